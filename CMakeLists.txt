@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Plait VERSION 0.1.0 LANGUAGES CXX)
+
+option(PLAIT_BUILD_TESTS "Build the tests, examples and experiments" ${PROJECT_IS_TOP_LEVEL})
+set(PLAIT_SANITIZERS "" CACHE STRING "The value for -fsanitize=, if any")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+foreach(folder protocol overlay routing qos config broker client lab cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(PLAIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,59 @@
+// One broker, with no sockets, clocks or threads. It wires the layers together and decides nothing
+// itself. A shell (Asio, or the simulator) drives it from one thread, in turns:
+//
+//   1. Report what happened with the handle_* calls, as many as are at hand.
+//   2. Call advance(), also when nothing happened but next_deadline() has come.
+//   3. Carry out each effect of poll_effect(). Whenever a connection that was called Writable can
+//      take bytes, write what poll_output() gives, until it gives nothing.
+//   4. Sleep until an event or next_deadline(), which poll_output() may have brought forward.
+//
+// Calls that name a connection which the node has closed or forgotten do nothing.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "config/node_options.hpp"
+#include "overlay/effects.hpp"
+#include "protocol/bytes.hpp"
+
+namespace plait::broker {
+
+class Node {
+ public:
+  /// All of the node's randomness, its incarnation included, follows from `seed`.
+  Node(config::NodeOptions options, std::uint64_t seed, Now now);
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  /// Somebody connected from `remote`, which is for logs.
+  ConnectionId handle_accept(std::string_view remote, Now now);
+  /// A Dial succeeded. One that failed is reported as closed.
+  void handle_connected(ConnectionId connection, Now now);
+  void handle_bytes(ConnectionId connection, ByteView bytes, Now now);
+  void handle_closed(ConnectionId connection, std::string_view reason, Now now);
+
+  /// Takes no more publishes, delivers what it holds for a bounded time, then closes everything.
+  void handle_shutdown(Now now);
+  /// After handle_shutdown: every connection has had its Close effect.
+  [[nodiscard]] bool finished() const;
+
+  void advance(Now now);
+  [[nodiscard]] Instant next_deadline() const;
+
+  std::optional<overlay::Effect> poll_effect();
+  /// Appends the connection's next bytes to `out`, usually no more than 256 KiB. Ask only when the
+  /// bytes before have been written: what waits inside the node can still be overtaken.
+  void poll_output(ConnectionId connection, Bytes& out, Now now);
+
+  /// What `plait status --json` prints.
+  [[nodiscard]] std::string status(Now now);
+
+ private:
+  struct Layers;
+  std::unique_ptr<Layers> layers_;
+};
+
+}  // namespace plait::broker

@@ -1,0 +1,17 @@
+# Warnings and sanitizers, for every target of the project.
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers -Wnon-virtual-dtor)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The optimiser of GCC 12 reports these inside the standard library for correct code.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread
+                      -Wno-stringop-overflow -Wno-array-bounds)
+endif()
+
+if(PLAIT_SANITIZERS)
+  add_compile_options(-fsanitize=${PLAIT_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PLAIT_SANITIZERS})
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()

@@ -1,0 +1,30 @@
+// Everything that a Node is told when it starts.
+#pragma once
+
+#include "overlay/options.hpp"
+#include "qos/options.hpp"
+
+namespace plait::config {
+
+struct ClientLimits {
+  /// Clients, brokers and unfinished handshakes together.
+  std::size_t connections = 50'000;
+  /// Of all clients together.
+  std::size_t subscriptions = 2'000'000;
+  /// Unconsumed bytes of one client, beyond which its publishers wait.
+  std::size_t window = 4 * MiB;
+  /// Kept for one client. Beyond it messages are dropped, and it gets a gap.
+  std::size_t buffer = 64 * MiB;
+  /// A client whose buffer is full is cut off after this long without taking anything.
+  Duration stuck_after = 5s;
+  /// How long a session outlives its connection.
+  Duration resume_within = 30s;
+};
+
+struct NodeOptions {
+  overlay::Options overlay;
+  qos::Options qos;
+  ClientLimits clients;
+};
+
+}  // namespace plait::config

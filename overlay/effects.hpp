@@ -1,0 +1,70 @@
+// What the core asks of the shell that drives it.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include <fmt/core.h>
+
+#include "protocol/address.hpp"
+#include "protocol/bytes.hpp"
+#include "protocol/ids.hpp"
+
+namespace plait::overlay {
+
+/// Resolve the address afresh and connect to it.
+struct Dial {
+  ConnectionId connection;
+  protocol::Address address;
+};
+
+/// The connection has output, after it last gave none.
+struct Writable {
+  ConnectionId connection;
+};
+
+/// Finish the write in progress, write `farewell` and close, giving up on both after a short time.
+/// It also ends a Dial. The node has already forgotten the connection.
+struct Close {
+  ConnectionId connection;
+  Bytes farewell;
+};
+
+enum class Severity : std::uint8_t { debug, info, warning };
+
+/// One line, with any text from outside already escaped.
+struct Log {
+  Severity severity;
+  std::string text;
+};
+
+using Effect = std::variant<Dial, Writable, Close, Log>;
+
+/// The effects that the shell has yet to collect, which it does in every turn.
+class Effects {
+ public:
+  ConnectionId new_connection() { return ConnectionId{++connections_}; }
+
+  void push(Effect effect) { queue_.push_back(std::move(effect)); }
+
+  template <class... Args>
+  void log(Severity severity, fmt::format_string<Args...> format, Args&&... args) {
+    push(Log{severity, fmt::format(format, std::forward<Args>(args)...)});
+  }
+
+  std::optional<Effect> pop() {
+    if (queue_.empty()) return std::nullopt;
+    std::optional<Effect> effect = std::move(queue_.front());
+    queue_.pop_front();
+    return effect;
+  }
+
+ private:
+  std::deque<Effect> queue_;
+  std::uint64_t connections_ = 0;
+};
+
+}  // namespace plait::overlay

@@ -1,0 +1,36 @@
+// The settings of the overlay layer.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protocol/address.hpp"
+#include "protocol/time.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::overlay {
+
+struct PeerOptions {
+  std::string name;
+  protocol::Address address;
+  protocol::Bandwidth bandwidth;
+};
+
+struct Options {
+  std::string name = "local";
+  std::string site;
+  /// The brokers that this one dials.
+  std::vector<PeerOptions> peers;
+
+  /// A link is down after this long without a byte.
+  Duration down_after = 4s;
+  /// For dialling and for the handshake, of brokers and clients alike.
+  Duration handshake_timeout = 10s;
+  /// How long a starting broker holds publishes and confirmations for a neighbour that has not
+  /// turned up. Once one is linking, it waits up to `down_after` longer for the summaries.
+  Duration join_wait = 1500ms;
+  /// How long an unreachable broker's summary and undelivered messages are kept.
+  Duration forget_after = 10min;
+};
+
+}  // namespace plait::overlay

@@ -1,0 +1,21 @@
+// HOST:PORT as people write it. The host stays a name, so that each dial resolves it afresh.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace plait::protocol {
+
+struct Address {
+  std::string host;
+  std::uint16_t port = 0;
+
+  /// An IPv6 host goes in brackets. Throws InputError.
+  static Address parse(std::string_view text);
+  [[nodiscard]] std::string to_string() const;
+
+  bool operator==(const Address&) const = default;
+};
+
+}  // namespace plait::protocol

@@ -1,0 +1,64 @@
+#include "protocol/batch.hpp"
+
+#include <utility>
+
+#include "protocol/attributes.hpp"
+#include "protocol/limits.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::protocol {
+
+Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView records)
+    : provenance_(provenance), present_(std::move(present)), records_(records) {
+  if (present_.empty()) throw WireError("a batch has no messages");
+  starts_.resize(present_.end() - present_.first() + 1);
+  std::uint32_t* start = starts_.data();
+  std::size_t index = present_.first();
+  std::string_view checked_topic;
+  for (const wire::Run run : present_.runs()) {
+    for (; index < end_of(run); ++index) {
+      *start++ = static_cast<std::uint32_t>(records_.size() - records.size());
+      if (index < run.first()) continue;
+      const MessageView message = take_record(records);
+      if (message.payload.size() > max_payload_size ||
+          message.attributes.size() > max_attributes_size) {
+        throw WireError("a message is over the size limit");
+      }
+      if (!message.attributes.empty()) check_attributes(message.attributes);
+      if (message.topic == checked_topic && !checked_topic.empty()) continue;
+      try {
+        check_topic(message.topic);
+      } catch (const InputError& error) {
+        throw WireError(error.what());
+      }
+      single_topic_ = checked_topic.empty();
+      checked_topic = message.topic;
+    }
+  }
+  if (!records.empty()) throw WireError("a batch has bytes after its last message");
+  *start = static_cast<std::uint32_t>(records_.size());
+}
+
+BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
+  if (batch->records_.size() <= 2 * batch->size_of(wanted) + 256) return batch;
+  Bytes records;
+  batch->append_records(records, wanted);
+  return std::make_shared<const Batch>(batch->provenance_, wanted, records);
+}
+
+std::size_t Batch::size_of(const Selection& selection) const {
+  std::size_t size = 0;
+  for (const wire::Run run : selection.runs()) size += records(run).size();
+  return size;
+}
+
+void Batch::append_records(Bytes& out, const Selection& selection) const {
+  for (const wire::Run run : selection.runs()) out += records(run);
+}
+
+std::size_t Batch::footprint() const {
+  constexpr std::size_t queue_entry = 128;
+  return sizeof(Batch) + queue_entry + records_.size() + starts_.size() * sizeof(std::uint32_t);
+}
+
+}  // namespace plait::protocol

@@ -1,0 +1,58 @@
+// Messages that one publisher sent together: the unit of allocation, matching, routing and repair.
+// A batch is immutable and shared by every queue that needs it. Its messages keep the indexes that
+// they were published with, so both identities of each follow from the batch's provenance.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "protocol/message.hpp"
+#include "protocol/selection.hpp"
+
+namespace plait::protocol {
+
+class Batch;
+using BatchPtr = std::shared_ptr<const Batch>;
+
+class Batch {
+ public:
+  /// Throws WireError unless `records` is exactly one valid message for each of `present`.
+  Batch(const wire::Provenance& provenance, Selection present, ByteView records);
+
+  /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
+  static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
+
+  /// The origin numbers a batch when it admits it, before it shares it.
+  void set_provenance(const wire::Provenance& provenance) { provenance_ = provenance; }
+
+  [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
+  [[nodiscard]] const Selection& present() const { return present_; }
+  /// Whether every message has the same topic.
+  [[nodiscard]] bool single_topic() const { return single_topic_; }
+
+  /// Arguments from here on name only messages that are present.
+  [[nodiscard]] MessageView message(std::size_t index) const {
+    ByteView record = records(run_between(index, index + 1));
+    return take_record(record);
+  }
+  [[nodiscard]] std::size_t size_of(const Selection& selection) const;
+  void append_records(Bytes& out, const Selection& selection) const;
+
+  /// The memory that holding the batch costs, which is what queues are charged.
+  [[nodiscard]] std::size_t footprint() const;
+
+ private:
+  [[nodiscard]] ByteView records(wire::Run run) const {
+    const std::uint32_t start = starts_[run.first() - present_.first()];
+    return {records_.data() + start, starts_[end_of(run) - present_.first()] - start};
+  }
+
+  wire::Provenance provenance_;
+  Selection present_;
+  Bytes records_;
+  /// Where each record starts, from the first present index on. An absent message has no bytes.
+  boost::container::small_vector<std::uint32_t, 2> starts_;
+  bool single_topic_ = true;
+};
+
+}  // namespace plait::protocol

@@ -1,0 +1,25 @@
+// Identifiers. Those that travel are declared in schema/ids.fbs.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <ids_generated.h>
+
+namespace plait {
+
+/// One connection of one node; never used twice.
+enum class ConnectionId : std::uint64_t { none };
+
+namespace protocol {
+
+/// The same on every machine and in every release.
+std::uint64_t stable_hash(std::string_view text);
+
+BrokerId broker_id(std::string_view name);
+
+/// Throws InputError unless the name is 1 to 64 letters, digits, '-', '_' and '.'.
+void check_broker_name(std::string_view name);
+
+}  // namespace protocol
+}  // namespace plait

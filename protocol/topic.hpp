@@ -1,0 +1,41 @@
+// Topics and patterns, as in MQTT: levels split by '/', '+' for one level, '#' for the rest.
+// Apart from the two checks, every function expects arguments that have passed them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace plait::protocol {
+
+/// Each throws InputError with the cause.
+void check_topic(std::string_view topic);
+void check_pattern(std::string_view pattern);
+
+bool matches(std::string_view pattern, std::string_view topic);
+
+/// Whether some topic matches both.
+bool overlap(std::string_view a, std::string_view b);
+
+/// A total order. At the first level that differs a name beats '+', which beats '#'.
+bool more_specific(std::string_view a, std::string_view b);
+
+/// Walks the levels of a topic or pattern. A level may be empty.
+class Levels {
+ public:
+  explicit Levels(std::string_view text) : rest_(text) {}
+
+  std::optional<std::string_view> next() {
+    if (done_) return std::nullopt;
+    const std::size_t slash = rest_.find('/');
+    const std::string_view level = rest_.substr(0, slash);
+    done_ = slash == std::string_view::npos;
+    if (!done_) rest_.remove_prefix(slash + 1);
+    return level;
+  }
+
+ private:
+  std::string_view rest_;
+  bool done_ = false;
+};
+
+}  // namespace plait::protocol

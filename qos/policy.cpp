@@ -1,0 +1,47 @@
+#include "qos/policy.hpp"
+
+#include <array>
+#include <span>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/core.h>
+
+#include "protocol/errors.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::qos {
+namespace {
+
+// In the order of the enumerations.
+constexpr auto routing_names = std::to_array<std::string_view>({"direct", "best"});
+constexpr auto delivery_names = std::to_array<std::string_view>({"reliable"});
+
+template <class Enum>
+Enum parse_choice(std::string_view text, std::span<const std::string_view> names,
+                  std::string_view what) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (boost::iequals(text, names[i])) return static_cast<Enum>(i);
+  }
+  throw protocol::InputError(fmt::format("unknown {} {}{}", what, protocol::quote(text),
+                                         protocol::suggestion(text, names)));
+}
+
+}  // namespace
+
+RoutingMode parse_routing(std::string_view text) {
+  return parse_choice<RoutingMode>(text, routing_names, "routing mode");
+}
+
+Delivery parse_delivery(std::string_view text) {
+  return parse_choice<Delivery>(text, delivery_names, "delivery");
+}
+
+std::string_view to_string(RoutingMode mode) {
+  return routing_names.at(static_cast<std::size_t>(mode));
+}
+
+std::string_view to_string(Delivery delivery) {
+  return delivery_names.at(static_cast<std::size_t>(delivery));
+}
+
+}  // namespace plait::qos
