@@ -1,0 +1,47 @@
+#include "cli/command.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace plait::cli {
+namespace {
+
+std::string spelling(const Option& option) {
+  return fmt::format("--{} {}", option.name, option.value);
+}
+
+std::string usage_line(const Command& command) {
+  std::string line = fmt::format("plait {}", command.name);
+  for (const Operand& operand : command.syntax.operands) {
+    line +=
+        operand.required ? fmt::format(" {}", operand.name) : fmt::format(" [{}]", operand.name);
+  }
+  for (const Option& option : command.syntax.options) {
+    if (option.required) line += " " + spelling(option);
+  }
+  return line + " [OPTIONS]";
+}
+
+}  // namespace
+
+std::string help_text(const Command& command) {
+  std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, usage_line(command));
+  if (!command.details.empty()) text += fmt::format("\n{}\n", command.details);
+
+  std::vector<Option> options = command.syntax.options;
+  options.push_back(help_option);
+  std::size_t width = 0;
+  for (const Option& option : options) width = std::max(width, spelling(option).size());
+  text += "\nOptions:\n";
+  for (const Option& option : options) {
+    text += fmt::format("  {:{}}  {}", spelling(option), width, option.help);
+    text += option.fallback.empty() ? "\n" : fmt::format(" (default {})\n", option.fallback);
+  }
+
+  text += command.examples.size() == 1 ? "\nExample:\n" : "\nExamples:\n";
+  for (const std::string_view example : command.examples) text += fmt::format("  {}\n", example);
+  return text;
+}
+
+}  // namespace plait::cli

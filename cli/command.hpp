@@ -1,0 +1,32 @@
+// A subcommand of `plait`: what it takes, its help, and the function that runs it. That function
+// throws InputError for wrong usage or input and any other exception for a failure; either becomes
+// one line on standard error. To add a command, declare it here and list it in program.cpp.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/arguments.hpp"
+
+namespace plait::cli {
+
+enum class Exit : std::uint8_t { done = 0, failed = 1, bad_input = 2 };
+
+struct Command {
+  std::string_view name;
+  /// One line, for the list of commands.
+  std::string_view summary;
+  /// Further lines for the command's own help.
+  std::string_view details;
+  Syntax syntax;
+  std::vector<std::string_view> examples;
+  Exit (*run)(const Arguments&);
+};
+
+std::string help_text(const Command& command);
+
+// Each is defined in the file of its name.
+
+}  // namespace plait::cli
