@@ -1,0 +1,1 @@
+plait_layer(lab USES protocol PUBLIC Threads::Threads)
