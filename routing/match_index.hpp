@@ -1,0 +1,44 @@
+// Finds the subscriptions that want a message: a trie of topic patterns, with a predicate index
+// wherever filters sit. Patterns and topics must have passed their checks. The order of results
+// depends only on the calls made, so a simulation replays.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "protocol/expression/filter.hpp"
+
+namespace plait::routing {
+
+class MatchIndex {
+ public:
+  /// Small, dense and reused after removal, so that callers can index vectors by it.
+  using Id = std::uint32_t;
+
+  MatchIndex();
+  MatchIndex(MatchIndex&&) noexcept;
+  MatchIndex& operator=(MatchIndex&&) noexcept;
+  ~MatchIndex();
+
+  /// A null filter accepts every message.
+  Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter);
+  void remove(Id id);
+
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] std::size_t size() const;
+
+  /// Appends each subscription that wants the message loaded in `fields`, once. Returns true if
+  /// the topic alone decided, so that the result holds for that topic until the index changes.
+  bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out);
+
+  /// How many times a filter has been run on a message.
+  [[nodiscard]] std::uint64_t evaluations() const;
+
+ private:
+  class Trie;
+  std::unique_ptr<Trie> trie_;
+};
+
+}  // namespace plait::routing
