@@ -22,6 +22,8 @@ class AttributeReader {
 
   /// Throws WireError on a bad encoding, which a Batch never holds.
   std::optional<Attribute> next();
+  /// What has not been read yet.
+  [[nodiscard]] ByteView rest() const { return rest_; }
 
  private:
   ByteView take(std::size_t size);

@@ -1,0 +1,41 @@
+// A Deliver frame, shared by every subscription that it is for, and a walk over its messages.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <plait/message.hpp>
+
+#include "protocol/batch.hpp"
+#include "protocol/time.hpp"
+
+namespace plait::client {
+
+struct Delivery {
+  /// Throws WireError.
+  Delivery(wire::DeliverT& header, ByteView records);
+
+  protocol::Batch batch;
+  std::vector<std::string> path;
+  Duration age;
+};
+
+/// `for (MessageCursor cursor(delivery, wanted); !cursor.done();) use(cursor.next());`
+class MessageCursor {
+ public:
+  /// The delivery holds all of `wanted`.
+  MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted);
+
+  [[nodiscard]] bool done() const { return run_ == wanted_.runs().size(); }
+  /// Valid until the next call.
+  const Message& next();
+
+ private:
+  protocol::Selection wanted_;
+  std::size_t run_ = 0;
+  std::size_t taken_of_run_ = 0;
+  Message message_;
+};
+
+}  // namespace plait::client

@@ -1,0 +1,103 @@
+// The Plait SDK; docs/sdk.md is its manual.
+//
+//   plait::Client client("127.0.0.1:7400");
+//   auto low = client.subscribe("flights/#", [](const plait::Message& message) { ... },
+//                               {.filter = "altitude < 3000"});
+//   client.publish("flights/uk", R"({"altitude": 2900})");
+//
+// Every method is safe from any thread, also inside a callback. Callbacks run one at a time on a
+// thread of their own, so a slow one delays other callbacks and nothing else.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <plait/errors.hpp>
+#include <plait/events.hpp>
+#include <plait/message.hpp>
+#include <plait/subscription.hpp>
+
+namespace plait {
+
+/// Fields are added at the end, so name the ones that you set.
+struct ClientOptions {
+  /// HOST:PORT of each broker to try, in order.
+  std::vector<std::string> brokers{"127.0.0.1:7400"};
+  /// For the broker's logs.
+  std::string name{};
+  /// How long the constructor waits for a broker. Zero returns at once and connects behind the
+  /// scenes.
+  std::chrono::nanoseconds connect_timeout = std::chrono::seconds(5);
+  /// Keep trying for all of connect_timeout, even when every address has refused.
+  bool wait_for_broker = false;
+  /// How long closing waits for acknowledgements.
+  std::chrono::nanoseconds close_timeout = std::chrono::seconds(5);
+  /// Each connection made and lost, the first included.
+  std::function<void(const ConnectionEvent&)> on_connection{};
+  /// What has nowhere else to go: a callback's exception, a gap with no handler, messages that the
+  /// destructor could not flush. Without it they go to standard error.
+  std::function<void(const Error&)> on_error{};
+};
+
+struct CloseResult {
+  /// Published messages that no broker acknowledged. They may or may not have arrived.
+  std::uint64_t unacknowledged = 0;
+};
+
+/// Names and values.
+using RequestArguments = std::vector<std::pair<std::string, std::string>>;
+
+class Client {
+ public:
+  /// Connects. Throws BadInput or ConnectionError. From then on it reconnects by itself.
+  explicit Client(ClientOptions options = {});
+  explicit Client(std::string_view broker);
+  /// A client that was moved from can only be assigned to or destroyed.
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  /// Closes.
+  ~Client();
+
+  /// Copies the message into the next batch, waiting while its lane's window is full. Throws
+  /// BadInput or ClientClosed.
+  void publish(std::string_view topic, std::string_view payload, AttributeList attributes = {});
+  /// The same, but false, with nothing published, if there is no room within `timeout`.
+  [[nodiscard]] bool try_publish(std::string_view topic, std::string_view payload,
+                                 AttributeList attributes = {},
+                                 std::chrono::nanoseconds timeout = {});
+  /// Whether a broker acknowledged, within `timeout`, all that was published before the call.
+  [[nodiscard]] bool flush(std::chrono::nanoseconds timeout = forever);
+  /// The number of published messages that await their acknowledgement.
+  [[nodiscard]] std::uint64_t unacknowledged() const;
+
+  /// Subscribes with a callback, and returns without waiting. Throws BadInput or ClientClosed.
+  Subscription subscribe(std::string_view pattern, MessageHandler on_message,
+                         SubscribeOptions options = {});
+  /// The same for pulling with Subscription::next().
+  Subscription subscribe(std::string_view pattern, SubscribeOptions options = {});
+
+  /// Runs an administrative command, such as "status", and returns its JSON. Throws BadInput,
+  /// Refused, ConnectionError or ClientClosed.
+  std::string request(std::string_view command, const RequestArguments& arguments = {},
+                      std::chrono::nanoseconds timeout = std::chrono::seconds(10));
+
+  /// The state of the connection now.
+  [[nodiscard]] ConnectionEvent connection() const;
+
+  /// Ends every subscription, flushes for at most `timeout` (else close_timeout) and disconnects.
+  /// No callback starts afterwards, and one that is running is waited for, unless it is the caller.
+  CloseResult close();
+  CloseResult close(std::chrono::nanoseconds timeout);
+
+ private:
+  class Threads;
+  std::unique_ptr<Threads> threads_;
+};
+
+}  // namespace plait

@@ -1,0 +1,37 @@
+// What the SDK throws. Every what() is one line that names the cause.
+#pragma once
+
+#include <stdexcept>
+
+namespace plait {
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An address, topic, pattern, filter, attribute or argument is wrong, or over its limit.
+class BadInput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// No broker could be reached, or none answered a request.
+class ConnectionError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The broker turned a subscription or a request down.
+class Refused : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The client has been closed.
+class ClientClosed : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace plait

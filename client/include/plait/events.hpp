@@ -1,0 +1,61 @@
+// What a client reports besides messages. Structs and enumerations grow at their ends, so leave a
+// default in every switch.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace plait {
+
+enum class GapCause : std::uint8_t {
+  /// A cause that a newer broker knows.
+  other,
+  /// The subscriber did not keep up.
+  slow_consumer,
+  /// The publisher's broker could not reach this one for longer than its buffer lasts.
+  origin_overflow,
+  /// The messages outlived their latency budget.
+  expired,
+  /// The publisher's broker died or restarted.
+  origin_lost,
+  /// A publisher went on at another broker.
+  publisher_moved,
+  /// This client could not resume: another broker, a restart or a long break.
+  session_lost,
+};
+
+/// Messages are, or may be, missing at this place in a subscription.
+struct Gap {
+  GapCause cause = GapCause::other;
+  /// At most this many. With none the number is unknown, and may be zero.
+  std::uint64_t count = 0;
+  /// The broker whose messages they were, if it was only one.
+  std::string origin;
+  /// The cause in words.
+  std::string reason;
+};
+
+/// One line for a log, such as "up to 12 messages lost: the subscriber did not keep up".
+std::string to_string(const Gap& gap);
+
+/// No path from `origin` meets the subscription's latency budget, or one does again.
+struct BudgetNotice {
+  std::string origin;
+  bool met = false;
+  std::chrono::nanoseconds budget{};
+  std::chrono::nanoseconds fastest{};
+};
+
+struct ConnectionEvent {
+  bool connected = false;
+  /// HOST:PORT, and the name of the broker there.
+  std::string address;
+  std::string broker;
+  /// When connected: the broker kept the session, so nothing was lost or doubled.
+  bool resumed = false;
+  /// When not connected: why.
+  std::string reason;
+};
+
+}  // namespace plait

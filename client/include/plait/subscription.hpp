@@ -1,0 +1,72 @@
+// A subscription and its options. The handle is safe from any thread and may outlive its client.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <plait/errors.hpp>
+#include <plait/events.hpp>
+#include <plait/message.hpp>
+
+namespace plait {
+
+namespace client {
+class Core;
+struct Mailbox;
+}  // namespace client
+
+/// A timeout that never passes.
+inline constexpr std::chrono::nanoseconds forever = std::chrono::nanoseconds::max();
+
+using MessageHandler = std::function<void(const Message&)>;
+
+/// Fields are added at the end, so name the ones that you set: `{.filter = "altitude < 3000"}`.
+/// The handlers run in order with the messages: on the callback thread, or inside next().
+struct SubscribeOptions {
+  /// An SQL condition. Empty passes everything.
+  std::string filter{};
+  /// The latency that this subscriber asks for.
+  std::optional<std::chrono::nanoseconds> budget{};
+  /// Without it a gap goes to the client's on_error.
+  std::function<void(const Gap&)> on_gap{};
+  std::function<void(const BudgetNotice&)> on_budget{};
+};
+
+/// Destroying it unsubscribes.
+class [[nodiscard]] Subscription {
+ public:
+  /// One that is not active.
+  Subscription() = default;
+  Subscription(Subscription&& other) noexcept = default;
+  Subscription& operator=(Subscription&& other) noexcept;
+  ~Subscription();
+
+  /// Waits until every reachable broker knows the subscription, from when on no message is missed
+  /// without a gap. False if the time passes or the subscription ends first. Throws Refused.
+  [[nodiscard]] bool wait_confirmed(std::chrono::nanoseconds timeout = forever) const;
+  /// The brokers that could not be told, as of the last confirmation.
+  [[nodiscard]] std::vector<std::string> unreachable() const;
+
+  /// The next message of a subscription that has no message handler. Nothing if the time passes or
+  /// the subscription ends first. Throws Refused.
+  std::optional<Message> next(std::chrono::nanoseconds timeout = forever);
+
+  /// False once it is unsubscribed or refused, or its client is closed.
+  [[nodiscard]] bool active() const;
+  /// Discards what has not been handed over. No callback of the subscription starts afterwards, and
+  /// one that is running is waited for, unless it is the caller.
+  void unsubscribe();
+
+ private:
+  friend class Client;
+  Subscription(std::shared_ptr<client::Core> core, std::shared_ptr<client::Mailbox> mailbox);
+
+  std::shared_ptr<client::Core> core_;
+  std::shared_ptr<client::Mailbox> mailbox_;
+};
+
+}  // namespace plait

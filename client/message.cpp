@@ -1,0 +1,57 @@
+#include <plait/message.hpp>
+
+#include "client/delivery.hpp"
+#include "protocol/attributes.hpp"
+
+namespace plait {
+
+AttributeRange::Iterator& AttributeRange::Iterator::operator++() {
+  protocol::AttributeReader reader(rest_);
+  const auto attribute = reader.next();
+  done_ = !attribute;
+  if (attribute) current_ = {attribute->name, attribute->value};
+  rest_ = reader.rest();
+  return *this;
+}
+
+AttributeRange::Iterator AttributeRange::begin() const {
+  Iterator first;
+  first.rest_ = encoded_;
+  return ++first;
+}
+
+std::optional<AttributeValue> Message::attribute(std::string_view name) const {
+  for (const Attribute& attribute : attributes()) {
+    if (attribute.name == name) return attribute.value;
+  }
+  return std::nullopt;
+}
+
+std::string_view Message::origin() const {
+  return path().empty() ? std::string_view() : path().front();
+}
+
+std::span<const std::string> Message::path() const {
+  return delivery_->path;
+}
+
+std::chrono::nanoseconds Message::latency() const {
+  return delivery_->age;
+}
+
+WallTime Message::time() const {
+  return WallTime(Duration(delivery_->batch.provenance().time_ns()));
+}
+
+PublishId Message::publish_id() const {
+  const wire::Provenance& from = delivery_->batch.provenance();
+  return {static_cast<std::uint64_t>(from.publisher()), from.first_sequence() + index_};
+}
+
+OriginId Message::origin_id() const {
+  const wire::Provenance& from = delivery_->batch.provenance();
+  return {static_cast<std::uint64_t>(from.origin()), static_cast<std::uint64_t>(from.incarnation()),
+          from.first_offset() + index_};
+}
+
+}  // namespace plait

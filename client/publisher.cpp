@@ -1,0 +1,116 @@
+#include "client/publisher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/frame.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::client {
+
+bool Publisher::try_publish(const protocol::MessageView& message) {
+  const LanePtr& lane = lane_of(message.topic);
+  if (lane->bytes >= protocol::publish_window || bytes_ >= protocol::publish_window_total) {
+    return false;
+  }
+  const std::size_t before = lane->open_records.size();
+  protocol::append_record(lane->open_records, message);
+  const std::size_t size = lane->open_records.size() - before;
+  lane->bytes += size;
+  bytes_ += size;
+  ++unacknowledged_messages_;
+  if (++lane->open_count == 1) open_.push_back(lane);
+
+  if (lane->open_records.size() >= protocol::full_batch_size ||
+      lane->open_count == protocol::max_batch_messages) {
+    const std::size_t full_size =
+        std::min(lane->open_records.size(), 2 * protocol::full_batch_size);
+    seal(lane);
+    std::erase(open_, lane);
+    // A lane that filled one batch will likely fill the next.
+    lane->open_records.reserve(full_size);
+  }
+  return true;
+}
+
+const Publisher::LanePtr& Publisher::lane_of(std::string_view topic) {
+  if (last_lane_ && topic == last_topic_) return last_lane_;
+  protocol::check_topic(topic);
+  const auto found = std::ranges::find_if(
+      lanes_, [&](const LanePtr& lane) { return protocol::matches(lane->pattern, topic); });
+  last_topic_ = topic;
+  last_lane_ = found == lanes_.end() ? default_lane_ : *found;
+  return last_lane_;
+}
+
+void Publisher::seal(const LanePtr& lane) {
+  Sealed batch{lane, std::exchange(lane->open_records, {}), std::exchange(lane->open_count, 0)};
+  if (batch.records.capacity() > 2 * batch.records.size()) batch.records.shrink_to_fit();
+  const std::uint64_t first = std::exchange(next_sequence_, next_sequence_ + batch.count);
+  sealed_.emplace_hint(sealed_.end(), first, std::move(batch));
+}
+
+std::uint64_t Publisher::seal() {
+  for (const LanePtr& lane : open_) seal(lane);
+  open_.clear();
+  return next_sequence_;
+}
+
+bool Publisher::acknowledged_below(std::uint64_t sequence) const {
+  return sealed_.empty() || sealed_.begin()->first >= sequence;
+}
+
+void Publisher::handle_lanes(std::vector<std::string> patterns) {
+  try {
+    for (const std::string& pattern : patterns) protocol::check_pattern(pattern);
+  } catch (const protocol::InputError& error) {
+    throw protocol::WireError(error.what());
+  }
+  // A topic may change lanes, and its later messages must not be numbered before its earlier ones.
+  seal();
+  last_lane_.reset();
+
+  std::ranges::sort(patterns, protocol::more_specific);
+  const std::vector<LanePtr> old = std::exchange(lanes_, {});
+  for (std::string& pattern : patterns) {
+    const auto kept =
+        std::ranges::lower_bound(old, pattern, protocol::more_specific, &Lane::pattern);
+    lanes_.push_back(kept != old.end() && (*kept)->pattern == pattern
+                         ? *kept
+                         : std::make_shared<Lane>(Lane{.pattern = std::move(pattern)}));
+  }
+}
+
+void Publisher::handle_published(std::span<const std::uint64_t> first_sequences) {
+  for (const std::uint64_t first : first_sequences) {
+    const auto found = sealed_.find(first);
+    if (found == sealed_.end()) continue;
+    const Sealed& batch = found->second;
+    batch.lane->bytes -= batch.records.size();
+    bytes_ -= batch.records.size();
+    unacknowledged_messages_ -= batch.count;
+    sealed_.erase(found);
+  }
+}
+
+bool Publisher::has_output() const {
+  return !open_.empty() || (!sealed_.empty() && sealed_.rbegin()->first >= next_to_write_);
+}
+
+void Publisher::write(Bytes& out, std::size_t enough) {
+  while (out.size() < enough && has_output()) {
+    const auto next = sealed_.lower_bound(next_to_write_);
+    if (next == sealed_.end()) {
+      seal();
+      continue;
+    }
+    const auto& [first, batch] = *next;
+    wire::PublishT header;
+    header.first_sequence = first;
+    header.count = batch.count;
+    protocol::append_frame(out, header, batch.records);
+    next_to_write_ = first + batch.count;
+  }
+}
+
+}  // namespace plait::client

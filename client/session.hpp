@@ -1,0 +1,105 @@
+// A client's side of the protocol, with no sockets, clocks or threads. It outlives connections. A
+// shell (the SDK's I/O thread, or the simulator) drives it from one thread at a time:
+//
+//   1. Dial a broker, and report what happens to the connection with the handle_* calls.
+//   2. Call advance(), at the latest at next_deadline().
+//   3. Take every event of poll_event(). After Disconnected, close the connection and dial again.
+//      Hand each Delivered's receipt to consume() once the application is through with it.
+//   4. Whenever the connection can take bytes, write what poll_output() gives.
+//
+// The application's calls may come at any time, connected or not.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "client/publisher.hpp"
+#include "client/session_events.hpp"
+#include "client/subscriber.hpp"
+#include "protocol/frame.hpp"
+
+namespace plait::client {
+
+class Session {
+ public:
+  /// The publisher id and the secret follow from `seed`. `name` is for the broker's logs.
+  Session(std::string name, std::uint64_t seed);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  [[nodiscard]] PublisherId publisher() const { return hello_.publisher; }
+  /// Between Connected and Disconnected.
+  [[nodiscard]] bool connected() const { return state_ == State::open; }
+
+  void handle_connected(Instant now);
+  /// Both do nothing once the connection is over.
+  void handle_bytes(ByteView bytes, Instant now);
+  void handle_closed(std::string_view reason);
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+
+  std::optional<Event> poll_event();
+  [[nodiscard]] bool has_output() const;
+  /// Appends the next bytes, usually no more than 256 KiB. Ask only when the bytes before have been
+  /// written: until then batches go on filling.
+  void poll_output(Bytes& out, Instant now);
+
+  /// False if a window is full. Throws InputError. Attributes are as append_attribute writes them.
+  bool try_publish(const protocol::MessageView& message) { return publisher_.try_publish(message); }
+  /// A mark for flushed(), after all that has been published so far.
+  std::uint64_t flush_mark() { return publisher_.seal(); }
+  [[nodiscard]] bool flushed(std::uint64_t mark) const {
+    return publisher_.acknowledged_below(mark);
+  }
+  /// In messages.
+  [[nodiscard]] std::uint64_t unacknowledged() const { return publisher_.unacknowledged(); }
+
+  /// `spec` has passed check_subscription(); the broker refuses one that has not.
+  SubscriptionId subscribe(SubscriptionSpec spec) { return subscriber_.subscribe(std::move(spec)); }
+  void unsubscribe(SubscriptionId id) { subscriber_.unsubscribe(id); }
+  [[nodiscard]] bool confirmed(SubscriptionId id) const { return subscriber_.confirmed(id); }
+  /// Once for each Delivered, in any order, also after unsubscribing.
+  void consume(Receipt receipt) { subscriber_.consume(receipt); }
+
+  /// `arguments` alternates names and values. It is sent once there is a connection, and Answered
+  /// follows unless it is cancelled. Throws InputError if it is too large.
+  RequestId request(std::string command, std::vector<std::string> arguments);
+  void cancel(RequestId id);
+
+  /// Ends the session for good. If there is a connection, the last output is a Close frame.
+  void close();
+
+ private:
+  enum class State : std::uint8_t { offline, greeting, open, closed };
+
+  void handle_frame(protocol::Frame& frame);
+  void handle_welcome(const wire::WelcomeT& welcome);
+  void handle_close(const wire::CloseT& close);
+  void handle_reply(const wire::ReplyT& reply, ByteView body);
+  void write_requests(Bytes& out);
+  [[nodiscard]] bool online() const { return state_ == State::greeting || connected(); }
+
+  State state_ = State::offline;
+  /// Its incarnation is that of the broker run whose session there is to resume.
+  wire::ClientHelloT hello_;
+  std::string broker_;
+  /// What that broker said as it closed, which explains a gap if the session turns out to be gone.
+  std::string parting_words_;
+  protocol::FrameReader reader_;
+  /// A hello, a heartbeat or a farewell.
+  Bytes urgent_;
+  Instant last_heard_;
+  Instant heartbeat_at_ = never;
+
+  std::deque<Event> events_;
+  Publisher publisher_;
+  Subscriber subscriber_{events_};
+
+  /// Each request's frame, which is empty once it has been written.
+  std::map<RequestId, Bytes> requests_;
+  std::uint32_t last_request_ = 0;
+};
+
+}  // namespace plait::client

@@ -1,0 +1,71 @@
+// What a Session tells whoever drives it.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <plait/events.hpp>
+
+#include "client/delivery.hpp"
+#include "protocol/ids.hpp"
+
+namespace plait::client {
+
+/// Stands for a frame that the application has yet to get through. Never used twice.
+enum class Receipt : std::uint64_t { none };
+
+enum class RequestId : std::uint32_t { none };
+
+/// The broker said Welcome.
+struct Connected {
+  std::string broker;
+  bool resumed = false;
+};
+
+/// The connection is over, whichever end decided so. Close it and dial again.
+struct Disconnected {
+  std::string reason;
+};
+
+/// With an `error` the broker refused the subscription, and the session has forgotten it.
+struct Confirmed {
+  SubscriptionId subscription;
+  std::string error;
+  std::vector<std::string> unreachable;
+};
+
+/// One frame's messages for one subscription. Hand the receipt back to Session::consume().
+struct Delivered {
+  SubscriptionId subscription;
+  std::shared_ptr<const Delivery> delivery;
+  protocol::Selection wanted;
+  Receipt receipt;
+  /// The size of the whole frame.
+  std::size_t frame_size;
+
+  [[nodiscard]] MessageCursor messages() const { return {delivery, wanted}; }
+};
+
+struct Missed {
+  SubscriptionId subscription;
+  Gap gap;
+};
+
+struct BudgetChanged {
+  SubscriptionId subscription;
+  BudgetNotice notice;
+};
+
+struct Answered {
+  RequestId request;
+  /// None if the connection ended first.
+  std::optional<wire::Outcome> outcome;
+  /// JSON when done, else the cause.
+  std::string text;
+};
+
+using Event =
+    std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, BudgetChanged, Answered>;
+
+}  // namespace plait::client

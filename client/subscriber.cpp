@@ -1,0 +1,193 @@
+#include "client/subscriber.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "client/gaps.hpp"
+#include "protocol/expression/filter.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::client {
+namespace {
+
+/// Past this the oldest Unsubscribe that has been written is taken to have arrived.
+constexpr std::size_t max_farewells = 1 << 16;
+
+/// Each subscription's share of a frame, in the order of its first target.
+std::vector<std::pair<SubscriptionId, protocol::Selection>> shares_of(
+    std::span<const wire::Target> targets, const protocol::Selection& present) {
+  std::vector<std::pair<SubscriptionId, protocol::Selection>> shares;
+  std::map<SubscriptionId, std::size_t> places;
+  for (const wire::Target& target : targets) {
+    const auto [place, added] = places.try_emplace(target.subscription(), shares.size());
+    if (added) shares.emplace_back(target.subscription(), protocol::Selection());
+    protocol::Selection& wanted = shares[place->second].second;
+    const wire::Run run = target.run();
+    if (run.count() == 0 || protocol::end_of(run) > present.end() ||
+        (!wanted.empty() && run.first() < wanted.end())) {
+      throw protocol::WireError("a delivery's targets are out of order or range");
+    }
+    wanted.add(run);
+  }
+  for (const auto& [id, wanted] : shares) {
+    if (!present.contains(wanted)) throw protocol::WireError("a delivery lacks a target's message");
+  }
+  return shares;
+}
+
+}  // namespace
+
+void check_subscription(const SubscriptionSpec& spec) {
+  protocol::check_pattern(spec.pattern);
+  if (!spec.filter.empty()) std::ignore = protocol::Filter::compile(spec.filter);
+}
+
+SubscriptionId Subscriber::subscribe(SubscriptionSpec spec) {
+  newest_id_ = SubscriptionId{static_cast<std::uint32_t>(newest_id_) + 1};
+  held_.emplace(newest_id_, Held{std::move(spec)});
+  to_subscribe_.insert(newest_id_);
+  return newest_id_;
+}
+
+void Subscriber::unsubscribe(SubscriptionId id) {
+  const auto node = held_.extract(id);
+  to_subscribe_.erase(id);
+  if (node.empty() || !node.mapped().written) return;
+  farewells_.push_back({id, newest_id_});
+  if (farewells_.size() > max_farewells && farewells_written_ > 0) {
+    farewells_.pop_front();
+    --farewells_written_;
+  }
+}
+
+bool Subscriber::confirmed(SubscriptionId id) const {
+  const auto found = held_.find(id);
+  return found != held_.end() && found->second.confirmed;
+}
+
+void Subscriber::consume(Receipt receipt) {
+  const auto number = static_cast<std::uint64_t>(receipt);
+  if (number <= earlier_serials_ + consumed_) return;
+  --unfinished_[number - earlier_serials_ - consumed_ - 1];
+  skip_finished();
+}
+
+void Subscriber::resume() {
+  for (const auto& [id, held] : held_) {
+    if (!held.confirmed) to_subscribe_.insert(id);
+  }
+  farewells_written_ = 0;
+  consumed_due_ = true;
+}
+
+void Subscriber::restart(const std::string& reason) {
+  for (auto& [id, held] : held_) {
+    if (held.started) {
+      events_.emplace_back(Missed{id, {.cause = GapCause::session_lost, .reason = reason}});
+    }
+    held.written = held.confirmed = false;
+    to_subscribe_.insert(id);
+  }
+  farewells_.clear();
+  farewells_written_ = 0;
+  earlier_serials_ += received();
+  unfinished_.clear();
+  consumed_ = 0;
+  consumed_due_ = false;
+}
+
+void Subscriber::handle(wire::SubscribedT& subscribed) {
+  while (farewells_written_ > 0 && farewells_.front().newest_then < subscribed.id) {
+    farewells_.pop_front();
+    --farewells_written_;
+  }
+  const auto found = held_.find(subscribed.id);
+  if (found == held_.end() || (found->second.confirmed && subscribed.error.empty())) return;
+  to_subscribe_.erase(subscribed.id);
+  found->second.confirmed = found->second.started = true;
+  if (!subscribed.error.empty()) held_.erase(found);
+  events_.emplace_back(Confirmed{subscribed.id, protocol::printable(subscribed.error),
+                                 std::move(subscribed.unreachable)});
+}
+
+void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame) {
+  expect_serial(deliver.serial);
+  const auto delivery = std::make_shared<const Delivery>(deliver, frame.body);
+  const Receipt receipt{earlier_serials_ + deliver.serial};
+  std::size_t receipts = 0;
+  for (auto& [id, wanted] : shares_of(deliver.targets, delivery->batch.present())) {
+    const auto found = held_.find(id);
+    if (found == held_.end()) continue;
+    found->second.started = true;
+    events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
+    ++receipts;
+  }
+  take_serial(receipts);
+}
+
+void Subscriber::handle(const wire::GapT& gap) {
+  expect_serial(gap.serial);
+  take_serial(0);
+  if (!held_.contains(gap.subscription)) return;
+  events_.emplace_back(Missed{gap.subscription, make_gap(gap.cause, gap.count, gap.origin)});
+}
+
+void Subscriber::handle(const wire::BudgetNoticeT& notice) {
+  expect_serial(notice.serial);
+  take_serial(0);
+  if (!held_.contains(notice.subscription)) return;
+  events_.emplace_back(
+      BudgetChanged{notice.subscription,
+                    {notice.origin, notice.met, protocol::from_micros(notice.budget_us),
+                     protocol::from_micros(notice.fastest_us)}});
+}
+
+void Subscriber::expect_serial(std::uint64_t serial) const {
+  if (serial != received() + 1) {
+    throw protocol::WireError(fmt::format("serial {} came after {}", serial, received()));
+  }
+}
+
+void Subscriber::take_serial(std::size_t receipts) {
+  unfinished_.push_back(receipts);
+  skip_finished();
+}
+
+void Subscriber::skip_finished() {
+  while (!unfinished_.empty() && unfinished_.front() == 0) {
+    unfinished_.pop_front();
+    ++consumed_;
+    consumed_due_ = true;
+  }
+}
+
+bool Subscriber::has_output() const {
+  return consumed_due_ || farewells_written_ < farewells_.size() || !to_subscribe_.empty();
+}
+
+void Subscriber::write(Bytes& out, std::size_t enough) {
+  if (std::exchange(consumed_due_, false)) {
+    wire::ConsumedT consumed;
+    consumed.serial = consumed_;
+    protocol::append_frame(out, consumed);
+  }
+  while (out.size() < enough && farewells_written_ < farewells_.size()) {
+    wire::UnsubscribeT unsubscribe;
+    unsubscribe.id = farewells_[farewells_written_++].id;
+    protocol::append_frame(out, unsubscribe);
+  }
+  while (out.size() < enough && !to_subscribe_.empty()) {
+    wire::SubscribeT subscribe;
+    subscribe.id = to_subscribe_.extract(to_subscribe_.begin()).value();
+    Held& held = held_.at(subscribe.id);
+    held.written = true;
+    subscribe.pattern = held.spec.pattern;
+    subscribe.filter = held.spec.filter;
+    subscribe.budget_us = protocol::to_micros(held.spec.budget);
+    protocol::append_frame(out, subscribe);
+  }
+}
+
+}  // namespace plait::client

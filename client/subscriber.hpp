@@ -1,0 +1,85 @@
+// The subscribing half of a session: which subscriptions the broker should hold and which it is
+// known to, the serials of what it sends, and how far the application has got through them.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "client/session_events.hpp"
+#include "protocol/frame.hpp"
+
+namespace plait::client {
+
+struct SubscriptionSpec {
+  std::string pattern;
+  std::string filter;
+  /// Zero for none.
+  Duration budget{};
+};
+
+/// Throws InputError unless a broker would understand it.
+void check_subscription(const SubscriptionSpec& spec);
+
+class Subscriber {
+ public:
+  explicit Subscriber(std::deque<Event>& events) : events_(events) {}
+
+  SubscriptionId subscribe(SubscriptionSpec spec);
+  void unsubscribe(SubscriptionId id);
+  [[nodiscard]] bool confirmed(SubscriptionId id) const;
+  void consume(Receipt receipt);
+
+  /// The serial of the last frame that arrived.
+  [[nodiscard]] std::uint64_t received() const { return consumed_ + unfinished_.size(); }
+
+  /// After Welcome, one or the other.
+  void resume();
+  void restart(const std::string& reason);
+
+  /// Each throws WireError.
+  void handle(wire::SubscribedT& subscribed);
+  void handle(wire::DeliverT& deliver, const protocol::Frame& frame);
+  void handle(const wire::GapT& gap);
+  void handle(const wire::BudgetNoticeT& notice);
+
+  [[nodiscard]] bool has_output() const;
+  /// Appends whole frames until `out` has `enough` bytes.
+  void write(Bytes& out, std::size_t enough);
+
+ private:
+  struct Held {
+    SubscriptionSpec spec;
+    bool written = false;
+    bool confirmed = false;
+    /// It was once confirmed or delivered to, so losing the session is a gap.
+    bool started = false;
+  };
+
+  /// An Unsubscribe has no answer, but one for any Subscribe made after it shows that it arrived.
+  struct Farewell {
+    SubscriptionId id;
+    SubscriptionId newest_then;
+  };
+
+  void expect_serial(std::uint64_t serial) const;
+  /// Takes the next serial, which is finished once `receipts` receipts have come back.
+  void take_serial(std::size_t receipts);
+  void skip_finished();
+
+  std::deque<Event>& events_;
+  std::map<SubscriptionId, Held> held_;
+  SubscriptionId newest_id_ = SubscriptionId::none;
+  std::set<SubscriptionId> to_subscribe_;
+  std::deque<Farewell> farewells_;
+  std::size_t farewells_written_ = 0;
+
+  /// The receipts still out for each serial after consumed_.
+  std::deque<std::size_t> unfinished_;
+  std::uint64_t consumed_ = 0;
+  bool consumed_due_ = false;
+  /// A receipt is its serial plus the serials of all earlier sessions.
+  std::uint64_t earlier_serials_ = 0;
+};
+
+}  // namespace plait::client
