@@ -22,9 +22,6 @@ class Batch {
   /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
   static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
 
-  /// The origin numbers a batch when it admits it, before it shares it.
-  void set_provenance(const wire::Provenance& provenance) { provenance_ = provenance; }
-
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }
   /// Whether every message has the same topic.

@@ -52,8 +52,9 @@ std::size_t unpacked_size(const wire::Header& header) {
   return 0;
 }
 
-/// The verifier checks that a list's length is aligned, but not that its 8-byte items are.
-bool lists_aligned(const wire::Header& header) {
+/// The verifier checks that a list's length is aligned, but not that its 8-byte items are, and
+/// lets a union name a kind while it holds nothing.
+bool safe_to_unpack(const wire::Header& header) {
   const auto aligned = [](const auto* list) {
     return list == nullptr || list->size() == 0 ||
            reinterpret_cast<std::uintptr_t>(list->Data()) % alignof(std::uint64_t) == 0;
@@ -63,7 +64,10 @@ bool lists_aligned(const wire::Header& header) {
   }
   if (const auto* record = header.content_as_LinkState()) return aligned(record->links());
   if (const auto* digest = header.content_as_SummaryDigest()) return aligned(digest->versions());
-  if (const auto* routed = header.content_as_Routed()) return aligned(routed->path());
+  if (const auto* routed = header.content_as_Routed()) {
+    return aligned(routed->path()) &&
+           (routed->note() == nullptr) == (routed->note_type() == wire::Note::NONE);
+  }
   if (const auto* data = header.content_as_Data()) {
     return sum_over(data->destinations(), [&](const wire::Destination& to) {
              return aligned(to.path()) && aligned(to.barriers()) ? 0U : 1U;
@@ -132,7 +136,7 @@ Frame decode_frame(ByteView encoded) {
   if (!wire::VerifyHeaderBuffer(verifier)) throw WireError("a frame's header is malformed");
   const wire::Header& header = *wire::GetHeader(aligned.data());
   if (header.content() == nullptr || unpacked_size(header) > header_size ||
-      !lists_aligned(header)) {
+      !safe_to_unpack(header)) {
     throw WireError("a frame's header is malformed");
   }
 

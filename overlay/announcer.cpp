@@ -1,0 +1,88 @@
+#include "overlay/announcer.hpp"
+
+#include <tuple>
+
+namespace plait::overlay {
+namespace {
+
+/// Good news and small news wait this long after the last record, to travel together.
+constexpr Duration news_spacing = 25ms;
+
+}  // namespace
+
+Announcer::Announcer(const Self& self, const Options& options, Links& links, Roster& roster,
+                     Instant now)
+    : forget_after_(options.forget_after),
+      links_(links),
+      roster_(roster),
+      record_{.name = self.name,
+              .site = options.site,
+              .incarnation = self.incarnation,
+              .started_ns = self.started.wall.time_since_epoch().count()} {
+  announce(now);
+}
+
+void Announcer::raise_generation(std::uint32_t generation, Instant now) {
+  if (generation <= record_.generation) return;
+  record_.generation = generation;
+  announce(now);
+}
+
+Announcer::Contest Announcer::handle_own_name(const wire::LinkStateT& record, Instant now) {
+  if (record.incarnation == record_.incarnation || !newer(record, record_)) return Contest::none;
+  const bool alive = std::exchange(last_outbid_, record.incarnation) == record.incarnation;
+  if (alive && std::tie(record.started_ns, record.incarnation) <
+                   std::tie(record_.started_ns, record_.incarnation)) {
+    return Contest::give_way;
+  }
+  raise_generation(record.generation + 1, now);
+  return Contest::outbid;
+}
+
+void Announcer::leave(Instant now) {
+  record_.left = true;
+  announce(now);
+}
+
+void Announcer::observe(BrokerId peer, const Link* link, Instant now) {
+  Neighbour& neighbour = neighbours_[peer];
+  neighbour.down_since = link != nullptr ? never : std::min(neighbour.down_since, now);
+  const wire::LinkHealth before = neighbour.report.health();
+  const bool changed = link != nullptr ? neighbour.report.update(&link->prober.round_trip(),
+                                                                 link->prober.suspect(), now)
+                                       : neighbour.report.update(nullptr, false, now);
+  if (!changed) return;
+  const bool worse = neighbour.report.health() > before;
+  announce_at_ = std::min(announce_at_, worse ? now : last_announced_ + news_spacing);
+}
+
+void Announcer::advance(Instant now) {
+  if (now >= announce_at_) announce(now);
+}
+
+Instant Announcer::next_deadline() const {
+  Instant deadline = announce_at_;
+  for (const auto& [peer, neighbour] : neighbours_) {
+    deadline = std::min(deadline, neighbour.report.next_deadline());
+  }
+  return deadline;
+}
+
+void Announcer::announce(Instant now) {
+  std::erase_if(neighbours_, [&](const auto& entry) {
+    return entry.second.down_since != never && now - entry.second.down_since > forget_after_;
+  });
+  record_.links.clear();
+  if (!record_.left) {
+    for (const auto& [peer, neighbour] : neighbours_) {
+      record_.links.push_back(neighbour.report.to_wire(peer));
+    }
+  }
+  ++record_.sequence;
+  roster_.offer(record_, now);
+  links_.flood(protocol::encode_frame(record_));
+  last_announced_ = now;
+  announce_at_ = never;
+}
+
+}  // namespace plait::overlay

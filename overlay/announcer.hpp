@@ -1,0 +1,56 @@
+// Writes and floods this broker's own link-state record.
+//
+// A restarted broker finds its old record in the overlay and outbids it with a greater generation.
+// If the other record outbids it back, both brokers are alive, as when two partitions that each
+// had one of that name are joined. The one that started later then gives way.
+#pragma once
+
+#include <map>
+
+#include "overlay/link_report.hpp"
+#include "overlay/links.hpp"
+#include "overlay/options.hpp"
+#include "overlay/roster.hpp"
+
+namespace plait::overlay {
+
+class Announcer {
+ public:
+  Announcer(const Self& self, const Options& options, Links& links, Roster& roster, Instant now);
+
+  /// A neighbour holds a record of this name that only `generation` or more supersedes.
+  void raise_generation(std::uint32_t generation, Instant now);
+
+  enum class Contest : std::uint8_t { none, outbid, give_way };
+  /// Somebody flooded a record with this broker's name.
+  Contest handle_own_name(const wire::LinkStateT& record, Instant now);
+
+  /// The record tells a broker that hears of this run late that it has a summary to ask for.
+  void set_summary_version(std::uint64_t version) { record_.summary_version = version; }
+  /// Tells the overlay that this broker is going and owes nobody a message.
+  void leave(Instant now);
+
+  /// Follows one link, which is null when it is down.
+  void observe(BrokerId peer, const Link* link, Instant now);
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+
+ private:
+  struct Neighbour {
+    LinkReport report;
+    Instant down_since = never;
+  };
+
+  void announce(Instant now);
+
+  Duration forget_after_;
+  Links& links_;
+  Roster& roster_;
+  std::map<BrokerId, Neighbour> neighbours_;
+  wire::LinkStateT record_;
+  Instant last_announced_;
+  Instant announce_at_ = never;
+  Incarnation last_outbid_{};
+};
+
+}  // namespace plait::overlay

@@ -1,0 +1,106 @@
+#include "overlay/connections.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "protocol/units.hpp"
+
+namespace plait::overlay {
+
+ConnectionId Connections::open(std::string remote, Instant now) {
+  const ConnectionId id = effects_.new_connection();
+  table_.emplace(
+      id, std::make_unique<Connection>(Connection{.remote = std::move(remote), .last_heard = now}));
+  handshake_deadlines_.emplace_back(now + handshake_timeout_, id);
+  return id;
+}
+
+void Connections::establish(ConnectionId id) {
+  if (Connection* connection = find(id)) {
+    connection->established = true;
+    connection->reader.set_limit(protocol::max_frame_size);
+  }
+}
+
+Connection* Connections::find(ConnectionId id) const {
+  const auto found = table_.find(id);
+  return found == table_.end() || found->second->closed ? nullptr : found->second.get();
+}
+
+Bytes* Connections::output_of(ConnectionId id) {
+  Connection* connection = find(id);
+  if (connection == nullptr) return nullptr;
+  if (connection->output.size() > max_output) {
+    close(id, wire::CloseCause::slow_consumer, "it does not read what it is sent");
+    return nullptr;
+  }
+  wake(id);
+  return &connection->output;
+}
+
+void Connections::send_encoded(ConnectionId id, ByteView frame) {
+  if (Bytes* out = output_of(id)) *out += frame;
+}
+
+void Connections::wake(ConnectionId id) {
+  Connection* connection = find(id);
+  if (connection != nullptr && !std::exchange(connection->awake, true)) effects_.push(Writable{id});
+}
+
+void Connections::close(ConnectionId id, wire::CloseCause cause, std::string reason) {
+  Connection* connection = find(id);
+  if (connection == nullptr) return;
+  Bytes farewell = std::move(connection->output);
+  protocol::append_frame(farewell, wire::CloseT{.cause = cause, .reason = reason});
+  effects_.push(Close{id, std::move(farewell)});
+  lose(id, std::move(reason));
+}
+
+void Connections::close_all(wire::CloseCause cause, const std::string& reason) {
+  for (const auto& [id, connection] : table_) close(id, cause, reason);
+}
+
+void Connections::lose(ConnectionId id, std::string reason) {
+  if (Connection* connection = find(id)) {
+    connection->closed = true;
+    closed_.push_back({id, std::move(reason)});
+  }
+}
+
+std::optional<Closed> Connections::pop_closed() {
+  if (closed_.empty()) return std::nullopt;
+  Closed closed = std::move(closed_.front());
+  closed_.pop_front();
+  table_.erase(closed.connection);
+  return closed;
+}
+
+void Connections::advance(Instant now) {
+  while (!handshake_deadlines_.empty()) {
+    const auto [deadline, id] = handshake_deadlines_.front();
+    if (const Connection* connection = find(id);
+        connection != nullptr && !connection->established) {
+      if (deadline > now) break;
+      close(id, wire::CloseCause::timeout,
+            fmt::format("no handshake within {}", protocol::format_duration(handshake_timeout_)));
+    }
+    handshake_deadlines_.pop_front();
+  }
+}
+
+Instant Connections::next_deadline() const {
+  return handshake_deadlines_.empty() ? never : handshake_deadlines_.front().first;
+}
+
+std::optional<std::uint16_t> agree_version(Connections& connections, ConnectionId id,
+                                           std::uint16_t oldest, std::uint16_t newest) {
+  const std::uint16_t version = std::min(newest, protocol::newest_version);
+  if (version >= std::max(oldest, protocol::oldest_version)) return version;
+  connections.close(
+      id, wire::CloseCause::version,
+      fmt::format("no common protocol version: {} to {} offered, {} to {} spoken", oldest, newest,
+                  protocol::oldest_version, protocol::newest_version));
+  return std::nullopt;
+}
+
+}  // namespace plait::overlay

@@ -1,0 +1,88 @@
+// Every open connection of a node, with what clients and links have in common: a frame reader, a
+// buffer of small frames that go out before anything else, and a time limit for the handshake.
+//
+// Any layer may close a connection at any moment. It then reads and writes nothing more, but stays
+// in the table until the node collects it with pop_closed() and tells the layers.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "overlay/effects.hpp"
+#include "protocol/frame.hpp"
+
+namespace plait::overlay {
+
+enum class Role : std::uint8_t { unknown, client, peer };
+
+struct Connection {
+  std::string remote;
+  protocol::FrameReader reader{protocol::max_hello_size};
+  Bytes output;
+  Instant last_heard;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  Role role = Role::unknown;
+  bool established = false;
+  /// The shell has been told of output and has not yet found the end of it.
+  bool awake = false;
+  bool closed = false;
+};
+
+struct Closed {
+  ConnectionId connection;
+  std::string reason;
+};
+
+class Connections {
+ public:
+  /// A party that lets this much pile up unread is cut off.
+  static constexpr std::size_t max_output = 64 * MiB;
+
+  Connections(Effects& effects, Duration handshake_timeout)
+      : effects_(effects), handshake_timeout_(handshake_timeout) {}
+
+  ConnectionId open(std::string remote, Instant now);
+  /// The handshake is over: frames may now be of any size.
+  void establish(ConnectionId id);
+
+  /// Null once it is closed.
+  [[nodiscard]] Connection* find(ConnectionId id) const;
+  [[nodiscard]] std::size_t size() const { return table_.size(); }
+
+  template <class Header>
+  void send(ConnectionId id, const Header& header, ByteView body = {}) {
+    if (Bytes* out = output_of(id)) protocol::append_frame(*out, header, body);
+  }
+  void send_encoded(ConnectionId id, ByteView frame);
+  /// Tells the shell that there is output, unless it knows.
+  void wake(ConnectionId id);
+
+  /// Says why to the other end. `reason` is printable.
+  void close(ConnectionId id, wire::CloseCause cause, std::string reason);
+  void close_all(wire::CloseCause cause, const std::string& reason);
+  /// The shell has found it closed.
+  void lose(ConnectionId id, std::string reason);
+  std::optional<Closed> pop_closed();
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+
+ private:
+  Bytes* output_of(ConnectionId id);
+
+  Effects& effects_;
+  Duration handshake_timeout_;
+  boost::unordered_flat_map<ConnectionId, std::unique_ptr<Connection>> table_;
+  std::deque<std::pair<Instant, ConnectionId>> handshake_deadlines_;
+  std::deque<Closed> closed_;
+};
+
+/// The newest version that both ends speak. Closes the connection with the reason if there is none.
+std::optional<std::uint16_t> agree_version(Connections& connections, ConnectionId id,
+                                           std::uint16_t oldest, std::uint16_t newest);
+
+}  // namespace plait::overlay

@@ -1,0 +1,185 @@
+#include "overlay/handshakes.hpp"
+
+#include "protocol/errors.hpp"
+
+namespace plait::overlay {
+namespace {
+
+/// On top of the round trip, for the holder of a name to answer.
+constexpr Duration answer_margin = 500ms;
+
+protocol::Bandwidth narrower(std::uint64_t ours, std::uint64_t theirs) {
+  constexpr std::uint64_t narrowest = 1000;
+  if (theirs == 0) return {ours};
+  return {std::max(narrowest, ours == 0 ? theirs : std::min(ours, theirs))};
+}
+
+}  // namespace
+
+wire::PeerHelloT Handshakes::hello_for(BrokerId peer) const {
+  const Dialler::Peer* listed = dialler_.find(peer);
+  return {.min_version = protocol::oldest_version,
+          .max_version = protocol::newest_version,
+          .name = self_.name,
+          .incarnation = self_.incarnation,
+          .bandwidth = listed != nullptr ? listed->options.bandwidth.bits_per_second : 0};
+}
+
+void Handshakes::begin(ConnectionId connection, const Dialler::Peer& dialled) {
+  Pending& pending = pending_[connection];
+  pending.expected = dialled.options.name;
+  pending.ours = hello_for(dialled.id);
+  pending.ours.token = random_.next();
+  pending.ours.replaces = dialled.lost_token;
+  connections_.send(connection, pending.ours);
+}
+
+void Handshakes::handle_frame(ConnectionId connection, const protocol::Frame& frame, Instant now) {
+  Pending& pending = pending_[connection];
+  if (const auto* hello = frame.content.AsPeerHello(); hello != nullptr && !pending.theirs) {
+    handle_hello(connection, *hello, now);
+  } else if (const auto* join = frame.content.AsJoin(); join != nullptr && pending.theirs) {
+    pending.their_join = join->generation;
+  } else {
+    throw protocol::WireError("a frame came before the handshake was over");
+  }
+}
+
+void Handshakes::handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now) {
+  if (!agree_version(connections_, connection, hello.min_version, hello.max_version)) return;
+  try {
+    protocol::check_broker_name(hello.name);
+  } catch (const protocol::InputError& error) {
+    throw protocol::WireError(error.what());
+  }
+  Pending& pending = pending_.at(connection);
+  pending.theirs = hello;
+  if (hello.incarnation == self_.incarnation) {
+    connections_.close(connection, wire::CloseCause::wrong_peer,
+                       "the address is this broker's own");
+    return;
+  }
+  if (hello.name == self_.name) {
+    refuse_name(connection, hello);
+    return;
+  }
+  if (pending.expected.empty()) {
+    pending.ours = hello_for(protocol::broker_id(hello.name));
+    connections_.send(connection, pending.ours);
+  } else if (hello.name != pending.expected) {
+    connections_.close(
+        connection, wire::CloseCause::wrong_peer,
+        fmt::format("the broker there is named {}, not {}", hello.name, pending.expected));
+    return;
+  }
+
+  const std::vector<BrokerId> path = path_to_holder(hello);
+  if (path.empty()) {
+    accept(connection, pending);
+    return;
+  }
+  pending.answer_due = now + answer_margin;
+  for (std::size_t i = 1; i < path.size(); ++i) {
+    if (const Edge* edge = roster_.graph().edge(path[i - 1], path[i])) {
+      pending.answer_due += 3 * edge->latency;
+    }
+  }
+  links_.send_note(path, wire::NameQueryT{.claimant = hello.incarnation});
+}
+
+std::vector<BrokerId> Handshakes::path_to_holder(const wire::PeerHelloT& hello) {
+  const BrokerId id = protocol::broker_id(hello.name);
+  if (const Link* link = links_.find(id)) {
+    if (link->incarnation == hello.incarnation) return {};
+    return {self_.id, id};
+  }
+  const wire::LinkStateT* record = roster_.find(id);
+  if (record == nullptr || record->incarnation == hello.incarnation) return {};
+  return roster_.path_to(id);
+}
+
+void Handshakes::handle_query(const wire::RoutedT& routed, const wire::NameQueryT& query) {
+  links_.send_note(way_back(routed),
+                   wire::NameAnswerT{.claimant = query.claimant, .holder = self_.incarnation});
+  if (query.claimant != self_.incarnation &&
+      std::exchange(last_namesake_, query.claimant) != query.claimant) {
+    effects_.log(Severity::warning,
+                 "another broker named {} asked {} for a link; the name is taken", self_.name,
+                 roster_.name_of(routed.path.front()));
+  }
+}
+
+void Handshakes::handle_answer(const wire::NameAnswerT& answer) {
+  for (auto& [connection, pending] : pending_) {
+    if (pending.answer_due == never || !pending.theirs ||
+        pending.theirs->incarnation != answer.claimant) {
+      continue;
+    }
+    pending.answer_due = never;
+    if (answer.holder == answer.claimant) {
+      accept(connection, pending);
+    } else {
+      refuse_name(connection, *pending.theirs);
+    }
+  }
+}
+
+void Handshakes::refuse_name(ConnectionId connection, const wire::PeerHelloT& hello) {
+  const Connection* open = connections_.find(connection);
+  if (open == nullptr) return;
+  const std::string reason = fmt::format("the name {} is taken by another live broker", hello.name);
+  if (std::exchange(last_namesake_, hello.incarnation) != hello.incarnation) {
+    effects_.log(Severity::warning, "refused a link with {}: {}", open->remote, reason);
+  }
+  connections_.close(connection, wire::CloseCause::name_taken, reason);
+}
+
+void Handshakes::accept(ConnectionId connection, Pending& pending) {
+  if (!pending.theirs) return;
+  const wire::LinkStateT* old = roster_.find(protocol::broker_id(pending.theirs->name));
+  const bool replaces = old != nullptr && old->incarnation != pending.theirs->incarnation;
+  connections_.send(connection, wire::JoinT{.generation = replaces ? old->generation + 1 : 0});
+  pending.accepted = true;
+  pending.answer_due = never;
+}
+
+void Handshakes::advance(Instant now) {
+  for (auto& [connection, pending] : pending_) {
+    if (now >= pending.answer_due) accept(connection, pending);
+  }
+}
+
+Instant Handshakes::next_deadline() const {
+  Instant deadline = never;
+  for (const auto& [connection, pending] : pending_)
+    deadline = std::min(deadline, pending.answer_due);
+  return deadline;
+}
+
+std::optional<Agreed> Handshakes::pop_agreed(Instant now) {
+  for (auto at = pending_.begin(); at != pending_.end(); ++at) {
+    const auto& [connection, pending] = *at;
+    if (!pending.accepted || !pending.theirs || !pending.their_join ||
+        connections_.find(connection) == nullptr) {
+      continue;
+    }
+    const bool dialled = !pending.expected.empty();
+    const wire::PeerHelloT& dialler = dialled ? pending.ours : *pending.theirs;
+    const auto bandwidth = narrower(pending.ours.bandwidth, pending.theirs->bandwidth);
+    Agreed agreed{.link = {.connection = connection,
+                           .peer = protocol::broker_id(pending.theirs->name),
+                           .name = pending.theirs->name,
+                           .incarnation = pending.theirs->incarnation,
+                           .dialled_here = dialled,
+                           .token = dialler.token,
+                           .bandwidth = bandwidth,
+                           .prober = Prober(self_.epoch(), bandwidth, now)},
+                  .replaces = dialler.replaces,
+                  .generation = *pending.their_join};
+    pending_.erase(at);
+    return agreed;
+  }
+  return std::nullopt;
+}
+
+}  // namespace plait::overlay

@@ -1,0 +1,82 @@
+// Turns connections between brokers into links.
+//
+// Each end says who it is (PeerHello), vets the other, and accepts (Join). Vetting matters when the
+// overlay already knows another run of that name: a restart looks just like a namesake, so the
+// known run is asked, and the newcomer is refused only if it answers.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "overlay/dialler.hpp"
+#include "overlay/roster.hpp"
+
+namespace plait::overlay {
+
+/// A finished handshake.
+struct Agreed {
+  Link link;
+  /// The token of the link that the dialling end knows to be dead.
+  std::uint64_t replaces;
+  /// What this broker's records need to be heard by the peer.
+  std::uint32_t generation;
+};
+
+class Handshakes {
+ public:
+  Handshakes(const Self& self, Connections& connections, Links& links, Roster& roster,
+             const Dialler& dialler, Effects& effects, protocol::Random& random)
+      : self_(self),
+        connections_(connections),
+        links_(links),
+        roster_(roster),
+        dialler_(dialler),
+        effects_(effects),
+        random_(random) {}
+
+  void begin(ConnectionId connection, const Dialler::Peer& dialled);
+  /// Throws WireError for a frame that has no place in a handshake.
+  void handle_frame(ConnectionId connection, const protocol::Frame& frame, Instant now);
+  void handle_query(const wire::RoutedT& routed, const wire::NameQueryT& query);
+  void handle_answer(const wire::NameAnswerT& answer);
+  void handle_closed(ConnectionId connection) { pending_.erase(connection); }
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+  /// Call after each frame and after advance(): the peer's next frame may already be for the link.
+  std::optional<Agreed> pop_agreed(Instant now);
+
+  [[nodiscard]] bool busy() const { return !pending_.empty(); }
+
+ private:
+  struct Pending {
+    /// The name that was dialled; empty at the accepting end.
+    std::string expected;
+    wire::PeerHelloT ours;
+    std::optional<wire::PeerHelloT> theirs;
+    /// Set while the name's holder is being asked.
+    Instant answer_due = never;
+    bool accepted = false;
+    std::optional<std::uint32_t> their_join;
+  };
+
+  [[nodiscard]] wire::PeerHelloT hello_for(BrokerId peer) const;
+  void handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now);
+  /// The way to another live run of that name, if there may be one.
+  std::vector<BrokerId> path_to_holder(const wire::PeerHelloT& hello);
+  void accept(ConnectionId connection, Pending& pending);
+  void refuse_name(ConnectionId connection, const wire::PeerHelloT& hello);
+
+  const Self& self_;
+  Connections& connections_;
+  Links& links_;
+  Roster& roster_;
+  const Dialler& dialler_;
+  Effects& effects_;
+  protocol::Random& random_;
+  std::map<ConnectionId, Pending> pending_;
+  /// A namesake redials for as long as it runs, and is logged once.
+  Incarnation last_namesake_{};
+};
+
+}  // namespace plait::overlay

@@ -1,0 +1,44 @@
+// What a broker tells the overlay about one neighbour. It outlives connections, to remember flaps.
+//
+// Bad news changes the report at once. Good news waits out a hold-down, which doubles each time the
+// link goes bad and halves with every ten seconds of calm. Small changes of latency are no news.
+#pragma once
+
+#include <wire_generated.h>
+
+#include "overlay/round_trip.hpp"
+
+namespace plait::overlay {
+
+class LinkReport {
+ public:
+  /// `round_trip` is null while the link is down. Returns whether the report changed.
+  bool update(const RoundTrip* round_trip, bool suspect, Instant now);
+  [[nodiscard]] Instant next_deadline() const { return std::min(released_at_, settles_at_); }
+
+  [[nodiscard]] wire::LinkHealth health() const { return news_.health; }
+  [[nodiscard]] wire::Adjacency to_wire(BrokerId peer) const;
+
+ private:
+  struct News {
+    wire::LinkHealth health = wire::LinkHealth::down;
+    Duration latency{};
+    Duration settled{};
+    bool held_down = false;
+
+    bool operator==(const News&) const = default;
+  };
+
+  void follow_health(wire::LinkHealth health, Instant now);
+  void follow_latency(const RoundTrip& round_trip, Instant now);
+  void note_flap(Instant now);
+
+  News news_;
+  bool ever_down_ = false;
+  Duration hold_down_ = 1s;
+  Instant last_flap_ = Instant::min();
+  Instant released_at_ = never;
+  Instant settles_at_ = never;
+};
+
+}  // namespace plait::overlay

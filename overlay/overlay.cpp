@@ -1,0 +1,192 @@
+#include "overlay/overlay.hpp"
+
+#include "protocol/errors.hpp"
+
+namespace plait::overlay {
+namespace {
+
+/// Chooses between two links to one neighbour so that both ends choose alike.
+bool supersedes(const Agreed& fresh, const Link& old, const Self& self) {
+  const Link& link = fresh.link;
+  // Nobody dials while it believes in a link, so a second dial means that the first is dead.
+  if (link.incarnation != old.incarnation || link.dialled_here == old.dialled_here ||
+      fresh.replaces == old.token) {
+    return true;
+  }
+  return link.dialled_here == (self.name < link.name);
+}
+
+}  // namespace
+
+Overlay::Overlay(const Options& options, Connections& connections, Effects& effects,
+                 protocol::Random& random, Now now)
+    : down_after_(options.down_after),
+      connections_(connections),
+      effects_(effects),
+      self_{options.name, protocol::broker_id(options.name), Incarnation{random.next()}, now},
+      links_(connections),
+      roster_(self_.id, options.forget_after, events_),
+      registry_(self_.id),
+      announcer_(self_, options, links_, roster_, now.steady),
+      dialler_(options, connections, links_, effects, random, now.steady),
+      handshakes_(self_, connections, links_, roster_, dialler_, effects, random) {}
+
+void Overlay::handle_connected(ConnectionId connection) {
+  if (const Dialler::Peer* peer = dialler_.handle_connected(connection)) {
+    handshakes_.begin(connection, *peer);
+  }
+}
+
+void Overlay::handle_closed(const Closed& closed, Instant now) {
+  handshakes_.handle_closed(closed.connection);
+  if (const Link* link = links_.find(closed.connection)) drop_link(*link, closed.reason, now);
+  dialler_.handle_closed(closed, now);
+}
+
+Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Instant now) {
+  Link* link = links_.find(connection);
+  if (link == nullptr) {
+    handshakes_.handle_frame(connection, frame, now);
+    open_agreed_links(now);
+    return nullptr;
+  }
+  switch (frame.content.type) {
+    case wire::Content::Probe:
+      link->prober.handle_probe(*frame.content.AsProbe(), now);
+      return nullptr;
+    case wire::Content::LinkState:
+      handle_record(*link, frame, now);
+      return nullptr;
+    case wire::Content::RegistryUpdate:
+      if (const auto news = registry_.merge(*frame.content.AsRegistryUpdate());
+          !news.entries.empty()) {
+        links_.flood(protocol::encode_frame(news), link);
+      }
+      return nullptr;
+    case wire::Content::Routed:
+      if (handle_routed(*frame.content.AsRouted())) return link;
+      open_agreed_links(now);
+      return nullptr;
+    default:
+      return link;
+  }
+}
+
+void Overlay::open_agreed_links(Instant now) {
+  while (auto agreed = handshakes_.pop_agreed(now)) open_link(std::move(*agreed), now);
+}
+
+void Overlay::open_link(Agreed agreed, Instant now) {
+  if (const Link* old = links_.find(agreed.link.peer)) {
+    const std::string reason = "another link joins the same brokers";
+    const bool fresh_wins = supersedes(agreed, *old, self_);
+    connections_.close(fresh_wins ? old->connection : agreed.link.connection,
+                       wire::CloseCause::replaced, reason);
+    if (!fresh_wins) return;
+    drop_link(*old, reason, now);
+  }
+  announcer_.raise_generation(agreed.generation, now);
+
+  const Link& link = links_.add(std::move(agreed.link));
+  connections_.establish(link.connection);
+  effects_.log(Severity::info, "link to {} is up", link.name);
+  for (const auto& [broker, member] : roster_.members()) {
+    connections_.send(link.connection, member.record);
+  }
+  for (const auto& piece : registry_.contents()) connections_.send(link.connection, piece);
+  events_.emplace_back(LinkOpened{link.peer});
+}
+
+void Overlay::drop_link(const Link& link, std::string_view reason, Instant now) {
+  effects_.log(Severity::info, "link to {} is down: {}", link.name, reason);
+  announcer_.observe(link.peer, nullptr, now);
+  dialler_.handle_link_lost(link, now);
+  links_.remove(link);
+}
+
+void Overlay::handle_record(const Link& from, const protocol::Frame& frame, Instant now) {
+  const wire::LinkStateT& record = *frame.content.AsLinkState();
+  if (record.name != self_.name) {
+    if (roster_.offer(record, now)) links_.flood(frame.encoded, &from);
+    return;
+  }
+  switch (announcer_.handle_own_name(record, now)) {
+    case Announcer::Contest::none:
+      break;
+    case Announcer::Contest::outbid:
+      // Brokers that believed the other record have dropped what they kept for this one.
+      events_.emplace_back(PossibleLoss{});
+      break;
+    case Announcer::Contest::give_way:
+      for (const auto& [peer, link] : links_.all()) {
+        connections_.close(link.connection, wire::CloseCause::name_taken,
+                           fmt::format("the name {} is taken by an older live broker", self_.name));
+      }
+      break;
+  }
+}
+
+bool Overlay::handle_routed(wire::RoutedT& routed) {
+  if (routed.hop >= routed.path.size() || routed.path[routed.hop] != self_.id) {
+    throw protocol::WireError("a note is not on its path");
+  }
+  if (routed.hop + 1U < routed.path.size()) {
+    // A note from a newer release cannot be written out again, and its sender allows for loss.
+    if (routed.note.value != nullptr) links_.pass_on(routed);
+  } else if (const auto* query = routed.note.AsNameQuery()) {
+    handshakes_.handle_query(routed, *query);
+  } else if (const auto* answer = routed.note.AsNameAnswer()) {
+    handshakes_.handle_answer(*answer);
+  } else {
+    return true;
+  }
+  return false;
+}
+
+void Overlay::handle_stall(Instant now) {
+  for (auto& [peer, link] : links_.all()) link.prober.handle_stall(now);
+}
+
+void Overlay::advance(Instant now) {
+  dialler_.advance(now);
+  handshakes_.advance(now);
+  open_agreed_links(now);
+  for (auto& [peer, link] : links_.all()) advance_link(link, now);
+  announcer_.advance(now);
+  roster_.advance(now);
+}
+
+void Overlay::advance_link(Link& link, Instant now) {
+  const Connection* connection = connections_.find(link.connection);
+  if (connection == nullptr) return;
+  // Probes fall due often enough for this to need no timer of its own.
+  if (now - connection->last_heard >= down_after_) {
+    connections_.close(link.connection, wire::CloseCause::timeout,
+                       fmt::format("silent for {}", protocol::format_duration(down_after_)));
+    return;
+  }
+  if (const auto probe = link.prober.advance(now)) connections_.send(link.connection, *probe);
+  announcer_.observe(link.peer, &link, now);
+}
+
+Instant Overlay::next_deadline() {
+  Instant deadline = std::min({dialler_.next_deadline(), handshakes_.next_deadline(),
+                               announcer_.next_deadline(), roster_.next_deadline()});
+  for (const auto& [peer, link] : links_.all()) {
+    deadline = std::min(deadline, link.prober.next_deadline());
+  }
+  return deadline;
+}
+
+std::optional<Event> Overlay::pop_event() {
+  if (events_.empty()) return std::nullopt;
+  std::optional<Event> event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+void Overlay::write_registry(std::string key, std::optional<std::string> value, WallTime now) {
+  links_.flood(protocol::encode_frame(registry_.write(std::move(key), std::move(value), now)));
+}
+
+}  // namespace plait::overlay

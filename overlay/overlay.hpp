@@ -1,0 +1,62 @@
+// Who is there and how far away. This joins the parts of the layer: the dialler and the handshakes
+// make links, each link's prober measures it, the announcer floods what they find, and the roster
+// keeps what everybody has flooded.
+#pragma once
+
+#include "overlay/announcer.hpp"
+#include "overlay/handshakes.hpp"
+#include "overlay/registry.hpp"
+
+namespace plait::overlay {
+
+class Overlay {
+ public:
+  Overlay(const Options& options, Connections& connections, Effects& effects,
+          protocol::Random& random, Now now);
+
+  void handle_connected(ConnectionId connection);
+  void handle_closed(const Closed& closed, Instant now);
+  /// Takes a frame from a broker. Returns the link if the frame is for a layer above, else null.
+  /// Throws WireError.
+  Link* handle_frame(ConnectionId connection, protocol::Frame& frame, Instant now);
+  /// This broker's loop stood still until `now`.
+  void handle_stall(Instant now);
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline();
+  std::optional<Event> pop_event();
+
+  /// Writes to the registry of every broker; no value erases. Throws InputError when it is full.
+  void write_registry(std::string key, std::optional<std::string> value, WallTime now);
+
+  [[nodiscard]] const Self& self() const { return self_; }
+  [[nodiscard]] const Registry& registry() const { return registry_; }
+  [[nodiscard]] const Dialler& dialler() const { return dialler_; }
+  [[nodiscard]] bool handshaking() const { return handshakes_.busy(); }
+  Links& links() { return links_; }
+  Roster& roster() { return roster_; }
+  Announcer& announcer() { return announcer_; }
+
+ private:
+  void open_agreed_links(Instant now);
+  void open_link(Agreed agreed, Instant now);
+  void drop_link(const Link& link, std::string_view reason, Instant now);
+  void handle_record(const Link& from, const protocol::Frame& frame, Instant now);
+  /// Returns whether the note has arrived and is for a layer above.
+  bool handle_routed(wire::RoutedT& routed);
+  void advance_link(Link& link, Instant now);
+
+  Duration down_after_;
+  Connections& connections_;
+  Effects& effects_;
+  Self self_;
+  Events events_;
+  Links links_;
+  Roster roster_;
+  Registry registry_;
+  Announcer announcer_;
+  Dialler dialler_;
+  Handshakes handshakes_;
+};
+
+}  // namespace plait::overlay

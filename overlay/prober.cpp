@@ -1,0 +1,103 @@
+#include "overlay/prober.hpp"
+
+namespace plait::overlay {
+namespace {
+
+constexpr int first_burst = 8;
+constexpr int doubt_burst = 4;
+constexpr std::size_t max_unanswered = 256;
+
+/// After a stall, what had queued up in the kernel takes this long to be read.
+constexpr Duration stall_shadow = 2ms;
+
+}  // namespace
+
+Prober::Prober(Instant epoch, protocol::Bandwidth bandwidth, Instant now)
+    : epoch_(epoch),
+      // Probes are about 100 bytes with their packet, and may take a twentieth of a narrow link.
+      urgent_spacing_(std::clamp(bandwidth.time_for(2000), urgent_interval, idle_interval)),
+      last_sent_(now),
+      next_urgent_(now),
+      watched_until_(now),
+      burst_(first_burst) {}
+
+void Prober::handle_probe(const wire::ProbeT& probe, Instant now) {
+  echo_ = probe.stamp_us;
+  echo_arrived_ = now;
+  answer_owed_ = answer_owed_ || probe.urgent;
+
+  std::optional<Instant> asked;
+  while (!unanswered_.empty() &&
+         static_cast<std::uint64_t>(stamp(unanswered_.front().at).count()) <= probe.echo_us) {
+    if (static_cast<std::uint64_t>(stamp(unanswered_.front().at).count()) == probe.echo_us) {
+      asked = unanswered_.front().at;
+    }
+    unanswered_.pop_front();
+  }
+  if (!asked) return;
+  const bool tainted = probe.stalled || now <= stalled_at_ + stall_shadow;
+  if (tainted && round_trip_.known()) return;
+
+  const Duration sample = std::max(0ns, now - *asked - protocol::from_micros(probe.held_us));
+  if (round_trip_.add(sample)) burst_ = std::max(burst_, doubt_burst);
+  peer_clock_.add(Stamp(static_cast<std::int64_t>(probe.stamp_us)), sample, now);
+}
+
+void Prober::handle_stall(Instant now) {
+  stalled_at_ = now;
+}
+
+std::optional<wire::ProbeT> Prober::advance(Instant now) {
+  const bool overdue = now >= overdue_at();
+  if (overdue && !suspect_) burst_ = std::max(burst_, doubt_burst);
+  suspect_ = overdue;
+  watched_ = now < watched_until_;
+
+  const bool urgent = wants_urgent() && now >= next_urgent_;
+  if (!urgent && !answer_owed_ && now < last_sent_ + idle_interval) return std::nullopt;
+  if (urgent) {
+    next_urgent_ = now + urgent_spacing_;
+    burst_ = std::max(0, burst_ - 1);
+  }
+  answer_owed_ = false;
+  last_sent_ = now;
+  if (unanswered_.size() < max_unanswered) unanswered_.push_back({now, urgent});
+  return wire::ProbeT{
+      .stamp_us = static_cast<std::uint64_t>(stamp(now).count()),
+      .echo_us = echo_,
+      .held_us = echo_ == 0 ? 0 : protocol::to_micros(now - echo_arrived_),
+      .urgent = urgent,
+      .stalled = echo_arrived_ >= stalled_at_ && echo_arrived_ <= stalled_at_ + stall_shadow};
+}
+
+bool Prober::wants_urgent() const {
+  return burst_ > 0 || (watched_ && !suspect_);
+}
+
+Instant Prober::overdue_at() const {
+  if (!round_trip_.known()) return never;
+  const Duration expected = round_trip_.estimate();
+  const Duration spread = std::max(4 * round_trip_.deviation(), expected / 10);
+  Instant earliest = never;
+  for (const Sent& sent : unanswered_) {
+    // A false alarm floods the overlay, which is worth it only where a budget is at stake.
+    const Duration margin = std::max<Duration>(spread, sent.at < watched_until_ ? 8ms : 50ms);
+    const Duration wait = expected + margin + (sent.urgent ? 0ns : idle_interval);
+    earliest = std::min(earliest, (suspect_ ? sent.at : std::max(sent.at, stalled_at_)) + wait);
+    if (sent.urgent) break;
+  }
+  return earliest;
+}
+
+Instant Prober::next_deadline() const {
+  Instant deadline = last_sent_ + idle_interval;
+  if (wants_urgent()) deadline = std::min(deadline, next_urgent_);
+  return suspect_ ? deadline : std::min(deadline, overdue_at());
+}
+
+Duration Prober::latency(Instant now) const {
+  const Duration waited = suspect_ && !unanswered_.empty() ? now - unanswered_.front().at : 0ns;
+  return std::max(round_trip_.estimate(), waited) / 2;
+}
+
+}  // namespace plait::overlay

@@ -1,0 +1,183 @@
+#include "overlay/roster.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include "protocol/errors.hpp"
+#include "protocol/limits.hpp"
+
+namespace plait::overlay {
+namespace {
+
+/// Records come in bursts, and nothing that a review does is urgent.
+constexpr Duration review_delay = 50ms;
+
+void check_record(const wire::LinkStateT& record) {
+  try {
+    protocol::check_broker_name(record.name);
+  } catch (const protocol::InputError& error) {
+    throw protocol::WireError(error.what());
+  }
+  if (record.site.size() > protocol::max_topic_size || record.links.size() > Roster::max_brokers ||
+      !std::ranges::is_sorted(record.links, {}, &wire::Adjacency::peer)) {
+    throw protocol::WireError("a link-state record is malformed");
+  }
+}
+
+const wire::Adjacency* live_link(const wire::LinkStateT* record, BrokerId peer) {
+  if (record == nullptr) return nullptr;
+  const auto found = std::ranges::lower_bound(record->links, peer, {}, &wire::Adjacency::peer);
+  const bool live = found != record->links.end() && found->peer() == peer &&
+                    found->health() != wire::LinkHealth::down;
+  return live ? &*found : nullptr;
+}
+
+Edge join_reports(Vertex to, const wire::Adjacency& a, const wire::Adjacency& b) {
+  return {.to = to,
+          .latency = protocol::from_micros(std::max(a.latency_us(), b.latency_us())),
+          .settled = protocol::from_micros(std::max(a.settled_us(), b.settled_us())),
+          .suspect = a.health() != wire::LinkHealth::up || b.health() != wire::LinkHealth::up,
+          .held_down = a.held_down() || b.held_down()};
+}
+
+}  // namespace
+
+bool newer(const wire::LinkStateT& a, const wire::LinkStateT& b) {
+  return std::tie(a.generation, a.incarnation, a.sequence) >
+         std::tie(b.generation, b.incarnation, b.sequence);
+}
+
+bool Roster::offer(wire::LinkStateT record, Instant now) {
+  const BrokerId broker = protocol::broker_id(record.name);
+  auto found = members_.find(broker);
+  if (found != members_.end() && !newer(record, found->second.record)) return false;
+  check_record(record);
+
+  if (found == members_.end()) {
+    make_room();
+    found = members_.emplace(broker, Member{.mourned = record.forgotten}).first;
+  } else if (record.incarnation != found->second.record.incarnation) {
+    note_replacement(broker, found->second, record);
+    found->second = {.mourned = record.forgotten};
+  } else {
+    record.forgotten = found->second.record.forgotten;
+  }
+  if (record.left) {
+    record.forgotten = true;
+    events_.emplace_back(BrokerGone{broker});
+  }
+  found->second.record = std::move(record);
+  ++version_;
+  review_at_ = std::min(review_at_, now + review_delay);
+  return true;
+}
+
+void Roster::note_replacement(BrokerId broker, const Member& old, const wire::LinkStateT& record) {
+  events_.emplace_back(BrokerGone{broker});
+  const bool accounted_for = old.record.left && record.generation <= old.record.generation + 1;
+  if (!accounted_for) events_.emplace_back(PossibleLoss{record.name});
+}
+
+void Roster::make_room() {
+  if (members_.size() < max_brokers) return;
+  const auto victim = std::ranges::min_element(members_, {}, [](const auto& entry) {
+    return std::pair(!entry.second.record.forgotten, entry.second.unreachable_since);
+  });
+  if (!victim->second.record.forgotten) {
+    throw protocol::WireError(fmt::format("the overlay has more than {} brokers", max_brokers));
+  }
+  members_.erase(victim);
+}
+
+void Roster::revive(BrokerId broker, Instant now) {
+  Member& member = members_.at(broker);
+  if (!member.record.forgotten || member.record.left) return;
+  member.record.forgotten = false;
+  member.unreachable_since = now;
+  review_at_ = std::min(review_at_, now + review_delay);
+}
+
+void Roster::advance(Instant now) {
+  if (now < review_at_) return;
+  review_at_ = never;
+  for (auto& [broker, member] : members_) review(broker, member, now);
+}
+
+void Roster::review(BrokerId broker, Member& member, Instant now) {
+  if (member.record.left) return;
+  if (reachable(broker)) {
+    member.unreachable_since = never;
+    if (std::exchange(member.record.forgotten, false)) events_.emplace_back(BrokerReturned{broker});
+    // The loss went on after it was first reported.
+    if (std::exchange(member.mourned, false))
+      events_.emplace_back(PossibleLoss{member.record.name});
+    return;
+  }
+  member.unreachable_since = std::min(member.unreachable_since, now);
+  if (member.record.forgotten) return;
+
+  // The other side runs the same timer and may have started it sooner. Our subscribers have to
+  // hear of a loss before it can drop what it keeps for them.
+  const Instant mourn_at = member.unreachable_since + forget_after_ / 2;
+  const Instant forget_at = member.unreachable_since + forget_after_;
+  if (now >= mourn_at && !std::exchange(member.mourned, true)) {
+    events_.emplace_back(PossibleLoss{member.record.name});
+  }
+  if (now >= forget_at) {
+    member.record.forgotten = true;
+    events_.emplace_back(BrokerGone{broker});
+  } else {
+    review_at_ = std::min(review_at_, member.mourned ? forget_at : mourn_at);
+  }
+}
+
+const wire::LinkStateT* Roster::find(BrokerId broker) const {
+  const auto found = members_.find(broker);
+  return found == members_.end() ? nullptr : &found->second.record;
+}
+
+std::string Roster::name_of(BrokerId broker) const {
+  const wire::LinkStateT* record = find(broker);
+  return record != nullptr ? record->name : fmt::format("{:x}", static_cast<std::uint64_t>(broker));
+}
+
+const Graph& Roster::graph() {
+  if (std::exchange(graph_version_, version_) != version_) rebuild_graph();
+  return graph_;
+}
+
+void Roster::rebuild_graph() {
+  graph_ = {};
+  graph_.add(self_);
+  parents_ = {0};
+  std::vector<const wire::LinkStateT*> records = {find(self_)};
+  for (Vertex from = 0; from < records.size() && records[from] != nullptr; ++from) {
+    for (const wire::Adjacency& there : records[from]->links) {
+      if (there.health() == wire::LinkHealth::down) continue;
+      std::optional<Vertex> to = graph_.find(there.peer());
+      const wire::LinkStateT* peer = to ? records[*to] : find(there.peer());
+      const wire::Adjacency* back = live_link(peer, graph_.brokers[from]);
+      if (back == nullptr) continue;
+      if (!to) {
+        to = graph_.add(there.peer());
+        parents_.push_back(from);
+        records.push_back(peer);
+      }
+      graph_.edges[from].push_back(join_reports(*to, there, *back));
+    }
+  }
+}
+
+std::vector<BrokerId> Roster::path_to(BrokerId broker) {
+  const std::optional<Vertex> end = graph().find(broker);
+  if (!end) return {};
+  std::vector<BrokerId> path;
+  for (Vertex at = *end; at != 0; at = parents_[at]) path.push_back(graph_.brokers[at]);
+  path.push_back(self_);
+  std::ranges::reverse(path);
+  return path;
+}
+
+}  // namespace plait::overlay

@@ -1,0 +1,74 @@
+// The newest link-state record of every broker, and what follows from them: the graph, who is
+// reachable, and who has been unreachable for long enough to be given up.
+//
+// A broker that is given up keeps its record, so that the overlay can find it again without anybody
+// repeating news. Such records make room when the table is full.
+#pragma once
+
+#include <map>
+
+#include <wire_generated.h>
+
+#include "overlay/events.hpp"
+#include "overlay/graph.hpp"
+
+namespace plait::overlay {
+
+struct Member {
+  wire::LinkStateT record;
+  Instant unreachable_since = never;
+  /// Subscribers have been told that its messages may be lost.
+  bool mourned = false;
+};
+
+/// Whether `a` supersedes `b`.
+bool newer(const wire::LinkStateT& a, const wire::LinkStateT& b);
+
+class Roster {
+ public:
+  static constexpr std::size_t max_brokers = 4096;
+
+  Roster(BrokerId self, Duration forget_after, Events& events)
+      : self_(self), forget_after_(forget_after), events_(events) {}
+
+  /// Keeps the record if it is news, and says so. Throws WireError if it is malformed or the table
+  /// is full of live brokers.
+  bool offer(wire::LinkStateT record, Instant now);
+  /// A broker that was given up has been heard of.
+  void revive(BrokerId broker, Instant now);
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return review_at_; }
+
+  [[nodiscard]] const std::map<BrokerId, Member>& members() const { return members_; }
+  [[nodiscard]] const wire::LinkStateT* find(BrokerId broker) const;
+  /// The id in hexadecimal, for a broker whose record has not arrived.
+  [[nodiscard]] std::string name_of(BrokerId broker) const;
+
+  /// Grows with every change to the graph.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  /// Only the reachable brokers, nearest by hops first.
+  const Graph& graph();
+  bool reachable(BrokerId broker) { return graph().find(broker).has_value(); }
+  /// The fewest hops from here to `broker`, both included; empty if there is no way.
+  std::vector<BrokerId> path_to(BrokerId broker);
+
+ private:
+  void note_replacement(BrokerId broker, const Member& old, const wire::LinkStateT& record);
+  void make_room();
+  void review(BrokerId broker, Member& member, Instant now);
+  void rebuild_graph();
+
+  BrokerId self_;
+  Duration forget_after_;
+  Events& events_;
+  std::map<BrokerId, Member> members_;
+  Instant review_at_ = never;
+
+  std::uint64_t version_ = 1;
+  std::uint64_t graph_version_ = 0;
+  Graph graph_;
+  std::vector<Vertex> parents_;
+};
+
+}  // namespace plait::overlay
