@@ -16,3 +16,6 @@ if(PLAIT_BUILD_TESTS)
     target_link_libraries(example_${name} PRIVATE Plait::sdk)
   endforeach()
 endif()
+
+# Asio slows down whatever it is compiled together with.
+set_source_files_properties(tcp_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

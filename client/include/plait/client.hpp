@@ -91,7 +91,7 @@ class Client {
   [[nodiscard]] ConnectionEvent connection() const;
 
   /// Ends every subscription, flushes for at most `timeout` (else close_timeout) and disconnects.
-  /// No callback starts afterwards, and one that is running is waited for, unless it is the caller.
+  /// No callback starts afterwards. One that runs is waited for, unless the caller is a callback.
   CloseResult close();
   CloseResult close(std::chrono::nanoseconds timeout);
 

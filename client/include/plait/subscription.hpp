@@ -57,8 +57,8 @@ class [[nodiscard]] Subscription {
 
   /// False once it is unsubscribed or refused, or its client is closed.
   [[nodiscard]] bool active() const;
-  /// Discards what has not been handed over. No callback of the subscription starts afterwards, and
-  /// one that is running is waited for, unless it is the caller.
+  /// Discards what has not been handed over. No callback of the subscription starts afterwards.
+  /// One that is running on the callback thread is waited for, unless the caller is a callback.
   void unsubscribe();
 
  private:

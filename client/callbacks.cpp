@@ -1,0 +1,161 @@
+#include "client/callbacks.hpp"
+
+#include <cstdio>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "protocol/text.hpp"
+
+namespace plait::client {
+namespace {
+
+thread_local bool runs_callbacks = false;
+
+/// Calls `handler`, and turns what it throws into an error to report.
+template <class Handler, class Argument>
+std::optional<Error> call_guarded(std::string_view name, const Handler& handler,
+                                  const Argument& argument) {
+  try {
+    if (handler) handler(argument);
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return Error(fmt::format("{} threw: {}", name, protocol::printable(error.what())));
+  } catch (...) {
+    return Error(fmt::format("{} threw something that is no std::exception", name));
+  }
+}
+
+void print_error(const Error& error) {
+  std::fputs(fmt::format("plait: {}\n", error.what()).c_str(), stderr);
+}
+
+}  // namespace
+
+bool inside_callback() {
+  return runs_callbacks;
+}
+
+void Callbacks::post(const MailboxPtr& mailbox) {
+  due_.push_back(mailbox);
+  work_.notify_one();
+}
+
+void Callbacks::post(ConnectionEvent event) {
+  if (options_.on_connection) post_report(std::move(event));
+}
+
+void Callbacks::post(const Error& error) {
+  post_report(error);
+}
+
+void Callbacks::post_report(Report report) {
+  if (stopping_) return;
+  if (reports_.size() >= max_waiting_reports) {
+    ++reports_dropped_;
+    return;
+  }
+  reports_.push_back(std::move(report));
+  post(MailboxPtr());
+}
+
+void Callbacks::withdraw(const MailboxPtr& mailbox) {
+  std::erase(due_, mailbox);
+}
+
+void Callbacks::run(Lock& lock, const std::function<void()>& finished) {
+  runs_callbacks = true;
+  while (true) {
+    work_.wait(lock, [&] { return stopping_ || !due_.empty(); });
+    if (due_.empty()) break;
+    if (due_.front()) {
+      run_item(lock);
+      finished();
+    } else {
+      run_report(lock);
+    }
+  }
+  stopped_ = true;
+  idle_.notify_all();
+}
+
+void Callbacks::run_report(Lock& lock) {
+  const Report next = std::move(reports_.front());
+  reports_.pop_front();
+  due_.pop_front();
+  if (const std::size_t dropped = std::exchange(reports_dropped_, 0); dropped > 0) {
+    post(Error(fmt::format("a slow callback cost {} connection events and errors", dropped)));
+  }
+  lock.unlock();
+  const auto* event = std::get_if<ConnectionEvent>(&next);
+  const std::optional<Error> error =
+      event != nullptr ? call_guarded("on_connection", options_.on_connection, *event)
+                       : std::get<Error>(next);
+  if (error) report(*error);
+  lock.lock();
+}
+
+void Callbacks::run_item(Lock& lock) {
+  MailboxPtr mailbox = std::move(due_.front());
+  due_.pop_front();
+  Inbox::Item item = mailbox->inbox.pop();
+  running_ = mailbox.get();
+  lock.unlock();
+
+  if (auto* messages = std::get_if<MessageCursor>(&item.content)) {
+    while (!messages->done() && mailbox->active) {
+      const auto error = call_guarded("a message handler", mailbox->on_message, messages->next());
+      if (error) report(*error);
+    }
+  } else if (const auto error = notify(*mailbox, item)) {
+    report(*error);
+  }
+
+  lock.lock();
+  running_ = nullptr;
+  if (mailbox->active) {
+    mailbox->inbox.finish(item.weight, steady_now());
+    return;
+  }
+  // Its handle may be gone, which makes this the last reference.
+  idle_.notify_all();
+  lock.unlock();
+  mailbox.reset();
+  lock.lock();
+}
+
+void Callbacks::wait_until_idle(Lock& lock, const Mailbox& mailbox) {
+  if (!inside_callback()) idle_.wait(lock, [&] { return running_ != &mailbox; });
+}
+
+void Callbacks::stop(Lock& lock) {
+  stopping_ = true;
+  work_.notify_one();
+  if (inside_callback()) {
+    due_.clear();
+  } else {
+    idle_.wait(lock, [&] { return stopped_; });
+  }
+}
+
+void Callbacks::report(const Error& error) const {
+  if (!options_.on_error) {
+    print_error(error);
+  } else if (const auto second = call_guarded("on_error", options_.on_error, error)) {
+    print_error(error);
+    print_error(*second);
+  }
+}
+
+std::optional<Error> Callbacks::notify(const Mailbox& mailbox, const Inbox::Item& item) {
+  const auto* gap = std::get_if<Gap>(&item.content);
+  if (gap == nullptr) {
+    return call_guarded("on_budget", mailbox.options.on_budget,
+                        std::get<BudgetNotice>(item.content));
+  }
+  if (mailbox.options.on_gap) return call_guarded("on_gap", mailbox.options.on_gap, *gap);
+  return Error(
+      fmt::format("subscription {}: {}", protocol::quote(mailbox.pattern), to_string(*gap)));
+}
+
+}  // namespace plait::client

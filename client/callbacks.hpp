@@ -1,0 +1,63 @@
+// The application's callbacks: a queue of those that are due, and the loop that runs them one at a
+// time with the client's lock released. Unless it says otherwise, a method needs that lock held.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include <plait/client.hpp>
+
+#include "client/mailbox.hpp"
+#include "client/waiting.hpp"
+
+namespace plait::client {
+
+/// Connection events and errors that may wait behind a slow callback; more are only counted.
+inline constexpr std::size_t max_waiting_reports = 1024;
+
+/// Whether this thread runs the callbacks of any client. Such a thread waits for no other callback,
+/// as that one may be waiting for it.
+bool inside_callback();
+
+class Callbacks {
+ public:
+  explicit Callbacks(const ClientOptions& options) : options_(options) {}
+
+  /// The mailbox has one more item.
+  void post(const MailboxPtr& mailbox);
+  void post(ConnectionEvent event);
+  void post(const Error& error);
+  /// Takes back all that was posted for the mailbox.
+  void withdraw(const MailboxPtr& mailbox);
+
+  /// The callback thread's life. `finished` is called, under the lock, after each item of a mailbox.
+  void run(Lock& lock, const std::function<void()>& finished);
+  void wait_until_idle(Lock& lock, const Mailbox& mailbox);
+  /// Ends run(), after the reports that are due if the caller can wait for them.
+  void stop(Lock& lock);
+
+  /// These call the application on this thread, and need the lock released.
+  void report(const Error& error) const;
+  /// Hands over a gap or a budget notice, and returns what there is to report.
+  static std::optional<Error> notify(const Mailbox& mailbox, const Inbox::Item& item);
+
+ private:
+  using Report = std::variant<ConnectionEvent, Error>;
+
+  void post_report(Report report);
+  void run_report(Lock& lock);
+  void run_item(Lock& lock);
+
+  const ClientOptions& options_;
+  /// In order of arrival. A null stands for the next of reports_.
+  std::deque<MailboxPtr> due_;
+  std::deque<Report> reports_;
+  std::size_t reports_dropped_ = 0;
+  const Mailbox* running_ = nullptr;
+  bool stopping_ = false;
+  bool stopped_ = false;
+  std::condition_variable work_;
+  std::condition_variable idle_;
+};
+
+}  // namespace plait::client

@@ -1,0 +1,133 @@
+#include <random>
+#include <thread>
+
+#include <plait/client.hpp>
+
+#include "client/core.hpp"
+#include "client/driver.hpp"
+#include "protocol/attributes.hpp"
+
+namespace plait {
+namespace {
+
+/// Runs a call of the application's, whose bad input is to surface as the public type.
+template <class Call>
+auto with_public_errors(Call call) {
+  try {
+    return call();
+  } catch (const protocol::InputError& error) {
+    throw BadInput(error.what());
+  }
+}
+
+std::uint64_t fresh_seed() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+/// Valid until this thread's next call.
+ByteView encode_attributes(AttributeList attributes) {
+  if (attributes.empty()) return {};
+  thread_local Bytes encoded;
+  encoded.clear();
+  for (const auto& [name, value] : attributes) protocol::append_attribute(encoded, {name, value});
+  return encoded;
+}
+
+}  // namespace
+
+/// Owns the two threads. The core is shared, as subscriptions and a callback may outlive the client.
+class Client::Threads {
+ public:
+  explicit Threads(ClientOptions options)
+      : core(std::make_shared<client::Core>(std::move(options), client::make_tcp_transport(),
+                                            fresh_seed())),
+        callbacks_([shared = core] { shared->run_callbacks(); }),
+        io_([this] { client::Driver(*core, fresh_seed()).run(); }) {}
+
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+
+  ~Threads() {
+    core->close(Duration::zero());
+    io_.join();
+    client::inside_callback() ? callbacks_.detach() : callbacks_.join();
+  }
+
+  const std::shared_ptr<client::Core> core;
+
+ private:
+  std::thread callbacks_;
+  std::thread io_;
+};
+
+Client::Client(ClientOptions options)
+    : threads_(with_public_errors([&] { return std::make_unique<Threads>(std::move(options)); })) {
+  threads_->core->wait_for_first_connection();
+}
+
+Client::Client(std::string_view broker) : Client(ClientOptions{.brokers = {std::string(broker)}}) {}
+
+Client::Client(Client&& other) noexcept = default;
+
+Client& Client::operator=(Client&& other) noexcept {
+  if (this == &other) return *this;
+  if (threads_) threads_->core->close_unattended();
+  threads_ = std::move(other.threads_);
+  return *this;
+}
+
+Client::~Client() {
+  // A callback that is still running may use this client, so it has to be whole until that ends.
+  if (threads_) threads_->core->close_unattended();
+}
+
+void Client::publish(std::string_view topic, std::string_view payload, AttributeList attributes) {
+  std::ignore = try_publish(topic, payload, attributes, forever);
+}
+
+bool Client::try_publish(std::string_view topic, std::string_view payload, AttributeList attributes,
+                         Duration timeout) {
+  return with_public_errors([&] {
+    return threads_->core->publish({topic, encode_attributes(attributes), payload}, timeout);
+  });
+}
+
+bool Client::flush(Duration timeout) {
+  return threads_->core->flush(timeout);
+}
+
+std::uint64_t Client::unacknowledged() const {
+  return threads_->core->unacknowledged();
+}
+
+Subscription Client::subscribe(std::string_view pattern, MessageHandler on_message,
+                               SubscribeOptions options) {
+  const auto& core = threads_->core;
+  return {core, with_public_errors([&] {
+            return core->subscribe(pattern, std::move(on_message), std::move(options));
+          })};
+}
+
+Subscription Client::subscribe(std::string_view pattern, SubscribeOptions options) {
+  return subscribe(pattern, nullptr, std::move(options));
+}
+
+std::string Client::request(std::string_view command, const RequestArguments& arguments,
+                            Duration timeout) {
+  return with_public_errors([&] { return threads_->core->request(command, arguments, timeout); });
+}
+
+ConnectionEvent Client::connection() const {
+  return threads_->core->connection();
+}
+
+CloseResult Client::close() {
+  return close(threads_->core->options().close_timeout);
+}
+
+CloseResult Client::close(Duration timeout) {
+  return threads_->core->close(timeout);
+}
+
+}  // namespace plait

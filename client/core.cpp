@@ -1,0 +1,209 @@
+#include "client/core.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/text.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::client {
+
+Core::Core(ClientOptions options, std::unique_ptr<Transport> transport, std::uint64_t seed)
+    : options_(std::move(options)),
+      transport_(std::move(transport)),
+      session_(options_.name, seed) {
+  if (options_.brokers.empty()) throw protocol::InputError("the list of brokers is empty");
+  for (const std::string& broker : options_.brokers) {
+    brokers_.push_back({protocol::Address::parse(broker), "no answer"});
+  }
+  connection_.reason = "no broker has answered yet";
+}
+
+void Core::wait_for_first_connection() {
+  if (options_.connect_timeout <= Duration::zero()) return;
+  Lock lock(mutex_);
+  const bool settled = wait_for(changed_, lock, options_.connect_timeout, [&] {
+    return ever_connected_ ||
+           (!options_.wait_for_broker && !timed_out_ && refusals_ >= brokers_.size());
+  });
+  if (ever_connected_) return;
+  const std::string within =
+      settled ? "" : " within " + protocol::format_duration(options_.connect_timeout);
+  throw ConnectionError(
+      fmt::format("cannot connect to a broker{}: {}", within, describe_failures()));
+}
+
+std::string Core::describe_failures() const {
+  std::string text;
+  for (const Broker& broker : brokers_) {
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "; ", broker.address.to_string(),
+                        broker.failure);
+  }
+  return text;
+}
+
+ConnectionEvent Core::connection() {
+  const Lock lock(mutex_);
+  return connection_;
+}
+
+void Core::check_running() const {
+  if (phase_ != Phase::running) throw ClientClosed("the client is closed");
+}
+
+void Core::wake_writer() {
+  if (!writer_idle_ || !session_.has_output()) return;
+  writer_idle_ = false;
+  transport_->wake();
+}
+
+bool Core::publish(const protocol::MessageView& message, Duration timeout) {
+  Lock lock(mutex_);
+  const bool taken = wait_for(changed_, lock, timeout, [&] {
+    check_running();
+    return session_.try_publish(message);
+  });
+  wake_writer();
+  return taken;
+}
+
+bool Core::flush(Duration timeout) {
+  Lock lock(mutex_);
+  const std::uint64_t mark = session_.flush_mark();
+  wait_for(changed_, lock, timeout,
+           [&] { return session_.flushed(mark) || phase_ >= Phase::leaving; });
+  return session_.flushed(mark);
+}
+
+std::uint64_t Core::unacknowledged() {
+  const Lock lock(mutex_);
+  return session_.unacknowledged();
+}
+
+std::string Core::request(std::string_view command, const RequestArguments& arguments,
+                          Duration timeout) {
+  std::vector<std::string> flat;
+  for (const auto& [name, value] : arguments) flat.insert(flat.end(), {name, value});
+
+  Lock lock(mutex_);
+  check_running();
+  const RequestId id = session_.request(std::string(command), std::move(flat));
+  wake_writer();
+  wait_for(changed_, lock, timeout,
+           [&] { return answers_.contains(id) || phase_ != Phase::running; });
+  const auto node = answers_.extract(id);
+  if (node.empty()) {
+    session_.cancel(id);
+    check_running();
+    throw ConnectionError(fmt::format("request {}: no answer within {}", protocol::quote(command),
+                                      protocol::format_duration(timeout)));
+  }
+  Answered& answer = node.mapped();
+  if (!answer.outcome) {
+    throw ConnectionError(fmt::format("request {}: the connection ended first: {}",
+                                      protocol::quote(command), answer.text));
+  }
+  if (answer.outcome == wire::Outcome::bad_input) throw BadInput(answer.text);
+  if (answer.outcome != wire::Outcome::done) throw Refused(answer.text);
+  return std::move(answer.text);
+}
+
+MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
+                           SubscribeOptions options) {
+  if (options.budget && *options.budget < 1us) throw BadInput("a budget must be at least 1us");
+  SubscriptionSpec spec{std::string(pattern), std::exchange(options.filter, {}),
+                        options.budget.value_or(Duration::zero())};
+  check_subscription(spec);
+  MailboxPtr mailbox(new Mailbox{spec.pattern, std::move(on_message), std::move(options),
+                                 mailboxes_.make_inbox()});
+  const Lock lock(mutex_);
+  check_running();
+  mailboxes_.open(mailbox, std::move(spec));
+  wake_writer();
+  return mailbox;
+}
+
+bool Core::wait_confirmed(Mailbox& mailbox, Duration timeout) {
+  Lock lock(mutex_);
+  wait_for(mailbox.changed, lock, timeout,
+           [&] { return !mailbox.active || session_.confirmed(mailbox.id); });
+  if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
+  return session_.confirmed(mailbox.id);
+}
+
+std::vector<std::string> Core::unreachable(const Mailbox& mailbox) {
+  const Lock lock(mutex_);
+  return mailbox.unreachable;
+}
+
+std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
+  if (mailbox.on_message) throw BadInput("a subscription with a message handler cannot be pulled");
+  Inbox& inbox = mailbox.inbox;
+  const auto ready = [&] { return !mailbox.active || !inbox.empty(); };
+  std::optional<Instant> deadline;
+  Lock lock(mutex_);
+  while (true) {
+    if (!ready()) {
+      if (!deadline) deadline = deadline_after(timeout);
+      if (!wait_for(mailbox.changed, lock, *deadline - steady_now(), ready)) return std::nullopt;
+    }
+    if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
+    if (!mailbox.active) return std::nullopt;
+
+    if (auto* messages = std::get_if<MessageCursor>(&inbox.front().content)) {
+      std::optional<Message> message = messages->next();
+      if (messages->done()) {
+        inbox.finish(inbox.pop().weight, steady_now());
+        wake_writer();
+      }
+      return message;
+    }
+    const Inbox::Item notice = inbox.pop();
+    lock.unlock();
+    const std::optional<Error> error = Callbacks::notify(mailbox, notice);
+    lock.lock();
+    if (error) callbacks_.post(*error);
+  }
+}
+
+void Core::unsubscribe(const MailboxPtr& mailbox) {
+  Lock lock(mutex_);
+  mailboxes_.end(mailbox);
+  wake_writer();
+  callbacks_.wait_until_idle(lock, *mailbox);
+}
+
+CloseResult Core::close(Duration timeout) {
+  Lock lock(mutex_);
+  if (phase_ == Phase::running) {
+    phase_ = Phase::flushing;
+    // First, so that the flush does not wait for a broker that waits for this client to consume.
+    mailboxes_.end_all();
+    wake_writer();
+    changed_.notify_all();
+    wait_for(changed_, lock, timeout, [&] { return session_.unacknowledged() == 0; });
+    phase_ = Phase::leaving;
+    transport_->wake();
+  }
+  changed_.wait(lock, [&] { return phase_ == Phase::closed; });
+  callbacks_.stop(lock);
+  return {session_.unacknowledged()};
+}
+
+void Core::close_unattended() {
+  Lock lock(mutex_);
+  const bool first = phase_ == Phase::running;
+  lock.unlock();
+  const CloseResult result = close(options_.close_timeout);
+  if (first && result.unacknowledged > 0) {
+    callbacks_.report(Error(fmt::format("closed with {} published message{} not acknowledged",
+                                        result.unacknowledged,
+                                        result.unacknowledged == 1 ? "" : "s")));
+  }
+}
+
+void Core::run_callbacks() {
+  Lock lock(mutex_);
+  callbacks_.run(lock, [this] { wake_writer(); });
+}
+
+}  // namespace plait::client

@@ -1,0 +1,87 @@
+// What the application's threads, the I/O thread and the callback thread of one client share. The
+// methods are the application's calls: each takes the lock, and none calls the application under it.
+#pragma once
+
+#include <map>
+
+#include <plait/client.hpp>
+
+#include "client/callbacks.hpp"
+#include "client/mailboxes.hpp"
+#include "client/session.hpp"
+#include "client/transport.hpp"
+#include "client/waiting.hpp"
+
+namespace plait::client {
+
+class Core {
+ public:
+  /// Throws InputError.
+  Core(ClientOptions options, std::unique_ptr<Transport> transport, std::uint64_t seed);
+
+  /// Throws ConnectionError.
+  void wait_for_first_connection();
+  ConnectionEvent connection();
+
+  bool publish(const protocol::MessageView& message, Duration timeout);
+  bool flush(Duration timeout);
+  std::uint64_t unacknowledged();
+  std::string request(std::string_view command, const RequestArguments& arguments,
+                      Duration timeout);
+
+  MailboxPtr subscribe(std::string_view pattern, MessageHandler on_message,
+                       SubscribeOptions options);
+  bool wait_confirmed(Mailbox& mailbox, Duration timeout);
+  std::vector<std::string> unreachable(const Mailbox& mailbox);
+  std::optional<Message> pull(Mailbox& mailbox, Duration timeout);
+  void unsubscribe(const MailboxPtr& mailbox);
+
+  CloseResult close(Duration timeout);
+  /// Closes, and reports any loss, unless the application has closed already.
+  void close_unattended();
+
+  /// The callback thread's life.
+  void run_callbacks();
+
+  [[nodiscard]] const ClientOptions& options() const { return options_; }
+
+ private:
+  /// The I/O thread, which is the other half of this class.
+  friend class Driver;
+
+  enum class Phase : std::uint8_t { running, flushing, leaving, closed };
+
+  struct Broker {
+    protocol::Address address;
+    /// Why the last attempt failed.
+    std::string failure;
+  };
+
+  void check_running() const;
+  /// Call after anything that may have given the session something to write.
+  void wake_writer();
+  [[nodiscard]] std::string describe_failures() const;
+
+  const ClientOptions options_;
+  const std::unique_ptr<Transport> transport_;
+
+  std::mutex mutex_;
+  /// Signals all but what concerns one subscription.
+  std::condition_variable changed_;
+  Phase phase_ = Phase::running;
+  Session session_;
+  Callbacks callbacks_{options_};
+  Mailboxes mailboxes_{session_, callbacks_};
+  std::map<RequestId, Answered> answers_;
+
+  std::vector<Broker> brokers_;
+  ConnectionEvent connection_;
+  bool ever_connected_ = false;
+  /// How many attempts failed outright, and whether any timed out instead.
+  std::size_t refusals_ = 0;
+  bool timed_out_ = false;
+  /// The I/O thread has nothing to write and will not look again unless it is woken.
+  bool writer_idle_ = false;
+};
+
+}  // namespace plait::client

@@ -1,0 +1,158 @@
+#include "client/driver.hpp"
+
+
+namespace plait::client {
+namespace {
+
+/// For one attempt, when there are other brokers to try.
+constexpr Duration attempt_limit = 3s;
+constexpr Duration farewell_limit = 500ms;
+
+template <class... Cases>
+struct EventCases : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+EventCases(Cases...) -> EventCases<Cases...>;
+
+}  // namespace
+
+Driver::Driver(Core& core, std::uint64_t seed)
+    : core_(core),
+      session_(core.session_),
+      transport_(*core.transport_),
+      redial_(core.brokers_.size(), seed) {}
+
+void Driver::run() {
+  std::optional<Transport::Event> event;
+  Lock lock(core_.mutex_);
+  while (true) {
+    const Instant now = steady_now();
+    if (event) handle(*event, now);
+    if (core_.phase_ == Core::Phase::leaving) break;
+    advance(now);
+    if (link_ == Link::idle) session_.poll_output(output_, now);
+    core_.writer_idle_ = link_ == Link::idle && output_.empty();
+    const Instant deadline = next_deadline();
+    lock.unlock();
+
+    core_.changed_.notify_all();
+    if (!output_.empty()) {
+      link_ = Link::writing;
+      transport_.write(output_);
+    }
+    event = transport_.wait(deadline);
+    lock.lock();
+  }
+
+  session_.close();
+  session_.poll_output(output_, steady_now());
+  core_.writer_idle_ = false;
+  lock.unlock();
+  leave();
+  lock.lock();
+  core_.connection_.connected = core_.connection_.resumed = false;
+  core_.connection_.reason = "the client is closed";
+  core_.phase_ = Core::Phase::closed;
+  core_.changed_.notify_all();
+}
+
+void Driver::handle(const Transport::Event& event, Instant now) {
+  std::visit(EventCases{[&](Transport::Opened) {
+                          link_ = Link::idle;
+                          session_.handle_connected(now);
+                        },
+                        [&](Transport::Received got) { session_.handle_bytes(got.bytes, now); },
+                        [&](Transport::Written) { link_ = Link::idle; },
+                        [&](const Transport::Broken& broken) { give_up(broken.reason, now); }},
+             event);
+  take_events(now);
+}
+
+void Driver::advance(Instant now) {
+  if (now >= attempt_deadline_) {
+    core_.timed_out_ = true;
+    give_up("no answer", now);
+  }
+  session_.advance(now);
+  take_events(now);
+  core_.mailboxes_.advance(now);
+  if (link_ == Link::none && now >= redial_.due()) {
+    link_ = Link::dialling;
+    attempt_deadline_ =
+        now + (core_.brokers_.size() > 1 ? attempt_limit : protocol::client_silence_limit);
+    transport_.dial(core_.brokers_[redial_.broker()].address);
+  }
+}
+
+void Driver::take_events(Instant now) {
+  Mailboxes& mailboxes = core_.mailboxes_;
+  const EventCases cases{
+      [&](Connected& connected) { handle_connected(connected, now); },
+      [&](Disconnected& disconnected) { end_link(disconnected.reason, now); },
+      [&](Answered& answer) { core_.answers_.emplace(answer.request, std::move(answer)); },
+      [&](Delivered& delivered) { mailboxes.handle(std::move(delivered), now); },
+      [&](auto& other) { mailboxes.handle(std::move(other)); }};
+  while (auto event = session_.poll_event()) std::visit(cases, *event);
+}
+
+void Driver::handle_connected(const Connected& connected, Instant now) {
+  attempt_deadline_ = never;
+  redial_.handle_welcomed(now);
+  if (!connected.resumed) core_.mailboxes_.handle_session_lost();
+  core_.ever_connected_ = true;
+  core_.connection_ = {.connected = true,
+                       .address = core_.brokers_[redial_.broker()].address.to_string(),
+                       .broker = connected.broker,
+                       .resumed = connected.resumed};
+  core_.callbacks_.post(core_.connection_);
+}
+
+void Driver::give_up(std::string_view reason, Instant now) {
+  if (link_ == Link::dialling) {
+    end_link(reason, now);
+  } else {
+    session_.handle_closed(reason);
+  }
+}
+
+void Driver::end_link(std::string_view reason, Instant now) {
+  transport_.hang_up();
+  link_ = Link::none;
+  attempt_deadline_ = never;
+  core_.brokers_[redial_.broker()].failure = reason;
+  redial_.handle_ended(now);
+
+  ConnectionEvent& connection = core_.connection_;
+  if (connection.connected) {
+    connection.connected = connection.resumed = false;
+    connection.reason = reason;
+    core_.callbacks_.post(connection);
+  } else {
+    ++core_.refusals_;
+    connection.reason = core_.describe_failures();
+  }
+}
+
+Instant Driver::next_deadline() const {
+  return std::min({session_.next_deadline(), core_.mailboxes_.next_deadline(),
+                   link_ == Link::none ? redial_.due() : attempt_deadline_});
+}
+
+void Driver::leave() {
+  // Closing a socket with input unread resets it, and the Close frame could be lost with it.
+  const Instant deadline = steady_now() + farewell_limit;
+  const bool welcomed = attempt_deadline_ == never && link_ != Link::none;
+  while (welcomed && steady_now() < deadline) {
+    if (link_ == Link::idle) {
+      link_ = Link::writing;
+      output_.empty() ? transport_.end_writing() : transport_.write(output_);
+    }
+    const auto event = transport_.wait(deadline);
+    if (event && std::holds_alternative<Transport::Broken>(*event)) break;
+    if (event && std::holds_alternative<Transport::Written>(*event)) link_ = Link::idle;
+  }
+  transport_.hang_up();
+}
+
+}  // namespace plait::client

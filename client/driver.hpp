@@ -1,0 +1,42 @@
+// A client's I/O thread: it dials, carries bytes between the transport and the session, and passes
+// the session's events on. It never runs the application's code, so nothing there can stall it.
+#pragma once
+
+#include "client/core.hpp"
+#include "client/redial.hpp"
+
+namespace plait::client {
+
+class Driver {
+ public:
+  Driver(Core& core, std::uint64_t seed);
+
+  /// Returns when the client is closed.
+  void run();
+
+ private:
+  enum class Link : std::uint8_t { none, dialling, idle, writing };
+
+  /// Under the lock.
+  void handle(const Transport::Event& event, Instant now);
+  void advance(Instant now);
+  void take_events(Instant now);
+  void handle_connected(const Connected& connected, Instant now);
+  void give_up(std::string_view reason, Instant now);
+  void end_link(std::string_view reason, Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+
+  /// Writes the last bytes and waits, briefly, for the broker to hang up.
+  void leave();
+
+  Core& core_;
+  Session& session_;
+  Transport& transport_;
+  Redial redial_;
+  Link link_ = Link::none;
+  /// When the attempt that is under way fails, unless a broker has welcomed it.
+  Instant attempt_deadline_ = never;
+  Bytes output_;
+};
+
+}  // namespace plait::client

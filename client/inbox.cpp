@@ -1,0 +1,90 @@
+#include "client/inbox.hpp"
+
+#include "client/gaps.hpp"
+
+namespace plait::client {
+
+bool Inbox::push(Delivered delivered, Instant now) {
+  const bool full =
+      backlog_ >= max_backlog || (backlog_ > 0 && total_backlog_ >= max_total_backlog);
+  if (full) {
+    session_.consume(delivered.receipt);
+    return push(make_gap(wire::GapCause::slow_consumer, delivered.wanted.size()));
+  }
+  const std::size_t weight = delivered.frame_size + sizeof(Delivery) + sizeof(Item);
+  items_.push_back(
+      {MessageCursor(std::move(delivered.delivery), std::move(delivered.wanted)), weight});
+  if (held_.empty()) progress_at_ = now;
+  held_.push_back({delivered.receipt, weight});
+  weight_ += weight;
+  held_weight_ += weight;
+  if (stalled_) let_go();
+  return true;
+}
+
+bool Inbox::push(Gap gap) {
+  Gap* last = empty() ? nullptr : std::get_if<Gap>(&items_.back().content);
+  if (last != nullptr && (notices_ >= max_waiting_notices ||
+                          (last->reason == gap.reason && last->origin == gap.origin))) {
+    widen(*last, gap);
+    return false;
+  }
+  items_.push_back({std::move(gap)});
+  ++notices_;
+  return true;
+}
+
+bool Inbox::push(BudgetNotice notice) {
+  if (notices_ >= max_waiting_notices) return false;
+  items_.push_back({std::move(notice)});
+  ++notices_;
+  return true;
+}
+
+Inbox::Item Inbox::pop() {
+  Item item = std::move(items_.front());
+  items_.pop_front();
+  if (item.weight == 0) --notices_;
+  return item;
+}
+
+void Inbox::finish(std::size_t weight, Instant now) {
+  weight_ -= weight;
+  progress_at_ = now;
+  stalled_ = false;
+  // Work on a backlog earns back as many bytes of newer receipts, or the broker would take a
+  // subscriber that is catching up for one that is stuck.
+  while (!held_.empty() && weight_ + held_.front().weight <= backlog_ + held_weight_) {
+    release_oldest();
+  }
+  if (held_.empty()) set_backlog(weight_);
+}
+
+void Inbox::let_go() {
+  while (!held_.empty()) release_oldest();
+  set_backlog(weight_);
+}
+
+void Inbox::stall() {
+  stalled_ = true;
+  let_go();
+}
+
+void Inbox::clear() {
+  items_.clear();
+  weight_ = 0;
+  let_go();
+}
+
+void Inbox::release_oldest() {
+  session_.consume(held_.front().receipt);
+  held_weight_ -= held_.front().weight;
+  held_.pop_front();
+}
+
+void Inbox::set_backlog(std::size_t backlog) {
+  total_backlog_ = total_backlog_ - backlog_ + backlog;
+  backlog_ = backlog;
+}
+
+}  // namespace plait::client

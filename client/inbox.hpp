@@ -1,0 +1,74 @@
+// What has arrived for one subscription and waits for the application, in order.
+//
+// An inbox holds the receipts of its frames, so the broker sends only as fast as they are finished,
+// and that bounds it. Once it lets go of them, what it has is a backlog that the broker does not
+// know of. A backlog has a limit, past which new messages turn into a counted gap.
+#pragma once
+
+#include <deque>
+#include <variant>
+
+#include "client/session.hpp"
+
+namespace plait::client {
+
+inline constexpr std::size_t max_backlog = 16 * MiB;
+inline constexpr std::size_t max_total_backlog = 64 * MiB;
+/// With this many gaps and budget notices waiting, gaps merge and notices are left out.
+inline constexpr std::size_t max_waiting_notices = 4096;
+
+class Inbox {
+ public:
+  struct Item {
+    std::variant<MessageCursor, Gap, BudgetNotice> content;
+    /// The memory that it stands for; none unless it is messages.
+    std::size_t weight = 0;
+  };
+
+  /// `total_backlog` is shared by the inboxes of a client.
+  Inbox(Session& session, std::size_t& total_backlog)
+      : session_(session), total_backlog_(total_backlog) {}
+
+  /// Each says whether there is now one more item.
+  bool push(Delivered delivered, Instant now);
+  bool push(Gap gap);
+  bool push(BudgetNotice notice);
+
+  [[nodiscard]] bool empty() const { return items_.empty(); }
+  Item& front() { return items_.front(); }
+  Item pop();
+  /// The application is through with a popped item of this weight.
+  void finish(std::size_t weight, Instant now);
+
+  /// Since when it has held the broker back without finishing anything, or never.
+  [[nodiscard]] Instant holding_since() const { return held_.empty() ? never : progress_at_; }
+  /// Gives up the receipts that it holds.
+  void let_go();
+  /// The same, and those that come until the application next finishes an item.
+  void stall();
+  /// Discards everything. Nothing but destruction may follow.
+  void clear();
+
+ private:
+  struct Held {
+    Receipt receipt;
+    std::size_t weight;
+  };
+
+  void release_oldest();
+  void set_backlog(std::size_t backlog);
+
+  Session& session_;
+  std::size_t& total_backlog_;
+  std::deque<Item> items_;
+  std::size_t notices_ = 0;
+  std::deque<Held> held_;
+  /// Of all that is unfinished, of what held_ stands for, and of the part that was let go.
+  std::size_t weight_ = 0;
+  std::size_t held_weight_ = 0;
+  std::size_t backlog_ = 0;
+  Instant progress_at_;
+  bool stalled_ = false;
+};
+
+}  // namespace plait::client

@@ -1,0 +1,32 @@
+// One subscription as its handle, the I/O thread and the callback thread share it. The client's
+// lock guards what can change. Its handlers own the application's objects, so the last reference to
+// it must not be dropped under that lock.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+
+#include <plait/subscription.hpp>
+
+#include "client/inbox.hpp"
+
+namespace plait::client {
+
+struct Mailbox {
+  const std::string pattern;
+  /// Empty for a subscription that is pulled.
+  const MessageHandler on_message;
+  const SubscribeOptions options;
+  Inbox inbox;
+
+  SubscriptionId id = SubscriptionId::none;
+  /// Also read without the lock, between the messages of a frame.
+  std::atomic<bool> active = true;
+  std::string refusal;
+  std::vector<std::string> unreachable;
+  std::condition_variable changed;
+};
+
+using MailboxPtr = std::shared_ptr<Mailbox>;
+
+}  // namespace plait::client

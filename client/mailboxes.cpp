@@ -1,0 +1,83 @@
+#include "client/mailboxes.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/text.hpp"
+
+namespace plait::client {
+
+void Mailboxes::open(const MailboxPtr& mailbox, SubscriptionSpec spec) {
+  mailbox->id = session_.subscribe(std::move(spec));
+  active_.emplace(mailbox->id, mailbox);
+}
+
+void Mailboxes::end(const MailboxPtr& mailbox) {
+  if (!mailbox->active.exchange(false)) return;
+  session_.unsubscribe(mailbox->id);
+  if (!mailbox->inbox.empty()) callbacks_.withdraw(mailbox);
+  mailbox->inbox.clear();
+  mailbox->changed.notify_all();
+  active_.erase(mailbox->id);
+}
+
+void Mailboxes::end_all() {
+  while (!active_.empty()) end(MailboxPtr(active_.begin()->second));
+}
+
+void Mailboxes::handle(Confirmed confirmed) {
+  const MailboxPtr mailbox = active_.at(confirmed.subscription);
+  mailbox->unreachable = std::move(confirmed.unreachable);
+  mailbox->changed.notify_all();
+  if (confirmed.error.empty()) return;
+  mailbox->refusal = fmt::format("the broker refused the subscription {}: {}",
+                                 protocol::quote(mailbox->pattern), confirmed.error);
+  if (mailbox->on_message) callbacks_.post(Error(mailbox->refusal));
+  end(mailbox);
+}
+
+void Mailboxes::handle(Delivered delivered, Instant now) {
+  const MailboxPtr& mailbox = active_.at(delivered.subscription);
+  if (mailbox->inbox.push(std::move(delivered), now)) announce(mailbox);
+  if (!mailbox->on_message) check_at_ = std::min(check_at_, now + pull_patience);
+}
+
+void Mailboxes::handle(Missed missed) {
+  const MailboxPtr& mailbox = active_.at(missed.subscription);
+  if (mailbox->inbox.push(std::move(missed.gap))) announce(mailbox);
+}
+
+void Mailboxes::handle(BudgetChanged changed) {
+  const MailboxPtr& mailbox = active_.at(changed.subscription);
+  if (mailbox->inbox.push(std::move(changed.notice))) announce(mailbox);
+}
+
+void Mailboxes::handle_session_lost() {
+  for (const auto& [id, mailbox] : active_) mailbox->inbox.let_go();
+}
+
+void Mailboxes::announce(const MailboxPtr& mailbox) {
+  if (mailbox->on_message) {
+    callbacks_.post(mailbox);
+  } else {
+    mailbox->changed.notify_all();
+  }
+}
+
+void Mailboxes::advance(Instant now) {
+  if (now < check_at_) return;
+  check_at_ = never;
+  for (const auto& [id, mailbox] : active_) {
+    const Instant since = mailbox->inbox.holding_since();
+    if (mailbox->on_message || since == never) continue;
+    if (now < since + pull_patience) {
+      check_at_ = std::min(check_at_, since + pull_patience);
+    } else if (active_.size() > 1) {
+      mailbox->inbox.stall();
+    } else {
+      // Alone it holds up nobody, and the broker is the judge of its pace.
+      check_at_ = now + pull_patience;
+    }
+  }
+}
+
+}  // namespace plait::client

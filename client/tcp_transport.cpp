@@ -1,0 +1,132 @@
+#include <array>
+#include <deque>
+#include <utility>
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/write.hpp>
+
+#include "client/transport.hpp"
+#include "protocol/limits.hpp"
+
+namespace plait::client {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+class TcpTransport final : public Transport {
+ public:
+  void dial(const protocol::Address& address) override {
+    hang_up();
+    stream_ = std::make_shared<Stream>(context_);
+    stream_->resolver.async_resolve(
+        address.host, std::to_string(address.port), tcp::resolver::numeric_service,
+        then([this](const tcp::resolver::results_type& endpoints) { connect(endpoints); }));
+  }
+
+  void write(Bytes& bytes) override {
+    stream_->output.swap(bytes);
+    bytes.clear();
+    // A failure is left for the read to report, after any last words of the broker.
+    asio::async_write(stream_->socket, asio::buffer(stream_->output),
+                      [this, stream = stream_](error_code error, std::size_t /*size*/) {
+                        if (stream == stream_ && !error) events_.emplace_back(Written{});
+                      });
+  }
+
+  void end_writing() override {
+    error_code ignored;
+    stream_->socket.shutdown(tcp::socket::shutdown_send, ignored);
+  }
+
+  void hang_up() override {
+    events_.clear();
+    read_due_ = false;
+    if (const auto stream = std::exchange(stream_, nullptr)) {
+      error_code ignored;
+      stream->resolver.cancel();
+      stream->socket.close(ignored);
+    }
+  }
+
+  std::optional<Event> wait(Instant deadline) override {
+    if (events_.empty()) {
+      if (std::exchange(read_due_, false)) read();
+      if (context_.poll_one() == 0) context_.run_one_until(deadline);
+      if (events_.empty()) return std::nullopt;
+    }
+    Event event = std::move(events_.front());
+    events_.pop_front();
+    return event;
+  }
+
+  void wake() override {
+    asio::post(context_, [] {});
+  }
+
+ private:
+  /// Handlers share it, so that its buffers outlive operations that were cancelled.
+  struct Stream {
+    explicit Stream(asio::io_context& context) : resolver(context), socket(context) {}
+
+    tcp::resolver resolver;
+    tcp::socket socket;
+    Bytes output;
+    std::array<char, 256 * KiB> input;
+  };
+
+  /// A handler that passes a result on to `step`, unless it is a failure or the stream is history.
+  template <class Step>
+  struct Then {
+    TcpTransport* self;
+    std::shared_ptr<Stream> stream;
+    Step step;
+
+    void operator()(error_code error, const auto& result) {
+      if (stream != self->stream_) return;
+      if (!error) return step(result);
+      self->events_.emplace_back(
+          Broken{error == asio::error::eof ? "the other end hung up" : error.message()});
+    }
+  };
+
+  template <class Step>
+  Then<Step> then(Step step) {
+    return {this, stream_, std::move(step)};
+  }
+
+  void connect(const tcp::resolver::results_type& endpoints) {
+    asio::async_connect(stream_->socket, endpoints, then([this](const tcp::endpoint& /*peer*/) {
+                          error_code ignored;
+                          stream_->socket.set_option(tcp::no_delay(true), ignored);
+                          events_.emplace_back(Opened{});
+                          read_due_ = true;
+                        }));
+  }
+
+  void read() {
+    stream_->socket.async_read_some(asio::buffer(stream_->input), then([this](std::size_t size) {
+                                      events_.emplace_back(Received{{stream_->input.data(), size}});
+                                      read_due_ = true;
+                                    }));
+  }
+
+  asio::io_context context_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
+  std::shared_ptr<Stream> stream_;
+  std::deque<Event> events_;
+  bool read_due_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_tcp_transport() {
+  return std::make_unique<TcpTransport>();
+}
+
+}  // namespace plait::client
