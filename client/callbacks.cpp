@@ -10,7 +10,7 @@
 namespace plait::client {
 namespace {
 
-thread_local bool runs_callbacks = false;
+thread_local const Callbacks* run_by_this_thread = nullptr;
 
 /// Calls `handler`, and turns what it throws into an error to report.
 template <class Handler, class Argument>
@@ -33,7 +33,7 @@ void print_error(const Error& error) {
 }  // namespace
 
 bool inside_callback() {
-  return runs_callbacks;
+  return run_by_this_thread != nullptr;
 }
 
 void Callbacks::post(const MailboxPtr& mailbox) {
@@ -64,7 +64,7 @@ void Callbacks::withdraw(const MailboxPtr& mailbox) {
 }
 
 void Callbacks::run(Lock& lock, const std::function<void()>& finished) {
-  runs_callbacks = true;
+  run_by_this_thread = this;
   while (true) {
     work_.wait(lock, [&] { return stopping_ || !due_.empty(); });
     if (due_.empty()) break;
@@ -113,6 +113,7 @@ void Callbacks::run_item(Lock& lock) {
 
   lock.lock();
   running_ = nullptr;
+  awaited_ = false;
   if (mailbox->active) {
     mailbox->inbox.finish(item.weight, steady_now());
     return;
@@ -125,7 +126,13 @@ void Callbacks::run_item(Lock& lock) {
 }
 
 void Callbacks::wait_until_idle(Lock& lock, const Mailbox& mailbox) {
-  if (!inside_callback()) idle_.wait(lock, [&] { return running_ != &mailbox; });
+  if (inside_callback() || running_ != &mailbox) return;
+  awaited_ = true;
+  idle_.wait(lock, [&] { return running_ != &mailbox; });
+}
+
+bool Callbacks::caller_is_awaited() const {
+  return awaited_ && run_by_this_thread == this;
 }
 
 void Callbacks::stop(Lock& lock) {

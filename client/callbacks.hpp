@@ -30,9 +30,12 @@ class Callbacks {
   /// Takes back all that was posted for the mailbox.
   void withdraw(const MailboxPtr& mailbox);
 
-  /// The callback thread's life. `finished` is called, under the lock, after each item of a mailbox.
+  /// The callback thread's life. `finished` is called, under the lock, after each item of a
+  /// mailbox.
   void run(Lock& lock, const std::function<void()>& finished);
   void wait_until_idle(Lock& lock, const Mailbox& mailbox);
+  /// Whether this thread is in a callback that another thread waits for in wait_until_idle().
+  [[nodiscard]] bool caller_is_awaited() const;
   /// Ends run(), after the reports that are due if the caller can wait for them.
   void stop(Lock& lock);
 
@@ -54,6 +57,8 @@ class Callbacks {
   std::deque<Report> reports_;
   std::size_t reports_dropped_ = 0;
   const Mailbox* running_ = nullptr;
+  /// Some thread waits for running_ to return.
+  bool awaited_ = false;
   bool stopping_ = false;
   bool stopped_ = false;
   std::condition_variable work_;

@@ -36,15 +36,13 @@ ByteView encode_attributes(AttributeList attributes) {
 
 }  // namespace
 
-/// Owns the two threads. The core is shared, as subscriptions and a callback may outlive the client.
+/// Owns the two threads. The core is shared, as subscriptions and a callback may outlive the
+/// client.
 class Client::Threads {
  public:
   explicit Threads(ClientOptions options)
       : core(std::make_shared<client::Core>(std::move(options), client::make_tcp_transport(),
-                                            fresh_seed())),
-        callbacks_([shared = core] { shared->run_callbacks(); }),
-        io_([this] { client::Driver(*core, fresh_seed()).run(); }) {}
-
+                                            fresh_seed())) {}
   Threads(const Threads&) = delete;
   Threads& operator=(const Threads&) = delete;
 
@@ -52,6 +50,13 @@ class Client::Threads {
     core->close(Duration::zero());
     io_.join();
     client::inside_callback() ? callbacks_.detach() : callbacks_.join();
+  }
+
+  /// Apart from construction, because the first callback may use the client that owns this. Half a
+  /// client cannot be closed, so failing to start a thread is fatal.
+  void start() noexcept {
+    callbacks_ = std::thread([shared = core] { shared->run_callbacks(); });
+    io_ = std::thread([this] { client::Driver(*core, fresh_seed()).run(); });
   }
 
   const std::shared_ptr<client::Core> core;
@@ -63,6 +68,7 @@ class Client::Threads {
 
 Client::Client(ClientOptions options)
     : threads_(with_public_errors([&] { return std::make_unique<Threads>(std::move(options)); })) {
+  threads_->start();
   threads_->core->wait_for_first_connection();
 }
 

@@ -50,6 +50,10 @@ void Core::check_running() const {
   if (phase_ != Phase::running) throw ClientClosed("the client is closed");
 }
 
+bool Core::must_not_wait() const {
+  return !session_.connected() && callbacks_.caller_is_awaited();
+}
+
 void Core::wake_writer() {
   if (!writer_idle_ || !session_.has_output()) return;
   writer_idle_ = false;
@@ -60,7 +64,11 @@ bool Core::publish(const protocol::MessageView& message, Duration timeout) {
   Lock lock(mutex_);
   const bool taken = wait_for(changed_, lock, timeout, [&] {
     check_running();
-    return session_.try_publish(message);
+    if (session_.try_publish(message)) return true;
+    if (timeout > Duration::zero() && must_not_wait()) {
+      throw ConnectionError("not published: the subscription ended while no broker was reachable");
+    }
+    return false;
   });
   wake_writer();
   return taken;
@@ -70,7 +78,7 @@ bool Core::flush(Duration timeout) {
   Lock lock(mutex_);
   const std::uint64_t mark = session_.flush_mark();
   wait_for(changed_, lock, timeout,
-           [&] { return session_.flushed(mark) || phase_ >= Phase::leaving; });
+           [&] { return session_.flushed(mark) || phase_ >= Phase::leaving || must_not_wait(); });
   return session_.flushed(mark);
 }
 
@@ -169,6 +177,7 @@ void Core::unsubscribe(const MailboxPtr& mailbox) {
   Lock lock(mutex_);
   mailboxes_.end(mailbox);
   wake_writer();
+  changed_.notify_all();
   callbacks_.wait_until_idle(lock, *mailbox);
 }
 
@@ -195,9 +204,9 @@ void Core::close_unattended() {
   lock.unlock();
   const CloseResult result = close(options_.close_timeout);
   if (first && result.unacknowledged > 0) {
-    callbacks_.report(Error(fmt::format("closed with {} published message{} not acknowledged",
-                                        result.unacknowledged,
-                                        result.unacknowledged == 1 ? "" : "s")));
+    callbacks_.report(
+        Error(fmt::format("closed with {} published message{} not acknowledged",
+                          result.unacknowledged, result.unacknowledged == 1 ? "" : "s")));
   }
 }
 

@@ -1,5 +1,6 @@
 // What the application's threads, the I/O thread and the callback thread of one client share. The
-// methods are the application's calls: each takes the lock, and none calls the application under it.
+// methods are the application's calls: each takes the lock, and none calls the application under
+// it.
 #pragma once
 
 #include <map>
@@ -58,6 +59,8 @@ class Core {
   };
 
   void check_running() const;
+  /// A callback must not wait for a broker that may never return while unsubscribe() waits for it.
+  [[nodiscard]] bool must_not_wait() const;
   /// Call after anything that may have given the session something to write.
   void wake_writer();
   [[nodiscard]] std::string describe_failures() const;
