@@ -1,1 +1,6 @@
-plait_layer(lab USES protocol PUBLIC Threads::Threads)
+foreach(folder protocol config broker client)
+  if(TARGET Plait::${folder})
+    list(APPEND layers ${folder})
+  endif()
+endforeach()
+plait_layer(lab USES ${layers} PUBLIC Threads::Threads PRIVATE Boost::json)

@@ -1,0 +1,12 @@
+// The one place where a broker reads the time.
+#pragma once
+
+#include "protocol/time.hpp"
+
+namespace plait::broker::net {
+
+inline Now read_clocks() {
+  return {std::chrono::steady_clock::now(), std::chrono::system_clock::now()};
+}
+
+}  // namespace plait::broker::net

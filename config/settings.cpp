@@ -1,0 +1,214 @@
+#include "config/settings.hpp"
+
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <map>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/core.h>
+
+#include "config/section.hpp"
+#include "protocol/ids.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::config {
+namespace {
+
+using protocol::Address;
+using protocol::InputError;
+
+std::string any_text(std::string_view text) {
+  return std::string(text);
+}
+
+std::string parse_name(std::string_view text) {
+  protocol::check_broker_name(text);
+  return std::string(text);
+}
+
+std::string parse_site(std::string_view text) {
+  if (text.size() > protocol::max_name_size) {
+    throw InputError(fmt::format("longer than {} bytes", protocol::max_name_size));
+  }
+  return std::string(text);
+}
+
+std::string parse_pattern(std::string_view text) {
+  protocol::check_pattern(text);
+  return std::string(text);
+}
+
+overlay::Severity parse_log_level(std::string_view text) {
+  // In the order of the enumeration.
+  constexpr auto names = std::to_array<std::string_view>({"debug", "info", "warning"});
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (boost::iequals(text, names[i])) return static_cast<overlay::Severity>(i);
+  }
+  throw InputError(
+      fmt::format("unknown level {}{}", protocol::quote(text), protocol::suggestion(text, names)));
+}
+
+/// The values that one key has had in the tables of a list.
+class Distinct {
+ public:
+  explicit Distinct(std::string_view key) : key_(key) {}
+
+  void add(const Section& section, const std::string& value) {
+    if (const auto [first, fresh] = lines_.emplace(value, section.line()); !fresh) {
+      section.refuse(key_, fmt::format("{} is already in the table at line {}; keep one of the two",
+                                       protocol::quote(value), first->second));
+    }
+  }
+
+ private:
+  std::string_view key_;
+  std::map<std::string, std::size_t> lines_;
+};
+
+void note_unused(Settings& settings, std::string_view key) {
+  if (std::ranges::count(settings.unused, key) == 0) settings.unused.emplace_back(key);
+}
+
+void read_general(const Section& top, Settings& settings) {
+  top.read("name", settings.node.overlay.name, parse_name);
+  top.read("site", settings.node.overlay.site, parse_site);
+  top.read("log_level", settings.log_level, parse_log_level);
+  if (std::string folder; top.read("data_dir", folder, any_text)) note_unused(settings, "data_dir");
+  if (std::size_t threads = 0; top.read_count("io_threads", threads, 1, 256)) {
+    note_unused(settings, "io_threads");
+  }
+}
+
+void read_listeners(const Section& top, Settings& settings) {
+  const auto listen = top.table("listen", {"native", "mqtt", "http"});
+  if (!listen) return;
+  settings.native.reset();
+  listen->read("native", settings.native, Address::parse);
+  Address address;
+  if (listen->read("mqtt", address, Address::parse)) note_unused(settings, "listen.mqtt");
+  if (listen->read("http", address, Address::parse)) note_unused(settings, "listen.http");
+}
+
+void read_peers(const Section& top, overlay::Options& options) {
+  Distinct names("name");
+  Distinct addresses("address");
+  for (const Section& entry : top.list("peer", {"name", "address", "bandwidth"}, max_peers)) {
+    if (!top.has("name")) top.refuse("name", "missing; a broker with peers needs a name of its own");
+    entry.require("name");
+    entry.require("address");
+    overlay::PeerOptions peer;
+    entry.read("name", peer.name, parse_name);
+    entry.read("address", peer.address, Address::parse);
+    entry.read("bandwidth", peer.bandwidth, protocol::parse_bandwidth);
+    if (peer.address.port == 0) entry.refuse("address", "port 0 cannot be dialled");
+    names.add(entry, peer.name);
+    addresses.add(entry, peer.address.to_string());
+    // One list of peers can then serve every site.
+    if (peer.name != options.name) options.peers.push_back(std::move(peer));
+  }
+}
+
+void read_topics(const Section& top, Settings& settings) {
+  const Section::Keys keys{"pattern", "budget", "routing", "paths", "delivery", "retention"};
+  Distinct patterns("pattern");
+  for (const Section& entry : top.list("topic", keys, qos::max_policies)) {
+    entry.require("pattern");
+    qos::Policy policy;
+    entry.read("pattern", policy.pattern, parse_pattern);
+    entry.read("routing", policy.routing, qos::parse_routing);
+    entry.read("delivery", policy.delivery, qos::parse_delivery);
+    if (Duration budget{}; entry.read_duration("budget", budget, 1us, 1h)) {
+      note_unused(settings, "topic.budget");
+    }
+    if (std::size_t paths = 0; entry.read_count("paths", paths, 2, 8)) {
+      note_unused(settings, "topic.paths");
+    }
+    if (Duration retention{}; entry.read("retention", retention, protocol::parse_duration)) {
+      entry.refuse("retention", "only durable topics have one; leave it out");
+    }
+    patterns.add(entry, policy.pattern);
+    settings.node.qos.policies.push_back(std::move(policy));
+  }
+}
+
+void read_limits(const Section& top, NodeOptions& node) {
+  const auto limits =
+      top.table("limits", {"connections", "subscriptions", "client_window", "client_buffer",
+                           "lane_window", "destination_buffer", "link_queue", "minimum_pace"});
+  if (!limits) return;
+  constexpr std::size_t least = 64 * KiB;
+  constexpr std::size_t most = 64 * KiB * MiB;
+  limits->read_count("connections", node.clients.connections, 1, 10'000'000);
+  limits->read_count("subscriptions", node.clients.subscriptions, 1, 1'000'000'000);
+  limits->read_size("client_window", node.clients.window, least, most);
+  limits->read_size("client_buffer", node.clients.buffer, least, most);
+  limits->read_size("lane_window", node.qos.lane_window, least, most);
+  limits->read_size("destination_buffer", node.qos.destination_buffer, least, most);
+  limits->read_size("link_queue", node.qos.link_queue, least, most);
+  limits->read_size("minimum_pace", node.qos.minimum_pace, 1 * KiB, 1024 * MiB);
+
+  const auto check_order = [&](std::string_view window, std::size_t window_size,
+                               std::string_view buffer, std::size_t buffer_size) {
+    if (window_size <= buffer_size) return;
+    limits->refuse(limits->has(buffer) ? buffer : window,
+                   fmt::format("{} ({} bytes) has to be at least {} ({} bytes), or messages are "
+                               "dropped before their publishers are slowed",
+                               buffer, buffer_size, window, window_size));
+  };
+  check_order("client_window", node.clients.window, "client_buffer", node.clients.buffer);
+  check_order("lane_window", node.qos.lane_window, "destination_buffer", node.qos.destination_buffer);
+}
+
+void read_timing(const Section& top, NodeOptions& node) {
+  const auto timing = top.table("timing", {"down_after", "handshake_timeout", "join_wait",
+                                           "forget_after", "stuck_after", "resume_within"});
+  if (!timing) return;
+  timing->read_duration("down_after", node.overlay.down_after, 500ms, 10min);
+  timing->read_duration("handshake_timeout", node.overlay.handshake_timeout, 100ms, 10min);
+  timing->read_duration("join_wait", node.overlay.join_wait, 0s, 10min);
+  timing->read_duration("forget_after", node.overlay.forget_after, 1s, 7 * 24h);
+  timing->read_duration("stuck_after", node.clients.stuck_after, 100ms, 1h);
+  timing->read_duration("resume_within", node.clients.resume_within, 0s, 24h);
+}
+
+}  // namespace
+
+Settings standalone_settings() {
+  Settings settings;
+  settings.node.overlay.join_wait = 0s;
+  return settings;
+}
+
+Settings parse_settings(std::string_view text, std::string_view source) {
+  if (text.size() > max_settings_size) {
+    throw InputError(fmt::format("{}: over the limit of {} MiB for a settings file",
+                                 protocol::printable(source), max_settings_size / MiB));
+  }
+  const toml::table document = parse_toml(text, source);
+  const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
+                               "peer", "topic", "limits", "timing"});
+  Settings settings;
+  read_general(top, settings);
+  read_listeners(top, settings);
+  read_peers(top, settings.node.overlay);
+  read_topics(top, settings);
+  read_limits(top, settings.node);
+  read_timing(top, settings.node);
+  return settings;
+}
+
+Settings load_settings(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(max_settings_size + 1, '\0');
+  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!stream && !stream.eof()) {
+    const std::string cause = std::generic_category().message(errno);
+    throw InputError(fmt::format("cannot read {}: {}", protocol::quote(file.string()), cause));
+  }
+  text.resize(stream.gcount());
+  return parse_settings(text, file.string());
+}
+
+}  // namespace plait::config

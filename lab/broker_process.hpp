@@ -1,0 +1,50 @@
+// One real `plait broker` on a loopback port that stays its own through restarts.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "lab/port.hpp"
+#include "lab/process.hpp"
+#include "lab/temp_dir.hpp"
+
+namespace plait::lab {
+
+class BrokerProcess {
+ public:
+  /// It does not run until `start`.
+  BrokerProcess(std::filesystem::path executable, std::string name);
+
+  /// TOML tables such as [[topic]] or [timing], for the next start.
+  void add_settings(std::string_view tables);
+  void add_peer(std::string_view name, const protocol::Address& address);
+
+  /// Returns once it listens, or throws std::runtime_error with its log.
+  void start();
+  /// By SIGTERM. Returns the exit status, or nothing if it does not end.
+  std::optional<int> stop();
+  /// By SIGKILL.
+  void kill();
+  void pause();
+  void resume();
+  /// Running and not paused.
+  [[nodiscard]] bool active() { return process_ && process_->running() && !paused_; }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint16_t port() const { return port_.number(); }
+  /// HOST:PORT, as clients take it.
+  [[nodiscard]] std::string address() const { return port_.address().to_string(); }
+  /// Of the latest start, also after it ended.
+  [[nodiscard]] Process& process();
+
+ private:
+  std::filesystem::path executable_;
+  std::string name_;
+  std::string tables_;
+  TempDir folder_;
+  ReservedPort port_;
+  std::optional<Process> process_;
+  bool paused_ = false;
+};
+
+}  // namespace plait::lab

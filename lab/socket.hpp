@@ -1,0 +1,22 @@
+// TCP sockets on 127.0.0.1, the only address that the lab binds or dials. Failures throw
+// std::system_error.
+#pragma once
+
+#include <cstdint>
+
+#include <sys/socket.h>
+
+#include "lab/descriptor.hpp"
+
+namespace plait::lab {
+
+/// `flags` are those of socket(2), such as SOCK_NONBLOCK.
+Descriptor tcp_socket(int flags = 0);
+void set_option(const Descriptor& socket, int level, int name, int value);
+
+/// Binds to any free port, and returns it.
+std::uint16_t bind_loopback(const Descriptor& socket);
+/// False if the dial failed. That of a non-blocking socket may still fail later.
+[[nodiscard]] bool connect_loopback(const Descriptor& socket, std::uint16_t port);
+
+}  // namespace plait::lab

@@ -1,0 +1,5 @@
+if(NOT TARGET Plait::qos)
+  return()
+endif()
+plait_suite(Plait::config)
+target_compile_definitions(config_tests PRIVATE PLAIT_EXAMPLES="${PROJECT_SOURCE_DIR}/config/examples")

@@ -1,0 +1,3 @@
+plait_suite(Plait::lab Plait::client Boost::json)
+add_dependencies(system_tests plait)
+target_compile_definitions(system_tests PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")
