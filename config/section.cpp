@@ -54,15 +54,16 @@ toml::table parse_toml(std::string_view text, std::string_view source) {
 }
 
 Section::Section(const toml::table& table, Keys known, const Section* parent, std::string_view name)
-    : table_(&table), known_(std::move(known)), prefix_(name.empty() ? "" : fmt::format("{}.", name)) {
+    : table_(&table),
+      known_(std::move(known)),
+      prefix_(name.empty() ? "" : fmt::format("{}.", name)) {
   for (const auto& [key, value] : table) {
     if (std::ranges::count(known_, key.str()) > 0) continue;
     const bool misplaced = parent != nullptr && std::ranges::count(parent->known_, key.str()) > 0;
-    refuse_at(key.source(),
-              fmt::format("unknown key {}{}{}", protocol::quote(key.str()),
-                          name.empty() ? "" : fmt::format(" in [{}]", name),
-                          misplaced ? "; move it above the first table"
-                                    : protocol::suggestion(key.str(), known_)));
+    refuse_at(key.source(), fmt::format("unknown key {}{}{}", protocol::quote(key.str()),
+                                        name.empty() ? "" : fmt::format(" in [{}]", name),
+                                        misplaced ? "; move it above the first table"
+                                                  : protocol::suggestion(key.str(), known_)));
   }
 }
 
@@ -73,7 +74,8 @@ std::optional<Section> Section::table(std::string_view key, const Keys& known) c
   return Section(*node->as_table(), known, this, key);
 }
 
-std::vector<Section> Section::list(std::string_view key, const Keys& known, std::size_t most) const {
+std::vector<Section> Section::list(std::string_view key, const Keys& known,
+                                   std::size_t most) const {
   std::vector<Section> sections;
   if (!has(key)) return sections;
   const toml::array* array = table_->get_as<toml::array>(key);
@@ -111,7 +113,8 @@ bool Section::read_size(std::string_view key, std::size_t& value, std::size_t le
     return false;
   }
   if (value < least || value > most) {
-    refuse(key, fmt::format("expected a size from {} to {}", format_size(least), format_size(most)));
+    refuse(key,
+           fmt::format("expected a size from {} to {}", format_size(least), format_size(most)));
   }
   return true;
 }

@@ -1,5 +1,5 @@
-// One TOML table of a settings file, read by key. Every refusal is an InputError that names the file,
-// the line and the key. A section borrows from its table. Only this folder includes it.
+// One TOML table of a settings file, read by key. Every refusal is an InputError that names the
+// file, the line and the key. A section borrows from its table. Only this folder includes it.
 #pragma once
 
 #include <optional>
@@ -46,8 +46,10 @@ class Section {
     }
     return true;
   }
-  bool read_count(std::string_view key, std::size_t& value, std::size_t least, std::size_t most) const;
-  bool read_size(std::string_view key, std::size_t& value, std::size_t least, std::size_t most) const;
+  bool read_count(std::string_view key, std::size_t& value, std::size_t least,
+                  std::size_t most) const;
+  bool read_size(std::string_view key, std::size_t& value, std::size_t least,
+                 std::size_t most) const;
   bool read_duration(std::string_view key, Duration& value, Duration least, Duration most) const;
 
   /// At the key's line, or at the table's if the key is absent.

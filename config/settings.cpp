@@ -95,7 +95,8 @@ void read_peers(const Section& top, overlay::Options& options) {
   Distinct names("name");
   Distinct addresses("address");
   for (const Section& entry : top.list("peer", {"name", "address", "bandwidth"}, max_peers)) {
-    if (!top.has("name")) top.refuse("name", "missing; a broker with peers needs a name of its own");
+    if (!top.has("name"))
+      top.refuse("name", "missing; a broker with peers needs a name of its own");
     entry.require("name");
     entry.require("address");
     overlay::PeerOptions peer;
@@ -158,7 +159,8 @@ void read_limits(const Section& top, NodeOptions& node) {
                                buffer, buffer_size, window, window_size));
   };
   check_order("client_window", node.clients.window, "client_buffer", node.clients.buffer);
-  check_order("lane_window", node.qos.lane_window, "destination_buffer", node.qos.destination_buffer);
+  check_order("lane_window", node.qos.lane_window, "destination_buffer",
+              node.qos.destination_buffer);
 }
 
 void read_timing(const Section& top, NodeOptions& node) {

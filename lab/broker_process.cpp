@@ -24,9 +24,11 @@ void BrokerProcess::add_peer(std::string_view name, const protocol::Address& add
 
 void BrokerProcess::start() {
   const auto file = folder_.write(
-      "broker.toml", fmt::format("name = {:?}\n[listen]\nnative = {:?}\n{}", name_, address(), tables_));
+      "broker.toml",
+      fmt::format("name = {:?}\n[listen]\nnative = {:?}\n{}", name_, address(), tables_));
   paused_ = false;
-  Process& broker = process_.emplace(Command{.arguments = {executable_, "broker", "--config", file}});
+  Process& broker =
+      process_.emplace(Command{.arguments = {executable_, "broker", "--config", file}});
   if (!broker.logs("is listening on")) {
     throw std::runtime_error(
         fmt::format("broker {} did not start: {}", name_, protocol::printable(broker.errors())));

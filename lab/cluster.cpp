@@ -23,7 +23,8 @@ bool is_up_in(const boost::json::value& status, const Topology::Link& link) {
   const std::set<std::string_view> ends{link.from, link.to};
   bool listed = false;
   for (const auto& entry : status.at("links").as_array()) {
-    if (!ends.contains(entry.at("from").as_string()) || !ends.contains(entry.at("to").as_string())) continue;
+    if (!ends.contains(entry.at("from").as_string()) || !ends.contains(entry.at("to").as_string()))
+      continue;
     if (entry.at("state").as_string() != "up") return false;
     listed = true;
   }
@@ -32,7 +33,8 @@ bool is_up_in(const boost::json::value& status, const Topology::Link& link) {
 
 }  // namespace
 
-Cluster::Cluster(const std::filesystem::path& executable, Topology topology, std::string_view settings)
+Cluster::Cluster(const std::filesystem::path& executable, Topology topology,
+                 std::string_view settings)
     : topology_(std::move(topology)) {
   for (const std::string& site : topology_.sites) {
     brokers_.emplace_back(executable, site).add_settings(settings);
@@ -51,7 +53,9 @@ void Cluster::start() {
 }
 
 bool Cluster::converges(Duration timeout) {
-  const auto content = [this](BrokerProcess& each) { return !each.active() || has_converged(each); };
+  const auto content = [this](BrokerProcess& each) {
+    return !each.active() || has_converged(each);
+  };
   return eventually([&] { return std::ranges::all_of(brokers_, content); }, timeout);
 }
 
@@ -76,7 +80,8 @@ bool Cluster::has_converged(const BrokerProcess& observer) {
   const auto status = boost::json::parse(Client(observer.address()).request("status"));
   return reachable_in(status) == active &&
          std::ranges::all_of(topology_.links, [&](const Topology::Link& link) {
-           return !active.contains(link.from) || !active.contains(link.to) || is_up_in(status, link);
+           return !active.contains(link.from) || !active.contains(link.to) ||
+                  is_up_in(status, link);
          });
 }
 

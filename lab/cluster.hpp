@@ -13,7 +13,8 @@ namespace plait::lab {
 class Cluster {
  public:
   /// Every broker gets the TOML tables in `settings`. None runs yet.
-  Cluster(const std::filesystem::path& executable, Topology topology, std::string_view settings = {});
+  Cluster(const std::filesystem::path& executable, Topology topology,
+          std::string_view settings = {});
 
   /// Starts them all and waits until they have converged, or throws std::runtime_error.
   void start();

@@ -15,7 +15,8 @@ std::size_t DelayLine::piece_size(const Shape& shape) {
 
 void DelayLine::push(ByteView bytes, const Shape& shape, protocol::Random& random, Instant now) {
   bottleneck_free_ = std::max(bottleneck_free_, now) + shape.rate.time_for(bytes.size());
-  pieces_.push_back({bottleneck_free_ + shape.delay + random.between(0s, shape.jitter), Bytes(bytes)});
+  pieces_.push_back(
+      {bottleneck_free_ + shape.delay + random.between(0s, shape.jitter), Bytes(bytes)});
   held_ += bytes.size();
 }
 

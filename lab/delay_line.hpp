@@ -34,7 +34,9 @@ class DelayLine {
   void push(ByteView bytes, const Shape& shape, protocol::Random& random, Instant now);
 
   /// When `front` arrives: never if the line is empty.
-  [[nodiscard]] Instant next_arrival() const { return pieces_.empty() ? never : pieces_.front().due; }
+  [[nodiscard]] Instant next_arrival() const {
+    return pieces_.empty() ? never : pieces_.front().due;
+  }
   [[nodiscard]] ByteView front() const { return pieces_.front().bytes; }
   /// Removes that much of `front`.
   void pop(std::size_t size);

@@ -1,5 +1,6 @@
 // A wide-area link on loopback, for real processes and without privileges: a TCP relay that delays,
-// throttles and cuts what passes through it. It runs on a thread of its own; call it from any other.
+// throttles and cuts what passes through it. It runs on a thread of its own; call it from any
+// other.
 #pragma once
 
 #include <array>

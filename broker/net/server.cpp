@@ -30,7 +30,8 @@ std::size_t raise_file_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   const rlimit raised{limit.rlim_max, limit.rlim_max};
-  const std::size_t files = ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+  const std::size_t files =
+      ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
   return files - std::min(spare_files, files / 2);
 }
 
@@ -47,7 +48,8 @@ class Server {
     const Listener& listener = listener_.emplace(
         io_, *settings.native,
         [this](std::unique_ptr<Stream> stream, const protocol::Address& remote) {
-          connections_.add(node_.handle_accept(remote.to_string(), read_clocks()), std::move(stream));
+          connections_.add(node_.handle_accept(remote.to_string(), read_clocks()),
+                           std::move(stream));
         },
         [this](std::string text) { log_({Severity::warning, std::move(text)}); });
     log_({Severity::info,
@@ -103,7 +105,9 @@ class Server {
   }
 
   void carry_out(const overlay::Log& line) { log_(line); }
-  void carry_out(const overlay::Writable& writable) { connections_.want_output(writable.connection); }
+  void carry_out(const overlay::Writable& writable) {
+    connections_.want_output(writable.connection);
+  }
 
   void carry_out(const overlay::Close& close) {
     dials_.erase(close.connection);

@@ -75,7 +75,8 @@ protocol::Address address_of(const tcp::endpoint& endpoint) {
 
 }  // namespace
 
-Listener::Listener(asio::io_context& io, const protocol::Address& address, Accepted accepted, Warn warn)
+Listener::Listener(asio::io_context& io, const protocol::Address& address, Accepted accepted,
+                   Warn warn)
     : io_(io), acceptor_(io), rest_(io), accepted_(std::move(accepted)), warn_(std::move(warn)) {
   try {
     const auto found = tcp::resolver(io).resolve(address.host, std::to_string(address.port),
@@ -163,15 +164,15 @@ void Dialler::start(const protocol::Address& address) {
 
 void Dialler::try_next() {
   socket_.async_connect(endpoints_.at(tried_++), while_alive([this](const error_code& error) {
-    if (!error && socket_.is_open()) {
-      done_(std::make_unique<TcpStream>(std::move(socket_)), {});
-    } else if (tried_ == endpoints_.size()) {
-      done_(nullptr, error.message());
-    } else {
-      socket_.close();
-      try_next();
-    }
-  }));
+                          if (!error && socket_.is_open()) {
+                            done_(std::make_unique<TcpStream>(std::move(socket_)), {});
+                          } else if (tried_ == endpoints_.size()) {
+                            done_(nullptr, error.message());
+                          } else {
+                            socket_.close();
+                            try_next();
+                          }
+                        }));
   if (tried_ == endpoints_.size()) return;
   patience_.expires_after(address_patience);
   patience_.async_wait(while_alive([this, attempt = tried_](const error_code& error) {

@@ -32,7 +32,8 @@ auto limits_of(const NodeOptions& node) {
 
 auto timing_of(const NodeOptions& node) {
   return std::tuple(node.overlay.down_after, node.overlay.handshake_timeout, node.overlay.join_wait,
-                    node.overlay.forget_after, node.clients.stuck_after, node.clients.resume_within);
+                    node.overlay.forget_after, node.clients.stuck_after,
+                    node.clients.resume_within);
 }
 
 }  // namespace
@@ -107,7 +108,8 @@ TEST_CASE("a listener that the table leaves out is off, and keys without effect 
 }
 
 TEST_CASE("a file saved on Windows reads the same") {
-  const Settings settings = parse("\xEF\xBB\xBFname = \"a\"\r\n\r\n[listen]\r\nnative = \"h:1\"\r\n");
+  const Settings settings =
+      parse("\xEF\xBB\xBFname = \"a\"\r\n\r\n[listen]\r\nnative = \"h:1\"\r\n");
   CHECK(settings.node.overlay.name == "a");
   CHECK(settings.native == protocol::Address{"h", 1});
 }

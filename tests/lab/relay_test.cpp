@@ -41,7 +41,8 @@ TEST_CASE("a delay line adds the time at the bottleneck to the delay") {
   CHECK(line.next_arrival() == start + 7500us);
 }
 
-TEST_CASE_FIXTURE(Relayed, "a relay keeps order through jitter, counts bytes and passes the end on") {
+TEST_CASE_FIXTURE(Relayed,
+                  "a relay keeps order through jitter, counts bytes and passes the end on") {
   relay.set_shape(lab::Relay::forward, {.delay = 1ms, .jitter = 2ms});
   Bytes sent;
   for (int i = 0; sent.size() < 2 * lab::DelayLine::capacity; ++i) sent += std::to_string(i);

@@ -29,7 +29,8 @@ class RawSocket {
 
   /// Returns how much went: all of it unless the connection ended or `flags` has MSG_DONTWAIT.
   std::size_t send(ByteView bytes, int flags = 0) {
-    return std::max<ssize_t>(::send(socket_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL), 0);
+    return std::max<ssize_t>(
+        ::send(socket_.get(), bytes.data(), bytes.size(), flags | MSG_NOSIGNAL), 0);
   }
   void end_output() { ::shutdown(socket_.get(), SHUT_WR); }
 
