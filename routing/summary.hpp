@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/limits.hpp"
@@ -13,6 +14,13 @@ namespace plait::routing {
 inline constexpr std::size_t max_summary_entries = 20'000;
 /// Of patterns and filters together.
 inline constexpr std::size_t max_summary_bytes = 2 * MiB;
+
+/// No pattern covers all topics that start with '$', so the widest summary needs this one of its
+/// own. A MatchIndex takes it, and no subscriber can.
+inline constexpr std::string_view every_dollar_topic = "$#";
+
+/// check_pattern for what another broker announces.
+void check_interest_pattern(std::string_view pattern);
 
 struct Interest {
   std::string pattern;
@@ -30,6 +38,7 @@ struct SummaryDelta {
   [[nodiscard]] bool empty() const { return added.empty() && removed.empty(); }
 };
 
+/// At least the 2 entries and 3 bytes of the widest summary.
 struct SummaryLimits {
   std::size_t entries = max_summary_entries;
   std::size_t bytes = max_summary_bytes;

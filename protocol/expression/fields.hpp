@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/attributes.hpp"
+#include "protocol/expression/datum.hpp"
 #include "protocol/expression/field.hpp"
 #include "protocol/message.hpp"
 #include "protocol/time.hpp"
@@ -31,20 +32,21 @@ class FieldReader {
     payload_parsed_ = false;
   }
 
-  /// The attribute of that name if there is one, else the payload's field, else NULL.
-  Value read(const Field& field);
+  /// The attribute of that name if there is one, else the payload's field, else NULL. Of two
+  /// attributes or keys with one name the last counts. `$time` is in Unix milliseconds.
+  Datum read(const Field& field);
 
   /// How many payloads have been parsed.
   [[nodiscard]] std::uint64_t parses() const { return parses_; }
 
  private:
-  std::optional<Value> find_attribute(std::string_view name);
+  std::optional<Datum> find_attribute(std::string_view name);
 
   MessageView message_;
   WallTime taken_;
   bool attributes_decoded_ = false;
   bool payload_parsed_ = false;
-  /// Sorted by name.
+  /// Sorted by name, the later of equals first.
   std::vector<Attribute> attributes_;
   std::unique_ptr<JsonDocument> payload_;
   std::uint64_t parses_ = 0;

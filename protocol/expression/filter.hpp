@@ -4,16 +4,22 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/expression/error.hpp"
 #include "protocol/expression/fields.hpp"
 
 namespace plait::protocol {
 
+struct Term;
+
 class Filter {
  public:
   /// Throws ExpressionError, an InputError.
   static std::shared_ptr<const Filter> compile(std::string_view text);
+
+  explicit Filter(std::string_view text);
+  ~Filter();
 
   /// Whether the condition is TRUE of the loaded message. No message makes it fail.
   [[nodiscard]] bool accepts(FieldReader& fields) const;
@@ -21,8 +27,14 @@ class Filter {
   /// Compiles to the same filter.
   [[nodiscard]] const std::string& text() const { return text_; }
 
+  /// For an index to look into. Each column of the condition is a place in fields().
+  [[nodiscard]] const Term& condition() const { return *condition_; }
+  [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
+
  private:
   std::string text_;
+  std::vector<Field> fields_;
+  std::unique_ptr<const Term> condition_;
 };
 
 }  // namespace plait::protocol

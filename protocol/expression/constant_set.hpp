@@ -1,0 +1,35 @@
+// The list of an IN when all of it is constant. It answers in logarithmic time just what comparing
+// with each member would, conversions and NULLs included.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "protocol/expression/datum.hpp"
+
+namespace plait::protocol {
+
+class ConstantSet {
+ public:
+  explicit ConstantSet(std::vector<Constant> members);
+  ConstantSet(const ConstantSet&) = delete;
+  ConstantSet& operator=(const ConstantSet&) = delete;
+
+  /// Unknown if no member is equal and some member cannot be compared.
+  [[nodiscard]] std::optional<bool> contains(const Datum& value) const;
+  [[nodiscard]] std::span<const Constant> members() const { return members_; }
+
+ private:
+  /// Sorted runs of members of one type, which a value can be compared with all or not at all.
+  using Runs = std::vector<std::vector<Datum>>;
+
+  static Runs sort_into_runs(const std::vector<Datum>& values);
+
+  std::vector<Constant> members_;
+  Runs against_text_;
+  /// Here text is replaced by the number or boolean that it spells.
+  Runs against_others_;
+};
+
+}  // namespace plait::protocol

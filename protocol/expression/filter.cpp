@@ -1,0 +1,64 @@
+#include "protocol/expression/filter.hpp"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "protocol/expression/evaluator.hpp"
+#include "protocol/expression/parser.hpp"
+#include "protocol/limits.hpp"
+
+namespace plait::protocol {
+namespace {
+
+class MessageRow : public Row {
+ public:
+  MessageRow(const std::vector<Field>& fields, FieldReader& reader)
+      : fields_(fields), reader_(reader) {}
+
+  Datum column(std::uint32_t index) override { return reader_.read(fields_[index]); }
+
+ private:
+  const std::vector<Field>& fields_;
+  FieldReader& reader_;
+};
+
+Syntax parse_filter(const SourceText& source) {
+  if (source.text.size() > max_filter_size) {
+    throw ExpressionError(source, max_filter_size,
+                          fmt::format("a filter may take {} KiB", max_filter_size / KiB));
+  }
+  Lexer lexer(source);
+  Syntax syntax = parse_expression(lexer);
+  if (lexer.peek().kind != Token::Kind::end) lexer.fail_expecting("an operator or the end");
+  return syntax;
+}
+
+}  // namespace
+
+std::shared_ptr<const Filter> Filter::compile(std::string_view text) {
+  return std::make_shared<const Filter>(text);
+}
+
+Filter::Filter(std::string_view text) {
+  const SourceText source{"filter", text};
+  std::map<Field, std::uint32_t> columns;
+  const auto resolve = [&](const Syntax& name) {
+    const auto [column, added] =
+        columns.try_emplace(name.field, static_cast<std::uint32_t>(fields_.size()));
+    if (added) fields_.push_back(name.field);
+    return column->second;
+  };
+  condition_ = std::make_unique<const Term>(bind_term(parse_filter(source), source, resolve));
+  text_ = text;
+}
+
+Filter::~Filter() = default;
+
+bool Filter::accepts(FieldReader& fields) const {
+  MessageRow row(fields_, fields);
+  Scratch scratch;
+  return as_truth(evaluate(*condition_, row, scratch)).value_or(false);
+}
+
+}  // namespace plait::protocol

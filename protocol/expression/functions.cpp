@@ -1,0 +1,99 @@
+#include "protocol/expression/functions.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "protocol/expression/characters.hpp"
+
+namespace plait::protocol {
+namespace {
+
+Datum logical_not(Function::Arguments arguments, Scratch&) {
+  const auto truth = as_truth(arguments[0]);
+  return truth ? Datum(!*truth) : Datum();
+}
+
+Datum test_null(Function::Arguments arguments, Scratch&) {
+  return is_null(arguments[0]);
+}
+
+template <bool Wanted>
+Datum test_truth(Function::Arguments arguments, Scratch&) {
+  return as_truth(arguments[0]) == Wanted;
+}
+
+Datum cast_to_boolean(Function::Arguments arguments, Scratch&) {
+  if (const auto number = as_exact(arguments[0])) return *number != 0;
+  return make_truth(as_truth(arguments[0]));
+}
+
+Datum coalesce(Function::Arguments arguments, Scratch&) {
+  const auto found = std::ranges::find_if_not(arguments, is_null);
+  return found == arguments.end() ? Datum() : *found;
+}
+
+Datum null_if(Function::Arguments arguments, Scratch&) {
+  return std::is_eq(compare(arguments[0], arguments[1])) ? Datum() : arguments[0];
+}
+
+template <bool Greatest>
+Datum extreme(Function::Arguments arguments, Scratch&) {
+  Datum best = arguments[0];
+  for (const Datum& next : arguments) {
+    const std::partial_ordering order = compare(next, best);
+    if (order == std::partial_ordering::unordered) return {};
+    if (Greatest ? std::is_gt(order) : std::is_lt(order)) best = next;
+  }
+  return best;
+}
+
+constexpr auto general_functions = std::to_array<Function>({
+    {"(not)", 1, 1, logical_not},
+    {"(is null)", 1, 1, test_null},
+    {"(is true)", 1, 1, test_truth<true>},
+    {"(is false)", 1, 1, test_truth<false>},
+    {"(boolean)", 1, 1, cast_to_boolean},
+    {"COALESCE", 1, Function::unlimited, coalesce},
+    {"IFNULL", 2, 2, coalesce},
+    {"NULLIF", 2, 2, null_if},
+    {"LEAST", 1, Function::unlimited, extreme<false>},
+    {"GREATEST", 1, Function::unlimited, extreme<true>},
+});
+
+std::array<std::span<const Function>, 3> function_tables() {
+  return {general_functions, text_functions(), number_functions()};
+}
+
+}  // namespace
+
+Datum Scratch::keep(std::string text) {
+  if (text.empty()) return std::string_view("");
+  if (!has_room(text.size())) return {};
+  size_ += text.size();
+  return std::string_view(texts_.emplace_front(std::move(text)));
+}
+
+void Scratch::release(std::size_t mark) {
+  for (; size_ > mark; texts_.pop_front()) size_ -= texts_.front().size();
+}
+
+const Function* find_function(std::string_view name) {
+  for (const auto table : function_tables()) {
+    for (const Function& function : table) {
+      if (equal_ignoring_case(function.name, name)) return &function;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<std::string_view> function_names() {
+  std::vector<std::string_view> names;
+  for (const auto table : function_tables()) {
+    for (const Function& function : table) {
+      if (!function.name.starts_with('(')) names.push_back(function.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace plait::protocol

@@ -1,0 +1,32 @@
+// One JSON payload at a time, checked whole and then searched by path. Its buffers are reused, so
+// a steady stream allocates nothing.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "protocol/bytes.hpp"
+#include "protocol/expression/datum.hpp"
+#include "protocol/expression/field.hpp"
+
+namespace plait::protocol {
+
+inline constexpr std::size_t max_json_depth = 1024;
+
+class JsonDocument {
+ public:
+  JsonDocument();
+  ~JsonDocument();
+
+  /// Anything but a JSON object within max_json_depth makes a document with no fields.
+  void parse(ByteView payload);
+
+  /// NULL if there is nothing at the path. Text lasts until the next parse.
+  Datum find(std::span<const Field::Step> path);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plait::protocol

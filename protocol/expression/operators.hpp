@@ -1,0 +1,25 @@
+// The binary operators. Each is defined for all values, with NULL where it makes no sense.
+#pragma once
+
+#include "protocol/expression/datum.hpp"
+
+namespace plait::protocol {
+
+enum class Operator : std::uint8_t {
+  equal,
+  unequal,
+  less,
+  at_most,
+  greater,
+  at_least,
+  add,
+  subtract,
+  multiply,
+  divide,
+  remainder,
+};
+
+/// Integers that outgrow 64 bits become floats.
+Datum operate(const Datum& left, Operator op, const Datum& right);
+
+}  // namespace plait::protocol

@@ -1,0 +1,111 @@
+// A broker's interests as a trie of patterns, which knows what announcing each part costs and logs
+// how the announcement changes. Any node can be widened in two ways; Summary decides which.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "routing/summary.hpp"
+
+namespace plait::routing {
+
+struct SummaryCost {
+  std::int64_t entries = 0;
+  std::int64_t bytes = 0;
+
+  SummaryCost operator+(SummaryCost other) const {
+    return {entries + other.entries, bytes + other.bytes};
+  }
+  SummaryCost operator-(SummaryCost other) const {
+    return {entries - other.entries, bytes - other.bytes};
+  }
+};
+
+struct SummaryNode {
+  SummaryNode* parent = nullptr;
+  /// A root holds the pattern that covers all below it instead.
+  std::string level;
+  std::int64_t pattern_size = 0;
+  /// Breaks ties the same way in every run.
+  std::uint64_t serial = 0;
+  std::map<std::string_view, std::unique_ptr<SummaryNode>> children;
+
+  std::size_t unfiltered = 0;
+  std::map<std::string, std::size_t> filters;
+  std::int64_t filter_bytes = 0;
+
+  /// The pattern is announced without its filters.
+  bool stripped = false;
+  /// The whole subtree is announced as `pattern/#`.
+  bool collapsed = false;
+  /// No ancestor is collapsed.
+  bool visible = true;
+  /// The sum of the children's cost().
+  SummaryCost below;
+  /// Summary's own: the node's score in each of its rankings.
+  std::array<std::optional<float>, 4> scores;
+
+  [[nodiscard]] bool subscribed() const { return unfiltered > 0 || !filters.empty(); }
+  [[nodiscard]] bool bare() const { return unfiltered > 0 || stripped; }
+
+  [[nodiscard]] SummaryCost bare_cost() const { return {1, pattern_size}; }
+  [[nodiscard]] SummaryCost filtered_cost() const {
+    return {std::ssize(filters), std::ssize(filters) * pattern_size + filter_bytes};
+  }
+  [[nodiscard]] SummaryCost own_cost() const { return bare() ? bare_cost() : filtered_cost(); }
+  [[nodiscard]] SummaryCost open_cost() const { return own_cost() + below; }
+  [[nodiscard]] SummaryCost collapsed_cost() const {
+    return {1, parent == nullptr ? std::ssize(level) : pattern_size + 2};
+  }
+  [[nodiscard]] SummaryCost cost() const { return collapsed ? collapsed_cost() : open_cost(); }
+};
+
+class SummaryTree {
+ public:
+  /// Hears of every node whose cost, shape or visibility has changed. A node is made invisible
+  /// before it is destroyed.
+  using Observer = std::function<void(SummaryNode&)>;
+
+  /// Filters that an unfiltered interest stood for stay hidden when it leaves, if they alone would
+  /// cost more than `ceiling`.
+  SummaryTree(SummaryCost ceiling, Observer observer);
+  SummaryTree(const SummaryTree&) = delete;
+  SummaryTree& operator=(const SummaryTree&) = delete;
+
+  void add(const Interest& interest);
+  void remove(const Interest& interest);
+
+  void set_stripped(SummaryNode& node, bool stripped);
+  void set_collapsed(SummaryNode& node, bool collapsed);
+
+  [[nodiscard]] SummaryCost cost() const { return roots_[0].cost() + roots_[1].cost(); }
+  /// Of ordinary patterns, and of those that start with '$'.
+  std::array<SummaryNode, 2>& roots() { return roots_; }
+
+  [[nodiscard]] bool changed() const { return !log_.empty(); }
+  SummaryDelta take_delta();
+
+ private:
+  SummaryNode& reach(std::string_view pattern);
+  void count(SummaryNode& node, const std::string& filter, int change);
+  void prune(SummaryNode* node);
+  void propagate(SummaryNode& node, SummaryCost before);
+
+  /// These log an announcement with a `sign` of 1, and a withdrawal with -1.
+  void log_subtree(SummaryNode& node, int sign);
+  void log_own(const SummaryNode& node, int sign);
+  void log(Interest interest, int sign);
+
+  SummaryCost ceiling_;
+  Observer observer_;
+  std::array<SummaryNode, 2> roots_;
+  std::uint64_t serials_ = 1;
+  std::map<Interest, int> log_;
+};
+
+}  // namespace plait::routing
