@@ -1,6 +1,5 @@
 #include "client/driver.hpp"
 
-
 namespace plait::client {
 namespace {
 

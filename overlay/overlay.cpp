@@ -55,8 +55,7 @@ Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Ins
       link->prober.handle_probe(*frame.content.AsProbe(), now);
       return nullptr;
     case wire::Content::LinkState:
-      handle_record(*link, frame, now);
-      return nullptr;
+      return handle_record(*link, frame, now) ? link : nullptr;
     case wire::Content::RegistryUpdate:
       if (const auto news = registry_.merge(*frame.content.AsRegistryUpdate());
           !news.entries.empty()) {
@@ -104,11 +103,12 @@ void Overlay::drop_link(const Link& link, std::string_view reason, Instant now) 
   links_.remove(link);
 }
 
-void Overlay::handle_record(const Link& from, const protocol::Frame& frame, Instant now) {
+bool Overlay::handle_record(const Link& from, const protocol::Frame& frame, Instant now) {
   const wire::LinkStateT& record = *frame.content.AsLinkState();
   if (record.name != self_.name) {
-    if (roster_.offer(record, now)) links_.flood(frame.encoded, &from);
-    return;
+    if (!roster_.offer(record, now)) return false;
+    links_.flood(frame.encoded, &from);
+    return true;
   }
   switch (announcer_.handle_own_name(record, now)) {
     case Announcer::Contest::none:
@@ -124,6 +124,7 @@ void Overlay::handle_record(const Link& from, const protocol::Frame& frame, Inst
       }
       break;
   }
+  return false;
 }
 
 bool Overlay::handle_routed(wire::RoutedT& routed) {

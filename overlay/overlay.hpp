@@ -41,7 +41,8 @@ class Overlay {
   void open_agreed_links(Instant now);
   void open_link(Agreed agreed, Instant now);
   void drop_link(const Link& link, std::string_view reason, Instant now);
-  void handle_record(const Link& from, const protocol::Frame& frame, Instant now);
+  /// Returns whether it is news of another broker.
+  bool handle_record(const Link& from, const protocol::Frame& frame, Instant now);
   /// Returns whether the note has arrived and is for a layer above.
   bool handle_routed(wire::RoutedT& routed);
   void advance_link(Link& link, Instant now);

@@ -185,7 +185,8 @@ std::size_t MatchIndex::size() const {
   return trie_->size();
 }
 
-bool MatchIndex::match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out) {
+bool MatchIndex::match(std::string_view topic, protocol::FieldReader& fields,
+                       std::vector<Id>& out) {
   return trie_->match(topic, fields, out);
 }
 

@@ -1,8 +1,9 @@
-#include "protocol/expression/like.hpp"
-#include "protocol/expression/term.hpp"
 #include "routing/predicate_clauses.hpp"
 
 #include <algorithm>
+
+#include "protocol/expression/like.hpp"
+#include "protocol/expression/term.hpp"
 
 namespace plait::routing {
 namespace {
@@ -91,7 +92,8 @@ class ClauseFinder {
     static const protocol::Constant truth = true;
     const std::vector<Term>& operands = term.operands;
     if (term.form == Form::field) return {{&fields_[term.column], {&truth, 1}}};
-    if (term.form == Form::chain) return comparison(operands[0], operands[1].joined_by, operands[1]);
+    if (term.form == Form::chain)
+      return comparison(operands[0], operands[1].joined_by, operands[1]);
     if (operands.empty() || operands[0].form != Form::field) return {};
 
     const protocol::Field* field = &fields_[operands[0].column];

@@ -95,7 +95,9 @@ class PredicateIndex::Node {
     IntervalTree<double> numbers;
     IntervalTree<std::string> texts;
 
-    [[nodiscard]] bool empty() const { return children.empty() && numbers.empty() && texts.empty(); }
+    [[nodiscard]] bool empty() const {
+      return children.empty() && numbers.empty() && texts.empty();
+    }
   };
 
   std::set<RouteLabel> stopped_;

@@ -29,7 +29,8 @@ IndexKey cell_key(double number, int scale) {
 std::optional<IndexKey> meaning_key(const protocol::Datum& value) {
   if (const auto exact = protocol::as_exact(value)) {
     const auto rounded = static_cast<double>(*exact);
-    return boost::hash_value(std::pair(real_key(rounded), real_key(static_cast<double>(*exact - rounded))));
+    return boost::hash_value(
+        std::pair(real_key(rounded), real_key(static_cast<double>(*exact - rounded))));
   }
   if (const auto truth = protocol::as_truth(value)) return *truth ? 1 : 2;
   return std::nullopt;

@@ -95,7 +95,8 @@ void SummaryTree::count(SummaryNode& node, const std::string& filter, int change
     node.unfiltered += change;
     const SummaryCost hidden = node.filtered_cost();
     if (hidden.entries > ceiling_.entries || hidden.bytes > ceiling_.bytes) node.stripped = true;
-  } else if (const std::size_t uses = node.filters[filter] += change; uses == (change > 0 ? 1 : 0)) {
+  } else if (const std::size_t uses = node.filters[filter] += change;
+             uses == (change > 0 ? 1 : 0)) {
     node.filter_bytes += change * std::ssize(filter);
     if (uses == 0) node.filters.erase(filter);
     if (node.filters.empty()) node.stripped = false;

@@ -27,9 +27,8 @@ ConstantSet::ConstantSet(std::vector<Constant> members) : members_(std::move(mem
 ConstantSet::Runs ConstantSet::sort_into_runs(const std::vector<Datum>& values) {
   Runs runs;
   for (const Datum& value : values) {
-    const auto run = std::ranges::find_if(runs, [&](const std::vector<Datum>& other) {
-      return other[0].index() == value.index();
-    });
+    const auto run = std::ranges::find_if(
+        runs, [&](const std::vector<Datum>& other) { return other[0].index() == value.index(); });
     if (run == runs.end()) {
       runs.push_back({value});
     } else if (!is_null(value)) {

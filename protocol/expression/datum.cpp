@@ -95,7 +95,8 @@ std::partial_ordering compare(const Datum& a, const Datum& b) {
   const auto order = [](const auto& x, const auto& y) -> std::partial_ordering {
     return x && y ? *x <=> *y : std::partial_ordering::unordered;
   };
-  if (is_text(a) && is_text(b)) return std::get<std::string_view>(a) <=> std::get<std::string_view>(b);
+  if (is_text(a) && is_text(b))
+    return std::get<std::string_view>(a) <=> std::get<std::string_view>(b);
   if (is_number(a) || is_number(b)) return order(as_exact(a), as_exact(b));
   return order(as_truth(a), as_truth(b));
 }

@@ -20,7 +20,8 @@ std::string describe_place(std::string_view text, std::size_t offset) {
 
 ExpressionError::ExpressionError(const SourceText& source, std::size_t offset,
                                  std::string_view cause)
-    : InputError(fmt::format("{}, {}: {}", source.kind, describe_place(source.text, offset), cause)),
+    : InputError(
+          fmt::format("{}, {}: {}", source.kind, describe_place(source.text, offset), cause)),
       offset_(offset) {}
 
 }  // namespace plait::protocol

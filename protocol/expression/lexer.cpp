@@ -20,7 +20,7 @@ constexpr auto curly_quotes = std::to_array<std::string_view>({"‘", "’", "�
 /// A symbol comes before those that it starts with.
 constexpr auto symbols =
     std::to_array<std::string_view>({"<=", ">=", "<>", "!=", "==", "||", "=", "<", ">", "+", "-",
-                                     "*", "/", "%", "(", ")", "[", "]", ",", ".", ";"});
+                                     "*",  "/",  "%",  "(",  ")",  "[",  "]", ",", ".", ";"});
 
 /// The size of the first of `options` that `text` starts with, or zero.
 std::size_t leading(std::string_view text, std::span<const std::string_view> options) {

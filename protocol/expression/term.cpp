@@ -57,7 +57,8 @@ void check_like_pattern(const Term& call, std::size_t offset, const SourceText& 
   if (compile_like(std::string(texts[0]) + '.', escape)) {
     refuse("the pattern ends in its escape character");
   }
-  refuse(fmt::format(R"(between two "%", a stretch with a "_" may take {} bytes)", max_like_stretch));
+  refuse(
+      fmt::format(R"(between two "%", a stretch with a "_" may take {} bytes)", max_like_stretch));
 }
 
 void fold_constant(Term& term) {

@@ -14,7 +14,8 @@ namespace {
 /// Lets a body take its leading `Count` arguments for text, by giving NULL if one is not.
 template <auto Body, std::size_t Count = Function::unlimited>
 Datum on_text(Function::Arguments arguments, Scratch& scratch) {
-  const bool usable = std::ranges::all_of(arguments.first(std::min(Count, arguments.size())), is_text);
+  const bool usable =
+      std::ranges::all_of(arguments.first(std::min(Count, arguments.size())), is_text);
   return usable ? Body(arguments, scratch) : Datum();
 }
 
@@ -80,7 +81,8 @@ Datum spell(const Datum& datum, Scratch& scratch) {
   if (const auto* truth = std::get_if<bool>(&datum)) {
     return std::string_view(*truth ? "true" : "false");
   }
-  if (const auto* whole = std::get_if<Integer>(&datum)) return scratch.keep(fmt::format("{}", *whole));
+  if (const auto* whole = std::get_if<Integer>(&datum))
+    return scratch.keep(fmt::format("{}", *whole));
   if (const auto* real = std::get_if<double>(&datum)) return scratch.keep(fmt::format("{}", *real));
   return is_text(datum) ? datum : Datum();
 }

@@ -1,0 +1,1 @@
+plait_layer(qos USES routing)

@@ -1,0 +1,46 @@
+// What the lanes hand to a broker's own subscribers, and what they need to know in return.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "protocol/batch.hpp"
+#include "qos/lane_key.hpp"
+
+namespace plait::qos {
+
+/// The names of the brokers that a message passed, from its origin to here.
+using Trail = std::shared_ptr<const std::vector<std::string>>;
+
+struct Arrival {
+  protocol::BatchPtr batch;
+  protocol::Selection wanted;
+  /// When the origin took the batch, on this broker's clock.
+  Instant born;
+  Trail trail;
+};
+
+struct Loss {
+  /// Whose topics may be affected; empty for any.
+  std::string_view pattern;
+  std::string_view origin;
+  wire::GapCause cause;
+  /// 0 for an unknown number.
+  std::uint64_t count;
+};
+
+class Subscribers {
+ public:
+  Subscribers() = default;
+  Subscribers(const Subscribers&) = delete;
+  Subscribers& operator=(const Subscribers&) = delete;
+  virtual ~Subscribers() = default;
+
+  virtual void deliver(LaneKey lane, const Arrival& arrival, Instant now) = 0;
+  virtual void report(const Loss& loss, Instant now) = 0;
+  /// Whether a subscriber that keeps pace needs the lane to wait.
+  [[nodiscard]] virtual bool hold(LaneKey lane) const = 0;
+};
+
+}  // namespace plait::qos

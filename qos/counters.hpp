@@ -1,0 +1,51 @@
+// Everything that a broker drops, repeats or waits for has a counter here.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+namespace plait::qos {
+
+/// In messages, unless the name says otherwise.
+struct Counters {
+  std::uint64_t published = 0;
+  std::uint64_t delivered = 0;
+  /// Passed on for another origin, once for each link.
+  std::uint64_t relayed = 0;
+  std::uint64_t resent = 0;
+  /// Arrived again, by repair or on a second path, and were ignored.
+  std::uint64_t duplicates = 0;
+  std::uint64_t route_switches = 0;
+  /// A link's queue was full or the link was down. The origin repairs these.
+  std::uint64_t frames_dropped = 0;
+  /// The buffer for a destination was full. It gets a gap.
+  std::uint64_t dropped_for_broker = 0;
+  /// The buffer for a subscriber was full. It gets a gap.
+  std::uint64_t dropped_for_client = 0;
+  /// Lost on the way here, and reported to subscribers.
+  std::uint64_t gap_messages = 0;
+  std::uint64_t clients_cut_off = 0;
+  std::uint64_t connections_refused = 0;
+  std::uint64_t bad_frames = 0;
+};
+
+inline constexpr auto counter_names =
+    std::to_array<std::pair<std::string_view, std::uint64_t Counters::*>>({
+        {"published", &Counters::published},
+        {"delivered", &Counters::delivered},
+        {"relayed", &Counters::relayed},
+        {"resent", &Counters::resent},
+        {"duplicates", &Counters::duplicates},
+        {"route_switches", &Counters::route_switches},
+        {"frames_dropped", &Counters::frames_dropped},
+        {"dropped_for_broker", &Counters::dropped_for_broker},
+        {"dropped_for_client", &Counters::dropped_for_client},
+        {"gap_messages", &Counters::gap_messages},
+        {"clients_cut_off", &Counters::clients_cut_off},
+        {"connections_refused", &Counters::connections_refused},
+        {"bad_frames", &Counters::bad_frames},
+    });
+
+}  // namespace plait::qos

@@ -1,0 +1,126 @@
+#include "qos/forwarder.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+namespace plait::qos {
+namespace {
+
+using protocol::Selection;
+
+void check_destination(const wire::DestinationT& destination, std::size_t hop, BrokerId self,
+                       const Selection& present) {
+  // Sequences count messages from zero, so the upper half of their range is never reached.
+  constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
+  if (hop >= destination.path.size() || destination.path[hop] != self ||
+      destination.path.size() > protocol::max_path_hops) {
+    throw protocol::WireError("a frame is not on its path");
+  }
+  if (destination.sequence > max_sequence || destination.floor > max_sequence ||
+      !present.contains(Selection::from_wire(destination.wanted))) {
+    throw protocol::WireError("a frame names messages that it does not hold");
+  }
+}
+
+}  // namespace
+
+std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::Frame& frame,
+                                          Instant now) {
+  const wire::FragmentT* fragment = frame.content.AsFragment();
+  if (fragment == nullptr) return receive_data(from, frame, now);
+  const std::optional<Bytes> encoded = end_of(from).fragments.add(*fragment, frame.body);
+  if (!encoded) return std::nullopt;
+  protocol::Frame whole = protocol::decode_frame(*encoded);
+  return receive_data(from, whole, now);
+}
+
+std::optional<Transit> Forwarder::receive_data(const overlay::Link& from, protocol::Frame& frame,
+                                               Instant now) {
+  wire::DataT* header = frame.content.AsData();
+  if (header == nullptr) throw protocol::WireError("only messages may come in fragments");
+  const Selection present = Selection::from_wire(header->present);
+  for (const wire::DestinationT& destination : header->destinations) {
+    check_destination(destination, header->hop, overlay_.self().id, present);
+  }
+
+  std::vector<wire::DestinationT> destinations = std::exchange(header->destinations, {});
+  Transit here{.header = std::move(*header)};
+  here.born = from.prober.peer_clock().to_local(overlay::Stamp(here.header.born_us), now);
+  if (!present.empty()) {
+    here.batch =
+        std::make_shared<const protocol::Batch>(here.header.provenance, present, frame.body);
+  }
+
+  const auto further = std::ranges::stable_partition(
+      destinations,
+      [&](const wire::DestinationT& to) { return to.path.size() == here.header.hop + 1U; });
+  if (!further.empty()) {
+    Transit onward = here;
+    ++onward.header.hop;
+    std::ranges::move(further, std::back_inserter(onward.header.destinations));
+    destinations.erase(further.begin(), further.end());
+    send(std::move(onward));
+  }
+  if (destinations.empty()) return std::nullopt;
+  here.header.destinations = std::move(destinations);
+  return here;
+}
+
+void Forwarder::send(Transit transit) {
+  std::vector<wire::DestinationT> rest = std::exchange(transit.header.destinations, {});
+  const auto next_of = [hop = transit.header.hop](const wire::DestinationT& to) {
+    return to.path[hop];
+  };
+  if (rest.size() > 1) std::ranges::stable_sort(rest, {}, next_of);
+  for (auto first = rest.begin(); first != rest.end();) {
+    const BrokerId next = next_of(*first);
+    const auto last = std::ranges::upper_bound(first, rest.end(), next, {}, next_of);
+    transit.header.destinations.assign(std::move_iterator(first), std::move_iterator(last));
+    send_branch(next, transit);
+    first = last;
+  }
+}
+
+void Forwarder::send_branch(BrokerId next, Transit& branch) {
+  const overlay::Link* link = overlay_.links().find(next);
+  if (link == nullptr) {
+    ++counters_.frames_dropped;
+    return;
+  }
+  QueuedFrame frame;
+  for (const wire::DestinationT& destination : branch.header.destinations) {
+    frame.body = frame.body.united(Selection::from_wire(destination.wanted));
+  }
+  if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
+  branch.header.present = frame.body.to_wire();
+  branch.header.born_us = link->prober.stamp(branch.born).count();
+  protocol::begin_frame(frame.head, branch.header, frame.size());
+
+  if (branch.header.hop > 0) counters_.relayed += frame.body.size();
+  const LaneKey lane{branch.header.provenance.incarnation(), branch.header.lane};
+  if (end_of(*link).queue.push(lane, std::move(frame))) {
+    connections_.wake(link->connection);
+  } else {
+    ++counters_.frames_dropped;
+  }
+}
+
+Forwarder::LinkEnd& Forwarder::end_of(const overlay::Link& link) {
+  auto found = ends_.find(link.connection);
+  if (found == ends_.end()) {
+    found = ends_.emplace(link.connection, LinkEnd{LinkQueue(queue_limit_), {}}).first;
+  }
+  return found->second;
+}
+
+void Forwarder::poll_output(ConnectionId connection, Bytes& out) {
+  if (const auto found = ends_.find(connection); found != ends_.end())
+    found->second.queue.poll(out);
+}
+
+std::size_t Forwarder::queued_bytes(ConnectionId connection) const {
+  const auto found = ends_.find(connection);
+  return found == ends_.end() ? 0 : found->second.queue.bytes();
+}
+
+}  // namespace plait::qos

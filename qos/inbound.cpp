@@ -1,0 +1,150 @@
+#include "qos/inbound.hpp"
+
+#include <algorithm>
+
+#include "protocol/topic.hpp"
+
+namespace plait::qos {
+namespace {
+
+constexpr std::size_t max_inbound_lanes = 1'000'000;
+
+}  // namespace
+
+void Inbound::handle_data(const Transit& transit, Instant now) {
+  for (const wire::DestinationT& destination : transit.header.destinations) {
+    Lane* lane = lane_for(transit, destination, now);
+    if (lane == nullptr) continue;
+    if (destination.transmission > lane->transmission) {
+      lane->transmission = destination.transmission;
+      lane->way_back.assign(destination.path.rbegin(), destination.path.rend());
+      lane->way_back.push_back(lane->origin);
+      lane->ack_owed = true;
+    }
+    lane->receiver.raise_floor(destination.floor);
+    if (destination.wanted.empty()) continue;
+
+    auto wanted = protocol::Selection::from_wire(destination.wanted);
+    const std::size_t count = wanted.size();
+    Arrival arrival{transit.batch, std::move(wanted), transit.born,
+                    trail_of(*lane, destination.path)};
+    switch (
+        lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers})) {
+      case LaneReceiver::Verdict::kept:
+        break;
+      case LaneReceiver::Verdict::duplicate:
+        counters_.duplicates += count;
+        break;
+      case LaneReceiver::Verdict::no_room:
+        ++counters_.frames_dropped;
+        break;
+    }
+  }
+}
+
+Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::DestinationT& destination,
+                                 Instant now) {
+  if (destination.incarnation != overlay_.self().incarnation) return nullptr;
+  const wire::DataT& header = transit.header;
+  const LaneKey key{header.provenance.incarnation(), header.lane};
+  auto found = lanes_.find(key);
+  if (found != lanes_.end() && destination.stream < found->second.stream) return nullptr;
+  if (found == lanes_.end() || destination.stream > found->second.stream) {
+    forget_ended_runs(now);
+    if (lanes_.size() >= max_inbound_lanes) throw protocol::WireError("too many lanes end here");
+    try {
+      if (!header.pattern.empty()) protocol::check_pattern(header.pattern);
+    } catch (const protocol::InputError& error) {
+      throw protocol::WireError(error.what());
+    }
+    found = lanes_
+                .insert_or_assign(key, Lane{header.provenance.origin(), destination.stream,
+                                            header.pattern, LaneReceiver(buffer_)})
+                .first;
+  }
+  found->second.last_heard = now;
+  busy_.insert(key);
+  return &found->second;
+}
+
+Trail Inbound::trail_of(Lane& lane, const std::vector<BrokerId>& path) {
+  if (path == lane.trail_path) return lane.trail;
+  const overlay::Roster& roster = overlay_.roster();
+  std::vector<std::string> names = {roster.name_of(lane.origin)};
+  for (const BrokerId broker : path) names.push_back(roster.name_of(broker));
+  lane.trail_path = path;
+  lane.trail = std::make_shared<const std::vector<std::string>>(std::move(names));
+  return lane.trail;
+}
+
+void Inbound::advance(Instant now) {
+  // A lane that moves may lift another's barrier.
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (const LaneKey key : busy_) moved = drain(key, lanes_.at(key), now) || moved;
+  }
+  std::erase_if(busy_, [&](LaneKey key) {
+    Lane& lane = lanes_.at(key);
+    acknowledge(key, lane);
+    return lane.receiver.consumed() == lane.receiver.received();
+  });
+}
+
+bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
+  const std::uint64_t before = lane.receiver.consumed();
+  while (true) {
+    if (const std::uint64_t lost = lane.receiver.skip_lost(); lost > 0) {
+      counters_.gap_messages += lost;
+      subscribers_.report({lane.pattern, overlay_.roster().name_of(lane.origin),
+                           wire::GapCause::origin_overflow, lost},
+                          now);
+    }
+    const LaneReceiver::Waiting* next = lane.receiver.next();
+    const auto is_passed = [&](const wire::Barrier& barrier) { return passed(key, lane, barrier); };
+    if (next == nullptr || subscribers_.hold(key) ||
+        !std::ranges::all_of(next->barriers, is_passed)) {
+      break;
+    }
+    subscribers_.deliver(key, next->arrival, now);
+    lane.receiver.pop();
+  }
+  const bool moved = lane.receiver.consumed() != before;
+  lane.ack_owed = lane.ack_owed || moved;
+  return moved;
+}
+
+bool Inbound::passed(LaneKey key, const Lane& lane, const wire::Barrier& barrier) const {
+  if (lane.receiver.consumed() < barrier.from()) return true;
+  const auto other = lanes_.find({key.origin, barrier.lane()});
+  return other != lanes_.end() &&
+         std::pair(other->second.stream, other->second.receiver.consumed()) >=
+             std::pair(barrier.stream(), barrier.until());
+}
+
+void Inbound::acknowledge(LaneKey key, Lane& lane) {
+  if (!std::exchange(lane.ack_owed, false) || lane.way_back.empty()) return;
+  // Waiting at a barrier is excused too: the lane that it waits for has a patience of its own.
+  overlay_.links().send_note(lane.way_back, wire::AckT{.incarnation = key.origin,
+                                                       .lane = key.lane,
+                                                       .stream = lane.stream,
+                                                       .transmission = lane.transmission,
+                                                       .received = lane.receiver.received(),
+                                                       .consumed = lane.receiver.consumed(),
+                                                       .held = lane.receiver.next() != nullptr});
+}
+
+/// A lane of a run that may still be alive is never forgotten: it would deliver everything again.
+void Inbound::forget_ended_runs(Instant now) {
+  if (now < next_sweep_) return;
+  next_sweep_ = now + forget_after_;
+  std::erase_if(lanes_, [&](const auto& entry) {
+    const auto& [key, lane] = entry;
+    const wire::LinkStateT* record = overlay_.roster().find(lane.origin);
+    const bool ended = record == nullptr || record->left || record->incarnation != key.origin;
+    if (!ended || now - lane.last_heard < forget_after_) return false;
+    busy_.erase(key);
+    return true;
+  });
+}
+
+}  // namespace plait::qos

@@ -1,0 +1,49 @@
+// The destination's end of one lane: puts what arrives, by any path and any number of times, back
+// into the origin's order, and turns what will never arrive into a counted gap.
+#pragma once
+
+#include <map>
+
+#include "qos/arrival.hpp"
+
+namespace plait::qos {
+
+class LaneReceiver {
+ public:
+  struct Waiting {
+    Arrival arrival;
+    std::vector<wire::Barrier> barriers;
+  };
+
+  enum class Verdict : std::uint8_t { kept, duplicate, no_room };
+
+  /// `limit` bounds the bytes that wait, whatever the origin sends.
+  explicit LaneReceiver(std::size_t limit) : limit_(limit) {}
+
+  Verdict accept(std::uint64_t sequence, Waiting waiting);
+  /// Nothing below `floor` is coming that has not come.
+  void raise_floor(std::uint64_t floor);
+
+  /// Passes over the lost messages that are next in order, and returns their number.
+  std::uint64_t skip_lost();
+  /// What is next in order, if it is here.
+  [[nodiscard]] const Waiting* next() const;
+  void pop();
+
+  /// Everything below has arrived or been given up.
+  [[nodiscard]] std::uint64_t received() const { return received_; }
+  /// Everything below has been popped or skipped.
+  [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
+
+ private:
+  void advance_received();
+
+  std::size_t limit_;
+  std::size_t bytes_ = 0;
+  std::map<std::uint64_t, Waiting> waiting_;
+  std::uint64_t floor_ = 0;
+  std::uint64_t received_ = 0;
+  std::uint64_t consumed_ = 0;
+};
+
+}  // namespace plait::qos

@@ -1,0 +1,107 @@
+// The origin's end of one lane to one destination. Messages are numbered without gaps and kept
+// until the destination has handed them to its subscribers.
+//
+// Nothing is resent on a timer alone, which on a slow link would pile copies behind the original.
+// A path keeps its order, so when the destination answers a later transmission and still lacks an
+// earlier one, that one is lost for certain. The timer only sends a poll to get such an answer.
+// One window serves as credit and as congestion control: a loss halves it and progress regrows it.
+#pragma once
+
+#include <deque>
+
+#include "protocol/batch.hpp"
+#include "qos/backlog.hpp"
+#include "qos/counters.hpp"
+#include "qos/options.hpp"
+#include "qos/plan.hpp"
+
+namespace plait::qos {
+
+/// Messages that entered a lane together.
+struct Parcel {
+  /// Rises with each parcel of the origin, and is the same for all its destinations.
+  std::uint64_t order = 0;
+  protocol::BatchPtr batch;
+  protocol::Selection wanted;
+  Instant born;
+};
+
+/// One destination's part in a frame that is about to go. A poll has no parcel.
+struct Sending {
+  const Parcel* parcel;
+  wire::DestinationT destination;
+  /// The destination may not know the lane's pattern yet.
+  bool introduce;
+};
+
+class LaneSender {
+ public:
+  LaneSender(const Options& options, Incarnation destination, std::uint32_t stream,
+             Counters& counters);
+
+  void push(Parcel parcel, Instant now);
+  /// Gives up the oldest parcel; the destination will report a gap.
+  void drop_oldest(Instant now);
+  void handle_ack(const wire::AckT& ack, Instant now);
+  void set_plan(Plan plan, Instant now);
+
+  /// Appends what is to be sent now. The parcels stay valid until the next call of any kind.
+  void poll(std::vector<Sending>& out, Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+
+  /// One past the last kept message for which `test(batch, wanted)` holds; 0 if there is none.
+  template <class Test>
+  [[nodiscard]] std::uint64_t end_of_last(Test test) const {
+    for (auto kept = kept_.rbegin(); kept != kept_.rend(); ++kept) {
+      if (test(*kept->parcel.batch, kept->parcel.wanted)) return kept->end();
+    }
+    return 0;
+  }
+  std::vector<wire::Barrier>& barriers() { return barriers_; }
+
+  [[nodiscard]] const Backlog& backlog() const { return backlog_; }
+  [[nodiscard]] std::uint32_t stream() const { return stream_; }
+  [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
+  [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
+  /// The destination has accounted for every message.
+  [[nodiscard]] bool idle() const { return consumed_ == next_sequence_; }
+
+ private:
+  struct Kept {
+    Parcel parcel;
+    std::uint64_t sequence;
+    /// The bytes of all parcels before it.
+    std::uint64_t offset;
+    /// Of its last sending; 0 before the first.
+    std::uint64_t transmission = 0;
+
+    [[nodiscard]] std::uint64_t end() const { return sequence + parcel.wanted.size(); }
+  };
+
+  std::size_t pop_front();
+  Sending sending(const Kept* kept);
+  [[nodiscard]] Duration poll_interval() const;
+
+  Incarnation destination_;
+  std::uint32_t stream_;
+  std::size_t full_window_;
+  Counters& counters_;
+  Plan plan_;
+  Backlog backlog_;
+  std::vector<wire::Barrier> barriers_;
+
+  std::deque<Kept> kept_;
+  /// Indexes into `kept_`: the first that has not arrived, and the first that is not on its way.
+  std::size_t unreceived_ = 0;
+  std::size_t unsent_ = 0;
+  std::uint64_t next_sequence_ = 0;
+  std::uint64_t next_offset_ = 0;
+  std::uint64_t consumed_ = 0;
+  std::uint64_t transmissions_ = 0;
+  bool answered_ = false;
+
+  Instant poll_at_ = never;
+  int polls_unanswered_ = 0;
+};
+
+}  // namespace plait::qos

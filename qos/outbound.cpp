@@ -1,0 +1,221 @@
+#include "qos/outbound.hpp"
+
+#include <algorithm>
+
+#include "protocol/topic.hpp"
+
+namespace plait::qos {
+namespace {
+
+bool has_topic_under(const protocol::Batch& batch, const protocol::Selection& selection,
+                     std::span<const std::string> patterns) {
+  for (const wire::Run run : selection.runs()) {
+    for (std::size_t i = run.first(); i < protocol::end_of(run); ++i) {
+      const auto under = [&](const std::string& pattern) {
+        return protocol::matches(pattern, batch.message(i).topic);
+      };
+      if (std::ranges::any_of(patterns, under)) return true;
+      if (batch.single_topic()) return false;
+    }
+  }
+  return false;
+}
+
+/// Polls go last, behind what they ask about.
+std::uint64_t order_of(const Sending& sending) {
+  return sending.parcel != nullptr ? sending.parcel->order
+                                   : std::numeric_limits<std::uint64_t>::max();
+}
+
+}  // namespace
+
+bool Outbound::holds_publishers(LaneId lane) const {
+  const auto found = lanes_.find(lane);
+  return found != lanes_.end() && std::ranges::any_of(found->second.senders, [](const auto& entry) {
+           return entry.second.backlog().holds_publishers();
+         });
+}
+
+void Outbound::push(LaneId id, const protocol::BatchPtr& batch, std::span<const routing::Hit> hits,
+                    Instant born, Instant now) {
+  if (hits.empty()) return;
+  wanted_.clear();
+  protocol::Selection anybody;
+  for (const routing::Hit& hit : hits) {
+    const BrokerId owner = summaries_.owner(hit.id);
+    auto at =
+        std::ranges::lower_bound(wanted_, owner, {}, [](const auto& entry) { return entry.first; });
+    if (at == wanted_.end() || at->first != owner) at = wanted_.insert(at, {owner, {}});
+    at->second.add(hit.run);
+    anybody.add(hit.run);
+  }
+
+  const auto [found, fresh] = lanes_.try_emplace(id);
+  Lane& lane = found->second;
+  if (fresh) lane.spec = *table_.find(id);
+  const protocol::BatchPtr kept = protocol::Batch::trimmed(batch, anybody);
+  ++parcels_;
+  for (auto& [destination, selection] : wanted_) {
+    LaneSender& sender = sender_for(lane, destination, now);
+    sender.push({parcels_, kept, std::move(selection), born}, now);
+    if (sender.backlog().lagging()) enforce_buffer(destination, now);
+  }
+  touch(lane);
+}
+
+LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) {
+  if (const auto found = lane.senders.find(destination); found != lane.senders.end()) {
+    return found->second;
+  }
+  const Incarnation incarnation = summaries_.all().at(destination).incarnation;
+  LaneSender& sender =
+      lane.senders.try_emplace(destination, options_, incarnation, ++streams_, counters_)
+          .first->second;
+  sender.set_plan(make_plan(router_, lane.spec.policy, destination), now);
+  for (const Leftover& leftover : leftovers_) {
+    if (leftover.destination == destination) wait_for(leftover, lane, sender);
+  }
+  return sender;
+}
+
+/// Lanes that keep pace are bounded by their windows, so only lagging ones count.
+void Outbound::enforce_buffer(BrokerId destination, Instant now) {
+  while (true) {
+    std::size_t total = 0;
+    LaneSender* largest = nullptr;
+    for (auto& [id, lane] : lanes_) {
+      const auto found = lane.senders.find(destination);
+      if (found == lane.senders.end() || !found->second.backlog().lagging()) continue;
+      LaneSender& sender = found->second;
+      total += sender.backlog().bytes();
+      if (largest == nullptr || sender.backlog().bytes() > largest->backlog().bytes())
+        largest = &sender;
+    }
+    if (largest == nullptr || total <= options_.destination_buffer) return;
+    largest->drop_oldest(now);
+  }
+}
+
+void Outbound::handle_ack(BrokerId from, const wire::AckT& ack, Instant now) {
+  const auto lane = lanes_.find(ack.lane);
+  if (ack.incarnation != self_.incarnation || lane == lanes_.end()) return;
+  if (const auto sender = lane->second.senders.find(from); sender != lane->second.senders.end()) {
+    sender->second.handle_ack(ack, now);
+    touch(lane->second);
+  }
+}
+
+void Outbound::handle_gone(BrokerId broker) {
+  for (auto& [id, lane] : lanes_) lane.senders.erase(broker);
+}
+
+void Outbound::handle_table_change(std::span<const std::string> moved) {
+  std::erase_if(lanes_, [&](const auto& entry) {
+    return table_.find(entry.first) == nullptr &&
+           std::ranges::all_of(entry.second.senders,
+                               [](const auto& to) { return to.second.idle(); });
+  });
+  planned_ = 0;
+
+  const std::size_t known = leftovers_.size();
+  const auto has_moved = [&](const auto& batch, const auto& wanted) {
+    return has_topic_under(batch, wanted, moved);
+  };
+  for (auto& [id, lane] : lanes_) {
+    if (const LaneSpec* spec = table_.find(id)) lane.spec = *spec;
+    if (moved.empty()) continue;
+    for (const auto& [destination, sender] : lane.senders) {
+      if (const std::uint64_t until = sender.end_of_last(has_moved); until > 0) {
+        leftovers_.push_back({destination, id, sender.stream(), until});
+      }
+    }
+  }
+
+  for (auto& [id, lane] : lanes_) {
+    const LaneSpec& spec = lane.spec;
+    if (std::ranges::none_of(moved, [&](const auto& pattern) { return spec.may_carry(pattern); }))
+      continue;
+    for (const Leftover& leftover : std::span(leftovers_).subspan(known)) {
+      const auto sender = lane.senders.find(leftover.destination);
+      if (sender != lane.senders.end()) wait_for(leftover, lane, sender->second);
+    }
+  }
+}
+
+void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender) {
+  if (leftover.lane == lane.spec.id) return;
+  sender.barriers().emplace_back(sender.next_sequence(), leftover.lane, leftover.until,
+                                 leftover.stream);
+}
+
+bool Outbound::drained(const Leftover& leftover) const {
+  const auto lane = lanes_.find(leftover.lane);
+  if (lane == lanes_.end()) return true;
+  const auto sender = lane->second.senders.find(leftover.destination);
+  return sender == lane->second.senders.end() || sender->second.stream() != leftover.stream ||
+         sender->second.consumed() >= leftover.until;
+}
+
+void Outbound::touch(Lane& lane) {
+  if (!std::exchange(lane.touched, true)) touched_.push_back(lane.spec.id);
+}
+
+void Outbound::advance(Instant now) {
+  std::erase_if(leftovers_, [&](const Leftover& leftover) { return drained(leftover); });
+  const bool replan = std::exchange(planned_, router_.version()) != router_.version();
+  if (replan || now >= wake_at_) {
+    wake_at_ = never;
+    for (auto& [id, lane] : lanes_) {
+      touch(lane);
+      if (!replan) continue;
+      for (auto& [destination, sender] : lane.senders) {
+        sender.set_plan(make_plan(router_, lane.spec.policy, destination), now);
+      }
+    }
+  }
+  for (const LaneId id : touched_) {
+    if (const auto lane = lanes_.find(id); lane != lanes_.end()) send(lane->second, now);
+  }
+  touched_.clear();
+}
+
+void Outbound::send(Lane& lane, Instant now) {
+  lane.touched = false;
+  sendings_.clear();
+  for (auto& [broker, sender] : lane.senders) {
+    std::erase_if(sender.barriers(), [&, to = broker](const wire::Barrier& barrier) {
+      return drained({to, barrier.lane(), barrier.stream(), barrier.until()});
+    });
+    sender.poll(sendings_, now);
+    wake_at_ = std::min(wake_at_, sender.next_deadline());
+  }
+  if (!std::ranges::is_sorted(sendings_, {}, order_of))
+    std::ranges::stable_sort(sendings_, {}, order_of);
+
+  for (auto next = sendings_.begin(); next != sendings_.end();) {
+    const Parcel* parcel = next->parcel;
+    Transit transit{.header = {.lane = lane.spec.id}, .born = now};
+    if (parcel != nullptr) {
+      transit.header.provenance = parcel->batch->provenance();
+      transit.batch = parcel->batch;
+      transit.born = parcel->born;
+    } else {
+      transit.header.provenance = {PublisherId::none, 0, self_.id, self_.incarnation, 0, 0};
+    }
+    for (const std::uint64_t order = order_of(*next);
+         next != sendings_.end() && order_of(*next) == order; ++next) {
+      if (next->introduce) transit.header.pattern = lane.spec.policy.pattern;
+      transit.header.destinations.push_back(std::move(next->destination));
+    }
+    forwarder_.send(std::move(transit));
+  }
+}
+
+bool Outbound::idle() const {
+  return std::ranges::all_of(lanes_, [](const auto& lane) {
+    return std::ranges::all_of(lane.second.senders,
+                               [](const auto& to) { return to.second.idle(); });
+  });
+}
+
+}  // namespace plait::qos

@@ -1,0 +1,90 @@
+// The lanes that start at this broker, each with a sender for every destination.
+//
+// A lane takes a batch only when every destination that keeps pace has room for it. Its first
+// sending therefore goes to all of them at once, in one frame for each link.
+#pragma once
+
+#include <map>
+
+#include "qos/forwarder.hpp"
+#include "qos/lane_sender.hpp"
+#include "qos/lane_table.hpp"
+#include "routing/remote_summaries.hpp"
+
+namespace plait::qos {
+
+class Outbound {
+ public:
+  Outbound(const Options& options, const overlay::Self& self, const LaneTable& table,
+           routing::Router& router, const routing::RemoteSummaries& summaries, Forwarder& forwarder,
+           Counters& counters)
+      : options_(options),
+        self_(self),
+        table_(table),
+        router_(router),
+        summaries_(summaries),
+        forwarder_(forwarder),
+        counters_(counters) {}
+
+  /// Whether the lane's publishers have to wait.
+  [[nodiscard]] bool holds_publishers(LaneId lane) const;
+  /// `hits` are the batch's matches in the remote summaries.
+  void push(LaneId lane, const protocol::BatchPtr& batch, std::span<const routing::Hit> hits,
+            Instant born, Instant now);
+
+  void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
+  void handle_gone(BrokerId broker);
+  /// The table has changed. Topics under `moved` may be in other lanes now, and their next messages
+  /// will wait at each destination for the last ones in the old lanes.
+  void handle_table_change(std::span<const std::string> moved);
+
+  /// Runs timers, follows the router, and sends what can be sent.
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return wake_at_; }
+  /// Every destination has accounted for every message.
+  [[nodiscard]] bool idle() const;
+
+ private:
+  struct Lane {
+    LaneSpec spec;
+    std::map<BrokerId, LaneSender> senders;
+    bool touched = false;
+  };
+
+  /// Messages in a lane that their topics have left.
+  struct Leftover {
+    BrokerId destination;
+    LaneId lane;
+    std::uint32_t stream;
+    std::uint64_t until;
+  };
+
+  LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
+  void enforce_buffer(BrokerId destination, Instant now);
+  void send(Lane& lane, Instant now);
+  [[nodiscard]] bool drained(const Leftover& leftover) const;
+  static void wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender);
+  void touch(Lane& lane);
+
+  const Options& options_;
+  const overlay::Self& self_;
+  const LaneTable& table_;
+  routing::Router& router_;
+  const routing::RemoteSummaries& summaries_;
+  Forwarder& forwarder_;
+  Counters& counters_;
+
+  std::map<LaneId, Lane> lanes_;
+  std::vector<Leftover> leftovers_;
+  std::vector<LaneId> touched_;
+  std::uint64_t parcels_ = 0;
+  std::uint32_t streams_ = 0;
+  /// The router's version that the plans were made with.
+  std::uint64_t planned_ = 0;
+  Instant wake_at_ = never;
+
+  std::vector<std::pair<BrokerId, protocol::Selection>> wanted_;
+  std::vector<Sending> sendings_;
+};
+
+}  // namespace plait::qos

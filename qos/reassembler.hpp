@@ -1,0 +1,36 @@
+// Puts the fragments that arrive on one link together again.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "protocol/errors.hpp"
+#include "protocol/frame.hpp"
+
+namespace plait::qos {
+
+class Reassembler {
+ public:
+  static constexpr std::size_t max_bytes = 512 * MiB;
+  static constexpr std::size_t max_frames = 65'536;
+
+  /// Gives the encoded frame that this piece completes. Throws WireError past a limit.
+  std::optional<Bytes> add(const wire::FragmentT& fragment, ByteView piece) {
+    Bytes& frame = partial_[fragment.frame];
+    frame += piece;
+    bytes_ += piece.size();
+    if (frame.size() > protocol::max_frame_size || bytes_ > max_bytes ||
+        partial_.size() > max_frames) {
+      throw protocol::WireError("fragments add up to more than the limit");
+    }
+    if (!fragment.last) return std::nullopt;
+    bytes_ -= frame.size();
+    return std::move(partial_.extract(fragment.frame).mapped());
+  }
+
+ private:
+  std::map<std::uint32_t, Bytes> partial_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace plait::qos

@@ -1,0 +1,49 @@
+// Makes a retried publish harmless. A publisher that loses its broker repeats at the next one what
+// was not acknowledged, and the first broker may have sent some of it on. The two copies come in
+// different origins' lanes, so only the publisher's own sequence shows that they are the same.
+//
+// Within a lane, a publisher's sequences rise. For each publisher this remembers the spans that its
+// last few origins have delivered, and lets through only what comes after them.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "qos/arrival.hpp"
+
+namespace plait::qos {
+
+class RetryFilter {
+ public:
+  /// A publisher is remembered for at least `memory`, or until this many others have been seen.
+  static constexpr std::size_t max_publishers = 100'000;
+
+  explicit RetryFilter(Duration memory) : memory_(memory) {}
+
+  enum class Verdict : std::uint8_t {
+    fresh,
+    repeat,
+    /// Later messages have been delivered, so these can only be reported as lost.
+    overtaken,
+  };
+  Verdict check(LaneKey lane, const Arrival& arrival, Instant now);
+
+ private:
+  struct Span {
+    Incarnation origin;
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+  using Spans = boost::container::small_vector<Span, 1>;
+  using Key = std::pair<PublisherId, LaneId>;
+
+  Spans& spans_of(Key key, Instant now);
+
+  Duration memory_;
+  /// Two generations: the older is dropped whole, which needs no bookkeeping per publisher.
+  boost::unordered_flat_map<Key, Spans> young_;
+  boost::unordered_flat_map<Key, Spans> old_;
+  Instant ages_at_;
+};
+
+}  // namespace plait::qos

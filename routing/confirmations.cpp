@@ -1,0 +1,66 @@
+#include "routing/confirmations.hpp"
+
+#include <span>
+
+namespace plait::routing {
+
+void Confirmations::handle_note(const wire::RoutedT& routed) {
+  const BrokerId from = routed.path.front();
+  if (routed.note.type == wire::Note::SummaryQuery) {
+    wire::SummaryAnswerT answer;
+    if (const auto held = summaries_.remote().all().find(from);
+        held != summaries_.remote().all().end()) {
+      answer = {.incarnation = held->second.incarnation, .version = held->second.version};
+    }
+    answer.answerer = overlay_.self().incarnation;
+    overlay_.links().send_note(overlay::way_back(routed), answer);
+  } else if (const auto* answer = routed.note.AsSummaryAnswer()) {
+    const auto peer = peers_.find(from);
+    const wire::LinkStateT* record = overlay_.roster().find(from);
+    if (peer == peers_.end() || record == nullptr || record->incarnation != answer->answerer ||
+        answer->incarnation != overlay_.self().incarnation) {
+      return;
+    }
+    peer->second.holds = std::max(peer->second.holds, answer->version);
+    stale_ = true;
+  }
+}
+
+std::uint64_t Confirmations::confirm(Instant now) {
+  const std::uint64_t announced = summaries_.own().version();
+  const std::pair basis(router_.version(), announced);
+  if (!stale_ && now < retry_at_ && basis == basis_) return confirmed_;
+  stale_ = false;
+  basis_ = basis;
+  retry_at_ = never;
+  confirmed_ = announced;
+  for (const BrokerId broker : std::span(overlay_.roster().graph().brokers).subspan(1)) {
+    Peer& peer = peers_[broker];
+    if (peer.holds >= announced) continue;
+    confirmed_ = std::min(confirmed_, peer.holds);
+    // One question at a time, so that a burst of subscriptions costs a query per round trip.
+    if (peer.holds >= peer.asked_for || now >= peer.retry_at) ask(broker, peer, now);
+    retry_at_ = std::min(retry_at_, peer.retry_at);
+  }
+  return confirmed_;
+}
+
+void Confirmations::ask(BrokerId broker, Peer& peer, Instant now) {
+  Path path = router_.steered(broker);
+  peer.asked_for = summaries_.own().version();
+  peer.retry_at = now + 3 * router_.measure(path).latency + 100ms;
+  path.insert(path.begin(), overlay_.self().id);
+  overlay_.links().send_note(std::move(path), wire::SummaryQueryT{});
+}
+
+std::vector<std::string> Confirmations::unreachable() {
+  std::vector<std::string> names;
+  for (const auto& [broker, member] : overlay_.roster().members()) {
+    if (!member.record.forgotten && !overlay_.roster().reachable(broker)) {
+      names.push_back(member.record.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace plait::routing

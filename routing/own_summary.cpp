@@ -1,0 +1,70 @@
+#include "routing/own_summary.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/errors.hpp"
+
+namespace plait::routing {
+
+void OwnSummary::add(const Interest& interest, std::optional<Duration> budget) {
+  if (budget) {
+    const Wish wish{interest.pattern, *budget};
+    if (wishes_.size() >= max_wishes && !wishes_.contains(wish)) {
+      throw protocol::InputError(
+          fmt::format("this broker's subscribers already ask for {} different budgets; set a topic "
+                      "policy instead",
+                      max_wishes));
+    }
+    ++wishes_[wish];
+    wishes_touched_ = true;
+  }
+  summary_.add(interest);
+}
+
+void OwnSummary::remove(const Interest& interest, std::optional<Duration> budget) {
+  if (budget) {
+    const auto wish = wishes_.find({interest.pattern, *budget});
+    if (--wish->second == 0) wishes_.erase(wish);
+    wishes_touched_ = true;
+  }
+  summary_.remove(interest);
+}
+
+std::optional<wire::SummaryT> OwnSummary::take_update() {
+  if (!summary_.changed() && !wishes_touched_) return std::nullopt;
+  wire::SummaryT update{.broker = broker_, .incarnation = incarnation_, .base = version_};
+
+  SummaryDelta delta = summary_.take_delta();
+  for (const Interest& interest : delta.removed) {
+    update.removed.push_back(to_wire(interest));
+    announced_.erase(interest);
+  }
+  for (Interest& interest : delta.added) {
+    update.added.push_back(to_wire(interest));
+    announced_.insert(std::move(interest));
+  }
+
+  if (std::exchange(wishes_touched_, false)) {
+    std::erase_if(announced_wishes_, [&](const Wish& wish) {
+      if (wishes_.contains(wish)) return false;
+      update.removed.push_back(to_wire(wish));
+      return true;
+    });
+    for (const auto& [wish, count] : wishes_) {
+      if (announced_wishes_.insert(wish).second) update.added.push_back(to_wire(wish));
+    }
+  }
+
+  if (update.added.empty() && update.removed.empty()) return std::nullopt;
+  update.version = ++version_;
+  return update;
+}
+
+wire::SummaryT OwnSummary::snapshot() const {
+  wire::SummaryT whole{.broker = broker_, .incarnation = incarnation_, .version = version_};
+  for (const Interest& interest : announced_) whole.added.push_back(to_wire(interest));
+  for (const Wish& wish : announced_wishes_) whole.added.push_back(to_wire(wish));
+  return whole;
+}
+
+}  // namespace plait::routing

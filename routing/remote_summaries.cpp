@@ -1,0 +1,97 @@
+#include "routing/remote_summaries.hpp"
+
+#include "protocol/errors.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::routing {
+namespace {
+
+std::shared_ptr<const protocol::Filter> compile_or_widen(const std::string& filter) {
+  if (filter.empty()) return nullptr;
+  try {
+    return protocol::Filter::compile(filter);
+  } catch (const protocol::InputError&) {
+    // It is from a newer release. Its broker matches exactly, so sending too much does no harm.
+    return nullptr;
+  }
+}
+
+void check_update(const wire::SummaryT& update, std::size_t held) {
+  try {
+    for (const wire::InterestT& entry : update.added) protocol::check_pattern(entry.pattern);
+  } catch (const protocol::InputError& error) {
+    throw protocol::WireError(error.what());
+  }
+  constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes);
+  if (held + update.added.size() > limit) throw protocol::WireError("a summary is over its limit");
+}
+
+}  // namespace
+
+wire::InterestT to_wire(const Interest& interest) {
+  return {.pattern = interest.pattern, .filter = interest.filter};
+}
+
+wire::InterestT to_wire(const Wish& wish) {
+  return {.pattern = wish.pattern, .budget_us = protocol::to_micros(wish.budget)};
+}
+
+void RemoteSummaries::apply(const wire::SummaryT& update) {
+  const auto old = held_.find(update.broker);
+  const bool replaces = update.base == 0 || old == held_.end();
+  check_update(update, replaces ? 0 : old->second.interests.size() + old->second.wishes.size());
+  if (replaces) erase(update.broker);
+
+  Held& held = held_[update.broker];
+  held.incarnation = update.incarnation;
+  held.version = update.version;
+  for (const wire::InterestT& entry : update.removed) remove(held, entry);
+  for (const wire::InterestT& entry : update.added) add(update.broker, held, entry);
+}
+
+void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& entry) {
+  if (entry.budget_us != 0) {
+    held.wishes.insert({entry.pattern, protocol::from_micros(entry.budget_us)});
+    ++wishes_version_;
+    return;
+  }
+  const auto [at, added] = held.interests.try_emplace({entry.pattern, entry.filter});
+  if (!added) return;
+  at->second = index_.add(entry.pattern, compile_or_widen(entry.filter));
+  if (at->second >= owners_.size()) owners_.resize(at->second + 1);
+  owners_[at->second] = broker;
+}
+
+void RemoteSummaries::remove(Held& held, const wire::InterestT& entry) {
+  if (entry.budget_us != 0) {
+    wishes_version_ += held.wishes.erase({entry.pattern, protocol::from_micros(entry.budget_us)});
+  } else if (const auto node = held.interests.extract({entry.pattern, entry.filter})) {
+    index_.remove(node.mapped());
+  }
+}
+
+void RemoteSummaries::erase(BrokerId broker) {
+  const auto node = held_.extract(broker);
+  if (!node) return;
+  for (const auto& [interest, id] : node.mapped().interests) index_.remove(id);
+  wishes_version_ += node.mapped().wishes.size();
+}
+
+std::uint64_t RemoteSummaries::version_of(BrokerId broker) const {
+  const auto found = held_.find(broker);
+  return found == held_.end() ? 0 : found->second.version;
+}
+
+wire::SummaryT RemoteSummaries::snapshot(BrokerId broker) const {
+  wire::SummaryT whole{.broker = broker};
+  const auto found = held_.find(broker);
+  if (found == held_.end()) return whole;
+  whole.incarnation = found->second.incarnation;
+  whole.version = found->second.version;
+  for (const auto& [interest, id] : found->second.interests)
+    whole.added.push_back(to_wire(interest));
+  for (const Wish& wish : found->second.wishes) whole.added.push_back(to_wire(wish));
+  return whole;
+}
+
+}  // namespace plait::routing

@@ -1,0 +1,81 @@
+// The paths from this broker, kept current with the link state. There are four trees, each quicker
+// to move than the one before:
+//
+//   fewest_hops  ignores latency;
+//   best         has the lowest settled latency, is searched once a second, and is slow to change;
+//   steered      is `best`, bent round links that are suspect, held down or newly slow. It has no
+//                memory of its own, so a false alarm leaves no lasting change;
+//   fastest      is `steered`, but believes good news at once. It is for when nothing else fits.
+//
+// A tree is computed when it is first asked for after a change, so an idle broker computes none.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "overlay/roster.hpp"
+#include "routing/path_tree.hpp"
+
+namespace plait::routing {
+
+struct PathMeasure {
+  std::vector<Duration> hops;
+  Duration latency{};
+  bool suspect = false;
+  bool held_down = false;
+
+  [[nodiscard]] bool fits(Duration budget) const { return !suspect && latency <= budget; }
+};
+
+class Router {
+ public:
+  explicit Router(overlay::Roster& roster) : roster_(roster) {}
+
+  /// A hop has reported that it is slower than link state says. That is believed for a short while.
+  void handle_alert(BrokerId from, BrokerId to, Duration latency, Instant now);
+
+  /// Call before asking for paths in a turn.
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+  /// Grows whenever an answer below may have changed.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  Path fewest_hops(BrokerId destination);
+  Path best(BrokerId destination);
+  Path steered(BrokerId destination);
+  Path fastest(BrokerId destination);
+  /// Another path, as disjoint from `taken` as fits the budget; if none fits, the most disjoint.
+  /// Empty if there is no other.
+  Path alternative(std::span<const Path> taken, std::optional<Duration> budget);
+
+  PathMeasure measure(const Path& path);
+
+ private:
+  struct Cached {
+    PathTree tree;
+    std::uint64_t version = 0;
+  };
+  struct Alert {
+    Duration latency;
+    Instant until;
+  };
+
+  const PathTree& best_tree();
+  const PathTree& steered_tree();
+  Duration latency_of(BrokerId from, BrokerId to, const overlay::Edge& edge) const;
+  PathTree::Cost cost_now(bool cautious);
+
+  overlay::Roster& roster_;
+  std::map<std::pair<BrokerId, BrokerId>, Alert> alerts_;
+  std::uint64_t version_ = 1;
+  std::uint64_t roster_version_ = 0;
+  std::size_t links_searched_ = 0;
+  Instant search_at_ = never;
+  bool search_due_ = true;
+  Cached fewest_hops_;
+  Cached best_;
+  Cached steered_;
+  Cached fastest_;
+};
+
+}  // namespace plait::routing

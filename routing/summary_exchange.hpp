@@ -1,0 +1,57 @@
+// Spreads summaries. Changes flood as deltas. Links keep their order, so a delta usually fits the
+// version held; whenever a neighbour shows a version that no delta will bring, as a new link's
+// digest does, it is asked for the whole summary.
+#pragma once
+
+#include "overlay/overlay.hpp"
+#include "routing/own_summary.hpp"
+
+namespace plait::routing {
+
+class SummaryExchange {
+ public:
+  SummaryExchange(overlay::Overlay& overlay, overlay::Connections& connections);
+
+  /// `ready` is whether this broker has itself caught up with the overlay.
+  void handle_link_opened(BrokerId peer, bool ready);
+  /// Takes summaries, digests, requests and new link-state records, and ignores other frames.
+  /// Throws WireError.
+  void handle_frame(const overlay::Link& from, const protocol::Frame& frame, Instant now);
+  void handle_returned(BrokerId broker);
+
+  /// Floods what has changed in the own summary.
+  void announce();
+
+  struct Progress {
+    /// The neighbour has told everything that it knew when the link opened.
+    bool caught_up = false;
+    /// It had heard from the overlay, so what it knew was everything.
+    bool was_ready = false;
+  };
+  [[nodiscard]] Progress progress(BrokerId peer) const;
+
+  OwnSummary& own() { return own_; }
+  RemoteSummaries& remote() { return remote_; }
+
+ private:
+  struct Neighbour {
+    bool digest_arrived = false;
+    bool was_ready = false;
+    /// Requests that it has yet to answer.
+    std::set<BrokerId> asked;
+  };
+
+  void handle_update(const overlay::Link& from, const protocol::Frame& frame, Instant now);
+  void ask_if_behind(const overlay::Link& link, BrokerId broker, Incarnation incarnation,
+                     std::uint64_t version);
+  void ask(const overlay::Link& link, BrokerId broker);
+  [[nodiscard]] bool is_current(BrokerId broker, Incarnation incarnation) const;
+
+  overlay::Overlay& overlay_;
+  overlay::Connections& connections_;
+  OwnSummary own_;
+  RemoteSummaries remote_;
+  std::map<BrokerId, Neighbour> neighbours_;
+};
+
+}  // namespace plait::routing
