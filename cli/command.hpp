@@ -28,5 +28,10 @@ struct Command {
 std::string help_text(const Command& command);
 
 // Each is defined in the file of its name.
+Command pub_command();
+Command sub_command();
+Command status_command();
+Command route_command();
+Command bench_command();
 
 }  // namespace plait::cli

@@ -5,14 +5,16 @@
 #include <cstdio>
 
 #include <fmt/core.h>
+#include <plait/errors.hpp>
 
+#include "cli/output.hpp"
 #include "protocol/text.hpp"
 
 namespace plait::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {};
+  return {pub_command(), sub_command(), status_command(), route_command(), bench_command()};
 }
 
 std::string overview(std::span<const Command> commands) {
@@ -36,12 +38,12 @@ const Command& command_named(std::span<const Command> commands, std::string_view
 }
 
 Exit show(std::string_view text) {
-  fmt::print("{}", text);
+  write_output(text);
   return Exit::done;
 }
 
 Exit complain(std::string_view speaker, const std::exception& error, Exit status) {
-  std::fputs(fmt::format("{}: {}\n", speaker, error.what()).c_str(), stderr);
+  tell(fmt::format("{}: {}", speaker, error.what()));
   return status;
 }
 
@@ -69,6 +71,8 @@ Exit run_program(const std::vector<std::string>& words) {
     const Arguments arguments(command.syntax, {words.begin() + 1, words.end()});
     return arguments.has(help_option.name) ? show(help_text(command)) : command.run(arguments);
   } catch (const protocol::InputError& error) {
+    return complain(speaker, error, Exit::bad_input);
+  } catch (const BadInput& error) {
     return complain(speaker, error, Exit::bad_input);
   } catch (const std::exception& error) {
     return complain(speaker, error, Exit::failed);

@@ -1,0 +1,64 @@
+#include "cli/message_json.hpp"
+
+#include <cmath>
+#include <vector>
+
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include "protocol/text.hpp"
+#include "protocol/time.hpp"
+
+namespace plait::cli {
+namespace {
+
+std::string json_string(std::string_view text) {
+  return boost::json::serialize(boost::json::string_view(text));
+}
+
+std::string base64(std::string_view bytes) {
+  namespace iterators = boost::archive::iterators;
+  using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  std::string text(Encoder(bytes.data()), Encoder(bytes.data() + bytes.size()));
+  return text.append((3 - bytes.size() % 3) % 3, '=');
+}
+
+struct ValueAsJson {
+  std::string operator()(std::monostate /*null*/) const { return "null"; }
+  std::string operator()(bool value) const { return value ? "true" : "false"; }
+  std::string operator()(std::int64_t value) const { return fmt::to_string(value); }
+  std::string operator()(std::string_view text) const { return json_string(text); }
+  std::string operator()(double value) const {
+    if (!std::isfinite(value)) return "null";
+    const std::string text = fmt::to_string(value);
+    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+  }
+};
+
+}  // namespace
+
+std::string payload_member(std::string_view payload) {
+  if (protocol::is_utf8(payload)) return R"("payload":)" + json_string(payload);
+  return fmt::format(R"("payload_base64":"{}")", base64(payload));
+}
+
+std::string value_json(const AttributeValue& value) {
+  return std::visit(ValueAsJson{}, value);
+}
+
+std::string message_json(const Message& message) {
+  std::vector<std::string> attributes;
+  for (const Attribute& attribute : message.attributes()) {
+    attributes.push_back(json_string(attribute.name) + ':' + value_json(attribute.value));
+  }
+  std::vector<std::string> path;
+  for (const std::string& broker : message.path()) path.push_back(json_string(broker));
+  return fmt::format(
+      R"({{"topic":{},{},"attributes":{{{}}},"origin":{},"path":[{}],"latency_ms":{}}})",
+      json_string(message.topic()), payload_member(message.payload()), fmt::join(attributes, ","),
+      json_string(message.origin()), fmt::join(path, ","), protocol::to_millis(message.latency()));
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <thread>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "cli/command.hpp"
+#include "cli/connection.hpp"
+#include "cli/output.hpp"
+#include "cli/pacer.hpp"
+#include "cli/typed_attributes.hpp"
+#include "config/records/record_reader.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::cli {
+namespace {
+
+template <class Value>
+Value choice(std::string_view word,
+             std::initializer_list<std::pair<std::string_view, Value>> choices) {
+  std::vector<std::string_view> known;
+  for (const auto& [name, value] : choices) {
+    if (boost::iequals(word, name)) return value;
+    known.push_back(name);
+  }
+  throw protocol::InputError(
+      fmt::format("{} is unknown{}", protocol::quote(word), protocol::suggestion(word, known)));
+}
+
+config::RecordFormat parse_record_format(std::string_view word) {
+  using enum config::RecordFormat;
+  return choice<config::RecordFormat>(
+      word, {{"lines", lines}, {"jsonl", json_lines}, {"csv", table}, {"tsv", table}});
+}
+
+config::DecimalMark parse_decimal_mark(std::string_view word) {
+  using enum config::DecimalMark;
+  if (word == "." || word == ",") return word == "." ? point : comma;
+  return choice<config::DecimalMark>(word, {{"point", point}, {"comma", comma}});
+}
+
+char parse_separator(std::string_view word) {
+  if (word == "tab" || word == "\\t") return '\t';
+  if (word.size() == 1 && word != "\"" && word != "\n") return word.front();
+  throw protocol::InputError(fmt::format("{} is not one character, or tab", protocol::quote(word)));
+}
+
+config::RecordReader open_input(const Arguments& arguments) {
+  const std::string path = arguments.has("file") ? arguments.text("file") : "-";
+  const config::RecordFormat format = arguments.has("format")
+                                          ? arguments.parsed("format", parse_record_format)
+                                          : config::format_of(path);
+  for (const std::string_view option : {"separator", "header", "decimal"}) {
+    if (arguments.has(option) && format != config::RecordFormat::table) {
+      Arguments::refuse(option, "only a table has one; add --format csv");
+    }
+  }
+  config::TableOptions table;
+  if (arguments.has("separator")) table.separator = arguments.parsed("separator", parse_separator);
+  if (arguments.has("header")) table.header_line = arguments.integer("header", 1, 1'000'000);
+  if (arguments.has("decimal"))
+    table.decimal_mark = arguments.parsed("decimal", parse_decimal_mark);
+  if (path == "-" && ::isatty(STDIN_FILENO) != 0) tell("type a message a line; Ctrl-D ends");
+  return {path, format, table, tell};
+}
+
+/// Publishes on one topic. It waits as long as a broker asks it to, but not for one that is away.
+class TopicWriter {
+ public:
+  explicit TopicWriter(const Arguments& arguments)
+      : topic_(arguments.text("TOPIC")),
+        attributes_(attributes_from(arguments)),
+        patience_(arguments.parsed("timeout", protocol::parse_duration)),
+        pacer_(pacer_from(arguments)),
+        client_(client_options(arguments, "pub")) {}
+
+  void write(std::string_view payload) {
+    if (pacer_) std::this_thread::sleep_until(pacer_->next(std::chrono::steady_clock::now()));
+    persist([&](Duration wait) { return client_.try_publish(topic_, payload, attributes_, wait); });
+    ++written_;
+  }
+
+  /// Returns how many messages the broker has taken.
+  std::uint64_t finish() {
+    persist([&](Duration wait) { return client_.flush(wait); });
+    return written_;
+  }
+
+ private:
+  static std::optional<Pacer> pacer_from(const Arguments& arguments) {
+    if (!arguments.has("rate")) return std::nullopt;
+    // Starting long ago puts the first message, whenever it comes, at the start of the schedule.
+    return Pacer(arguments.number("rate", lowest_rate, highest_rate), Instant{}, 250ms);
+  }
+
+  template <class Attempt>
+  void persist(Attempt attempt) {
+    do {
+      watch_connection();
+    } while (!attempt(100ms));
+  }
+
+  void watch_connection() {
+    const Instant now = std::chrono::steady_clock::now();
+    if (now < next_look_) return;
+    next_look_ = now + 100ms;
+    if (client_.unacknowledged() == 0 || client_.connection().connected) {
+      away_since_ = never;
+      return;
+    }
+    away_since_ = std::min(away_since_, now);
+    if (now - away_since_ < patience_) return;
+    const std::uint64_t unknown = client_.close(0s).unacknowledged;
+    throw std::runtime_error(
+        fmt::format("gave up after {} without a broker; messages acknowledged: {}, not "
+                    "acknowledged: {}; any further input was not sent",
+                    protocol::format_duration(patience_), written_ - unknown, unknown));
+  }
+
+  std::string_view topic_;
+  std::vector<Attribute> attributes_;
+  Duration patience_;
+  std::optional<Pacer> pacer_;
+  Client client_;
+  std::uint64_t written_ = 0;
+  Instant next_look_;
+  Instant away_since_ = never;
+};
+
+void publish_records(const Arguments& arguments) {
+  config::RecordReader records = open_input(arguments);
+  TopicWriter writer(arguments);
+  try {
+    while (const std::optional<std::string_view> payload = records.next()) writer.write(*payload);
+  } catch (const protocol::InputError& error) {
+    throw protocol::InputError(
+        fmt::format("{}; messages published before it: {}", error.what(), writer.finish()));
+  }
+  if (writer.finish() == 0) tell("the input holds no messages");
+}
+
+Exit run_pub(const Arguments& arguments) {
+  protocol::check_topic(arguments.text("TOPIC"));
+  if (!arguments.has("MESSAGE")) {
+    publish_records(arguments);
+    return Exit::done;
+  }
+  for (const std::string_view option : {"file", "format", "separator", "header", "decimal"}) {
+    if (arguments.has(option)) Arguments::refuse(option, "does not go with a MESSAGE");
+  }
+  TopicWriter writer(arguments);
+  writer.write(arguments.text("MESSAGE"));
+  writer.finish();
+  return Exit::done;
+}
+
+}  // namespace
+
+Command pub_command() {
+  return {
+      .name = "pub",
+      .summary = "Publish a message, or each line or row of a file",
+      .details =
+          "With no MESSAGE and no --file it reads standard input. A table gives one JSON\n"
+          "object a row. It exits with 0 once the broker has acknowledged everything.",
+      .syntax = {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
+                 {{"file", "FILE", "Plain lines, JSON Lines (.jsonl) or a table (.csv, .tsv)"},
+                  {.name = "attr",
+                   .value = "NAME=VALUE",
+                   .help = "An attribute: a number, true, false or text. Can be repeated",
+                   .repeats = true},
+                  {.name = "text-attr",
+                   .value = "NAME=VALUE",
+                   .help = "An attribute that is text, whatever it spells",
+                   .repeats = true},
+                  {"rate", "N", "Messages a second"},
+                  {"format", "FORMAT", "lines, jsonl, csv or tsv, whatever the file's extension"},
+                  {"separator", "CHARACTER", "What separates a table's cells, if it is misjudged"},
+                  {"header", "LINE", "The line of a table's column names, if it is misjudged"},
+                  {"decimal", "MARK", "point or comma, in a table's numbers"},
+                  {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"},
+                  broker_option,
+                  wait_option}},
+      .examples = {R"(plait pub flights/uk '{"altitude": 2900}' --attr source=radar)",
+                   "plait pub flights/uk --file positions.csv --rate 500",
+                   "tail -f app.log | plait pub logs/app"},
+      .run = run_pub};
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,127 @@
+#include "cli/reports.hpp"
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include "cli/output.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::cli {
+namespace {
+
+using Json = boost::json::value;
+using Cells = std::vector<std::vector<std::string>>;
+
+const Json& member(const Json& object, std::string_view name) {
+  static const Json absent;
+  const Json* const found = object.as_object().if_contains(name);
+  return found != nullptr ? *found : absent;
+}
+
+const boost::json::array& elements(const Json& object, std::string_view name) {
+  static const boost::json::array none;
+  const boost::json::array* const found = member(object, name).if_array();
+  return found != nullptr ? *found : none;
+}
+
+std::string shown(const Json& value) {
+  if (value.is_null() || value == "") return "-";
+  if (value.is_bool()) return value.get_bool() ? "yes" : "no";
+  if (value.is_double()) return fmt::to_string(value.get_double());
+  return protocol::printable(value.is_string() ? std::string(value.get_string())
+                                               : boost::json::serialize(value));
+}
+
+std::string shown(const Json& object, std::string_view name) {
+  return shown(member(object, name));
+}
+
+std::string shown_millis(const Json& object, std::string_view name) {
+  const Json& value = member(object, name);
+  return value.is_number() ? fmt::format("{:.1f} ms", value.to_number<double>()) : "-";
+}
+
+std::string shown_bytes(const Json& object, std::string_view name) {
+  const Json& value = member(object, name);
+  if (!value.is_number()) return "-";
+  auto size = value.to_number<double>();
+  if (size < 1024) return fmt::format("{} B", size);
+  for (const std::string_view unit : {"KiB", "MiB", "GiB"}) {
+    size /= 1024;
+    if (size < 1024) return fmt::format("{:.1f} {}", size, unit);
+  }
+  return fmt::format("{:.1f} TiB", size / 1024);
+}
+
+std::string shown_uptime(const Json& seconds) {
+  if (!seconds.is_number()) return "-";
+  const auto total = static_cast<std::int64_t>(seconds.to_number<double>());
+  return fmt::format("{}:{:02}:{:02}", total / 3600, total / 60 % 60, total % 60);
+}
+
+std::string broker_table(const Json& status) {
+  Cells rows{{"BROKER", "SITE", "REACHABLE", "LATENCY", "INTERESTS"}};
+  for (const Json& broker : elements(status, "brokers")) {
+    rows.push_back({shown(broker, "name"), shown(broker, "site"), shown(broker, "reachable"),
+                    shown_millis(broker, "latency_ms"), shown(broker, "interests")});
+  }
+  return aligned(rows);
+}
+
+std::string link_table(const Json& status) {
+  Cells rows{{"FROM", "TO", "STATE", "ROUND TRIP", "SENT", "RECEIVED", "QUEUED"}};
+  for (const Json& link : elements(status, "links")) {
+    const char* const held = member(link, "held_down") == true ? " (held down)" : "";
+    rows.push_back({shown(link, "from"), shown(link, "to"), shown(link, "state") + held,
+                    shown_millis(link, "rtt_ms"), shown_bytes(link, "bytes_sent"),
+                    shown_bytes(link, "bytes_received"), shown_bytes(link, "queued_bytes")});
+  }
+  return rows.size() > 1 ? aligned(rows) : "No links.\n";
+}
+
+std::string counter_table(const Json& status) {
+  Cells rows{{"COUNTER", "VALUE"}};
+  if (const boost::json::object* const counters = member(status, "counters").if_object()) {
+    for (const auto& counter : *counters) {
+      const std::string value = shown(counter.value());
+      if (value != "0") rows.push_back({counter.key(), value});
+    }
+  }
+  return rows.size() > 1 ? '\n' + aligned(rows) : "";
+}
+
+std::string path_table(const Json& path) {
+  std::vector<std::string> brokers;
+  for (const Json& broker : elements(path, "brokers")) brokers.push_back(shown(broker));
+  Cells hops;
+  for (const Json& hop : elements(path, "hops")) {
+    hops.push_back({"", fmt::format("{} -> {}", shown(hop, "from"), shown(hop, "to")),
+                    shown_millis(hop, "latency_ms"), shown(hop, "state")});
+  }
+  return fmt::format("{}, {}\n{}", fmt::join(brokers, " -> "), shown_millis(path, "latency_ms"),
+                     aligned(hops));
+}
+
+}  // namespace
+
+std::string status_report(std::string_view json) {
+  const Json status = boost::json::parse(json);
+  return fmt::format("{}: {}, up {}, version {}\nclients: {}, subscriptions: {}\n\n{}\n{}{}",
+                     shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
+                     shown_uptime(member(status, "uptime_s")), shown(status, "version"),
+                     shown(status, "clients"), shown(status, "subscriptions"), broker_table(status),
+                     link_table(status), counter_table(status));
+}
+
+std::string route_report(std::string_view json) {
+  const Json route = boost::json::parse(json);
+  std::string text = fmt::format(
+      "{} from {} to {}\nrouting: {}, delivery: {} ({})\n", shown(route, "topic"),
+      shown(route, "from"), shown(route, "to"), shown(route, "routing"), shown(route, "delivery"),
+      member(route, "pattern").is_null() ? "the defaults" : "set for " + shown(route, "pattern"));
+  for (const Json& path : elements(route, "paths")) text += '\n' + path_table(path);
+  return fmt::format("{}\n{}\n", text, shown(route, "reason"));
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,12 @@
+// A broker's JSON answers, laid out for people. Members that an answer lacks show as a dash.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace plait::cli {
+
+std::string status_report(std::string_view json);
+std::string route_report(std::string_view json);
+
+}  // namespace plait::cli

@@ -1,0 +1,134 @@
+#include <limits>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/command.hpp"
+#include "cli/connection.hpp"
+#include "cli/message_json.hpp"
+#include "cli/output.hpp"
+#include "cli/stop_signal.hpp"
+#include "protocol/expression/filter.hpp"
+#include "protocol/limits.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::cli {
+namespace {
+
+/// How soon a signal or a closed pipe is noticed while no message comes.
+constexpr Duration stop_check_interval = 100ms;
+
+/// Gathers the lines of a burst into few writes.
+class MessagePrinter {
+ public:
+  explicit MessagePrinter(bool json) : json_(json) {}
+
+  void print(const Message& message) {
+    if (json_) {
+      pending_ += message_json(message);
+    } else if (terminal_) {
+      pending_ += protocol::printable(message.payload(), protocol::max_payload_size);
+    } else {
+      pending_ += message.payload();
+    }
+    pending_ += '\n';
+    if (pending_.size() >= 64 * KiB) flush();
+  }
+
+  void flush() {
+    open_ = open_ && write_output(pending_);
+    pending_.clear();
+  }
+
+  [[nodiscard]] bool open() const { return open_; }
+
+ private:
+  bool json_;
+  bool terminal_ = ::isatty(STDOUT_FILENO) != 0;
+  bool open_ = true;
+  std::string pending_;
+};
+
+bool told_to_stop() {
+  return stop_requested() || output_closed();
+}
+
+bool await_confirmation(const Subscription& subscription) {
+  while (!subscription.wait_confirmed(stop_check_interval)) {
+    if (told_to_stop()) return false;
+  }
+  if (const std::vector<std::string> missed = subscription.unreachable(); !missed.empty()) {
+    tell(protocol::printable(fmt::format("not reachable now: {}", fmt::join(missed, ", "))));
+  }
+  tell("subscribed");
+  return true;
+}
+
+std::optional<Message> await_message(Subscription& subscription, std::optional<Duration> idle) {
+  const Instant deadline = idle ? std::chrono::steady_clock::now() + *idle : never;
+  while (true) {
+    const Duration left = deadline - std::chrono::steady_clock::now();
+    if (left <= 0s) return std::nullopt;
+    if (auto message = subscription.next(std::min(left, stop_check_interval))) return message;
+    if (told_to_stop()) return std::nullopt;
+  }
+}
+
+Exit run_sub(const Arguments& arguments) {
+  const std::string& pattern = arguments.text("PATTERN");
+  protocol::check_pattern(pattern);
+  constexpr std::uint64_t endless = std::numeric_limits<std::int64_t>::max();
+  std::uint64_t wanted = arguments.has("count") ? arguments.integer("count", 0, endless) : endless;
+  std::optional<Duration> idle;
+  if (arguments.has("idle")) idle = arguments.parsed("idle", protocol::parse_duration);
+
+  MessagePrinter printer(arguments.has("json"));
+  SubscribeOptions options{.on_gap = [&printer](const Gap& gap) {
+    printer.flush();
+    tell("gap: " + protocol::printable(to_string(gap)));
+  }};
+  if (arguments.has("where")) {
+    options.filter = arguments.parsed("where", protocol::Filter::compile)->text();
+  }
+
+  Client client(client_options(arguments, "sub"));
+  catch_stop_signals();
+  Subscription subscription = client.subscribe(pattern, std::move(options));
+  if (!await_confirmation(subscription)) return Exit::done;
+  for (; wanted > 0 && printer.open() && !stop_requested(); --wanted) {
+    std::optional<Message> message = subscription.next(0s);
+    if (!message) {
+      printer.flush();
+      message = await_message(subscription, idle);
+    }
+    if (!message) break;
+    printer.print(*message);
+  }
+  printer.flush();
+  return Exit::done;
+}
+
+}  // namespace
+
+Command sub_command() {
+  return {
+      .name = "sub",
+      .summary = "Print the messages on a topic pattern as they arrive",
+      .details =
+          "In a pattern + stands for one level and # for the rest. It says \"subscribed\" on\n"
+          "standard error once every reachable broker knows, and reports any gap there.",
+      .syntax = {{{"PATTERN"}},
+                 {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
+                  {"count", "N", "End after this many messages"},
+                  {"idle", "DURATION", "End after this long without a message"},
+                  {"json", "", "Print topic, payload, attributes, origin, path and latency_ms"},
+                  broker_option,
+                  wait_option}},
+      .examples = {R"(plait sub 'flights/#' --where "altitude < 3000 AND callsign LIKE 'DLH%'")",
+                   "plait sub 'logs/+' --json --idle 5s"},
+      .run = run_sub};
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,37 @@
+// The payloads in a file or a pipe: its lines, or a JSON object for each row of a table. Empty
+// lines and rows are left out. Bad input is an InputError with the file, the line and the cause.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "config/records/table_reader.hpp"
+
+namespace plait::config {
+
+enum class RecordFormat : std::uint8_t { lines, json_lines, table };
+
+/// By the extension, in any letter case. Throws InputError for a workbook or an archive.
+RecordFormat format_of(const std::filesystem::path& path);
+
+class RecordReader {
+ public:
+  /// The path "-" is standard input.
+  RecordReader(const std::filesystem::path& path, RecordFormat format,
+               const TableOptions& options = {}, Notes notes = {});
+
+  /// Valid until the next call.
+  std::optional<std::string_view> next();
+
+ private:
+  std::optional<std::string_view> next_line(LineReader& lines) const;
+  std::optional<std::string_view> next_object(TableReader& table);
+
+  RecordFormat format_;
+  std::variant<LineReader, TableReader> source_;
+  /// Each column's name as JSON, with its colon.
+  std::vector<std::string> keys_;
+  std::string object_;
+};
+
+}  // namespace plait::config
