@@ -14,9 +14,7 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 foreach(folder protocol overlay routing qos config broker client lab cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(PLAIT_BUILD_TESTS)

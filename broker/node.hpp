@@ -20,6 +20,8 @@
 
 namespace plait::broker {
 
+struct Layers;
+
 class Node {
  public:
   /// All of the node's randomness, its incarnation included, follows from `seed`.
@@ -38,7 +40,7 @@ class Node {
   /// Takes no more publishes, delivers what it holds for a bounded time, then closes everything.
   void handle_shutdown(Now now);
   /// After handle_shutdown: every connection has had its Close effect.
-  [[nodiscard]] bool finished() const;
+  [[nodiscard]] bool finished() const { return finished_; }
 
   void advance(Now now);
   [[nodiscard]] Instant next_deadline() const;
@@ -52,8 +54,13 @@ class Node {
   [[nodiscard]] std::string status(Now now);
 
  private:
-  struct Layers;
+  void notice_stall(Instant now);
+  void finish_if_drained(Instant now);
+
   std::unique_ptr<Layers> layers_;
+  /// When the overlay expects its next turn.
+  Instant overlay_due_;
+  bool finished_ = false;
 };
 
 }  // namespace plait::broker

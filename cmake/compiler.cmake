@@ -7,6 +7,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # The optimiser of GCC 12 reports these inside the standard library for correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overread
                       -Wno-stringop-overflow -Wno-array-bounds)
+  # In a unity build it takes a source file for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 
 if(PLAIT_SANITIZERS)

@@ -1,7 +1,6 @@
 #include "routing/remote_summaries.hpp"
 
 #include "protocol/errors.hpp"
-#include "protocol/topic.hpp"
 
 namespace plait::routing {
 namespace {
@@ -18,7 +17,7 @@ std::shared_ptr<const protocol::Filter> compile_or_widen(const std::string& filt
 
 void check_update(const wire::SummaryT& update, std::size_t held) {
   try {
-    for (const wire::InterestT& entry : update.added) protocol::check_pattern(entry.pattern);
+    for (const wire::InterestT& entry : update.added) check_interest_pattern(entry.pattern);
   } catch (const protocol::InputError& error) {
     throw protocol::WireError(error.what());
   }

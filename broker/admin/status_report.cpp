@@ -1,0 +1,115 @@
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "broker/admin/reports.hpp"
+
+namespace plait::broker::admin {
+namespace {
+
+namespace json = boost::json;
+
+/// Those that have not left or been given up, by name.
+std::map<std::string_view, BrokerId> current_members(const overlay::Roster& roster) {
+  std::map<std::string_view, BrokerId> members;
+  for (const auto& [broker, member] : roster.members()) {
+    if (!member.record.left && !member.record.forgotten) members[member.record.name] = broker;
+  }
+  return members;
+}
+
+std::size_t interests_of(Layers& layers, BrokerId broker) {
+  if (broker == layers.overlay.self().id) return layers.summaries.own().size();
+  const auto& summaries = layers.summaries.remote().all();
+  const auto found = summaries.find(broker);
+  return found == summaries.end() ? 0 : found->second.interests.size();
+}
+
+json::object describe_broker(Layers& layers, BrokerId broker) {
+  overlay::Roster& roster = layers.overlay.roster();
+  const wire::LinkStateT& record = *roster.find(broker);
+  const bool reachable = roster.reachable(broker);
+  json::value latency;
+  if (reachable) {
+    latency = protocol::to_millis(layers.router.measure(layers.router.best(broker)).latency);
+  }
+  return {{"name", record.name},
+          {"site", record.site},
+          {"reachable", reachable},
+          {"latency_ms", latency},
+          {"interests", interests_of(layers, broker)}};
+}
+
+json::object describe_link(std::string_view from, std::string_view to,
+                           const wire::Adjacency& adjacency, bool believed) {
+  const wire::LinkHealth health = believed ? adjacency.health() : wire::LinkHealth::down;
+  json::value round_trip;
+  if (health != wire::LinkHealth::down) {
+    round_trip = protocol::to_millis(2 * protocol::from_micros(adjacency.latency_us()));
+  }
+  return {{"from", from},
+          {"to", to},
+          {"state", EnumNameLinkHealth(health)},
+          {"rtt_ms", round_trip},
+          {"held_down", adjacency.held_down()}};
+}
+
+/// What only the broker at the link's end knows.
+void add_own_figures(Layers& layers, BrokerId peer, json::object& description) {
+  const overlay::Link* link = layers.overlay.links().find(peer);
+  const overlay::Connection* connection =
+      link != nullptr ? layers.connections.find(link->connection) : nullptr;
+  if (connection == nullptr) return;
+  if (link->prober.round_trip().known()) {
+    description["rtt_ms"] = protocol::to_millis(link->prober.round_trip().estimate());
+  }
+  description["bytes_sent"] = connection->bytes_sent;
+  description["bytes_received"] = connection->bytes_received;
+  description["queued_bytes"] = layers.forwarder.queued_bytes(link->connection);
+}
+
+json::array describe_links(Layers& layers) {
+  overlay::Roster& roster = layers.overlay.roster();
+  const overlay::Self& self = layers.overlay.self();
+  std::map<std::pair<std::string, std::string>, json::object> links;
+  // A listed peer that has never answered is in no record.
+  for (const overlay::PeerOptions& peer : layers.options.overlay.peers) {
+    links[{self.name, peer.name}] = describe_link(self.name, peer.name, {}, false);
+  }
+  for (const auto& [name, broker] : current_members(roster)) {
+    for (const wire::Adjacency& adjacency : roster.find(broker)->links) {
+      if (roster.find(adjacency.peer()) == nullptr) continue;
+      const std::string peer = roster.name_of(adjacency.peer());
+      json::object& link = links[{std::string(name), peer}];
+      link = describe_link(name, peer, adjacency, roster.reachable(broker));
+      if (broker == self.id) add_own_figures(layers, adjacency.peer(), link);
+    }
+  }
+  json::array list;
+  for (auto& [ends, link] : links) list.push_back(std::move(link));
+  return list;
+}
+
+}  // namespace
+
+std::string status_report(Layers& layers, Instant now) {
+  layers.router.advance(now);
+  const overlay::Self& self = layers.overlay.self();
+  json::array brokers;
+  for (const auto& [name, broker] : current_members(layers.overlay.roster())) {
+    brokers.push_back(describe_broker(layers, broker));
+  }
+  json::object counters;
+  for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
+  return json::serialize(json::object{{"name", self.name},
+                                      {"site", layers.options.overlay.site},
+                                      {"version", PLAIT_VERSION},
+                                      {"uptime_s", (now - self.started.steady) / 1s},
+                                      {"ready", layers.readiness.ready()},
+                                      {"brokers", std::move(brokers)},
+                                      {"links", describe_links(layers)},
+                                      {"clients", layers.sessions.connected()},
+                                      {"subscriptions", layers.subscriptions.size()},
+                                      {"counters", std::move(counters)}});
+}
+
+}  // namespace plait::broker::admin

@@ -1,0 +1,143 @@
+#include "broker/clients/dispatcher.hpp"
+
+#include "protocol/topic.hpp"
+
+namespace plait::broker {
+namespace {
+
+/// Keeps a Deliver header far below its limit.
+constexpr std::size_t max_targets = 100'000;
+
+}  // namespace
+
+void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
+  matcher_.match(*arrival.batch, arrival.wanted, {&matches_});
+  hand_out(lane, arrival, now);
+}
+
+void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
+                         Instant now) {
+  matcher_.match(*arrival.batch, arrival.wanted, {&matches_, &remote});
+  hand_out(lane, arrival, now);
+}
+
+void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
+  if (matches_.hits().empty()) return;
+  const qos::RetryFilter::Verdict verdict = retries_.check(lane, arrival, now);
+  if (verdict == qos::RetryFilter::Verdict::repeat) {
+    counters_.duplicates += arrival.wanted.size();
+    return;
+  }
+  draft_targets();
+  for (Session* session : drafted_) {
+    if (verdict == qos::RetryFilter::Verdict::fresh) {
+      consign(*session, arrival, now);
+    } else {
+      report_overtaken(*session, arrival, now);
+    }
+    session->draft.clear();
+    connections_.wake(session->connection);
+    if (session->outbox.backlog().holds_publishers()) {
+      Hold& hold = holds_.try_emplace(session->publisher, Hold{session, {}}).first->second;
+      if (hold.lanes.insert(lane).second) ++holders_[lane];
+    }
+  }
+}
+
+void Dispatcher::draft_targets() {
+  drafted_.clear();
+  for (const routing::Hit& hit : matches_.hits()) {
+    Subscription& subscription = subscriptions_[hit.id];
+    subscription.started = true;
+    std::vector<wire::Target>& draft = subscription.session->draft;
+    if (draft.empty()) drafted_.push_back(subscription.session);
+
+    // A filter hits message by message, and neighbours make one run.
+    if (subscription.last_target < draft.size()) {
+      wire::Target& last = draft[subscription.last_target];
+      if (last.subscription() == subscription.id &&
+          protocol::end_of(last.run()) == hit.run.first()) {
+        last = {subscription.id,
+                protocol::run_between(last.run().first(), protocol::end_of(hit.run))};
+        continue;
+      }
+    }
+    subscription.last_target = draft.size();
+    draft.emplace_back(subscription.id, hit.run);
+  }
+}
+
+void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant now) {
+  for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
+    const auto targets = rest.first(std::min(rest.size(), max_targets));
+    rest = rest.subspan(targets.size());
+
+    protocol::Selection wanted;
+    std::uint64_t deliveries = 0;
+    for (const wire::Target& target : targets) {
+      wanted.add(target.run());
+      deliveries += target.run().count();
+    }
+    protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
+    const bool kept =
+        session.outbox.add({{std::move(batch), std::move(wanted), arrival.born, arrival.trail},
+                            {targets.begin(), targets.end()}},
+                           now);
+    (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
+  }
+}
+
+void Dispatcher::report_overtaken(Session& session, const qos::Arrival& arrival, Instant now) {
+  for (const wire::Target& target : session.draft) {
+    session.outbox.add(wire::GapT{.subscription = target.subscription(),
+                                  .cause = wire::GapCause::publisher_moved,
+                                  .count = target.run().count(),
+                                  .origin = arrival.trail->front()},
+                       now);
+  }
+}
+
+void Dispatcher::report(const qos::Loss& loss, Instant now) {
+  wire::GapT gap{.cause = loss.cause, .count = loss.count, .origin = std::string(loss.origin)};
+  for (const Subscription& subscription : subscriptions_.slots()) {
+    if (!subscription.started ||
+        (!loss.pattern.empty() &&
+         !protocol::overlap(loss.pattern, subscription.interest.pattern))) {
+      continue;
+    }
+    gap.subscription = subscription.id;
+    subscription.session->outbox.add(gap, now);
+    connections_.wake(subscription.session->connection);
+  }
+}
+
+void Dispatcher::forget(const Session& session) {
+  if (const auto hold = holds_.extract(session.publisher)) release(hold.mapped());
+}
+
+void Dispatcher::advance(Instant now) {
+  std::erase_if(holds_, [&](const auto& entry) {
+    Outbox& outbox = entry.second.session->outbox;
+    outbox.advance(now);
+    if (outbox.backlog().holds_publishers()) return false;
+    release(entry.second);
+    return true;
+  });
+}
+
+void Dispatcher::release(const Hold& hold) {
+  for (const qos::LaneKey lane : hold.lanes) {
+    const auto count = holders_.find(lane);
+    if (--count->second == 0) holders_.erase(count);
+  }
+}
+
+Instant Dispatcher::next_deadline() const {
+  Instant deadline = never;
+  for (const auto& [publisher, hold] : holds_) {
+    deadline = std::min(deadline, hold.session->outbox.backlog().next_deadline());
+  }
+  return deadline;
+}
+
+}  // namespace plait::broker

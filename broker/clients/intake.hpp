@@ -1,0 +1,79 @@
+// Takes what this broker's clients publish. A batch gets its offsets on arrival and is split by
+// lane; each part waits in its lane's queue until the lane's consumers have room. The publisher's
+// acknowledgement, which is its credit, follows the last part.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "broker/clients/dispatcher.hpp"
+#include "qos/outbound.hpp"
+
+namespace plait::broker {
+
+class Intake {
+ public:
+  /// Waiting for all publishers together.
+  static constexpr std::size_t max_waiting = 1024 * MiB;
+  /// Publishers without a session whose sequences are remembered.
+  static constexpr std::size_t max_departed = 100'000;
+
+  Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
+         qos::Outbound& outbound, Dispatcher& dispatcher, overlay::Connections& connections,
+         qos::Counters& counters);
+
+  /// Throws WireError.
+  void handle_publish(const Session& session, const wire::PublishT& header, ByteView records,
+                      Now now);
+  /// The session is over. If the client `may_return`, it will repeat what was not acknowledged.
+  void handle_departure(PublisherId publisher, bool may_return);
+  /// Topics may have changed lanes.
+  void handle_table_change();
+
+  /// Admits what the lanes have room for. Call it in every turn once the broker is ready.
+  void admit(Instant now);
+  /// Call it in every turn.
+  void acknowledge();
+  [[nodiscard]] bool empty() const { return queues_.empty(); }
+
+ private:
+  struct Unfinished {
+    std::size_t messages;
+    std::size_t bytes;
+  };
+
+  struct Source {
+    ConnectionId connection{};
+    std::uint64_t next_sequence = 0;
+    /// The frames that still have messages waiting, by first sequence.
+    std::map<std::uint64_t, Unfinished> frames;
+    std::size_t bytes = 0;
+    std::vector<std::uint64_t> to_acknowledge;
+    /// Counts departures, and is 0 while it has a session.
+    std::uint64_t departure = 0;
+  };
+
+  void enqueue(const qos::Arrival& arrival);
+  void finish(const qos::Arrival& part);
+  void owe_acknowledgement(PublisherId publisher, Source& source, std::uint64_t first_sequence);
+
+  const overlay::Self& self_;
+  qos::LaneTable& table_;
+  qos::Outbound& outbound_;
+  Dispatcher& dispatcher_;
+  overlay::Connections& connections_;
+  qos::Counters& counters_;
+  routing::Matches remote_;
+  qos::Trail trail_;
+
+  std::map<PublisherId, Source> sources_;
+  std::map<std::uint64_t, PublisherId> departed_;
+  std::uint64_t departures_ = 0;
+  std::vector<PublisherId> owed_;
+
+  std::map<LaneId, std::deque<qos::Arrival>> queues_;
+  std::size_t waiting_ = 0;
+  std::uint64_t next_offset_ = 0;
+};
+
+}  // namespace plait::broker

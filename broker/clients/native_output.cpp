@@ -1,0 +1,40 @@
+#include "broker/clients/native_output.hpp"
+
+#include "protocol/frame.hpp"
+
+namespace plait::broker {
+namespace {
+
+constexpr std::size_t client_write_size = 192 * KiB;
+
+void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
+  const auto& [batch, wanted, born, trail] = consignment.arrival;
+  protocol::begin_frame(out,
+                        wire::DeliverT{.serial = serial,
+                                       .provenance = batch->provenance(),
+                                       .present = wanted.to_wire(),
+                                       .targets = consignment.targets,
+                                       .path = *trail,
+                                       .age_us = protocol::to_micros(now - born)},
+                        batch->size_of(wanted));
+  batch->append_records(out, wanted);
+}
+
+template <class Header>
+void write_item(Header header, std::uint64_t serial, Bytes& out, Instant /*now*/) {
+  header.serial = serial;
+  protocol::append_frame(out, header);
+}
+
+}  // namespace
+
+void write_frames(Outbox& outbox, Bytes& out, Instant now) {
+  const std::size_t enough = out.size() + client_write_size;
+  while (out.size() < enough) {
+    const Outbox::Item* item = outbox.take();
+    if (item == nullptr) return;
+    std::visit([&](const auto& which) { write_item(which, outbox.written(), out, now); }, *item);
+  }
+}
+
+}  // namespace plait::broker

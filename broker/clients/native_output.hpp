@@ -1,0 +1,11 @@
+// Writes an outbox in the native protocol.
+#pragma once
+
+#include "broker/clients/outbox.hpp"
+
+namespace plait::broker {
+
+/// Appends frames for the next items, until there are none or enough for one write.
+void write_frames(Outbox& outbox, Bytes& out, Instant now);
+
+}  // namespace plait::broker

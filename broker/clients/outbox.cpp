@@ -1,0 +1,91 @@
+#include "broker/clients/outbox.hpp"
+
+namespace plait::broker {
+namespace {
+
+/// How long a subscriber that takes nothing can hold its publishers up.
+constexpr Duration subscriber_patience = 1500ms;
+
+std::size_t charge_for(const Outbox::Item& item) {
+  const auto* consignment = std::get_if<Consignment>(&item);
+  if (consignment == nullptr) return sizeof item;
+  return consignment->arrival.batch->footprint() +
+         consignment->targets.size() * sizeof(wire::Target);
+}
+
+}  // namespace
+
+Outbox::Outbox(const config::ClientLimits& limits, std::size_t minimum_pace)
+    : buffer_(limits.buffer), backlog_(limits.window, minimum_pace, subscriber_patience) {}
+
+bool Outbox::add(Consignment consignment, Instant now) {
+  if (!full()) {
+    push_deferred(now);
+    push(std::move(consignment), now);
+    return true;
+  }
+  const std::string& origin = consignment.arrival.trail->front();
+  for (const wire::Target& target : consignment.targets) {
+    defer({.subscription = target.subscription(),
+           .cause = wire::GapCause::slow_consumer,
+           .count = target.run().count(),
+           .origin = origin});
+  }
+  stuck_since_ = std::min(stuck_since_, now);
+  return false;
+}
+
+void Outbox::add(const wire::GapT& gap, Instant now) {
+  defer(gap);
+  if (backlog_.bytes() < buffer_) push_deferred(now);
+}
+
+void Outbox::add(wire::BudgetNoticeT notice, Instant now) {
+  push(std::move(notice), now);
+}
+
+void Outbox::push(Item item, Instant now) {
+  backlog_.add(charge_for(item), now);
+  items_.push_back(std::move(item));
+}
+
+void Outbox::defer(const wire::GapT& gap) {
+  const auto [at, fresh] =
+      deferred_.try_emplace({gap.subscription, gap.cause, gap.origin}, gap.count);
+  // Zero is an unknown number, which no sum makes known.
+  if (!fresh) at->second = at->second == 0 || gap.count == 0 ? 0 : at->second + gap.count;
+}
+
+void Outbox::push_deferred(Instant now) {
+  for (const auto& [key, count] : deferred_) {
+    const auto& [subscription, cause, origin] = key;
+    push(wire::GapT{.subscription = subscription, .cause = cause, .count = count, .origin = origin},
+         now);
+  }
+  deferred_.clear();
+}
+
+const Outbox::Item* Outbox::take() {
+  return has_unwritten() ? &items_[written_++ - consumed_] : nullptr;
+}
+
+void Outbox::consume(std::uint64_t serial, Instant now) {
+  if (serial > written_) throw protocol::WireError("it consumed what it was never sent");
+  if (serial <= consumed_) return;
+  std::size_t taken = 0;
+  for (; consumed_ < serial; ++consumed_) {
+    taken += charge_for(items_.front());
+    items_.pop_front();
+  }
+  backlog_.take(taken, now);
+  stuck_since_ = never;
+  if (backlog_.bytes() < buffer_) push_deferred(now);
+}
+
+bool Outbox::rewind(std::uint64_t serial) {
+  if (serial < consumed_ || serial > written_) return false;
+  written_ = serial;
+  return true;
+}
+
+}  // namespace plait::broker

@@ -1,0 +1,68 @@
+// What one client has yet to consume, in order and numbered by serial. Items stay until the client
+// is done with them, so that a new connection can go on from any serial.
+//
+// A client that keeps pace is bounded by its window, for which publishers wait. One that lags is
+// bounded by its buffer, beyond which new messages become counts in gaps.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <tuple>
+#include <variant>
+
+#include "config/node_options.hpp"
+#include "qos/arrival.hpp"
+#include "qos/backlog.hpp"
+
+namespace plait::broker {
+
+/// Messages of one batch for some of a client's subscriptions.
+struct Consignment {
+  /// `wanted` is everything that a target names.
+  qos::Arrival arrival;
+  std::vector<wire::Target> targets;
+};
+
+class Outbox {
+ public:
+  using Item = std::variant<Consignment, wire::GapT, wire::BudgetNoticeT>;
+
+  Outbox(const config::ClientLimits& limits, std::size_t minimum_pace);
+
+  /// Returns false if the buffer is full, and the messages have become gaps.
+  bool add(Consignment consignment, Instant now);
+  void add(const wire::GapT& gap, Instant now);
+  void add(wire::BudgetNoticeT notice, Instant now);
+
+  /// The next item to write, which has the serial written() from then on; null if there is none.
+  const Item* take();
+  [[nodiscard]] std::uint64_t written() const { return written_; }
+  [[nodiscard]] bool has_unwritten() const { return written_ < consumed_ + items_.size(); }
+
+  /// Throws WireError for a serial that was never written.
+  void consume(std::uint64_t serial, Instant now);
+  /// Goes on after `serial`, and returns false if it cannot.
+  bool rewind(std::uint64_t serial);
+
+  void advance(Instant now) { backlog_.advance(now); }
+  [[nodiscard]] const qos::Backlog& backlog() const { return backlog_; }
+  /// Since when it has been dropping messages with nothing consumed.
+  [[nodiscard]] Instant stuck_since() const { return stuck_since_; }
+
+ private:
+  [[nodiscard]] bool full() const { return backlog_.lagging() && backlog_.bytes() >= buffer_; }
+  void push(Item item, Instant now);
+  void defer(const wire::GapT& gap);
+  void push_deferred(Instant now);
+
+  std::size_t buffer_;
+  qos::Backlog backlog_;
+  std::deque<Item> items_;
+  std::uint64_t consumed_ = 0;
+  std::uint64_t written_ = 0;
+  /// Gaps that wait for room, merged so that their number is bounded.
+  std::map<std::tuple<SubscriptionId, wire::GapCause, std::string>, std::uint64_t> deferred_;
+  Instant stuck_since_ = never;
+};
+
+}  // namespace plait::broker

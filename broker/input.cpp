@@ -1,0 +1,103 @@
+#include "broker/input.hpp"
+
+#include "broker/admin/requests.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::broker {
+namespace {
+
+void take_overlay_events(Layers& layers, Instant now) {
+  while (const std::optional<overlay::Event> event = layers.overlay.pop_event()) {
+    if (const auto* opened = std::get_if<overlay::LinkOpened>(&*event)) {
+      layers.summaries.handle_link_opened(opened->peer, layers.readiness.ready());
+    } else if (const auto* gone = std::get_if<overlay::BrokerGone>(&*event)) {
+      layers.summaries.remote().erase(gone->broker);
+      layers.confirmations.handle_gone(gone->broker);
+      layers.outbound.handle_gone(gone->broker);
+    } else if (const auto* returned = std::get_if<overlay::BrokerReturned>(&*event)) {
+      layers.summaries.handle_returned(returned->broker);
+    } else if (const auto* loss = std::get_if<overlay::PossibleLoss>(&*event)) {
+      layers.dispatcher.report({{}, loss->origin, wire::GapCause::origin_lost, 0}, now);
+    }
+  }
+}
+
+void take_peer_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Instant now) {
+  const overlay::Link* link = layers.overlay.handle_frame(id, frame, now);
+  take_overlay_events(layers, now);
+  if (link == nullptr) return;
+
+  const wire::Content kind = frame.content.type;
+  if (kind == wire::Content::Data || kind == wire::Content::Fragment) {
+    if (const auto transit = layers.forwarder.receive(*link, frame, now)) {
+      layers.inbound.handle_data(*transit, now);
+    }
+  } else if (const wire::RoutedT* routed = frame.content.AsRouted(); routed == nullptr) {
+    layers.summaries.handle_frame(*link, frame, now);
+  } else if (const wire::AckT* ack = routed->note.AsAck()) {
+    layers.outbound.handle_ack(routed->path.front(), *ack, now);
+  } else {
+    layers.confirmations.handle_note(*routed);
+  }
+}
+
+void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame, Now now) {
+  wire::ContentUnion& content = frame.content;
+  if (const auto* publish = content.AsPublish()) {
+    // Without an acknowledgement, the client takes the batch to its next broker.
+    if (layers.stop_at == never) layers.intake.handle_publish(session, *publish, frame.body, now);
+  } else if (const auto* consumed = content.AsConsumed()) {
+    session.outbox.consume(consumed->serial, now.steady);
+    if (session.outbox.has_unwritten()) layers.connections.wake(session.connection);
+  } else if (auto* subscribe = content.AsSubscribe()) {
+    layers.subscriptions.subscribe(session, std::move(*subscribe));
+  } else if (const auto* unsubscribe = content.AsUnsubscribe()) {
+    layers.subscriptions.unsubscribe(session, unsubscribe->id);
+  } else if (const auto* heartbeat = content.AsHeartbeat()) {
+    layers.connections.send(session.connection, *heartbeat);
+  } else if (const auto* request = content.AsRequest()) {
+    const auto [outcome, body] = admin::answer(layers, *request, now);
+    layers.connections.send(session.connection, wire::ReplyT{.id = request->id, .outcome = outcome},
+                            body);
+  } else if (content.type != wire::Content::NONE) {
+    throw protocol::WireError(
+        fmt::format("a client may not send {}", EnumNameContent(content.type)));
+  }
+}
+
+void take_close(Layers& layers, ConnectionId id, const wire::CloseT& close) {
+  if (Session* session = layers.sessions.find(id)) layers.sessions.handle_farewell(*session);
+  layers.effects.push(overlay::Close{id, {}});
+  layers.connections.lose(id, "the other end closed it: " + protocol::printable(close.reason));
+}
+
+}  // namespace
+
+void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now) {
+  overlay::Role& role = layers.connections.find(id)->role;
+  if (const auto* close = frame.content.AsClose()) {
+    take_close(layers, id, *close);
+  } else if (Session* session = layers.sessions.find(id)) {
+    take_client_frame(layers, *session, frame, now);
+  } else if (role == overlay::Role::peer || frame.content.type == wire::Content::PeerHello) {
+    role = overlay::Role::peer;
+    take_peer_frame(layers, id, frame, now.steady);
+  } else if (const auto* hello = frame.content.AsClientHello()) {
+    role = overlay::Role::client;
+    layers.sessions.handle_hello(id, *hello, now.steady);
+  } else {
+    throw protocol::WireError("the first frame is not a hello");
+  }
+}
+
+void take_events(Layers& layers, Instant now) {
+  take_overlay_events(layers, now);
+  while (const std::optional<overlay::Closed> closed = layers.connections.pop_closed()) {
+    layers.sessions.handle_closed(closed->connection, now);
+    layers.forwarder.handle_closed(closed->connection);
+    layers.overlay.handle_closed(*closed, now);
+    take_overlay_events(layers, now);
+  }
+}
+
+}  // namespace plait::broker

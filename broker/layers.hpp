@@ -1,0 +1,46 @@
+// Every part of a node, each after those that it uses.
+#pragma once
+
+#include "broker/clients/sessions.hpp"
+#include "qos/inbound.hpp"
+#include "routing/readiness.hpp"
+
+namespace plait::broker {
+
+struct Layers {
+  Layers(config::NodeOptions node_options, std::uint64_t seed, Now now)
+      : options(std::move(node_options)),
+        random(seed),
+        overlay(options.overlay, connections, effects, random, now) {}
+
+  config::NodeOptions options;
+  protocol::Random random;
+  qos::Counters counters;
+  overlay::Effects effects;
+  overlay::Connections connections{effects, options.overlay.handshake_timeout};
+  overlay::Overlay overlay;
+
+  routing::Router router{overlay.roster()};
+  routing::SummaryExchange summaries{overlay, connections};
+  routing::Readiness readiness{options.overlay, overlay, summaries};
+  routing::Confirmations confirmations{overlay, router, summaries};
+
+  qos::LaneTable lanes;
+  qos::Forwarder forwarder{options.qos, overlay, connections, counters};
+  qos::Outbound outbound{options.qos,        overlay.self(), lanes,   router,
+                         summaries.remote(), forwarder,      counters};
+
+  Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations,
+                              connections};
+  Dispatcher dispatcher{subscriptions, connections, counters, options.overlay.forget_after};
+  qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, counters};
+  Intake intake{overlay.self(), lanes,   summaries.remote(), outbound, dispatcher,
+                connections,    counters};
+  Sessions sessions{options,       overlay.self(), connections, effects,
+                    subscriptions, dispatcher,     intake,      counters};
+
+  /// Set while the broker shuts down: when it stops waiting for deliveries.
+  Instant stop_at = never;
+};
+
+}  // namespace plait::broker

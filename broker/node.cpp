@@ -1,0 +1,154 @@
+#include "broker/node.hpp"
+
+#include "broker/admin/reports.hpp"
+#include "broker/clients/native_output.hpp"
+#include "broker/input.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::broker {
+namespace {
+
+/// A turn this late means that the broker itself stood still.
+constexpr Duration stall_threshold = 4ms;
+constexpr Duration drain_time = 2s;
+
+}  // namespace
+
+Node::Node(config::NodeOptions options, std::uint64_t seed, Now now)
+    : layers_(std::make_unique<Layers>(std::move(options), seed, now)), overlay_due_(now.steady) {
+  layers_->lanes.set_policies(layers_->options.qos.policies);
+  std::vector<std::string> patterns;
+  for (const qos::Policy& policy : layers_->lanes.policies()) patterns.push_back(policy.pattern);
+  layers_->sessions.set_lanes(std::move(patterns));
+}
+
+Node::~Node() = default;
+
+ConnectionId Node::handle_accept(std::string_view remote, Now now) {
+  overlay::Connections& connections = layers_->connections;
+  const std::size_t limit = layers_->options.clients.connections;
+  const ConnectionId id = connections.open(protocol::printable(remote), now.steady);
+  if (layers_->stop_at != never) {
+    connections.close(id, wire::CloseCause::shutdown, "the broker is shutting down");
+  } else if (connections.size() > limit) {
+    ++layers_->counters.connections_refused;
+    connections.close(id, wire::CloseCause::limit,
+                      fmt::format("the broker has its limit of {} connections", limit));
+  }
+  take_events(*layers_, now.steady);
+  return id;
+}
+
+void Node::handle_connected(ConnectionId connection, Now /*now*/) {
+  layers_->overlay.handle_connected(connection);
+}
+
+void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
+  overlay::Connection* connection = layers_->connections.find(id);
+  if (connection == nullptr) return;
+  notice_stall(now.steady);
+  connection->last_heard = now.steady;
+  connection->bytes_received += bytes.size();
+  connection->reader.feed(bytes);
+  try {
+    while (!connection->closed) {
+      std::optional<protocol::Frame> frame = connection->reader.next();
+      if (!frame) break;
+      take_frame(*layers_, id, *frame, now);
+    }
+  } catch (const protocol::WireError& error) {
+    const std::string reason = protocol::printable(error.what());
+    ++layers_->counters.bad_frames;
+    layers_->effects.log(overlay::Severity::warning, "closing the connection with {}: {}",
+                         connection->remote, reason);
+    layers_->connections.close(id, wire::CloseCause::bad_frame, reason);
+  }
+  take_events(*layers_, now.steady);
+}
+
+void Node::handle_closed(ConnectionId connection, std::string_view reason, Now now) {
+  layers_->connections.lose(connection, protocol::printable(reason));
+  take_events(*layers_, now.steady);
+}
+
+void Node::handle_shutdown(Now now) {
+  layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
+}
+
+void Node::notice_stall(Instant now) {
+  if (overlay_due_ >= now - stall_threshold) return;
+  layers_->overlay.handle_stall(now);
+  overlay_due_ = now;
+}
+
+void Node::advance(Now clocks) {
+  if (finished_) return;
+  Layers& layers = *layers_;
+  const Instant now = clocks.steady;
+  notice_stall(now);
+  layers.connections.advance(now);
+  layers.sessions.advance(now);
+  layers.overlay.advance(now);
+  take_events(layers, now);
+
+  layers.router.advance(now);
+  layers.readiness.advance(now);
+  layers.summaries.announce();
+  layers.dispatcher.advance(now);
+  layers.inbound.advance(now);
+  if (layers.readiness.ready()) {
+    layers.subscriptions.confirm(now);
+    layers.intake.admit(now);
+  }
+  layers.intake.acknowledge();
+  layers.outbound.advance(now);
+
+  take_events(layers, now);
+  overlay_due_ = layers.overlay.next_deadline();
+  if (layers.stop_at != never) finish_if_drained(now);
+}
+
+void Node::finish_if_drained(Instant now) {
+  Layers& layers = *layers_;
+  const bool owes_nothing = layers.outbound.idle();
+  if (now < layers.stop_at &&
+      !(owes_nothing && layers.intake.empty() && layers.sessions.flushed())) {
+    return;
+  }
+  if (owes_nothing) layers.overlay.announcer().leave(now);
+  layers.connections.close_all(wire::CloseCause::shutdown, "the broker is shutting down");
+  finished_ = true;
+}
+
+Instant Node::next_deadline() const {
+  if (finished_) return never;
+  const Layers& layers = *layers_;
+  return std::min({overlay_due_, layers.stop_at, layers.connections.next_deadline(),
+                   layers.sessions.next_deadline(), layers.router.next_deadline(),
+                   layers.readiness.next_deadline(), layers.confirmations.next_deadline(),
+                   layers.dispatcher.next_deadline(), layers.outbound.next_deadline()});
+}
+
+std::optional<overlay::Effect> Node::poll_effect() {
+  return layers_->effects.pop();
+}
+
+void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
+  overlay::Connection* connection = layers_->connections.find(id);
+  if (connection == nullptr) return;
+  const std::size_t before = out.size();
+  out += std::exchange(connection->output, {});
+  if (Session* session = layers_->sessions.find(id)) {
+    write_frames(session->outbox, out, now.steady);
+  } else {
+    layers_->forwarder.poll_output(id, out);
+  }
+  connection->bytes_sent += out.size() - before;
+  connection->awake = out.size() > before;
+}
+
+std::string Node::status(Now now) {
+  return admin::status_report(*layers_, now.steady);
+}
+
+}  // namespace plait::broker
