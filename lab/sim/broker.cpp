@@ -1,0 +1,78 @@
+#include "lab/sim/broker.hpp"
+
+#include <utility>
+
+namespace plait::lab::sim {
+
+Broker::Broker(Network& network, const std::string& name, config::NodeOptions initial)
+    : Host(network, name), options(std::move(initial)) {
+  options.overlay.name = name;
+}
+
+void Broker::start() {
+  if (running()) return;
+  node_ = std::make_unique<broker::Node>(options, network().random().next(), now());
+  shutdown_asked_ = false;
+  boot();
+}
+
+void Broker::crash(Peers peers) {
+  halt(peers);
+  node_.reset();
+}
+
+void Broker::shut_down() {
+  shutdown_asked_ = true;
+  wake();
+}
+
+Status Broker::status() {
+  return Status::parse(node_->status(now()));
+}
+
+bool Broker::logged(std::string_view part) const {
+  return std::ranges::any_of(
+      log_, [&](const overlay::Log& line) { return line.text.find(part) != std::string::npos; });
+}
+
+ConnectionId Broker::on_accept(const Host& remote) {
+  return node_->handle_accept(remote.name(), now());
+}
+
+void Broker::on_connected(ConnectionId connection) {
+  node_->handle_connected(connection, now());
+}
+
+void Broker::on_bytes(ConnectionId connection, ByteView bytes) {
+  node_->handle_bytes(connection, bytes, now());
+}
+
+void Broker::on_closed(ConnectionId connection, std::string_view reason) {
+  node_->handle_closed(connection, reason, now());
+}
+
+void Broker::advance() {
+  if (std::exchange(shutdown_asked_, false)) node_->handle_shutdown(now());
+  node_->advance(now());
+  while (auto effect = node_->poll_effect()) {
+    std::visit([this](auto& each) { carry_out(each); }, *effect);
+  }
+  if (node_->finished()) crash();
+}
+
+void Broker::poll_output(ConnectionId connection, Bytes& out) {
+  node_->poll_output(connection, out, now());
+}
+
+Instant Broker::next_deadline() const {
+  return node_->next_deadline();
+}
+
+void Broker::carry_out(overlay::Log& line) {
+  constexpr std::size_t lines_kept = 1000;
+  network().log(name(), line.text);
+  if (log_.size() == lines_kept) log_.pop_front();
+  log_.push_back(std::move(line));
+}
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,52 @@
+// A real Node on a simulated machine.
+#pragma once
+
+#include <deque>
+
+#include "broker/node.hpp"
+#include "lab/sim/host.hpp"
+#include "lab/sim/status.hpp"
+
+namespace plait::lab::sim {
+
+class Broker : public Host {
+ public:
+  /// `name` is the machine's, and at first also the broker's.
+  Broker(Network& network, const std::string& name, config::NodeOptions initial);
+
+  /// Read at each start.
+  config::NodeOptions options;
+
+  /// Starts a new incarnation, unless one is running.
+  void start();
+  void crash(Peers peers = Peers::reset);
+  /// As on SIGTERM: it keeps running until the node has finished.
+  void shut_down();
+
+  /// Of a running broker.
+  [[nodiscard]] Status status();
+  /// The newest lines, of all its incarnations.
+  [[nodiscard]] const std::deque<overlay::Log>& log() const { return log_; }
+  [[nodiscard]] bool logged(std::string_view part) const;
+
+ private:
+  [[nodiscard]] bool is_broker() const override { return true; }
+  ConnectionId on_accept(const Host& remote) override;
+  void on_connected(ConnectionId connection) override;
+  void on_bytes(ConnectionId connection, ByteView bytes) override;
+  void on_closed(ConnectionId connection, std::string_view reason) override;
+  void advance() override;
+  void poll_output(ConnectionId connection, Bytes& out) override;
+  [[nodiscard]] Instant next_deadline() const override;
+
+  void carry_out(overlay::Dial& effect) { dial(effect.connection, effect.address); }
+  void carry_out(overlay::Writable& effect) { mark_writable(effect.connection); }
+  void carry_out(overlay::Close& effect) { close(effect.connection, std::move(effect.farewell)); }
+  void carry_out(overlay::Log& line);
+
+  std::unique_ptr<broker::Node> node_;
+  bool shutdown_asked_ = false;
+  std::deque<overlay::Log> log_;
+};
+
+}  // namespace plait::lab::sim

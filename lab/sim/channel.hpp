@@ -1,0 +1,36 @@
+// One direction of the network between two hosts, shared by every connection between them.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "lab/sim/traffic.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::lab::sim {
+
+struct Shape {
+  /// One way.
+  Duration delay = 100us;
+  /// Each segment takes up to this much longer, and holds up those behind it.
+  Duration jitter{};
+  protocol::Bandwidth rate;
+};
+
+struct Channel {
+  /// A change applies to what is sent after it.
+  Shape shape;
+  /// Counted between brokers only.
+  Traffic traffic;
+  /// If set, it sees and may change each write.
+  std::function<void(Bytes&)> tamper;
+
+  /// Nothing arrives and nothing is lost, as when TCP retransmits in vain.
+  bool cut = false;
+  /// What goes on when the cut heals.
+  std::vector<std::function<void()>> stalled;
+  /// When the rate lets the next segment start.
+  Instant busy_until;
+};
+
+}  // namespace plait::lab::sim

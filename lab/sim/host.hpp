@@ -1,0 +1,111 @@
+// A simulated machine with one process on it: the shell that gives an I/O-free state machine its
+// sockets, clocks and turns. A subclass joins it to a broker's node or a client's session.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "lab/sim/run.hpp"
+#include "lab/sim/socket.hpp"
+#include "protocol/address.hpp"
+
+namespace plait::lab::sim {
+
+/// A process keeps asking for turns while time stands still, which would burn a real core.
+class Spinning : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+/// Whether the other end of a connection is told that this end has gone.
+enum class Peers : std::uint8_t { reset, left_waiting };
+
+class Host {
+ public:
+  Host(Network& network, std::string name);
+  virtual ~Host() = default;
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] protocol::Address address() const { return {name_, 7400}; }
+  [[nodiscard]] bool running() const { return running_; }
+  [[nodiscard]] Run run() const { return {name_, started_}; }
+  /// Its own clocks, which start at a seeded offset from those of every other host.
+  [[nodiscard]] Now now() const;
+  /// Open connections and dials.
+  [[nodiscard]] std::size_t connections_to(const Host& remote) const;
+
+  /// The process takes no turn for that long. Its kernel still accepts and buffers.
+  void pause(Duration duration);
+  void step_wall_clock(Duration step) { wall_offset_ += step; }
+  /// This end sees each of its connections to `remote` fail.
+  void break_connections(const Host& remote, Peers peers = Peers::reset);
+
+ protected:
+  [[nodiscard]] Network& network() const { return network_; }
+
+  void boot();
+  /// Ends the process. With Peers::left_waiting the whole machine is off, and dials of it hang.
+  void halt(Peers peers);
+  /// Asks for a turn now.
+  void wake();
+
+  void dial(ConnectionId connection, const protocol::Address& address);
+  /// The process that accepted a dial.
+  [[nodiscard]] Run remote_run(ConnectionId connection) const;
+  void mark_writable(ConnectionId connection);
+  void close(ConnectionId connection, Bytes farewell);
+
+ private:
+  friend class Socket;
+
+  [[nodiscard]] virtual bool is_broker() const { return false; }
+  /// Only a broker is asked.
+  virtual ConnectionId on_accept(const Host& /*remote*/) { return ConnectionId::none; }
+  virtual void on_connected(ConnectionId connection) = 0;
+  virtual void on_bytes(ConnectionId connection, ByteView bytes) = 0;
+  virtual void on_closed(ConnectionId connection, std::string_view reason) = 0;
+  /// Runs timers and carries out effects.
+  virtual void advance() = 0;
+  virtual void poll_output(ConnectionId connection, Bytes& out) = 0;
+  /// On the host's own steady clock.
+  [[nodiscard]] virtual Instant next_deadline() const = 0;
+
+  [[nodiscard]] bool powered() const { return powered_; }
+  [[nodiscard]] bool listening() const { return running_ && is_broker(); }
+  /// The socket is new, has something to read, or has room again.
+  void notice(const std::shared_ptr<Socket>& socket);
+
+  void turn();
+  void report(const std::shared_ptr<Socket>& socket);
+  void flush(Socket& socket);
+  void check_progress(bool had_input);
+  void set_alarm();
+
+  Network& network_;
+  std::string name_;
+  Duration steady_offset_;
+  Duration wall_offset_;
+  bool running_ = false;
+  bool powered_ = true;
+  Instant started_;
+  Instant paused_until_;
+
+  std::map<ConnectionId, std::shared_ptr<Socket>> sockets_;
+  std::vector<std::shared_ptr<Socket>> noticed_;
+  std::vector<std::shared_ptr<Socket>> in_turn_;
+  std::vector<ConnectionId> unresolved_;
+  Bytes output_;
+
+  bool turn_due_ = false;
+  /// Both in the network's time. An alarm that turns out early is set again, never cancelled.
+  Instant deadline_ = never;
+  Instant alarm_ = never;
+  std::size_t futile_turns_ = 0;
+};
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,144 @@
+// The search for losses that no gap reported.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "lab/sim/ledger.hpp"
+
+namespace plait::lab::sim {
+
+/// Of one term of one reader.
+class Ledger::Audit {
+ public:
+  Audit(const Ledger& ledger, const Reader& reader, const Term& term)
+      : ledger_(ledger), reader_(reader), term_(term) {
+    for (const Gap& gap : term.gaps) allowance_[gap.origin] += gap.count;
+  }
+
+  void run(Verdict& verdict) {
+    const bool cut_short = reader_.left || &term_ != &reader_.terms.back();
+    // Going backwards, each flow's next delivery is known when a hole in it turns up.
+    std::map<Flow, Instant> next_delivery;
+    for (std::size_t index = ledger_.messages_.size(); index-- > 0;) {
+      const MessageId id{index};
+      const Message& message = ledger_.at(id);
+      if (message.published <= term_.confirmed) break;
+      if (!reader_.wants(message)) continue;
+      Instant& next =
+          next_delivery.try_emplace({message.publisher, message.topic}, never).first->second;
+      const auto delivery = term_.deliveries.find(id);
+      if (delivery != term_.deliveries.end()) next = delivery->second;
+      if (!is_owed(message) || (cut_short && next == never)) continue;
+      ++verdict.owed;
+      if (reader_.seen.contains(id)) continue;
+      const auto reported = [&](const Run& origin) {
+        return uncounted_gap_covers(message, origin, next) || take_allowance(origin);
+      };
+      if (std::ranges::any_of(message.origins, reported)) {
+        ++verdict.excused;
+      } else {
+        verdict.violations.push_back(ledger_.describe(reader_, "silently lost", id));
+      }
+    }
+  }
+
+ private:
+  bool is_owed(const Message& message) {
+    const auto owes = [&](const Run& origin) { return message.published > owed_after(origin); };
+    return !message.origins.empty() && std::ranges::all_of(message.origins, owes);
+  }
+
+  static bool came_from(const Message& message, const Run& origin) {
+    return message.origins.size() == 1 && message.origins.contains(origin);
+  }
+
+  /// What `origin` takes after this instant is promised to the reader.
+  Instant owed_after(const Run& origin) {
+    const auto [entry, fresh] = owed_after_.try_emplace(origin, term_.confirmed);
+    if (!fresh || origin == term_.broker) return entry->second;
+    if (std::ranges::count(term_.unreachable, origin.broker) == 0 && was_known(origin)) {
+      return entry->second;
+    }
+    const auto settled =
+        std::ranges::lower_bound(ledger_.settled_, std::max(term_.confirmed, origin.started));
+    return entry->second = settled == ledger_.settled_.end() ? never : *settled;
+  }
+
+  /// Whether the reader's broker surely knew of `origin` when it was asked for the subscription.
+  [[nodiscard]] bool was_known(const Run& origin) const {
+    const Instant since =
+        std::max({origin.started, term_.broker.started, term_.confirmed - ledger_.memory_});
+    const auto in_time = [&](Instant time) { return since <= time && time <= term_.requested; };
+    const auto proves = [&](const auto& delivery) {
+      const Message& message = ledger_.at(delivery.first);
+      return came_from(message, origin) && in_time(message.published) && in_time(delivery.second);
+    };
+    for (const Reader& other : ledger_.readers_) {
+      for (const Term& term : other.terms) {
+        if (term.broker == term_.broker && std::ranges::any_of(term.deliveries, proves)) return true;
+      }
+    }
+    return std::ranges::any_of(ledger_.settled_, in_time);
+  }
+
+  /// Such a gap has to come before the flow goes on, at `next`. It covers what was published before
+  /// it, and what is published later for as long as its origin stays out of touch.
+  [[nodiscard]] bool uncounted_gap_covers(const Message& message, const Run& origin, Instant next) const {
+    return std::ranges::any_of(term_.gaps, [&](const Gap& gap) {
+      if (gap.cause == Cause::counted || gap.time > next) return false;
+      if (gap.cause == Cause::publisher_moved) {
+        return message.published <= gap.time && has_moved(message.publisher);
+      }
+      return (gap.origin.empty() || gap.origin == origin.broker) && !heard_between(origin, gap.time, message.published);
+    });
+  }
+
+  [[nodiscard]] bool has_moved(const std::string& publisher) const {
+    std::set<Run> origins;
+    for (const Message& message : ledger_.messages_) {
+      if (message.publisher != publisher) continue;
+      origins.insert(message.origins.begin(), message.origins.end());
+    }
+    return origins.size() > 1;
+  }
+
+  [[nodiscard]] bool heard_between(const Run& origin, Instant from, Instant until) const {
+    return std::ranges::any_of(term_.deliveries, [&](const auto& delivery) {
+      const Message& message = ledger_.at(delivery.first);
+      return came_from(message, origin) && message.published > from && delivery.second < until;
+    });
+  }
+
+  bool take_allowance(const Run& origin) {
+    for (std::uint64_t* left : {&allowance_[origin.broker], &allowance_[""]}) {
+      if (*left == 0) continue;
+      --*left;
+      return true;
+    }
+    return false;
+  }
+
+  const Ledger& ledger_;
+  const Reader& reader_;
+  const Term& term_;
+  std::map<std::string, std::uint64_t> allowance_;
+  std::map<Run, Instant> owed_after_;
+};
+
+Ledger::Verdict Ledger::audit() const {
+  Verdict verdict{.violations = violations_};
+  for (const Reader& reader : readers_) {
+    verdict.delivered += reader.seen.size();
+    for (std::size_t index = 0; index < reader.terms.size(); ++index) {
+      const Term& term = reader.terms[index];
+      Audit(*this, reader, term).run(verdict);
+      const bool lost = index + 1 < reader.terms.size() && !reader.left;
+      if (lost && term.confirmed != never && reader.sessions_reported <= index) {
+        verdict.violations.push_back(fmt::format("{} lost its session with no gap", reader.name));
+      }
+    }
+  }
+  return verdict;
+}
+
+}  // namespace plait::lab::sim

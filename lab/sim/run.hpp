@@ -1,0 +1,18 @@
+// One incarnation of a broker, as seen from outside.
+#pragma once
+
+#include <string>
+
+#include "protocol/time.hpp"
+
+namespace plait::lab::sim {
+
+struct Run {
+  std::string broker;
+  /// In the network's time.
+  Instant started;
+
+  auto operator<=>(const Run&) const = default;
+};
+
+}  // namespace plait::lab::sim

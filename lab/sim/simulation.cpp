@@ -1,0 +1,72 @@
+#include "lab/sim/simulation.hpp"
+
+#include <fmt/core.h>
+
+namespace plait::lab::sim {
+
+Broker& Simulation::add_broker(const std::string& name, Duration start_after) {
+  Broker& added = brokers_.emplace_back(*this, name, defaults);
+  after(start_after, [&added] { added.start(); });
+  return added;
+}
+
+void Simulation::link(Broker& from, Broker& to, const Shape& both_ways) {
+  from.options.overlay.peers.push_back({to.options.overlay.name, to.address()});
+  shape(from, to, both_ways);
+  links_.emplace_back(&from, &to);
+}
+
+void Simulation::add(const Topology& topology) {
+  for (const std::string& site : topology.sites) add_broker(site);
+  for (const Topology::Link& each : topology.links) {
+    link(broker(each.from), broker(each.to), {.delay = each.forward});
+    channel(broker(each.to), broker(each.from)).shape.delay = each.backward;
+  }
+}
+
+Client& Simulation::add_client(const std::vector<const Broker*>& brokers) {
+  std::vector<protocol::Address> addresses;
+  addresses.reserve(brokers.size());
+  for (const Broker* each : brokers) addresses.push_back(each->address());
+  return clients_.emplace_back(*this, fmt::format("client{}", clients_.size()),
+                               std::move(addresses));
+}
+
+Broker& Simulation::broker(const std::string& name) {
+  const auto found = std::ranges::find(brokers_, name, &Broker::name);
+  if (found == brokers_.end()) throw std::out_of_range("no broker is called " + name);
+  return *found;
+}
+
+std::string Simulation::discord() {
+  for (Broker& each : brokers_) {
+    if (!each.running()) continue;
+    const Status status = each.status();
+    if (!status.ready) return each.name() + " is not ready";
+    for (const Broker& other : brokers_) {
+      if (other.running() && !status.reaches(other.name())) {
+        return fmt::format("{} does not reach {}", each.name(), other.name());
+      }
+    }
+    for (const auto& [a, b] : links_) {
+      if (!a->running() || !b->running()) continue;
+      for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+        const std::string state = status.state(from->name(), to->name());
+        if (state == "up") continue;
+        return fmt::format("{} sees {} to {} {}", each.name(), from->name(), to->name(), state);
+      }
+    }
+  }
+  return {};
+}
+
+bool Simulation::converge(Duration limit) {
+  const Instant end = now() + limit;
+  while (now() < end) {
+    run_for(100ms);
+    if (discord().empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,38 @@
+// A broker's status report, read back from the JSON that users get.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace plait::lab::sim {
+
+struct Status {
+  struct Member {
+    std::string name;
+    bool reachable = false;
+    std::size_t interests = 0;
+  };
+
+  struct Link {
+    std::string state;
+    bool held_down = false;
+  };
+
+  static Status parse(std::string_view json);
+
+  [[nodiscard]] bool reaches(std::string_view broker) const;
+  /// "up", "suspect" or "down", which a link that is not listed is too.
+  [[nodiscard]] std::string state(std::string_view from, std::string_view to) const;
+
+  bool ready = false;
+  std::vector<Member> brokers;
+  /// By (from, to), so each link is there twice.
+  std::map<std::pair<std::string, std::string>, Link> links;
+  std::size_t clients = 0;
+  std::size_t subscriptions = 0;
+  std::map<std::string, std::uint64_t> counters;
+};
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,25 @@
+// What one run found.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace plait::chaos {
+
+struct Outcome {
+  /// One line each.
+  std::vector<std::string> violations;
+  /// What happened how often: the evidence that the faults bit.
+  std::map<std::string, std::uint64_t> totals;
+  std::uint64_t digest = 0;
+};
+
+/// A random overlay under random load and faults, which then heals.
+Outcome run_seed(std::uint64_t seed, bool verbose);
+
+/// That many brokers with about eight links each start, exchange messages and survive a crash.
+Outcome run_scale(std::size_t size, std::uint64_t seed);
+
+}  // namespace plait::chaos

@@ -1,0 +1,110 @@
+#include "world.hpp"
+
+#include <fmt/core.h>
+
+namespace plait::chaos {
+
+bool Traits::allow(GapCause cause) const {
+  switch (cause) {
+    case GapCause::slow_consumer:
+      return bad_consumers || tight_buffers;
+    case GapCause::origin_overflow:
+      return tight_buffers || forgetful;
+    case GapCause::origin_lost:
+      return crashes || forgetful;
+    case GapCause::publisher_moved:
+      return crashes || roaming;
+    case GapCause::session_lost:
+      return crashes || roaming || bad_consumers || tight_buffers;
+    default:
+      return false;
+  }
+}
+
+World::World(std::uint64_t seed) : sim(seed), random(~seed) {
+  if (random.chance(0.7)) {
+    traits = {.crashes = random.chance(0.5),
+              .tight_buffers = random.chance(0.4),
+              .forgetful = random.chance(0.25),
+              .bad_consumers = random.chance(0.35),
+              .roaming = random.chance(0.35)};
+  }
+  pick_options();
+  pick_graph();
+}
+
+void World::pick_options() {
+  config::NodeOptions& options = sim.defaults;
+  // Small windows and queues cost resends and waiting, but never a message.
+  if (random.chance(0.4)) options.qos.lane_window = between(16, 256) * KiB;
+  if (random.chance(0.4)) options.qos.link_queue = between(16, 256) * KiB;
+  if (random.chance(0.3)) options.clients.window = between(16, 256) * KiB;
+  if (traits.tight_buffers) options.qos.destination_buffer = between(64, 512) * KiB;
+  if (traits.bad_consumers) {
+    options.clients.buffer = between(256, 1024) * KiB;
+    options.clients.window = std::min(options.clients.window, options.clients.buffer / 2);
+  }
+  options.qos.lane_window = std::min(options.qos.lane_window, options.qos.destination_buffer / 2);
+  if (traits.forgetful) options.overlay.forget_after = random.between(3s, 8s);
+
+  for (const char* pattern : {"air/#", "sea/+", "sea/north", "#"}) {
+    if (!random.chance(0.4)) continue;
+    options.qos.policies.push_back(
+        {.pattern = pattern,
+         .routing = random.chance(0.4) ? qos::RoutingMode::direct : qos::RoutingMode::best});
+  }
+}
+
+void World::pick_graph() {
+  static constexpr std::array graphs{"chain", "ring", "star", "mesh", "sparse"};
+  graph_ = one_of(graphs);
+  const std::size_t size = between(2, graph_ == "mesh" ? 6 : 9);
+  for (std::size_t index = 0; index < size; ++index) {
+    sim.add_broker(fmt::format("b{}", index), random.between(0s, 2s));
+  }
+  for (std::size_t index = 1; index < size; ++index) {
+    if (graph_ == "chain" || graph_ == "ring") join(index - 1, index);
+    if (graph_ == "star") join(0, index);
+    if (graph_ == "sparse") join(random.below(index), index);
+    for (std::size_t other = 0; other < index; ++other) {
+      if (graph_ == "mesh" || (graph_ == "sparse" && random.chance(0.25))) join(other, index);
+    }
+  }
+  if (graph_ == "ring") join(0, size - 1);
+}
+
+void World::join(std::size_t a, std::size_t b) {
+  if (!joined_.emplace(a, b).second) return;
+  // The last broker only ever dials out.
+  const bool b_listens = b + 1 < sim.brokers().size();
+  Link link{&sim.brokers()[b], &sim.brokers()[a], any_shape()};
+  if (b_listens && random.chance(0.5)) std::swap(link.from, link.to);
+  sim.link(*link.from, *link.to, link.shape);
+  if (b_listens && random.chance(0.3)) sim.link(*link.to, *link.from, link.shape);
+  links.push_back(link);
+}
+
+Shape World::any_shape() {
+  Shape shape{.delay = random.between(200us, random.chance(0.3) ? 150ms : 20ms)};
+  if (random.chance(0.3)) shape.jitter = random.between(0ms, 10ms);
+  if (random.chance(0.4)) shape.rate = {between(4, 100) * 1'000'000};
+  return shape;
+}
+
+std::string World::describe() const {
+  const config::NodeOptions& options = sim.defaults;
+  std::string text = graph_ + ":";
+  for (const Link& link : links) {
+    text += fmt::format(" {}>{} {} ms {} Mbit,", link.from->name(), link.to->name(),
+                        link.shape.delay / 1ms, link.shape.rate.bits_per_second / 1'000'000);
+  }
+  return text + fmt::format(
+                    " crashes {}, roaming {}, forget_after {} ms, {} policies; in KiB: lane_window "
+                    "{}, destination_buffer {}, link_queue {}, client window {}, client buffer {}",
+                    traits.crashes, traits.roaming, options.overlay.forget_after / 1ms,
+                    options.qos.policies.size(), options.qos.lane_window / KiB,
+                    options.qos.destination_buffer / KiB, options.qos.link_queue / KiB,
+                    options.clients.window / KiB, options.clients.buffer / KiB);
+}
+
+}  // namespace plait::chaos
