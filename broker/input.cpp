@@ -22,6 +22,14 @@ void take_overlay_events(Layers& layers, Instant now) {
   }
 }
 
+void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
+  if (const wire::AckT* ack = routed.note.AsAck()) {
+    layers.outbound.handle_ack(routed.path.front(), *ack, now);
+  } else {
+    layers.confirmations.handle_note(routed);
+  }
+}
+
 void take_peer_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Instant now) {
   const overlay::Link* link = layers.overlay.handle_frame(id, frame, now);
   take_overlay_events(layers, now);
@@ -32,12 +40,11 @@ void take_peer_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, In
     if (const auto transit = layers.forwarder.receive(*link, frame, now)) {
       layers.inbound.handle_data(*transit, now);
     }
-  } else if (const wire::RoutedT* routed = frame.content.AsRouted(); routed == nullptr) {
-    layers.summaries.handle_frame(*link, frame, now);
-  } else if (const wire::AckT* ack = routed->note.AsAck()) {
-    layers.outbound.handle_ack(routed->path.front(), *ack, now);
-  } else {
-    layers.confirmations.handle_note(*routed);
+  } else if (const wire::RoutedT* routed = frame.content.AsRouted()) {
+    take_note(layers, *routed, now);
+  } else if (!layers.summaries.handle_frame(*link, frame, now) && kind != wire::Content::NONE) {
+    throw protocol::WireError(
+        fmt::format("a linked broker may not send {}", EnumNameContent(kind)));
   }
 }
 

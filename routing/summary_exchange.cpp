@@ -22,7 +22,7 @@ void SummaryExchange::handle_link_opened(BrokerId peer, bool ready) {
   connections_.send(link->connection, digest);
 }
 
-void SummaryExchange::handle_frame(const overlay::Link& from, const protocol::Frame& frame,
+bool SummaryExchange::handle_frame(const overlay::Link& from, const protocol::Frame& frame,
                                    Instant now) {
   if (frame.content.type == wire::Content::Summary) {
     handle_update(from, frame, now);
@@ -35,11 +35,15 @@ void SummaryExchange::handle_frame(const overlay::Link& from, const protocol::Fr
     }
     neighbours_[from.peer].digest_arrived = true;
     neighbours_[from.peer].was_ready = digest->ready;
-  } else if (const auto* record = frame.content.AsLinkState();
-             record != nullptr && !record->forgotten) {
-    ask_if_behind(from, protocol::broker_id(record->name), record->incarnation,
-                  record->summary_version);
+  } else if (const auto* record = frame.content.AsLinkState()) {
+    if (!record->forgotten) {
+      ask_if_behind(from, protocol::broker_id(record->name), record->incarnation,
+                    record->summary_version);
+    }
+  } else {
+    return false;
   }
+  return true;
 }
 
 void SummaryExchange::handle_update(const overlay::Link& from, const protocol::Frame& frame,

@@ -14,9 +14,9 @@ class SummaryExchange {
 
   /// `ready` is whether this broker has itself caught up with the overlay.
   void handle_link_opened(BrokerId peer, bool ready);
-  /// Takes summaries, digests, requests and new link-state records, and ignores other frames.
+  /// Takes summaries, digests, requests and new link-state records, and returns false for others.
   /// Throws WireError.
-  void handle_frame(const overlay::Link& from, const protocol::Frame& frame, Instant now);
+  bool handle_frame(const overlay::Link& from, const protocol::Frame& frame, Instant now);
   void handle_returned(BrokerId broker);
 
   /// Floods what has changed in the own summary.
