@@ -13,12 +13,21 @@ namespace plait::qos {
 /// The names of the brokers that a message passed, from its origin to here.
 using Trail = std::shared_ptr<const std::vector<std::string>>;
 
+/// An unbroken stretch of a publisher's sequences that one origin took.
+struct Stay {
+  /// 0 for a publisher's first stay, which nothing comes before.
+  std::uint64_t first_sequence = 0;
+  /// How long it had lasted when the origin took the batch.
+  Duration age{};
+};
+
 struct Arrival {
   protocol::BatchPtr batch;
   protocol::Selection wanted;
   /// When the origin took the batch, on this broker's clock.
   Instant born;
   Trail trail;
+  Stay stay{};
 };
 
 struct Loss {

@@ -26,8 +26,11 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
 
     auto wanted = protocol::Selection::from_wire(destination.wanted);
     const std::size_t count = wanted.size();
-    Arrival arrival{transit.batch, std::move(wanted), transit.born,
-                    trail_of(*lane, destination.path)};
+    Arrival arrival{transit.batch,
+                    std::move(wanted),
+                    transit.born,
+                    trail_of(*lane, destination.path),
+                    {transit.header.stay_first, protocol::from_micros(transit.header.stay_age_us)}};
     switch (
         lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers})) {
       case LaneReceiver::Verdict::kept:

@@ -9,7 +9,7 @@
 
 #include <deque>
 
-#include "protocol/batch.hpp"
+#include "qos/arrival.hpp"
 #include "qos/backlog.hpp"
 #include "qos/counters.hpp"
 #include "qos/options.hpp"
@@ -24,6 +24,7 @@ struct Parcel {
   protocol::BatchPtr batch;
   protocol::Selection wanted;
   Instant born;
+  Stay stay{};
 };
 
 /// One destination's part in a frame that is about to go. A poll has no parcel.

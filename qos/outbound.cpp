@@ -36,8 +36,8 @@ bool Outbound::holds_publishers(LaneId lane) const {
          });
 }
 
-void Outbound::push(LaneId id, const protocol::BatchPtr& batch, std::span<const routing::Hit> hits,
-                    Instant born, Instant now) {
+void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
+                    Instant now) {
   if (hits.empty()) return;
   wanted_.clear();
   protocol::Selection anybody;
@@ -53,11 +53,11 @@ void Outbound::push(LaneId id, const protocol::BatchPtr& batch, std::span<const 
   const auto [found, fresh] = lanes_.try_emplace(id);
   Lane& lane = found->second;
   if (fresh) lane.spec = *table_.find(id);
-  const protocol::BatchPtr kept = protocol::Batch::trimmed(batch, anybody);
+  const protocol::BatchPtr kept = protocol::Batch::trimmed(arrival.batch, anybody);
   ++parcels_;
   for (auto& [destination, selection] : wanted_) {
     LaneSender& sender = sender_for(lane, destination, now);
-    sender.push({parcels_, kept, std::move(selection), born}, now);
+    sender.push({parcels_, kept, std::move(selection), arrival.born, arrival.stay}, now);
     if (sender.backlog().lagging()) enforce_buffer(destination, now);
   }
   touch(lane);
@@ -197,6 +197,8 @@ void Outbound::send(Lane& lane, Instant now) {
     Transit transit{.header = {.lane = lane.spec.id}, .born = now};
     if (parcel != nullptr) {
       transit.header.provenance = parcel->batch->provenance();
+      transit.header.stay_first = parcel->stay.first_sequence;
+      transit.header.stay_age_us = protocol::to_micros(parcel->stay.age);
       transit.batch = parcel->batch;
       transit.born = parcel->born;
     } else {

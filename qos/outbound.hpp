@@ -29,8 +29,7 @@ class Outbound {
   /// Whether the lane's publishers have to wait.
   [[nodiscard]] bool holds_publishers(LaneId lane) const;
   /// `hits` are the batch's matches in the remote summaries.
-  void push(LaneId lane, const protocol::BatchPtr& batch, std::span<const routing::Hit> hits,
-            Instant born, Instant now);
+  void push(LaneId lane, const Arrival& arrival, std::span<const routing::Hit> hits, Instant now);
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
   void handle_gone(BrokerId broker);

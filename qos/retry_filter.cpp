@@ -4,10 +4,12 @@ namespace plait::qos {
 namespace {
 
 constexpr std::size_t max_spans = 8;
+/// Ample for the overlay to notice that a broker has died.
+constexpr Duration detection_time = 1min;
 
 }  // namespace
 
-RetryFilter::Verdict RetryFilter::check(LaneKey lane, const Arrival& arrival, Instant now) {
+RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Instant now) {
   const wire::Provenance& provenance = arrival.batch->provenance();
   const std::uint64_t first = provenance.first_sequence() + arrival.wanted.first();
   const std::uint64_t end = provenance.first_sequence() + arrival.wanted.end();
@@ -16,18 +18,26 @@ RetryFilter::Verdict RetryFilter::check(LaneKey lane, const Arrival& arrival, In
   bool overtaken = false;
   for (const Span& span : spans) {
     if (span.origin == lane.origin || first >= span.end) continue;
-    if (first >= span.first && end <= span.end) return Verdict::repeat;
+    if (first >= span.first && end <= span.end) return {Verdict::repeat};
     overtaken = true;
   }
-  if (overtaken) return Verdict::overtaken;
+  if (overtaken) return {Verdict::overtaken};
 
-  if (!spans.empty() && spans.back().origin == lane.origin) {
-    spans.back().end = std::max(spans.back().end, end);
-  } else {
+  const std::uint64_t stay = arrival.stay.first_sequence;
+  if (spans.empty() || spans.back().origin != lane.origin || spans.back().stay != stay) {
+    const bool seamless =
+        stay == 0 || (!spans.empty() && spans.back().end >= stay && !spans.back().after_hole);
     if (spans.size() == max_spans) spans.erase(spans.begin());
-    spans.push_back({lane.origin, first, end});
+    spans.push_back({lane.origin, stay, first, end, !seamless, {}});
   }
-  return Verdict::fresh;
+  Span& span = spans.back();
+  span.end = std::max(span.end, end);
+  if (arrival.stay.age > memory_ + detection_time) {
+    // By this time the old origin has delivered, or has been reported as lost.
+    span.after_hole = false;
+    span.warned.clear();
+  }
+  return {Verdict::fresh, span.after_hole ? &span.warned : nullptr};
 }
 
 RetryFilter::Spans& RetryFilter::spans_of(Key key, Instant now) {

@@ -3,8 +3,11 @@
 // different origins' lanes, so only the publisher's own sequence shows that they are the same.
 //
 // Within a lane, a publisher's sequences rise. For each publisher this remembers the spans that its
-// last few origins have delivered, and lets through only what comes after them.
+// last few origins have delivered, and lets through only what comes after them. A span lies
+// within one stay, so whatever falls inside it went through its origin.
 #pragma once
+
+#include <set>
 
 #include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -26,13 +29,26 @@ class RetryFilter {
     /// Later messages have been delivered, so these can only be reported as lost.
     overtaken,
   };
-  Verdict check(LaneKey lane, const Arrival& arrival, Instant now);
+  /// The subscriptions, each with its client, that have been told of one move.
+  using Warned = std::set<std::pair<PublisherId, SubscriptionId>>;
+
+  struct Result {
+    Verdict verdict;
+    /// Set if these are fresh, and messages from before their stay may still be missing. Valid
+    /// until the next call.
+    Warned* warned = nullptr;
+  };
+  Result check(LaneKey lane, const Arrival& arrival, Instant now);
 
  private:
   struct Span {
     Incarnation origin;
+    std::uint64_t stay;
     std::uint64_t first;
     std::uint64_t end;
+    /// Nothing shows that all which came before its stay has arrived.
+    bool after_hole;
+    Warned warned;
   };
   using Spans = boost::container::small_vector<Span, 1>;
   using Key = std::pair<PublisherId, LaneId>;

@@ -7,6 +7,8 @@ namespace {
 
 /// Keeps a Deliver header far below its limit.
 constexpr std::size_t max_targets = 100'000;
+/// A remote batch's time of birth is an estimate, off by half the asymmetry of its path.
+constexpr Duration birth_error = 1s;
 
 }  // namespace
 
@@ -23,15 +25,16 @@ void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
   if (matches_.hits().empty()) return;
-  const qos::RetryFilter::Verdict verdict = retries_.check(lane, arrival, now);
+  const auto [verdict, warned] = retries_.check(lane, arrival, now);
   if (verdict == qos::RetryFilter::Verdict::repeat) {
     counters_.duplicates += arrival.wanted.size();
     return;
   }
+  if (warned != nullptr) warn_of_move(*warned, arrival, now);
   draft_targets();
   for (Session* session : drafted_) {
     if (verdict == qos::RetryFilter::Verdict::fresh) {
-      consign(*session, arrival, now);
+      consign(*session, lane.lane, arrival, now);
     } else {
       report_overtaken(*session, arrival, now);
     }
@@ -41,6 +44,20 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
       Hold& hold = holds_.try_emplace(session->publisher, Hold{session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
+  }
+}
+
+/// The old origin may have died with messages that it had acknowledged. That can take minutes to
+/// establish, so a subscriber is told before the publisher's stream goes on over the hole.
+void Dispatcher::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival,
+                              Instant now) {
+  const Instant moved = arrival.born - arrival.stay.age;
+  for (const routing::Hit& hit : matches_.hits()) {
+    const Subscription& subscription = subscriptions_[hit.id];
+    if (subscription.confirmed_at > moved + birth_error) continue;
+    if (!warned.emplace(subscription.session->publisher, subscription.id).second) continue;
+    subscription.session->outbox.add(
+        wire::GapT{.subscription = subscription.id, .cause = wire::GapCause::publisher_moved}, now);
   }
 }
 
@@ -67,7 +84,7 @@ void Dispatcher::draft_targets() {
   }
 }
 
-void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant now) {
+void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now) {
   for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
     const auto targets = rest.first(std::min(rest.size(), max_targets));
     rest = rest.subspan(targets.size());
@@ -81,7 +98,8 @@ void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant 
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
     const bool kept =
         session.outbox.add({{std::move(batch), std::move(wanted), arrival.born, arrival.trail},
-                            {targets.begin(), targets.end()}},
+                            {targets.begin(), targets.end()},
+                            lane},
                            now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }

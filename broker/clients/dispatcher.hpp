@@ -42,7 +42,8 @@ class Dispatcher final : public qos::Subscribers {
 
   void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void draft_targets();
-  void consign(Session& session, const qos::Arrival& arrival, Instant now);
+  void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
+  void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
   void report_overtaken(Session& session, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
 

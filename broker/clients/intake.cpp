@@ -45,13 +45,18 @@ void Intake::handle_publish(const Session& session, const wire::PublishT& header
     return;
   }
 
+  if (first > source.next_sequence) {
+    source.stay_first = first;
+    source.stay_began = now.steady;
+  }
+  const qos::Stay stay{source.stay_first,
+                       source.stay_first == 0 ? Duration{} : now.steady - source.stay_began};
   const protocol::Selection all(protocol::run_between(0, header.count));
   const wire::Provenance provenance(session.publisher, first, self_.id, self_.incarnation,
                                     next_offset_, now.wall.time_since_epoch().count());
-  enqueue(
-      {std::make_shared<const protocol::Batch>(provenance, all, records), all, now.steady, trail_});
+  enqueue({std::make_shared<const protocol::Batch>(provenance, all, records), all, now.steady,
+           trail_, stay});
   next_offset_ += header.count;
-  // Sequences that it skips were acknowledged by another broker.
   source.next_sequence = first + header.count;
   source.frames.emplace_hint(source.frames.end(), first, Unfinished{header.count, records.size()});
   source.bytes += records.size();
@@ -60,7 +65,8 @@ void Intake::handle_publish(const Session& session, const wire::PublishT& header
 void Intake::enqueue(const qos::Arrival& arrival) {
   for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
     std::deque<qos::Arrival>& queue = queues_[part.lane];
-    queue.push_back({arrival.batch, std::move(part.selection), arrival.born, arrival.trail});
+    queue.push_back(
+        {arrival.batch, std::move(part.selection), arrival.born, arrival.trail, arrival.stay});
     waiting_ += charge_for(queue.back());
   }
 }
@@ -85,7 +91,7 @@ void Intake::admit(Instant now) {
          queue.pop_front()) {
       const qos::Arrival& part = queue.front();
       dispatcher_.deliver(lane, part, remote_, now);
-      outbound_.push(id, part.batch, remote_.hits(), part.born, now);
+      outbound_.push(id, part, remote_.hits(), now);
       finish(part);
     }
     at = queue.empty() ? queues_.erase(at) : std::next(at);

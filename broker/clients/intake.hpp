@@ -44,7 +44,10 @@ class Intake {
 
   struct Source {
     ConnectionId connection{};
-    std::uint64_t next_sequence = 0;
+    std::uint64_t next_sequence = 1;
+    /// Where and when its sequences last skipped some, which another broker had acknowledged.
+    std::uint64_t stay_first = 0;
+    Instant stay_began;
     /// The frames that still have messages waiting, by first sequence.
     std::map<std::uint64_t, Unfinished> frames;
     std::size_t bytes = 0;

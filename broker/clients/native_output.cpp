@@ -8,14 +8,15 @@ namespace {
 constexpr std::size_t client_write_size = 192 * KiB;
 
 void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
-  const auto& [batch, wanted, born, trail] = consignment.arrival;
+  const auto& [batch, wanted, born, trail, stay] = consignment.arrival;
   protocol::begin_frame(out,
                         wire::DeliverT{.serial = serial,
                                        .provenance = batch->provenance(),
                                        .present = wanted.to_wire(),
                                        .targets = consignment.targets,
                                        .path = *trail,
-                                       .age_us = protocol::to_micros(now - born)},
+                                       .age_us = protocol::to_micros(now - born),
+                                       .lane = consignment.lane},
                         batch->size_of(wanted));
   batch->append_records(out, wanted);
 }

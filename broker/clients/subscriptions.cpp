@@ -78,6 +78,7 @@ void Subscriptions::confirm(Instant now) {
     Subscription& subscription = slots_[unconfirmed_.front().slot];
     subscription.ticket = 0;
     subscription.started = true;
+    subscription.confirmed_at = std::min(subscription.confirmed_at, now);
     if (!answer) answer = {.unreachable = confirmations_.unreachable()};
     answer->id = subscription.id;
     connections_.send(subscription.session->connection, *answer);

@@ -18,6 +18,8 @@ struct Subscription {
 
   /// It has been confirmed or been sent a message, so it is owed word of any loss.
   bool started = false;
+  /// Where its delivery promise starts.
+  Instant confirmed_at = never;
   /// Names its place in the queue for confirmation, or is 0.
   std::uint64_t ticket = 0;
   /// Where in its session's draft it last got a target.

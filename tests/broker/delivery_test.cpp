@@ -44,14 +44,30 @@ TEST_CASE_FIXTURE(Scenario, "a stream arrives once and in order through a fault 
   REQUIRE(receives(inbox, 100));
   REQUIRE(path_of(inbox.messages.back()) == "abc");
 
-  SUBCASE("a cut") { cut(at('b'), at('c')); }
-  SUBCASE("a cut of the way back") { cut_one_way(at('c'), at('b')); }
-  SUBCASE("a reset") { at('a').break_connections(at('b')); }
-  SUBCASE("a slower link") { shape(at('a'), at('b'), {.delay = 300ms}); }
-  SUBCASE("a relay's crash") { at('b').crash(Peers::left_waiting); }
-  SUBCASE("a relay's pause") { at('b').pause(6s); }
-  SUBCASE("a break at the publisher") { publisher.break_connections(at('a'), Peers::left_waiting); }
-  SUBCASE("a break at the subscriber") { subscriber.break_connections(at('c')); }
+  SUBCASE("a cut") {
+    cut(at('b'), at('c'));
+  }
+  SUBCASE("a cut of the way back") {
+    cut_one_way(at('c'), at('b'));
+  }
+  SUBCASE("a reset") {
+    at('a').break_connections(at('b'));
+  }
+  SUBCASE("a slower link") {
+    shape(at('a'), at('b'), {.delay = 300ms});
+  }
+  SUBCASE("a relay's crash") {
+    at('b').crash(Peers::left_waiting);
+  }
+  SUBCASE("a relay's pause") {
+    at('b').pause(6s);
+  }
+  SUBCASE("a break at the publisher") {
+    publisher.break_connections(at('a'), Peers::left_waiting);
+  }
+  SUBCASE("a break at the subscriber") {
+    subscriber.break_connections(at('c'));
+  }
   run_for(15s);
   CHECK(inbox.payloads() == numbered(300));
   CHECK(inbox.gaps.empty());
@@ -103,7 +119,9 @@ TEST_CASE_FIXTURE(Scenario, "a lost origin is reported as a gap") {
   start({"ab"});
   const Inbox& inbox = subscribe('b', "t");
   at('a').crash();
-  SUBCASE("when it comes back") { after(1s, [&] { at('a').start(); }); }
+  SUBCASE("when it comes back") {
+    after(1s, [&] { at('a').start(); });
+  }
   SUBCASE("when it stays away") {}
   REQUIRE(run_until([&] { return !inbox.gaps.empty(); }, 11s));
   CHECK(inbox.gaps.front().cause == GapCause::origin_lost);
@@ -122,6 +140,53 @@ TEST_CASE_FIXTURE(Scenario, "a publish that is repeated at another broker arrive
   run_for(5s);
   CHECK(publisher.broker().broker == "b");
   CHECK(inbox.payloads() == numbered(20));
+  CHECK(inbox.gaps.empty());
+}
+
+TEST_CASE_FIXTURE(Scenario, "a gap comes before a moved publisher's stream goes on over a hole") {
+  start({"ac", "bc"});
+  const Inbox& inbox = subscribe('c', "t");
+  const Inbox& unrelated = subscribe('c', "other");
+  Client& publisher = add_client({&at('a'), &at('b')});
+  REQUIRE(run_until([&] { return publisher.connected(); }));
+  Broker& first = broker(publisher.broker().broker);
+  cut(first, at('c'));
+  publisher.publish("t", "lost");
+  REQUIRE(flushes(publisher));
+  first.crash();
+  trickle(*this, publisher, 100);
+
+  REQUIRE(receives(inbox, 1));
+  REQUIRE(inbox.gaps.size() == 1);
+  CHECK(inbox.gaps.front().cause == GapCause::publisher_moved);
+  run_for(3s);
+  const Inbox& latecomer = subscribe('c', "t");
+  publisher.publish("t", "last");
+  CHECK(receives(inbox, 101));
+  CHECK(inbox.gaps.size() == 1);
+  CHECK(latecomer.gaps.empty());
+  CHECK(unrelated.gaps.empty());
+}
+
+TEST_CASE_FIXTURE(Scenario,
+                  "what a publisher left at a broker in between is not taken for a repeat") {
+  start({"ac", "bc"});
+  const Inbox& inbox = subscribe('c', "t");
+  Client& publisher = add_client({&at('a'), &at('b')});
+  REQUIRE(run_until([&] { return publisher.connected(); }));
+  Broker& other = at(publisher.broker().broker == "a" ? 'b' : 'a');
+  cut(other, at('c'));
+  for (const std::string& payload : numbered(3)) {
+    publisher.publish("t", payload);
+    REQUIRE(flushes(publisher));
+    publisher.move_on();
+  }
+  REQUIRE(receives(inbox, 2));
+  heal(other, at('c'));
+  run_for(1s);
+  CHECK(inbox.payloads() == Texts{"0", "2"});
+  REQUIRE_FALSE(inbox.gaps.empty());
+  CHECK(inbox.gaps.back().count == 1);
 }
 
 }  // namespace plait::testing

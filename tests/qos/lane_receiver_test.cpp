@@ -59,10 +59,10 @@ TEST_CASE("a publish that was retried at another broker passes once") {
   const LaneKey first{Incarnation{1}, LaneId{1}};
   const LaneKey second{Incarnation{2}, LaneId{1}};
   const Instant now{1h};
-  CHECK(filter.check(first, arrival_of(1, 5), now) == RetryFilter::Verdict::fresh);
-  CHECK(filter.check(second, arrival_of(1, 5), now) == RetryFilter::Verdict::repeat);
-  CHECK(filter.check(second, arrival_of(11, 5), now) == RetryFilter::Verdict::fresh);
-  CHECK(filter.check(first, arrival_of(6, 5), now) == RetryFilter::Verdict::overtaken);
+  CHECK(filter.check(first, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::fresh);
+  CHECK(filter.check(second, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::repeat);
+  CHECK(filter.check(second, arrival_of(11, 5), now).verdict == RetryFilter::Verdict::fresh);
+  CHECK(filter.check(first, arrival_of(6, 5), now).verdict == RetryFilter::Verdict::overtaken);
 }
 
 }  // namespace
