@@ -28,10 +28,12 @@ struct Command {
 std::string help_text(const Command& command);
 
 // Each is defined in the file of its name.
+Command broker_command();
 Command pub_command();
 Command sub_command();
 Command status_command();
 Command route_command();
 Command bench_command();
+Command demo_command();
 
 }  // namespace plait::cli

@@ -1,6 +1,1 @@
-foreach(folder protocol config broker client)
-  if(TARGET Plait::${folder})
-    list(APPEND layers ${folder})
-  endif()
-endforeach()
-plait_layer(lab USES ${layers} PUBLIC Threads::Threads PRIVATE Boost::json)
+plait_layer(lab USES protocol config broker client PUBLIC Threads::Threads PRIVATE Boost::json)

@@ -1,5 +1,2 @@
-if(NOT TARGET Plait::qos)
-  return()
-endif()
 plait_suite(Plait::config Plait::lab)
 target_compile_definitions(config_tests PRIVATE PLAIT_EXAMPLES="${PROJECT_SOURCE_DIR}/config/examples")

@@ -1,0 +1,151 @@
+#include "lab/demo.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "cli/stop_signal.hpp"
+#include "lab/feed.hpp"
+#include "lab/five_sites.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::cli {
+namespace {
+
+/// Published with all brokers up, and as many again across the loss of one.
+constexpr int records_per_act = 3000;
+/// How many go between two looks at whether to stop.
+constexpr int records_per_step = 100;
+
+using DemoResults = std::vector<lab::Demo::Result>;
+
+template <class... Args>
+void narrate(fmt::format_string<Args...> format, Args&&... args) {
+  if (!write_output(fmt::format(format, std::forward<Args>(args)...) + '\n')) {
+    throw std::runtime_error("stopped before the end");
+  }
+}
+
+lab::DemoFeed feed_from(const Arguments& arguments) {
+  constexpr int most = 2 * records_per_act;
+  const std::vector<std::string> records = arguments.has("feed")
+                                               ? lab::read_feed(arguments.text("feed"), most, tell)
+                                               : lab::generate_flights(most, 1);
+  return arguments.parsed(
+      "where", [&](const std::string& filter) { return lab::DemoFeed(records, filter); });
+}
+
+void introduce(const lab::DemoFeed& feed, const Arguments& arguments) {
+  narrate("Feed: {} records, {}; {} pass the filter {}", feed.size(),
+          arguments.has("feed") ? "from the start of the file" : "made-up aircraft positions",
+          feed.wanted(feed.size()).size(), protocol::printable(feed.filter()));
+  std::vector<std::vector<std::string>> rows;
+  for (const lab::Topology::Link& link : lab::five_sites().links) {
+    rows.push_back({"", link.from + " - " + link.to,
+                    fmt::format("{:5.1f} ms", protocol::to_millis(link.forward + link.backward))});
+  }
+  narrate("\nStarting five brokers on loopback, with these round trips between them:\n\n{}",
+          aligned(rows));
+  narrate("Source: {}\n", lab::five_sites_source);
+}
+
+void publish_part(lab::Demo& demo, int count) {
+  for (int done = 0; done < count; done += records_per_step) {
+    if (stop_requested()) throw std::runtime_error("stopped before the end");
+    demo.publish(records_per_step);
+  }
+}
+
+void show_paths(const DemoResults& results) {
+  const auto millis = [](Duration time) {
+    return fmt::format("{:.1f} ms", protocol::to_millis(time));
+  };
+  std::vector<std::vector<std::string>> rows{
+      {"", "ROUTING", "PATH", "MESSAGES", "MEDIAN", "SLOWEST"}};
+  for (const lab::Demo::Result& result : results) {
+    for (const lab::Stretch& stretch : result.stretches) {
+      rows.push_back(
+          {"", std::string(result.routing), fmt::to_string(fmt::join(stretch.path, " -> ")),
+           std::to_string(stretch.count), millis(stretch.median), millis(stretch.slowest)});
+    }
+  }
+  narrate("\n{}", aligned(rows));
+}
+
+void show_verdict(const DemoResults& results) {
+  bool faultless = true;
+  for (const auto& [routing, stretches, wanted, audit, gaps] : results) {
+    narrate("{}: {} of {} arrived; {} doubled, {} out of order, {} unwanted, {} gaps", routing,
+            wanted - audit.lost, wanted, audit.doubled, audit.out_of_order, audit.unwanted, gaps);
+    faultless = faultless && audit == lab::Audit{} && gaps == 0;
+  }
+  if (!faultless) throw std::runtime_error("the messages did not all arrive once and in order");
+  narrate("Nothing was lost.");
+}
+
+void keep_running(lab::Demo& demo) {
+  demo.unsubscribe();
+  lab::Cluster& cluster = demo.cluster();
+  cluster.broker("france").start();
+  std::vector<std::vector<std::string>> rows{{"", "BROKER", "ADDRESS", "PROCESS"}};
+  for (const std::string& site : lab::five_sites().sites) {
+    lab::BrokerProcess& each = cluster.broker(site);
+    rows.push_back({"", site, each.address(), std::to_string(each.process().pid())});
+  }
+  narrate("\nFrance is back, and the feed goes on.\n\n{}", aligned(rows));
+  narrate(
+      "Try these in another terminal. Ctrl-C here stops everything.\n\n"
+      "  {0} status --broker {1}\n"
+      "  {0} route flights/best --to israel --broker {1}\n"
+      "  {0} sub flights/best --count 5 --json --broker {2}",
+      lab::own_executable().string(), cluster.broker("uk").address(),
+      cluster.broker("israel").address());
+  while (!stop_requested()) {
+    // Publishing would come to wait, deaf to signals, for a broker that the user has ended.
+    if (cluster.broker("uk").active()) demo.publish(records_per_step / 10);
+    std::this_thread::sleep_for(90ms);
+  }
+}
+
+Exit run_demo(const Arguments& arguments) {
+  lab::DemoFeed feed = feed_from(arguments);
+  catch_stop_signals();
+  introduce(feed, arguments);
+  lab::Demo demo(lab::own_executable(), std::move(feed));
+
+  narrate(
+      "Publishing {} records a second in the UK, on one topic for each routing policy.\n"
+      "Latency is from the publisher's call to the callback of a subscriber in Israel.",
+      lab::Demo::rate);
+  publish_part(demo, records_per_act);
+  show_paths(demo.results());
+
+  narrate("Publishing on, and killing the broker in France (SIGKILL) in mid-stream.");
+  publish_part(demo, records_per_act / 3);
+  demo.cluster().broker("france").kill();
+  publish_part(demo, records_per_act - records_per_act / 3);
+  const DemoResults results = demo.results();
+  show_paths(results);
+  show_verdict(results);
+
+  if (arguments.has("keep")) keep_running(demo);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command demo_command() {
+  return {.name = "demo",
+          .summary = "Run five sites on this machine, and lose one of them",
+          .details =
+              "It sends aircraft positions from the UK to Israel, by the direct link and by the\n"
+              "fastest route, then kills the broker on that route. It fails if a message is lost.",
+          .syntax = {{},
+                     {{"feed", "FILE", "Publish these records: JSON Lines, .csv or .tsv"},
+                      {"where", "CONDITION", "The subscriber's filter", "lat BETWEEN 35 AND 45"},
+                      {"keep", "", "Leave the brokers and the feed running until Ctrl-C"}}},
+          .examples = {"plait demo --keep", "plait demo --feed ships.csv --where 'speed > 10'"},
+          .run = run_demo};
+}
+
+}  // namespace plait::cli

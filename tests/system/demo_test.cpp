@@ -1,0 +1,39 @@
+// `plait demo` as people run it.
+#include <csignal>
+
+#include <doctest/doctest.h>
+
+#include "fixtures.hpp"
+
+using namespace plait;
+
+TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind") {
+  lab::TempDir folder;
+  const auto feed = folder.write("feed.csv", "callsign;lat\r\nA;40,5\r\nB;50,5\r\nC;\r\n");
+  lab::Command command = test::plait_command({"demo", "--feed", feed, "--keep"});
+  const auto scratch = feed.parent_path() / "scratch";
+  std::filesystem::create_directory(scratch);
+  command.environment = {"TMPDIR=" + scratch.string()};
+
+  lab::Process demo(command);
+  const bool kept = demo.prints("Ctrl-C", 2 * lab::patience);
+  const std::string output = demo.output();
+  CAPTURE(output);
+  CAPTURE(demo.errors());
+  REQUIRE(kept);
+  for (const char* expected : {"uk -> israel", "uk -> france -> israel", "direct: 2000 of 2000",
+                               "best: 2000 of 2000", "Nothing was lost."}) {
+    CHECK(output.c_str() == doctest::Contains(expected));
+  }
+
+  const std::size_t start = output.rfind("127.0.0.1:");
+  const std::string israel = output.substr(start, output.find('\n', start) - start);
+  const lab::Command sub = test::plait_command(
+      {"sub", "flights/best", "--where", "lat > 50", "--count", "1", "--broker", israel});
+  CHECK(lab::run(sub).output == "{\"callsign\":\"B\",\"lat\":50.5}\n");
+
+  demo.signal(SIGINT);
+  CHECK(demo.wait() == 0);
+  CHECK(lab::run(sub).status == 1);
+  CHECK(std::filesystem::is_empty(scratch));
+}
