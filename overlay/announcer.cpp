@@ -78,6 +78,7 @@ void Announcer::announce(Instant now) {
       record_.links.push_back(neighbour.report.to_wire(peer));
     }
   }
+  record_.given_up = roster_.given_up();
   ++record_.sequence;
   roster_.offer(record_, now);
   links_.flood(protocol::encode_frame(record_));

@@ -30,6 +30,9 @@ class Announcer {
   /// Tells the overlay that this broker is going and owes nobody a message.
   void leave(Instant now);
 
+  /// Floods a new record at once.
+  void announce(Instant now);
+
   /// Follows one link, which is null when it is down.
   void observe(BrokerId peer, const Link* link, Instant now);
   void advance(Instant now);
@@ -40,8 +43,6 @@ class Announcer {
     LinkReport report;
     Instant down_since = never;
   };
-
-  void announce(Instant now);
 
   Duration forget_after_;
   Links& links_;

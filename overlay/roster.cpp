@@ -21,6 +21,7 @@ void check_record(const wire::LinkStateT& record) {
     throw protocol::WireError(error.what());
   }
   if (record.site.size() > protocol::max_topic_size || record.links.size() > Roster::max_brokers ||
+      record.given_up.size() > Roster::max_brokers ||
       !std::ranges::is_sorted(record.links, {}, &wire::Adjacency::peer)) {
     throw protocol::WireError("a link-state record is malformed");
   }
@@ -64,6 +65,9 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
   } else {
     record.forgotten = found->second.record.forgotten;
   }
+  if (times_given_up_in(record) > times_given_up_in(found->second.record)) {
+    events_.emplace_back(PossibleLoss{record.name});
+  }
   if (record.left) {
     record.forgotten = true;
     events_.emplace_back(BrokerGone{broker});
@@ -78,6 +82,22 @@ void Roster::note_replacement(BrokerId broker, const Member& old, const wire::Li
   events_.emplace_back(BrokerGone{broker});
   const bool accounted_for = old.record.left && record.generation <= old.record.generation + 1;
   if (!accounted_for) events_.emplace_back(PossibleLoss{record.name});
+}
+
+std::uint64_t Roster::times_given_up_in(const wire::LinkStateT& record) const {
+  const wire::LinkStateT* own = find(self_);
+  if (own == nullptr) return 0;
+  const auto found = std::ranges::find(record.given_up, own->incarnation, &wire::GivenUp::run);
+  return found == record.given_up.end() ? 0 : found->times();
+}
+
+std::vector<wire::GivenUp> Roster::given_up() const {
+  std::vector<wire::GivenUp> runs;
+  for (const auto& [broker, member] : members_) {
+    if (member.times_given_up > 0)
+      runs.emplace_back(member.record.incarnation, member.times_given_up);
+  }
+  return runs;
 }
 
 void Roster::make_room() {
@@ -99,27 +119,28 @@ void Roster::revive(BrokerId broker, Instant now) {
   review_at_ = std::min(review_at_, now + review_delay);
 }
 
-void Roster::advance(Instant now) {
-  if (now < review_at_) return;
+bool Roster::advance(Instant now) {
+  if (now < review_at_) return false;
   review_at_ = never;
-  for (auto& [broker, member] : members_) review(broker, member, now);
+  bool gave_up = false;
+  for (auto& [broker, member] : members_) gave_up = review(broker, member, now) || gave_up;
+  return gave_up;
 }
 
-void Roster::review(BrokerId broker, Member& member, Instant now) {
-  if (member.record.left) return;
+bool Roster::review(BrokerId broker, Member& member, Instant now) {
+  if (member.record.left) return false;
   if (reachable(broker)) {
     member.unreachable_since = never;
     if (std::exchange(member.record.forgotten, false)) events_.emplace_back(BrokerReturned{broker});
     // The loss went on after it was first reported.
     if (std::exchange(member.mourned, false))
       events_.emplace_back(PossibleLoss{member.record.name});
-    return;
+    return false;
   }
   member.unreachable_since = std::min(member.unreachable_since, now);
-  if (member.record.forgotten) return;
+  if (member.record.forgotten) return false;
 
-  // The other side runs the same timer and may have started it sooner. Our subscribers have to
-  // hear of a loss before it can drop what it keeps for them.
+  // A broker that has died will never say so, and our subscribers should not wait the full time.
   const Instant mourn_at = member.unreachable_since + forget_after_ / 2;
   const Instant forget_at = member.unreachable_since + forget_after_;
   if (now >= mourn_at && !std::exchange(member.mourned, true)) {
@@ -127,10 +148,12 @@ void Roster::review(BrokerId broker, Member& member, Instant now) {
   }
   if (now >= forget_at) {
     member.record.forgotten = true;
+    ++member.times_given_up;
     events_.emplace_back(BrokerGone{broker});
   } else {
     review_at_ = std::min(review_at_, member.mourned ? forget_at : mourn_at);
   }
+  return member.record.forgotten;
 }
 
 const wire::LinkStateT* Roster::find(BrokerId broker) const {

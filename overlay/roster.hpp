@@ -3,6 +3,9 @@
 //
 // A broker that is given up keeps its record, so that the overlay can find it again without anybody
 // repeating news. Such records make room when the table is full.
+//
+// The broker that was given up may have noticed nothing: it stood still, or its timers are longer.
+// So a record counts how often its broker has given each other up, and a rise is a possible loss.
 #pragma once
 
 #include <map>
@@ -19,6 +22,7 @@ struct Member {
   Instant unreachable_since = never;
   /// Subscribers have been told that its messages may be lost.
   bool mourned = false;
+  std::uint64_t times_given_up = 0;
 };
 
 /// Whether `a` supersedes `b`.
@@ -37,7 +41,9 @@ class Roster {
   /// A broker that was given up has been heard of.
   void revive(BrokerId broker, Instant now);
 
-  void advance(Instant now);
+  /// Returns whether it gave a broker up, which this broker's record has to say.
+  bool advance(Instant now);
+  [[nodiscard]] std::vector<wire::GivenUp> given_up() const;
   [[nodiscard]] Instant next_deadline() const { return review_at_; }
 
   [[nodiscard]] const std::map<BrokerId, Member>& members() const { return members_; }
@@ -55,8 +61,10 @@ class Roster {
 
  private:
   void note_replacement(BrokerId broker, const Member& old, const wire::LinkStateT& record);
+  [[nodiscard]] std::uint64_t times_given_up_in(const wire::LinkStateT& record) const;
   void make_room();
-  void review(BrokerId broker, Member& member, Instant now);
+  /// Returns whether it gave the broker up.
+  bool review(BrokerId broker, Member& member, Instant now);
   void rebuild_graph();
 
   BrokerId self_;

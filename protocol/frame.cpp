@@ -62,7 +62,9 @@ bool safe_to_unpack(const wire::Header& header) {
   if (const auto* published = header.content_as_Published()) {
     return aligned(published->first_sequences());
   }
-  if (const auto* record = header.content_as_LinkState()) return aligned(record->links());
+  if (const auto* record = header.content_as_LinkState()) {
+    return aligned(record->links()) && aligned(record->given_up());
+  }
   if (const auto* digest = header.content_as_SummaryDigest()) return aligned(digest->versions());
   if (const auto* routed = header.content_as_Routed()) {
     return aligned(routed->path()) &&

@@ -128,6 +128,25 @@ TEST_CASE_FIXTURE(Scenario, "a lost origin is reported as a gap") {
   CHECK(inbox.gaps.front().origin == "a");
 }
 
+TEST_CASE_FIXTURE(Scenario, "a broker that was given up without noticing reports a gap") {
+  build({"ab", "bc"});
+  at('a').options.overlay.forget_after = 2s;
+  REQUIRE(converge());
+  const Inbox& inbox = subscribe('c', "t");
+  Client& publisher = connect('a');
+  for (std::size_t round = 1; round <= 2; ++round) {
+    cut(at('a'), at('b'));
+    publisher.publish("t", "lost");
+    run_for(10s);
+    heal(at('a'), at('b'));
+    REQUIRE(converge());
+    CHECK(inbox.messages.empty());
+    REQUIRE(inbox.gaps.size() == round);
+    CHECK(inbox.gaps.back().cause == GapCause::origin_lost);
+    CHECK(inbox.gaps.back().origin == "a");
+  }
+}
+
 TEST_CASE_FIXTURE(Scenario, "a publish that is repeated at another broker arrives once") {
   start({"ab", "bc", "ca"});
   const Inbox& inbox = subscribe('c', "t");
