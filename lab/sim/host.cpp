@@ -104,8 +104,10 @@ void Host::turn() {
   if (!running_ || network_.now() < paused_until_) return;
   const bool had_input = !noticed_.empty();
   for (const ConnectionId id : std::exchange(unresolved_, {})) on_closed(id, "host not found");
-  std::swap(in_turn_, noticed_);
-  for (const auto& socket : in_turn_) report(socket);
+  for (const auto& socket : std::exchange(noticed_, {})) {
+    in_turn_.push_back(socket);
+    report(socket);
+  }
   advance();
   for (const auto& socket : in_turn_) flush(*socket);
   in_turn_.clear();
