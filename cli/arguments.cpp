@@ -17,12 +17,16 @@ namespace {
 namespace po = boost::program_options;
 using protocol::InputError;
 
+bool looks_like_option(std::string_view word) {
+  return word.size() > 2 && word.starts_with("--") &&
+         std::isalpha(static_cast<unsigned char>(word[2])) != 0;
+}
+
 /// Boost would take any word that starts with two dashes for an option, even "--- start ---".
 std::vector<po::option> take_dashed_word(std::vector<std::string>& words) {
   const std::string& word = words.front();
   const bool is_help = word == "-h";
-  const bool is_data = word.size() > 2 && word.starts_with("--") &&
-                       std::isalpha(static_cast<unsigned char>(word[2])) == 0;
+  const bool is_data = word.size() > 2 && word.starts_with("--") && !looks_like_option(word);
   if (!is_help && !is_data) return {};
   po::option taken = is_help ? po::option("help", {}) : po::option("", {word});
   taken.original_tokens = {word};
@@ -86,6 +90,11 @@ Arguments::Arguments(const Syntax& syntax, const std::vector<std::string>& words
     if (word.string_key.empty()) {
       add_operand(syntax, operands++, value);
     } else {
+      // Boost takes whatever follows for the value, also when that was forgotten.
+      if (word.original_tokens.size() > 1 && looks_like_option(value)) {
+        refuse(word.string_key,
+               fmt::format("expected its value but found {}", protocol::quote(value)));
+      }
       add_option(option_named(options, word.string_key), value);
     }
   }

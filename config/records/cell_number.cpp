@@ -13,6 +13,20 @@ bool take_one_of(std::string_view& text, std::string_view characters) {
   return true;
 }
 
+bool take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// The minus of typesetters, and those of accountants: (5) and 5-.
+bool take_typeset_minus(std::string_view& text) {
+  if (take(text, "\u2212")) return true;
+  if (!text.ends_with('-') && !(text.ends_with(')') && take(text, "("))) return false;
+  text.remove_suffix(1);
+  return true;
+}
+
 std::string_view take_digits(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
   text.remove_prefix(digits.size());
@@ -75,9 +89,11 @@ bool may_be_thousands(std::string_view cell) {
 }
 
 bool resembles_number(std::string_view cell) {
+  const bool odd_sign = take_typeset_minus(cell);
   take_one_of(cell, "-");
-  if (take_digits(cell).empty() || cell.empty()) return false;
-  while (take_one_of(cell, ".,' ")) {
+  if (take_digits(cell).empty()) return false;
+  if (cell.empty()) return odd_sign;
+  while (take_one_of(cell, ".,' ") || take(cell, "\u00A0") || take(cell, "\u202F")) {
     const std::size_t digits = take_digits(cell).size();
     if (cell.empty()) return digits > 0;
     if (digits != 3) return false;

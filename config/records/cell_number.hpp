@@ -20,7 +20,7 @@ std::optional<DecimalMark> decimal_mark_in(std::string_view cell);
 /// 1,234 or 12.500: either a fraction or a whole number with its thousands set apart.
 bool may_be_thousands(std::string_view cell);
 
-/// A number in some country, such as 1,5 or 1.234,50 or 12 000.
+/// A number in some country, or trade, such as 1,5 or 1.234,50 or 12 000 or (74.5).
 bool resembles_number(std::string_view cell);
 
 }  // namespace plait::config

@@ -90,6 +90,7 @@ void TableReader::read_header(bool stated) {
   header_ = std::move(*row);
   for (const std::string& cell : header_.cells) columns_.emplace_back(trimmed(cell));
   columns_ = distinct_names(std::move(columns_));
+  first_cells_.resize(columns_.size());
 }
 
 std::size_t TableReader::column(std::string_view name) const {
@@ -146,10 +147,24 @@ std::optional<std::string> TableReader::number(const Row& row, std::size_t colum
   if (!number && resembles_number(cell)) {
     note_once("number", row,
               fmt::format("{} and its like stay text: numbers are read with a decimal {} (see "
-                          "--decimal), no thousands separator and no leading zero",
+                          "--decimal), a plain minus in front, no thousands separator and no "
+                          "leading zero",
                           quote(cell), mark == DecimalMark::point ? "point" : "comma"));
+  } else if (!cell.empty()) {
+    note_mixture(row, column, number.has_value());
   }
   return number;
+}
+
+/// A row of units, a total or an "n/a" would otherwise pass unseen, and fail every comparison.
+void TableReader::note_mixture(const Row& row, std::size_t column, bool is_number) {
+  std::optional<FirstCell>& first = first_cells_[column];
+  if (!first) first = FirstCell{row.line, is_number};
+  if (first->is_number == is_number || noted_.contains("mixture")) return;
+  note_once("mixture", row,
+            fmt::format("column {} has {} here but {} on line {}; each is published as it is",
+                        quote(columns_[column]), is_number ? "a number" : "text",
+                        is_number ? "text" : "a number", first->line));
 }
 
 void TableReader::settle_decimal_mark(const Row& row, std::string_view cell) {

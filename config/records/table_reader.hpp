@@ -35,11 +35,17 @@ class TableReader {
   [[noreturn]] void refuse(const Row& row, std::string_view cause) const;
 
  private:
+  struct FirstCell {
+    std::size_t line;
+    bool is_number;
+  };
+
   void read_sample(TableOptions& options);
   void read_header(bool stated);
   std::optional<Row> next_row();
   std::optional<Row> split(std::size_t line, std::string_view text);
   void settle_decimal_mark(const Row& row, std::string_view cell);
+  void note_mixture(const Row& row, std::size_t column, bool is_number);
   void note_once(std::string_view kind, const Row& row, std::string_view remark);
 
   LineReader lines_;
@@ -53,6 +59,8 @@ class TableReader {
   RowSplitter splitter_{','};
   Row header_;
   std::vector<std::string> columns_;
+  /// Of each column, the first that was filled.
+  std::vector<std::optional<FirstCell>> first_cells_;
 };
 
 }  // namespace plait::config

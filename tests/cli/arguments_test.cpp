@@ -34,6 +34,7 @@ TEST_CASE("data may start with a dash, or be empty") {
     CHECK(arguments_of({"t", data}).text("MESSAGE") == data);
     CHECK(arguments_of({"t", "--where", data}).text("where") == data);
   }
+  CHECK(arguments_of({"t", "--where=--json"}).text("where") == "--json");
   CHECK(arguments_of({"t", "--", "--json"}).text("MESSAGE") == "--json");
 }
 

@@ -127,6 +127,17 @@ TEST_CASE("thousands or a fraction is never guessed") {
   CHECK(grouped.notes.c_str() == doctest::Contains("line 2: \"1.234\" and its like stay text"));
 }
 
+TEST_CASE("text where a number was meant is pointed out") {
+  for (const std::string text : {"\u221274.5", "(74.5)", "74-", "367\u00A0000"}) {
+    const Reading reading = read_records("t.csv", "n\n" + text);
+    CHECK(reading.records == fmt::format("{{\"n\":\"{}\"}}\n", text));
+    CHECK(reading.notes.c_str() == doctest::Contains("and its like stay text"));
+  }
+  CHECK(read_records("t.csv", "a,b\nx,1\ny,n/a\n").notes.c_str() ==
+        doctest::Contains(R"(line 3: column "b" has text here but a number on line 2)"));
+  CHECK(read_records("t.csv", "a,b\n(x),1\n-,\n(),2\n").notes == "");
+}
+
 TEST_CASE("a skipped title is pointed out, and can be overruled") {
   CHECK(read_records("t.csv", "Prices\na,b\nx,y\n").notes.c_str() ==
         doctest::Contains("line 1: skipped as a title; the header is line 2"));

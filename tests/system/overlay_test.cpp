@@ -32,12 +32,19 @@ class NumberedStream {
     });
   }
 
-  void check_once_and_in_order() const {
+  /// A broker that crashed may have taken messages of its own publishers with it, which nobody else
+  /// can rule out, so its return is reported as a gap with its name.
+  void check_once_and_in_order(const std::vector<std::string>& crashed = {}) const {
     REQUIRE(recorder_.reaches(next_ - 1));
     std::vector<std::int64_t> all(next_);
     std::iota(all.begin(), all.end(), 0);
     CHECK(recorder_.numbers() == all);
-    CHECK(recorder_.gaps().empty());
+    std::vector<std::string> blamed;
+    for (const Gap& gap : recorder_.gaps()) {
+      CHECK(gap.cause == GapCause::origin_lost);
+      blamed.push_back(gap.origin);
+    }
+    CHECK(blamed == crashed);
   }
 
  private:
@@ -106,8 +113,10 @@ TEST_CASE("the only relay restarts and rejoins, and what waited for it arrives")
   test::Overlay overlay(test::chain());
   NumberedStream stream(overlay);
   stream.publish(100);
+  std::vector<std::string> crashed;
   SUBCASE("after SIGKILL") {
     overlay.broker("b").kill();
+    crashed = {"b"};
   }
   SUBCASE("after SIGTERM") {
     CHECK(overlay.broker("b").stop() == 0);
@@ -116,7 +125,7 @@ TEST_CASE("the only relay restarts and rejoins, and what waited for it arrives")
   overlay.broker("b").start();
   CHECK(overlay.converges());
   stream.publish(100);
-  stream.check_once_and_in_order();
+  stream.check_once_and_in_order(crashed);
 }
 
 TEST_CASE("nothing is lost with the broker or the link that held it") {
