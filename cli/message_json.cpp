@@ -21,7 +21,7 @@ std::string json_string(std::string_view text) {
 std::string base64(std::string_view bytes) {
   namespace iterators = boost::archive::iterators;
   using Encoder = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-  std::string text(Encoder(bytes.data()), Encoder(bytes.data() + bytes.size()));
+  std::string text(Encoder(bytes.begin()), Encoder(bytes.end()));
   return text.append((3 - bytes.size() % 3) % 3, '=');
 }
 

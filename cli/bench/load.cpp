@@ -46,6 +46,8 @@ LoadResult Load::run() {
   start_ = BenchClock::now();
   std::vector<std::future<LoadResult>> consumers;
   std::vector<std::future<void>> producers;
+  consumers.reserve(receivers_.size());
+  producers.reserve(senders_.size());
   for (std::size_t i = 0; i < receivers_.size(); ++i) {
     consumers.push_back(std::async(std::launch::async, [this, i] { return consume(i); }));
   }

@@ -53,6 +53,7 @@ std::string samples_json(const Samples& samples) {
 std::string load_text(const Workload& workload, const LoadResult& result) {
   const Tally& tally = result.tally;
   std::vector<std::string> latencies;
+  latencies.reserve(std::size(shown_percentiles));
   for (const auto& [name, share] : shown_percentiles) {
     latencies.push_back(
         fmt::format("{} {:.3f}", name, protocol::to_millis(tally.latency.percentile(share))));
@@ -68,6 +69,7 @@ std::string load_text(const Workload& workload, const LoadResult& result) {
 std::string load_json(const Workload& workload, const LoadResult& result) {
   const Tally& tally = result.tally;
   std::vector<std::string> latencies;
+  latencies.reserve(std::size(shown_percentiles));
   for (const auto& [name, share] : shown_percentiles) {
     latencies.push_back(
         fmt::format(R"("{}":{})", name, protocol::to_millis(tally.latency.percentile(share))));
