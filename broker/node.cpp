@@ -99,6 +99,7 @@ void Node::advance(Now clocks) {
   if (layers.readiness.ready()) {
     layers.subscriptions.confirm(now);
     layers.intake.admit(now);
+    if (layers.counters.published > 0) layers.overlay.announcer().handle_first_publish(now);
   }
   layers.intake.acknowledge();
   layers.outbound.advance(now);

@@ -127,7 +127,7 @@ void read_topics(const Section& top, Settings& settings) {
       note_unused(settings, "topic.paths");
     }
     if (Duration retention{}; entry.read("retention", retention, protocol::parse_duration)) {
-      entry.refuse("retention", "only durable topics have one; leave it out");
+      note_unused(settings, "topic.retention");
     }
     patterns.add(entry, policy.pattern);
     settings.node.qos.policies.push_back(std::move(policy));

@@ -39,6 +39,10 @@ Announcer::Contest Announcer::handle_own_name(const wire::LinkStateT& record, In
   return Contest::outbid;
 }
 
+void Announcer::handle_first_publish(Instant now) {
+  if (!std::exchange(record_.published, true)) announce(now);
+}
+
 void Announcer::leave(Instant now) {
   record_.left = true;
   announce(now);

@@ -27,6 +27,8 @@ class Announcer {
 
   /// The record tells a broker that hears of this run late that it has a summary to ask for.
   void set_summary_version(std::uint64_t version) { record_.summary_version = version; }
+  /// The record tells a broker that hears of this run late that it may have missed messages.
+  void handle_first_publish(Instant now);
   /// Tells the overlay that this broker is going and owes nobody a message.
   void leave(Instant now);
 

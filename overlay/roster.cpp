@@ -80,7 +80,9 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
 
 void Roster::note_replacement(BrokerId broker, const Member& old, const wire::LinkStateT& record) {
   events_.emplace_back(BrokerGone{broker});
-  const bool accounted_for = old.record.left && record.generation <= old.record.generation + 1;
+  // A run that published before we heard of it may not have heard of our subscribers either.
+  const bool accounted_for =
+      old.record.left && !record.published && record.generation <= old.record.generation + 1;
   if (!accounted_for) events_.emplace_back(PossibleLoss{record.name});
 }
 

@@ -29,6 +29,11 @@ void Backlog::excuse(Instant now) {
   earn(full_patience_);
 }
 
+void Backlog::handle_arrival(Instant now) {
+  advance(now);
+  largest_ = 0;
+}
+
 void Backlog::set_window(std::size_t window, Instant now) {
   advance(now);
   window_ = window;
@@ -52,7 +57,8 @@ void Backlog::advance(Instant now) {
   lagging_ = lagging_ || patience_ == -grace();
 }
 
-/// Progress shows only when a whole message has been taken, so a large one is given longer.
+/// Progress shows only when a whole message has been taken, so a large one is given longer to
+/// travel.
 Duration Backlog::grace() const {
   return Duration(1s) * static_cast<std::int64_t>(largest_ / MiB);
 }

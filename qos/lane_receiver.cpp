@@ -16,7 +16,7 @@ LaneReceiver::Verdict LaneReceiver::accept(std::uint64_t sequence, Waiting waiti
   if (sequence < received_ || overlaps) return Verdict::duplicate;
   if (bytes_ >= limit_ && sequence != consumed_) return Verdict::no_room;
 
-  bytes_ += waiting.arrival.batch->footprint();
+  bytes_ += waiting.footprint();
   waiting_.emplace_hint(after, sequence, std::move(waiting));
   advance_received();
   return Verdict::kept;
@@ -50,7 +50,7 @@ const LaneReceiver::Waiting* LaneReceiver::next() const {
 void LaneReceiver::pop() {
   const Arrival& arrival = waiting_.begin()->second.arrival;
   consumed_ += arrival.wanted.size();
-  bytes_ -= arrival.batch->footprint();
+  bytes_ -= waiting_.begin()->second.footprint();
   waiting_.erase(waiting_.begin());
 }
 

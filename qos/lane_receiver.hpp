@@ -13,6 +13,10 @@ class LaneReceiver {
   struct Waiting {
     Arrival arrival;
     std::vector<wire::Barrier> barriers;
+
+    [[nodiscard]] std::size_t footprint() const {
+      return arrival.batch->footprint() + barriers.size() * sizeof(wire::Barrier);
+    }
   };
 
   enum class Verdict : std::uint8_t { kept, duplicate, no_room };

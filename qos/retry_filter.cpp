@@ -1,9 +1,12 @@
 #include "qos/retry_filter.hpp"
 
+#include <algorithm>
+
 namespace plait::qos {
 namespace {
 
 constexpr std::size_t max_spans = 8;
+constexpr std::size_t max_recent = 64;
 /// Ample for the overlay to notice that a broker has died.
 constexpr Duration detection_time = 1min;
 
@@ -13,7 +16,9 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   const wire::Provenance& provenance = arrival.batch->provenance();
   const std::uint64_t first = provenance.first_sequence() + arrival.wanted.first();
   const std::uint64_t end = provenance.first_sequence() + arrival.wanted.end();
-  Spans& spans = spans_of({provenance.publisher(), lane.lane}, now);
+  History& history = history_of(provenance.publisher(), now);
+  if (history.has_passed(lane.origin, arrival)) return {Verdict::repeat};
+  Spans& spans = history.lanes[lane.lane];
 
   bool overtaken = false;
   for (const Span& span : spans) {
@@ -23,6 +28,7 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   }
   if (overtaken) return {Verdict::overtaken};
 
+  history.remember(lane.origin, arrival);
   const std::uint64_t stay = arrival.stay.first_sequence;
   if (spans.empty() || spans.back().origin != lane.origin || spans.back().stay != stay) {
     const bool seamless =
@@ -40,15 +46,29 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   return {Verdict::fresh, span.after_hole ? &span.warned : nullptr};
 }
 
-RetryFilter::Spans& RetryFilter::spans_of(Key key, Instant now) {
-  if (const auto found = young_.find(key); found != young_.end()) return found->second;
-  Spans spans;
-  if (const auto found = old_.find(key); found != old_.end()) spans = std::move(found->second);
+bool RetryFilter::History::has_passed(Incarnation origin, const Arrival& arrival) const {
+  const std::uint64_t first = arrival.batch->provenance().first_sequence();
+  return std::ranges::any_of(recent, [&](const Passed& passed) {
+    return passed.first_sequence == first && passed.origin != origin &&
+           passed.messages.contains(arrival.wanted);
+  });
+}
+
+void RetryFilter::History::remember(Incarnation origin, const Arrival& arrival) {
+  if (recent.size() < max_recent) recent.emplace_back();
+  recent[batches++ % max_recent] = {origin, arrival.batch->provenance().first_sequence(),
+                                    arrival.wanted};
+}
+
+RetryFilter::History& RetryFilter::history_of(PublisherId publisher, Instant now) {
+  if (const auto found = young_.find(publisher); found != young_.end()) return found->second;
+  History history;
+  if (const auto found = old_.find(publisher); found != old_.end()) history = std::move(found->second);
   if (now >= ages_at_ || young_.size() >= max_publishers) {
     old_ = std::exchange(young_, {});
     ages_at_ = now + memory_;
   }
-  return young_[key] = std::move(spans);
+  return young_[publisher] = std::move(history);
 }
 
 }  // namespace plait::qos

@@ -5,10 +5,14 @@
 // Within a lane, a publisher's sequences rise. For each publisher this remembers the spans that its
 // last few origins have delivered, and lets through only what comes after them. A span lies
 // within one stay, so whatever falls inside it went through its origin.
+//
+// Two origins with different policies put one batch into different lanes. For that case the last
+// few batches are also remembered one by one.
 #pragma once
 
 #include <set>
 
+#include <boost/container/flat_map.hpp>
 #include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 
@@ -51,14 +55,29 @@ class RetryFilter {
     Warned warned;
   };
   using Spans = boost::container::small_vector<Span, 1>;
-  using Key = std::pair<PublisherId, LaneId>;
 
-  Spans& spans_of(Key key, Instant now);
+  struct Passed {
+    Incarnation origin;
+    std::uint64_t first_sequence;
+    protocol::Selection messages;
+  };
+
+  struct History {
+    boost::container::flat_map<LaneId, Spans> lanes;
+    /// A ring, in which `batches` counts the writes.
+    std::vector<Passed> recent;
+    std::size_t batches = 0;
+
+    [[nodiscard]] bool has_passed(Incarnation origin, const Arrival& arrival) const;
+    void remember(Incarnation origin, const Arrival& arrival);
+  };
+
+  History& history_of(PublisherId publisher, Instant now);
 
   Duration memory_;
   /// Two generations: the older is dropped whole, which needs no bookkeeping per publisher.
-  boost::unordered_flat_map<Key, Spans> young_;
-  boost::unordered_flat_map<Key, Spans> old_;
+  boost::unordered_flat_map<PublisherId, History> young_;
+  boost::unordered_flat_map<PublisherId, History> old_;
   Instant ages_at_;
 };
 

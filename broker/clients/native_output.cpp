@@ -30,6 +30,7 @@ void write_item(Header header, std::uint64_t serial, Bytes& out, Instant /*now*/
 }  // namespace
 
 void write_frames(Outbox& outbox, Bytes& out, Instant now) {
+  if (!outbox.has_unwritten()) outbox.handle_drained(now);
   const std::size_t enough = out.size() + client_write_size;
   while (out.size() < enough) {
     const Outbox::Item* item = outbox.take();

@@ -5,7 +5,8 @@
 
 namespace plait::broker {
 
-/// Appends frames for the next items, until there are none or enough for one write.
+/// Appends frames for the next items, until there are none or enough for one write. Call it
+/// only once the connection has taken the frames before.
 void write_frames(Outbox& outbox, Bytes& out, Instant now);
 
 }  // namespace plait::broker

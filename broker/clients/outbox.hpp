@@ -45,6 +45,8 @@ class Outbox {
   /// Goes on after `serial`, and returns false if it cannot.
   bool rewind(std::uint64_t serial);
 
+  /// The connection has taken all that was written.
+  void handle_drained(Instant now) { backlog_.handle_arrival(now); }
   void advance(Instant now) { backlog_.advance(now); }
   [[nodiscard]] const qos::Backlog& backlog() const { return backlog_; }
   /// Since when it has been dropping messages with nothing consumed.

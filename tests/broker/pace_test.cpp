@@ -45,6 +45,19 @@ TEST_CASE_FIXTURE(SmallBuffers, "a subscriber that stops reading is cut off, and
   CHECK(at('b').logged(stuck.name()));
 }
 
+TEST_CASE_FIXTURE(Scenario, "a stuck subscriber holds other topics only briefly, whatever it was sent") {
+  start({"ab"});
+  Client& stuck = connect('a');
+  subscribe(stuck, "big");
+  stuck.set_pace(0);
+  const Inbox& other = subscribe('a', "small");
+  Client& bulk = connect('a');
+  bulk.publish("big", Bytes(8 * MiB, 'x'));
+  REQUIRE(flushes(bulk));
+  connect('a').publish("small", "hello");
+  CHECK(receives(other, 1, 2s));
+}
+
 TEST_CASE_FIXTURE(SmallBuffers, "a consumer at pace slows its publishers and loses nothing") {
   start({"ab", "bc"});
   char site = 'a';

@@ -148,7 +148,7 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
       {"[[topic]]\npattern = 'a'\n[[topic]]\npattern = 'a'", "a.toml:4: topic.pattern:", "line 1"},
       {"[[topic]]\npattern = 'a'\nrouting = 'bset'", "a.toml:3: topic.routing:", "\"best\"?"},
       {"[[topic]]\npattern = 'a'\nbudget = 120", "a.toml:3: topic.budget:", "needs a unit"},
-      {"[[topic]]\npattern = 'a'\nretention = '1h'", "a.toml:3: topic.retention:", "durable"},
+      {"[[topic]]\npattern = 'a'\nretention = 'soon'", "a.toml:3: topic.retention:", "soon"},
       {"[limits]\nconnections = '5'", "a.toml:2: limits.connections:", "without quotes"},
       {"[limits]\nlink_queue = '1KiB'", "a.toml:2: limits.link_queue:", "from 64KiB to 64GiB"},
       {"[limits]\nclient_buffer = '1MiB'", "a.toml:2: limits.client_buffer:", "client_window"},

@@ -65,5 +65,14 @@ TEST_CASE("a publish that was retried at another broker passes once") {
   CHECK(filter.check(first, arrival_of(6, 5), now).verdict == RetryFilter::Verdict::overtaken);
 }
 
+TEST_CASE("a retry is recognised although the two origins put it into different lanes") {
+  RetryFilter filter(1min);
+  const Instant now{1h};
+  const LaneKey other{Incarnation{2}, LaneId{2}};
+  filter.check({Incarnation{1}, LaneId{1}}, arrival_of(1, 5), now);
+  CHECK(filter.check(other, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::repeat);
+  CHECK(filter.check(other, arrival_of(6, 5), now).verdict == RetryFilter::Verdict::fresh);
+}
+
 }  // namespace
 }  // namespace plait::qos
