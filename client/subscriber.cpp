@@ -90,6 +90,7 @@ void Subscriber::restart(const std::string& reason) {
     held.written = held.confirmed = false;
     to_subscribe_.insert(id);
   }
+  overlap_.begin_session();
   farewells_.clear();
   farewells_written_ = 0;
   earlier_serials_ += received();
@@ -116,10 +117,12 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame) {
   expect_serial(deliver.serial);
   const auto delivery = std::make_shared<const Delivery>(deliver, frame.body);
   const Receipt receipt{earlier_serials_ + deliver.serial};
+  const std::size_t passed = overlap_.check(deliver.lane, delivery->batch);
   std::size_t receipts = 0;
   for (auto& [id, wanted] : shares_of(deliver.targets, delivery->batch.present())) {
     const auto found = held_.find(id);
-    if (found == held_.end()) continue;
+    if (passed > 0) wanted = wanted.within(std::min(passed, wanted.end()), wanted.end());
+    if (found == held_.end() || wanted.empty()) continue;
     found->second.started = true;
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;

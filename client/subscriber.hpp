@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "client/overlap_filter.hpp"
 #include "client/session_events.hpp"
 #include "protocol/frame.hpp"
 
@@ -68,6 +69,7 @@ class Subscriber {
   void skip_finished();
 
   std::deque<Event>& events_;
+  OverlapFilter overlap_;
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;

@@ -162,6 +162,25 @@ TEST_CASE_FIXTURE(Scenario, "a publish that is repeated at another broker arrive
   CHECK(inbox.gaps.empty());
 }
 
+TEST_CASE_FIXTURE(Scenario,
+                  "a subscriber that moves to a broker which is behind gets nothing twice") {
+  start({"ab", "ac"});
+  subscribe('b', "t");
+  subscribe('c', "t");
+  Client& subscriber = add_client({&at('b'), &at('c')});
+  const Inbox& inbox = subscribe(subscriber, "t");
+  Broker& behind = at(subscriber.broker().broker == "b" ? 'c' : 'b');
+  cut(at('a'), behind);
+  trickle(*this, connect('a'), 100);
+  REQUIRE(receives(inbox, 50));
+  subscriber.move_on();
+  run_for(1s);
+  REQUIRE(subscriber.broker().broker == behind.name());
+  heal(at('a'), behind);
+  run_for(1s);
+  CHECK(inbox.payloads() == numbered(100));
+}
+
 TEST_CASE_FIXTURE(Scenario, "a gap comes before a moved publisher's stream goes on over a hole") {
   start({"ac", "bc"});
   const Inbox& inbox = subscribe('c', "t");

@@ -10,7 +10,8 @@ namespace plait::client {
 inline constexpr SubscriptionId first_id{1};
 inline constexpr SubscriptionId second_id{2};
 
-inline Bytes welcome(bool resumed = false, std::uint64_t incarnation = 7, std::string broker = "a") {
+inline Bytes welcome(bool resumed = false, std::uint64_t incarnation = 7,
+                     std::string broker = "a") {
   return protocol::encode_frame(wire::WelcomeT{.version = protocol::newest_version,
                                                .broker = std::move(broker),
                                                .incarnation = Incarnation{incarnation},
@@ -38,10 +39,12 @@ inline Bytes gap(std::uint64_t serial, SubscriptionId id, std::uint64_t count) {
 }
 
 /// `count` messages from publisher 11 (sequences from 100) at origin 22, run 33 (offsets from 500).
-inline wire::DeliverT deliver_header(std::uint64_t serial, std::size_t count) {
+inline wire::DeliverT deliver_header(std::uint64_t serial, std::size_t count,
+                                     std::uint64_t first_sequence = 100) {
   wire::DeliverT header;
   header.serial = serial;
-  header.provenance = {PublisherId{11}, 100, BrokerId{22}, Incarnation{33}, 500, 1'000'000'000};
+  header.provenance = {PublisherId{11}, first_sequence, BrokerId{22}, Incarnation{33}, 500,
+                       1'000'000'000};
   header.present = {protocol::run_between(0, count)};
   header.path = {"far", "a"};
   header.age_us = 1500;
@@ -55,8 +58,8 @@ inline Bytes records_of(const std::vector<std::string>& payloads) {
 }
 
 inline Bytes deliver(std::uint64_t serial, const std::vector<SubscriptionId>& ids,
-                     const std::vector<std::string>& payloads) {
-  wire::DeliverT header = deliver_header(serial, payloads.size());
+                     const std::vector<std::string>& payloads, std::uint64_t first_sequence = 100) {
+  wire::DeliverT header = deliver_header(serial, payloads.size(), first_sequence);
   for (const SubscriptionId id : ids) header.targets.emplace_back(id, header.present[0]);
   return protocol::encode_frame(header, records_of(payloads));
 }

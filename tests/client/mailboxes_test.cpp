@@ -14,12 +14,13 @@ struct PulledMailboxes : ScriptedSession {
 
   /// A frame of two messages, which together have a little over 1 MiB.
   void arrive(SubscriptionId id = first_id) {
-    feed(deliver(++serial, {id}, {Bytes(MiB, 'x'), "y"}));
+    feed(deliver(++serial, {id}, {Bytes(MiB, 'x'), "y"}, sequence += 2));
     for (Delivered& delivered : events<Delivered>()) mailboxes.handle(std::move(delivered), now);
   }
 
   void finish_one(Inbox& inbox) { inbox.finish(inbox.pop().weight, now); }
 
+  std::uint64_t sequence = 0;
   ClientOptions options;
   Callbacks callbacks{options};
   Mailboxes mailboxes{session, callbacks};

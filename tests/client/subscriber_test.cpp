@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(TwoSubscriptions, "a new session resubscribes, and reports a p
   CHECK_FALSE(session.confirmed(first_id));
   CHECK(ids_in<wire::SubscribeT>(output()) == std::vector{first_id, second_id});
 
-  feed(deliver(1, {first_id}, {"new"}));
+  feed(deliver(1, {first_id}, {"new"}, 101));
   session.consume(old);
   CHECK(consumed() == 0);
   session.consume(events<Delivered>().at(0).receipt);
