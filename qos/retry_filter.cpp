@@ -63,7 +63,8 @@ void RetryFilter::History::remember(Incarnation origin, const Arrival& arrival) 
 RetryFilter::History& RetryFilter::history_of(PublisherId publisher, Instant now) {
   if (const auto found = young_.find(publisher); found != young_.end()) return found->second;
   History history;
-  if (const auto found = old_.find(publisher); found != old_.end()) history = std::move(found->second);
+  if (const auto found = old_.find(publisher); found != old_.end())
+    history = std::move(found->second);
   if (now >= ages_at_ || young_.size() >= max_publishers) {
     old_ = std::exchange(young_, {});
     ages_at_ = now + memory_;

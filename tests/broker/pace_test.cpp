@@ -31,8 +31,12 @@ TEST_CASE_FIXTURE(SmallBuffers, "a subscriber that stops reading is cut off, and
   Client& stuck = connect('b');
   const Inbox& starved = subscribe(stuck, "t");
   const Inbox& healthy = subscribe('b', "t");
-  SUBCASE("its application") { stuck.set_pace(0); }
-  SUBCASE("its whole process") { stuck.pause(9s); }
+  SUBCASE("its application") {
+    stuck.set_pace(0);
+  }
+  SUBCASE("its whole process") {
+    stuck.pause(9s);
+  }
   publish_all(connect('a'), "t", flood);
 
   CHECK(receives(healthy, flood.size(), 3s));
@@ -45,7 +49,8 @@ TEST_CASE_FIXTURE(SmallBuffers, "a subscriber that stops reading is cut off, and
   CHECK(at('b').logged(stuck.name()));
 }
 
-TEST_CASE_FIXTURE(Scenario, "a stuck subscriber holds other topics only briefly, whatever it was sent") {
+TEST_CASE_FIXTURE(Scenario,
+                  "a stuck subscriber holds other topics only briefly, whatever it was sent") {
   start({"ab"});
   Client& stuck = connect('a');
   subscribe(stuck, "big");
@@ -62,7 +67,9 @@ TEST_CASE_FIXTURE(SmallBuffers, "a consumer at pace slows its publishers and los
   start({"ab", "bc"});
   char site = 'a';
   SUBCASE("at the same broker") {}
-  SUBCASE("two links away") { site = 'c'; }
+  SUBCASE("two links away") {
+    site = 'c';
+  }
   Client& slow = connect(site);
   const Inbox& inbox = subscribe(slow, "t");
   slow.set_pace(200 * KiB);

@@ -2,7 +2,8 @@
 
 namespace plait::testing {
 
-TEST_CASE_FIXTURE(Scenario, "a clean restart is a gap only if the new run published while cut off") {
+TEST_CASE_FIXTURE(Scenario,
+                  "a clean restart is a gap only if the new run published while cut off") {
   start({"ab", "bc"});
   const Inbox& inbox = subscribe('c', "t");
   at('a').shut_down();
