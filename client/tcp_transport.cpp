@@ -41,7 +41,7 @@ class TcpTransport final : public Transport {
 
   void end_writing() override {
     error_code ignored;
-    stream_->socket.shutdown(tcp::socket::shutdown_send, ignored);
+    std::ignore = stream_->socket.shutdown(tcp::socket::shutdown_send, ignored);
   }
 
   void hang_up() override {
@@ -50,7 +50,7 @@ class TcpTransport final : public Transport {
     if (const auto stream = std::exchange(stream_, nullptr)) {
       error_code ignored;
       stream->resolver.cancel();
-      stream->socket.close(ignored);
+      std::ignore = stream->socket.close(ignored);
     }
   }
 
@@ -103,7 +103,7 @@ class TcpTransport final : public Transport {
   void connect(const tcp::resolver::results_type& endpoints) {
     asio::async_connect(stream_->socket, endpoints, then([this](const tcp::endpoint& /*peer*/) {
                           error_code ignored;
-                          stream_->socket.set_option(tcp::no_delay(true), ignored);
+                          std::ignore = stream_->socket.set_option(tcp::no_delay(true), ignored);
                           events_.emplace_back(Opened{});
                           read_due_ = true;
                         }));

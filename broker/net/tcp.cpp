@@ -24,8 +24,8 @@ class TcpStream final : public Stream {
   explicit TcpStream(Socket socket) : socket_(std::move(socket)) {
     // These fail only on a socket that is already broken, which its first read reports.
     error_code ignored;
-    socket_.non_blocking(true, ignored);
-    socket_.set_option(tcp::no_delay(true), ignored);
+    std::ignore = socket_.non_blocking(true, ignored);
+    std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
     ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_limit,
                  sizeof unsent_limit);
   }
@@ -44,7 +44,7 @@ class TcpStream final : public Stream {
 
   void end_output() override {
     error_code ignored;
-    socket_.shutdown(Socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
   }
 
   void when_readable(std::function<void()> ready) override {
@@ -108,7 +108,7 @@ void Listener::accept_batch() {
     Socket socket(io_);
     tcp::endpoint remote;
     error_code error;
-    acceptor_.accept(socket, remote, error);
+    std::ignore = acceptor_.accept(socket, remote, error);
     if (error == asio::error::would_block) break;
     if (error == asio::error::connection_aborted) continue;
     if (error) {
