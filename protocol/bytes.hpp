@@ -19,7 +19,7 @@ static_assert(std::endian::native == std::endian::little, "the wire format is li
 template <class Number>
 Number load(ByteView bytes) {
   Number number;
-  std::memcpy(&number, bytes.data(), sizeof number);
+  std::memcpy(&number, &bytes.front(), sizeof number);
   return number;
 }
 

@@ -34,7 +34,7 @@ inline MessageView take_record(ByteView& records) {
   const auto take = [&](std::size_t size) {
     if (size > records.size()) [[unlikely]]
       throw WireError("a message is cut short");
-    const ByteView taken(records.data(), size);
+    const ByteView taken = records.substr(0, size);
     records.remove_prefix(size);
     return taken;
   };

@@ -79,8 +79,7 @@ std::string Ledger::describe(const Reader& reader, std::string_view what, Messag
   for (const Run& origin : message.origins) origins += " to " + origin.broker;
   return fmt::format("{} {} message {} of {} on {}, published at {} ms{}", reader.name, what,
                      std::size_t(id), message.publisher, message.topic,
-                     protocol::to_millis(message.published.time_since_epoch()),
-                     origins);
+                     protocol::to_millis(message.published.time_since_epoch()), origins);
 }
 
 }  // namespace plait::lab::sim

@@ -75,7 +75,8 @@ class Ledger::Audit {
     };
     for (const Reader& other : ledger_.readers_) {
       for (const Term& term : other.terms) {
-        if (term.broker == term_.broker && std::ranges::any_of(term.deliveries, proves)) return true;
+        if (term.broker == term_.broker && std::ranges::any_of(term.deliveries, proves))
+          return true;
       }
     }
     return std::ranges::any_of(ledger_.settled_, in_time);
@@ -83,13 +84,15 @@ class Ledger::Audit {
 
   /// Such a gap has to come before the flow goes on, at `next`. It covers what was published before
   /// it, and what is published later for as long as its origin stays out of touch.
-  [[nodiscard]] bool uncounted_gap_covers(const Message& message, const Run& origin, Instant next) const {
+  [[nodiscard]] bool uncounted_gap_covers(const Message& message, const Run& origin,
+                                          Instant next) const {
     return std::ranges::any_of(term_.gaps, [&](const Gap& gap) {
       if (gap.cause == Cause::counted || gap.time > next) return false;
       if (gap.cause == Cause::publisher_moved) {
         return message.published <= gap.time && has_moved(message.publisher);
       }
-      return (gap.origin.empty() || gap.origin == origin.broker) && !heard_between(origin, gap.time, message.published);
+      return (gap.origin.empty() || gap.origin == origin.broker) &&
+             !heard_between(origin, gap.time, message.published);
     });
   }
 

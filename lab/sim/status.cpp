@@ -18,7 +18,7 @@ Status Status::parse(std::string_view json) {
   }
   for (const auto& link : report.at("links").as_array()) {
     status.links[{text(link.at("from")), text(link.at("to"))}] = {text(link.at("state")),
-                            link.at("held_down").as_bool()};
+                                                                  link.at("held_down").as_bool()};
   }
   for (const auto& counter : report.at("counters").as_object()) {
     status.counters[counter.key()] = counter.value().to_number<std::uint64_t>();

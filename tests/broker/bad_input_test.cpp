@@ -66,13 +66,27 @@ std::array<Texts, 2> record_conversations() {
 
 TEST_CASE_FIXTURE(Bystanders, "a bad first frame closes that connection alone") {
   Caller& caller = call('a');
-  SUBCASE("another protocol") { caller.send("GET / HTTP/1.1\r\n\r\n"); }
-  SUBCASE("too large for a hello") { caller.send(prefix(64, protocol::max_hello_size)); }
-  SUBCASE("no header") { caller.send(prefix(0, 0)); }
-  SUBCASE("a header of noise") { caller.send(prefix(16, 0) + Bytes(16, '\xff')); }
-  SUBCASE("a publish") { caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1}); }
-  SUBCASE("a probe") { caller.send_frame(wire::ProbeT{}); }
-  SUBCASE("a broker's name that is none") { caller.greet_as_broker("no\nname"); }
+  SUBCASE("another protocol") {
+    caller.send("GET / HTTP/1.1\r\n\r\n");
+  }
+  SUBCASE("too large for a hello") {
+    caller.send(prefix(64, protocol::max_hello_size));
+  }
+  SUBCASE("no header") {
+    caller.send(prefix(0, 0));
+  }
+  SUBCASE("a header of noise") {
+    caller.send(prefix(16, 0) + Bytes(16, '\xff'));
+  }
+  SUBCASE("a publish") {
+    caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1});
+  }
+  SUBCASE("a probe") {
+    caller.send_frame(wire::ProbeT{});
+  }
+  SUBCASE("a broker's name that is none") {
+    caller.greet_as_broker("no\nname");
+  }
   expect_closed(caller, wire::CloseCause::bad_frame);
 }
 
@@ -81,27 +95,45 @@ TEST_CASE_FIXTURE(Bystanders, "a client's bad frame closes that connection alone
   caller.greet_as_client();
   Bytes record;
   protocol::append_record(record, {.topic = "t/#"});
-  SUBCASE("oversized") { caller.send(prefix(64, protocol::max_frame_size)); }
-  SUBCASE("a second hello") { caller.greet_as_client(); }
-  SUBCASE("a broker's frame") { caller.send_frame(wire::ProbeT{}); }
+  SUBCASE("oversized") {
+    caller.send(prefix(64, protocol::max_frame_size));
+  }
+  SUBCASE("a second hello") {
+    caller.greet_as_client();
+  }
+  SUBCASE("a broker's frame") {
+    caller.send_frame(wire::ProbeT{});
+  }
   SUBCASE("a message cut short") {
     caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1}, "abc");
   }
   SUBCASE("a wildcard in a topic") {
     caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1}, record);
   }
-  SUBCASE("credit for what was never sent") { caller.send_frame(wire::ConsumedT{.serial = 9}); }
+  SUBCASE("credit for what was never sent") {
+    caller.send_frame(wire::ConsumedT{.serial = 9});
+  }
   expect_closed(caller, wire::CloseCause::bad_frame);
 }
 
 TEST_CASE_FIXTURE(Bystanders, "a broker's bad frame closes that link alone") {
   Caller& caller = call('a');
   caller.greet_as_broker("z");
-  SUBCASE("oversized") { caller.send(prefix(protocol::max_frame_size, 0)); }
-  SUBCASE("a client's frame") { caller.send_frame(wire::ConsumedT{}); }
-  SUBCASE("a note with no path") { caller.send_frame(wire::RoutedT{}); }
-  SUBCASE("a record with no name") { caller.send_frame(wire::LinkStateT{}); }
-  SUBCASE("fragments of no frame") { caller.send_frame(wire::FragmentT{.last = true}, "noise"); }
+  SUBCASE("oversized") {
+    caller.send(prefix(protocol::max_frame_size, 0));
+  }
+  SUBCASE("a client's frame") {
+    caller.send_frame(wire::ConsumedT{});
+  }
+  SUBCASE("a note with no path") {
+    caller.send_frame(wire::RoutedT{});
+  }
+  SUBCASE("a record with no name") {
+    caller.send_frame(wire::LinkStateT{});
+  }
+  SUBCASE("fragments of no frame") {
+    caller.send_frame(wire::FragmentT{.last = true}, "noise");
+  }
   expect_closed(caller, wire::CloseCause::bad_frame);
 }
 
@@ -130,7 +162,9 @@ TEST_CASE("real conversations with a few bytes changed disturb nobody else") {
 
 TEST_CASE_FIXTURE(Bystanders, "a caller with no version in common is told so") {
   Caller& caller = call('a');
-  SUBCASE("a client") { caller.send_frame(wire::ClientHelloT{.min_version = 90, .max_version = 99}); }
+  SUBCASE("a client") {
+    caller.send_frame(wire::ClientHelloT{.min_version = 90, .max_version = 99});
+  }
   SUBCASE("a broker") {
     caller.send_frame(wire::PeerHelloT{.min_version = 90, .max_version = 99, .name = "z"});
   }
@@ -184,7 +218,8 @@ TEST_CASE_FIXTURE(Scenario, "a bad pattern or filter is refused, and the connect
   start({"a"});
   Client& client = connect('a');
   CHECK_FALSE(subscribe(client, "a/#/b").confirmation.value().error.empty());
-  CHECK(subscribe(client, "t", "n <").confirmation.value().error.find("column") != std::string::npos);
+  CHECK(subscribe(client, "t", "n <").confirmation.value().error.find("column") !=
+        std::string::npos);
   CHECK(at('a').status().subscriptions == 0);
   CHECK(client.disconnections().empty());
 }

@@ -29,8 +29,12 @@ TEST_CASE_FIXTURE(Scenario, "a second live broker of one name is refused") {
   Broker& namesake = add_broker("namesake");
   namesake.options.overlay.name = "a";
   Broker* door = nullptr;
-  SUBCASE("by a neighbour of the first") { door = &at('b'); }
-  SUBCASE("far from the first") { door = &at('c'); }
+  SUBCASE("by a neighbour of the first") {
+    door = &at('b');
+  }
+  SUBCASE("far from the first") {
+    door = &at('c');
+  }
   namesake.options.overlay.peers.push_back({door->name(), door->address()});
   run_for(10s);
 
@@ -59,8 +63,12 @@ TEST_CASE_FIXTURE(Scenario, "2 MB on a 50 kbit/s link keeps it up and makes prog
   build({"ab"}, {.delay = 20ms, .rate = {50'000}});
   Texts payloads = numbered(200, 10'000);
   SUBCASE("as many messages") {}
-  SUBCASE("as one") { payloads = numbered(1, 2'000'000); }
-  SUBCASE("with the rate in the settings") { at('a').options.overlay.peers[0].bandwidth = {50'000}; }
+  SUBCASE("as one") {
+    payloads = numbered(1, 2'000'000);
+  }
+  SUBCASE("with the rate in the settings") {
+    at('a').options.overlay.peers[0].bandwidth = {50'000};
+  }
   REQUIRE(converge());
   const Inbox& inbox = subscribe('b', "t");
   publish_all(connect('a'), "t", payloads);

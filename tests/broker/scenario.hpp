@@ -35,7 +35,9 @@ class Caller : public Host {
  private:
   void on_connected(ConnectionId /*connection*/) override { connected_ = true; }
   void on_bytes(ConnectionId connection, ByteView bytes) override;
-  void on_closed(ConnectionId /*connection*/, std::string_view /*reason*/) override { closed = true; }
+  void on_closed(ConnectionId /*connection*/, std::string_view /*reason*/) override {
+    closed = true;
+  }
   void advance() override;
   void poll_output(ConnectionId /*connection*/, Bytes& out) override { out.swap(unsent_); }
   [[nodiscard]] Instant next_deadline() const override { return never; }

@@ -101,7 +101,8 @@ TEST_CASE_FIXTURE(ScriptedClient, "a subscription is confirmed, refused, or ende
 }
 
 TEST_CASE_FIXTURE(ScriptedClient, "a request gives JSON or a typed error") {
-  auto result = std::async(std::launch::async, [&] { return client->request("route", {{"to", "b"}}); });
+  auto result =
+      std::async(std::launch::async, [&] { return client->request("route", {{"to", "b"}}); });
   const auto request = expect<wire::RequestT>();
   CHECK(request.arguments == Lines{"to", "b"});
   const auto reply = [&](wire::Outcome outcome, ByteView body) {

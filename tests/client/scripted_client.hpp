@@ -13,10 +13,11 @@ using Lines = test::Journal::Lines;
 
 struct ScriptedClient {
   ScriptedClient() {
-    client.emplace(ClientOptions{.brokers = {address()},
-                                 .connect_timeout = 0s,
-                                 .close_timeout = 0s,
-                                 .on_error = [this](const Error& error) { journal.add(error.what()); }});
+    client.emplace(
+        ClientOptions{.brokers = {address()},
+                      .connect_timeout = 0s,
+                      .close_timeout = 0s,
+                      .on_error = [this](const Error& error) { journal.add(error.what()); }});
     answer(welcome());
   }
   ScriptedClient(const ScriptedClient&) = delete;

@@ -84,10 +84,18 @@ TEST_CASE_FIXTURE(ConfirmedBooks, "the ledger takes only a fitting gap for a los
   publish();
   bool excused = false;
   SUBCASE("no gap") {}
-  SUBCASE("too small a count") { gap(Ledger::Cause::counted, "o", 1); }
-  SUBCASE("another origin's count") { gap(Ledger::Cause::counted, "x", 2); }
-  SUBCASE("another origin's loss") { gap(Ledger::Cause::origin_lost, "x"); }
-  SUBCASE("a move that never was") { gap(Ledger::Cause::publisher_moved); }
+  SUBCASE("too small a count") {
+    gap(Ledger::Cause::counted, "o", 1);
+  }
+  SUBCASE("another origin's count") {
+    gap(Ledger::Cause::counted, "x", 2);
+  }
+  SUBCASE("another origin's loss") {
+    gap(Ledger::Cause::origin_lost, "x");
+  }
+  SUBCASE("a move that never was") {
+    gap(Ledger::Cause::publisher_moved);
+  }
   SUBCASE("a gap after the flow went on") {
     deliver(publish());
     gap(Ledger::Cause::origin_lost, "o");
@@ -129,7 +137,9 @@ TEST_CASE_FIXTURE(ConfirmedBooks, "the ledger wants a gap for a new session") {
 TEST_CASE_FIXTURE(Books, "the ledger holds a broker to the promise only once it can know") {
   publish();
   Run origin{"o"};
-  SUBCASE("it was unreachable") { ledger.confirmed(reader, {"o"}); }
+  SUBCASE("it was unreachable") {
+    ledger.confirmed(reader, {"o"});
+  }
   SUBCASE("it started later") {
     ledger.confirmed(reader, {});
     origin.started = clock.now() + 1ms;

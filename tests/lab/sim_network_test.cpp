@@ -108,7 +108,9 @@ TEST_CASE_FIXTURE(Hosed, "a simulated crash resets its peers or leaves them wait
     target.crash(Peers::reset);
     told = true;
   }
-  SUBCASE("the machine") { target.crash(Peers::left_waiting); }
+  SUBCASE("the machine") {
+    target.crash(Peers::left_waiting);
+  }
   run_for(1min);
   CHECK(hose.closed.has_value() == told);
 }

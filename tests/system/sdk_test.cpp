@@ -96,7 +96,8 @@ TEST_CASE("sdk: breaks to the same broker lose and double nothing") {
         Journal::Lines{"new solo", "resumed solo", "resumed solo", "resumed solo"});
 }
 
-TEST_CASE("sdk: after a restart it reports a possible gap, resubscribes and publishes what waited") {
+TEST_CASE(
+    "sdk: after a restart it reports a possible gap, resubscribes and publishes what waited") {
   LoneBroker broker;
   Journal gaps;
   Client client(broker.address());

@@ -38,7 +38,8 @@ Outcome run_scale(std::size_t size, std::uint64_t seed) {
     const std::uint64_t before = sim.traffic().control_bytes;
     if (!work()) outcome.violations.push_back(fmt::format("{} failed. {}", name, sim.discord()));
     outcome.totals[name + ": virtual ms"] = (sim.now() - start) / 1ms;
-    outcome.totals[name + ": control bytes a broker"] = (sim.traffic().control_bytes - before) / size;
+    outcome.totals[name + ": control bytes a broker"] =
+        (sim.traffic().control_bytes - before) / size;
   };
 
   build_large_overlay(sim, size);
@@ -52,7 +53,8 @@ Outcome run_scale(std::size_t size, std::uint64_t seed) {
     return sim.run_until([&] { return std::ranges::all_of(inboxes, done); });
   };
   step("2 subscribe at each broker", [&] {
-    for (Broker& broker : sim.brokers()) inboxes.push_back(&sim.add_client(broker).subscribe("all"));
+    for (Broker& broker : sim.brokers())
+      inboxes.push_back(&sim.add_client(broker).subscribe("all"));
     return all([](const Inbox* inbox) { return inbox->confirmation.has_value(); });
   });
 

@@ -38,8 +38,10 @@ constexpr std::array<FilterChoice, 6> filter_choices{{
     {"", [](std::int64_t) { return true; }},
     {"v < 30", [](std::int64_t v) { return v < 30; }},
     {"v % 2 = 0", [](std::int64_t v) { return v % 2 == 0; }},
-    {"v IN (1, 2, 3, 50, 99)", [](std::int64_t v) { return (v >= 1 && v <= 3) || v == 50 || v == 99; }},
-    {"v BETWEEN 20 AND 70 AND v <> 42", [](std::int64_t v) { return v >= 20 && v <= 70 && v != 42; }},
+    {"v IN (1, 2, 3, 50, 99)",
+     [](std::int64_t v) { return (v >= 1 && v <= 3) || v == 50 || v == 99; }},
+    {"v BETWEEN 20 AND 70 AND v <> 42",
+     [](std::int64_t v) { return v >= 20 && v <= 70 && v != 42; }},
 }};
 
 }  // namespace
@@ -146,9 +148,9 @@ void Workload::observe(User& user, const client::Event& event) {
     }
   } else if (const auto* confirmed = std::get_if<client::Confirmed>(&event)) {
     if (!confirmed->error.empty()) outcome_.violations.push_back("refused: " + confirmed->error);
-    world_.sim.log(user.client->name(),
-                   fmt::format("#{} is confirmed, without [{}]", std::uint32_t(confirmed->subscription),
-                               fmt::join(confirmed->unreachable, " ")));
+    world_.sim.log(user.client->name(), fmt::format("#{} is confirmed, without [{}]",
+                                                    std::uint32_t(confirmed->subscription),
+                                                    fmt::join(confirmed->unreachable, " ")));
     ledger_.confirmed(user.readers.at(confirmed->subscription).second, confirmed->unreachable);
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     observe(user.readers.at(missed->subscription).second, missed->gap);
