@@ -34,7 +34,7 @@ class Node {
   ConnectionId handle_accept(std::string_view remote, Now now);
   /// A Dial succeeded. One that failed is reported as closed.
   void handle_connected(ConnectionId connection, Now now);
-  void handle_bytes(ConnectionId connection, ByteView bytes, Now now);
+  void handle_bytes(ConnectionId id, ByteView bytes, Now now);
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);
 
   /// Takes no more publishes, delivers what it holds for a bounded time, then closes everything.
@@ -42,13 +42,13 @@ class Node {
   /// After handle_shutdown: every connection has had its Close effect.
   [[nodiscard]] bool finished() const { return finished_; }
 
-  void advance(Now now);
+  void advance(Now clocks);
   [[nodiscard]] Instant next_deadline() const;
 
   std::optional<overlay::Effect> poll_effect();
   /// Appends the connection's next bytes to `out`, usually no more than 256 KiB. Ask only when the
   /// bytes before have been written: what waits inside the node can still be overtaken.
-  void poll_output(ConnectionId connection, Bytes& out, Now now);
+  void poll_output(ConnectionId id, Bytes& out, Now now);
 
   /// What `plait status --json` prints.
   [[nodiscard]] std::string status(Now now);

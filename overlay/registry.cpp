@@ -18,12 +18,13 @@ wire::RegistryUpdateT Registry::write(std::string key, std::optional<std::string
                                       WallTime now) {
   const auto wall =
       static_cast<std::uint64_t>(std::max<std::int64_t>(0, now.time_since_epoch() / 1us));
+  const bool erased = !value;
   const wire::RegistryEntryT entry{.key = std::move(key),
-                                   .value = value.value_or(""),
-                                   .erased = !value,
+                                   .value = erased ? "" : std::move(*value),
+                                   .erased = erased,
                                    .clock = std::max(clock_ + 1, wall),
                                    .writer = self_};
-  if (value && size_ + weight(entry) > max_size) {
+  if (!erased && size_ + weight(entry) > max_size) {
     drop_tombstones();
     if (size_ + weight(entry) > max_size) throw protocol::InputError("the registry is full");
   }

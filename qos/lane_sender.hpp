@@ -8,6 +8,7 @@
 #pragma once
 
 #include <deque>
+#include <ranges>
 
 #include "qos/arrival.hpp"
 #include "qos/backlog.hpp"
@@ -53,8 +54,8 @@ class LaneSender {
   /// One past the last kept message for which `test(batch, wanted)` holds; 0 if there is none.
   template <class Test>
   [[nodiscard]] std::uint64_t end_of_last(Test test) const {
-    for (auto kept = kept_.rbegin(); kept != kept_.rend(); ++kept) {
-      if (test(*kept->parcel.batch, kept->parcel.wanted)) return kept->end();
+    for (const Kept& kept : std::views::reverse(kept_)) {
+      if (test(*kept.parcel.batch, kept.parcel.wanted)) return kept.end();
     }
     return 0;
   }

@@ -29,7 +29,7 @@ class Outbound {
   /// Whether the lane's publishers have to wait.
   [[nodiscard]] bool holds_publishers(LaneId lane) const;
   /// `hits` are the batch's matches in the remote summaries.
-  void push(LaneId lane, const Arrival& arrival, std::span<const routing::Hit> hits, Instant now);
+  void push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits, Instant now);
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
   void handle_gone(BrokerId broker);
