@@ -14,11 +14,11 @@ Address Address::parse(std::string_view text) {
   const auto refuse = [&](std::string_view cause) {
     throw InputError(fmt::format("{} is not HOST:PORT: {}", quote(text), cause));
   };
+  if (text.find('/') != std::string_view::npos) refuse("leave out the scheme and the path");
   const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) refuse("it has no port");
+  if (colon == std::string_view::npos || text.ends_with(']')) refuse("it has no port");
 
   std::string_view host = text.substr(0, colon);
-  if (host.find('/') != std::string_view::npos) refuse("leave out the scheme and the path");
   if (host.starts_with('[') && host.ends_with(']')) {
     host = host.substr(1, host.size() - 2);
   } else if (host.find(':') != std::string_view::npos) {
