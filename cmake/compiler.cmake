@@ -14,6 +14,8 @@ endif()
 if(PLAIT_SANITIZERS)
   add_compile_options(-fsanitize=${PLAIT_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  # This check opens a pipe, so it reports a sound object once descriptors have run out.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${PLAIT_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
