@@ -119,8 +119,8 @@ TEST_CASE("a summary widens only where the crowd is, and narrows when it has gon
   Summary summary({.entries = 10});
   Listener listener;
   summary.add(quiet);
-  std::vector<Interest> crowd;
-  for (int i = 0; i < 50; ++i) crowd.push_back({"busy", fmt::format("x = {}", i)});
+  std::vector<Interest> crowd(50);
+  for (int i = 0; i < 50; ++i) crowd[i] = {"busy", fmt::format("x = {}", i)};
   Interest widened{"busy", ""};
   SUBCASE("of filters") {}
   SUBCASE("of topics") {
