@@ -25,6 +25,9 @@ void take_overlay_events(Layers& layers, Instant now) {
 void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
   if (const wire::AckT* ack = routed.note.AsAck()) {
     layers.outbound.handle_ack(routed.path.front(), *ack, now);
+  } else if (const wire::AlertT* alert = routed.note.AsAlert()) {
+    layers.router.handle_alert(routed.path.front(), alert->peer,
+                               protocol::from_micros(alert->latency_us), now);
   } else {
     layers.confirmations.handle_note(routed);
   }

@@ -26,19 +26,23 @@ struct Layers {
   routing::Confirmations confirmations{overlay, router, summaries};
 
   qos::LaneTable lanes;
-  qos::Forwarder forwarder{options.qos, overlay, connections, counters};
+  qos::Forwarder forwarder{options.qos, overlay, connections, router, counters};
+  qos::LatencyBook latencies;
   qos::Outbound outbound{options.qos,        overlay.self(), lanes,   router,
                          summaries.remote(), forwarder,      counters};
 
   Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations,
                               connections};
   Dispatcher dispatcher{subscriptions, connections, counters, options.overlay.forget_after};
-  qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, counters};
-  Intake intake{overlay.self(), lanes,   summaries.remote(), outbound, dispatcher,
-                connections,    counters};
+  qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, latencies,
+                       counters};
+  Intake intake{overlay.self(), lanes,       summaries.remote(), outbound,
+                dispatcher,     connections, latencies,          counters};
   Sessions sessions{options,       overlay.self(), connections, effects,
                     subscriptions, dispatcher,     intake,      counters};
 
+  /// What the lane table was last made from: the versions of the registry and of all wishes.
+  std::optional<std::uint64_t> lanes_basis;
   /// Set while the broker shuts down: when it stops waiting for deliveries.
   Instant stop_at = never;
 };

@@ -3,6 +3,7 @@
 #include "broker/admin/reports.hpp"
 #include "broker/clients/native_output.hpp"
 #include "broker/input.hpp"
+#include "broker/lane_update.hpp"
 #include "protocol/text.hpp"
 
 namespace plait::broker {
@@ -16,10 +17,7 @@ constexpr Duration drain_time = 2s;
 
 Node::Node(config::NodeOptions options, std::uint64_t seed, Now now)
     : layers_(std::make_unique<Layers>(std::move(options), seed, now)), overlay_due_(now.steady) {
-  layers_->lanes.set_policies(layers_->options.qos.policies);
-  std::vector<std::string> patterns;
-  for (const qos::Policy& policy : layers_->lanes.policies()) patterns.push_back(policy.pattern);
-  layers_->sessions.set_lanes(std::move(patterns));
+  update_lanes(*layers_);
 }
 
 Node::~Node() = default;
@@ -94,6 +92,7 @@ void Node::advance(Now clocks) {
   layers.router.advance(now);
   layers.readiness.advance(now);
   layers.summaries.announce();
+  update_lanes(layers);
   layers.dispatcher.advance(now);
   layers.inbound.advance(now);
   if (layers.readiness.ready()) {
@@ -103,9 +102,10 @@ void Node::advance(Now clocks) {
   }
   layers.intake.acknowledge();
   layers.outbound.advance(now);
+  layers.forwarder.advance(now);
 
   take_events(layers, now);
-  overlay_due_ = layers.overlay.next_deadline();
+  overlay_due_ = std::max(now, layers.overlay.next_deadline());
   if (layers.stop_at != never) finish_if_drained(now);
 }
 
@@ -127,7 +127,8 @@ Instant Node::next_deadline() const {
   return std::min({overlay_due_, layers.stop_at, layers.connections.next_deadline(),
                    layers.sessions.next_deadline(), layers.router.next_deadline(),
                    layers.readiness.next_deadline(), layers.confirmations.next_deadline(),
-                   layers.dispatcher.next_deadline(), layers.outbound.next_deadline()});
+                   layers.dispatcher.next_deadline(), layers.outbound.next_deadline(),
+                   layers.inbound.next_deadline(), layers.forwarder.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
@@ -142,7 +143,7 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   if (Session* session = layers_->sessions.find(id)) {
     write_frames(session->outbox, out, now.steady);
   } else {
-    layers_->forwarder.poll_output(id, out);
+    layers_->forwarder.poll_output(id, out.size() - before, out, now.steady);
   }
   connection->bytes_sent += out.size() - before;
   connection->awake = out.size() > before;

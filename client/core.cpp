@@ -117,7 +117,7 @@ std::string Core::request(std::string_view command, const RequestArguments& argu
 
 MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
                            SubscribeOptions options) {
-  if (options.budget && *options.budget < 1us) throw BadInput("a budget must be at least 1us");
+  if (options.budget) protocol::check_budget(*options.budget);
   SubscriptionSpec spec{std::string(pattern), std::exchange(options.filter, {}),
                         options.budget.value_or(Duration::zero())};
   check_subscription(spec);

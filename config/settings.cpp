@@ -120,10 +120,9 @@ void read_topics(const Section& top, Settings& settings) {
     entry.read("pattern", policy.pattern, parse_pattern);
     entry.read("routing", policy.routing, qos::parse_routing);
     entry.read("delivery", policy.delivery, qos::parse_delivery);
-    if (Duration budget{}; entry.read_duration("budget", budget, 1us, 1h)) {
-      note_unused(settings, "topic.budget");
-    }
-    if (std::size_t paths = 0; entry.read_count("paths", paths, 2, 8)) {
+    entry.read("budget", policy.budget, qos::parse_budget);
+    if (entry.read_count("paths", policy.paths, 2, qos::max_paths) &&
+        policy.routing != qos::RoutingMode::multipath) {
       note_unused(settings, "topic.paths");
     }
     if (Duration retention{}; entry.read("retention", retention, protocol::parse_duration)) {

@@ -81,6 +81,11 @@ Bandwidth parse_bandwidth(std::string_view text) {
   return {rate};
 }
 
+Duration check_budget(Duration budget) {
+  if (budget < 1us || budget > 1h) throw InputError("a budget has to be from 1us to 1h");
+  return budget;
+}
+
 std::string format_duration(Duration duration) {
   if (duration == 0s) return "0s";
   const Unit& unit = *std::ranges::find_if(

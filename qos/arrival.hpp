@@ -7,6 +7,7 @@
 
 #include "protocol/batch.hpp"
 #include "qos/lane_key.hpp"
+#include "qos/terms.hpp"
 
 namespace plait::qos {
 
@@ -28,6 +29,9 @@ struct Arrival {
   Instant born;
   Trail trail;
   Stay stay{};
+  Terms terms{};
+
+  [[nodiscard]] Instant expiry() const { return terms.expiry(born); }
 };
 
 struct Loss {

@@ -15,9 +15,15 @@ struct Counters {
   /// Passed on for another origin, once for each link.
   std::uint64_t relayed = 0;
   std::uint64_t resent = 0;
+  /// Sent on a second or further path.
+  std::uint64_t copies = 0;
   /// Arrived again, by repair or on a second path, and were ignored.
   std::uint64_t duplicates = 0;
   std::uint64_t route_switches = 0;
+  /// Times that a hop from here was over its share of a budget.
+  std::uint64_t hop_alerts = 0;
+  /// Timely, and too old to be sent or delivered.
+  std::uint64_t expired = 0;
   /// A link's queue was full or the link was down. The origin repairs these.
   std::uint64_t frames_dropped = 0;
   /// The buffer for a destination was full. It gets a gap.
@@ -37,8 +43,11 @@ inline constexpr auto counter_names =
         {"delivered", &Counters::delivered},
         {"relayed", &Counters::relayed},
         {"resent", &Counters::resent},
+        {"copies", &Counters::copies},
         {"duplicates", &Counters::duplicates},
         {"route_switches", &Counters::route_switches},
+        {"hop_alerts", &Counters::hop_alerts},
+        {"expired", &Counters::expired},
         {"frames_dropped", &Counters::frames_dropped},
         {"dropped_for_broker", &Counters::dropped_for_broker},
         {"dropped_for_client", &Counters::dropped_for_client},

@@ -8,6 +8,10 @@ namespace {
 
 using protocol::Selection;
 
+/// A frame that comes to a link already stale still goes if it need not queue, so that a
+/// destination beyond its budget learns why it gets nothing.
+constexpr Duration queue_grace = 5ms;
+
 void check_destination(const wire::DestinationT& destination, std::size_t hop, BrokerId self,
                        const Selection& present) {
   // Sequences count messages from zero, so the upper half of their range is never reached.
@@ -23,6 +27,11 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
 }
 
 }  // namespace
+
+Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination) {
+  return {protocol::from_micros(destination.budget_us),
+          protocol::from_micros(destination.fastest_us), header.timely};
+}
 
 std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::Frame& frame,
                                           Instant now) {
@@ -59,14 +68,14 @@ std::optional<Transit> Forwarder::receive_data(const overlay::Link& from, protoc
     ++onward.header.hop;
     std::ranges::move(further, std::back_inserter(onward.header.destinations));
     destinations.erase(further.begin(), further.end());
-    send(std::move(onward));
+    send(std::move(onward), now);
   }
   if (destinations.empty()) return std::nullopt;
   here.header.destinations = std::move(destinations);
   return here;
 }
 
-void Forwarder::send(Transit transit) {
+void Forwarder::send(Transit transit, Instant now) {
   std::vector<wire::DestinationT> rest = std::exchange(transit.header.destinations, {});
   const auto next_of = [hop = transit.header.hop](const wire::DestinationT& to) {
     return to.path[hop];
@@ -76,20 +85,23 @@ void Forwarder::send(Transit transit) {
     const BrokerId next = next_of(*first);
     const auto last = std::ranges::upper_bound(first, rest.end(), next, {}, next_of);
     transit.header.destinations.assign(std::move_iterator(first), std::move_iterator(last));
-    send_branch(next, transit);
+    send_branch(next, transit, now);
     first = last;
   }
 }
 
-void Forwarder::send_branch(BrokerId next, Transit& branch) {
-  const overlay::Link* link = overlay_.links().find(next);
+void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
+  overlay::Link* link = overlay_.links().find(next);
   if (link == nullptr) {
     ++counters_.frames_dropped;
     return;
   }
-  QueuedFrame frame;
+  QueuedFrame frame{.queued_at = now, .expiry = now + queue_grace};
   for (const wire::DestinationT& destination : branch.header.destinations) {
+    const Terms terms = terms_of(branch.header, destination);
     frame.body = frame.body.united(Selection::from_wire(destination.wanted));
+    frame.expiry = std::max(frame.expiry, terms.expiry(branch.born));
+    if (terms.budgeted()) frame.due = std::min(frame.due, branch.born + terms.budget);
   }
   if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
   branch.header.present = frame.body.to_wire();
@@ -98,24 +110,48 @@ void Forwarder::send_branch(BrokerId next, Transit& branch) {
 
   if (branch.header.hop > 0) counters_.relayed += frame.body.size();
   const LaneKey lane{branch.header.provenance.incarnation(), branch.header.lane};
-  if (end_of(*link).queue.push(lane, std::move(frame))) {
-    connections_.wake(link->connection);
-  } else {
-    ++counters_.frames_dropped;
+  LinkQueue& queue = end_of(*link).queue;
+  if (frame.due != never) {
+    link->prober.watch(now);
+    hop_watch_.check(branch.header, *link, queue.delay_of(lane, now), now);
   }
+  queue.push(lane, std::move(frame));
+  connections_.wake(link->connection);
 }
 
 Forwarder::LinkEnd& Forwarder::end_of(const overlay::Link& link) {
   auto found = ends_.find(link.connection);
   if (found == ends_.end()) {
-    found = ends_.emplace(link.connection, LinkEnd{LinkQueue(queue_limit_), {}}).first;
+    found = ends_
+                .emplace(link.connection,
+                         LinkEnd{LinkQueue(queue_limit_, link.bandwidth, counters_), {}})
+                .first;
   }
   return found->second;
 }
 
-void Forwarder::poll_output(ConnectionId connection, Bytes& out) {
-  if (const auto found = ends_.find(connection); found != ends_.end())
-    found->second.queue.poll(out);
+void Forwarder::poll_output(ConnectionId connection, std::size_t ahead, Bytes& out, Instant now) {
+  const auto found = ends_.find(connection);
+  if (found == ends_.end()) return;
+  LinkEnd& end = found->second;
+  const std::size_t before = out.size();
+  end.queue.poll(out, now);
+  end.queue.charge(ahead, now);
+  end.wake_at = ahead == 0 && out.size() == before ? end.queue.next_send() : never;
+}
+
+void Forwarder::advance(Instant now) {
+  for (auto& [connection, end] : ends_) {
+    if (now < end.wake_at) continue;
+    end.wake_at = never;
+    connections_.wake(connection);
+  }
+}
+
+Instant Forwarder::next_deadline() const {
+  Instant deadline = never;
+  for (const auto& [connection, end] : ends_) deadline = std::min(deadline, end.wake_at);
+  return deadline;
 }
 
 std::size_t Forwarder::queued_bytes(ConnectionId connection) const {

@@ -7,9 +7,11 @@
 
 #include "overlay/overlay.hpp"
 #include "qos/counters.hpp"
+#include "qos/hop_watch.hpp"
 #include "qos/link_queue.hpp"
 #include "qos/options.hpp"
 #include "qos/reassembler.hpp"
+#include "qos/terms.hpp"
 
 namespace plait::qos {
 
@@ -23,23 +25,30 @@ struct Transit {
   Instant born;
 };
 
+Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination);
+
 class Forwarder {
  public:
   Forwarder(const Options& options, overlay::Overlay& overlay, overlay::Connections& connections,
-            Counters& counters)
+            routing::Router& router, Counters& counters)
       : queue_limit_(options.link_queue),
         overlay_(overlay),
         connections_(connections),
-        counters_(counters) {}
+        counters_(counters),
+        hop_watch_(overlay, router, counters) {}
 
   /// Sends each destination's part to broker `header.hop` of its path.
-  void send(Transit transit);
+  void send(Transit transit, Instant now);
 
   /// Takes a Data or Fragment frame, passes on what goes further, and returns what ends here.
   /// Throws WireError.
   std::optional<Transit> receive(const overlay::Link& from, protocol::Frame& frame, Instant now);
 
-  void poll_output(ConnectionId connection, Bytes& out);
+  /// `ahead` is the size of the control frames that went first.
+  void poll_output(ConnectionId connection, std::size_t ahead, Bytes& out, Instant now);
+  /// Wakes the links whose pacing has come round.
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
   void handle_closed(ConnectionId connection) { ends_.erase(connection); }
 
   [[nodiscard]] std::size_t queued_bytes(ConnectionId connection) const;
@@ -48,17 +57,20 @@ class Forwarder {
   struct LinkEnd {
     LinkQueue queue;
     Reassembler fragments;
+    /// Set while the link is idle only because of pacing.
+    Instant wake_at = never;
   };
 
   LinkEnd& end_of(const overlay::Link& link);
   std::optional<Transit> receive_data(const overlay::Link& from, protocol::Frame& frame,
                                       Instant now);
-  void send_branch(BrokerId next, Transit& branch);
+  void send_branch(BrokerId next, Transit& branch, Instant now);
 
   std::size_t queue_limit_;
   overlay::Overlay& overlay_;
   overlay::Connections& connections_;
   Counters& counters_;
+  HopWatch hop_watch_;
   std::map<ConnectionId, LinkEnd> ends_;
 };
 

@@ -9,6 +9,11 @@ namespace {
 
 constexpr std::size_t max_inbound_lanes = 1'000'000;
 
+/// Early enough for the message behind the hole to be delivered fresh.
+Instant give_up_hole_at(const Arrival& behind) {
+  return behind.terms.timely ? behind.born + behind.terms.shelf_life() * 4 / 5 : never;
+}
+
 }  // namespace
 
 void Inbound::handle_data(const Transit& transit, Instant now) {
@@ -21,6 +26,7 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
       lane->way_back.push_back(lane->origin);
       lane->ack_owed = true;
     }
+    lane->timely = transit.header.timely;
     lane->receiver.raise_floor(destination.floor);
     if (destination.wanted.empty()) continue;
 
@@ -30,7 +36,8 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
                     std::move(wanted),
                     transit.born,
                     trail_of(*lane, destination.path),
-                    {transit.header.stay_first, protocol::from_micros(transit.header.stay_age_us)}};
+                    {transit.header.stay_first, protocol::from_micros(transit.header.stay_age_us)},
+                    terms_of(transit.header, destination)};
     switch (
         lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers})) {
       case LaneReceiver::Verdict::kept:
@@ -60,9 +67,11 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
     } catch (const protocol::InputError& error) {
       throw protocol::WireError(error.what());
     }
+    LatencyBook::Page& page =
+        latencies_.page({header.pattern, overlay_.roster().name_of(header.provenance.origin())});
     found = lanes_
                 .insert_or_assign(key, Lane{header.provenance.origin(), destination.stream,
-                                            header.pattern, LaneReceiver(buffer_)})
+                                            header.pattern, LaneReceiver(buffer_), &page})
                 .first;
   }
   found->second.last_heard = now;
@@ -86,34 +95,59 @@ void Inbound::advance(Instant now) {
     moved = false;
     for (const LaneKey key : busy_) moved = drain(key, lanes_.at(key), now) || moved;
   }
+  wake_at_ = never;
   std::erase_if(busy_, [&](LaneKey key) {
     Lane& lane = lanes_.at(key);
     acknowledge(key, lane);
-    return lane.receiver.consumed() == lane.receiver.received();
+    const Instant impatient = impatient_at(lane);
+    wake_at_ = std::min(wake_at_, impatient);
+    return lane.receiver.consumed() == lane.receiver.received() && impatient == never;
   });
+}
+
+Instant Inbound::impatient_at(const Lane& lane) {
+  const LaneReceiver::Waiting* next = lane.receiver.next();
+  const auto* behind = lane.receiver.behind_hole();
+  return std::min(
+      next != nullptr && next->arrival.terms.timely ? next->arrival.expiry() + 1us : never,
+      behind != nullptr ? give_up_hole_at(behind->second.arrival) : never);
 }
 
 bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
   const std::uint64_t before = lane.receiver.consumed();
+  for (const auto* behind = lane.receiver.behind_hole();
+       behind != nullptr && now >= give_up_hole_at(behind->second.arrival);
+       behind = lane.receiver.behind_hole()) {
+    lane.receiver.raise_floor(behind->first);
+  }
+  const auto is_passed = [&](const wire::Barrier& barrier) { return passed(key, lane, barrier); };
   while (true) {
-    if (const std::uint64_t lost = lane.receiver.skip_lost(); lost > 0) {
-      counters_.gap_messages += lost;
-      subscribers_.report({lane.pattern, overlay_.roster().name_of(lane.origin),
-                           wire::GapCause::origin_overflow, lost},
-                          now);
-    }
+    report_lost(lane, now);
     const LaneReceiver::Waiting* next = lane.receiver.next();
-    const auto is_passed = [&](const wire::Barrier& barrier) { return passed(key, lane, barrier); };
-    if (next == nullptr || subscribers_.hold(key) ||
-        !std::ranges::all_of(next->barriers, is_passed)) {
-      break;
-    }
-    subscribers_.deliver(key, next->arrival, now);
+    if (next == nullptr) break;
+    const Arrival& arrival = next->arrival;
+    const bool waits = (!arrival.terms.timely && subscribers_.hold(key)) ||
+                       !std::ranges::all_of(next->barriers, is_passed);
+    // What has expired becomes a gap, which has nothing to wait for.
+    if (waits && now <= arrival.expiry()) break;
+    lane.page->add(arrival, now);
+    subscribers_.deliver(key, arrival, now);
     lane.receiver.pop();
   }
   const bool moved = lane.receiver.consumed() != before;
   lane.ack_owed = lane.ack_owed || moved;
   return moved;
+}
+
+void Inbound::report_lost(Lane& lane, Instant now) {
+  const std::uint64_t lost = lane.receiver.skip_lost();
+  if (lost == 0) return;
+  counters_.gap_messages += lost;
+  if (lane.timely) lane.page->missed += lost;
+  subscribers_.report(
+      {lane.pattern, overlay_.roster().name_of(lane.origin),
+       lane.timely ? wire::GapCause::expired : wire::GapCause::origin_overflow, lost},
+      now);
 }
 
 bool Inbound::passed(LaneKey key, const Lane& lane, const wire::Barrier& barrier) const {

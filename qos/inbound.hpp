@@ -7,17 +7,19 @@
 
 #include "qos/forwarder.hpp"
 #include "qos/lane_receiver.hpp"
+#include "qos/latency_book.hpp"
 
 namespace plait::qos {
 
 class Inbound {
  public:
   Inbound(const Options& options, Duration forget_after, overlay::Overlay& overlay,
-          Subscribers& subscribers, Counters& counters)
+          Subscribers& subscribers, LatencyBook& latencies, Counters& counters)
       : buffer_(std::max(options.destination_buffer, options.lane_window)),
         forget_after_(forget_after),
         overlay_(overlay),
         subscribers_(subscribers),
+        latencies_(latencies),
         counters_(counters) {}
 
   /// Takes a frame whose destinations all end here. Throws WireError.
@@ -25,6 +27,7 @@ class Inbound {
 
   /// Delivers and acknowledges. Call it in every turn, after subscribers have let go of lanes.
   void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return wake_at_; }
 
  private:
   struct Lane {
@@ -32,7 +35,9 @@ class Inbound {
     std::uint32_t stream;
     std::string pattern;
     LaneReceiver receiver;
+    LatencyBook::Page* page;
     Instant last_heard;
+    bool timely = false;
 
     /// The newest transmission to arrive, and the way back from it.
     std::uint64_t transmission = 0;
@@ -47,6 +52,9 @@ class Inbound {
   Trail trail_of(Lane& lane, const std::vector<BrokerId>& path);
   /// Returns whether anything moved.
   bool drain(LaneKey key, Lane& lane, Instant now);
+  void report_lost(Lane& lane, Instant now);
+  /// When a timely lane stops waiting for a hole or at a barrier.
+  [[nodiscard]] static Instant impatient_at(const Lane& lane);
   [[nodiscard]] bool passed(LaneKey key, const Lane& lane, const wire::Barrier& barrier) const;
   void acknowledge(LaneKey key, Lane& lane);
   void forget_ended_runs(Instant now);
@@ -55,10 +63,12 @@ class Inbound {
   Duration forget_after_;
   overlay::Overlay& overlay_;
   Subscribers& subscribers_;
+  LatencyBook& latencies_;
   Counters& counters_;
   std::map<LaneKey, Lane> lanes_;
   /// Those with something to deliver or to acknowledge.
   std::set<LaneKey> busy_;
+  Instant wake_at_ = never;
   Instant next_sweep_;
 };
 

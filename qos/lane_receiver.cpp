@@ -47,6 +47,11 @@ const LaneReceiver::Waiting* LaneReceiver::next() const {
                                                                    : nullptr;
 }
 
+const std::pair<const std::uint64_t, LaneReceiver::Waiting>* LaneReceiver::behind_hole() const {
+  const auto first = waiting_.lower_bound(received_);
+  return first == waiting_.end() ? nullptr : &*first;
+}
+
 void LaneReceiver::pop() {
   const Arrival& arrival = waiting_.begin()->second.arrival;
   consumed_ += arrival.wanted.size();

@@ -33,6 +33,8 @@ class LaneReceiver {
   /// What is next in order, if it is here.
   [[nodiscard]] const Waiting* next() const;
   void pop();
+  /// The first that waits behind a hole, with its sequence; null if none does.
+  [[nodiscard]] const std::pair<const std::uint64_t, Waiting>* behind_hole() const;
 
   /// Everything below has arrived or been given up.
   [[nodiscard]] std::uint64_t received() const { return received_; }

@@ -1,5 +1,8 @@
 #include "qos/lane_sender.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace plait::qos {
 namespace {
 
@@ -7,6 +10,9 @@ namespace {
 constexpr Duration site_patience = 5s;
 constexpr std::size_t smallest_window = 64 * KiB;
 constexpr Duration longest_poll_interval = 1s;
+constexpr Duration eager_time = 500ms;
+/// A standby route gets an empty frame this often, which keeps its links closely probed.
+constexpr Duration warm_interval = 500ms;
 
 }  // namespace
 
@@ -24,13 +30,14 @@ void LaneSender::push(Parcel parcel, Instant now) {
   next_sequence_ = kept_.back().end();
   next_offset_ += bytes;
   backlog_.add(bytes, now);
+  // Nobody waits for a timely lane, so nothing else bounds it.
+  while (plan_.terms.timely && backlog_.bytes() - bytes > 2 * full_window_) drop_oldest(now);
 }
 
 std::size_t LaneSender::pop_front() {
   const std::size_t bytes = kept_.front().parcel.batch->footprint();
   kept_.pop_front();
-  unreceived_ -= unreceived_ > 0 ? 1 : 0;
-  unsent_ -= unsent_ > 0 ? 1 : 0;
+  for (std::size_t* index : {&unreceived_, &unsent_, &uncopied_}) *index -= *index > 0 ? 1 : 0;
   return bytes;
 }
 
@@ -46,6 +53,7 @@ void LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
   const std::size_t unreceived_before = unreceived_;
   while (unreceived_ < kept_.size() && kept_[unreceived_].end() <= ack.received) ++unreceived_;
   unsent_ = std::max(unsent_, unreceived_);
+  uncopied_ = std::max(uncopied_, unreceived_);
   bool progress = unreceived_ != unreceived_before || ack.consumed > consumed_;
 
   consumed_ = std::max(consumed_, ack.consumed);
@@ -69,10 +77,14 @@ void LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
 }
 
 void LaneSender::set_plan(Plan plan, Instant now) {
-  if (plan.path != plan_.path) {
+  if (plan.path(0) != plan_.path(0)) {
     // Whatever is on the old path may be late or lost, and finding out takes longer than resending.
     unsent_ = unreceived_;
-    if (!plan_.path.empty() && !plan.path.empty()) ++counters_.route_switches;
+    if (!plan_.routes.empty() && !plan.routes.empty()) ++counters_.route_switches;
+  }
+  if (!std::ranges::equal(plan.routes, plan_.routes, {}, &Route::path, &Route::path)) {
+    uncopied_ = unreceived_;
+    warm_at_ = now;
   }
   plan_ = std::move(plan);
   // A link that has come back may have lost frames without the path ever changing.
@@ -82,31 +94,68 @@ void LaneSender::set_plan(Plan plan, Instant now) {
 
 void LaneSender::poll(std::vector<Sending>& out, Instant now) {
   backlog_.advance(now);
-  if (idle() || plan_.path.empty()) {
+  drop_expired(now);
+  if (idle() || plan_.routes.empty()) {
     poll_at_ = never;
     return;
   }
-  for (; unsent_ < kept_.size(); ++unsent_) {
-    Kept& kept = kept_[unsent_];
-    if (kept.offset - kept_.front().offset >= backlog_.window()) break;
-    if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
-    out.push_back(sending(&kept));
-    kept.transmission = transmissions_;
-  }
+  send_originals(out, now);
+  if (plan_.routes.size() > 1) send_copies(out, now);
   if (now >= poll_at_) {
-    out.push_back(sending(nullptr));
+    out.push_back(sending(nullptr, 0));
     ++polls_unanswered_;
     poll_at_ = never;
   }
   if (poll_at_ == never) poll_at_ = now + poll_interval();
 }
 
-Sending LaneSender::sending(const Kept* kept) {
-  wire::DestinationT destination{.path = plan_.path,
+/// What is on its way stays until it is acknowledged, even if that takes longer than the budget.
+/// Only a parcel that would have to be sent stale goes, and with it the older ones.
+void LaneSender::drop_expired(Instant now) {
+  while (unsent_ < kept_.size() && now > plan_.terms.expiry(kept_[unsent_].parcel.born)) {
+    if (unsent_ == 0) counters_.expired += kept_.front().parcel.wanted.size();
+    backlog_.discard(pop_front(), now);
+  }
+}
+
+void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
+  for (; unsent_ < kept_.size(); ++unsent_) {
+    Kept& kept = kept_[unsent_];
+    if (kept.offset - kept_.front().offset >= backlog_.window()) break;
+    if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
+    out.push_back(sending(&kept, 0));
+    kept.transmission = transmissions_;
+    kept.first_sent = std::min(kept.first_sent, now);
+  }
+}
+
+void LaneSender::send_copies(std::vector<Sending>& out, Instant now) {
+  if (now >= hedge_at()) eager_until_ = now + eager_time;
+  if (plan_.hedge_after && now >= eager_until_) {
+    if (now >= warm_at_) {
+      out.push_back(sending(nullptr, 1));
+      warm_at_ = now + warm_interval;
+    }
+    return;
+  }
+  for (; uncopied_ < unsent_; ++uncopied_) {
+    for (std::size_t route = 1; route < plan_.routes.size(); ++route) {
+      counters_.copies += kept_[uncopied_].parcel.wanted.size();
+      out.push_back(sending(&kept_[uncopied_], route));
+    }
+  }
+}
+
+Sending LaneSender::sending(const Kept* kept, std::size_t route) {
+  wire::DestinationT destination{.path = plan_.path(route),
                                  .incarnation = destination_,
                                  .stream = stream_,
-                                 .transmission = ++transmissions_,
-                                 .floor = kept_.empty() ? next_sequence_ : kept_.front().sequence};
+                                 .transmission = route == 0 ? ++transmissions_ : 0,
+                                 .floor = kept_.empty() ? next_sequence_ : kept_.front().sequence,
+                                 .budget_us = protocol::to_micros(plan_.terms.budget),
+                                 .fastest_us = protocol::to_micros(plan_.terms.fastest)};
+  std::ranges::transform(plan_.routes[route].shares, std::back_inserter(destination.shares_us),
+                         protocol::to_micros);
   if (kept != nullptr) {
     destination.sequence = kept->sequence;
     destination.wanted = kept->parcel.wanted.to_wire();
@@ -115,13 +164,18 @@ Sending LaneSender::sending(const Kept* kept) {
   return {kept != nullptr ? &kept->parcel : nullptr, std::move(destination), !answered_};
 }
 
+Instant LaneSender::hedge_at() const {
+  return plan_.hedge_after && uncopied_ < unsent_ ? kept_[uncopied_].first_sent + *plan_.hedge_after
+                                                  : never;
+}
+
 Duration LaneSender::poll_interval() const {
-  const Duration first = 3 * plan_.latency + 20ms;
+  const Duration first = 3 * (plan_.routes.empty() ? 0s : plan_.routes.front().latency) + 20ms;
   return std::min(longest_poll_interval, first * (1 << std::min(polls_unanswered_, 6)));
 }
 
 Instant LaneSender::next_deadline() const {
-  return std::min(poll_at_, backlog_.next_deadline());
+  return std::min({poll_at_, hedge_at(), backlog_.next_deadline()});
 }
 
 }  // namespace plait::qos

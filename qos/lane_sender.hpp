@@ -1,10 +1,14 @@
 // The origin's end of one lane to one destination. Messages are numbered without gaps and kept
 // until the destination has handed them to its subscribers.
 //
-// Nothing is resent on a timer alone, which on a slow link would pile copies behind the original.
-// A path keeps its order, so when the destination answers a later transmission and still lacks an
-// earlier one, that one is lost for certain. The timer only sends a poll to get such an answer.
-// One window serves as credit and as congestion control: a loss halves it and progress regrows it.
+// Nothing is resent down a path on a timer alone, which on a slow link would pile copies behind the
+// original. A path keeps its order, so when the destination answers a later transmission and still
+// lacks an earlier one, that one is lost for certain. The timer only sends a poll to get such an
+// answer. One window serves as credit and as congestion control: a loss halves it and progress
+// regrows it.
+//
+// The plan's further routes get copies of what the first has been sent, at once or when its
+// acknowledgement is overdue. Copies are never repaired: they only race the original.
 #pragma once
 
 #include <deque>
@@ -61,6 +65,7 @@ class LaneSender {
   }
   std::vector<wire::Barrier>& barriers() { return barriers_; }
 
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] const Backlog& backlog() const { return backlog_; }
   [[nodiscard]] std::uint32_t stream() const { return stream_; }
   [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
@@ -74,14 +79,20 @@ class LaneSender {
     std::uint64_t sequence;
     /// The bytes of all parcels before it.
     std::uint64_t offset;
-    /// Of its last sending; 0 before the first.
+    /// Of its last sending on the first route; 0 before that.
     std::uint64_t transmission = 0;
+    Instant first_sent = never;
 
     [[nodiscard]] std::uint64_t end() const { return sequence + parcel.wanted.size(); }
   };
 
   std::size_t pop_front();
-  Sending sending(const Kept* kept);
+  void drop_expired(Instant now);
+  void send_originals(std::vector<Sending>& out, Instant now);
+  void send_copies(std::vector<Sending>& out, Instant now);
+  Sending sending(const Kept* kept, std::size_t route);
+  /// When the oldest message without a copy gets one for being overdue.
+  [[nodiscard]] Instant hedge_at() const;
   [[nodiscard]] Duration poll_interval() const;
 
   Incarnation destination_;
@@ -93,9 +104,11 @@ class LaneSender {
   std::vector<wire::Barrier> barriers_;
 
   std::deque<Kept> kept_;
-  /// Indexes into `kept_`: the first that has not arrived, and the first that is not on its way.
+  /// Indexes into `kept_`: the first that has not arrived, the first that is not on its way, and
+  /// the first that may still need copies.
   std::size_t unreceived_ = 0;
   std::size_t unsent_ = 0;
+  std::size_t uncopied_ = 0;
   std::uint64_t next_sequence_ = 0;
   std::uint64_t next_offset_ = 0;
   std::uint64_t consumed_ = 0;
@@ -104,6 +117,9 @@ class LaneSender {
 
   Instant poll_at_ = never;
   int polls_unanswered_ = 0;
+  /// An acknowledgement was lately overdue, so until then copies do not wait.
+  Instant eager_until_;
+  Instant warm_at_;
 };
 
 }  // namespace plait::qos

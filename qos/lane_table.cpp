@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 
 #include "protocol/topic.hpp"
 
@@ -11,44 +12,112 @@ bool LaneSpec::may_carry(std::string_view pattern) const {
   return policy.pattern.empty() || protocol::overlap(policy.pattern, pattern);
 }
 
-LaneTable::LaneTable() {
-  set_policies({});
+Terms LaneSpec::terms_for(BrokerId destination) const {
+  Terms terms{.budget = policy.budget.value_or(0s), .timely = policy.delivery == Delivery::timely};
+  if (const auto wish = wishes.find(destination); wish != wishes.end()) {
+    terms.budget = std::min(wish->second, policy.budget.value_or(wish->second));
+  }
+  return terms;
 }
 
-std::vector<std::string> LaneTable::set_policies(std::vector<Policy> policies) {
+std::vector<std::string> LaneTable::set(std::vector<Policy> policies, Wishes wishes) {
   std::ranges::sort(policies, protocol::more_specific, &Policy::pattern);
   std::vector<Policy> changed;
   std::ranges::set_symmetric_difference(policies_, policies, std::back_inserter(changed),
                                         protocol::more_specific, &Policy::pattern,
                                         &Policy::pattern);
   policies_ = std::move(policies);
+  wishes_ = std::move(wishes);
+  const std::vector<std::string> old_patterns = std::exchange(wish_patterns_, {});
 
   index_ = {};
-  by_match_.clear();
-  lanes_.clear();
-  const auto add_lane = [&](const Policy& policy) {
-    const LaneId id{protocol::stable_hash(policy.pattern)};
-    return &(lanes_[id] = {id, policy});
-  };
-  default_lane_ = add_lane({});
-  for (const Policy& policy : policies_) {
-    index_.add(policy.pattern, nullptr);
-    by_match_.push_back(add_lane(policy));
+  for (const Policy& policy : policies_) index_.add(policy.pattern, nullptr);
+  for (const auto& [pattern, budgets] : wishes_) {
+    index_.add(pattern, nullptr);
+    wish_patterns_.push_back(pattern);
+  }
+  by_key_.clear();
+  for (auto at = lanes_.begin(); at != lanes_.end();) {
+    at = refresh(at->second) ? std::next(at) : lanes_.erase(at);
   }
 
-  std::vector<std::string> patterns;
-  std::ranges::transform(changed, std::back_inserter(patterns), &Policy::pattern);
-  return patterns;
+  std::vector<std::string> moved;
+  if (std::exchange(overflowed_, false)) {
+    std::ranges::set_union(old_patterns, wish_patterns_, std::back_inserter(moved));
+  } else {
+    std::ranges::set_symmetric_difference(old_patterns, wish_patterns_, std::back_inserter(moved));
+  }
+  std::ranges::transform(changed, std::back_inserter(moved), &Policy::pattern);
+  return moved;
+}
+
+bool LaneTable::refresh(LaneSpec& lane) const {
+  if (const std::string& pattern = lane.policy.pattern; !pattern.empty()) {
+    const auto policy =
+        std::ranges::lower_bound(policies_, pattern, protocol::more_specific, &Policy::pattern);
+    if (policy == policies_.end() || policy->pattern != pattern) return false;
+    lane.policy = *policy;
+  }
+  lane.wishes.clear();
+  for (const std::string& pattern : lane.wish_patterns) {
+    const auto wish = wishes_.find(pattern);
+    if (wish == wishes_.end()) return false;
+    for (const auto& [broker, budget] : wish->second) {
+      Duration& tightest = lane.wishes.try_emplace(broker, budget).first->second;
+      tightest = std::min(tightest, budget);
+    }
+  }
+  return true;
+}
+
+std::vector<std::string> LaneTable::patterns() const {
+  std::set<std::string> patterns;
+  for (const Policy& policy : policies_) patterns.insert(policy.pattern);
+  for (const std::string& pattern : wish_patterns_) {
+    if (patterns.size() < max_policies) patterns.insert(pattern);
+  }
+  return {patterns.begin(), patterns.end()};
 }
 
 const LaneSpec& LaneTable::lane_of(std::string_view topic) {
   matched_.clear();
-  index_.match(topic, no_fields_, matched_);
-  return matched_.empty() ? *default_lane_ : *by_match_[std::ranges::min(matched_)];
+  if (!index_.empty()) index_.match(topic, no_fields_, matched_);
+  std::ranges::sort(matched_);
+  const auto first_wish = std::ranges::lower_bound(matched_, policies_.size());
+  if (first_wish != matched_.begin()) matched_.erase(matched_.begin() + 1, first_wish);
+  if (const auto found = by_key_.find(matched_); found != by_key_.end()) return *found->second;
+
+  LaneSpec spec = spec_for(matched_);
+  if (lanes_.size() >= max_lanes && !lanes_.contains(spec.id) && !spec.wish_patterns.empty()) {
+    overflowed_ = true;
+    matched_.resize(matched_.size() - spec.wish_patterns.size());
+    for (auto id = static_cast<Key::value_type>(policies_.size()); id < index_.size(); ++id) {
+      matched_.push_back(id);
+    }
+    if (const auto found = by_key_.find(matched_); found != by_key_.end()) return *found->second;
+    spec = spec_for(matched_);
+  }
+  return *(by_key_[matched_] = &lanes_.try_emplace(spec.id, spec).first->second);
+}
+
+LaneSpec LaneTable::spec_for(const Key& key) const {
+  LaneSpec spec;
+  std::string name;
+  for (const routing::MatchIndex::Id id : key) {
+    if (id < policies_.size()) {
+      spec.policy = policies_[id];
+      name = spec.policy.pattern;
+    } else {
+      name += '\0' + spec.wish_patterns.emplace_back(wish_patterns_[id - policies_.size()]);
+    }
+  }
+  spec.id = LaneId{protocol::stable_hash(name)};
+  refresh(spec);
+  return spec;
 }
 
 LaneParts LaneTable::split(const protocol::Batch& batch, const protocol::Selection& selection) {
-  if (index_.empty()) return {{default_lane_->id, selection}};
+  if (index_.empty()) return {{lane_of({}).id, selection}};
   if (batch.single_topic())
     return {{lane_of(batch.message(selection.first()).topic).id, selection}};
 

@@ -31,7 +31,8 @@ std::uint64_t order_of(const Sending& sending) {
 
 bool Outbound::holds_publishers(LaneId lane) const {
   const auto found = lanes_.find(lane);
-  return found != lanes_.end() && std::ranges::any_of(found->second.senders, [](const auto& entry) {
+  return found != lanes_.end() && found->second.spec.policy.delivery != Delivery::timely &&
+         std::ranges::any_of(found->second.senders, [](const auto& entry) {
            return entry.second.backlog().holds_publishers();
          });
 }
@@ -71,11 +72,27 @@ LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) 
   LaneSender& sender =
       lane.senders.try_emplace(destination, options_, incarnation, ++streams_, counters_)
           .first->second;
-  sender.set_plan(make_plan(router_, lane.spec.policy, destination), now);
+  lane.planned.erase(destination);
+  update_plan(lane, destination, sender, now);
   for (const Leftover& leftover : leftovers_) {
     if (leftover.destination == destination) wait_for(leftover, lane, sender);
   }
   return sender;
+}
+
+void Outbound::update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now) {
+  if (lane.planned.insert(destination).second)
+    sender.set_plan(plan_for(lane.spec, destination), now);
+}
+
+Plan Outbound::plan_for(const LaneSpec& spec, BrokerId destination) {
+  const Plan none;
+  const Plan* current = &none;
+  if (const auto lane = lanes_.find(spec.id); lane != lanes_.end()) {
+    const auto sender = lane->second.senders.find(destination);
+    if (sender != lane->second.senders.end()) current = &sender->second.plan();
+  }
+  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current);
 }
 
 /// Lanes that keep pace are bounded by their windows, so only lagging ones count.
@@ -167,16 +184,18 @@ void Outbound::advance(Instant now) {
     wake_at_ = never;
     for (auto& [id, lane] : lanes_) {
       touch(lane);
-      if (!replan) continue;
-      for (auto& [destination, sender] : lane.senders) {
-        sender.set_plan(make_plan(router_, lane.spec.policy, destination), now);
-      }
+      if (replan) lane.planned.clear();
     }
   }
   for (const LaneId id : touched_) {
     if (const auto lane = lanes_.find(id); lane != lanes_.end()) send(lane->second, now);
   }
   touched_.clear();
+}
+
+Instant Outbound::next_deadline() const {
+  // Sending may have raised an alert about a hop from here.
+  return planned_ == router_.version() ? wake_at_ : Instant{};
 }
 
 void Outbound::send(Lane& lane, Instant now) {
@@ -186,6 +205,7 @@ void Outbound::send(Lane& lane, Instant now) {
     std::erase_if(sender.barriers(), [&, to = broker](const wire::Barrier& barrier) {
       return drained({to, barrier.lane(), barrier.stream(), barrier.until()});
     });
+    if (!sender.idle()) update_plan(lane, broker, sender, now);
     sender.poll(sendings_, now);
     wake_at_ = std::min(wake_at_, sender.next_deadline());
   }
@@ -194,7 +214,9 @@ void Outbound::send(Lane& lane, Instant now) {
 
   for (auto next = sendings_.begin(); next != sendings_.end();) {
     const Parcel* parcel = next->parcel;
-    Transit transit{.header = {.lane = lane.spec.id}, .born = now};
+    Transit transit{
+        .header = {.lane = lane.spec.id, .timely = lane.spec.policy.delivery == Delivery::timely},
+        .born = now};
     if (parcel != nullptr) {
       transit.header.provenance = parcel->batch->provenance();
       transit.header.stay_first = parcel->stay.first_sequence;
@@ -209,7 +231,7 @@ void Outbound::send(Lane& lane, Instant now) {
       if (next->introduce) transit.header.pattern = lane.spec.policy.pattern;
       transit.header.destinations.push_back(std::move(next->destination));
     }
-    forwarder_.send(std::move(transit));
+    forwarder_.send(std::move(transit), now);
   }
 }
 

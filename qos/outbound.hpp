@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "qos/forwarder.hpp"
 #include "qos/lane_sender.hpp"
@@ -39,7 +40,9 @@ class Outbound {
 
   /// Runs timers, follows the router, and sends what can be sent.
   void advance(Instant now);
-  [[nodiscard]] Instant next_deadline() const { return wake_at_; }
+  [[nodiscard]] Instant next_deadline() const;
+  /// What a message in that lane would follow now.
+  Plan plan_for(const LaneSpec& spec, BrokerId destination);
   /// Every destination has accounted for every message.
   [[nodiscard]] bool idle() const;
 
@@ -47,6 +50,8 @@ class Outbound {
   struct Lane {
     LaneSpec spec;
     std::map<BrokerId, LaneSender> senders;
+    /// Those whose plan follows the router and the table as they are. The idle catch up when used.
+    std::set<BrokerId> planned;
     bool touched = false;
   };
 
@@ -59,6 +64,7 @@ class Outbound {
   };
 
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
+  void update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now);
   void enforce_buffer(BrokerId destination, Instant now);
   void send(Lane& lane, Instant now);
   [[nodiscard]] bool drained(const Leftover& leftover) const;

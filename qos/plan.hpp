@@ -1,19 +1,37 @@
 // Chooses the paths of one lane to one destination: the routing modes.
+//
+// The first route is the `best` one whenever that fits the budget and has not lately been in
+// trouble. A detour is kept for as long as it fits, so that jitter does not move it about.
 #pragma once
 
 #include "qos/policy.hpp"
+#include "qos/terms.hpp"
 #include "routing/router.hpp"
 
 namespace plait::qos {
 
-struct Plan {
-  /// Empty if the destination is unreachable.
+struct Route {
   routing::Path path;
   Duration latency{};
-  /// One sentence for `plait route`.
-  std::string_view reason;
+  /// Each hop's share of the budget. Empty where no hop is watched, or the path cannot fit anyway.
+  std::vector<Duration> shares;
 };
 
-Plan make_plan(routing::Router& router, const Policy& policy, BrokerId destination);
+struct Plan {
+  Terms terms;
+  /// The first is acknowledged, and the others carry copies. None if there is no way.
+  std::vector<Route> routes;
+  /// If set, a copy goes only when the first route's acknowledgement is this late.
+  std::optional<Duration> hedge_after;
+  /// For `plait route`.
+  std::string_view reason;
+  std::string_view copies_reason;
+
+  [[nodiscard]] const routing::Path& path(std::size_t route) const;
+};
+
+/// `current` is the plan in use, or an empty one.
+Plan make_plan(routing::Router& router, const Policy& policy, Terms terms, BrokerId destination,
+               const Plan& current);
 
 }  // namespace plait::qos

@@ -1,20 +1,24 @@
 #include "qos/policy.hpp"
 
 #include <array>
+#include <charconv>
 #include <span>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
 
 #include "protocol/errors.hpp"
+#include "protocol/limits.hpp"
 #include "protocol/text.hpp"
+#include "protocol/units.hpp"
 
 namespace plait::qos {
 namespace {
 
 // In the order of the enumerations.
-constexpr auto routing_names = std::to_array<std::string_view>({"direct", "best"});
-constexpr auto delivery_names = std::to_array<std::string_view>({"reliable"});
+constexpr auto routing_names =
+    std::to_array<std::string_view>({"direct", "best", "reactive", "multipath", "adaptive"});
+constexpr auto delivery_names = std::to_array<std::string_view>({"reliable", "timely"});
 
 template <class Enum>
 Enum parse_choice(std::string_view text, std::span<const std::string_view> names,
@@ -34,6 +38,21 @@ RoutingMode parse_routing(std::string_view text) {
 
 Delivery parse_delivery(std::string_view text) {
   return parse_choice<Delivery>(text, delivery_names, "delivery");
+}
+
+std::size_t parse_paths(std::string_view text) {
+  std::size_t paths = 0;
+  if (std::from_chars(text.begin(), text.end(), paths).ptr != text.end() || paths < 2 ||
+      paths > max_paths) {
+    throw protocol::InputError(
+        fmt::format("{} is not a number from 2 to {}", protocol::quote(text), max_paths));
+  }
+  return paths;
+}
+
+std::optional<Duration> parse_budget(std::string_view text) {
+  if (boost::iequals(text, "none")) return std::nullopt;
+  return protocol::check_budget(protocol::parse_duration(text));
 }
 
 std::string_view to_string(RoutingMode mode) {

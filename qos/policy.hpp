@@ -10,23 +10,30 @@
 
 namespace plait::qos {
 
-enum class RoutingMode : std::uint8_t { direct, best };
-enum class Delivery : std::uint8_t { reliable };
+enum class RoutingMode : std::uint8_t { direct, best, reactive, multipath, adaptive };
+enum class Delivery : std::uint8_t { reliable, timely };
 
 struct Policy {
   /// Empty in the policy of the topics that no pattern names.
   std::string pattern;
-  RoutingMode routing = RoutingMode::best;
+  RoutingMode routing = RoutingMode::adaptive;
   Delivery delivery = Delivery::reliable;
+  std::optional<Duration> budget{};
+  /// How many routes carry a copy under `multipath`.
+  std::size_t paths = 2;
 
   bool operator==(const Policy&) const = default;
 };
 
 inline constexpr std::size_t max_policies = 1000;
+inline constexpr std::size_t max_paths = 8;
 
-/// Each takes any letter case, and throws InputError with a suggestion.
+/// Each throws InputError with the cause. Words take any letter case.
 RoutingMode parse_routing(std::string_view text);
 Delivery parse_delivery(std::string_view text);
+std::size_t parse_paths(std::string_view text);
+/// "none" is no budget.
+std::optional<Duration> parse_budget(std::string_view text);
 
 std::string_view to_string(RoutingMode mode);
 std::string_view to_string(Delivery delivery);

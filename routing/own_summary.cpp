@@ -45,13 +45,15 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
   }
 
   if (std::exchange(wishes_touched_, false)) {
-    std::erase_if(announced_wishes_, [&](const Wish& wish) {
+    wishes_version_ += std::erase_if(announced_wishes_, [&](const Wish& wish) {
       if (wishes_.contains(wish)) return false;
       update.removed.push_back(to_wire(wish));
       return true;
     });
     for (const auto& [wish, count] : wishes_) {
-      if (announced_wishes_.insert(wish).second) update.added.push_back(to_wire(wish));
+      if (!announced_wishes_.insert(wish).second) continue;
+      update.added.push_back(to_wire(wish));
+      ++wishes_version_;
     }
   }
 

@@ -21,6 +21,9 @@ class OwnSummary {
 
   [[nodiscard]] std::uint64_t version() const { return version_; }
   [[nodiscard]] std::size_t size() const { return announced_.size(); }
+  [[nodiscard]] const std::set<Wish>& wishes() const { return announced_wishes_; }
+  /// Grows whenever a wish comes or goes.
+  [[nodiscard]] std::uint64_t wishes_version() const { return wishes_version_; }
   [[nodiscard]] wire::SummaryT snapshot() const;
 
  private:
@@ -33,6 +36,7 @@ class OwnSummary {
   std::uint64_t version_ = 0;
   std::set<Interest> announced_;
   std::set<Wish> announced_wishes_;
+  std::uint64_t wishes_version_ = 0;
 };
 
 }  // namespace plait::routing

@@ -6,7 +6,9 @@ namespace plait::routing {
 namespace {
 
 constexpr Duration search_interval = 1s;
-constexpr Duration alert_lifetime = 1s;
+constexpr Duration shortest_alert = 1s;
+constexpr Duration longest_alert = 30s;
+constexpr Duration relapse_time = 1s;
 
 /// Charged for each hop. It is more than the fixed margin, so that where latencies are too small to
 /// measure, as on one network, a detour taken by mistake is left again.
@@ -29,7 +31,14 @@ std::size_t count_links(const overlay::Graph& graph) {
 
 void Router::handle_alert(BrokerId from, BrokerId to, Duration latency, Instant now) {
   if (roster_.graph().edge(from, to) == nullptr) return;
-  alerts_[{from, to}] = {latency, now + alert_lifetime};
+  Duration lifetime = shortest_alert;
+  if (const auto standing = alerts_.find({from, to}); standing != alerts_.end()) {
+    lifetime = standing->second.lifetime;
+  } else if (const auto ended = ended_alerts_.find({from, to}); ended != ended_alerts_.end()) {
+    // A queue that builds up only under our own traffic would otherwise move it once a second.
+    lifetime = std::min(longest_alert, 2 * ended->second.lifetime);
+  }
+  alerts_[{from, to}] = {latency, now + lifetime, lifetime};
   ++version_;
 }
 
@@ -43,7 +52,12 @@ void Router::advance(Instant now) {
     search_due_ = true;
     ++version_;
   }
-  version_ += std::erase_if(alerts_, [&](const auto& entry) { return now >= entry.second.until; });
+  std::erase_if(ended_alerts_,
+                [&](const auto& entry) { return now >= entry.second.until + relapse_time; });
+  version_ += std::erase_if(alerts_, [&](const auto& entry) {
+    if (now >= entry.second.until) ended_alerts_[entry.first] = entry.second;
+    return now >= entry.second.until;
+  });
 }
 
 Instant Router::next_deadline() const {
@@ -100,7 +114,7 @@ Path Router::fastest(BrokerId destination) {
   return fastest_.tree.path_to(destination);
 }
 
-Path Router::alternative(std::span<const Path> taken, std::optional<Duration> budget) {
+Path Router::alternative(std::span<const Path> taken, Duration budget) {
   const overlay::Graph& graph = roster_.graph();
   const BrokerId destination = taken.front().back();
   // A shared relay counts as much as a shared link.
@@ -126,11 +140,11 @@ Path Router::alternative(std::span<const Path> taken, std::optional<Duration> bu
   };
 
   Path most_disjoint = search(true, overlap_cost);
-  if (!budget || most_disjoint.empty() || measure(most_disjoint).fits(*budget))
-    return most_disjoint;
-  for (const Duration penalty : {overlap_cost, *budget / 2, *budget / 4, *budget / 8}) {
+  if (most_disjoint.empty() || measure(most_disjoint).fits(budget)) return most_disjoint;
+  const Duration scale = std::min(budget, overlap_cost);
+  for (const Duration penalty : {overlap_cost, scale / 2, scale / 4, scale / 8}) {
     Path path = search(false, penalty);
-    if (!path.empty() && measure(path).fits(*budget)) return path;
+    if (!path.empty() && measure(path).fits(budget)) return path;
   }
   return most_disjoint;
 }
@@ -157,6 +171,7 @@ PathMeasure Router::measure(const Path& path) {
     const overlay::Edge* edge = graph.edge(from, to);
     measure.hops.push_back(edge != nullptr ? latency_of(from, to, *edge) : 0s);
     measure.latency += measure.hops.back();
+    measure.connected = measure.connected && edge != nullptr;
     measure.suspect = measure.suspect || edge == nullptr || edge->suspect;
     measure.held_down = measure.held_down || (edge != nullptr && edge->held_down);
     from = to;

@@ -21,6 +21,8 @@ namespace plait::routing {
 struct PathMeasure {
   std::vector<Duration> hops;
   Duration latency{};
+  /// Every link of it is still there.
+  bool connected = true;
   bool suspect = false;
   bool held_down = false;
 
@@ -46,7 +48,7 @@ class Router {
   Path fastest(BrokerId destination);
   /// Another path, as disjoint from `taken` as fits the budget; if none fits, the most disjoint.
   /// Empty if there is no other.
-  Path alternative(std::span<const Path> taken, std::optional<Duration> budget);
+  Path alternative(std::span<const Path> taken, Duration budget);
 
   PathMeasure measure(const Path& path);
 
@@ -58,6 +60,7 @@ class Router {
   struct Alert {
     Duration latency;
     Instant until;
+    Duration lifetime;
   };
 
   const PathTree& best_tree();
@@ -67,6 +70,8 @@ class Router {
 
   overlay::Roster& roster_;
   std::map<std::pair<BrokerId, BrokerId>, Alert> alerts_;
+  /// The last alert of each link that has ended, for as long as a new one would be a relapse.
+  std::map<std::pair<BrokerId, BrokerId>, Alert> ended_alerts_;
   std::uint64_t version_ = 1;
   std::uint64_t roster_version_ = 0;
   std::size_t links_searched_ = 0;

@@ -7,6 +7,9 @@ namespace plait::broker::admin {
 
 std::string status_report(Layers& layers, Instant now);
 
+/// The policies in force here.
+std::string topics_report(Layers& layers);
+
 /// Throws InputError for a bad topic or an unknown broker.
 std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now);
 

@@ -1,21 +1,49 @@
 #include "broker/admin/requests.hpp"
 
 #include "broker/admin/reports.hpp"
+#include "broker/lane_update.hpp"
 #include "protocol/text.hpp"
+#include "qos/overrides.hpp"
 
 namespace plait::broker::admin {
 namespace {
 
-std::string_view argument(const wire::RequestT& request, std::string_view name) {
+std::optional<std::string_view> find_argument(const wire::RequestT& request,
+                                              std::string_view name) {
   for (std::size_t i = 0; i + 1 < request.arguments.size(); i += 2) {
     if (request.arguments[i] == name) return request.arguments[i + 1];
   }
+  return std::nullopt;
+}
+
+std::string_view argument(const wire::RequestT& request, std::string_view name) {
+  if (const auto value = find_argument(request, name)) return *value;
   throw protocol::InputError(fmt::format("{} needs the argument {}", request.command, name));
+}
+
+void change_topic(Layers& layers, const wire::RequestT& request, WallTime now) {
+  const std::string pattern(argument(request, "pattern"));
+  const std::vector<qos::Policy>& from_file = layers.options.qos.policies;
+  if (request.command == "topic rm") {
+    qos::remove_override(layers.overlay, from_file, pattern, now);
+    return;
+  }
+  qos::PolicyFields fields;
+  for (const std::string_view field : qos::policy_fields) {
+    if (const auto value = find_argument(request, field)) fields[field] = *value;
+  }
+  qos::set_override(layers.overlay, from_file, pattern, fields, now);
 }
 
 std::string run_request(Layers& layers, const wire::RequestT& request, Now now) {
   if (request.command == "status") return status_report(layers, now.steady);
+  if (request.command == "topic list") return topics_report(layers);
+  if (request.command == "topic set" || request.command == "topic rm") {
+    change_topic(layers, request, now.wall);
+    return topics_report(layers);
+  }
   if (request.command == "route") {
+    update_lanes(layers);
     return route_report(layers, argument(request, "topic"), argument(request, "to"), now.steady);
   }
   throw protocol::InputError(fmt::format("this broker, version {}, has no command {}",

@@ -1,6 +1,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
@@ -19,7 +20,8 @@ BrokerId broker_named(const overlay::Roster& roster, std::string_view name) {
       fmt::format("unknown broker {}{}", protocol::quote(name), protocol::suggestion(name, names)));
 }
 
-json::object describe_path(Layers& layers, const routing::Path& path) {
+json::object describe_path(Layers& layers, const qos::Route& route, std::string_view role) {
+  const routing::Path& path = route.path;
   overlay::Roster& roster = layers.overlay.roster();
   const routing::PathMeasure measure = layers.router.measure(path);
   BrokerId from = layers.overlay.self().id;
@@ -30,12 +32,15 @@ json::object describe_path(Layers& layers, const routing::Path& path) {
     const overlay::Edge* edge = roster.graph().edge(from, path[i]);
     const char* const state = edge == nullptr ? "down" : edge->suspect ? "suspect" : "up";
     brokers.emplace_back(roster.name_of(path[i]));
-    hops.push_back(json::object{{"from", roster.name_of(from)},
-                                {"to", roster.name_of(path[i])},
-                                {"latency_ms", protocol::to_millis(measure.hops[i])},
-                                {"state", state}});
+    hops.push_back(
+        json::object{{"from", roster.name_of(from)},
+                     {"to", roster.name_of(path[i])},
+                     {"latency_ms", protocol::to_millis(measure.hops[i])},
+                     {"share_ms", millis_or_null(route.shares.empty() ? 0s : route.shares[i])},
+                     {"state", state}});
   }
-  return {{"brokers", std::move(brokers)},
+  return {{"role", role},
+          {"brokers", std::move(brokers)},
           {"latency_ms", protocol::to_millis(measure.latency)},
           {"hops", std::move(hops)}};
 }
@@ -47,22 +52,36 @@ std::string route_report(Layers& layers, std::string_view topic, std::string_vie
   const BrokerId destination = broker_named(layers.overlay.roster(), to);
   const bool local = destination == layers.overlay.self().id;
   layers.router.advance(now);
-  const qos::Policy& policy = layers.lanes.lane_of(topic).policy;
-  const qos::Plan plan = local ? qos::Plan{.reason = "It is this broker; no link is crossed."}
-                               : qos::make_plan(layers.router, policy, destination);
-  const bool reachable = local || !plan.path.empty();
+  const qos::LaneSpec& lane = layers.lanes.lane_of(topic);
+  const qos::Plan plan = local ? qos::Plan{.terms = lane.terms_for(destination),
+                                           .routes = {qos::Route{}},
+                                           .reason = "It is this broker; no link is crossed."}
+                               : layers.outbound.plan_for(lane, destination);
   json::array paths;
-  if (reachable) paths.push_back(describe_path(layers, plan.path));
+  for (const qos::Route& route : plan.routes) {
+    const char* const role = paths.empty() ? "first" : plan.hedge_after ? "standby" : "copy";
+    paths.push_back(describe_path(layers, route, role));
+  }
+  json::value met;
+  if (plan.terms.budgeted()) {
+    met = !plan.routes.empty() && plan.routes.front().latency <= plan.terms.budget;
+  }
   return json::serialize(json::object{
       {"topic", topic},
       {"from", layers.overlay.self().name},
       {"to", to},
-      {"pattern", policy.pattern.empty() ? json::value() : json::value(policy.pattern)},
-      {"routing", to_string(policy.routing)},
-      {"delivery", to_string(policy.delivery)},
-      {"reachable", reachable},
+      {"pattern", text_or_null(lane.policy.pattern)},
+      {"routing", to_string(lane.policy.routing)},
+      {"delivery", to_string(lane.policy.delivery)},
+      {"budget_ms", millis_or_null(plan.terms.budget)},
+      {"budget_from_subscriber", plan.terms.budget != lane.policy.budget.value_or(0s)},
+      {"budget_met", met},
+      {"fastest_ms", millis_or_null(plan.terms.fastest)},
+      {"hedge_after_ms", millis_or_null(plan.hedge_after.value_or(0s))},
+      {"reachable", !plan.routes.empty()},
       {"paths", std::move(paths)},
-      {"reason", plan.reason}});
+      {"reason", fmt::format("{}{}{}", plan.reason, plan.copies_reason.empty() ? "" : " ",
+                             plan.copies_reason)}});
 }
 
 }  // namespace plait::broker::admin

@@ -1,6 +1,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
 
 namespace plait::broker::admin {
@@ -89,6 +90,26 @@ json::array describe_links(Layers& layers) {
   return list;
 }
 
+json::object describe_latency(const qos::LatencyBook::Key& key,
+                              const qos::LatencyBook::Page& page) {
+  json::array buckets;
+  for (const Duration decade : {100us, 1'000us, 10'000us, 100'000us, 1'000'000us}) {
+    for (const int step : {1, 2, 5}) {
+      buckets.push_back(json::object{{"le_ms", protocol::to_millis(step * decade)},
+                                     {"count", page.latency.count_up_to(step * decade)}});
+    }
+  }
+  return {{"pattern", text_or_null(key.first)},
+          {"origin", text_or_null(key.second)},
+          {"budget_ms", millis_or_null(page.budget)},
+          {"count", page.latency.count()},
+          {"missed", page.missed},
+          {"p50_ms", protocol::to_millis(page.latency.percentile(0.5))},
+          {"p99_ms", protocol::to_millis(page.latency.percentile(0.99))},
+          {"max_ms", protocol::to_millis(page.latency.percentile(1))},
+          {"buckets", std::move(buckets)}};
+}
+
 }  // namespace
 
 std::string status_report(Layers& layers, Instant now) {
@@ -98,6 +119,9 @@ std::string status_report(Layers& layers, Instant now) {
   for (const auto& [name, broker] : current_members(layers.overlay.roster())) {
     brokers.push_back(describe_broker(layers, broker));
   }
+  json::array latency;
+  for (const auto& [key, page] : layers.latencies.pages())
+    latency.push_back(describe_latency(key, page));
   json::object counters;
   for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
   return json::serialize(json::object{{"name", self.name},
@@ -109,6 +133,7 @@ std::string status_report(Layers& layers, Instant now) {
                                       {"links", describe_links(layers)},
                                       {"clients", layers.sessions.connected()},
                                       {"subscriptions", layers.subscriptions.size()},
+                                      {"latency", std::move(latency)},
                                       {"counters", std::move(counters)}});
 }
 

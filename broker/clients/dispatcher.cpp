@@ -17,10 +17,11 @@ void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant
   hand_out(lane, arrival, now);
 }
 
-void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
+bool Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
                          Instant now) {
   matcher_.match(*arrival.batch, arrival.wanted, {&matches_, &remote});
   hand_out(lane, arrival, now);
+  return !matches_.hits().empty();
 }
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
@@ -31,16 +32,21 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
     return;
   }
   if (warned != nullptr) warn_of_move(*warned, arrival, now);
+  tell_of_budget(lane, arrival, now);
+  const bool expired = now > arrival.expiry();
+  if (expired) counters_.expired += arrival.wanted.size();
   draft_targets();
   for (Session* session : drafted_) {
-    if (verdict == qos::RetryFilter::Verdict::fresh) {
+    if (verdict == qos::RetryFilter::Verdict::fresh && !expired) {
       consign(*session, lane.lane, arrival, now);
     } else {
-      report_overtaken(*session, arrival, now);
+      session->outbox.add_gaps(session->draft,
+                               expired ? wire::GapCause::expired : wire::GapCause::publisher_moved,
+                               arrival.trail->front(), now);
     }
     session->draft.clear();
     connections_.wake(session->connection);
-    if (session->outbox.backlog().holds_publishers()) {
+    if (!arrival.terms.timely && session->outbox.backlog().holds_publishers()) {
       Hold& hold = holds_.try_emplace(session->publisher, Hold{session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
@@ -105,13 +111,27 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
   }
 }
 
-void Dispatcher::report_overtaken(Session& session, const qos::Arrival& arrival, Instant now) {
-  for (const wire::Target& target : session.draft) {
-    session.outbox.add(wire::GapT{.subscription = target.subscription(),
-                                  .cause = wire::GapCause::publisher_moved,
-                                  .count = target.run().count(),
-                                  .origin = arrival.trail->front()},
-                       now);
+/// A subscriber hears when the lanes from an origin first miss their budget on every path, and when
+/// they no longer do. One that asked for a looser budget, which can be met, hears nothing.
+void Dispatcher::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
+  const qos::Terms& terms = arrival.terms;
+  const std::pair source(arrival.batch->provenance().origin(), lane.lane);
+  for (const routing::Hit& hit : matches_.hits()) {
+    Subscription& subscription = subscriptions_[hit.id];
+    const bool met = terms.fastest <= subscription.budget.value_or(0s);
+    Outbox& outbox = subscription.session->outbox;
+    if (met != subscription.over_budget.contains(source) || outbox.full()) continue;
+    if (met) {
+      subscription.over_budget.erase(source);
+    } else {
+      subscription.over_budget.insert(source);
+    }
+    outbox.add(wire::BudgetNoticeT{.subscription = subscription.id,
+                                   .origin = arrival.trail->front(),
+                                   .met = met,
+                                   .budget_us = protocol::to_micros(terms.budget),
+                                   .fastest_us = protocol::to_micros(terms.fastest)},
+               now);
   }
 }
 

@@ -23,7 +23,8 @@ class Dispatcher final : public qos::Subscribers {
 
   void deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) override;
   /// The same for a batch published here, which is matched against `remote` in the same pass.
-  void deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
+  /// Returns whether a subscriber here wanted any of it.
+  bool deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
                Instant now);
   void report(const qos::Loss& loss, Instant now) override;
   [[nodiscard]] bool hold(qos::LaneKey lane) const override { return holders_.contains(lane); }
@@ -44,7 +45,7 @@ class Dispatcher final : public qos::Subscribers {
   void draft_targets();
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
   void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
-  void report_overtaken(Session& session, const qos::Arrival& arrival, Instant now);
+  void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
 
   Subscriptions& subscriptions_;

@@ -11,12 +11,14 @@ std::size_t charge_for(const qos::Arrival& part) {
 
 Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
                routing::RemoteSummaries& summaries, qos::Outbound& outbound, Dispatcher& dispatcher,
-               overlay::Connections& connections, qos::Counters& counters)
+               overlay::Connections& connections, qos::LatencyBook& latencies,
+               qos::Counters& counters)
     : self_(self),
       table_(table),
       outbound_(outbound),
       dispatcher_(dispatcher),
       connections_(connections),
+      latencies_(latencies),
       counters_(counters),
       remote_(summaries.index()),
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
@@ -87,10 +89,19 @@ void Intake::admit(Instant now) {
   for (auto at = queues_.begin(); at != queues_.end();) {
     auto& [id, queue] = *at;
     const qos::LaneKey lane{self_.incarnation, id};
-    for (; !queue.empty() && !dispatcher_.hold(lane) && !outbound_.holds_publishers(id);
-         queue.pop_front()) {
-      const qos::Arrival& part = queue.front();
-      dispatcher_.deliver(lane, part, remote_, now);
+    const qos::LaneSpec& spec = *table_.find(id);
+    const qos::Terms terms = spec.terms_for(self_.id);
+    qos::LatencyBook::Page* page = nullptr;
+    const auto held = [&] {
+      return dispatcher_.hold(lane) || outbound_.holds_publishers(lane.lane);
+    };
+    for (; !queue.empty() && (terms.timely || !held()); queue.pop_front()) {
+      qos::Arrival& part = queue.front();
+      part.terms = terms;
+      if (dispatcher_.deliver(lane, part, remote_, now)) {
+        if (page == nullptr) page = &latencies_.page({spec.policy.pattern, self_.name});
+        page->add(part, now);
+      }
       outbound_.push(id, part, remote_.hits(), now);
       finish(part);
     }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "broker/clients/dispatcher.hpp"
+#include "qos/latency_book.hpp"
 #include "qos/outbound.hpp"
 
 namespace plait::broker {
@@ -20,7 +21,7 @@ class Intake {
 
   Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
          qos::Outbound& outbound, Dispatcher& dispatcher, overlay::Connections& connections,
-         qos::Counters& counters);
+         qos::LatencyBook& latencies, qos::Counters& counters);
 
   /// Throws WireError.
   void handle_publish(const Session& session, const wire::PublishT& header, ByteView records,
@@ -65,6 +66,7 @@ class Intake {
   qos::Outbound& outbound_;
   Dispatcher& dispatcher_;
   overlay::Connections& connections_;
+  qos::LatencyBook& latencies_;
   qos::Counters& counters_;
   routing::Matches remote_;
   qos::Trail trail_;

@@ -8,16 +8,18 @@ namespace {
 constexpr std::size_t client_write_size = 192 * KiB;
 
 void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
-  const auto& [batch, wanted, born, trail, stay] = consignment.arrival;
-  protocol::begin_frame(out,
-                        wire::DeliverT{.serial = serial,
-                                       .provenance = batch->provenance(),
-                                       .present = wanted.to_wire(),
-                                       .targets = consignment.targets,
-                                       .path = *trail,
-                                       .age_us = protocol::to_micros(now - born),
-                                       .lane = consignment.lane},
-                        batch->size_of(wanted));
+  const auto& [batch, wanted, born, trail, stay, terms] = consignment.arrival;
+  protocol::begin_frame(
+      out,
+      wire::DeliverT{.serial = serial,
+                     .provenance = batch->provenance(),
+                     .present = wanted.to_wire(),
+                     .targets = consignment.targets,
+                     .path = *trail,
+                     .age_us = protocol::to_micros(now - born),
+                     .lane = consignment.lane,
+                     .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0},
+      batch->size_of(wanted));
   batch->append_records(out, wanted);
 }
 
@@ -33,7 +35,7 @@ void write_frames(Outbox& outbox, Bytes& out, Instant now) {
   if (!outbox.has_unwritten()) outbox.handle_drained(now);
   const std::size_t enough = out.size() + client_write_size;
   while (out.size() < enough) {
-    const Outbox::Item* item = outbox.take();
+    const Outbox::Item* item = outbox.take(now);
     if (item == nullptr) return;
     std::visit([&](const auto& which) { write_item(which, outbox.written(), out, now); }, *item);
   }

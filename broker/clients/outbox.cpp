@@ -19,20 +19,22 @@ Outbox::Outbox(const config::ClientLimits& limits, std::size_t minimum_pace)
     : buffer_(limits.buffer), backlog_(limits.window, minimum_pace, subscriber_patience) {}
 
 bool Outbox::add(Consignment consignment, Instant now) {
-  if (!full()) {
+  const bool room =
+      consignment.arrival.terms.timely ? backlog_.bytes() < backlog_.window() : !full();
+  if (room) {
     push_deferred(now);
     push(std::move(consignment), now);
     return true;
   }
-  const std::string& origin = consignment.arrival.trail->front();
-  for (const wire::Target& target : consignment.targets) {
-    defer({.subscription = target.subscription(),
-           .cause = wire::GapCause::slow_consumer,
-           .count = target.run().count(),
-           .origin = origin});
-  }
+  defer(consignment.targets, wire::GapCause::slow_consumer, consignment.arrival.trail->front());
   stuck_since_ = std::min(stuck_since_, now);
   return false;
+}
+
+void Outbox::add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,
+                      const std::string& origin, Instant now) {
+  defer(targets, cause, origin);
+  if (backlog_.bytes() < buffer_) push_deferred(now);
 }
 
 void Outbox::add(const wire::GapT& gap, Instant now) {
@@ -56,6 +58,16 @@ void Outbox::defer(const wire::GapT& gap) {
   if (!fresh) at->second = at->second == 0 || gap.count == 0 ? 0 : at->second + gap.count;
 }
 
+void Outbox::defer(std::span<const wire::Target> targets, wire::GapCause cause,
+                   const std::string& origin) {
+  for (const wire::Target& target : targets) {
+    defer({.subscription = target.subscription(),
+           .cause = cause,
+           .count = target.run().count(),
+           .origin = origin});
+  }
+}
+
 void Outbox::push_deferred(Instant now) {
   for (const auto& [key, count] : deferred_) {
     const auto& [subscription, cause, origin] = key;
@@ -65,7 +77,30 @@ void Outbox::push_deferred(Instant now) {
   deferred_.clear();
 }
 
-const Outbox::Item* Outbox::take() {
+/// The client has not seen the serials from here on, so gaps can take the place of an item.
+void Outbox::expire_next(Instant now) {
+  auto place = items_.begin() + static_cast<std::ptrdiff_t>(written_ - consumed_);
+  const auto* next = std::get_if<Consignment>(&*place);
+  if (next == nullptr || now <= next->arrival.expiry()) return;
+  std::map<SubscriptionId, std::uint64_t> counts;
+  for (const wire::Target& target : next->targets)
+    counts[target.subscription()] += target.run().count();
+  const std::string origin = next->arrival.trail->front();
+  backlog_.discard(charge_for(*place), now);
+  bool first = true;
+  for (const auto& [subscription, count] : counts) {
+    // Inserting in the middle moves the rest, so the usual single gap overwrites.
+    if (!std::exchange(first, false)) place = items_.emplace(place);
+    *place = wire::GapT{.subscription = subscription,
+                        .cause = wire::GapCause::expired,
+                        .count = count,
+                        .origin = origin};
+    backlog_.add(charge_for(*place), now);
+  }
+}
+
+const Outbox::Item* Outbox::take(Instant now) {
+  if (has_unwritten()) expire_next(now);
   return has_unwritten() ? &items_[written_++ - consumed_] : nullptr;
 }
 

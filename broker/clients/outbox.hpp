@@ -2,7 +2,8 @@
 // is done with them, so that a new connection can go on from any serial.
 //
 // A client that keeps pace is bounded by its window, for which publishers wait. One that lags is
-// bounded by its buffer, beyond which new messages become counts in gaps.
+// bounded by its buffer, beyond which new messages become counts in gaps. Timely messages make
+// nobody wait, so they become gaps at the window already, and also if they expire here.
 #pragma once
 
 #include <deque>
@@ -33,10 +34,12 @@ class Outbox {
   /// Returns false if the buffer is full, and the messages have become gaps.
   bool add(Consignment consignment, Instant now);
   void add(const wire::GapT& gap, Instant now);
+  void add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,
+                const std::string& origin, Instant now);
   void add(wire::BudgetNoticeT notice, Instant now);
 
   /// The next item to write, which has the serial written() from then on; null if there is none.
-  const Item* take();
+  const Item* take(Instant now);
   [[nodiscard]] std::uint64_t written() const { return written_; }
   [[nodiscard]] bool has_unwritten() const { return written_ < consumed_ + items_.size(); }
 
@@ -49,14 +52,17 @@ class Outbox {
   void handle_drained(Instant now) { backlog_.handle_arrival(now); }
   void advance(Instant now) { backlog_.advance(now); }
   [[nodiscard]] const qos::Backlog& backlog() const { return backlog_; }
+  [[nodiscard]] bool full() const { return backlog_.lagging() && backlog_.bytes() >= buffer_; }
   /// Since when it has been dropping messages with nothing consumed.
   [[nodiscard]] Instant stuck_since() const { return stuck_since_; }
 
  private:
-  [[nodiscard]] bool full() const { return backlog_.lagging() && backlog_.bytes() >= buffer_; }
   void push(Item item, Instant now);
   void defer(const wire::GapT& gap);
+  void defer(std::span<const wire::Target> targets, wire::GapCause cause,
+             const std::string& origin);
   void push_deferred(Instant now);
+  void expire_next(Instant now);
 
   std::size_t buffer_;
   qos::Backlog backlog_;

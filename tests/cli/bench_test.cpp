@@ -93,8 +93,8 @@ TEST_CASE("a late number is told from a repeated one") {
 }
 
 TEST_CASE("percentiles are at most 2% high") {
-  LatencyHistogram odd;
-  LatencyHistogram all;
+  protocol::Histogram odd;
+  protocol::Histogram all;
   CHECK(all.percentile(0.5) == 0s);
   for (int i = 1; i <= 1000; ++i) (i % 2 == 1 ? odd : all).add(i * 1ms);
   all.merge(odd);

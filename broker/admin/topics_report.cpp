@@ -1,0 +1,27 @@
+#include <boost/json/serialize.hpp>
+
+#include "broker/admin/json.hpp"
+#include "broker/admin/reports.hpp"
+#include "qos/overrides.hpp"
+
+namespace plait::broker::admin {
+
+std::string topics_report(Layers& layers) {
+  boost::json::array topics;
+  for (const auto& [pattern, entry] :
+       qos::effective_policies(layers.options.qos.policies, layers.overlay.registry())) {
+    const qos::Policy& policy = entry.policy;
+    const bool multipath = policy.routing == qos::RoutingMode::multipath;
+    topics.push_back(boost::json::object{
+        {"pattern", pattern},
+        {"budget_ms", millis_or_null(policy.budget.value_or(0s))},
+        {"routing", to_string(policy.routing)},
+        {"paths", multipath ? boost::json::value(policy.paths) : boost::json::value()},
+        {"delivery", to_string(policy.delivery)},
+        {"in_file", entry.in_file},
+        {"overridden", entry.overridden}});
+  }
+  return boost::json::serialize(topics);
+}
+
+}  // namespace plait::broker::admin

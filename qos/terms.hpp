@@ -1,0 +1,23 @@
+// The conditions under which messages travel to one destination.
+#pragma once
+
+#include "protocol/time.hpp"
+
+namespace plait::qos {
+
+struct Terms {
+  /// How long a timely message is fresh if its topic has no budget.
+  static constexpr Duration default_shelf_life = 1s;
+
+  /// Zero for none.
+  Duration budget{};
+  /// The latency of the fastest path if even that misses the budget, and otherwise zero.
+  Duration fastest{};
+  bool timely = false;
+
+  [[nodiscard]] bool budgeted() const { return budget > 0s; }
+  [[nodiscard]] Duration shelf_life() const { return budgeted() ? budget : default_shelf_life; }
+  [[nodiscard]] Instant expiry(Instant born) const { return timely ? born + shelf_life() : never; }
+};
+
+}  // namespace plait::qos
