@@ -1,5 +1,5 @@
 // One TOML table of a settings file, read by key. Every refusal is an InputError that names the
-// file, the line and the key. A section borrows from its table. Only this folder includes it.
+// file, the line and the key. A section borrows from its table.
 #pragma once
 
 #include <optional>

@@ -1,1 +1,1 @@
-plait_layer(lab USES protocol config broker client PUBLIC Threads::Threads PRIVATE Boost::json)
+plait_layer(lab USES protocol config broker client PUBLIC Threads::Threads PRIVATE Boost::json tomlplusplus::tomlplusplus)

@@ -1,25 +1,83 @@
-// The shape of an emulated overlay: named sites, and links with a delay each way.
+// The shape of an emulated overlay: named sites, and links with their conditions each way.
+// docs/lab.md describes the files. Whatever is wrong with one is an InputError of one line.
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "protocol/time.hpp"
+#include "protocol/units.hpp"
+#include "qos/policy.hpp"
 
 namespace plait::lab {
 
+inline constexpr std::size_t max_sites = 200;
+inline constexpr std::size_t max_flows = 1000;
+/// One way, and the same for jitter.
+inline constexpr Duration max_delay = 10s;
+
 struct Topology {
-  /// `from` dials `to`.
+  /// What one direction of a link does besides delaying.
+  struct Flaws {
+    /// Up to this much more delay, at random.
+    Duration jitter{};
+    /// The share of packets dropped, from 0 to 1.
+    double loss = 0;
+    protocol::Bandwidth rate{};
+
+    bool operator==(const Flaws&) const = default;
+  };
+
+  /// `from` dials `to`. Two sites have at most one.
   struct Link {
     std::string from;
     std::string to;
     Duration forward{};
     Duration backward{};
+    Flaws forward_flaws{};
+    Flaws backward_flaws{};
+
+    bool operator==(const Link&) const = default;
+  };
+
+  /// Steady traffic, for the simulator.
+  struct Flow {
+    std::string from;
+    /// Every other site, unless the file says.
+    std::vector<std::string> to;
+    std::string topic;
+    /// Messages a second.
+    double rate = 10;
+    std::size_t size = 100;
   };
 
   /// The brokers' names.
   std::vector<std::string> sites;
   std::vector<Link> links;
+  std::vector<qos::Policy> policies{};
+  std::vector<Flow> flows{};
 };
+
+/// TOML if the name ends in .toml or a line opens a [[table]]; else a from,to,rtt_ms table. It has
+/// a link at least, and its links join all its sites.
+Topology load_topology(const std::filesystem::path& file);
+
+/// The broker's name for what a person calls a site: "São Paulo (2)" is sao-paulo-2.
+std::string site_name(std::string_view text);
+/// The same, for a site that has to be among `sites`.
+std::string known_site(std::string_view text, const std::vector<std::string>& sites);
+
+/// The position of the link between two sites, whichever of them dials.
+std::optional<std::size_t> find_link(const Topology& topology, std::string_view a,
+                                     std::string_view b);
+
+/// Each throws InputError with the cause; its caller adds the place.
+Duration parse_delay(std::string_view text);
+/// "2%" is 0.02.
+double parse_loss(std::string_view text);
+/// "none" is no limit.
+protocol::Bandwidth parse_link_rate(std::string_view text);
 
 }  // namespace plait::lab
