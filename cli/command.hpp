@@ -33,6 +33,7 @@ Command pub_command();
 Command sub_command();
 Command status_command();
 Command route_command();
+Command topic_command();
 Command bench_command();
 Command demo_command();
 

@@ -91,6 +91,31 @@ std::string counter_table(const Json& status) {
   return rows.size() > 1 ? '\n' + aligned(rows) : "";
 }
 
+std::string shown_budget(const Json& object) {
+  const Json& budget = member(object, "budget_ms");
+  return budget.is_number() ? fmt::format("{} ms", budget.to_number<double>()) : "-";
+}
+
+std::string latency_table(const Json& status) {
+  Cells rows{{"POLICY", "ORIGIN", "BUDGET", "MESSAGES", "MISSED", "MEDIAN", "99TH", "SLOWEST"}};
+  for (const Json& page : elements(status, "latency")) {
+    rows.push_back({shown(page, "pattern"), shown(page, "origin"), shown_budget(page),
+                    shown(page, "count"), shown(page, "missed"), shown_millis(page, "p50_ms"),
+                    shown_millis(page, "p99_ms"), shown_millis(page, "max_ms")});
+  }
+  return rows.size() > 1 ? '\n' + aligned(rows) : "";
+}
+
+std::string budget_line(const Json& route) {
+  if (member(route, "budget_ms").is_null()) return "";
+  std::string verdict = member(route, "budget_met") == true ? "met" : "NOT MET";
+  if (!member(route, "fastest_ms").is_null()) {
+    verdict += ": no path can meet it, and the fastest takes " + shown_millis(route, "fastest_ms");
+  }
+  return fmt::format("budget: {}{}, {}\n", shown_budget(route),
+                     member(route, "budget_from_subscriber") == true ? " (a subscriber's)" : "", verdict);
+}
+
 std::string path_table(const Json& path) {
   std::vector<std::string> brokers;
   for (const Json& broker : elements(path, "brokers")) brokers.push_back(shown(broker));
@@ -98,9 +123,11 @@ std::string path_table(const Json& path) {
   for (const Json& hop : elements(path, "hops")) {
     hops.push_back({"", fmt::format("{} -> {}", shown(hop, "from"), shown(hop, "to")),
                     shown_millis(hop, "latency_ms"), shown(hop, "state")});
+    if (!member(hop, "share_ms").is_null()) hops.back().push_back("share " + shown_millis(hop, "share_ms"));
   }
-  return fmt::format("{}, {}\n{}", fmt::join(brokers, " -> "), shown_millis(path, "latency_ms"),
-                     aligned(hops));
+  const Json& role = member(path, "role");
+  return fmt::format("{}, {}{}\n{}", fmt::join(brokers, " -> "), shown_millis(path, "latency_ms"),
+   role.is_null() || role == "first" ? "" : " (" + shown(role) + ")", aligned(hops));
 }
 
 }  // namespace
@@ -111,7 +138,7 @@ std::string status_report(std::string_view json) {
                      shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
                      shown_uptime(member(status, "uptime_s")), shown(status, "version"),
                      shown(status, "clients"), shown(status, "subscriptions"), broker_table(status),
-                     link_table(status), counter_table(status));
+                     link_table(status), latency_table(status) + counter_table(status));
 }
 
 std::string route_report(std::string_view json) {
@@ -120,8 +147,22 @@ std::string route_report(std::string_view json) {
       "{} from {} to {}\nrouting: {}, delivery: {} ({})\n", shown(route, "topic"),
       shown(route, "from"), shown(route, "to"), shown(route, "routing"), shown(route, "delivery"),
       member(route, "pattern").is_null() ? "the defaults" : "set for " + shown(route, "pattern"));
+  text += budget_line(route);
   for (const Json& path : elements(route, "paths")) text += '\n' + path_table(path);
   return fmt::format("{}\n{}\n", text, shown(route, "reason"));
+}
+
+std::string topics_report(std::string_view json) {
+  const Json topics = boost::json::parse(json);
+  Cells rows{{"PATTERN", "BUDGET", "ROUTING", "PATHS", "DELIVERY", "FROM"}};
+  for (const Json& topic : topics.as_array()) {
+    const char* const source = member(topic, "overridden") != true ? "the file"
+                               : member(topic, "in_file") == true  ? "topic set, over the file"
+                                                                   : "topic set";
+    rows.push_back({shown(topic, "pattern"), shown_budget(topic), shown(topic, "routing"),
+                    shown(topic, "paths"), shown(topic, "delivery"), source});
+  }
+  return rows.size() > 1 ? aligned(rows) : "No topic has a policy.\n";
 }
 
 }  // namespace plait::cli

@@ -21,7 +21,7 @@ Exit run_route(const Arguments& arguments) {
 
 Command route_command() {
   return {.name = "route",
-          .summary = "Show the path that a topic takes to another broker, and why",
+          .summary = "Show the paths that a topic takes to another broker, and why",
           .syntax = {{{"TOPIC"}},
                      {{.name = "to",
                        .value = "BROKER",

@@ -13,6 +13,7 @@
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/units.hpp"
+#include "qos/policy.hpp"
 
 namespace plait::cli {
 namespace {
@@ -89,6 +90,11 @@ Exit run_sub(const Arguments& arguments) {
     printer.flush();
     tell("gap: " + protocol::printable(to_string(gap)));
   }};
+  options.on_budget = [&printer](const BudgetNotice& notice) {
+    printer.flush();
+    tell("budget: " + to_string(notice));
+  };
+  if (arguments.has("budget")) options.budget = arguments.parsed("budget", qos::parse_budget);
   if (arguments.has("where")) {
     options.filter = arguments.parsed("where", protocol::Filter::compile)->text();
   }
@@ -121,13 +127,15 @@ Command sub_command() {
           "standard error once every reachable broker knows, and reports any gap there.",
       .syntax = {{{"PATTERN"}},
                  {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
+                  {"budget", "DURATION", "Ask for this latency from every origin"},
                   {"count", "N", "End after this many messages"},
                   {"idle", "DURATION", "End after this long without a message"},
                   {"json", "", "Print topic, payload, attributes, origin, path and latency_ms"},
                   broker_option,
                   wait_option}},
       .examples = {R"(plait sub 'flights/#' --where "altitude < 3000 AND callsign LIKE 'DLH%'")",
-                   "plait sub 'logs/+' --json --idle 5s"},
+                   "plait sub 'logs/+' --json --idle 5s",
+ "plait sub 'prices/#' --budget 50ms"},
       .run = run_sub};
 }
 

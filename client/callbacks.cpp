@@ -102,14 +102,12 @@ void Callbacks::run_item(Lock& lock) {
   running_ = mailbox.get();
   lock.unlock();
 
-  if (auto* messages = std::get_if<MessageCursor>(&item.content)) {
-    while (!messages->done() && mailbox->active) {
-      const auto error = call_guarded("a message handler", mailbox->on_message, messages->next());
-      if (error) report(*error);
-    }
-  } else if (const auto error = notify(*mailbox, item)) {
-    report(*error);
+  MessageCursor* messages = item.fresh_messages();
+  for (; messages != nullptr && !messages->done() && mailbox->active; messages = item.fresh_messages()) {
+    const auto error = call_guarded("a message handler", mailbox->on_message, messages->next());
+    if (error) report(*error);
   }
+  if (const auto error = messages == nullptr ? notify(*mailbox, item) : std::nullopt) report(*error);
 
   lock.lock();
   running_ = nullptr;

@@ -157,7 +157,7 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
     if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
     if (!mailbox.active) return std::nullopt;
 
-    if (auto* messages = std::get_if<MessageCursor>(&inbox.front().content)) {
+    if (MessageCursor* messages = inbox.front().fresh_messages()) {
       std::optional<Message> message = messages->next();
       if (messages->done()) {
         inbox.finish(inbox.pop().weight, steady_now());
@@ -166,6 +166,10 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
       return message;
     }
     const Inbox::Item notice = inbox.pop();
+    if (notice.weight > 0) {
+      inbox.finish(notice.weight, steady_now());
+      wake_writer();
+    }
     lock.unlock();
     const std::optional<Error> error = Callbacks::notify(mailbox, notice);
     lock.lock();

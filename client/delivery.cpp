@@ -2,16 +2,28 @@
 
 #include <utility>
 
+#include "client/gaps.hpp"
+
 namespace plait::client {
 
-Delivery::Delivery(wire::DeliverT& header, ByteView records)
+Delivery::Delivery(wire::DeliverT& header, ByteView records, Instant now)
     : batch(header.provenance, protocol::Selection::from_wire(header.present), records),
       path(std::move(header.path)),
-      age(protocol::from_micros(header.age_us)) {}
+      age(protocol::from_micros(header.age_us)),
+ expiry(header.shelf_life_us == 0 ? never : now - age + protocol::from_micros(header.shelf_life_us)) {}
 
 MessageCursor::MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted)
     : wanted_(std::move(wanted)) {
   message_.delivery_ = std::move(delivery);
+}
+
+std::optional<Gap> MessageCursor::expire(Instant now) {
+  const Delivery& delivery = *message_.delivery_;
+  if (done() || now <= delivery.expiry) return std::nullopt;
+  const std::size_t left =
+      wanted_.within(wanted_.runs()[run_].first() + taken_of_run_, wanted_.end()).size();
+  run_ = wanted_.runs().size();
+  return make_gap(wire::GapCause::expired, left, delivery.path.empty() ? "" : delivery.path.front());
 }
 
 const Message& MessageCursor::next() {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include <plait/events.hpp>
 #include <plait/message.hpp>
 
 #include "protocol/batch.hpp"
@@ -14,11 +16,13 @@ namespace plait::client {
 
 struct Delivery {
   /// Throws WireError.
-  Delivery(wire::DeliverT& header, ByteView records);
+  Delivery(wire::DeliverT& header, ByteView records, Instant now);
 
   protocol::Batch batch;
   std::vector<std::string> path;
   Duration age;
+  /// When timely messages are too old to hand to the application.
+  Instant expiry;
 };
 
 /// `for (MessageCursor cursor(delivery, wanted); !cursor.done();) use(cursor.next());`
@@ -30,6 +34,10 @@ class MessageCursor {
   [[nodiscard]] bool done() const { return run_ == wanted_.runs().size(); }
   /// Valid until the next call.
   const Message& next();
+
+  [[nodiscard]] bool timely() const { return message_.delivery_->expiry != never; }
+  /// If the messages have expired, passes over the rest and returns the gap that they leave.
+  std::optional<Gap> expire(Instant now);
 
  private:
   protocol::Selection wanted_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.hpp"
+#include "protocol/units.hpp"
 
 namespace plait {
 
@@ -11,6 +12,13 @@ std::string to_string(const Gap& gap) {
   if (gap.count == 0) return fmt::format("messages{} may have been lost: {}", from, gap.reason);
   return fmt::format("up to {} message{}{} lost: {}", gap.count, gap.count == 1 ? "" : "s", from,
                      gap.reason);
+}
+
+std::string to_string(const BudgetNotice& notice) {
+  const std::string origin = protocol::printable(notice.origin);
+  if (notice.met) return fmt::format("a path from {} meets the budget again", origin);
+  return fmt::format("no path from {} meets the budget of {}; the fastest takes {:.1f} ms", origin,
+                     protocol::format_duration(notice.budget), protocol::to_millis(notice.fastest));
 }
 
 namespace client {
@@ -25,7 +33,7 @@ Gap make_gap(wire::GapCause cause, std::uint64_t count, std::string origin) {
     case wire::GapCause::origin_overflow:
       return gap(GapCause::origin_overflow, "the publisher's broker ran out of buffer");
     case wire::GapCause::expired:
-      return gap(GapCause::expired, "the latency budget ran out");
+      return gap(GapCause::expired, "they could not be delivered in time");
     case wire::GapCause::origin_lost:
       return gap(GapCause::origin_lost, "the publisher's broker was lost");
     case wire::GapCause::publisher_moved:

@@ -1,8 +1,18 @@
 #include "client/inbox.hpp"
 
 #include "client/gaps.hpp"
+#include "client/waiting.hpp"
 
 namespace plait::client {
+
+MessageCursor* Inbox::Item::fresh_messages() {
+  auto* messages = std::get_if<MessageCursor>(&content);
+  if (messages == nullptr || !messages->timely()) return messages;
+  std::optional<Gap> gap = messages->expire(steady_now());
+  if (!gap) return messages;
+  content = std::move(*gap);
+  return nullptr;
+}
 
 bool Inbox::push(Delivered delivered, Instant now) {
   const bool full =

@@ -23,6 +23,9 @@ class Inbox {
     std::variant<MessageCursor, Gap, BudgetNotice> content;
     /// The memory that it stands for; none unless it is messages.
     std::size_t weight = 0;
+
+    /// The messages that are left, or null. Timely ones that have waited too long become a gap.
+    MessageCursor* fresh_messages();
   };
 
   /// `total_backlog` is shared by the inboxes of a client.

@@ -75,7 +75,7 @@ void Session::handle_frame(protocol::Frame& frame) {
   } else if (!connected() && content.type != wire::Content::NONE) {
     throw protocol::WireError("the first frame is not a welcome");
   } else if (auto* deliver = content.AsDeliver()) {
-    subscriber_.handle(*deliver, frame);
+    subscriber_.handle(*deliver, frame, last_heard_);
   } else if (const auto* published = content.AsPublished()) {
     publisher_.handle_published(published->first_sequences);
   } else if (auto* subscribed = content.AsSubscribed()) {

@@ -113,9 +113,9 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
                                  std::move(subscribed.unreachable)});
 }
 
-void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame) {
+void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now) {
   expect_serial(deliver.serial);
-  const auto delivery = std::make_shared<const Delivery>(deliver, frame.body);
+  const auto delivery = std::make_shared<const Delivery>(deliver, frame.body, now);
   const Receipt receipt{earlier_serials_ + deliver.serial};
   const std::size_t passed = overlap_.check(deliver.lane, delivery->batch);
   std::size_t receipts = 0;

@@ -40,7 +40,7 @@ class Subscriber {
 
   /// Each throws WireError.
   void handle(wire::SubscribedT& subscribed);
-  void handle(wire::DeliverT& deliver, const protocol::Frame& frame);
+  void handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now);
   void handle(const wire::GapT& gap);
   void handle(const wire::BudgetNoticeT& notice);
 

@@ -7,7 +7,7 @@ namespace {
 
 /// A full batch goes out whole.
 constexpr std::size_t largest_piece = 96 * KiB;
-constexpr std::size_t smallest_piece = 256;
+constexpr std::size_t smallest_piece = 1 * KiB;
 constexpr std::size_t write_size = 128 * KiB;
 /// The time that a piece takes on a paced link, which is the longest that it holds another up.
 constexpr Duration quantum = 2ms;

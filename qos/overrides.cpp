@@ -11,14 +11,14 @@ std::string key_of(std::string_view field, std::string_view pattern) {
   return fmt::format("policy/{}/{}", field, pattern);
 }
 
+}  // namespace
+
 void set_field(Policy& policy, std::string_view field, std::string_view value) {
   if (field == "budget") policy.budget = parse_budget(value);
   if (field == "routing") policy.routing = parse_routing(value);
   if (field == "paths") policy.paths = parse_paths(value);
   if (field == "delivery") policy.delivery = parse_delivery(value);
 }
-
-}  // namespace
 
 std::map<std::string, EffectivePolicy> effective_policies(std::span<const Policy> from_file,
                                                           const overlay::Registry& registry) {

@@ -17,6 +17,9 @@ inline constexpr auto policy_fields =
 /// Values as users write them, by the name of their field.
 using PolicyFields = std::map<std::string_view, std::string_view>;
 
+/// Throws InputError.
+void set_field(Policy& policy, std::string_view field, std::string_view value);
+
 struct EffectivePolicy {
   Policy policy;
   bool in_file = false;

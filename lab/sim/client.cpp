@@ -23,10 +23,15 @@ void Client::publish(const std::string& topic, Bytes payload, Bytes attributes,
   wake();
 }
 
-Inbox& Client::subscribe(std::string pattern, std::string filter) {
-  const SubscriptionId id = session_.subscribe({std::move(pattern), std::move(filter)});
+Inbox& Client::subscribe(std::string pattern, std::string filter, Duration budget) {
+  const SubscriptionId id = session_.subscribe({std::move(pattern), std::move(filter), budget});
   wake();
   return inboxes_[id] = {.id = id};
+}
+
+void Client::request(std::string command, std::vector<std::string> arguments) {
+  session_.request(std::move(command), std::move(arguments));
+  wake();
 }
 
 void Client::unsubscribe(const Inbox& inbox) {
@@ -93,6 +98,8 @@ void Client::handle(const client::Event& event) {
     hang_up();
   } else if (const auto* confirmed = std::get_if<client::Confirmed>(&event)) {
     inboxes_.at(confirmed->subscription).confirmation = *confirmed;
+  } else if (const auto* changed = std::get_if<client::BudgetChanged>(&event)) {
+    inboxes_.at(changed->subscription).notices.push_back(changed->notice);
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     network().log(name(), to_string(missed->gap));
     inboxes_.at(missed->subscription).gaps.push_back(missed->gap);

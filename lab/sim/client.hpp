@@ -18,6 +18,7 @@ struct Inbox {
   std::optional<client::Confirmed> confirmation;
   std::vector<Message> messages;
   std::vector<Gap> gaps;
+  std::vector<BudgetNotice> notices;
   /// If set, it takes the messages, and they are not kept.
   std::function<void(const Message&)> on_message;
 
@@ -39,7 +40,9 @@ class Client : public Host {
   [[nodiscard]] std::size_t unacknowledged() const { return waiting_ + session_.unacknowledged(); }
 
   /// The inbox lives as long as the client.
-  Inbox& subscribe(std::string pattern, std::string filter = {});
+  Inbox& subscribe(std::string pattern, std::string filter = {}, Duration budget = {});
+  /// An administrative command. Its answer comes to `on_event`.
+  void request(std::string command, std::vector<std::string> arguments);
   void unsubscribe(const Inbox& inbox);
   /// Bytes a second that the application gets through. With zero it is stuck.
   void set_pace(std::optional<std::size_t> pace);

@@ -1,1 +1,1 @@
-plait_suite(Plait::lab)
+plait_suite(Plait::lab Boost::json)

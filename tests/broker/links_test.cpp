@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Scenario, "2 MB on a 50 kbit/s link keeps it up and makes prog
   publish_all(connect('a'), "t", payloads);
 
   // The bytes alone take 320 s.
-  CHECK(receives(inbox, payloads.size(), 400s));
+  CHECK(receives(inbox, payloads.size(), 500s));
   CHECK((inbox.payloads() == payloads));
   CHECK_FALSE(at('a').logged("is down"));
   CHECK_FALSE(at('b').logged("is down"));

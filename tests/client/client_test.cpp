@@ -58,6 +58,28 @@ TEST_CASE_FIXTURE(ScriptedClient, "publish waits for room, and flush for the ack
   CHECK(client->flush(lab::patience));
 }
 
+TEST_CASE_FIXTURE(ScriptedClient, "timely messages that have expired reach the application as a gap") {
+  const SubscribeOptions options{.on_gap = [&](const Gap& lost) { journal.add(to_string(lost)); }};
+  const auto timely = [](std::uint64_t serial, Duration shelf_life, const std::string& payload) {
+    wire::DeliverT header = deliver_header(serial, 2);
+    header.targets.emplace_back(first_id, header.present[0]);
+    header.shelf_life_us = protocol::to_micros(shelf_life);
+    return protocol::encode_frame(header, records_of({payload, payload}));
+  };
+  bool pulled = false;
+  SUBCASE("by callback") {}
+  SUBCASE("pulled") { pulled = true; }
+  Subscription subscription =
+      pulled ? client->subscribe("t", options) : client->subscribe("t", note_payload(), options);
+  // The header gives them an age of 1.5 ms.
+  broker->send(timely(1, 1ms, "stale") + timely(2, 1h, "fresh"));
+  for (int i = 0; pulled && i < 2; ++i) journal.add(std::string(subscription.next(lab::patience).value().payload()));
+  CHECK(journal.wait_for(3) ==
+        std::vector<std::string>{"up to 2 messages from far lost: they could not be delivered in time", "fresh", "fresh"});
+  while (expect<wire::ConsumedT>().serial < 2) {
+  }
+}
+
 TEST_CASE_FIXTURE(ScriptedClient, "gaps come in order with the messages") {
   const SubscribeOptions options{.on_gap = [&](const Gap& lost) { journal.add(to_string(lost)); }};
   const Bytes script =

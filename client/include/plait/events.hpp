@@ -47,6 +47,9 @@ struct BudgetNotice {
   std::chrono::nanoseconds fastest{};
 };
 
+/// One line for a log.
+std::string to_string(const BudgetNotice& notice);
+
 struct ConnectionEvent {
   bool connected = false;
   /// HOST:PORT, and the name of the broker there.

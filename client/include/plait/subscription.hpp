@@ -29,10 +29,12 @@ using MessageHandler = std::function<void(const Message&)>;
 struct SubscribeOptions {
   /// An SQL condition. Empty passes everything.
   std::string filter{};
-  /// The latency that this subscriber asks for.
+  /// The latency that this subscriber asks for on its pattern, from 1 us to 1 h. The tightest of
+  /// the topic's budget and those of this broker's subscribers applies.
   std::optional<std::chrono::nanoseconds> budget{};
   /// Without it a gap goes to the client's on_error.
   std::function<void(const Gap&)> on_gap{};
+  /// Hears when no path from an origin can meet the budget, and when one can again.
   std::function<void(const BudgetNotice&)> on_budget{};
 };
 

@@ -73,6 +73,7 @@ class Story {
   }
 
   bool send_fresh_messages() {
+    if (world_.traits.timely) workload_.make_all_reliable();
     // Behind a backlog that fills a tight buffer, even a fresh message may rightly be dropped.
     std::uint64_t before = 0;
     if (!wait_for([&] {

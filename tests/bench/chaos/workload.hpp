@@ -23,12 +23,15 @@ class Workload {
   void act();
   /// Each client publishes a small message on each topic.
   void publish_everywhere();
+  /// So that even a budget which no path can meet loses nothing from here on.
+  void make_all_reliable();
   /// Whether all clients are connected, with all publishes and subscriptions answered.
   [[nodiscard]] bool answered() const;
 
  private:
   void publish(User& user, const std::string& topic, std::size_t size);
   void publish_burst(User& user);
+  void change_policy(User& user);
   void subscribe(User& user);
   void unsubscribe(User& user);
   void observe(User& user, const client::Event& event);

@@ -2,20 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "qos/overrides.hpp"
+
 namespace plait::chaos {
 
 bool Traits::allow(GapCause cause) const {
   switch (cause) {
     case GapCause::slow_consumer:
-      return bad_consumers || tight_buffers;
+      return bad_consumers || tight_buffers || timely;
     case GapCause::origin_overflow:
-      return tight_buffers || forgetful;
+      return tight_buffers || forgetful || timely;
+    case GapCause::expired:
+      return timely;
     case GapCause::origin_lost:
       return crashes || forgetful;
     case GapCause::publisher_moved:
       return crashes || roaming;
     case GapCause::session_lost:
-      return crashes || roaming || bad_consumers || tight_buffers;
+      return crashes || roaming || bad_consumers || tight_buffers || timely;
     default:
       return false;
   }
@@ -27,7 +31,8 @@ World::World(std::uint64_t seed) : sim(seed), random(~seed) {
               .tight_buffers = random.chance(0.4),
               .forgetful = random.chance(0.25),
               .bad_consumers = random.chance(0.35),
-              .roaming = random.chance(0.35)};
+              .roaming = random.chance(0.35),
+ .timely = random.chance(0.25)};
   }
   pick_options();
   pick_graph();
@@ -49,10 +54,18 @@ void World::pick_options() {
 
   for (const char* pattern : {"air/#", "sea/+", "sea/north", "#"}) {
     if (!random.chance(0.4)) continue;
-    options.qos.policies.push_back(
-        {.pattern = pattern,
-         .routing = random.chance(0.4) ? qos::RoutingMode::direct : qos::RoutingMode::best});
+    qos::Policy policy{.pattern = pattern};
+    for (const auto& [field, value] : any_policy()) qos::set_field(policy, field, value);
+    options.qos.policies.push_back(policy);
   }
+}
+
+std::map<std::string, std::string> World::any_policy() {
+  static constexpr std::array modes{"direct", "best", "reactive", "multipath", "adaptive"};
+  static constexpr std::array budgets{"none", "5ms", "30ms", "80ms", "400ms"};
+  return {{"routing", one_of(modes)},
+          {"budget", one_of(budgets)},
+          {"delivery", traits.timely && random.chance(0.5) ? "timely" : "reliable"}};
 }
 
 void World::pick_graph() {
@@ -80,6 +93,7 @@ void World::join(std::size_t a, std::size_t b) {
   Link link{&sim.brokers()[b], &sim.brokers()[a], any_shape()};
   if (b_listens && random.chance(0.5)) std::swap(link.from, link.to);
   sim.link(*link.from, *link.to, link.shape);
+  if (random.chance(0.5)) link.from->options.overlay.peers.back().bandwidth = link.shape.rate;
   if (b_listens && random.chance(0.3)) sim.link(*link.to, *link.from, link.shape);
   links.push_back(link);
 }

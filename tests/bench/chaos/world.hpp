@@ -17,9 +17,10 @@ struct Traits {
   bool forgetful = false;
   bool bad_consumers = false;
   bool roaming = false;
+  bool timely = false;
 
   [[nodiscard]] bool lossless() const {
-    return !crashes && !tight_buffers && !forgetful && !bad_consumers && !roaming;
+    return !crashes && !tight_buffers && !forgetful && !bad_consumers && !roaming && !timely;
   }
   [[nodiscard]] bool allow(GapCause cause) const;
 };
@@ -44,6 +45,8 @@ class World {
     return range[random.below(std::size(range))];
   }
   Shape any_shape();
+  /// Fields and their values, as `plait topic set` takes them.
+  std::map<std::string, std::string> any_policy();
 
   Simulation sim;
   /// Apart from the network's, so that a change to the brokers leaves a seed's story much the same.

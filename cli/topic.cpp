@@ -1,0 +1,71 @@
+#include "protocol/topic.hpp"
+
+#include "cli/command.hpp"
+#include "cli/connection.hpp"
+#include "cli/output.hpp"
+#include "cli/reports.hpp"
+#include "protocol/text.hpp"
+#include "qos/overrides.hpp"
+
+namespace plait::cli {
+namespace {
+
+/// Checks all that can be checked without a broker.
+RequestArguments topic_arguments(const std::string& action, const Arguments& arguments) {
+  constexpr auto actions = std::to_array<std::string_view>({"set", "list", "rm"});
+  if (std::ranges::count(actions, action) == 0) {
+    throw protocol::InputError(fmt::format("unknown action {}{}", protocol::quote(action),
+                                           protocol::suggestion(action, actions)));
+  }
+  if (arguments.has("PATTERN") == (action == "list")) {
+    throw protocol::InputError(action == "list" ? "list takes no PATTERN" : action + " needs a PATTERN");
+  }
+  RequestArguments request;
+  if (arguments.has("PATTERN")) {
+    protocol::check_pattern(request.emplace_back("pattern", arguments.text("PATTERN")).second);
+  }
+  for (const std::string_view field : qos::policy_fields) {
+    if (!arguments.has(field)) continue;
+    if (action != "set") Arguments::refuse(field, "only `topic set` takes it");
+    request.emplace_back(field, arguments.parsed(field, [&](const std::string& value) {
+      qos::Policy trial;
+      qos::set_field(trial, field, value);
+      return value;
+    }));
+  }
+  return request;
+}
+
+Exit run_topic(const Arguments& arguments) {
+  const std::string& action = arguments.text("ACTION");
+  const RequestArguments request = topic_arguments(action, arguments);
+  const std::string answer =
+      Client(client_options(arguments, "topic")).request("topic " + action, request);
+  write_output(arguments.has("json") ? answer + '\n' : topics_report(answer));
+  return Exit::done;
+}
+
+}  // namespace
+
+Command topic_command() {
+  return {
+      .name = "topic",
+      .summary = "Set, list or remove topic policies, for the whole overlay",
+      .details =
+          "ACTION is set, list or rm. `set` changes the fields that it is given, over those of the\n"
+          "settings files, and `rm` undoes it. Each prints the policies that are then in force.",
+      .syntax = {{{"ACTION"}, {"PATTERN", false}},
+                 {{"budget", "DURATION", "The latency to hold, or none"},
+                  {"routing", "MODE", "direct, best, reactive, multipath or adaptive"},
+                  {"paths", "N", "How many paths carry a copy under multipath"},
+                  {"delivery", "KIND", "reliable or timely"},
+                  {"json", "", "Print a JSON array"},
+                  broker_option,
+                  wait_option}},
+      .examples = {"plait topic set 'flights/#' --budget 50ms",
+                   "plait topic set 'video/+' --budget 150ms --delivery timely", "plait topic list",
+                   "plait topic rm 'flights/#'"},
+      .run = run_topic};
+}
+
+}  // namespace plait::cli
