@@ -113,7 +113,8 @@ std::string budget_line(const Json& route) {
     verdict += ": no path can meet it, and the fastest takes " + shown_millis(route, "fastest_ms");
   }
   return fmt::format("budget: {}{}, {}\n", shown_budget(route),
-                     member(route, "budget_from_subscriber") == true ? " (a subscriber's)" : "", verdict);
+                     member(route, "budget_from_subscriber") == true ? " (a subscriber's)" : "",
+                     verdict);
 }
 
 std::string path_table(const Json& path) {
@@ -123,11 +124,13 @@ std::string path_table(const Json& path) {
   for (const Json& hop : elements(path, "hops")) {
     hops.push_back({"", fmt::format("{} -> {}", shown(hop, "from"), shown(hop, "to")),
                     shown_millis(hop, "latency_ms"), shown(hop, "state")});
-    if (!member(hop, "share_ms").is_null()) hops.back().push_back("share " + shown_millis(hop, "share_ms"));
+    if (!member(hop, "share_ms").is_null())
+      hops.back().push_back("share " + shown_millis(hop, "share_ms"));
   }
   const Json& role = member(path, "role");
   return fmt::format("{}, {}{}\n{}", fmt::join(brokers, " -> "), shown_millis(path, "latency_ms"),
-   role.is_null() || role == "first" ? "" : " (" + shown(role) + ")", aligned(hops));
+                     role.is_null() || role == "first" ? "" : " (" + shown(role) + ")",
+                     aligned(hops));
 }
 
 }  // namespace

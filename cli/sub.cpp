@@ -134,8 +134,7 @@ Command sub_command() {
                   broker_option,
                   wait_option}},
       .examples = {R"(plait sub 'flights/#' --where "altitude < 3000 AND callsign LIKE 'DLH%'")",
-                   "plait sub 'logs/+' --json --idle 5s",
- "plait sub 'prices/#' --budget 50ms"},
+                   "plait sub 'logs/+' --json --idle 5s", "plait sub 'prices/#' --budget 50ms"},
       .run = run_sub};
 }
 

@@ -18,7 +18,8 @@ RequestArguments topic_arguments(const std::string& action, const Arguments& arg
                                            protocol::suggestion(action, actions)));
   }
   if (arguments.has("PATTERN") == (action == "list")) {
-    throw protocol::InputError(action == "list" ? "list takes no PATTERN" : action + " needs a PATTERN");
+    throw protocol::InputError(action == "list" ? "list takes no PATTERN"
+                                                : action + " needs a PATTERN");
   }
   RequestArguments request;
   if (arguments.has("PATTERN")) {
@@ -52,7 +53,8 @@ Command topic_command() {
       .name = "topic",
       .summary = "Set, list or remove topic policies, for the whole overlay",
       .details =
-          "ACTION is set, list or rm. `set` changes the fields that it is given, over those of the\n"
+          "ACTION is set, list or rm. `set` changes the fields that it is given, over those of "
+          "the\n"
           "settings files, and `rm` undoes it. Each prints the policies that are then in force.",
       .syntax = {{{"ACTION"}, {"PATTERN", false}},
                  {{"budget", "DURATION", "The latency to hold, or none"},

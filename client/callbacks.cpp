@@ -103,11 +103,13 @@ void Callbacks::run_item(Lock& lock) {
   lock.unlock();
 
   MessageCursor* messages = item.fresh_messages();
-  for (; messages != nullptr && !messages->done() && mailbox->active; messages = item.fresh_messages()) {
+  for (; messages != nullptr && !messages->done() && mailbox->active;
+       messages = item.fresh_messages()) {
     const auto error = call_guarded("a message handler", mailbox->on_message, messages->next());
     if (error) report(*error);
   }
-  if (const auto error = messages == nullptr ? notify(*mailbox, item) : std::nullopt) report(*error);
+  if (const auto error = messages == nullptr ? notify(*mailbox, item) : std::nullopt)
+    report(*error);
 
   lock.lock();
   running_ = nullptr;

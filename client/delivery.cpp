@@ -10,7 +10,8 @@ Delivery::Delivery(wire::DeliverT& header, ByteView records, Instant now)
     : batch(header.provenance, protocol::Selection::from_wire(header.present), records),
       path(std::move(header.path)),
       age(protocol::from_micros(header.age_us)),
- expiry(header.shelf_life_us == 0 ? never : now - age + protocol::from_micros(header.shelf_life_us)) {}
+      expiry(header.shelf_life_us == 0 ? never
+                                       : now - age + protocol::from_micros(header.shelf_life_us)) {}
 
 MessageCursor::MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted)
     : wanted_(std::move(wanted)) {
@@ -23,7 +24,8 @@ std::optional<Gap> MessageCursor::expire(Instant now) {
   const std::size_t left =
       wanted_.within(wanted_.runs()[run_].first() + taken_of_run_, wanted_.end()).size();
   run_ = wanted_.runs().size();
-  return make_gap(wire::GapCause::expired, left, delivery.path.empty() ? "" : delivery.path.front());
+  return make_gap(wire::GapCause::expired, left,
+                  delivery.path.empty() ? "" : delivery.path.front());
 }
 
 const Message& MessageCursor::next() {

@@ -120,7 +120,9 @@ void read_topics(const Section& top, Settings& settings) {
     entry.read("pattern", policy.pattern, parse_pattern);
     entry.read("routing", policy.routing, qos::parse_routing);
     entry.read("delivery", policy.delivery, qos::parse_delivery);
-    entry.read("budget", policy.budget, qos::parse_budget);
+    if (Duration budget{}; entry.read_duration("budget", budget, 1us, protocol::max_budget)) {
+      policy.budget = budget;
+    }
     if (entry.read_count("paths", policy.paths, 2, qos::max_paths) &&
         policy.routing != qos::RoutingMode::multipath) {
       note_unused(settings, "topic.paths");

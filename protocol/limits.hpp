@@ -23,6 +23,7 @@ inline constexpr std::size_t max_filter_size = 512 * KiB;
 inline constexpr std::size_t max_filter_depth = 200;
 inline constexpr std::size_t max_name_size = 64;
 inline constexpr std::size_t max_path_hops = 255;
+inline constexpr Duration max_budget = 1h;
 
 inline constexpr std::size_t max_batch_messages = 1024;
 /// A batch is closed once it has this many bytes.

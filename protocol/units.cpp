@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "protocol/errors.hpp"
+#include "protocol/limits.hpp"
 #include "protocol/text.hpp"
 
 namespace plait::protocol {
@@ -82,7 +83,7 @@ Bandwidth parse_bandwidth(std::string_view text) {
 }
 
 Duration check_budget(Duration budget) {
-  if (budget < 1us || budget > 1h) throw InputError("a budget has to be from 1us to 1h");
+  if (budget < 1us || budget > max_budget) throw InputError("a budget has to be from 1us to 1h");
   return budget;
 }
 

@@ -18,8 +18,12 @@ TEST_CASE_FIXTURE(Budgeted, "a budget holds when the link in use slows down or g
     mode = RoutingMode::reactive;
     most_late = 60ms / spacing;
   }
-  SUBCASE("multipath") { mode = RoutingMode::multipath; }
-  SUBCASE("adaptive") { mode = RoutingMode::adaptive; }
+  SUBCASE("multipath") {
+    mode = RoutingMode::multipath;
+  }
+  SUBCASE("adaptive") {
+    mode = RoutingMode::adaptive;
+  }
   defaults.qos.policies = {within(50ms, mode)};
   start_mesh();
   const Inbox& inbox = subscribe('b', "t");
@@ -85,13 +89,28 @@ TEST_CASE_FIXTURE(Budgeted, "a hop over its share gets more of the slack while t
 
   shape(at('b'), at('c'), {.delay = 40ms});
   stream(6s);
-  CHECK(at('b').status().counters.at("hop_alerts") > 0);
   CHECK(path_of(inbox.messages.back()) == "abc");
   CHECK(second_share() > 45);
 
   shape(at('b'), at('c'), {.delay = 70ms});
   stream(500ms);
   CHECK(path_of(inbox.messages.back()) == "ac");
+}
+
+TEST_CASE_FIXTURE(Budgeted, "a queue at a relay, which probes overtake, alerts the origin") {
+  defaults.qos.policies = {within(60ms, RoutingMode::reactive)};
+  build({"ab", "bc", "ac"}, {.delay = 10ms});
+  shape(at('a'), at('c'), {.delay = 40ms});
+  at('b').options.overlay.peers[0].bandwidth = {250'000};
+  REQUIRE(converge());
+  run_for(2s);
+  const Inbox& inbox = subscribe('c', "t");
+  stream(40s);
+  CHECK(path_of(inbox.messages.front()) == "abc");
+  CHECK(at('b').status().counters.at("hop_alerts") > 0);
+  CHECK(later_than(60ms, inbox) < sent / 50);
+  // It tries the faster path again, ever more rarely.
+  CHECK(at('a').status().counters.at("route_switches") <= 12);
 }
 
 TEST_CASE_FIXTURE(Budgeted, "a budget that no path can meet is said, and the fastest is used") {

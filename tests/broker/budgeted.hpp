@@ -46,8 +46,8 @@ class Budgeted : public Scenario {
   }
 
   static std::size_t later_than(Duration budget, const Inbox& inbox) {
-    return std::ranges::count_if(inbox.messages,
-                                 [&](const Message& message) { return message.latency() > budget; });
+    return std::ranges::count_if(
+        inbox.messages, [&](const Message& message) { return message.latency() > budget; });
   }
 
   std::size_t sent = 0;

@@ -74,9 +74,15 @@ TEST_CASE_FIXTURE(Budgeted, "timely delivers fresh messages or counted gaps, and
   start({"ab", "bc"}, {.delay = 10ms});
   const Inbox& inbox = subscribe('c', "t");
   stream(500ms);
-  SUBCASE("through a cut") { cut(at('b'), at('c')); }
-  SUBCASE("through a slow link") { shape(at('b'), at('c'), {.delay = 60ms}); }
-  SUBCASE("through a lost connection") { at('b').break_connections(at('c')); }
+  SUBCASE("through a cut") {
+    cut(at('b'), at('c'));
+  }
+  SUBCASE("through a slow link") {
+    shape(at('b'), at('c'), {.delay = 60ms});
+  }
+  SUBCASE("through a lost connection") {
+    at('b').break_connections(at('c'));
+  }
   stream(1s);
   heal(at('b'), at('c'));
   shape(at('b'), at('c'), {.delay = 10ms});

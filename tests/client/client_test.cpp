@@ -58,7 +58,8 @@ TEST_CASE_FIXTURE(ScriptedClient, "publish waits for room, and flush for the ack
   CHECK(client->flush(lab::patience));
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "timely messages that have expired reach the application as a gap") {
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "timely messages that have expired reach the application as a gap") {
   const SubscribeOptions options{.on_gap = [&](const Gap& lost) { journal.add(to_string(lost)); }};
   const auto timely = [](std::uint64_t serial, Duration shelf_life, const std::string& payload) {
     wire::DeliverT header = deliver_header(serial, 2);
@@ -68,14 +69,19 @@ TEST_CASE_FIXTURE(ScriptedClient, "timely messages that have expired reach the a
   };
   bool pulled = false;
   SUBCASE("by callback") {}
-  SUBCASE("pulled") { pulled = true; }
+  SUBCASE("pulled") {
+    pulled = true;
+  }
   Subscription subscription =
       pulled ? client->subscribe("t", options) : client->subscribe("t", note_payload(), options);
   // The header gives them an age of 1.5 ms.
   broker->send(timely(1, 1ms, "stale") + timely(2, 1h, "fresh"));
-  for (int i = 0; pulled && i < 2; ++i) journal.add(std::string(subscription.next(lab::patience).value().payload()));
-  CHECK(journal.wait_for(3) ==
-        std::vector<std::string>{"up to 2 messages from far lost: they could not be delivered in time", "fresh", "fresh"});
+  for (int i = 0; pulled && i < 2; ++i)
+    journal.add(std::string(subscription.next(lab::patience).value().payload()));
+  CHECK(
+      journal.wait_for(3) ==
+      std::vector<std::string>{
+          "up to 2 messages from far lost: they could not be delivered in time", "fresh", "fresh"});
   while (expect<wire::ConsumedT>().serial < 2) {
   }
 }

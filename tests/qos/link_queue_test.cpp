@@ -45,7 +45,8 @@ TEST_CASE_FIXTURE(NamedFlows, "traffic without a budget keeps an eighth of the l
   }
   Bytes sent;
   while (sent.size() < 3 * MiB) sent += poll();
-  const auto share = static_cast<double>(std::ranges::count(sent, 'n')) / static_cast<double>(sent.size());
+  const auto share =
+      static_cast<double>(std::ranges::count(sent, 'n')) / static_cast<double>(sent.size());
   CHECK(share == doctest::Approx(0.125).epsilon(0.03));
 }
 

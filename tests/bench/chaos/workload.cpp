@@ -77,7 +77,8 @@ void Workload::act() {
 
 void Workload::change_policy(User& user) {
   std::vector<std::string> arguments{"pattern", world_.one_of(pattern_choices()).text};
-  for (const auto& [field, value] : world_.any_policy()) arguments.insert(arguments.end(), {field, value});
+  for (const auto& [field, value] : world_.any_policy())
+    arguments.insert(arguments.end(), {field, value});
   const char* const command = world_.random.chance(0.7) ? "topic set" : "topic rm";
   world_.sim.log(user.client->name(), fmt::format("{} {}", command, fmt::join(arguments, " ")));
   user.client->request(command, std::move(arguments));
@@ -133,7 +134,9 @@ void Workload::publish_burst(User& user) {
 void Workload::subscribe(User& user) {
   const PatternChoice& pattern = world_.one_of(pattern_choices());
   const FilterChoice& filter = world_.one_of(filter_choices);
-  Inbox& inbox = user.client->subscribe(pattern.text, filter.text, world_.random.chance(0.3) ? world_.random.between(5ms, 200ms) : 0s);
+  Inbox& inbox =
+      user.client->subscribe(pattern.text, filter.text,
+                             world_.random.chance(0.3) ? world_.random.between(5ms, 200ms) : 0s);
   const std::string name = fmt::format("{}#{} ({} {})", user.client->name(),
                                        std::uint32_t(inbox.id), pattern.text, filter.text);
   world_.sim.log(name, "subscribes");

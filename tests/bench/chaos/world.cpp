@@ -32,7 +32,7 @@ World::World(std::uint64_t seed) : sim(seed), random(~seed) {
               .forgetful = random.chance(0.25),
               .bad_consumers = random.chance(0.35),
               .roaming = random.chance(0.35),
- .timely = random.chance(0.25)};
+              .timely = random.chance(0.25)};
   }
   pick_options();
   pick_graph();
