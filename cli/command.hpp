@@ -23,6 +23,8 @@ struct Command {
   Syntax syntax;
   std::vector<std::string_view> examples;
   Exit (*run)(const Arguments&);
+  /// In place of `run`, for a command whose first word chooses the syntax of the rest.
+  Exit (*run_words)(std::vector<std::string>);
 };
 
 std::string help_text(const Command& command);
@@ -35,6 +37,7 @@ Command status_command();
 Command route_command();
 Command topic_command();
 Command bench_command();
+Command lab_command();
 Command demo_command();
 
 }  // namespace plait::cli

@@ -14,8 +14,8 @@ namespace plait::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {broker_command(), pub_command(),   sub_command(),   status_command(),
-          route_command(),  topic_command(), bench_command(), demo_command()};
+  return {broker_command(), pub_command(),   sub_command(), status_command(), route_command(),
+          topic_command(),  bench_command(), lab_command(), demo_command()};
 }
 
 std::string overview(std::span<const Command> commands) {
@@ -69,6 +69,7 @@ Exit run_program(const std::vector<std::string>& words) {
     }
     const Command& command = command_named(commands, first);
     speaker += " " + first;
+    if (command.run_words != nullptr) return command.run_words({words.begin() + 1, words.end()});
     const Arguments arguments(command.syntax, {words.begin() + 1, words.end()});
     return arguments.has(help_option.name) ? show(help_text(command)) : command.run(arguments);
   } catch (const protocol::InputError& error) {

@@ -18,17 +18,20 @@ void BrokerProcess::add_settings(std::string_view tables) {
   tables_ += fmt::format("{}\n", tables);
 }
 
-void BrokerProcess::add_peer(std::string_view name, const protocol::Address& address) {
+void BrokerProcess::add_peer(std::string_view name, const protocol::Address& address,
+                             protocol::Bandwidth bandwidth) {
   add_settings(fmt::format("[[peer]]\nname = {:?}\naddress = {:?}", name, address.to_string()));
+  if (bandwidth.limited())
+    add_settings(fmt::format(R"(bandwidth = "{}bit")", bandwidth.bits_per_second));
 }
 
 void BrokerProcess::start() {
   const auto file = folder_.write(
       "broker.toml",
-      fmt::format("name = {:?}\n[listen]\nnative = {:?}\n{}", name_, address(), tables_));
+      fmt::format("name = {:?}\n[listen]\nnative = \"{}:{}\"\n{}", name_, host_, port(), tables_));
   paused_ = false;
-  Process& broker =
-      process_.emplace(Command{.arguments = {executable_, "broker", "--config", file}});
+  Process& broker = process_.emplace(
+      Command{.arguments = {executable_, "broker", "--config", file}, .log = log_});
   if (!broker.logs("is listening on")) {
     throw std::runtime_error(
         fmt::format("broker {} did not start: {}", name_, protocol::printable(broker.errors())));

@@ -7,6 +7,7 @@
 #include "lab/port.hpp"
 #include "lab/process.hpp"
 #include "lab/temp_dir.hpp"
+#include "protocol/units.hpp"
 
 namespace plait::lab {
 
@@ -17,7 +18,12 @@ class BrokerProcess {
 
   /// TOML tables such as [[topic]] or [timing], for the next start.
   void add_settings(std::string_view tables);
-  void add_peer(std::string_view name, const protocol::Address& address);
+  void add_peer(std::string_view name, const protocol::Address& address,
+                protocol::Bandwidth bandwidth = {});
+  /// In place of 127.0.0.1, for a broker in a network namespace of its own.
+  void listen_on(std::string host) { host_ = std::move(host); }
+  /// In place of memory.
+  void log_to(std::filesystem::path file) { log_ = std::move(file); }
 
   /// Returns once it listens, or throws std::runtime_error with its log.
   void start();
@@ -41,6 +47,8 @@ class BrokerProcess {
   std::filesystem::path executable_;
   std::string name_;
   std::string tables_;
+  std::string host_ = "127.0.0.1";
+  std::filesystem::path log_;
   TempDir folder_;
   ReservedPort port_;
   std::optional<Process> process_;

@@ -1,7 +1,5 @@
 #include "lab/cluster.hpp"
 
-#include <set>
-
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
 #include <plait/client.hpp>
@@ -32,6 +30,16 @@ bool is_up_in(const boost::json::value& status, const Topology::Link& link) {
 }
 
 }  // namespace
+
+bool shows_linked(std::string_view status, const Topology& topology,
+                  const std::set<std::string>& active) {
+  const auto parsed = boost::json::parse(status);
+  return reachable_in(parsed) == active &&
+         std::ranges::all_of(topology.links, [&](const Topology::Link& link) {
+           return !active.contains(link.from) || !active.contains(link.to) ||
+                  is_up_in(parsed, link);
+         });
+}
 
 Cluster::Cluster(const std::filesystem::path& executable, Topology topology,
                  std::string_view settings)
@@ -77,12 +85,7 @@ bool Cluster::has_converged(const BrokerProcess& observer) {
   for (BrokerProcess& each : brokers_) {
     if (each.active()) active.insert(each.name());
   }
-  const auto status = boost::json::parse(Client(observer.address()).request("status"));
-  return reachable_in(status) == active &&
-         std::ranges::all_of(topology_.links, [&](const Topology::Link& link) {
-           return !active.contains(link.from) || !active.contains(link.to) ||
-                  is_up_in(status, link);
-         });
+  return shows_linked(Client(observer.address()).request("status"), topology_, active);
 }
 
 }  // namespace plait::lab

@@ -3,12 +3,18 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "lab/broker_process.hpp"
 #include "lab/relay.hpp"
 #include "lab/topology.hpp"
 
 namespace plait::lab {
+
+/// Whether a broker's status, as JSON, has it reach just the `active` sites, with every link
+/// between two of them up.
+bool shows_linked(std::string_view status, const Topology& topology,
+                  const std::set<std::string>& active);
 
 class Cluster {
  public:

@@ -66,6 +66,10 @@ void Relay::cut() {
   change([&] { ways_[forward].cut = ways_[backward].cut = true; });
 }
 
+void Relay::heal(Direction direction) {
+  change([&] { ways_[direction].cut = false; });
+}
+
 void Relay::heal() {
   change([&] { ways_[forward].cut = ways_[backward].cut = false; });
 }

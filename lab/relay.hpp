@@ -36,6 +36,7 @@ class Relay {
   /// the relay's backlog. All of it goes on after `heal`.
   void cut(Direction direction);
   void cut();
+  void heal(Direction direction);
   void heal();
   /// Resets every connection at both ends, losing what is under way.
   void reset();

@@ -1,0 +1,51 @@
+// How commands find a lab's keeper and talk to it. Each lab has a folder that only its user can
+// enter. The keeper holds a lock on it and listens on a socket in it, so no process id is ever
+// stored or trusted. A connection carries one request and one reply.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "lab/descriptor.hpp"
+
+namespace plait::lab::wan {
+
+/// Where the lab of that name lives. Throws InputError for a bad name, and std::runtime_error if
+/// somebody else could reach the place.
+std::filesystem::path lab_folder(std::string_view name);
+
+/// The right to a lab's folder, which starts out empty and is removed with this.
+class Tenancy {
+ public:
+  /// Throws InputError if a keeper holds it.
+  explicit Tenancy(std::filesystem::path folder);
+  ~Tenancy();
+  Tenancy(const Tenancy&) = delete;
+  Tenancy& operator=(const Tenancy&) = delete;
+
+  /// A caller, if one turns up within a moment.
+  [[nodiscard]] std::optional<Descriptor> accept() const;
+
+ private:
+  std::filesystem::path folder_;
+  Descriptor lock_;
+  Descriptor listener_;
+};
+
+/// Nothing if no keeper listens there.
+std::optional<Descriptor> call_keeper(const std::filesystem::path& folder);
+
+/// Sends all that this end has to say. False if the other has gone.
+bool send_text(const Descriptor& socket, std::string_view text);
+std::string receive_text(const Descriptor& socket);
+/// Whether something, or the end, can be read within the time.
+bool readable(const Descriptor& socket, int milliseconds);
+
+/// Sends what `work` returns, or what it throws.
+bool send_reply(const Descriptor& socket, const std::function<std::string()>& work);
+/// Returns or throws the same, an InputError as an InputError.
+std::string receive_reply(const Descriptor& socket);
+
+}  // namespace plait::lab::wan
