@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lab/sim/traffic.hpp"
+#include "lab/topology.hpp"
 #include "protocol/units.hpp"
 
 namespace plait::lab::sim {
@@ -15,7 +16,14 @@ struct Shape {
   /// Each segment takes up to this much longer, and holds up those behind it.
   Duration jitter{};
   protocol::Bandwidth rate;
+  /// The share of packets lost. Each waits for its retransmission, and holds up those behind it.
+  double loss = 0;
 };
+
+inline Shape shape_of(const Topology::Link& link, bool forward) {
+  const Topology::Flaws& flaws = forward ? link.forward_flaws : link.backward_flaws;
+  return {forward ? link.forward : link.backward, flaws.jitter, flaws.rate, flaws.loss};
+}
 
 struct Channel {
   /// A change applies to what is sent after it.

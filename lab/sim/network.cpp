@@ -25,10 +25,14 @@ void Network::cut(const Host& a, const Host& b) {
 }
 
 void Network::heal(const Host& a, const Host& b) {
-  for (Channel* way : {&channel(a, b), &channel(b, a)}) {
-    way->cut = false;
-    for (auto& resume : std::exchange(way->stalled, {})) after(way->shape.delay, std::move(resume));
-  }
+  heal_one_way(a, b);
+  heal_one_way(b, a);
+}
+
+void Network::heal_one_way(const Host& from, const Host& to) {
+  Channel& way = channel(from, to);
+  way.cut = false;
+  for (auto& resume : std::exchange(way.stalled, {})) after(way.shape.delay, std::move(resume));
 }
 
 Traffic Network::traffic(const Host& a, const Host& b) {

@@ -31,6 +31,7 @@ class Network : public Scheduler {
   [[nodiscard]] Traffic traffic(const Host& a, const Host& b);
 
   void cut_one_way(const Host& from, const Host& to) { channel(from, to).cut = true; }
+  void heal_one_way(const Host& from, const Host& to);
   /// Over all links.
   [[nodiscard]] Traffic traffic() const;
 

@@ -19,8 +19,8 @@ void Simulation::link(Broker& from, Broker& to, const Shape& both_ways) {
 void Simulation::add(const Topology& topology) {
   for (const std::string& site : topology.sites) add_broker(site);
   for (const Topology::Link& each : topology.links) {
-    link(broker(each.from), broker(each.to), {.delay = each.forward});
-    channel(broker(each.to), broker(each.from)).shape.delay = each.backward;
+    link(broker(each.from), broker(each.to), shape_of(each, true));
+    channel(broker(each.to), broker(each.from)).shape = shape_of(each, false);
   }
 }
 

@@ -5,6 +5,11 @@
 #include "lab/sim/host.hpp"
 
 namespace plait::lab::sim {
+namespace {
+
+constexpr std::size_t packet = 1448;
+
+}  // namespace
 
 Socket::Socket(Network& network, Host& owner, Host& remote)
     : network_(network), owner_(owner), remote_(remote), channel_(network.channel(owner, remote)) {
@@ -110,7 +115,6 @@ void Socket::pump() {
 }
 
 std::size_t Socket::next_segment_size() {
-  constexpr std::size_t packet = 1448;
   constexpr std::size_t largest = 64 * KiB;
   // As with segmentation offload, a segment is about a millisecond's worth.
   const protocol::Bandwidth rate = channel_.shape.rate;
@@ -127,8 +131,27 @@ void Socket::launch(Segment::Kind kind, ByteView bytes) {
       std::max(channel_.busy_until, network_.now()) + shape.rate.time_for(bytes.size());
   Instant arrival = channel_.busy_until + shape.delay;
   if (shape.jitter > 0ns) arrival += network_.random().between(0ns, shape.jitter);
+  if (shape.loss > 0) arrival += repair_time(bytes.size());
   if (flying_.empty()) network_.at(arrival, [self = shared_from_this()] { self->land(); });
   flying_.push_back({kind, Bytes(bytes), arrival});
+}
+
+/// As in Linux: the answer to a later packet reveals a first loss, a quarter of a round trip is
+/// allowed for reordering, and further losses wait for a timeout that doubles.
+Duration Socket::repair_time(std::size_t bytes) {
+  constexpr Duration next_packet_after = 10ms;
+  constexpr Duration shortest_timeout = 200ms;
+  constexpr int most_losses = 10;
+  int worst = 0;
+  for (std::size_t first = 0; first < std::max<std::size_t>(bytes, 1); first += packet) {
+    int losses = 0;
+    while (losses < most_losses && network_.random().chance(channel_.shape.loss)) ++losses;
+    worst = std::max(worst, losses);
+  }
+  if (worst == 0) return 0s;
+  const Duration round_trip = channel_.shape.delay + network_.channel(remote_, owner_).shape.delay;
+  const int timeouts = (1 << (worst - 1)) - 1;
+  return next_packet_after + round_trip * 5 / 4 + timeouts * (shortest_timeout + round_trip);
 }
 
 void Socket::land() {
