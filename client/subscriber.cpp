@@ -90,7 +90,7 @@ void Subscriber::restart(const std::string& reason) {
     held.written = held.confirmed = false;
     to_subscribe_.insert(id);
   }
-  overlap_.begin_session();
+  ++sessions_;
   farewells_.clear();
   farewells_written_ = 0;
   earlier_serials_ += received();
@@ -117,11 +117,14 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   expect_serial(deliver.serial);
   const auto delivery = std::make_shared<const Delivery>(deliver, frame.body, now);
   const Receipt receipt{earlier_serials_ + deliver.serial};
-  const std::size_t passed = overlap_.check(deliver.lane, delivery->batch);
+  // Brokers get a lane at different times, so the one that the client has moved to may have before
+  // it what the last has gone past. The gap for the lost session covers whatever was missed.
+  const protocol::Selection& present = delivery->batch.present();
+  const protocol::Selection fresh = marks_.sort(delivery->batch, present, sessions_).fresh;
   std::size_t receipts = 0;
-  for (auto& [id, wanted] : shares_of(deliver.targets, delivery->batch.present())) {
+  for (auto& [id, wanted] : shares_of(deliver.targets, present)) {
     const auto found = held_.find(id);
-    if (passed > 0) wanted = wanted.within(std::min(passed, wanted.end()), wanted.end());
+    if (fresh.size() < present.size()) wanted = wanted.shared_with(fresh);
     if (found == held_.end() || wanted.empty()) continue;
     found->second.started = true;
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "client/overlap_filter.hpp"
 #include "client/session_events.hpp"
 #include "protocol/frame.hpp"
+#include "protocol/stream_marks.hpp"
 
 namespace plait::client {
 
@@ -69,7 +69,8 @@ class Subscriber {
   void skip_finished();
 
   std::deque<Event>& events_;
-  OverlapFilter overlap_;
+  protocol::StreamMarks marks_;
+  std::uint64_t sessions_ = 0;
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;

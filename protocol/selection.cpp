@@ -51,6 +51,15 @@ Selection Selection::within(std::size_t first, std::size_t end) const {
   return result;
 }
 
+Selection Selection::shared_with(const Selection& other) const {
+  Selection result;
+  for (const wire::Run theirs : other.runs_) {
+    const Selection part = within(theirs.first(), end_of(theirs));
+    for (const wire::Run run : part.runs_) result.add(run);
+  }
+  return result;
+}
+
 Selection Selection::without_first(std::size_t count) const {
   for (const wire::Run run : runs_) {
     if (count < run.count()) return within(run.first() + count, max_batch_messages);

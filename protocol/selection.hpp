@@ -33,6 +33,7 @@ class Selection {
   [[nodiscard]] Selection united(const Selection& other) const;
   /// Those with an index in [first, end).
   [[nodiscard]] Selection within(std::size_t first, std::size_t end) const;
+  [[nodiscard]] Selection shared_with(const Selection& other) const;
   [[nodiscard]] Selection without_first(std::size_t count) const;
   [[nodiscard]] bool contains(const Selection& other) const;
 

@@ -26,30 +26,31 @@ bool Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
   if (matches_.hits().empty()) return;
-  const auto [verdict, warned] = retries_.check(lane, arrival, now);
-  if (verdict == qos::RetryFilter::Verdict::repeat) {
-    counters_.duplicates += arrival.wanted.size();
+  const qos::RetryFilter::Result sorted = retries_.check(lane, arrival);
+  counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
+  give_up(arrival, sorted.overtaken, wire::GapCause::publisher_moved, now);
+  if (sorted.fresh.empty()) return;
+  if (sorted.warned != nullptr) warn_of_move(*sorted.warned, arrival, now);
+  tell_of_budget(lane, arrival, now);
+  if (now > arrival.expiry()) {
+    counters_.expired += sorted.fresh.size();
+    give_up(arrival, sorted.fresh, wire::GapCause::expired, now);
     return;
   }
-  if (warned != nullptr) warn_of_move(*warned, arrival, now);
-  tell_of_budget(lane, arrival, now);
-  const bool expired = now > arrival.expiry();
-  if (expired) counters_.expired += arrival.wanted.size();
-  draft_targets();
-  for (Session* session : drafted_) {
-    if (verdict == qos::RetryFilter::Verdict::fresh && !expired) {
-      consign(*session, lane.lane, arrival, now);
-    } else {
-      session->outbox.add_gaps(session->draft,
-                               expired ? wire::GapCause::expired : wire::GapCause::publisher_moved,
-                               arrival.trail->front(), now);
-    }
-    session->draft.clear();
-    connections_.wake(session->connection);
+  for (Session* session : draft_targets(arrival, sorted.fresh)) {
+    consign(*session, arrival, now);
     if (!arrival.terms.timely && session->outbox.backlog().holds_publishers()) {
       Hold& hold = holds_.try_emplace(session->publisher, Hold{session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
+  }
+}
+
+void Dispatcher::give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
+                         wire::GapCause cause, Instant now) {
+  for (Session* session : draft_targets(arrival, messages)) {
+    session->outbox.add_gaps(session->draft, cause, arrival.trail->front(), now);
+    session->draft.clear();
   }
 }
 
@@ -64,33 +65,47 @@ void Dispatcher::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arriv
     if (!warned.emplace(subscription.session->publisher, subscription.id).second) continue;
     subscription.session->outbox.add(
         wire::GapT{.subscription = subscription.id, .cause = wire::GapCause::publisher_moved}, now);
+    connections_.wake(subscription.session->connection);
   }
 }
 
-void Dispatcher::draft_targets() {
+std::span<Session* const> Dispatcher::draft_targets(const qos::Arrival& arrival,
+                                                    const protocol::Selection& messages) {
   drafted_.clear();
-  for (const routing::Hit& hit : matches_.hits()) {
-    Subscription& subscription = subscriptions_[hit.id];
-    subscription.started = true;
-    std::vector<wire::Target>& draft = subscription.session->draft;
-    if (draft.empty()) drafted_.push_back(subscription.session);
-
-    // A filter hits message by message, and neighbours make one run.
-    if (subscription.last_target < draft.size()) {
-      wire::Target& last = draft[subscription.last_target];
-      if (last.subscription() == subscription.id &&
-          protocol::end_of(last.run()) == hit.run.first()) {
-        last = {subscription.id,
-                protocol::run_between(last.run().first(), protocol::end_of(hit.run))};
-        continue;
-      }
-    }
-    subscription.last_target = draft.size();
-    draft.emplace_back(subscription.id, hit.run);
+  if (messages.size() == arrival.wanted.size()) {
+    for (const routing::Hit& hit : matches_.hits()) draft(subscriptions_[hit.id], hit.run);
+    return drafted_;
   }
+  for (const wire::Run run : messages.runs()) {
+    for (const routing::Hit& hit : matches_.hits()) {
+      const std::size_t first = std::max(run.first(), hit.run.first());
+      const std::size_t end = std::min(protocol::end_of(run), protocol::end_of(hit.run));
+      if (first < end) draft(subscriptions_[hit.id], protocol::run_between(first, end));
+    }
+  }
+  return drafted_;
 }
 
-void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now) {
+void Dispatcher::draft(Subscription& subscription, wire::Run run) {
+  subscription.started = true;
+  std::vector<wire::Target>& targets = subscription.session->draft;
+  if (targets.empty()) {
+    drafted_.push_back(subscription.session);
+    connections_.wake(subscription.session->connection);
+  }
+  // A filter hits message by message, and neighbours make one run.
+  if (subscription.last_target < targets.size()) {
+    wire::Target& last = targets[subscription.last_target];
+    if (last.subscription() == subscription.id && protocol::end_of(last.run()) == run.first()) {
+      last = {subscription.id, protocol::run_between(last.run().first(), protocol::end_of(run))};
+      return;
+    }
+  }
+  subscription.last_target = targets.size();
+  targets.emplace_back(subscription.id, run);
+}
+
+void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant now) {
   for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
     const auto targets = rest.first(std::min(rest.size(), max_targets));
     rest = rest.subspan(targets.size());
@@ -102,13 +117,13 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
       deliveries += target.run().count();
     }
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
-    const bool kept =
-        session.outbox.add({{std::move(batch), std::move(wanted), arrival.born, arrival.trail},
-                            {targets.begin(), targets.end()},
-                            lane},
-                           now);
+    const bool kept = session.outbox.add({{std::move(batch), std::move(wanted), arrival.born,
+                                           arrival.trail, arrival.stay, arrival.terms},
+                                          {targets.begin(), targets.end()}},
+                                         now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
+  session.draft.clear();
 }
 
 /// A subscriber hears when the lanes from an origin first miss their budget on every path, and when

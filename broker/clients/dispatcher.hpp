@@ -42,9 +42,14 @@ class Dispatcher final : public qos::Subscribers {
   };
 
   void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
-  void draft_targets();
+  /// Puts the hits among `messages` into their sessions' drafts, which the caller has to empty.
+  std::span<Session* const> draft_targets(const qos::Arrival& arrival,
+                                          const protocol::Selection& messages);
+  void draft(Subscription& subscription, wire::Run run);
+  void give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
+               wire::GapCause cause, Instant now);
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
-  void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
+  void consign(Session& session, const qos::Arrival& arrival, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
 

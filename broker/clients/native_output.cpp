@@ -17,7 +17,6 @@ void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out
                      .targets = consignment.targets,
                      .path = *trail,
                      .age_us = protocol::to_micros(now - born),
-                     .lane = consignment.lane,
                      .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0},
       batch->size_of(wanted));
   batch->append_records(out, wanted);

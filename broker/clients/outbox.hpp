@@ -22,7 +22,6 @@ struct Consignment {
   /// `wanted` is everything that a target names.
   qos::Arrival arrival;
   std::vector<wire::Target> targets;
-  LaneId lane{};
 };
 
 class Outbox {

@@ -113,6 +113,21 @@ TEST_CASE_FIXTURE(Budgeted, "timely does not wait past its budget for a lost mes
   CHECK(inbox.gaps[0].count == 1);
 }
 
+TEST_CASE_FIXTURE(Budgeted, "timely messages expire while they wait for a client") {
+  defaults.qos.policies = {{.pattern = "t", .delivery = qos::Delivery::timely, .budget = 50ms}};
+  start({"a"});
+  Client& client = connect('a');
+  const Inbox& inbox = subscribe(client, "t");
+  cut(client, at('a'));
+  client.break_connections(at('a'));
+  stream(1s);
+  heal(client, at('a'));
+  REQUIRE(run_until([&] { return !inbox.gaps.empty(); }));
+  run_for(1s);
+  CHECK(inbox.gaps.front().cause == GapCause::expired);
+  CHECK(later_than(50ms, inbox) == 0);
+}
+
 TEST_CASE_FIXTURE(Budgeted, "timely never slows a publisher") {
   defaults.qos.policies = {{.pattern = "t", .delivery = qos::Delivery::timely}};
   defaults.qos.lane_window = defaults.clients.window = 128 * KiB;

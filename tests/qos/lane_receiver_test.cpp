@@ -54,24 +54,19 @@ TEST_CASE("a full receiver still takes the message that unblocks it") {
   CHECK(drain(receiver) == Sequences{0, 1});
 }
 
-TEST_CASE("a publish that was retried at another broker passes once") {
+TEST_CASE("a publish that was retried at another broker passes once, in whatever lane") {
   RetryFilter filter(1min);
   const LaneKey first{Incarnation{1}, LaneId{1}};
-  const LaneKey second{Incarnation{2}, LaneId{1}};
-  const Instant now{1h};
-  CHECK(filter.check(first, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::fresh);
-  CHECK(filter.check(second, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::repeat);
-  CHECK(filter.check(second, arrival_of(11, 5), now).verdict == RetryFilter::Verdict::fresh);
-  CHECK(filter.check(first, arrival_of(6, 5), now).verdict == RetryFilter::Verdict::overtaken);
-}
-
-TEST_CASE("a retry is recognised although the two origins put it into different lanes") {
-  RetryFilter filter(1min);
-  const Instant now{1h};
-  const LaneKey other{Incarnation{2}, LaneId{2}};
-  filter.check({Incarnation{1}, LaneId{1}}, arrival_of(1, 5), now);
-  CHECK(filter.check(other, arrival_of(1, 5), now).verdict == RetryFilter::Verdict::repeat);
-  CHECK(filter.check(other, arrival_of(6, 5), now).verdict == RetryFilter::Verdict::fresh);
+  const LaneKey second{Incarnation{100}, LaneId{2}};
+  using Counts = std::pair<std::size_t, std::size_t>;
+  const auto fresh_and_overtaken = [&](LaneKey lane, std::uint64_t sequence, std::size_t count) {
+    const RetryFilter::Result result = filter.check(lane, arrival_of(sequence, count));
+    return Counts{result.fresh.size(), result.overtaken.size()};
+  };
+  CHECK(fresh_and_overtaken(first, 1, 5) == Counts{5, 0});
+  CHECK(fresh_and_overtaken(second, 1, 5) == Counts{0, 0});
+  CHECK(fresh_and_overtaken(second, 11, 5) == Counts{5, 0});
+  CHECK(fresh_and_overtaken(first, 6, 12) == Counts{2, 5});
 }
 
 }  // namespace

@@ -1,0 +1,42 @@
+#include "protocol/stream_marks.hpp"
+
+#include "protocol/ids.hpp"
+
+namespace plait::protocol {
+
+StreamMarks::Sorted StreamMarks::sort(const Batch& batch, const Selection& messages,
+                                      std::uint64_t source) {
+  Sorted sorted;
+  for (const wire::Run run : messages.runs()) {
+    for (std::size_t first = run.first(); first < end_of(run);) {
+      const std::string_view topic = batch.message(first).topic;
+      std::size_t end = batch.single_topic() ? end_of(run) : first + 1;
+      while (end < end_of(run) && batch.message(end).topic == topic) ++end;
+      sort_run(batch, run_between(first, end), source, sorted);
+      first = end;
+    }
+  }
+  return sorted;
+}
+
+/// The run has one topic.
+void StreamMarks::sort_run(const Batch& batch, wire::Run run, std::uint64_t source,
+                           Sorted& sorted) {
+  const std::uint64_t base = batch.provenance().first_sequence();
+  Mark& mark =
+      marks_[{batch.provenance().publisher(), stable_hash(batch.message(run.first()).topic)}];
+  if (mark.source != source || mark.end == 0) {
+    const auto index_of = [&](std::uint64_t sequence) {
+      return std::clamp<std::uint64_t>(sequence - std::min(sequence, base), run.first(),
+                                       end_of(run));
+    };
+    sorted.overtaken.add(run_between(run.first(), index_of(mark.first)));
+    run = run_between(index_of(mark.end), end_of(run));
+    if (run.count() == 0) return;
+    mark = {source, base + run.first(), 0};
+  }
+  mark.end = std::max(mark.end, base + end_of(run));
+  sorted.fresh.add(run);
+}
+
+}  // namespace plait::protocol

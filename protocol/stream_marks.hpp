@@ -1,0 +1,40 @@
+// Keeps a publisher's messages on a topic once and in order when they start to come from another
+// source: a broker gets them from the publisher's next broker, or a client from its own next one.
+//
+// Each source keeps the order by itself. Only the publisher's sequences relate two sources, and
+// only within a topic, because lanes overtake each other and a topic can change lanes.
+#pragma once
+
+#include "protocol/batch.hpp"
+#include "protocol/generations.hpp"
+
+namespace plait::protocol {
+
+class StreamMarks {
+ public:
+  /// A publisher's topic is remembered until this many others have been seen.
+  static constexpr std::size_t max_streams = 200'000;
+
+  struct Sorted {
+    Selection fresh;
+    /// Later ones have passed, and these perhaps never did. The rest are repeats.
+    Selection overtaken;
+  };
+
+  /// Notes the fresh ones as passed. `source` names an unbroken stretch of one source.
+  Sorted sort(const Batch& batch, const Selection& messages, std::uint64_t source);
+
+ private:
+  /// The sequences that the newest source has passed.
+  struct Mark {
+    std::uint64_t source;
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+
+  void sort_run(const Batch& batch, wire::Run run, std::uint64_t source, Sorted& sorted);
+
+  Generations<std::pair<PublisherId, std::uint64_t>, Mark> marks_{max_streams};
+};
+
+}  // namespace plait::protocol
