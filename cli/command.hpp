@@ -38,6 +38,7 @@ Command route_command();
 Command topic_command();
 Command bench_command();
 Command lab_command();
+Command sim_command();
 Command demo_command();
 
 }  // namespace plait::cli

@@ -10,7 +10,8 @@ bool RoundTrip::add(Duration sample) {
 
   const Duration tolerance = std::max(3 * deviation_, 1ms + estimate_ / 20);
   const Duration error = std::chrono::abs(sample - estimate_);
-  deviation_ += (std::min(error, 2 * tolerance) - deviation_) / 8;
+  // Answers that follow each other closely are alike, so a few calm ones say little about the next.
+  deviation_ += (std::min(error, 2 * tolerance) - deviation_) / (error > deviation_ ? 8 : 32);
 
   if (const Duration median = recent_median(); std::chrono::abs(median - estimate_) > tolerance) {
     estimate_ = median;
