@@ -53,6 +53,9 @@ std::string plain_letters(std::string_view text) {
     if (text.substr(i).starts_with("\u00A0")) {
       plain += ' ';
       ++i;
+    } else if (text[i] == '\xCC') {
+      // A combining accent, as macOS writes them.
+      ++i;
     } else if (text[i] == '\xC3' && i + 1 < text.size()) {
       plain += bare[static_cast<unsigned char>(text[++i]) % bare.size()];
     } else if (static_cast<unsigned char>(text[i]) < 0x80) {
@@ -95,13 +98,14 @@ void add_site(Topology& topology, const std::string& name) {
 
 std::string site_name(std::string_view text) {
   std::string name;
-  bool gap = false;
+  std::string gap;
   for (const char letter : plain_letters(text)) {
-    if (std::isalnum(letter) == 0 && letter != '_' && letter != '.') {
-      gap = !name.empty();
+    if (std::isalnum(letter) == 0 && letter != '_') {
+      gap += letter;
       continue;
     }
-    if (std::exchange(gap, false)) name += '-';
+    if (!name.empty() && !gap.empty()) name += gap == "." ? '.' : '-';
+    gap.clear();
     name += letter;
   }
   if (name.empty()) {

@@ -1,0 +1,153 @@
+// Topology and scenario files, as people write them.
+#include <doctest/doctest.h>
+
+#include "lab/scenario.hpp"
+#include "lab/temp_dir.hpp"
+#include "protocol/errors.hpp"
+
+using namespace plait;
+
+namespace {
+
+using Links = std::vector<lab::Topology::Link>;
+using Refusals = std::vector<std::pair<std::string, std::string>>;
+
+lab::Topology topology_of(std::string_view text, std::string_view name = "net.toml") {
+  lab::TempDir folder;
+  return lab::load_topology(folder.write(name, text));
+}
+
+lab::Topology uk_france_us() {
+  return {{"uk", "france", "us-east"}, {{"uk", "france", 5ms, 5ms}, {"us-east", "uk", 40ms, 40ms}}};
+}
+
+lab::Scenario scenario_of(std::string_view text) {
+  lab::TempDir folder;
+  return lab::load_scenario(folder.write("steps", text), uk_france_us());
+}
+
+template <class Read>
+void check_refusals(const Refusals& refusals, Read read) {
+  for (const auto& [text, message] : refusals) {
+    CHECK_THROWS_WITH_AS(read(text), doctest::Contains(message.c_str()), protocol::InputError);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("a TOML topology has links each way, policies and flows") {
+  const lab::Topology topology = topology_of(R"([[link]]
+from = "UK South"
+to = "france"
+delay = "10ms"
+loss = "2%"
+rate = "10Mbit"
+back = { delay = "20ms", jitter = "1ms", rate = "none" }
+[[topic]]
+pattern = "a/#"
+budget = "50ms"
+[[link]]
+from = "france"
+to = "us"
+[[flow]]
+from = "france"
+topic = "a/b"
+rate = 200
+size = "1KiB"
+)");
+  CHECK(topology.links ==
+        Links{{"uk-south", "france", 10ms, 20ms, {0s, 0.02, {10'000'000}}, {1ms, 0.02, {}}},
+              {"france", "us"}});
+  CHECK(topology.policies == std::vector<qos::Policy>{{.pattern = "a/#", .budget = 50ms}});
+  REQUIRE(topology.flows.size() == 1);
+  CHECK(topology.flows[0].to == std::vector<std::string>{"uk-south", "us"});
+  CHECK(topology.flows[0].rate == 200);
+  CHECK(topology.flows[0].size == 1024);
+}
+
+TEST_CASE("a bad TOML topology is refused with its line and cause") {
+  const Refusals refusals{
+      {"delay = 10", "net.toml:4: link.delay: a duration needs a unit"},
+      {"dealy = '1ms'", R"(:4: unknown key "dealy" in [link]; did you mean "delay"?)"},
+      {"loss = '2'", ":4: link.loss: \"2\" is not a loss"},
+      {"loss = '101%'", "is not a loss"},
+      {"[[link]]\nfrom = 'b'\nto = 'a'", ":6: link.to: b and a are already linked at line 1"},
+      {"[[link]]\nfrom = 'c'\nto = 'c'", "two different sites"},
+      {"[[link]]\nfrom = 'c'\nto = 'd'", "no links lead from a to c"},
+      {"[[topic]]\npattern = 'x'\nrouting = 'fast'", ":6: topic.routing"},
+      {"[[flow]]\nfrom = 'a'\ntopic = 'x'\nto = ['z']", ":7: flow.to: unknown site \"z\""},
+      {"[[flow]]\nfrom = 'a'\ntopic = 'x'\nrate = '5'", ":7: flow.rate"}};
+  check_refusals(refusals, [](const std::string& text) {
+    topology_of("[[link]]\nfrom = 'a'\nto = 'b'\n" + text);
+  });
+}
+
+TEST_CASE("a table of round trips reads the same however it was saved") {
+  for (const char* const text :
+       {"from,to,rtt_ms\nsao-paulo,uk,21.5\nuk,us,80\nus,uk,90\n",
+        "\xEF\xBB\xBFRTT_ms;To;From\r\n21,5;UK;São Paulo\r\n\r\n80;US;UK\r\n90;uk;US\r\n0;us;us",
+        "Pings\nt\tfrom\tto\trtt_ms\n1\tSao Paulo \tuk\t21.500\n1\tuk\tus\t80\n1\tus\tuk\t90\n"}) {
+    CHECK(topology_of(text, "net.csv").links ==
+          Links{{"sao-paulo", "uk", 10750us, 10750us}, {"uk", "us", 40ms, 45ms}});
+  }
+}
+
+TEST_CASE("what people call a site becomes a broker's name") {
+  CHECK(lab::site_name(" São Paulo (2)") == "sao-paulo-2");
+  CHECK(lab::site_name("ZU\u0308RICH") == "zurich");
+  CHECK(lab::site_name("St. Louis.") == "st-louis");
+  CHECK(lab::site_name("eu.west_1") == "eu.west_1");
+  CHECK(lab::site_name("../x") == "x");
+}
+
+TEST_CASE("a bad table is refused with its line and cause") {
+  std::string crowd = "from,to,rtt_ms\n";
+  for (std::size_t i = 0; i < lab::max_sites; ++i) crowd += "hub," + std::to_string(i) + ",1\n";
+  const Refusals refusals{{"", "there is no link"},
+                          {"from,to,ms\na,b,1", "no column \"rtt_ms\""},
+                          {"from,to,rtt_ms\na,b,-1", "line 2: rtt_ms is \"-1\""},
+                          {"from,to,rtt_ms\na,b,", "line 2: rtt_ms is \"\""},
+                          {"from,to,rtt_ms\na,b,1\na,b,2", "line 3: a to b has another round trip"},
+                          {"from,to,rtt_ms,t\na,b,1,1\na,b,1,2", "line 3: column t holds several"},
+                          {"from;to;rtt_ms\na;b;1,234", "a fraction or thousands"},
+                          {"from,to,rtt_ms\n東京1,a,1", "letters a to z"},
+                          {crowd, "line 201: over the limit of 200 sites"}};
+  check_refusals(refusals, [](const std::string& text) { topology_of(text, "net.csv"); });
+}
+
+TEST_CASE("a scenario's steps name the ways that they change") {
+  const lab::Scenario scenario = scenario_of(
+      "# A bad day\r\n2s SET UK \"US East\" --delay=100ms --loss 1% --one-way # slow\r\n\r\n"
+      "2s\tfail uk france\n3s heal\n4s kill uk\n5s start uk\n1m end");
+  REQUIRE(scenario.steps.size() == 5);
+  CHECK(scenario.length() == 60s);
+  CHECK(scenario.steps[0].at == 2s);
+  CHECK(scenario.steps[0].text == "set uk us-east --delay 100ms --loss 1% --one-way");
+  CHECK(scenario.steps[1].ways == std::vector<lab::Way>{{0, true}, {0, false}});
+  CHECK(scenario.steps[2].ways.empty());
+  CHECK(scenario.steps[3].site == "uk");
+
+  lab::Topology topology = uk_france_us();
+  lab::apply_change(scenario.steps[0], topology);
+  CHECK(topology.links[1] == lab::Topology::Link{"us-east", "uk", 40ms, 100ms, {}, {.loss = 0.01}});
+}
+
+TEST_CASE("a bad scenario is refused with its line and cause") {
+  const Refusals refusals{{"", "there is no step"},
+                          {"fail uk france", "line 1: expected a time"},
+                          {"2 fail uk france", "is not a duration"},
+                          {"2s heal\n1s heal", "line 2: 1s is before the step above"},
+                          {"25h heal", "over the limit"},
+                          {"1s fial uk france", "unknown step"},
+                          {"1s fail uk frnace", "did you mean \"france\""},
+                          {"1s fail france us-east", "no link between"},
+                          {"1s fail uk", "the two sites of a link"},
+                          {"1s fail uk france --delay 1ms", "fail cannot take --delay"},
+                          {"1s set uk france", "set needs"},
+                          {"1s set uk france --delay", "needs a value"},
+                          {"1s set uk france --delay 11s", "over the limit of 10s"},
+                          {"1s kill \"uk", "never closes"},
+                          {"1s kill uk\n2s kill uk", "line 2: uk is killed twice"},
+                          {"1s end\n2s heal", "line 2: nothing may follow end"}};
+  check_refusals(refusals, scenario_of);
+}
