@@ -1,5 +1,7 @@
 #include "lab/demo.hpp"
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
@@ -12,7 +14,8 @@
 namespace plait::cli {
 namespace {
 
-/// Published with all brokers up, and as many again across the loss of one.
+/// One with all well, and one for each fault.
+constexpr int acts = 4;
 constexpr int records_per_act = 3000;
 /// How many go between two looks at whether to stop.
 constexpr int records_per_step = 100;
@@ -27,7 +30,7 @@ void narrate(fmt::format_string<Args...> format, Args&&... args) {
 }
 
 lab::DemoFeed feed_from(const Arguments& arguments) {
-  constexpr int most = 2 * records_per_act;
+  constexpr int most = acts * records_per_act;
   const std::vector<std::string> records = arguments.has("feed")
                                                ? lab::read_feed(arguments.text("feed"), most, tell)
                                                : lab::generate_flights(most, 1);
@@ -58,23 +61,45 @@ void publish_part(lab::Demo& demo, int count) {
 
 void show_paths(const DemoResults& results) {
   const auto millis = [](Duration time) {
-    return fmt::format("{:.1f} ms", protocol::to_millis(time));
+    return fmt::format("{:6.1f} ms", protocol::to_millis(time));
   };
   std::vector<std::vector<std::string>> rows{
-      {"", "ROUTING", "PATH", "MESSAGES", "MEDIAN", "SLOWEST"}};
+      {"", "ROUTING", "ON TIME", "PATH", "MESSAGES", "   MEDIAN", "  SLOWEST"}};
   for (const lab::Demo::Result& result : results) {
-    for (const lab::Stretch& stretch : result.stretches) {
-      rows.push_back(
-          {"", std::string(result.routing), fmt::to_string(fmt::join(stretch.path, " -> ")),
-           std::to_string(stretch.count), millis(stretch.median), millis(stretch.slowest)});
+    std::string routing(result.routing);
+    // Rounded down, so that 100% means all.
+    std::string on_time =
+        fmt::format("{:6.1f}%", std::floor(1000 * result.punctuality.share()) / 10);
+    for (const lab::PathUse& use : result.paths) {
+      rows.push_back({"", std::exchange(routing, {}), std::exchange(on_time, {}),
+                      fmt::to_string(fmt::join(use.path, " -> ")), fmt::format("{:8}", use.count),
+                      millis(use.median), millis(use.slowest)});
     }
   }
   narrate("\n{}", aligned(rows));
 }
 
+/// The fault strikes in mid-stream.
+DemoResults play_act(lab::Demo& demo, const std::function<void()>& fault) {
+  publish_part(demo, records_per_act / 3);
+  fault();
+  publish_part(demo, records_per_act - records_per_act / 3);
+  DemoResults results = demo.results();
+  show_paths(results);
+  return results;
+}
+
+void repair(lab::Demo& demo) {
+  narrate("Repairing the link, and waiting until the brokers trust it again.\n");
+  demo.repair_links();
+  if (!lab::eventually([&] { return stop_requested() || demo.on_detour(); })) {
+    throw std::runtime_error("the routes did not return to France in time");
+  }
+}
+
 void show_verdict(const DemoResults& results) {
   bool faultless = true;
-  for (const auto& [routing, stretches, wanted, audit, gaps] : results) {
+  for (const auto& [routing, paths, punctuality, wanted, audit, gaps] : results) {
     narrate("{}: {} of {} arrived; {} doubled, {} out of order, {} unwanted, {} gaps", routing,
             wanted - audit.lost, wanted, audit.doubled, audit.out_of_order, audit.unwanted, gaps);
     faultless = faultless && audit == lab::Audit{} && gaps == 0;
@@ -96,8 +121,8 @@ void keep_running(lab::Demo& demo) {
   narrate(
       "Try these in another terminal. Ctrl-C here stops everything.\n\n"
       "  {0} status --broker {1}\n"
-      "  {0} route flights/best --to israel --broker {1}\n"
-      "  {0} sub flights/best --count 5 --json --broker {2}",
+      "  {0} route flights/adaptive --to israel --broker {1}\n"
+      "  {0} sub flights/adaptive --count 5 --json --broker {2}",
       lab::own_executable().string(), cluster.broker("uk").address(),
       cluster.broker("israel").address());
   while (!stop_requested()) {
@@ -114,19 +139,25 @@ Exit run_demo(const Arguments& arguments) {
   lab::Demo demo(lab::own_executable(), std::move(feed));
 
   narrate(
-      "Publishing {} records a second in the UK, on one topic for each routing policy.\n"
-      "Latency is from the publisher's call to the callback of a subscriber in Israel.",
-      lab::Demo::rate);
-  publish_part(demo, records_per_act);
-  show_paths(demo.results());
+      "Publishing {} records a second in the UK, on one topic for each routing mode.\n"
+      "Latency is from the publisher's call to the callback of a subscriber in Israel.\n"
+      "The budget is {} ms. It is chosen so that the direct link meets it too, and each\n"
+      "fault is on the way through France, so a path within the budget always exists.\n\n"
+      "1. All is well.",
+      lab::Demo::rate, lab::Demo::budget / 1ms);
+  play_act(demo, [] {});
 
-  narrate("Publishing on, and killing the broker in France (SIGKILL) in mid-stream.");
-  publish_part(demo, records_per_act / 3);
-  demo.cluster().broker("france").kill();
-  publish_part(demo, records_per_act - records_per_act / 3);
-  const DemoResults results = demo.results();
-  show_paths(results);
-  show_verdict(results);
+  narrate("2. The link from France to Israel slows to {} ms each way.",
+          lab::Demo::slowed_delay / 1ms);
+  play_act(demo, [&] { demo.slow_link(); });
+  repair(demo);
+
+  narrate("3. The link from the UK to France is cut: it goes silent, and neither end is told.");
+  play_act(demo, [&] { demo.cut_link(); });
+  repair(demo);
+
+  narrate("4. The broker in France is killed (SIGKILL).");
+  show_verdict(play_act(demo, [&] { demo.cluster().broker("france").kill(); }));
 
   if (arguments.has("keep")) keep_running(demo);
   return Exit::done;
@@ -136,10 +167,10 @@ Exit run_demo(const Arguments& arguments) {
 
 Command demo_command() {
   return {.name = "demo",
-          .summary = "Run five sites on this machine, and lose one of them",
+          .summary = "Run five sites on this machine, and hold a budget through faults",
           .details =
-              "It sends aircraft positions from the UK to Israel, by the direct link and by the\n"
-              "fastest route, then kills the broker on that route. It fails if a message is lost.",
+              "It sends aircraft positions from the UK to Israel in every routing mode, and then\n"
+              "slows a link, cuts a link and kills a broker. It fails if a message is lost.",
           .syntax = {{},
                      {{"feed", "FILE", "Publish these records: JSON Lines, .csv or .tsv"},
                       {"where", "CONDITION", "The subscriber's filter", "lat BETWEEN 35 AND 45"},

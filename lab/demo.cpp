@@ -10,7 +10,8 @@
 namespace plait::lab {
 namespace {
 
-constexpr auto demo_routings = std::to_array<std::string_view>({"direct", "best"});
+constexpr auto demo_routings =
+    std::to_array<std::string_view>({"direct", "best", "reactive", "multipath", "adaptive"});
 constexpr Duration demo_patience = 10s;
 
 std::string topic_for(std::string_view routing) {
@@ -20,8 +21,8 @@ std::string topic_for(std::string_view routing) {
 std::string demo_settings() {
   std::string tables;
   for (const std::string_view routing : demo_routings) {
-    tables +=
-        fmt::format("[[topic]]\npattern = '{}'\nrouting = '{}'\n", topic_for(routing), routing);
+    tables += fmt::format("[[topic]]\npattern = '{}'\nrouting = '{}'\nbudget = '{}ms'\n",
+                          topic_for(routing), routing, Demo::budget / 1ms);
   }
   return tables;
 }
@@ -31,9 +32,9 @@ Cluster& started(Cluster& cluster) {
   return cluster;
 }
 
-bool has_found_detour(Client& uk) {
+bool has_found_detour(Client& uk, std::string_view routing) {
   const auto route =
-      boost::json::parse(uk.request("route", {{"topic", topic_for("best")}, {"to", "israel"}}));
+      boost::json::parse(uk.request("route", {{"topic", topic_for(routing)}, {"to", "israel"}}));
   const boost::json::array& paths = route.at("paths").as_array();
   return !paths.empty() &&
          paths.front().at("brokers") == boost::json::array{"uk", "france", "israel"};
@@ -41,17 +42,19 @@ bool has_found_detour(Client& uk) {
 
 }  // namespace
 
-std::vector<Stretch> stretches_of(std::span<const Arrival> arrivals) {
-  std::vector<Stretch> stretches;
-  for (auto next = arrivals.begin(); next != arrivals.end();) {
-    const std::vector<std::string>& path = next->path;
+std::vector<PathUse> paths_of(std::span<const Arrival> arrivals) {
+  std::vector<PathUse> uses;
+  for (const Arrival& first : arrivals) {
+    if (std::ranges::find(uses, first.path, &PathUse::path) != uses.end()) continue;
     std::vector<Duration> latencies;
-    for (; next != arrivals.end() && next->path == path; ++next) latencies.push_back(next->latency);
+    for (const Arrival& each : arrivals) {
+      if (each.path == first.path) latencies.push_back(each.latency);
+    }
     std::ranges::sort(latencies);
-    stretches.push_back(
-        {path, latencies.size(), latencies[latencies.size() / 2], latencies.back()});
+    uses.push_back(
+        {first.path, latencies.size(), latencies[latencies.size() / 2], latencies.back()});
   }
-  return stretches;
+  return uses;
 }
 
 Demo::Recorded::Recorded(Client& client, std::string_view policy, const std::string& filter)
@@ -65,9 +68,34 @@ Demo::Demo(const std::filesystem::path& executable, DemoFeed feed)
   for (const std::string_view routing : demo_routings) {
     recorded_.emplace_back(subscriber_, routing, feed_.filter());
   }
-  if (!eventually([this] { return has_found_detour(publisher_); })) {
+  if (!eventually([this] { return on_detour(); })) {
     throw std::runtime_error("the brokers did not find the route through France in time");
   }
+}
+
+void Demo::slow_link() {
+  for (const auto way : {Relay::forward, Relay::backward}) {
+    cluster_.relay("france", "israel").set_shape(way, {slowed_delay});
+  }
+}
+
+void Demo::cut_link() {
+  cluster_.relay("uk", "france").cut();
+}
+
+void Demo::repair_links() {
+  for (const Topology::Link& link : five_sites().links) {
+    Relay& relay = cluster_.relay(link.from, link.to);
+    relay.set_shape(Relay::forward, {link.forward});
+    relay.set_shape(Relay::backward, {link.backward});
+    relay.heal();
+  }
+}
+
+bool Demo::on_detour() {
+  return std::ranges::all_of(demo_routings, [this](std::string_view routing) {
+    return routing == "direct" || has_found_detour(publisher_, routing);
+  });
 }
 
 void Demo::publish(int count) {
@@ -92,7 +120,7 @@ std::vector<Demo::Result> Demo::results() {
   for (Recorded& each : recorded_) {
     const std::vector<Arrival> arrivals = each.recorder.arrivals();
     const auto fresh = std::span(arrivals).subspan(std::exchange(each.reported, arrivals.size()));
-    results.push_back({each.routing, stretches_of(fresh), wanted.size(),
+    results.push_back({each.routing, paths_of(fresh), punctuality_of(fresh, budget), wanted.size(),
                        audit(wanted, each.recorder.numbers()), each.recorder.gaps().size()});
   }
   return results;

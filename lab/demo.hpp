@@ -1,6 +1,6 @@
 // The five-site demo: real brokers, and one feed from the UK to a filtered subscriber in Israel,
-// sent on a topic for each routing policy. It measures, and its caller prints. Destroying it kills
-// the brokers.
+// sent on a budgeted topic for each routing mode. It measures, and its caller prints. Destroying it
+// kills the brokers.
 #pragma once
 
 #include "lab/audit.hpp"
@@ -10,22 +10,24 @@
 
 namespace plait::lab {
 
-/// Arrivals in a row that came by one path.
-struct Stretch {
+/// The arrivals that came by one path.
+struct PathUse {
   std::vector<std::string> path;
   std::size_t count = 0;
   Duration median{};
   Duration slowest{};
 };
 
-std::vector<Stretch> stretches_of(std::span<const Arrival> arrivals);
+/// In the order of their first use.
+std::vector<PathUse> paths_of(std::span<const Arrival> arrivals);
 
 class Demo {
  public:
   struct Result {
     std::string_view routing;
-    /// Of the arrivals since the last results.
-    std::vector<Stretch> stretches;
+    /// These two are of the arrivals since the last results.
+    std::vector<PathUse> paths;
+    Punctuality punctuality;
     /// These three count from the start.
     std::size_t wanted = 0;
     Audit audit;
@@ -34,12 +36,25 @@ class Demo {
 
   /// Records a second.
   static constexpr int rate = 1000;
+  /// The direct link meets it too, so that there is a path left when the way through France fails.
+  static constexpr Duration budget = 150ms;
+  /// One way, of the slowed link.
+  static constexpr Duration slowed_delay = 250ms;
 
   /// Returns once the brokers have linked up, found the detour and confirmed the subscriptions.
   /// Throws std::runtime_error.
   Demo(const std::filesystem::path& executable, DemoFeed feed);
 
   [[nodiscard]] Cluster& cluster() { return cluster_; }
+
+  /// From France to Israel, and back.
+  void slow_link();
+  /// From the UK to France, and back.
+  void cut_link();
+  /// Undoes both.
+  void repair_links();
+  /// Whether every mode that minds latency goes through France.
+  [[nodiscard]] bool on_detour();
 
   /// Publishes the next records on every topic. It takes count / rate seconds.
   void publish(int count);

@@ -18,6 +18,18 @@ void publish_numbered(Client& client, std::string_view topic, std::string_view p
                  {{number_attribute, number}, {sent_attribute, steady_time().count()}});
 }
 
+Punctuality punctuality_of(std::span<const Arrival> arrivals, Duration budget) {
+  Punctuality result{.count = arrivals.size()};
+  int late_run = 0;
+  for (const Arrival& arrival : arrivals) {
+    late_run = arrival.latency > budget ? late_run + 1 : 0;
+    result.on_time += late_run == 0 ? 1 : 0;
+    result.longest_late_run = std::max(result.longest_late_run, late_run);
+    result.slowest = std::max(result.slowest, arrival.latency);
+  }
+  return result;
+}
+
 Recorder::Recorder(Client& client, std::string_view pattern, std::string filter) {
   const auto on_gap = [this](const Gap& gap) {
     const std::scoped_lock lock(mutex_);

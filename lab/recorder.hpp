@@ -23,6 +23,21 @@ struct Arrival {
   std::vector<std::string> path;
 };
 
+struct Punctuality {
+  std::size_t count = 0;
+  std::size_t on_time = 0;
+  /// The most that were late in a row.
+  int longest_late_run = 0;
+  Duration slowest{};
+
+  /// On time, from 0 to 1. With no arrivals none was.
+  [[nodiscard]] double share() const {
+    return count == 0 ? 0 : static_cast<double>(on_time) / static_cast<double>(count);
+  }
+};
+
+Punctuality punctuality_of(std::span<const Arrival> arrivals, Duration budget);
+
 class Recorder {
  public:
   /// Returns once the subscription is confirmed, or throws std::runtime_error.

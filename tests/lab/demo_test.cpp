@@ -28,15 +28,23 @@ TEST_CASE("a feed file is read as far as it is needed, and refused if it cannot 
                     doctest::Contains("record 1 is over"));
 }
 
-TEST_CASE("each change of path starts a stretch") {
+TEST_CASE("arrivals are summed up by path") {
   const std::vector<std::string> near{"a", "b"};
   const std::vector<std::string> far{"a", "c", "b"};
   const std::vector<lab::Arrival> arrivals{
       {0, 9ms, near}, {1, 1ms, near}, {2, 2ms, near}, {3, 50ms, far}, {4, 3ms, near}};
-  const std::vector<lab::Stretch> stretches = lab::stretches_of(arrivals);
-  REQUIRE(stretches.size() == 3);
-  CHECK(stretches[0].count == 3);
-  CHECK(stretches[0].median == 2ms);
-  CHECK(stretches[0].slowest == 9ms);
-  CHECK(stretches[1].path == far);
+  const std::vector<lab::PathUse> paths = lab::paths_of(arrivals);
+  REQUIRE(paths.size() == 2);
+  CHECK(paths[0].count == 4);
+  CHECK(paths[0].median == 3ms);
+  CHECK(paths[0].slowest == 9ms);
+  CHECK(paths[1].path == far);
+}
+
+TEST_CASE("an arrival is late once it is over the budget, and a run ends with one on time") {
+  const std::vector<lab::Arrival> arrivals{{0, 51ms}, {1, 50ms}, {2, 90ms}, {3, 60ms}, {4, 1ms}};
+  const lab::Punctuality punctuality = lab::punctuality_of(arrivals, 50ms);
+  CHECK(punctuality.share() == doctest::Approx(0.4));
+  CHECK(punctuality.longest_late_run == 2);
+  CHECK(punctuality.slowest == 90ms);
 }

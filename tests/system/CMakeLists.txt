@@ -1,3 +1,3 @@
-plait_suite(Plait::lab Plait::client Boost::json)
+plait_suite(Plait::lab Plait::client Boost::json faults_testbed)
 add_dependencies(system_tests plait example_publish example_subscribe)
 target_compile_definitions(system_tests PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")

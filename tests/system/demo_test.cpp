@@ -16,13 +16,15 @@ TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind")
   command.environment = {"TMPDIR=" + scratch.string()};
 
   lab::Process demo(command);
-  const bool kept = demo.prints("Ctrl-C", 2 * lab::patience);
+  const bool kept = demo.prints("Ctrl-C", 4 * lab::patience);
   const std::string output = demo.output();
   CAPTURE(output);
   CAPTURE(demo.errors());
   REQUIRE(kept);
-  for (const char* expected : {"uk -> israel", "uk -> france -> israel", "direct: 2000 of 2000",
-                               "best: 2000 of 2000", "Nothing was lost."}) {
+  for (const char* expected :
+       {"uk -> israel", "uk -> france -> israel", "ON TIME", "direct: 4000 of 4000",
+        "best: 4000 of 4000", "reactive: 4000 of 4000", "multipath: 4000 of 4000",
+        "adaptive: 4000 of 4000", "Nothing was lost."}) {
     CHECK(output.c_str() == doctest::Contains(expected));
   }
 
