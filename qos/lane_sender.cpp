@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include <boost/container_hash/hash.hpp>
+
 namespace plait::qos {
 namespace {
 
@@ -64,7 +66,7 @@ void LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
 
   std::size_t window = std::min(full_window_, backlog_.window() + taken / 4);
   if (unreceived_ < unsent_ && kept_[unreceived_].transmission <= ack.transmission) {
-    unsent_ = unreceived_;
+    for (; unsent_ > unreceived_; --unsent_) kept_[unsent_ - 1].paths.clear();
     window = std::min(full_window_, std::max(smallest_window, window / 2));
     progress = true;
   }
@@ -122,8 +124,14 @@ void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
   for (; unsent_ < kept_.size(); ++unsent_) {
     Kept& kept = kept_[unsent_];
     if (kept.offset - kept_.front().offset >= backlog_.window()) break;
-    if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
-    out.push_back(sending(&kept, 0));
+    if (put_on(kept, 0)) {
+      if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
+      out.push_back(sending(&kept, 0));
+    } else {
+      // The answer to a poll behind it shows whether it is still there.
+      ++transmissions_;
+      poll_at_ = now;
+    }
     kept.transmission = transmissions_;
     kept.first_sent = std::min(kept.first_sent, now);
   }
@@ -140,10 +148,18 @@ void LaneSender::send_copies(std::vector<Sending>& out, Instant now) {
   }
   for (; uncopied_ < unsent_; ++uncopied_) {
     for (std::size_t route = 1; route < plan_.routes.size(); ++route) {
+      if (!put_on(kept_[uncopied_], route)) continue;
       counters_.copies += kept_[uncopied_].parcel.wanted.size();
       out.push_back(sending(&kept_[uncopied_], route));
     }
   }
+}
+
+bool LaneSender::put_on(Kept& kept, std::size_t route) const {
+  const std::size_t path = boost::hash_value(plan_.path(route));
+  if (std::ranges::find(kept.paths, path) != kept.paths.end()) return false;
+  kept.paths.push_back(path);
+  return true;
 }
 
 Sending LaneSender::sending(const Kept* kept, std::size_t route) {

@@ -9,6 +9,9 @@
 //
 // The plan's further routes get copies of what the first has been sent, at once or when its
 // acknowledgement is overdue. Copies are never repaired: they only race the original.
+//
+// A message goes down one path once, unless it is known to be lost. Otherwise a route that swings
+// between two crowded paths would add the whole window to their queues with every swing.
 #pragma once
 
 #include <deque>
@@ -82,6 +85,8 @@ class LaneSender {
     /// Of its last sending on the first route; 0 before that.
     std::uint64_t transmission = 0;
     Instant first_sent = never;
+    /// Hashes of the paths that it is on.
+    boost::container::small_vector<std::size_t, 2> paths{};
 
     [[nodiscard]] std::uint64_t end() const { return sequence + parcel.wanted.size(); }
   };
@@ -90,6 +95,8 @@ class LaneSender {
   void drop_expired(Instant now);
   void send_originals(std::vector<Sending>& out, Instant now);
   void send_copies(std::vector<Sending>& out, Instant now);
+  /// Returns false if it is on that route's path already.
+  bool put_on(Kept& kept, std::size_t route) const;
   Sending sending(const Kept* kept, std::size_t route);
   /// When the oldest message without a copy gets one for being overdue.
   [[nodiscard]] Instant hedge_at() const;
