@@ -76,15 +76,16 @@ void TableReader::read_sample(TableOptions& options) {
 void TableReader::read_header(bool stated) {
   std::optional<Row> row = next_row();
   for (; row && row->line < layout_.header_line; row = next_row()) {
-    note_once("title", *row,
-              fmt::format("skipped as a title; the header is line {} (--header names another)",
-                          layout_.header_line));
+    note_once(
+        "title", *row,
+        fmt::format("skipped as a title; the header is line {} (`pub --header` names another)",
+                    layout_.header_line));
   }
   if (!row) return;
   const auto data = std::ranges::find_if(row->cells, is_data_cell);
   if (!stated && data != row->cells.end()) {
-    refuse(*row, fmt::format("expected column names but found the number {}; add a header row, or "
-                             "name the header's line with --header",
+    refuse(*row, fmt::format("expected column names but found the number {}; add a header row (or, "
+                             "for `pub`, name the header's line with --header)",
                              *data));
   }
   header_ = std::move(*row);
@@ -147,7 +148,7 @@ std::optional<std::string> TableReader::number(const Row& row, std::size_t colum
   if (!number && resembles_number(cell)) {
     note_once("number", row,
               fmt::format("{} and its like stay text: numbers are read with a decimal {} (see "
-                          "--decimal), a plain minus in front, no thousands separator and no "
+                          "`pub --decimal`), a plain minus in front, no thousands separator and no "
                           "leading zero",
                           quote(cell), mark == DecimalMark::point ? "point" : "comma"));
   } else if (!cell.empty()) {
@@ -172,8 +173,9 @@ void TableReader::settle_decimal_mark(const Row& row, std::string_view cell) {
   // Semicolons are the sign of a country that writes a thousand as 1.000.
   const bool doubtful = mark == DecimalMark::comma || layout_.separator == ';';
   if (doubtful && may_be_thousands(cell)) {
-    refuse(row, fmt::format("{} could be a fraction or thousands; say which mark is the decimal "
-                            "one, with --decimal point or --decimal comma",
+    refuse(row, fmt::format("{} could be a fraction or thousands; save the table with decimal "
+                            "points and commas between cells (or give `pub` --decimal point or "
+                            "--decimal comma)",
                             quote(cell)));
   }
   layout_.decimal_mark = mark;
