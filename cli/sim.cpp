@@ -8,6 +8,8 @@
 namespace plait::cli {
 namespace {
 
+constexpr std::size_t many_links = 500;
+
 /// Before the run, so that a wrong path costs no time. It leaves an earlier report as it is.
 void check_report_path(const Arguments& arguments) {
   const std::string& path = arguments.text("report");
@@ -32,6 +34,9 @@ void write_report(const Arguments& arguments, const Answer& answer) {
 Exit run_sim(const Arguments& arguments) {
   Answer answer{read_question(arguments)};
   if (arguments.has("report")) check_report_path(arguments);
+  if (answer.question.trial.topology.links.size() > many_links) {
+    tell("So many links can take minutes; --routing runs fewer modes.");
+  }
   answer.outcomes = lab::sim::run_trial(answer.question.trial, answer.question.modes);
   write_output(arguments.has("json") ? answer.json() : answer.text());
   if (arguments.has("report")) write_report(arguments, answer);

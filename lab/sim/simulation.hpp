@@ -29,6 +29,7 @@ class Simulation : public Network {
   Broker& add_broker(const std::string& name, Duration start_after = {});
   /// `from` dials `to`, from its next start on.
   void link(Broker& from, Broker& to, const Shape& both_ways = {.delay = 5ms});
+  /// A link's rate, or the lower of its two, is also its brokers' `bandwidth`.
   void add(const Topology& topology);
 
   /// With several brokers it fails over among them.
