@@ -8,6 +8,7 @@
 #include "cli/message_json.hpp"
 #include "cli/output.hpp"
 #include "cli/stop_signal.hpp"
+#include "client/gaps.hpp"
 #include "protocol/expression/filter.hpp"
 #include "protocol/limits.hpp"
 #include "protocol/text.hpp"
@@ -52,6 +53,38 @@ class MessagePrinter {
   std::string pending_;
 };
 
+/// Tells of a gap at once, and sums those that follow it into a line a second.
+class GapPrinter {
+ public:
+  GapPrinter() = default;
+  GapPrinter(const GapPrinter&) = delete;
+  GapPrinter& operator=(const GapPrinter&) = delete;
+  ~GapPrinter() { flush(); }
+
+  void add(const Gap& gap) {
+    if (pending_ && pending_->reason != gap.reason) flush();
+    if (pending_) {
+      client::widen(*pending_, gap);
+    } else {
+      pending_ = gap;
+    }
+    flush_if_due();
+  }
+
+  void flush_if_due() {
+    if (pending_ && std::chrono::steady_clock::now() >= quiet_until_) flush();
+  }
+
+ private:
+  void flush() {
+    if (pending_) tell("gap: " + protocol::printable(to_string(*std::exchange(pending_, {}))));
+    quiet_until_ = std::chrono::steady_clock::now() + 1s;
+  }
+
+  std::optional<Gap> pending_;
+  Instant quiet_until_;
+};
+
 bool told_to_stop() {
   return stop_requested() || output_closed();
 }
@@ -67,12 +100,14 @@ bool await_confirmation(const Subscription& subscription) {
   return true;
 }
 
-std::optional<Message> await_message(Subscription& subscription, std::optional<Duration> idle) {
+std::optional<Message> await_message(Subscription& subscription, GapPrinter& gaps,
+                                     std::optional<Duration> idle) {
   const Instant deadline = idle ? std::chrono::steady_clock::now() + *idle : never;
   while (true) {
     const Duration left = deadline - std::chrono::steady_clock::now();
     if (left <= 0s) return std::nullopt;
     if (auto message = subscription.next(std::min(left, stop_check_interval))) return message;
+    gaps.flush_if_due();
     if (told_to_stop()) return std::nullopt;
   }
 }
@@ -86,9 +121,10 @@ Exit run_sub(const Arguments& arguments) {
   if (arguments.has("idle")) idle = arguments.parsed("idle", protocol::parse_duration);
 
   MessagePrinter printer(arguments.has("json"));
-  SubscribeOptions options{.on_gap = [&printer](const Gap& gap) {
+  GapPrinter gaps;
+  SubscribeOptions options{.on_gap = [&](const Gap& gap) {
     printer.flush();
-    tell("gap: " + protocol::printable(to_string(gap)));
+    gaps.add(gap);
   }};
   options.on_budget = [&printer](const BudgetNotice& notice) {
     printer.flush();
@@ -107,9 +143,10 @@ Exit run_sub(const Arguments& arguments) {
     std::optional<Message> message = subscription.next(0s);
     if (!message) {
       printer.flush();
-      message = await_message(subscription, idle);
+      message = await_message(subscription, gaps, idle);
     }
     if (!message) break;
+    gaps.flush_if_due();
     printer.print(*message);
   }
   printer.flush();

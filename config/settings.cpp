@@ -125,7 +125,7 @@ void read_topics(const Section& top, Settings& settings) {
     }
     if (entry.read_count("paths", policy.paths, 2, qos::max_paths) &&
         policy.routing != qos::RoutingMode::multipath) {
-      note_unused(settings, "topic.paths");
+      note_unused(settings, "topic.paths without multipath routing");
     }
     if (Duration retention{}; entry.read("retention", retention, protocol::parse_duration)) {
       note_unused(settings, "topic.retention");

@@ -26,6 +26,7 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
       lane->way_back.push_back(lane->origin);
       lane->ack_owed = true;
     }
+    lane->ended = lane->ended || destination.ended;
     lane->timely = transit.header.timely;
     lane->receiver.raise_floor(destination.floor);
     if (destination.wanted.empty()) continue;
@@ -60,7 +61,7 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   auto found = lanes_.find(key);
   if (found != lanes_.end() && destination.stream < found->second.stream) return nullptr;
   if (found == lanes_.end() || destination.stream > found->second.stream) {
-    forget_ended_runs(now);
+    forget_ended(now);
     if (lanes_.size() >= max_inbound_lanes) throw protocol::WireError("too many lanes end here");
     try {
       if (!header.pattern.empty()) protocol::check_pattern(header.pattern);
@@ -170,15 +171,18 @@ void Inbound::acknowledge(LaneKey key, Lane& lane) {
                                                        .held = lane.receiver.next() != nullptr});
 }
 
-/// A lane of a run that may still be alive is never forgotten: it would deliver everything again.
-void Inbound::forget_ended_runs(Instant now) {
+/// A lane that its origin may still use is never forgotten: it would deliver everything again. One
+/// that has ended stays until no late copy and no barrier can name it.
+void Inbound::forget_ended(Instant now) {
   if (now < next_sweep_) return;
-  next_sweep_ = now + forget_after_;
+  const Duration keep = std::max<Duration>(forget_after_, 10min);
+  next_sweep_ = now + 1min;
   std::erase_if(lanes_, [&](const auto& entry) {
     const auto& [key, lane] = entry;
     const wire::LinkStateT* record = overlay_.roster().find(lane.origin);
-    const bool ended = record == nullptr || record->left || record->incarnation != key.origin;
-    if (!ended || now - lane.last_heard < forget_after_) return false;
+    const bool ended =
+        lane.ended || record == nullptr || record->left || record->incarnation != key.origin;
+    if (!ended || now - lane.last_heard < keep) return false;
     busy_.erase(key);
     return true;
   });

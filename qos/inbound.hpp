@@ -28,6 +28,7 @@ class Inbound {
   /// Delivers and acknowledges. Call it in every turn, after subscribers have let go of lanes.
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return wake_at_; }
+  [[nodiscard]] std::size_t size() const { return lanes_.size(); }
 
  private:
   struct Lane {
@@ -38,6 +39,7 @@ class Inbound {
     LatencyBook::Page* page;
     Instant last_heard;
     bool timely = false;
+    bool ended = false;
 
     /// The newest transmission to arrive, and the way back from it.
     std::uint64_t transmission = 0;
@@ -57,7 +59,7 @@ class Inbound {
   [[nodiscard]] static Instant impatient_at(const Lane& lane);
   [[nodiscard]] bool passed(LaneKey key, const Lane& lane, const wire::Barrier& barrier) const;
   void acknowledge(LaneKey key, Lane& lane);
-  void forget_ended_runs(Instant now);
+  void forget_ended(Instant now);
 
   std::size_t buffer_;
   Duration forget_after_;

@@ -111,6 +111,10 @@ void LaneSender::poll(std::vector<Sending>& out, Instant now) {
   if (poll_at_ == never) poll_at_ = now + poll_interval();
 }
 
+void LaneSender::end(std::vector<Sending>& out) {
+  if (!plan_.routes.empty()) out.emplace_back(sending(nullptr, 0)).destination.ended = true;
+}
+
 /// What is on its way stays until it is acknowledged, even if that takes longer than the budget.
 /// Only a parcel that would have to be sent stale goes, and with it the older ones.
 void LaneSender::drop_expired(Instant now) {

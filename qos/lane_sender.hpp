@@ -57,6 +57,8 @@ class LaneSender {
   /// Appends what is to be sent now. The parcels stay valid until the next call of any kind.
   void poll(std::vector<Sending>& out, Instant now);
   [[nodiscard]] Instant next_deadline() const;
+  /// Appends word that this idle stream is over, so that the destination can forget it.
+  void end(std::vector<Sending>& out);
 
   /// One past the last kept message for which `test(batch, wanted)` holds; 0 if there is none.
   template <class Test>

@@ -15,7 +15,9 @@ bool LaneSpec::may_carry(std::string_view pattern) const {
 Terms LaneSpec::terms_for(BrokerId destination) const {
   Terms terms{.budget = policy.budget.value_or(0s), .timely = policy.delivery == Delivery::timely};
   if (const auto wish = wishes.find(destination); wish != wishes.end()) {
-    terms.budget = std::min(wish->second, policy.budget.value_or(wish->second));
+    // A wish only ever tightens, also against the time that a timely message has by default.
+    const Duration otherwise = terms.budgeted() || terms.timely ? terms.shelf_life() : wish->second;
+    terms.budget = std::min(wish->second, otherwise);
   }
   return terms;
 }

@@ -53,7 +53,10 @@ void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::
 
   const auto [found, fresh] = lanes_.try_emplace(id);
   Lane& lane = found->second;
-  if (fresh) lane.spec = *table_.find(id);
+  if (std::exchange(lane.retired, false) || fresh) {
+    lane.spec = *table_.find(id);
+    lane.planned.clear();
+  }
   const protocol::BatchPtr kept = protocol::Batch::trimmed(arrival.batch, anybody);
   ++parcels_;
   for (auto& [destination, selection] : wanted_) {
@@ -127,11 +130,6 @@ void Outbound::handle_gone(BrokerId broker) {
 }
 
 void Outbound::handle_table_change(std::span<const std::string> moved) {
-  std::erase_if(lanes_, [&](const auto& entry) {
-    return table_.find(entry.first) == nullptr &&
-           std::ranges::all_of(entry.second.senders,
-                               [](const auto& to) { return to.second.idle(); });
-  });
   planned_ = 0;
 
   const std::size_t known = leftovers_.size();
@@ -139,7 +137,9 @@ void Outbound::handle_table_change(std::span<const std::string> moved) {
     return has_topic_under(batch, wanted, moved);
   };
   for (auto& [id, lane] : lanes_) {
-    if (const LaneSpec* spec = table_.find(id)) lane.spec = *spec;
+    const LaneSpec* spec = table_.find(id);
+    lane.retired = spec == nullptr;
+    if (spec != nullptr) lane.spec = *spec;
     if (moved.empty()) continue;
     for (const auto& [destination, sender] : lane.senders) {
       if (const std::uint64_t until = sender.end_of_last(has_moved); until > 0) {
@@ -188,7 +188,9 @@ void Outbound::advance(Instant now) {
     }
   }
   for (const LaneId id : touched_) {
-    if (const auto lane = lanes_.find(id); lane != lanes_.end()) send(lane->second, now);
+    Lane& lane = lanes_.at(id);
+    send(lane, now);
+    if (lane.retired && lane.idle()) lanes_.erase(id);
   }
   touched_.clear();
 }
@@ -201,12 +203,14 @@ Instant Outbound::next_deadline() const {
 void Outbound::send(Lane& lane, Instant now) {
   lane.touched = false;
   sendings_.clear();
+  const bool over = lane.retired && lane.idle();
   for (auto& [broker, sender] : lane.senders) {
     std::erase_if(sender.barriers(), [&, to = broker](const wire::Barrier& barrier) {
       return drained({to, barrier.lane(), barrier.stream(), barrier.until()});
     });
     if (!sender.idle()) update_plan(lane, broker, sender, now);
     sender.poll(sendings_, now);
+    if (over) sender.end(sendings_);
     wake_at_ = std::min(wake_at_, sender.next_deadline());
   }
   if (!std::ranges::is_sorted(sendings_, {}, order_of))
@@ -235,11 +239,12 @@ void Outbound::send(Lane& lane, Instant now) {
   }
 }
 
+bool Outbound::Lane::idle() const {
+  return std::ranges::all_of(senders, [](const auto& to) { return to.second.idle(); });
+}
+
 bool Outbound::idle() const {
-  return std::ranges::all_of(lanes_, [](const auto& lane) {
-    return std::ranges::all_of(lane.second.senders,
-                               [](const auto& to) { return to.second.idle(); });
-  });
+  return std::ranges::all_of(lanes_, [](const auto& lane) { return lane.second.idle(); });
 }
 
 }  // namespace plait::qos

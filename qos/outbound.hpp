@@ -53,6 +53,10 @@ class Outbound {
     /// Those whose plan follows the router and the table as they are. The idle catch up when used.
     std::set<BrokerId> planned;
     bool touched = false;
+    /// The table has it no more, so it goes once it is idle.
+    bool retired = false;
+
+    [[nodiscard]] bool idle() const;
   };
 
   /// Messages in a lane that their topics have left.

@@ -126,20 +126,19 @@ void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant 
   session.draft.clear();
 }
 
-/// A subscriber hears when the lanes from an origin first miss their budget on every path, and when
-/// they no longer do. One that asked for a looser budget, which can be met, hears nothing.
+/// A subscriber that asked for a looser budget, which can be met, hears nothing.
 void Dispatcher::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
   const qos::Terms& terms = arrival.terms;
-  const std::pair source(arrival.batch->provenance().origin(), lane.lane);
+  const protocol::Batch& batch = *arrival.batch;
   for (const routing::Hit& hit : matches_.hits()) {
     Subscription& subscription = subscriptions_[hit.id];
     const bool met = terms.fastest <= subscription.budget.value_or(0s);
+    BudgetNews& news = subscription.budget_news;
+    if (met && news.all_met()) continue;
     Outbox& outbox = subscription.session->outbox;
-    if (met != subscription.over_budget.contains(source) || outbox.full()) continue;
-    if (met) {
-      subscription.over_budget.erase(source);
-    } else {
-      subscription.over_budget.insert(source);
+    if (outbox.full() || !news.is_news(batch.provenance().origin(), lane.lane,
+                                       batch.message(hit.run.first()).topic, met)) {
+      continue;
     }
     outbox.add(wire::BudgetNoticeT{.subscription = subscription.id,
                                    .origin = arrival.trail->front(),

@@ -4,8 +4,7 @@
 
 #include <deque>
 
-#include <boost/container/flat_set.hpp>
-
+#include "broker/clients/budget_news.hpp"
 #include "broker/clients/session.hpp"
 #include "routing/confirmations.hpp"
 
@@ -22,8 +21,7 @@ struct Subscription {
   bool started = false;
   /// Where its delivery promise starts.
   Instant confirmed_at = never;
-  /// The origins' lanes that it has been told cannot meet their budget.
-  boost::container::flat_set<std::pair<BrokerId, LaneId>> over_budget;
+  BudgetNews budget_news;
   /// Names its place in the queue for confirmation, or is 0.
   std::uint64_t ticket = 0;
   /// Where in its session's draft it last got a target.

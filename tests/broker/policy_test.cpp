@@ -54,6 +54,45 @@ TEST_CASE_FIXTURE(Budgeted, "the tightest budget wins, for just its topics and i
   CHECK(route_to('b', "p/low").at("budget_ms") == 60.0);
 }
 
+TEST_CASE_FIXTURE(Budgeted, "a loose budget does not lengthen the life of timely messages") {
+  defaults.qos.policies = {{.pattern = "t", .delivery = qos::Delivery::timely}};
+  start({"ab"});
+  connect('b').subscribe("t", "", 1min);
+  run_for(1s);
+  CHECK(route_to('b').at("budget_ms") == 1000.0);
+}
+
+TEST_CASE_FIXTURE(Budgeted, "the all-clear comes when a neighbour takes its tight budget away") {
+  start({"ab"}, {.delay = 10ms});
+  const Inbox& plain = subscribe('b', "t");
+  Client& neighbour = connect('b');
+  const Inbox& tight = neighbour.subscribe("t", "", 5ms);
+  stream(500ms);
+  neighbour.unsubscribe(tight);
+  stream(500ms);
+  REQUIRE(plain.notices.size() == 2);
+  CHECK_FALSE(plain.notices[0].met);
+  CHECK(plain.notices[1].met);
+}
+
+TEST_CASE_FIXTURE(Budgeted, "the lanes of budgets that have come and gone are forgotten") {
+  start({"ab"});
+  Client& publisher = connect('a');
+  Client& client = connect('b');
+  const auto use_once = [&](const std::string& topic) {
+    const Inbox& inbox = client.subscribe(topic, "", 80ms);
+    REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
+    publisher.publish(topic, "reply");
+    REQUIRE(receives(inbox, 1));
+    client.unsubscribe(inbox);
+  };
+  for (const std::string& topic : numbered(20)) use_once(topic);
+  run_for(11min);
+  use_once("0");
+  use_once("new");
+  CHECK(ask('b', "status").at("inbound_lanes") == 2);
+}
+
 TEST_CASE_FIXTURE(Budgeted, "a topic that moves to a faster lane does not overtake itself") {
   defaults.qos.policies = {{.pattern = "#", .routing = qos::RoutingMode::direct}};
   start_mesh();

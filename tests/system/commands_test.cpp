@@ -60,11 +60,46 @@ std::string numbered_lines(int count) {
 
 TEST_CASE("every command has help with an example") {
   const std::string overview = output_of(test::plait_command({"--help"}));
-  for (const std::string name : {"broker", "pub", "sub", "status", "route", "bench", "demo"}) {
+  for (const std::string name :
+       {"broker", "pub", "sub", "status", "route", "topic", "bench", "sim", "lab", "demo"}) {
     CHECK(overview.c_str() == doctest::Contains(("\n  " + name + " ").c_str()));
     CHECK(output_of(test::plait_command({name, "--help"})).c_str() == doctest::Contains("Example"));
   }
   CHECK(output_of(test::plait_command({"--version"})).starts_with("plait "));
+}
+
+TEST_CASE("topic sets, lists and removes a policy, and refuses a wrong one") {
+  const test::LoneBroker broker;
+  const auto policies = [&] {
+    return boost::json::parse(output_of(command_at(broker, {"topic", "list", "--json"})))
+        .as_array();
+  };
+  check_fails(command_at(broker, {"topic", "set", "a/#", "--budget", "50"}), 2, "--budget");
+  check_fails(command_at(broker, {"topic", "set", "a/#", "--routing", "adaptiv"}), 2,
+              "did you mean");
+  check_fails(command_at(broker, {"topic", "set", "a/#"}), 2, "give a budget");
+  check_fails(command_at(broker, {"topic", "rm", "a/#"}), 2, "no policy has been set");
+  CHECK(policies().empty());
+
+  const std::string table =
+      output_of(command_at(broker, {"topic", "set", "a/#", "--budget", "50ms"}));
+  CHECK(table.c_str() == doctest::Contains("50 ms"));
+  CHECK(policies().at(0).at("routing") == "adaptive");
+  output_of(command_at(broker, {"topic", "rm", "a/#"}));
+  CHECK(policies().empty());
+}
+
+TEST_CASE("sub and route say when no path can meet a budget, and sub sums its gaps") {
+  test::Overlay overlay({{"a", "b"}, {{"a", "b", 20ms, 20ms}}},
+                        "[[topic]]\npattern = 't'\ndelivery = 'timely'");
+  SubCommand sub(overlay.broker("b"), {"sub", "t", "--budget", "1ms"});
+  const std::string route = output_of(command_at(overlay.broker("a"), {"route", "t", "--to", "b"}));
+  CHECK(route.c_str() == doctest::Contains("budget: 1 ms (a subscriber's), NOT MET: no path can"));
+
+  output_of(command_at(overlay.broker("a"), {"pub", "t", "--rate", "200"}, numbered_lines(100)));
+  CHECK(sub.logs("budget: no path from a meets the budget of 1ms"));
+  CHECK(sub.logs("messages from a lost: they could not be delivered in time"));
+  CHECK(sub.output() == "");
 }
 
 TEST_CASE("wrong usage is one line and status 2, and no broker is status 1") {
