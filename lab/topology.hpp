@@ -39,6 +39,11 @@ struct Topology {
     Flaws forward_flaws{};
     Flaws backward_flaws{};
 
+    /// The brokers' one setting for both directions: the lower rate.
+    [[nodiscard]] protocol::Bandwidth bandwidth() const {
+      const auto [low, high] = std::minmax(forward_flaws.rate, backward_flaws.rate);
+      return low.limited() ? low : high;
+    }
     bool operator==(const Link&) const = default;
   };
 

@@ -21,8 +21,7 @@ void Simulation::add(const Topology& topology) {
   for (const Topology::Link& each : topology.links) {
     link(broker(each.from), broker(each.to), shape_of(each, true));
     channel(broker(each.to), broker(each.from)).shape = shape_of(each, false);
-    const auto [low, high] = std::minmax(each.forward_flaws.rate, each.backward_flaws.rate);
-    broker(each.from).options.overlay.peers.back().bandwidth = low.limited() ? low : high;
+    broker(each.from).options.overlay.peers.back().bandwidth = each.bandwidth();
   }
 }
 

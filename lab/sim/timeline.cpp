@@ -8,6 +8,7 @@ namespace {
 std::vector<std::size_t> tracks_touched(const Timeline& timeline, const Topology& topology,
                                         const Step& step) {
   std::vector<std::size_t> touched;
+  touched.reserve(step.ways.size());
   for (const Way& way : step.ways) touched.push_back(2 * way.link + (way.forward ? 0 : 1));
   if (!touched.empty()) return touched;
   touched.resize(timeline.tracks.size());

@@ -26,12 +26,6 @@ std::string topic_table(const qos::Policy& policy) {
   return text.str();
 }
 
-/// A broker has one setting for both directions.
-protocol::Bandwidth lower_rate(const Topology::Link& link) {
-  const auto [low, high] = std::minmax(link.forward_flaws.rate, link.backward_flaws.rate);
-  return low.limited() ? low : high;
-}
-
 }  // namespace
 
 Testbed::Testbed(Topology topology, std::optional<BackendKind> wanted, std::filesystem::path folder)
@@ -56,7 +50,7 @@ Testbed::Testbed(Topology topology, std::optional<BackendKind> wanted, std::file
   }
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const Topology::Link& link = topology_.links[i];
-    brokers_.at(link.from).add_peer(link.to, backend_->far_end(i), lower_rate(link));
+    brokers_.at(link.from).add_peer(link.to, backend_->far_end(i), link.bandwidth());
   }
 }
 
