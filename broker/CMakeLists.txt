@@ -3,7 +3,7 @@ target_compile_definitions(plait_broker PRIVATE PLAIT_VERSION="${PROJECT_VERSION
 
 # Asio slows down whatever it is compiled together with.
 file(GLOB shell CONFIGURE_DEPENDS net/*.cpp)
-file(GLOB core CONFIGURE_DEPENDS *.cpp clients/*.cpp)
+file(GLOB core CONFIGURE_DEPENDS *.cpp access/*.cpp clients/*.cpp retained/*.cpp)
 file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp)
 file(GLOB security CONFIGURE_DEPENDS security/*.cpp)
 set_target_properties(plait_broker PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -1,6 +1,7 @@
 #include "broker/input.hpp"
 
 #include "broker/admin/requests.hpp"
+#include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
 
 namespace plait::broker {
@@ -10,10 +11,14 @@ void take_overlay_events(Layers& layers, Instant now) {
   while (const std::optional<overlay::Event> event = layers.overlay.pop_event()) {
     if (const auto* opened = std::get_if<overlay::LinkOpened>(&*event)) {
       layers.summaries.handle_link_opened(opened->peer, layers.readiness.ready());
+      layers.retained_exchange.handle_link_opened(opened->peer);
     } else if (const auto* gone = std::get_if<overlay::BrokerGone>(&*event)) {
       layers.summaries.remote().erase(gone->broker);
       layers.confirmations.handle_gone(gone->broker);
-      layers.outbound.handle_gone(gone->broker);
+      for (const qos::Parcel& parcel : layers.outbound.handle_gone(gone->broker)) {
+        layers.intake.hand_back(
+            {.batch = parcel.batch, .born = parcel.born, .claims = parcel.claims});
+      }
     } else if (const auto* returned = std::get_if<overlay::BrokerReturned>(&*event)) {
       layers.summaries.handle_returned(returned->broker);
     } else if (const auto* loss = std::get_if<overlay::PossibleLoss>(&*event)) {
@@ -33,40 +38,91 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
   }
 }
 
+/// Returns false unless it is of a kind that waits in a link's queue, and so may come in fragments.
+bool take_queued_frame(Layers& layers, const overlay::Link& link, protocol::Frame& frame,
+                       Instant now) {
+  if (frame.content.type != wire::Content::Data) {
+    return layers.retained_exchange.handle_frame(link, frame, now);
+  }
+  if (const auto transit = layers.forwarder.receive(link, frame, now)) {
+    layers.inbound.handle_data(*transit, now);
+  }
+  return true;
+}
+
+void take_fragment(Layers& layers, const overlay::Link& link, const protocol::Frame& fragment,
+                   Instant now) {
+  const std::optional<Bytes> encoded = layers.forwarder.reassemble(link, fragment);
+  if (!encoded) return;
+  protocol::Frame whole = protocol::decode_frame(*encoded);
+  if (!take_queued_frame(layers, link, whole, now) && whole.content.type != wire::Content::NONE) {
+    throw protocol::WireError("only messages may come in fragments");
+  }
+}
+
 void take_peer_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Instant now) {
   const overlay::Link* link = layers.overlay.handle_frame(id, frame, now);
   take_overlay_events(layers, now);
   if (link == nullptr) return;
 
   const wire::Content kind = frame.content.type;
-  if (kind == wire::Content::Data || kind == wire::Content::Fragment) {
-    if (const auto transit = layers.forwarder.receive(*link, frame, now)) {
-      layers.inbound.handle_data(*transit, now);
-    }
+  if (kind == wire::Content::Fragment) {
+    take_fragment(layers, *link, frame, now);
   } else if (const wire::RoutedT* routed = frame.content.AsRouted()) {
     take_note(layers, *routed, now);
-  } else if (!layers.summaries.handle_frame(*link, frame, now) && kind != wire::Content::NONE) {
+  } else if (!take_queued_frame(layers, *link, frame, now) &&
+             !layers.summaries.handle_frame(*link, frame, now) && kind != wire::Content::NONE) {
     throw protocol::WireError(
         fmt::format("a linked broker may not send {}", EnumNameContent(kind)));
   }
 }
 
+void take_publish(Layers& layers, Session& session, const protocol::Frame& frame, Now now) {
+  // Without an acknowledgement, the client takes the batch to its next broker.
+  if (layers.stop_at != never) return;
+  const wire::PublishT& header = *frame.content.AsPublish();
+  for (Intake::Refused& refused : layers.intake.handle_publish(session, header, frame.body, now)) {
+    layers.connections.send(
+        session.connection,
+        wire::RefusedT{.first_sequence = header.first_sequence + refused.messages.first(),
+                       .count = refused.messages.count(),
+                       .cause = refused.cause,
+                       .reason = std::move(refused.reason)});
+  }
+}
+
+void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request, Instant now) {
+  if (request.id == SubscriptionId::none) throw protocol::WireError("a subscription has no id");
+  Wanted wanted{.interest = {std::move(request.pattern), std::move(request.filter)},
+                .group = std::move(request.group),
+                .retained = !request.skip_retained};
+  if (request.budget_us != 0) wanted.budget = protocol::from_micros(request.budget_us);
+  try {
+    layers.switchboard.subscribe(session, request.id, std::move(wanted), now);
+  } catch (const protocol::InputError& error) {
+    layers.connections.send(
+        session.connection,
+        wire::SubscribedT{
+            .id = request.id, .error = error.what(), .cause = protocol::Refusal::cause_of(error)});
+  }
+}
+
 void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame, Now now) {
   wire::ContentUnion& content = frame.content;
-  if (const auto* publish = content.AsPublish()) {
-    // Without an acknowledgement, the client takes the batch to its next broker.
-    if (layers.stop_at == never) layers.intake.handle_publish(session, *publish, frame.body, now);
+  if (content.type == wire::Content::Publish) {
+    take_publish(layers, session, frame, now);
   } else if (const auto* consumed = content.AsConsumed()) {
     session.outbox.consume(consumed->serial, now.steady);
     if (session.outbox.has_unwritten()) layers.connections.wake(session.connection);
   } else if (auto* subscribe = content.AsSubscribe()) {
-    layers.subscriptions.subscribe(session, std::move(*subscribe));
+    take_subscribe(layers, session, *subscribe, now.steady);
   } else if (const auto* unsubscribe = content.AsUnsubscribe()) {
-    layers.subscriptions.unsubscribe(session, unsubscribe->id);
+    layers.switchboard.unsubscribe(session, unsubscribe->id,
+                                   {unsubscribe->serial, unsubscribe->taken});
   } else if (const auto* heartbeat = content.AsHeartbeat()) {
     layers.connections.send(session.connection, *heartbeat);
   } else if (const auto* request = content.AsRequest()) {
-    const auto [outcome, body] = admin::answer(layers, *request, now);
+    const auto [outcome, body] = admin::answer(layers, *session.rights, *request, now);
     layers.connections.send(session.connection, wire::ReplyT{.id = request->id, .outcome = outcome},
                             body);
   } else if (content.type != wire::Content::NONE) {
@@ -89,12 +145,16 @@ void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now
     take_close(layers, id, *close);
   } else if (Session* session = layers.sessions.find(id)) {
     take_client_frame(layers, *session, frame, now);
-  } else if (role == overlay::Role::peer || frame.content.type == wire::Content::PeerHello) {
+  } else if (role == overlay::Role::client) {
+    throw protocol::WireError("a frame came before the welcome");
+  } else if (const auto* peer = frame.content.AsPeerHello();
+             peer != nullptr || role == overlay::Role::peer) {
+    if (peer != nullptr && !layers.admission.admit_broker(id, peer->name)) return;
     role = overlay::Role::peer;
     take_peer_frame(layers, id, frame, now.steady);
-  } else if (const auto* hello = frame.content.AsClientHello()) {
+  } else if (auto* hello = frame.content.AsClientHello()) {
     role = overlay::Role::client;
-    layers.sessions.handle_hello(id, *hello, now.steady);
+    layers.sessions.handle_hello(id, std::move(*hello), now.steady);
   } else {
     throw protocol::WireError("the first frame is not a hello");
   }
@@ -104,6 +164,8 @@ void take_events(Layers& layers, Instant now) {
   take_overlay_events(layers, now);
   while (const std::optional<overlay::Closed> closed = layers.connections.pop_closed()) {
     layers.sessions.handle_closed(closed->connection, now);
+    layers.admission.handle_closed(closed->connection);
+    layers.retained_exchange.handle_closed(closed->connection);
     layers.forwarder.handle_closed(closed->connection);
     layers.overlay.handle_closed(*closed, now);
     take_overlay_events(layers, now);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/clients/sessions.hpp"
+#include "broker/retained/exchange.hpp"
 #include "qos/inbound.hpp"
 #include "routing/readiness.hpp"
 
@@ -31,15 +32,22 @@ struct Layers {
   qos::Outbound outbound{options.qos,        overlay.self(), lanes,   router,
                          summaries.remote(), forwarder,      counters};
 
-  Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations,
-                              connections};
-  Dispatcher dispatcher{subscriptions, connections, counters, options.overlay.forget_after};
+  retained::Store retained{options.clients.retained};
+  Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations};
+  Groups groups{overlay.self().id, subscriptions, summaries.remote(), router, outbound};
+  Dispatcher dispatcher{subscriptions, groups,   retained,
+                        connections,   counters, options.overlay.forget_after};
   qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, latencies,
                        counters};
-  Intake intake{overlay.self(), lanes,       summaries.remote(), outbound,
-                dispatcher,     connections, latencies,          counters};
-  Sessions sessions{options,       overlay.self(), connections, effects,
-                    subscriptions, dispatcher,     intake,      counters};
+  Intake intake{overlay.self(), lanes,    summaries.remote(), outbound,  dispatcher,
+                groups,         retained, connections,        latencies, counters};
+  retained::Exchange retained_exchange{retained,  overlay,    connections,
+                                       forwarder, dispatcher, counters};
+
+  Admission admission{options.access, connections, effects, counters};
+  Switchboard switchboard{subscriptions, dispatcher, intake};
+  Sessions sessions{options,   overlay.self(), connections, effects,
+                    admission, switchboard,    counters};
 
   /// What the lane table was last made from: the versions of the registry and of all wishes.
   std::optional<std::uint64_t> lanes_basis;

@@ -22,19 +22,49 @@ Node::Node(config::NodeOptions options, std::uint64_t seed, Now now)
 
 Node::~Node() = default;
 
-ConnectionId Node::handle_accept(std::string_view remote, Now now) {
+ConnectionId Node::handle_accept(std::string_view remote, Now now, Dialect dialect) {
   overlay::Connections& connections = layers_->connections;
-  const std::size_t limit = layers_->options.clients.connections;
-  const ConnectionId id = connections.open(protocol::printable(remote), now.steady);
+  const config::ClientLimits& limits = layers_->options.clients;
+  const ConnectionId id = connections.accept(protocol::printable(remote), now.steady);
+  if (dialect == Dialect::mqtt) connections.find(id)->role = overlay::Role::mqtt;
+  const overlay::WaitingRoom& room = connections.waiting_room();
   if (layers_->stop_at != never) {
     connections.close(id, wire::CloseCause::shutdown, "the broker is shutting down");
-  } else if (connections.size() > limit) {
-    ++layers_->counters.connections_refused;
-    connections.close(id, wire::CloseCause::limit,
-                      fmt::format("the broker has its limit of {} connections", limit));
+  } else if (const bool full = connections.size() > limits.connections;
+             full || room.size() > limits.handshakes) {
+    qos::Counters& counters = layers_->counters;
+    ++(room.first_to_go() == id ? counters.connections_refused : counters.handshakes_displaced);
+    connections.close(room.first_to_go(), wire::CloseCause::limit,
+                      fmt::format("the broker has its limit of {} {}",
+                                  full ? limits.connections : limits.handshakes,
+                                  full ? "connections" : "unfinished handshakes"));
   }
   take_events(*layers_, now.steady);
   return id;
+}
+
+void Node::handle_certificate(ConnectionId id, overlay::Certificate certificate) {
+  if (overlay::Connection* connection = layers_->connections.find(id)) {
+    connection->certificate = std::make_unique<overlay::Certificate>(std::move(certificate));
+  }
+}
+
+void Node::handle_password(ConnectionId id, bool verified, Now now) {
+  if (const auto verdict = layers_->admission.finish(id, verified)) {
+    layers_->sessions.handle_verdict(id, *verdict, now.steady);
+  }
+  take_events(*layers_, now.steady);
+}
+
+void Node::reload(config::NodeOptions options, Now now) {
+  Layers& layers = *layers_;
+  layers.options.access = std::move(options.access);
+  layers.sessions.handle_reload(now.steady);
+  layers.options.overlay.peers = std::move(options.overlay.peers);
+  layers.overlay.dialler().set_peers(layers.options.overlay.peers, now.steady);
+  layers.options.qos.policies = std::move(options.qos.policies);
+  layers.lanes_basis.reset();
+  take_events(layers, now.steady);
 }
 
 void Node::handle_connected(ConnectionId connection, Now /*now*/) {
@@ -98,10 +128,13 @@ void Node::advance(Now clocks) {
   if (layers.readiness.ready()) {
     layers.subscriptions.confirm(now);
     layers.intake.admit(now);
-    if (layers.counters.published > 0) layers.overlay.announcer().handle_first_publish(now);
+    if (layers.counters.published + layers.counters.handed_back > 0) {
+      layers.overlay.announcer().handle_first_publish(now);
+    }
   }
   layers.intake.acknowledge();
   layers.outbound.advance(now);
+  layers.retained_exchange.advance(now);
   layers.forwarder.advance(now);
 
   take_events(layers, now);
@@ -128,7 +161,8 @@ Instant Node::next_deadline() const {
                    layers.sessions.next_deadline(), layers.router.next_deadline(),
                    layers.readiness.next_deadline(), layers.confirmations.next_deadline(),
                    layers.dispatcher.next_deadline(), layers.outbound.next_deadline(),
-                   layers.inbound.next_deadline(), layers.forwarder.next_deadline()});
+                   layers.inbound.next_deadline(), layers.forwarder.next_deadline(),
+                   layers.retained_exchange.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {

@@ -15,12 +15,16 @@
 #include <string_view>
 
 #include "config/node_options.hpp"
+#include "overlay/certificate.hpp"
 #include "overlay/effects.hpp"
 #include "protocol/bytes.hpp"
 
 namespace plait::broker {
 
 struct Layers;
+
+/// What a listener's connections speak.
+enum class Dialect : std::uint8_t { native, mqtt };
 
 class Node {
  public:
@@ -30,12 +34,20 @@ class Node {
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  /// Somebody connected from `remote`, which is for logs.
-  ConnectionId handle_accept(std::string_view remote, Now now);
+  /// Somebody connected from `remote`, which is HOST:PORT. Report it before any TLS or HTTP, so
+  /// that the limits on handshakes cover those too.
+  ConnectionId handle_accept(std::string_view remote, Now now, Dialect dialect = Dialect::native);
+  /// The other end has proved this. It comes before handle_connected and the first bytes.
+  void handle_certificate(ConnectionId id, overlay::Certificate certificate);
+  /// The answer to CheckPassword.
+  void handle_password(ConnectionId id, bool verified, Now now);
   /// A Dial succeeded. One that failed is reported as closed.
   void handle_connected(ConnectionId connection, Now now);
   void handle_bytes(ConnectionId id, ByteView bytes, Now now);
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);
+
+  /// Takes over the users, rules, peers and topic policies, and nothing else of `options`.
+  void reload(config::NodeOptions options, Now now);
 
   /// Takes no more publishes, delivers what it holds for a bounded time, then closes everything.
   void handle_shutdown(Now now);

@@ -191,6 +191,7 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     held.written = true;
     subscribe.pattern = held.spec.pattern;
     subscribe.filter = held.spec.filter;
+    subscribe.group = held.spec.group;
     subscribe.budget_us = protocol::to_micros(held.spec.budget);
     protocol::append_frame(out, subscribe);
   }

@@ -17,6 +17,7 @@ struct SubscriptionSpec {
   std::string filter;
   /// Zero for none.
   Duration budget{};
+  std::string group{};
 };
 
 /// Throws InputError unless a broker would understand it.

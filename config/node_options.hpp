@@ -1,6 +1,7 @@
 // Everything that a Node is told when it starts.
 #pragma once
 
+#include "config/access.hpp"
 #include "overlay/options.hpp"
 #include "qos/options.hpp"
 
@@ -9,6 +10,10 @@ namespace plait::config {
 struct ClientLimits {
   /// Clients, brokers and unfinished handshakes together.
   std::size_t connections = 50'000;
+  /// Unfinished ones. Beyond it, or beyond `connections`, a new one displaces one of them.
+  std::size_t handshakes = 4096;
+  /// The memory for retained messages, beyond which new ones are refused.
+  std::size_t retained = 256 * MiB;
   /// Of all clients together.
   std::size_t subscriptions = 2'000'000;
   /// Unconsumed bytes of one client, beyond which its publishers wait.
@@ -25,6 +30,7 @@ struct NodeOptions {
   overlay::Options overlay;
   qos::Options qos;
   ClientLimits clients;
+  Access access;
 };
 
 }  // namespace plait::config

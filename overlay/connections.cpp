@@ -15,9 +15,16 @@ ConnectionId Connections::open(std::string remote, Instant now) {
   return id;
 }
 
+ConnectionId Connections::accept(std::string remote, Instant now) {
+  const ConnectionId id = open(std::move(remote), now);
+  waiting_room_.enter(id, find(id)->remote);
+  return id;
+}
+
 void Connections::establish(ConnectionId id) {
   if (Connection* connection = find(id)) {
     connection->established = true;
+    waiting_room_.leave(id, connection->remote);
     connection->reader.set_limit(protocol::max_frame_size);
   }
 }
@@ -47,11 +54,20 @@ void Connections::wake(ConnectionId id) {
   if (connection != nullptr && !std::exchange(connection->awake, true)) effects_.push(Writable{id});
 }
 
+void Connections::set_reading(ConnectionId id, bool on) {
+  Connection* connection = find(id);
+  if (connection != nullptr && std::exchange(connection->reading, on) != on) {
+    effects_.push(Reading{id, on});
+  }
+}
+
 void Connections::close(ConnectionId id, wire::CloseCause cause, std::string reason) {
   Connection* connection = find(id);
   if (connection == nullptr) return;
   Bytes farewell = std::move(connection->output);
-  protocol::append_frame(farewell, wire::CloseT{.cause = cause, .reason = reason});
+  if (connection->role != Role::mqtt) {
+    protocol::append_frame(farewell, wire::CloseT{.cause = cause, .reason = reason});
+  }
   effects_.push(Close{id, std::move(farewell)});
   lose(id, std::move(reason));
 }
@@ -63,6 +79,7 @@ void Connections::close_all(wire::CloseCause cause, const std::string& reason) {
 void Connections::lose(ConnectionId id, std::string reason) {
   if (Connection* connection = find(id)) {
     connection->closed = true;
+    waiting_room_.leave(id, connection->remote);
     closed_.push_back({id, std::move(reason)});
   }
 }

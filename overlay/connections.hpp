@@ -11,12 +11,14 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include "overlay/certificate.hpp"
 #include "overlay/effects.hpp"
+#include "overlay/waiting_room.hpp"
 #include "protocol/frame.hpp"
 
 namespace plait::overlay {
 
-enum class Role : std::uint8_t { unknown, client, peer };
+enum class Role : std::uint8_t { unknown, client, peer, mqtt };
 
 struct Connection {
   std::string remote;
@@ -25,10 +27,12 @@ struct Connection {
   Instant last_heard;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  std::unique_ptr<const Certificate> certificate{};
   Role role = Role::unknown;
   bool established = false;
   /// The shell has been told of output and has not yet found the end of it.
   bool awake = false;
+  bool reading = true;
   bool closed = false;
 };
 
@@ -46,6 +50,9 @@ class Connections {
       : effects_(effects), handshake_timeout_(handshake_timeout) {}
 
   ConnectionId open(std::string remote, Instant now);
+  /// The same for one that the other end began.
+  ConnectionId accept(std::string remote, Instant now);
+  [[nodiscard]] const WaitingRoom& waiting_room() const { return waiting_room_; }
   /// The handshake is over: frames may now be of any size.
   void establish(ConnectionId id);
 
@@ -61,7 +68,12 @@ class Connections {
   /// Tells the shell that there is output, unless it knows.
   void wake(ConnectionId id);
 
-  /// Says why to the other end. `reason` is printable.
+  /// Bytes that the shell has already read may still arrive.
+  void set_reading(ConnectionId id, bool on);
+  /// For bytes that go out before anything else. Null if it is closed, perhaps by this call.
+  Bytes* output_of(ConnectionId id);
+
+  /// Says why to the other end, unless that speaks MQTT. `reason` is printable.
   void close(ConnectionId id, wire::CloseCause cause, std::string reason);
   void close_all(wire::CloseCause cause, const std::string& reason);
   /// The shell has found it closed.
@@ -72,12 +84,11 @@ class Connections {
   [[nodiscard]] Instant next_deadline() const;
 
  private:
-  Bytes* output_of(ConnectionId id);
-
   Effects& effects_;
   Duration handshake_timeout_;
   boost::unordered_flat_map<ConnectionId, std::unique_ptr<Connection>> table_;
   std::deque<std::pair<Instant, ConnectionId>> handshake_deadlines_;
+  WaitingRoom waiting_room_;
   std::deque<Closed> closed_;
 };
 

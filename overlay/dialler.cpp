@@ -18,8 +18,22 @@ Dialler::Dialler(const Options& options, Connections& connections, Links& links,
       links_(links),
       effects_(effects),
       random_(random) {
-  for (const PeerOptions& peer : options.peers) {
-    peers_.push_back({.options = peer, .id = protocol::broker_id(peer.name), .due = now});
+  set_peers(options.peers, now);
+}
+
+void Dialler::set_peers(const std::vector<PeerOptions>& listed, Instant now) {
+  std::erase_if(peers_, [&](const Peer& peer) {
+    if (std::ranges::count(listed, peer.options.name, &PeerOptions::name) > 0) return false;
+    connections_.close(peer.connection, wire::CloseCause::other, "the peer is no longer listed");
+    return true;
+  });
+  for (const PeerOptions& options : listed) {
+    const BrokerId id = protocol::broker_id(options.name);
+    if (const auto known = std::ranges::find(peers_, id, &Peer::id); known != peers_.end()) {
+      known->options = options;
+    } else {
+      peers_.push_back({.options = options, .id = id, .due = now});
+    }
   }
 }
 
@@ -69,7 +83,7 @@ void Dialler::advance(Instant now) {
       peer.connection = connections_.open(peer.options.address.to_string(), now);
       connections_.find(peer.connection)->role = Role::peer;
       peer.due = now + connect_timeout_;
-      effects_.push(Dial{peer.connection, peer.options.address});
+      effects_.push(Dial{peer.connection, peer.options.address, peer.options.name});
     }
   }
 }

@@ -29,6 +29,9 @@ class Dialler {
   Dialler(const Options& options, Connections& connections, Links& links, Effects& effects,
           protocol::Random& random, Instant now);
 
+  /// Hangs up on those no longer listed. A changed address or bandwidth is for the next link.
+  void set_peers(const std::vector<PeerOptions>& listed, Instant now);
+
   /// Returns the peer that this connection was dialled for, if it was.
   const Peer* handle_connected(ConnectionId connection);
   void handle_closed(const Closed& closed, Instant now);

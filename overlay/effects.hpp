@@ -19,6 +19,8 @@ namespace plait::overlay {
 struct Dial {
   ConnectionId connection;
   protocol::Address address;
+  /// The broker that is expected there.
+  std::string name;
 };
 
 /// The connection has output, after it last gave none.
@@ -33,6 +35,20 @@ struct Close {
   Bytes farewell;
 };
 
+/// Stop or resume reading from the connection.
+struct Reading {
+  ConnectionId connection;
+  bool on;
+};
+
+/// Find out, off the node's thread, whether `hash` is the password's. It is empty for an unknown
+/// user, whose refusal has to take as long.
+struct CheckPassword {
+  ConnectionId connection;
+  std::string password;
+  std::string hash;
+};
+
 enum class Severity : std::uint8_t { debug, info, warning };
 
 /// One line, with any text from outside already escaped.
@@ -41,7 +57,7 @@ struct Log {
   std::string text;
 };
 
-using Effect = std::variant<Dial, Writable, Close, Log>;
+using Effect = std::variant<Dial, Writable, Close, Reading, CheckPassword, Log>;
 
 /// The effects that the shell has yet to collect, which it does in every turn.
 class Effects {

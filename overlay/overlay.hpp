@@ -31,8 +31,8 @@ class Overlay {
 
   [[nodiscard]] const Self& self() const { return self_; }
   [[nodiscard]] const Registry& registry() const { return registry_; }
-  [[nodiscard]] const Dialler& dialler() const { return dialler_; }
   [[nodiscard]] bool handshaking() const { return handshakes_.busy(); }
+  Dialler& dialler() { return dialler_; }
   Links& links() { return links_; }
   Roster& roster() { return roster_; }
   Announcer& announcer() { return announcer_; }

@@ -7,8 +7,9 @@ constexpr int first_burst = 8;
 constexpr int doubt_burst = 4;
 constexpr std::size_t max_unanswered = 256;
 
-/// After a stall, what had queued up in the kernel takes this long to be read.
-constexpr Duration stall_shadow = 2ms;
+/// What queued up in the kernel during a stall is read in the turn that notices it, or in the next.
+/// A count of turns holds on a busy machine too, where a span of time would not.
+constexpr int stall_shadow_turns = 2;
 
 }  // namespace
 
@@ -24,6 +25,7 @@ Prober::Prober(Instant epoch, protocol::Bandwidth bandwidth, Instant now)
 void Prober::handle_probe(const wire::ProbeT& probe, Instant now) {
   echo_ = probe.stamp_us;
   echo_arrived_ = now;
+  echo_in_shadow_ = shadow_turns_ > 0;
   answer_owed_ = answer_owed_ || probe.urgent;
 
   std::optional<Instant> asked;
@@ -35,7 +37,7 @@ void Prober::handle_probe(const wire::ProbeT& probe, Instant now) {
     unanswered_.pop_front();
   }
   if (!asked) return;
-  const bool tainted = probe.stalled || now <= stalled_at_ + stall_shadow;
+  const bool tainted = probe.stalled || (shadow_turns_ > 0 && *asked < stalled_at_);
   if (tainted && round_trip_.known()) return;
 
   const Duration sample = std::max(0ns, now - *asked - protocol::from_micros(probe.held_us));
@@ -45,9 +47,11 @@ void Prober::handle_probe(const wire::ProbeT& probe, Instant now) {
 
 void Prober::handle_stall(Instant now) {
   stalled_at_ = now;
+  shadow_turns_ = stall_shadow_turns;
 }
 
 std::optional<wire::ProbeT> Prober::advance(Instant now) {
+  shadow_turns_ = std::max(0, shadow_turns_ - 1);
   const bool overdue = now >= overdue_at();
   if (overdue && !suspect_) burst_ = std::max(burst_, doubt_burst);
   suspect_ = overdue;
@@ -62,12 +66,11 @@ std::optional<wire::ProbeT> Prober::advance(Instant now) {
   answer_owed_ = false;
   last_sent_ = now;
   if (unanswered_.size() < max_unanswered) unanswered_.push_back({now, urgent});
-  return wire::ProbeT{
-      .stamp_us = static_cast<std::uint64_t>(stamp(now).count()),
-      .echo_us = echo_,
-      .held_us = echo_ == 0 ? 0 : protocol::to_micros(now - echo_arrived_),
-      .urgent = urgent,
-      .stalled = echo_arrived_ >= stalled_at_ && echo_arrived_ <= stalled_at_ + stall_shadow};
+  return wire::ProbeT{.stamp_us = static_cast<std::uint64_t>(stamp(now).count()),
+                      .echo_us = echo_,
+                      .held_us = echo_ == 0 ? 0 : protocol::to_micros(now - echo_arrived_),
+                      .urgent = urgent,
+                      .stalled = echo_in_shadow_};
 }
 
 bool Prober::wants_urgent() const {

@@ -71,9 +71,11 @@ class Prober {
   int burst_;
   bool suspect_ = false;
   Instant stalled_at_ = Instant::min();
+  int shadow_turns_ = 0;
 
   std::uint64_t echo_ = 0;
   Instant echo_arrived_;
+  bool echo_in_shadow_ = false;
   bool answer_owed_ = false;
 };
 

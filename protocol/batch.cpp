@@ -4,6 +4,7 @@
 
 #include "protocol/attributes.hpp"
 #include "protocol/limits.hpp"
+#include "protocol/properties.hpp"
 #include "protocol/topic.hpp"
 
 namespace plait::protocol {
@@ -21,10 +22,12 @@ Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView rec
       if (index < run.first()) continue;
       const MessageView message = take_record(records);
       if (message.payload.size() > max_payload_size ||
-          message.attributes.size() > max_attributes_size) {
+          std::max(message.attributes.size(), message.properties.size()) > max_attributes_size) {
         throw WireError("a message is over the size limit");
       }
       if (!message.attributes.empty()) check_attributes(message.attributes);
+      if (!message.properties.empty()) check_properties(message.properties);
+      retains_ = retains_ || message.retain;
       if (message.topic == checked_topic && !checked_topic.empty()) continue;
       try {
         check_topic(message.topic);
@@ -44,6 +47,11 @@ BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
   Bytes records;
   batch->append_records(records, wanted);
   return std::make_shared<const Batch>(batch->provenance_, wanted, records);
+}
+
+void Batch::set_time(std::int64_t time_ns) {
+  provenance_ = {provenance_.publisher(),   provenance_.first_sequence(), provenance_.origin(),
+                 provenance_.incarnation(), provenance_.first_offset(),   time_ns};
 }
 
 std::size_t Batch::size_of(const Selection& selection) const {

@@ -24,8 +24,12 @@ class Batch {
 
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }
+  /// Only before the batch is shared.
+  void set_time(std::int64_t time_ns);
   /// Whether every message has the same topic.
   [[nodiscard]] bool single_topic() const { return single_topic_; }
+  /// Whether any message is to be retained.
+  [[nodiscard]] bool retains() const { return retains_; }
 
   /// Arguments from here on name only messages that are present.
   [[nodiscard]] MessageView message(std::size_t index) const {
@@ -50,6 +54,7 @@ class Batch {
   /// Where each record starts, from the first present index on. An absent message has no bytes.
   boost::container::small_vector<std::uint32_t, 2> starts_;
   bool single_topic_ = true;
+  bool retains_ = false;
 };
 
 }  // namespace plait::protocol

@@ -46,7 +46,12 @@ std::size_t unpacked_size(const wire::Header& header) {
   if (const auto* data = header.content_as_Data()) {
     return sum_over(data->destinations(), [](const wire::Destination& to) {
       return bytes_in(to.path()) + bytes_in(to.wanted()) + bytes_in(to.barriers()) +
-             bytes_in(to.shares_us());
+             bytes_in(to.shares_us()) + bytes_in(to.claims());
+    });
+  }
+  if (const auto* update = header.content_as_RetainedUpdate()) {
+    return sum_over(update->entries(), [](const wire::RetainedEntry& entry) {
+      return bytes_in(entry.origin()) + bytes_in(entry.audience());
     });
   }
   return 0;
@@ -72,7 +77,13 @@ bool safe_to_unpack(const wire::Header& header) {
   }
   if (const auto* data = header.content_as_Data()) {
     return sum_over(data->destinations(), [&](const wire::Destination& to) {
-             return aligned(to.path()) && aligned(to.barriers()) ? 0U : 1U;
+             return aligned(to.path()) && aligned(to.barriers()) && aligned(to.claims()) ? 0U : 1U;
+           }) == 0;
+  }
+  if (const auto* digest = header.content_as_RetainedDigest()) return aligned(digest->buckets());
+  if (const auto* update = header.content_as_RetainedUpdate()) {
+    return sum_over(update->entries(), [&](const wire::RetainedEntry& entry) {
+             return aligned(entry.audience()) ? 0U : 1U;
            }) == 0;
   }
   return true;
@@ -118,6 +129,9 @@ template void begin_frame(Bytes&, const wire::SummaryRequestT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RegistryUpdateT&, std::size_t);
 template void begin_frame(Bytes&, const wire::DataT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RoutedT&, std::size_t);
+template void begin_frame(Bytes&, const wire::RefusedT&, std::size_t);
+template void begin_frame(Bytes&, const wire::RetainedDigestT&, std::size_t);
+template void begin_frame(Bytes&, const wire::RetainedUpdateT&, std::size_t);
 
 Frame decode_frame(ByteView encoded) {
   if (encoded.size() < frame_prefix_size) throw WireError("a frame is cut short");

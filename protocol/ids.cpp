@@ -10,6 +10,22 @@
 #include "protocol/text.hpp"
 
 namespace plait::protocol {
+namespace {
+
+void check_level_name(std::string_view kind, std::string_view name) {
+  constexpr std::size_t longest = 256;
+  const auto forbidden = [](unsigned char c) {
+    return c < ' ' || c == '/' || c == '+' || c == '#';
+  };
+  if (name.empty() || name.size() > longest || !is_utf8(name) ||
+      std::ranges::any_of(name, forbidden)) {
+    throw InputError(
+        fmt::format("{} is no {} name: use 1 to {} bytes of text without '/', '+' or '#'",
+                    quote(name), kind, longest));
+  }
+}
+
+}  // namespace
 
 std::uint64_t stable_hash(std::string_view text) {
   return XXH3_64bits(text.data(), text.size());
@@ -28,6 +44,19 @@ void check_broker_name(std::string_view name) {
     throw InputError(
         fmt::format("{} is no broker name: use 1 to {} letters, digits, '-', '_' or '.'",
                     quote(name), max_name_size));
+  }
+}
+
+GroupId group_id(std::string_view name, std::string_view pattern) {
+  check_level_name("group", name);
+  return GroupId{stable_hash(fmt::format("{}/{}", name, pattern))};
+}
+
+void check_user_name(std::string_view name) {
+  check_level_name("user", name);
+  if (name == "*" || name == anonymous_user || name.starts_with('$')) {
+    throw InputError(fmt::format("{} is no user name: \"*\", \"{}\" and a leading '$' are reserved",
+                                 quote(name), anonymous_user));
   }
 }
 

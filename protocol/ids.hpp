@@ -21,5 +21,14 @@ BrokerId broker_id(std::string_view name);
 /// Throws InputError unless the name is 1 to 64 letters, digits, '-', '_' and '.'.
 void check_broker_name(std::string_view name);
 
+/// Throws InputError unless the name is 1 to 256 bytes of UTF-8 that can be one level of a topic.
+GroupId group_id(std::string_view name, std::string_view pattern);
+
+/// The user of a client that has not proved who it is.
+inline constexpr std::string_view anonymous_user = "anonymous";
+
+/// Throws InputError unless the name could name a group and has no special meaning in a rule.
+void check_user_name(std::string_view name);
+
 }  // namespace protocol
 }  // namespace plait

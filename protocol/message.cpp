@@ -12,13 +12,21 @@ void append_record(Bytes& records, const MessageView& message) {
                                  message.payload.size(), max_payload_size / MiB));
   }
   const bool attributed = !message.attributes.empty();
+  const bool described = !message.properties.empty();
+  const unsigned flags = (attributed ? RecordHead::has_attributes : 0) |
+                         (described ? RecordHead::has_properties : 0) |
+                         (message.retain ? RecordHead::retain : 0) |
+                         (message.qos == Qos::at_most_once ? RecordHead::at_most_once : 0) |
+                         (message.qos == Qos::at_least_once ? RecordHead::at_least_once : 0);
   store(records, RecordHead{static_cast<std::uint32_t>(message.payload.size()),
                             static_cast<std::uint16_t>(message.topic.size()),
-                            attributed ? RecordHead::has_attributes : std::uint16_t{0}});
+                            static_cast<std::uint16_t>(flags)});
   if (attributed) store(records, static_cast<std::uint32_t>(message.attributes.size()));
+  if (described) store(records, static_cast<std::uint32_t>(message.properties.size()));
   records += message.topic;
   if (attributed) records += message.attributes;
   records += message.payload;
+  if (described) records += message.properties;
 }
 
 }  // namespace plait::protocol

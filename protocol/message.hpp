@@ -9,17 +9,29 @@
 
 namespace plait::protocol {
 
+/// MQTT's promise for the hop to a subscriber, which is never stronger than the publisher's was.
+enum class Qos : std::uint8_t { at_most_once, at_least_once, exactly_once };
+
 struct MessageView {
   std::string_view topic;
   /// As append_attribute writes them.
   ByteView attributes;
   ByteView payload;
+  /// As encode_properties writes them.
+  ByteView properties{};
+  Qos qos = Qos::exactly_once;
+  /// It becomes its topic's retained message or, with no payload, deletes that.
+  bool retain = false;
 };
 
-/// A record is this, the attributes' size as 32 bits if it has any, then topic, attributes,
-/// payload.
+/// A record is this; 32 bits each for the sizes of its attributes and properties, where it has any;
+/// then topic, attributes, payload and properties.
 struct RecordHead {
-  static constexpr std::uint16_t has_attributes = 1;
+  static constexpr unsigned has_attributes = 1;
+  static constexpr unsigned has_properties = 2;
+  static constexpr unsigned retain = 4;
+  static constexpr unsigned at_most_once = 8;
+  static constexpr unsigned at_least_once = 16;
 
   std::uint32_t payload_size;
   std::uint16_t topic_size;
@@ -39,9 +51,18 @@ inline MessageView take_record(ByteView& records) {
     return taken;
   };
   const auto head = load<RecordHead>(take(sizeof(RecordHead)));
-  const std::uint32_t attributes_size =
-      (head.flags & RecordHead::has_attributes) != 0 ? load<std::uint32_t>(take(4)) : 0;
-  return {take(head.topic_size), take(attributes_size), take(head.payload_size)};
+  if (head.flags == 0) return {take(head.topic_size), {}, take(head.payload_size)};
+
+  const auto has = [&](unsigned flag) { return (head.flags & flag) != 0; };
+  const auto size_if = [&](unsigned flag) { return has(flag) ? load<std::uint32_t>(take(4)) : 0; };
+  const std::uint32_t attributes_size = size_if(RecordHead::has_attributes);
+  const std::uint32_t properties_size = size_if(RecordHead::has_properties);
+  MessageView message{take(head.topic_size), take(attributes_size), take(head.payload_size),
+                      take(properties_size)};
+  if (has(RecordHead::at_most_once)) message.qos = Qos::at_most_once;
+  if (has(RecordHead::at_least_once)) message.qos = Qos::at_least_once;
+  message.retain = has(RecordHead::retain);
+  return message;
 }
 
 }  // namespace plait::protocol

@@ -53,11 +53,25 @@ Selection Selection::within(std::size_t first, std::size_t end) const {
 
 Selection Selection::shared_with(const Selection& other) const {
   Selection result;
-  for (const wire::Run theirs : other.runs_) {
-    const Selection part = within(theirs.first(), end_of(theirs));
-    for (const wire::Run run : part.runs_) result.add(run);
+  auto theirs = other.runs_.begin();
+  for (auto ours = runs_.begin(); ours != runs_.end() && theirs != other.runs_.end();) {
+    const std::size_t from = std::max(ours->first(), theirs->first());
+    const std::size_t to = std::min(end_of(*ours), end_of(*theirs));
+    if (from < to) result.add(run_between(from, to));
+    ++(end_of(*ours) == to ? ours : theirs);
   }
   return result;
+}
+
+Selection Selection::without(const Selection& other) const {
+  Selection complement;
+  std::size_t from = 0;
+  for (const wire::Run theirs : other.runs_) {
+    complement.add(run_between(from, theirs.first()));
+    from = end_of(theirs);
+  }
+  complement.add(run_between(from, max_batch_messages));
+  return shared_with(complement);
 }
 
 Selection Selection::without_first(std::size_t count) const {

@@ -18,6 +18,10 @@ inline wire::Run run_between(std::size_t first, std::size_t end) {
   return {static_cast<std::uint16_t>(first), static_cast<std::uint16_t>(end - first)};
 }
 
+inline wire::Run run_of(std::size_t index) {
+  return run_between(index, index + 1);
+}
+
 class Selection {
  public:
   Selection() = default;
@@ -34,8 +38,16 @@ class Selection {
   /// Those with an index in [first, end).
   [[nodiscard]] Selection within(std::size_t first, std::size_t end) const;
   [[nodiscard]] Selection shared_with(const Selection& other) const;
+  [[nodiscard]] Selection without(const Selection& other) const;
   [[nodiscard]] Selection without_first(std::size_t count) const;
   [[nodiscard]] bool contains(const Selection& other) const;
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const wire::Run run : runs_) {
+      for (std::size_t index = run.first(); index < end_of(run); ++index) visit(index);
+    }
+  }
 
   /// The number of messages.
   [[nodiscard]] std::size_t size() const { return size_; }

@@ -84,6 +84,19 @@ bool overlap(std::string_view a, std::string_view b) {
   }
 }
 
+bool covers(std::string_view wide, std::string_view narrow) {
+  if (narrow[0] == '$' && is_wildcard(wide[0])) return false;
+  Levels outer(wide);
+  Levels inner(narrow == "#" ? "+/#" : narrow);
+  while (true) {
+    const auto x = outer.next();
+    const auto y = inner.next();
+    if (x == "#") return true;
+    if (!x || !y) return !x && !y;
+    if (y == "#" || (x != y && x != "+")) return false;
+  }
+}
+
 bool more_specific(std::string_view a, std::string_view b) {
   Levels left(a);
   Levels right(b);

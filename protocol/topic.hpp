@@ -16,6 +16,9 @@ bool matches(std::string_view pattern, std::string_view topic);
 /// Whether some topic matches both.
 bool overlap(std::string_view a, std::string_view b);
 
+/// Whether every topic that matches `narrow` matches `wide`.
+bool covers(std::string_view wide, std::string_view narrow);
+
 /// A total order. At the first level that differs a name beats '+', which beats '#'.
 bool more_specific(std::string_view a, std::string_view b);
 

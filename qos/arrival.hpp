@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "protocol/batch.hpp"
+#include "qos/claims.hpp"
 #include "qos/lane_key.hpp"
 #include "qos/terms.hpp"
 
@@ -30,7 +31,10 @@ struct Arrival {
   Trail trail;
   Stay stay{};
   Terms terms{};
+  /// Null if no shared group here is to get any.
+  ClaimsPtr claims{};
 
+  [[nodiscard]] bool for_groups_only() const { return claims && claims->exclusive; }
   [[nodiscard]] Instant expiry() const { return terms.expiry(born); }
 };
 

@@ -37,6 +37,7 @@ class Backlog {
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::size_t window() const { return window_; }
+  [[nodiscard]] bool half_full() const { return 2 * bytes_ >= window_; }
   [[nodiscard]] bool lagging() const { return lagging_; }
   [[nodiscard]] bool holds_publishers() const { return full() && !lagging_; }
 

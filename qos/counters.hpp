@@ -32,6 +32,17 @@ struct Counters {
   std::uint64_t dropped_for_client = 0;
   /// Lost on the way here, and reported to subscribers.
   std::uint64_t gap_messages = 0;
+  /// Offered to a shared group again, because the member or broker that had them left.
+  std::uint64_t handed_back = 0;
+  /// Handed back to a group that has no member left who wants them.
+  std::uint64_t dropped_for_group = 0;
+  /// For want of the right, or of room among the retained messages. The publisher is told.
+  std::uint64_t publishes_refused = 0;
+  /// Retained at other brokers, and far beyond the limit here.
+  std::uint64_t retained_dropped = 0;
+  std::uint64_t logins_refused = 0;
+  /// Unfinished, and closed to make room for a newer connection.
+  std::uint64_t handshakes_displaced = 0;
   std::uint64_t clients_cut_off = 0;
   std::uint64_t connections_refused = 0;
   std::uint64_t bad_frames = 0;
@@ -52,6 +63,12 @@ inline constexpr auto counter_names =
         {"dropped_for_broker", &Counters::dropped_for_broker},
         {"dropped_for_client", &Counters::dropped_for_client},
         {"gap_messages", &Counters::gap_messages},
+        {"handed_back", &Counters::handed_back},
+        {"dropped_for_group", &Counters::dropped_for_group},
+        {"publishes_refused", &Counters::publishes_refused},
+        {"retained_dropped", &Counters::retained_dropped},
+        {"logins_refused", &Counters::logins_refused},
+        {"handshakes_displaced", &Counters::handshakes_displaced},
         {"clients_cut_off", &Counters::clients_cut_off},
         {"connections_refused", &Counters::connections_refused},
         {"bad_frames", &Counters::bad_frames},

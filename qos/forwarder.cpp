@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "qos/claims.hpp"
+
 namespace plait::qos {
 namespace {
 
@@ -11,6 +13,7 @@ using protocol::Selection;
 /// A frame that comes to a link already stale still goes if it need not queue, so that a
 /// destination beyond its budget learns why it gets nothing.
 constexpr Duration queue_grace = 5ms;
+constexpr LaneKey bulk_lane{};
 
 void check_destination(const wire::DestinationT& destination, std::size_t hop, BrokerId self,
                        const Selection& present) {
@@ -24,6 +27,8 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
       !present.contains(Selection::from_wire(destination.wanted))) {
     throw protocol::WireError("a frame names messages that it does not hold");
   }
+  // A relay checks them too, or the next link would be closed for them.
+  Claims::from_wire(destination);
 }
 
 }  // namespace
@@ -33,20 +38,14 @@ Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination)
           protocol::from_micros(destination.fastest_us), header.timely};
 }
 
-std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::Frame& frame,
-                                          Instant now) {
-  const wire::FragmentT* fragment = frame.content.AsFragment();
-  if (fragment == nullptr) return receive_data(from, frame, now);
-  const std::optional<Bytes> encoded = end_of(from).fragments.add(*fragment, frame.body);
-  if (!encoded) return std::nullopt;
-  protocol::Frame whole = protocol::decode_frame(*encoded);
-  return receive_data(from, whole, now);
+std::optional<Bytes> Forwarder::reassemble(const overlay::Link& from,
+                                           const protocol::Frame& frame) {
+  return end_of(from).fragments.add(*frame.content.AsFragment(), frame.body);
 }
 
-std::optional<Transit> Forwarder::receive_data(const overlay::Link& from, protocol::Frame& frame,
-                                               Instant now) {
+std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::Frame& frame,
+                                          Instant now) {
   wire::DataT* header = frame.content.AsData();
-  if (header == nullptr) throw protocol::WireError("only messages may come in fragments");
   const Selection present = Selection::from_wire(header->present);
   for (const wire::DestinationT& destination : header->destinations) {
     check_destination(destination, header->hop, overlay_.self().id, present);
@@ -117,6 +116,17 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   }
   queue.push(lane, std::move(frame));
   connections_.wake(link->connection);
+}
+
+bool Forwarder::takes_bulk(ConnectionId connection) const {
+  const auto found = ends_.find(connection);
+  return found == ends_.end() ||
+         (!found->second.queue.holds(bulk_lane) && found->second.queue.bytes() < queue_limit_);
+}
+
+void Forwarder::send_bulk(const overlay::Link& link, Bytes frame, Instant now) {
+  end_of(link).queue.push(bulk_lane, {.head = std::move(frame), .queued_at = now});
+  connections_.wake(link.connection);
 }
 
 Forwarder::LinkEnd& Forwarder::end_of(const overlay::Link& link) {

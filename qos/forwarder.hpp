@@ -40,7 +40,14 @@ class Forwarder {
   /// Sends each destination's part to broker `header.hop` of its path.
   void send(Transit transit, Instant now);
 
-  /// Takes a Data or Fragment frame, passes on what goes further, and returns what ends here.
+  /// For a frame to a neighbour that is too large to go ahead of messages. It takes turns with the
+  /// lanes that have no budget, and is never dropped. Send one only while the link takes it.
+  [[nodiscard]] bool takes_bulk(ConnectionId connection) const;
+  void send_bulk(const overlay::Link& link, Bytes frame, Instant now);
+
+  /// Takes a Fragment frame, and returns the encoded frame that it completes. Throws WireError.
+  std::optional<Bytes> reassemble(const overlay::Link& from, const protocol::Frame& frame);
+  /// Takes a Data frame, passes on what goes further, and returns what ends here.
   /// Throws WireError.
   std::optional<Transit> receive(const overlay::Link& from, protocol::Frame& frame, Instant now);
 
@@ -62,8 +69,6 @@ class Forwarder {
   };
 
   LinkEnd& end_of(const overlay::Link& link);
-  std::optional<Transit> receive_data(const overlay::Link& from, protocol::Frame& frame,
-                                      Instant now);
   void send_branch(BrokerId next, Transit& branch, Instant now);
 
   std::size_t queue_limit_;

@@ -38,7 +38,8 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
                     transit.born,
                     trail_of(*lane, destination.path),
                     {transit.header.stay_first, protocol::from_micros(transit.header.stay_age_us)},
-                    terms_of(transit.header, destination)};
+                    terms_of(transit.header, destination),
+                    Claims::from_wire(destination)};
     switch (
         lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers})) {
       case LaneReceiver::Verdict::kept:

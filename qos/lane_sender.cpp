@@ -180,8 +180,17 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
     destination.sequence = kept->sequence;
     destination.wanted = kept->parcel.wanted.to_wire();
     destination.barriers = barriers_;
+    if (kept->parcel.claims) kept->parcel.claims->to_wire(destination);
   }
   return {kept != nullptr ? &kept->parcel : nullptr, std::move(destination), !answered_};
+}
+
+std::vector<Parcel> LaneSender::claimed_parcels() const {
+  std::vector<Parcel> claimed;
+  for (const Kept& kept : kept_) {
+    if (kept.parcel.claims) claimed.push_back(kept.parcel);
+  }
+  return claimed;
 }
 
 Instant LaneSender::hedge_at() const {

@@ -33,6 +33,7 @@ struct Parcel {
   protocol::Selection wanted;
   Instant born;
   Stay stay{};
+  ClaimsPtr claims{};
 };
 
 /// One destination's part in a frame that is about to go. A poll has no parcel.
@@ -68,6 +69,8 @@ class LaneSender {
     }
     return 0;
   }
+  /// Those that the destination has not accounted for.
+  [[nodiscard]] std::vector<Parcel> claimed_parcels() const;
   std::vector<wire::Barrier>& barriers() { return barriers_; }
 
   [[nodiscard]] const Plan& plan() const { return plan_; }

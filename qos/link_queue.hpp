@@ -51,6 +51,7 @@ class LinkQueue {
   [[nodiscard]] Instant next_send() const { return flows_.empty() ? never : free_at_; }
   /// How long the lane's oldest frame has waited.
   [[nodiscard]] Duration delay_of(LaneKey lane, Instant now) const;
+  [[nodiscard]] bool holds(LaneKey lane) const { return by_lane_.contains(lane); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:

@@ -37,19 +37,36 @@ bool Outbound::holds_publishers(LaneId lane) const {
          });
 }
 
+bool Outbound::busy(LaneId lane, BrokerId destination) const {
+  const auto found = lanes_.find(lane);
+  if (found == lanes_.end()) return false;
+  const auto sender = found->second.senders.find(destination);
+  return sender != found->second.senders.end() && sender->second.backlog().half_full();
+}
+
+protocol::Selection& Outbound::wanted_by(BrokerId broker) {
+  auto at =
+      std::ranges::lower_bound(wanted_, broker, {}, [](const auto& entry) { return entry.first; });
+  if (at == wanted_.end() || at->first != broker) at = wanted_.insert(at, {broker, {}});
+  return at->second;
+}
+
 void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
-                    Instant now) {
-  if (hits.empty()) return;
+                    const ClaimsByBroker& claims, Instant now) {
   wanted_.clear();
   protocol::Selection anybody;
   for (const routing::Hit& hit : hits) {
-    const BrokerId owner = summaries_.owner(hit.id);
-    auto at =
-        std::ranges::lower_bound(wanted_, owner, {}, [](const auto& entry) { return entry.first; });
-    if (at == wanted_.end() || at->first != owner) at = wanted_.insert(at, {owner, {}});
-    at->second.add(hit.run);
+    const routing::RemoteSummaries::Owner& owner = summaries_.owner(hit.id);
+    if (owner.group != GroupId::none || arrival.for_groups_only()) continue;
+    wanted_by(owner.broker).add(hit.run);
     anybody.add(hit.run);
   }
+  for (const auto& [broker, claimed] : claims) {
+    protocol::Selection& wanted = wanted_by(broker);
+    for (const auto& [group, messages] : claimed.groups) wanted = wanted.united(messages);
+    anybody = anybody.united(wanted);
+  }
+  if (anybody.empty()) return;
 
   const auto [found, fresh] = lanes_.try_emplace(id);
   Lane& lane = found->second;
@@ -59,12 +76,26 @@ void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::
   }
   const protocol::BatchPtr kept = protocol::Batch::trimmed(arrival.batch, anybody);
   ++parcels_;
-  for (auto& [destination, selection] : wanted_) {
+  for (const auto& [destination, selection] : wanted_) {
     LaneSender& sender = sender_for(lane, destination, now);
-    sender.push({parcels_, kept, std::move(selection), arrival.born, arrival.stay}, now);
+    Parcel parcel{parcels_, kept, selection, arrival.born, arrival.stay};
+    if (const auto claimed = claims.find(destination); claimed != claims.end()) {
+      parcel.claims = std::make_shared<const Claims>(claimed->second);
+    }
+    sender.push(std::move(parcel), now);
     if (sender.backlog().lagging()) enforce_buffer(destination, now);
   }
   touch(lane);
+}
+
+std::vector<Incarnation> Outbound::audience(std::size_t message) const {
+  std::vector<Incarnation> runs;
+  for (const auto& [broker, selection] : wanted_) {
+    if (!selection.within(message, message + 1).empty()) {
+      runs.push_back(summaries_.all().at(broker).incarnation);
+    }
+  }
+  return runs;
 }
 
 LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) {
@@ -125,8 +156,14 @@ void Outbound::handle_ack(BrokerId from, const wire::AckT& ack, Instant now) {
   }
 }
 
-void Outbound::handle_gone(BrokerId broker) {
-  for (auto& [id, lane] : lanes_) lane.senders.erase(broker);
+std::vector<Parcel> Outbound::handle_gone(BrokerId broker) {
+  std::vector<Parcel> claimed;
+  for (auto& [id, lane] : lanes_) {
+    if (const auto sender = lane.senders.extract(broker)) {
+      std::ranges::move(sender.mapped().claimed_parcels(), std::back_inserter(claimed));
+    }
+  }
+  return claimed;
 }
 
 void Outbound::handle_table_change(std::span<const std::string> moved) {

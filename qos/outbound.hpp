@@ -29,11 +29,17 @@ class Outbound {
 
   /// Whether the lane's publishers have to wait.
   [[nodiscard]] bool holds_publishers(LaneId lane) const;
-  /// `hits` are the batch's matches in the remote summaries.
-  void push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits, Instant now);
+  /// Whether half of the lane's window to that broker is in use.
+  [[nodiscard]] bool busy(LaneId lane, BrokerId destination) const;
+  /// `hits` are the batch's matches in the remote summaries; those of groups count only if claimed.
+  void push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
+            const ClaimsByBroker& claims, Instant now);
+  /// The runs of the brokers that the last push sent that message to.
+  [[nodiscard]] std::vector<Incarnation> audience(std::size_t message) const;
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
-  void handle_gone(BrokerId broker);
+  /// Returns what its shared groups were to get.
+  std::vector<Parcel> handle_gone(BrokerId broker);
   /// The table has changed. Topics under `moved` may be in other lanes now, and their next messages
   /// will wait at each destination for the last ones in the old lanes.
   void handle_table_change(std::span<const std::string> moved);
@@ -67,6 +73,7 @@ class Outbound {
     std::uint64_t until;
   };
 
+  protocol::Selection& wanted_by(BrokerId broker);
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
   void update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now);
   void enforce_buffer(BrokerId destination, Instant now);

@@ -2,36 +2,30 @@
 
 #include <fmt/core.h>
 
-#include "protocol/errors.hpp"
+#include "protocol/refusal.hpp"
 
 namespace plait::routing {
 
-void OwnSummary::add(const Interest& interest, std::optional<Duration> budget) {
-  if (budget) {
-    const Wish wish{interest.pattern, *budget};
-    if (wishes_.size() >= max_wishes && !wishes_.contains(wish)) {
-      throw protocol::InputError(
-          fmt::format("this broker's subscribers already ask for {} different budgets; set a topic "
-                      "policy instead",
-                      max_wishes));
-    }
-    ++wishes_[wish];
-    wishes_touched_ = true;
+void OwnSummary::add(const Wish& wish) {
+  if (wishes_.size() >= max_wishes && !wishes_.contains(wish)) {
+    throw protocol::Refusal(
+        wire::RefusalCause::limit,
+        fmt::format("this broker's subscribers already ask for {} different budgets; set a topic "
+                    "policy instead",
+                    max_wishes));
   }
-  summary_.add(interest);
+  ++wishes_[wish];
+  wishes_touched_ = true;
 }
 
-void OwnSummary::remove(const Interest& interest, std::optional<Duration> budget) {
-  if (budget) {
-    const auto wish = wishes_.find({interest.pattern, *budget});
-    if (--wish->second == 0) wishes_.erase(wish);
-    wishes_touched_ = true;
-  }
-  summary_.remove(interest);
+void OwnSummary::remove(const Wish& wish) {
+  const auto held = wishes_.find(wish);
+  if (--held->second == 0) wishes_.erase(held);
+  wishes_touched_ = true;
 }
 
 std::optional<wire::SummaryT> OwnSummary::take_update() {
-  if (!summary_.changed() && !wishes_touched_) return std::nullopt;
+  if (!summary_.changed() && !wishes_touched_ && !shares_.changed()) return std::nullopt;
   wire::SummaryT update{.broker = broker_, .incarnation = incarnation_, .base = version_};
 
   SummaryDelta delta = summary_.take_delta();
@@ -57,6 +51,7 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
     }
   }
 
+  shares_.take_changes(update);
   if (update.added.empty() && update.removed.empty()) return std::nullopt;
   update.version = ++version_;
   return update;
@@ -66,6 +61,7 @@ wire::SummaryT OwnSummary::snapshot() const {
   wire::SummaryT whole{.broker = broker_, .incarnation = incarnation_, .version = version_};
   for (const Interest& interest : announced_) whole.added.push_back(to_wire(interest));
   for (const Wish& wish : announced_wishes_) whole.added.push_back(to_wire(wish));
+  shares_.list_announced(whole);
   return whole;
 }
 

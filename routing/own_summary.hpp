@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "routing/remote_summaries.hpp"
+#include "routing/own_shares.hpp"
 
 namespace plait::routing {
 
@@ -12,9 +12,11 @@ class OwnSummary {
   OwnSummary(BrokerId broker, Incarnation incarnation)
       : broker_(broker), incarnation_(incarnation) {}
 
-  /// Throws InputError, and changes nothing, if the budget would be one wish too many.
-  void add(const Interest& interest, std::optional<Duration> budget);
-  void remove(const Interest& interest, std::optional<Duration> budget);
+  Summary& interests() { return summary_; }
+  OwnShares& shares() { return shares_; }
+  /// Throws Refusal, and changes nothing, if it would be one wish too many.
+  void add(const Wish& wish);
+  void remove(const Wish& wish);
 
   /// Makes a version of the changes since the last one, if there are any.
   std::optional<wire::SummaryT> take_update();
@@ -30,6 +32,7 @@ class OwnSummary {
   BrokerId broker_;
   Incarnation incarnation_;
   Summary summary_;
+  OwnShares shares_;
   std::map<Wish, std::size_t> wishes_;
   bool wishes_touched_ = false;
 

@@ -21,11 +21,18 @@ void check_update(const wire::SummaryT& update, std::size_t held) {
   } catch (const protocol::InputError& error) {
     throw protocol::WireError(error.what());
   }
-  constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes);
+  constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes + max_shares);
   if (held + update.added.size() > limit) throw protocol::WireError("a summary is over its limit");
 }
 
 }  // namespace
+
+wire::InterestT to_wire(const Share& share, bool standby) {
+  return {.pattern = share.interest.pattern,
+          .filter = share.interest.filter,
+          .group = share.group,
+          .standby = standby};
+}
 
 wire::InterestT to_wire(const Interest& interest) {
   return {.pattern = interest.pattern, .filter = interest.filter};
@@ -38,7 +45,9 @@ wire::InterestT to_wire(const Wish& wish) {
 void RemoteSummaries::apply(const wire::SummaryT& update) {
   const auto old = held_.find(update.broker);
   const bool replaces = update.base == 0 || old == held_.end();
-  check_update(update, replaces ? 0 : old->second.interests.size() + old->second.wishes.size());
+  check_update(update, replaces ? 0
+                                : old->second.interests.size() + old->second.wishes.size() +
+                                      old->second.shares.size());
   if (replaces) erase(update.broker);
 
   Held& held = held_[update.broker];
@@ -52,18 +61,34 @@ void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& en
   if (entry.budget_us != 0) {
     held.wishes.insert({entry.pattern, protocol::from_micros(entry.budget_us)});
     ++wishes_version_;
-    return;
+  } else if (entry.group != GroupId::none) {
+    const auto [at, added] = held.shares.try_emplace({entry.group, {entry.pattern, entry.filter}});
+    if (added) {
+      at->second = index(entry, {broker, entry.group});
+      ++shares_;
+    }
+    owners_[at->second].standby = entry.standby;
+  } else if (const auto [at, added] = held.interests.try_emplace({entry.pattern, entry.filter});
+             added) {
+    at->second = index(entry, {broker});
   }
-  const auto [at, added] = held.interests.try_emplace({entry.pattern, entry.filter});
-  if (!added) return;
-  at->second = index_.add(entry.pattern, compile_or_widen(entry.filter));
-  if (at->second >= owners_.size()) owners_.resize(at->second + 1);
-  owners_[at->second] = broker;
+}
+
+MatchIndex::Id RemoteSummaries::index(const wire::InterestT& entry, Owner owner) {
+  const MatchIndex::Id id = index_.add(entry.pattern, compile_or_widen(entry.filter));
+  if (id >= owners_.size()) owners_.resize(id + 1);
+  owners_[id] = owner;
+  return id;
 }
 
 void RemoteSummaries::remove(Held& held, const wire::InterestT& entry) {
   if (entry.budget_us != 0) {
     wishes_version_ += held.wishes.erase({entry.pattern, protocol::from_micros(entry.budget_us)});
+  } else if (entry.group != GroupId::none) {
+    if (const auto node = held.shares.extract({entry.group, {entry.pattern, entry.filter}})) {
+      index_.remove(node.mapped());
+      --shares_;
+    }
   } else if (const auto node = held.interests.extract({entry.pattern, entry.filter})) {
     index_.remove(node.mapped());
   }
@@ -73,6 +98,8 @@ void RemoteSummaries::erase(BrokerId broker) {
   const auto node = held_.extract(broker);
   if (!node) return;
   for (const auto& [interest, id] : node.mapped().interests) index_.remove(id);
+  for (const auto& [share, id] : node.mapped().shares) index_.remove(id);
+  shares_ -= node.mapped().shares.size();
   wishes_version_ += node.mapped().wishes.size();
 }
 
@@ -90,6 +117,9 @@ wire::SummaryT RemoteSummaries::snapshot(BrokerId broker) const {
   for (const auto& [interest, id] : found->second.interests)
     whole.added.push_back(to_wire(interest));
   for (const Wish& wish : found->second.wishes) whole.added.push_back(to_wire(wish));
+  for (const auto& [share, id] : found->second.shares) {
+    whole.added.push_back(to_wire(share, owners_[id].standby));
+  }
   return whole;
 }
 

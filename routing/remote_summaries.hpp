@@ -22,6 +22,20 @@ struct Wish {
 /// Different wishes that one broker may have.
 inline constexpr std::size_t max_wishes = 256;
 
+/// What members of a shared group want. It is never widened either, because an origin gives a
+/// message to one broker of the group, which therefore has to want it.
+struct Share {
+  GroupId group;
+  Interest interest;
+
+  auto operator<=>(const Share&) const = default;
+};
+
+/// Different shares that one broker may have, and the size of their patterns and filters together.
+inline constexpr std::size_t max_shares = 10'000;
+inline constexpr std::size_t max_share_bytes = 1 * MiB;
+
+wire::InterestT to_wire(const Share& share, bool standby);
 wire::InterestT to_wire(const Interest& interest);
 wire::InterestT to_wire(const Wish& wish);
 
@@ -32,6 +46,14 @@ class RemoteSummaries {
     std::uint64_t version = 0;
     std::map<Interest, MatchIndex::Id> interests;
     std::set<Wish> wishes;
+    std::map<Share, MatchIndex::Id> shares;
+  };
+
+  struct Owner {
+    BrokerId broker;
+    GroupId group{};
+    /// The group's members there are all away.
+    bool standby = false;
   };
 
   /// The caller has checked that the update follows the version held, or replaces it. Throws
@@ -47,15 +69,18 @@ class RemoteSummaries {
   [[nodiscard]] std::uint64_t wishes_version() const { return wishes_version_; }
 
   MatchIndex& index() { return index_; }
-  [[nodiscard]] BrokerId owner(MatchIndex::Id id) const { return owners_[id]; }
+  [[nodiscard]] std::size_t shares() const { return shares_; }
+  [[nodiscard]] const Owner& owner(MatchIndex::Id id) const { return owners_[id]; }
 
  private:
   void add(BrokerId broker, Held& held, const wire::InterestT& entry);
+  MatchIndex::Id index(const wire::InterestT& entry, Owner owner);
   void remove(Held& held, const wire::InterestT& entry);
 
   std::map<BrokerId, Held> held_;
   MatchIndex index_;
-  std::vector<BrokerId> owners_;
+  std::vector<Owner> owners_;
+  std::size_t shares_ = 0;
   std::uint64_t wishes_version_ = 0;
 };
 

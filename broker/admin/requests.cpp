@@ -2,7 +2,9 @@
 
 #include "broker/admin/reports.hpp"
 #include "broker/lane_update.hpp"
+#include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
+#include "protocol/topic.hpp"
 #include "qos/overrides.hpp"
 
 namespace plait::broker::admin {
@@ -35,6 +37,18 @@ void change_topic(Layers& layers, const wire::RequestT& request, WallTime now) {
   qos::set_override(layers.overlay, from_file, pattern, fields, now);
 }
 
+/// A command about a topic or pattern needs the right to that, and any other the right to some.
+void authorise(const Rights& rights, const wire::RequestT& request) {
+  if (rights.unrestricted()) return;
+  if (!rights.allows_anywhere(Action::admin)) rights.require(Action::admin, "#");
+  for (const std::string_view name : {"pattern", "topic"}) {
+    if (const auto subject = find_argument(request, name)) {
+      protocol::check_pattern(*subject);
+      rights.require(Action::admin, *subject);
+    }
+  }
+}
+
 std::string run_request(Layers& layers, const wire::RequestT& request, Now now) {
   if (request.command == "status") return status_report(layers, now.steady);
   if (request.command == "topic list") return topics_report(layers);
@@ -52,11 +66,13 @@ std::string run_request(Layers& layers, const wire::RequestT& request, Now now) 
 
 }  // namespace
 
-Answer answer(Layers& layers, const wire::RequestT& request, Now now) {
+Answer answer(Layers& layers, const Rights& rights, const wire::RequestT& request, Now now) {
   try {
+    authorise(rights, request);
     return {wire::Outcome::done, run_request(layers, request, now)};
   } catch (const protocol::InputError& error) {
-    return {wire::Outcome::bad_input, error.what()};
+    const bool refused = protocol::Refusal::cause_of(error) != wire::RefusalCause::bad_input;
+    return {refused ? wire::Outcome::failed : wire::Outcome::bad_input, error.what()};
   }
 }
 

@@ -11,6 +11,6 @@ struct Answer {
   std::string body;
 };
 
-Answer answer(Layers& layers, const wire::RequestT& request, Now now);
+Answer answer(Layers& layers, const Rights& rights, const wire::RequestT& request, Now now);
 
 }  // namespace plait::broker::admin

@@ -133,6 +133,8 @@ std::string status_report(Layers& layers, Instant now) {
                                       {"links", describe_links(layers)},
                                       {"clients", layers.sessions.connected()},
                                       {"subscriptions", layers.subscriptions.size()},
+                                      {"retained_topics", layers.retained.size()},
+                                      {"retained_bytes", layers.retained.bytes()},
                                       {"inbound_lanes", layers.inbound.size()},
                                       {"latency", std::move(latency)},
                                       {"counters", std::move(counters)}});

@@ -10,22 +10,54 @@ constexpr std::size_t max_targets = 100'000;
 /// A remote batch's time of birth is an estimate, off by half the asymmetry of its path.
 constexpr Duration birth_error = 1s;
 
+bool waits_for(const Session& session) {
+  return session.presence != Presence::away && session.outbox.backlog().holds_publishers();
+}
+
 }  // namespace
 
 void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
   matcher_.match(*arrival.batch, arrival.wanted, {&matches_});
   hand_out(lane, arrival, now);
+  if (!arrival.batch->retains() || arrival.for_groups_only()) return;
+  arrival.wanted.for_each([&](std::size_t index) {
+    if (!arrival.batch->message(index).retain) return;
+    retained_.merge_from_lane(retained::Entry::of(arrival, index), now);
+  });
 }
 
-bool Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
-                         Instant now) {
+std::span<const routing::Hit> Dispatcher::match(const qos::Arrival& arrival,
+                                                routing::Matches& remote) {
   matcher_.match(*arrival.batch, arrival.wanted, {&matches_, &remote});
-  hand_out(lane, arrival, now);
-  return !matches_.hits().empty();
+  return matches_.hits();
+}
+
+template <class Take>
+void Dispatcher::distribute(const qos::Arrival& arrival, const protocol::Selection& messages,
+                            Take take) {
+  const auto take_drafts = [&] {
+    for (Session* session : drafted_) {
+      take(*session);
+      session->draft.clear();
+    }
+    drafted_.clear();
+  };
+  if (!arrival.for_groups_only()) draft_ordinary(arrival, messages);
+  take_drafts();
+  if (!arrival.claims) return;
+  for (const routing::Hit& hit : matches_.hits()) {
+    const GroupId group = subscriptions_[hit.id].group;
+    if (group != GroupId::none) members_[group].push_back(hit);
+  }
+  for (const auto& [group, claimed] : arrival.claims->groups) {
+    draft_claim(arrival, group, claimed.shared_with(messages));
+    take_drafts();
+  }
+  members_.clear();
 }
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
-  if (matches_.hits().empty()) return;
+  if (matches_.hits().empty() && !arrival.claims) return;
   const qos::RetryFilter::Result sorted = retries_.check(lane, arrival);
   counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
   give_up(arrival, sorted.overtaken, wire::GapCause::publisher_moved, now);
@@ -37,21 +69,21 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
     give_up(arrival, sorted.fresh, wire::GapCause::expired, now);
     return;
   }
-  for (Session* session : draft_targets(arrival, sorted.fresh)) {
-    consign(*session, arrival, now);
-    if (!arrival.terms.timely && session->outbox.backlog().holds_publishers()) {
-      Hold& hold = holds_.try_emplace(session->publisher, Hold{session, {}}).first->second;
+  distribute(arrival, sorted.fresh, [&](Session& session) {
+    consign(session, arrival, now);
+    if (!arrival.terms.timely && waits_for(session)) {
+      Hold& hold = holds_.try_emplace(session.publisher, Hold{&session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
-  }
+  });
 }
 
 void Dispatcher::give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
                          wire::GapCause cause, Instant now) {
-  for (Session* session : draft_targets(arrival, messages)) {
-    session->outbox.add_gaps(session->draft, cause, arrival.trail->front(), now);
-    session->draft.clear();
-  }
+  if (messages.empty()) return;
+  distribute(arrival, messages, [&](Session& session) {
+    session.outbox.add_gaps(session.draft, cause, arrival.trail->front(), now);
+  });
 }
 
 /// The old origin may have died with messages that it had acknowledged. That can take minutes to
@@ -69,21 +101,64 @@ void Dispatcher::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arriv
   }
 }
 
-std::span<Session* const> Dispatcher::draft_targets(const qos::Arrival& arrival,
-                                                    const protocol::Selection& messages) {
-  drafted_.clear();
+void Dispatcher::draft_ordinary(const qos::Arrival& arrival, const protocol::Selection& messages) {
+  const protocol::Batch& batch = *arrival.batch;
   if (messages.size() == arrival.wanted.size()) {
-    for (const routing::Hit& hit : matches_.hits()) draft(subscriptions_[hit.id], hit.run);
-    return drafted_;
+    for (const routing::Hit& hit : matches_.hits()) sift(subscriptions_[hit.id], batch, hit.run);
+    return;
   }
   for (const wire::Run run : messages.runs()) {
     for (const routing::Hit& hit : matches_.hits()) {
       const std::size_t first = std::max(run.first(), hit.run.first());
       const std::size_t end = std::min(protocol::end_of(run), protocol::end_of(hit.run));
-      if (first < end) draft(subscriptions_[hit.id], protocol::run_between(first, end));
+      if (first < end) sift(subscriptions_[hit.id], batch, protocol::run_between(first, end));
     }
   }
-  return drafted_;
+}
+
+/// Drafts those of the run that the subscription is to get after all.
+void Dispatcher::sift(Subscription& subscription, const protocol::Batch& batch, wire::Run run) {
+  const Session& session = *subscription.session;
+  const bool away = session.presence == Presence::away;
+  if (subscription.group != GroupId::none || (away && subscription.at_most_once) ||
+      (subscription.no_local && batch.provenance().publisher() == session.publisher)) {
+    return;
+  }
+  if (!away && !subscription.screened && !batch.retains()) {
+    draft(subscription, run);
+    return;
+  }
+  for (std::size_t index = run.first(); index < protocol::end_of(run); ++index) {
+    const protocol::MessageView message = batch.message(index);
+    if ((away && message.qos == protocol::Qos::at_most_once) ||
+        (subscription.screened && !session.rights->allows(Action::subscribe, message.topic)) ||
+        (message.retain && was_given(subscription, batch, index))) {
+      continue;
+    }
+    draft(subscription, protocol::run_of(index));
+  }
+}
+
+/// Whether the flood overtook the lane, and the subscription started with this message or a later.
+bool Dispatcher::was_given(const Subscription& subscription, const protocol::Batch& batch,
+                           std::size_t index) const {
+  const retained::Entry* entry = retained_.find(batch.message(index).topic);
+  if (entry == nullptr || entry->stored > subscription.retained_at.value_or(0)) return false;
+  const wire::Provenance& stored = entry->batch->provenance();
+  return stored.incarnation() == batch.provenance().incarnation() &&
+         stored.first_offset() >= batch.provenance().first_offset() + index;
+}
+
+void Dispatcher::draft_claim(const qos::Arrival& arrival, GroupId group,
+                             const protocol::Selection& messages) {
+  protocol::Selection placed;
+  for (const routing::Hit& hit : groups_.pick(members_[group], messages)) {
+    draft(subscriptions_[hit.id], hit.run);
+    placed.add(hit.run);
+  }
+  if (placed.size() == messages.size()) return;
+  unclaimed_.emplace_back(arrival).claims =
+      std::make_shared<const qos::Claims>(qos::Claims{{{group, messages.without(placed)}}});
 }
 
 void Dispatcher::draft(Subscription& subscription, wire::Run run) {
@@ -123,7 +198,43 @@ void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant 
                                          now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
-  session.draft.clear();
+}
+
+void Dispatcher::deliver_retained(Subscription& subscription, Instant now) {
+  subscription.retained_at = retained_.changes();
+  retained_.for_each(subscription.interest.pattern, now, [&](const retained::Entry& entry) {
+    fields_.load(entry.message(), WallTime(Duration(entry.batch->provenance().time_ns())));
+    if (!subscription.filter || subscription.filter->accepts(fields_)) {
+      consign_retained(subscription, entry, now);
+    }
+  });
+}
+
+void Dispatcher::deliver_missed(const retained::Entry& entry, bool replaces, Instant now) {
+  // A deletion is news only to those who may have been given what it deletes.
+  if (!entry.live(now) && !(replaces && entry.message().payload.empty())) return;
+  matcher_.match(*entry.batch, entry.batch->present(), {&matches_});
+  for (const routing::Hit& hit : matches_.hits()) {
+    Subscription& subscription = subscriptions_[hit.id];
+    if (subscription.retained_at) consign_retained(subscription, entry, now);
+  }
+}
+
+void Dispatcher::consign_retained(Subscription& subscription, const retained::Entry& entry,
+                                  Instant now) {
+  Session& session = *subscription.session;
+  if ((subscription.no_local && entry.batch->provenance().publisher() == session.publisher) ||
+      !session.rights->allows(Action::subscribe, entry.message().topic)) {
+    return;
+  }
+  subscription.started = true;
+  const bool kept =
+      session.outbox.add({{entry.batch, entry.batch->present(), entry.born, entry.trail},
+                          {{subscription.id, protocol::run_of(0)}},
+                          true},
+                         now);
+  ++(kept ? counters_.delivered : counters_.dropped_for_client);
+  connections_.wake(session.connection);
 }
 
 /// A subscriber that asked for a looser budget, which can be met, hears nothing.
@@ -169,9 +280,9 @@ void Dispatcher::forget(const Session& session) {
 
 void Dispatcher::advance(Instant now) {
   std::erase_if(holds_, [&](const auto& entry) {
-    Outbox& outbox = entry.second.session->outbox;
-    outbox.advance(now);
-    if (outbox.backlog().holds_publishers()) return false;
+    Session& session = *entry.second.session;
+    session.outbox.advance(now);
+    if (waits_for(session)) return false;
     release(entry.second);
     return true;
   });

@@ -4,7 +4,8 @@
 
 #include <set>
 
-#include "broker/clients/subscriptions.hpp"
+#include "broker/clients/groups.hpp"
+#include "broker/retained/store.hpp"
 #include "qos/counters.hpp"
 #include "qos/retry_filter.hpp"
 #include "routing/batch_matcher.hpp"
@@ -13,19 +14,31 @@ namespace plait::broker {
 
 class Dispatcher final : public qos::Subscribers {
  public:
-  Dispatcher(Subscriptions& subscriptions, overlay::Connections& connections,
-             qos::Counters& counters, Duration publisher_memory)
+  Dispatcher(Subscriptions& subscriptions, Groups& groups, retained::Store& retained,
+             overlay::Connections& connections, qos::Counters& counters, Duration publisher_memory)
       : subscriptions_(subscriptions),
+        groups_(groups),
+        retained_(retained),
         connections_(connections),
         counters_(counters),
         matches_(subscriptions.index()),
         retries_(publisher_memory) {}
 
   void deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) override;
-  /// The same for a batch published here, which is matched against `remote` in the same pass.
-  /// Returns whether a subscriber here wanted any of it.
-  bool deliver(qos::LaneKey lane, const qos::Arrival& arrival, routing::Matches& remote,
-               Instant now);
+  /// The same for a batch published here, in two steps. It is matched against `remote` in the same
+  /// pass, and its claims follow from both.
+  std::span<const routing::Hit> match(const qos::Arrival& arrival, routing::Matches& remote);
+  void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
+
+  /// Gives a new subscription the retained messages that it wants.
+  void deliver_retained(Subscription& subscription, Instant now);
+  /// A retained message has turned up that its origin did not send here, because it did not know
+  /// of the subscriptions yet.
+  void deliver_missed(const retained::Entry& entry, bool replaces, Instant now);
+
+  /// Messages that were claimed for groups whose members here have left.
+  std::vector<qos::Arrival> take_unclaimed() { return std::exchange(unclaimed_, {}); }
+
   void report(const qos::Loss& loss, Instant now) override;
   [[nodiscard]] bool hold(qos::LaneKey lane) const override { return holders_.contains(lane); }
 
@@ -41,10 +54,16 @@ class Dispatcher final : public qos::Subscribers {
     std::set<qos::LaneKey> lanes;
   };
 
-  void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
-  /// Puts the hits among `messages` into their sessions' drafts, which the caller has to empty.
-  std::span<Session* const> draft_targets(const qos::Arrival& arrival,
-                                          const protocol::Selection& messages);
+  /// Puts the hits among `messages` into their sessions' drafts, and has `take` empty each: first
+  /// for ordinary subscriptions, then for each claim.
+  template <class Take>
+  void distribute(const qos::Arrival& arrival, const protocol::Selection& messages, Take take);
+  void draft_ordinary(const qos::Arrival& arrival, const protocol::Selection& messages);
+  void draft_claim(const qos::Arrival& arrival, GroupId group, const protocol::Selection& messages);
+  void sift(Subscription& subscription, const protocol::Batch& batch, wire::Run run);
+  [[nodiscard]] bool was_given(const Subscription& subscription, const protocol::Batch& batch,
+                               std::size_t index) const;
+  void consign_retained(Subscription& subscription, const retained::Entry& entry, Instant now);
   void draft(Subscription& subscription, wire::Run run);
   void give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
                wire::GapCause cause, Instant now);
@@ -54,12 +73,18 @@ class Dispatcher final : public qos::Subscribers {
   void release(const Hold& hold);
 
   Subscriptions& subscriptions_;
+  Groups& groups_;
+  retained::Store& retained_;
   overlay::Connections& connections_;
   qos::Counters& counters_;
   routing::BatchMatcher matcher_;
   routing::Matches matches_;
   qos::RetryFilter retries_;
+  protocol::FieldReader fields_;
   std::vector<Session*> drafted_;
+  /// The hits of each group's members, while a batch is distributed.
+  std::map<GroupId, std::vector<routing::Hit>> members_;
+  std::vector<qos::Arrival> unclaimed_;
 
   std::map<PublisherId, Hold> holds_;
   std::map<qos::LaneKey, std::size_t> holders_;

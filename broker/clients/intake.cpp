@@ -3,6 +3,9 @@
 namespace plait::broker {
 namespace {
 
+/// Keeps a Data header far below its limit.
+constexpr std::size_t max_claims = 200'000;
+
 std::size_t charge_for(const qos::Arrival& part) {
   return sizeof part + sizeof(protocol::Batch) + part.batch->size_of(part.wanted);
 }
@@ -11,31 +14,40 @@ std::size_t charge_for(const qos::Arrival& part) {
 
 Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
                routing::RemoteSummaries& summaries, qos::Outbound& outbound, Dispatcher& dispatcher,
-               overlay::Connections& connections, qos::LatencyBook& latencies,
-               qos::Counters& counters)
+               Groups& groups, retained::Store& retained, overlay::Connections& connections,
+               qos::LatencyBook& latencies, qos::Counters& counters)
     : self_(self),
       table_(table),
       outbound_(outbound),
       dispatcher_(dispatcher),
+      groups_(groups),
+      retained_(retained),
+      summaries_(summaries),
       connections_(connections),
       latencies_(latencies),
       counters_(counters),
       remote_(summaries.index()),
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
 
-void Intake::handle_publish(const Session& session, const wire::PublishT& header, ByteView records,
-                            Now now) {
+std::vector<Intake::Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
+                                                    ByteView records, Now now) {
   constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   const std::uint64_t first = header.first_sequence;
   if (header.count > protocol::max_batch_messages || first == 0 || first > max_sequence) {
     throw protocol::WireError("a batch has an impossible size or sequence");
   }
   Source& source = sources_[session.publisher];
-  source.connection = session.connection;
+  source.session = &session;
   departed_.erase(std::exchange(source.departure, 0));
+  const protocol::Selection all(protocol::run_between(0, header.count));
+  const wire::Provenance provenance(session.publisher, first, self_.id, self_.incarnation,
+                                    next_offset_, now.wall.time_since_epoch().count());
+  const auto batch = std::make_shared<protocol::Batch>(provenance, all, records);
+  // A repeated batch is vetted too, because the first refusal may never have arrived.
+  std::vector<Refused> refused = vet(session, *batch, now.steady);
   if (first < source.next_sequence) {
     if (!source.frames.contains(first)) owe_acknowledgement(session.publisher, source, first);
-    return;
+    return refused;
   }
   if (source.bytes > protocol::publish_window_total + protocol::max_body_size) {
     throw protocol::WireError("it publishes beyond its window");
@@ -44,7 +56,7 @@ void Intake::handle_publish(const Session& session, const wire::PublishT& header
     ++counters_.clients_cut_off;
     connections_.close(session.connection, wire::CloseCause::limit,
                        fmt::format("{} MiB of messages already wait here", max_waiting / MiB));
-    return;
+    return {};
   }
 
   if (first > source.next_sequence) {
@@ -53,23 +65,89 @@ void Intake::handle_publish(const Session& session, const wire::PublishT& header
   }
   const qos::Stay stay{source.stay_first,
                        source.stay_first == 0 ? Duration{} : now.steady - source.stay_began};
-  const protocol::Selection all(protocol::run_between(0, header.count));
-  const wire::Provenance provenance(session.publisher, first, self_.id, self_.incarnation,
-                                    next_offset_, now.wall.time_since_epoch().count());
-  enqueue({std::make_shared<const protocol::Batch>(provenance, all, records), all, now.steady,
-           trail_, stay});
   next_offset_ += header.count;
   source.next_sequence = first + header.count;
-  source.frames.emplace_hint(source.frames.end(), first, Unfinished{header.count, records.size()});
+
+  protocol::Selection barred;
+  for (const Refused& each : refused) barred.add(each.messages);
+  counters_.publishes_refused += barred.size();
+  const protocol::Selection taken = barred.empty() ? all : all.without(barred);
+  if (taken.empty()) {
+    owe_acknowledgement(session.publisher, source, first);
+    return refused;
+  }
+  if (batch->retains()) batch->set_time(retained_.stamp(*batch));
+  enqueue({batch, taken, now.steady, trail_, stay});
+  source.frames.emplace_hint(source.frames.end(), first, Unfinished{taken.size(), records.size()});
   source.bytes += records.size();
+  return refused;
+}
+
+std::vector<Intake::Refused> Intake::vet(const Session& session, const protocol::Batch& batch,
+                                         Instant now) {
+  std::vector<Refused> refused;
+  const Rights& rights = *session.rights;
+  if (rights.unrestricted() && !batch.retains()) return refused;
+  const auto refuse = [&](std::size_t index, wire::RefusalCause cause, const auto& explain) {
+    if (!refused.empty() && refused.back().cause == cause &&
+        protocol::end_of(refused.back().messages) == index) {
+      refused.back().messages = protocol::run_between(refused.back().messages.first(), index + 1);
+    } else {
+      refused.push_back({protocol::run_of(index), cause, explain()});
+    }
+  };
+  std::string_view topic;
+  bool allowed = false;
+  std::size_t reserved = 0;
+  batch.present().for_each([&](std::size_t index) {
+    const protocol::MessageView message = batch.message(index);
+    if (std::exchange(topic, message.topic) != message.topic) {
+      allowed = rights.allows(Action::publish, topic);
+    }
+    if (!allowed) {
+      refuse(index, wire::RefusalCause::not_authorized,
+             [&] { return rights.denial(Action::publish, topic); });
+    } else if (message.retain && !retained_.reserve(message, reserved, now)) {
+      refuse(index, wire::RefusalCause::limit, [&] {
+        return fmt::format("the broker has its limit of {} KiB of retained messages",
+                           retained_.limit() / KiB);
+      });
+    }
+  });
+  return refused;
+}
+
+void Intake::hand_back(qos::Arrival arrival, GroupId group) {
+  arrival.claims = std::make_shared<const qos::Claims>(qos::Claims{{{group, arrival.wanted}}});
+  hand_back(arrival);
+}
+
+/// They start again from here, under identities of their own, so that no filter of repeats drops
+/// them.
+void Intake::hand_back(const qos::Arrival& arrival) {
+  for (const auto& [group, messages] : arrival.claims->groups) {
+    const wire::Provenance provenance(PublisherId{static_cast<std::uint64_t>(self_.incarnation)},
+                                      next_handed_back_, self_.id, self_.incarnation, next_offset_,
+                                      arrival.batch->provenance().time_ns());
+    Bytes records;
+    arrival.batch->append_records(records, messages);
+    const protocol::Selection all(protocol::run_between(0, messages.size()));
+    enqueue({.batch = std::make_shared<const protocol::Batch>(provenance, all, records),
+             .wanted = all,
+             .born = arrival.born,
+             .trail = trail_,
+             .claims = std::make_shared<const qos::Claims>(qos::Claims{{{group, all}}, true})});
+    next_handed_back_ += all.size();
+    next_offset_ += all.size();
+    counters_.handed_back += all.size();
+  }
 }
 
 void Intake::enqueue(const qos::Arrival& arrival) {
   for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
-    std::deque<qos::Arrival>& queue = queues_[part.lane];
-    queue.push_back(
-        {arrival.batch, std::move(part.selection), arrival.born, arrival.trail, arrival.stay});
-    waiting_ += charge_for(queue.back());
+    qos::Arrival& queued = queues_[part.lane].emplace_back(arrival);
+    queued.wanted = std::move(part.selection);
+    waiting_ += charge_for(queued);
   }
 }
 
@@ -86,6 +164,7 @@ void Intake::handle_table_change() {
 }
 
 void Intake::admit(Instant now) {
+  for (const qos::Arrival& unclaimed : dispatcher_.take_unclaimed()) hand_back(unclaimed);
   for (auto at = queues_.begin(); at != queues_.end();) {
     auto& [id, queue] = *at;
     const qos::LaneKey lane{self_.incarnation, id};
@@ -98,19 +177,56 @@ void Intake::admit(Instant now) {
     for (; !queue.empty() && (terms.timely || !held()); queue.pop_front()) {
       qos::Arrival& part = queue.front();
       part.terms = terms;
-      if (dispatcher_.deliver(lane, part, remote_, now)) {
+      if (route(lane, part, now)) {
         if (page == nullptr) page = &latencies_.page({spec.policy.pattern, self_.name});
         page->add(part, now);
       }
-      outbound_.push(id, part, remote_.hits(), now);
       finish(part);
     }
     at = queue.empty() ? queues_.erase(at) : std::next(at);
   }
 }
 
+bool Intake::route(qos::LaneKey lane, qos::Arrival& part, Instant now) {
+  if (part.wanted.size() > 1 && part.wanted.size() * summaries_.shares() > max_claims) {
+    qos::Arrival early = part;
+    qos::Arrival late = part;
+    late.wanted = part.wanted.without_first(part.wanted.size() / 2);
+    early.wanted = part.wanted.without(late.wanted);
+    const bool wanted_early = route(lane, early, now);
+    return route(lane, late, now) || wanted_early;
+  }
+  const std::span<const routing::Hit> local = dispatcher_.match(part, remote_);
+  qos::ClaimsByBroker claims = groups_.assign(lane.lane, part, local, remote_.hits());
+  const bool handed_back = part.for_groups_only();
+  if (handed_back) {
+    counters_.dropped_for_group += part.wanted.size();
+    for (const auto& [broker, claimed] : claims) {
+      counters_.dropped_for_group -= claimed.groups.begin()->second.size();
+    }
+  }
+  auto own = claims.extract(self_.id);
+  if (own) part.claims = std::make_shared<const qos::Claims>(std::move(own.mapped()));
+  if (own || !handed_back) dispatcher_.hand_out(lane, part, now);
+  outbound_.push(lane.lane, part, remote_.hits(), claims, now);
+  if (part.batch->retains() && !handed_back) retain(part, now);
+  return !local.empty();
+}
+
+void Intake::retain(const qos::Arrival& part, Instant now) {
+  part.wanted.for_each([&](std::size_t index) {
+    if (!part.batch->message(index).retain) return;
+    retained::Entry entry = retained::Entry::of(part, index);
+    entry.audience = outbound_.audience(index);
+    if (retained_.merge(std::move(entry), now) == retained::Store::Outcome::no_room) {
+      ++counters_.retained_dropped;
+    }
+  });
+}
+
 void Intake::finish(const qos::Arrival& part) {
   waiting_ -= charge_for(part);
+  if (part.for_groups_only()) return;
   counters_.published += part.wanted.size();
   const wire::Provenance& provenance = part.batch->provenance();
   const auto found = sources_.find(provenance.publisher());
@@ -132,16 +248,12 @@ void Intake::owe_acknowledgement(PublisherId publisher, Source& source,
 }
 
 void Intake::acknowledge() {
-  constexpr std::size_t per_frame = 100'000;
   for (const PublisherId publisher : owed_) {
     const auto found = sources_.find(publisher);
     if (found == sources_.end()) continue;
     Source& source = found->second;
-    for (std::span<const std::uint64_t> rest = source.to_acknowledge; !rest.empty();) {
-      const auto some = rest.first(std::min(rest.size(), per_frame));
-      rest = rest.subspan(some.size());
-      connections_.send(source.connection,
-                        wire::PublishedT{.first_sequences = {some.begin(), some.end()}});
+    if (source.session != nullptr && !source.to_acknowledge.empty()) {
+      source.session->edge->handle_acknowledged(*source.session, source.to_acknowledge);
     }
     source.to_acknowledge.clear();
   }
@@ -156,6 +268,7 @@ void Intake::handle_departure(PublisherId publisher, bool may_return) {
     sources_.erase(found);
     return;
   }
+  found->second.session = nullptr;
   found->second.departure = ++departures_;
   departed_.emplace(departures_, publisher);
   if (departed_.size() > max_departed) {

@@ -19,13 +19,24 @@ class Intake {
   /// Publishers without a session whose sequences are remembered.
   static constexpr std::size_t max_departed = 100'000;
 
-  Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
-         qos::Outbound& outbound, Dispatcher& dispatcher, overlay::Connections& connections,
-         qos::LatencyBook& latencies, qos::Counters& counters);
+  /// Consecutive messages of a batch that are not published.
+  struct Refused {
+    wire::Run messages;
+    wire::RefusalCause cause;
+    std::string reason;
+  };
 
-  /// Throws WireError.
-  void handle_publish(const Session& session, const wire::PublishT& header, ByteView records,
-                      Now now);
+  Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
+         qos::Outbound& outbound, Dispatcher& dispatcher, Groups& groups, retained::Store& retained,
+         overlay::Connections& connections, qos::LatencyBook& latencies, qos::Counters& counters);
+
+  /// The batch is acknowledged to the session's edge in a later step of the turn at the earliest,
+  /// also if all of it is refused. Throws WireError, or may close the session's connection.
+  std::vector<Refused> handle_publish(Session& session, const wire::PublishT& header,
+                                      ByteView records, Now now);
+  /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
+  void hand_back(const qos::Arrival& arrival);
+  void hand_back(qos::Arrival arrival, GroupId group);
   /// The session is over. If the client `may_return`, it will repeat what was not acknowledged.
   void handle_departure(PublisherId publisher, bool may_return);
   /// Topics may have changed lanes.
@@ -44,7 +55,8 @@ class Intake {
   };
 
   struct Source {
-    ConnectionId connection{};
+    /// Null once it is over.
+    Session* session = nullptr;
     std::uint64_t next_sequence = 1;
     /// Where and when its sequences last skipped some, which another broker had acknowledged.
     std::uint64_t stay_first = 0;
@@ -57,6 +69,10 @@ class Intake {
     std::uint64_t departure = 0;
   };
 
+  std::vector<Refused> vet(const Session& session, const protocol::Batch& batch, Instant now);
+  /// Returns whether a subscriber here wanted any of it.
+  bool route(qos::LaneKey lane, qos::Arrival& part, Instant now);
+  void retain(const qos::Arrival& part, Instant now);
   void enqueue(const qos::Arrival& arrival);
   void finish(const qos::Arrival& part);
   void owe_acknowledgement(PublisherId publisher, Source& source, std::uint64_t first_sequence);
@@ -65,6 +81,9 @@ class Intake {
   qos::LaneTable& table_;
   qos::Outbound& outbound_;
   Dispatcher& dispatcher_;
+  Groups& groups_;
+  retained::Store& retained_;
+  const routing::RemoteSummaries& summaries_;
   overlay::Connections& connections_;
   qos::LatencyBook& latencies_;
   qos::Counters& counters_;
@@ -79,6 +98,8 @@ class Intake {
   std::map<LaneId, std::deque<qos::Arrival>> queues_;
   std::size_t waiting_ = 0;
   std::uint64_t next_offset_ = 0;
+  /// Of what this broker publishes on behalf of groups.
+  std::uint64_t next_handed_back_ = 1;
 };
 
 }  // namespace plait::broker

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t client_write_size = 192 * KiB;
 
 void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
-  const auto& [batch, wanted, born, trail, stay, terms] = consignment.arrival;
+  const auto& [batch, wanted, born, trail, stay, terms, claims] = consignment.arrival;
   protocol::begin_frame(
       out,
       wire::DeliverT{.serial = serial,
@@ -17,7 +17,8 @@ void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out
                      .targets = consignment.targets,
                      .path = *trail,
                      .age_us = protocol::to_micros(now - born),
-                     .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0},
+                     .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0,
+                     .retained = consignment.retained},
       batch->size_of(wanted));
   batch->append_records(out, wanted);
 }

@@ -117,6 +117,50 @@ void Outbox::consume(std::uint64_t serial, Instant now) {
   if (backlog_.bytes() < buffer_) push_deferred(now);
 }
 
+std::vector<qos::Arrival> Outbox::held_for(SubscriptionId id, std::uint64_t serial,
+                                           std::size_t skip_in_first) const {
+  std::vector<qos::Arrival> held;
+  for (std::uint64_t at = std::max(serial, consumed_ + 1); at - consumed_ <= items_.size(); ++at) {
+    const auto* consignment = std::get_if<Consignment>(&items_[at - consumed_ - 1]);
+    if (consignment == nullptr) continue;
+    protocol::Selection messages;
+    for (const wire::Target& target : consignment->targets) {
+      if (target.subscription() == id) messages.add(target.run());
+    }
+    if (at == serial) messages = messages.without_first(skip_in_first);
+    if (!messages.empty()) held.emplace_back(consignment->arrival).wanted = std::move(messages);
+  }
+  return held;
+}
+
+void Outbox::censor(const std::function<bool(std::string_view)>& allowed, Instant now) {
+  const auto emptied = [&](Item& item) {
+    auto* consignment = std::get_if<Consignment>(&item);
+    if (consignment == nullptr) return false;
+    qos::Arrival& arrival = consignment->arrival;
+    protocol::Selection kept;
+    arrival.wanted.for_each([&](std::size_t index) {
+      if (allowed(arrival.batch->message(index).topic)) kept.add(protocol::run_of(index));
+    });
+    if (kept.size() == arrival.wanted.size()) return false;
+    backlog_.discard(charge_for(item), now);
+    for (const wire::Target& target : std::exchange(consignment->targets, {})) {
+      const auto part = kept.within(target.run().first(), protocol::end_of(target.run()));
+      for (const wire::Run run : part.runs()) {
+        consignment->targets.emplace_back(target.subscription(), run);
+      }
+    }
+    arrival.wanted = std::move(kept);
+    if (!arrival.wanted.empty()) backlog_.add(charge_for(item), now);
+    return arrival.wanted.empty();
+  };
+  auto end = items_.begin() + static_cast<std::ptrdiff_t>(written_ - consumed_);
+  for (auto at = end; at != items_.end(); ++at) {
+    if (!emptied(*at)) std::iter_swap(end++, at);
+  }
+  items_.erase(end, items_.end());
+}
+
 bool Outbox::rewind(std::uint64_t serial) {
   if (serial < consumed_ || serial > written_) return false;
   written_ = serial;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <tuple>
 #include <variant>
@@ -22,6 +23,8 @@ struct Consignment {
   /// `wanted` is everything that a target names.
   qos::Arrival arrival;
   std::vector<wire::Target> targets;
+  /// It is from the store of retained messages.
+  bool retained = false;
 };
 
 class Outbox {
@@ -46,6 +49,12 @@ class Outbox {
   void consume(std::uint64_t serial, Instant now);
   /// Goes on after `serial`, and returns false if it cannot.
   bool rewind(std::uint64_t serial);
+
+  /// The messages for a subscription in the unconsumed items from `serial` on.
+  [[nodiscard]] std::vector<qos::Arrival> held_for(SubscriptionId id, std::uint64_t serial,
+                                                   std::size_t skip_in_first) const;
+  /// Takes out of the unwritten items the messages whose topics are not `allowed`.
+  void censor(const std::function<bool(std::string_view)>& allowed, Instant now);
 
   /// The connection has taken all that was written.
   void handle_drained(Instant now) { backlog_.handle_arrival(now); }

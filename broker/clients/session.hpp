@@ -3,23 +3,34 @@
 
 #include <map>
 
+#include "broker/access/rights.hpp"
+#include "broker/clients/edge.hpp"
 #include "broker/clients/outbox.hpp"
 #include "routing/match_index.hpp"
 
 namespace plait::broker {
 
+enum class Presence : std::uint8_t {
+  connected,
+  /// It is expected back at once, so publishers still wait for it.
+  interrupted,
+  /// It holds no publisher up, and messages that promise at most once are not kept for it.
+  away
+};
+
+/// It must not move while it has subscriptions or has published.
 struct Session {
+  Edge* edge;
   PublisherId publisher;
-  std::uint64_t secret;
+  RightsPtr rights;
   /// For logs; printable.
   std::string name;
   Outbox outbox;
 
   /// None while the client is away.
   ConnectionId connection{};
-  Instant left_at = never;
-  /// The connection's count of bytes sent, when it was last checked for a heartbeat.
-  std::uint64_t bytes_checked = 0;
+  /// Changed through the Switchboard.
+  Presence presence = Presence::connected;
 
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
   /// Its share of the batch that is being handed out.

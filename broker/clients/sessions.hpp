@@ -1,62 +1,90 @@
-// The life of clients' sessions: opened or resumed by a hello, kept for a while without a
-// connection, and ended by the client, by time, or for being stuck.
+// The edge of the native protocol. A session is opened or resumed by a hello, kept for a while
+// without a connection, and ended by the client, by time, or for being stuck.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "broker/clients/intake.hpp"
+#include "broker/clients/admission.hpp"
+#include "broker/clients/switchboard.hpp"
 
 namespace plait::broker {
 
-class Sessions {
+class Sessions final : public Edge {
  public:
   Sessions(const config::NodeOptions& options, const overlay::Self& self,
-           overlay::Connections& connections, overlay::Effects& effects,
-           Subscriptions& subscriptions, Dispatcher& dispatcher, Intake& intake,
-           qos::Counters& counters)
+           overlay::Connections& connections, overlay::Effects& effects, Admission& admission,
+           Switchboard& switchboard, qos::Counters& counters)
       : options_(options),
         self_(self),
         connections_(connections),
         effects_(effects),
-        subscriptions_(subscriptions),
-        dispatcher_(dispatcher),
-        intake_(intake),
+        admission_(admission),
+        switchboard_(switchboard),
         counters_(counters) {}
 
-  /// Welcomes the client or closes the connection. Throws WireError.
-  void handle_hello(ConnectionId connection, const wire::ClientHelloT& hello, Instant now);
+  /// Welcomes the client or closes the connection, perhaps after a verdict. Throws WireError.
+  void handle_hello(ConnectionId connection, wire::ClientHelloT hello, Instant now);
+  void handle_verdict(ConnectionId connection, const Admission::Verdict& verdict, Instant now);
   void handle_closed(ConnectionId connection, Instant now);
   /// The client has said that it will not be back.
   void handle_farewell(Session& session) { end(session, false); }
+  /// The users or the rules have changed.
+  void handle_reload(Instant now);
   /// Tells every client, now and as it connects, which patterns have lanes.
   void set_lanes(std::vector<std::string> patterns);
 
-  void advance(Instant now);
-  [[nodiscard]] Instant next_deadline() const { return sessions_.empty() ? never : review_at_; }
+  void handle_confirmed(Session& session, SubscriptionId id,
+                        const std::vector<std::string>& unreachable) override;
+  void handle_acknowledged(Session& session,
+                           std::span<const std::uint64_t> first_sequences) override;
+  void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
 
-  /// Null before the hello.
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return clients_.empty() ? never : review_at_; }
+
+  /// Null before the welcome.
   Session* find(ConnectionId connection);
   [[nodiscard]] std::size_t connected() const { return by_connection_.size(); }
   /// Every connected client has been sent all that it is due.
   [[nodiscard]] bool flushed() const;
 
  private:
-  void detach(Session& session, Instant now);
+  struct Client {
+    Session session;
+    std::uint64_t secret;
+    Instant left_at = never;
+    /// The connection's count of bytes sent, when it was last checked for a heartbeat.
+    std::uint64_t bytes_checked = 0;
+    /// False once a subscription was revoked: if word of that was lost, a new session tells it.
+    bool resumable = true;
+  };
+
+  struct Greeting {
+    wire::ClientHelloT hello;
+    std::uint16_t version;
+  };
+
+  /// Returns whether the session goes on. Otherwise there is none of that name any more.
+  bool resume(Client& old, const wire::ClientHelloT& hello, const RightsPtr& rights, Instant now);
+  void welcome(ConnectionId connection, const Greeting& greeting, const RightsPtr& rights,
+               Instant now);
+  void detach(Client& client, Instant now);
   void end(Session& session, bool may_return);
-  void review(Session& session, Instant now);
-  void keep_alive(Session& session, const overlay::Connection& connection, Instant now);
+  void review(Client& client, Instant now);
+  void keep_alive(Client& client, const overlay::Connection& connection, Instant now);
 
   const config::NodeOptions& options_;
   const overlay::Self& self_;
   overlay::Connections& connections_;
   overlay::Effects& effects_;
-  Subscriptions& subscriptions_;
-  Dispatcher& dispatcher_;
-  Intake& intake_;
+  Admission& admission_;
+  Switchboard& switchboard_;
   qos::Counters& counters_;
 
-  std::map<PublisherId, Session> sessions_;
-  boost::unordered_flat_map<ConnectionId, Session*> by_connection_;
+  /// Those that wait for a verdict.
+  std::map<ConnectionId, Greeting> greetings_;
+  std::map<PublisherId, Client> clients_;
+  boost::unordered_flat_map<ConnectionId, Client*> by_connection_;
   Bytes lanes_frame_;
   Instant review_at_;
 };

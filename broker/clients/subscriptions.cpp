@@ -2,62 +2,86 @@
 
 #include <ranges>
 
+#include "protocol/refusal.hpp"
 #include "protocol/topic.hpp"
 
 namespace plait::broker {
 
-void Subscriptions::subscribe(Session& session, wire::SubscribeT request) {
-  const SubscriptionId id = request.id;
-  if (id == SubscriptionId::none) throw protocol::WireError("a subscription has no id");
-  auto held = session.subscriptions.find(id);
-  if (held == session.subscriptions.end()) {
-    try {
-      held = session.subscriptions.emplace(id, add(session, std::move(request))).first;
-    } catch (const protocol::InputError& error) {
-      connections_.send(session.connection, wire::SubscribedT{.id = id, .error = error.what()});
-      return;
-    }
+Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wanted) {
+  if (size() >= limit_) {
+    throw protocol::Refusal(wire::RefusalCause::limit,
+                            fmt::format("the broker has its limit of {} subscriptions", limit_));
   }
-  Subscription& subscription = slots_[held->second];
+  Subscription subscription{.session = &session,
+                            .id = id,
+                            .interest = std::move(wanted.interest),
+                            .budget = wanted.budget,
+                            .no_local = wanted.no_local,
+                            .at_most_once = wanted.at_most_once};
+  const auto& [pattern, filter] = subscription.interest;
+  protocol::check_pattern(pattern);
+  if (!wanted.group.empty()) {
+    subscription.group = protocol::group_id(wanted.group, pattern);
+    summary_.shares().check_room({subscription.group, subscription.interest});
+  }
+  screen(subscription);
+  if (!filter.empty()) subscription.filter = protocol::Filter::compile(filter);
+  if (subscription.budget) summary_.add({pattern, *subscription.budget});
+
+  if (subscription.group == GroupId::none) summary_.interests().add(subscription.interest);
+  count_member(subscription, 1);
+  const routing::MatchIndex::Id slot = index_.add(pattern, subscription.filter);
+  if (slot >= slots_.size()) slots_.resize(slot + 1);
+  session.subscriptions.emplace(id, slot);
+  return slots_[slot] = std::move(subscription);
+}
+
+/// A member of a group would swallow the messages that it may not see, and a budget would steer
+/// them, so those two need the right to the whole pattern.
+void Subscriptions::screen(Subscription& subscription) {
+  const Rights& rights = *subscription.session->rights;
+  const std::string& pattern = subscription.interest.pattern;
+  subscription.screened = !rights.allows(Action::subscribe, pattern);
+  if (subscription.screened && (subscription.group != GroupId::none || subscription.budget ||
+                                !rights.allows_part(Action::subscribe, pattern))) {
+    rights.require(Action::subscribe, pattern);
+  }
+}
+
+void Subscriptions::remove(Subscription& subscription) {
+  if (subscription.budget) summary_.remove({subscription.interest.pattern, *subscription.budget});
+  if (subscription.group == GroupId::none) summary_.interests().remove(subscription.interest);
+  count_member(subscription, -1);
+  index_.remove(subscription.session->subscriptions.extract(subscription.id).mapped());
+  subscription = {};
+}
+
+Subscription* Subscriptions::find(const Session& session, SubscriptionId id) {
+  const auto held = session.subscriptions.find(id);
+  return held == session.subscriptions.end() ? nullptr : &slots_[held->second];
+}
+
+void Subscriptions::count_member(const Subscription& subscription, int members) {
+  if (subscription.group == GroupId::none) return;
+  summary_.shares().count({subscription.group, subscription.interest}, members,
+                          subscription.session->presence == Presence::connected ? members : 0);
+}
+
+void Subscriptions::set_presence(Session& session, Presence presence) {
+  for (const auto& [id, slot] : session.subscriptions) count_member(slots_[slot], -1);
+  session.presence = presence;
+  for (const auto& [id, slot] : session.subscriptions) count_member(slots_[slot], 1);
+}
+
+void Subscriptions::request_confirmation(Subscription& subscription) {
   if (subscription.ticket != 0) return;
   subscription.ticket = ++tickets_;
-  unconfirmed_.push_back({held->second, subscription.ticket, 0});
+  unconfirmed_.push_back(
+      {subscription.session->subscriptions.at(subscription.id), subscription.ticket, 0});
   // While confirmations are held up, a client that comes and goes must not grow the queue.
   if (unconfirmed_.size() > 2 * size() + 1024) {
     std::erase_if(unconfirmed_, [&](const Unconfirmed& entry) { return obsolete(entry); });
   }
-}
-
-routing::MatchIndex::Id Subscriptions::add(Session& session, wire::SubscribeT request) {
-  if (size() >= limit_) {
-    throw protocol::InputError(fmt::format("the broker has its limit of {} subscriptions", limit_));
-  }
-  protocol::check_pattern(request.pattern);
-  auto filter = request.filter.empty() ? nullptr : protocol::Filter::compile(request.filter);
-  Subscription subscription{.session = &session,
-                            .id = request.id,
-                            .interest = {std::move(request.pattern), std::move(request.filter)}};
-  if (request.budget_us != 0) subscription.budget = protocol::from_micros(request.budget_us);
-  summary_.add(subscription.interest, subscription.budget);
-
-  const routing::MatchIndex::Id slot = index_.add(subscription.interest.pattern, std::move(filter));
-  if (slot >= slots_.size()) slots_.resize(slot + 1);
-  slots_[slot] = std::move(subscription);
-  return slot;
-}
-
-void Subscriptions::unsubscribe(Session& session, SubscriptionId id) {
-  if (const auto held = session.subscriptions.extract(id)) remove(held.mapped());
-}
-
-void Subscriptions::unsubscribe_all(Session& session) {
-  for (const auto& [id, slot] : std::exchange(session.subscriptions, {})) remove(slot);
-}
-
-void Subscriptions::remove(routing::MatchIndex::Id slot) {
-  const Subscription subscription = std::exchange(slots_[slot], {});
-  summary_.remove(subscription.interest, subscription.budget);
-  index_.remove(slot);
 }
 
 bool Subscriptions::obsolete(const Unconfirmed& entry) const {
@@ -72,16 +96,16 @@ void Subscriptions::confirm(Instant now) {
   versioned_ = tickets_;
 
   const std::uint64_t known = unconfirmed_.empty() ? 0 : confirmations_.confirm(now);
-  std::optional<wire::SubscribedT> answer;
+  std::optional<std::vector<std::string>> unreachable;
   for (; !unconfirmed_.empty() && unconfirmed_.front().version <= known; unconfirmed_.pop_front()) {
     if (obsolete(unconfirmed_.front())) continue;
     Subscription& subscription = slots_[unconfirmed_.front().slot];
     subscription.ticket = 0;
     subscription.started = true;
     subscription.confirmed_at = std::min(subscription.confirmed_at, now);
-    if (!answer) answer = {.unreachable = confirmations_.unreachable()};
-    answer->id = subscription.id;
-    connections_.send(subscription.session->connection, *answer);
+    if (!unreachable) unreachable = confirmations_.unreachable();
+    Session& session = *subscription.session;
+    session.edge->handle_confirmed(session, subscription.id, *unreachable);
   }
   if (unconfirmed_.empty()) confirmations_.stop();
 }

@@ -10,12 +10,34 @@
 
 namespace plait::broker {
 
+/// What a client asks for.
+struct Wanted {
+  routing::Interest interest;
+  std::optional<Duration> budget{};
+  /// The name of a shared group, or empty.
+  std::string group{};
+  /// It is given the retained messages as it starts. A member of a group never is.
+  bool retained = true;
+  /// Not what its own session publishes.
+  bool no_local = false;
+  /// Its client takes everything at most once, so nothing is kept while that is away.
+  bool at_most_once = false;
+};
+
 struct Subscription {
   /// Null in a free slot.
   Session* session = nullptr;
   SubscriptionId id{};
   routing::Interest interest;
   std::optional<Duration> budget;
+  std::shared_ptr<const protocol::Filter> filter;
+  GroupId group{};
+  bool no_local = false;
+  bool at_most_once = false;
+  /// Its user may see only some topics of its pattern, so each message is checked.
+  bool screened = false;
+  /// The retained store's count of changes when it was given what that held, if it was.
+  std::optional<std::uint64_t> retained_at;
 
   /// It has been confirmed or been sent a message, so it is owed word of any loss.
   bool started = false;
@@ -24,6 +46,8 @@ struct Subscription {
   BudgetNews budget_news;
   /// Names its place in the queue for confirmation, or is 0.
   std::uint64_t ticket = 0;
+  /// When it last had its turn in its group.
+  std::uint64_t last_turn = 0;
   /// Where in its session's draft it last got a target.
   std::size_t last_target = 0;
 };
@@ -31,16 +55,21 @@ struct Subscription {
 class Subscriptions {
  public:
   Subscriptions(std::size_t limit, routing::OwnSummary& summary,
-                routing::Confirmations& confirmations, overlay::Connections& connections)
-      : limit_(limit),
-        summary_(summary),
-        confirmations_(confirmations),
-        connections_(connections) {}
+                routing::Confirmations& confirmations)
+      : limit_(limit), summary_(summary), confirmations_(confirmations) {}
 
-  /// Answers at once if it refuses, and otherwise in confirm().
-  void subscribe(Session& session, wire::SubscribeT request);
-  void unsubscribe(Session& session, SubscriptionId id);
-  void unsubscribe_all(Session& session);
+  /// The session does not hold `id`. Throws InputError, which may be a Refusal.
+  Subscription& add(Session& session, SubscriptionId id, Wanted wanted);
+  void remove(Subscription& subscription);
+  /// Null if the session does not hold it. Valid until the next `add`.
+  Subscription* find(const Session& session, SubscriptionId id);
+
+  /// Its edge is told once every reachable broker knows of it, also if it was told before.
+  void request_confirmation(Subscription& subscription);
+  /// Tells the overlay whether the session's shared groups can count on it.
+  void set_presence(Session& session, Presence presence);
+  /// Throws Refusal unless its session's rights allow it, and notes whether to check each message.
+  static void screen(Subscription& subscription);
 
   /// Call in every turn once the broker is ready, after the summary's changes are announced.
   void confirm(Instant now);
@@ -59,15 +88,12 @@ class Subscriptions {
     std::uint64_t version;
   };
 
-  /// Throws InputError.
-  routing::MatchIndex::Id add(Session& session, wire::SubscribeT request);
-  void remove(routing::MatchIndex::Id slot);
+  void count_member(const Subscription& subscription, int members);
   [[nodiscard]] bool obsolete(const Unconfirmed& entry) const;
 
   std::size_t limit_;
   routing::OwnSummary& summary_;
   routing::Confirmations& confirmations_;
-  overlay::Connections& connections_;
 
   routing::MatchIndex index_;
   std::vector<Subscription> slots_;

@@ -105,6 +105,8 @@ class Server {
   }
 
   void carry_out(const overlay::Log& line) { log_(line); }
+  template <class Other>
+  void carry_out(const Other& /*effect*/) {}
   void carry_out(const overlay::Writable& writable) {
     connections_.want_output(writable.connection);
   }

@@ -43,6 +43,11 @@ class Broker : public Host {
   void carry_out(overlay::Writable& effect) { mark_writable(effect.connection); }
   void carry_out(overlay::Close& effect) { close(effect.connection, std::move(effect.farewell)); }
   void carry_out(overlay::Log& line);
+  /// Simulated clients keep to their windows, and a simulated password is its own hash.
+  static void carry_out(overlay::Reading& /*effect*/) {}
+  void carry_out(overlay::CheckPassword& check) {
+    node_->handle_password(check.connection, check.password == check.hash, now());
+  }
 
   std::unique_ptr<broker::Node> node_;
   bool shutdown_asked_ = false;

@@ -79,6 +79,19 @@ TEST_CASE("silence is suspected within two round trips where a budget is at stak
   CHECK(link.near.latency(link.now) >= 90ms);
 }
 
+TEST_CASE("answers that waited out this broker's own stall are no samples, however late it reads") {
+  ProbedLink link;
+  link.delay = 50ms;
+  link.watched = true;
+  link.run_for(2s);
+  link.now += 200ms;
+  link.near.handle_stall(link.now);
+  link.far.handle_stall(link.now);
+  link.now += 10ms;
+  link.run_for(1ms);
+  CHECK(link.near.round_trip().estimate() == 100ms);
+}
+
 TEST_CASE("a report tells bad news at once and holds good news down, longer after each flap") {
   const RoundTrip round_trip = settled_at(20ms);
   LinkReport report;

@@ -1,0 +1,83 @@
+#include "broker/access/rights.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "protocol/ids.hpp"
+#include "protocol/refusal.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::broker {
+namespace {
+
+bool applies_to(const config::Rule& rule, std::string_view user) {
+  return std::ranges::any_of(rule.users, [&](const std::string& named) {
+    return named == user || (named == config::every_user && user != protocol::anonymous_user);
+  });
+}
+
+/// A user's name is one plain level, so it can neither widen the pattern nor move it.
+std::string pattern_for(const config::Rule& rule, std::string_view user) {
+  std::vector<std::string_view> levels;
+  for (protocol::Levels walk(rule.pattern); const auto level = walk.next();) {
+    levels.push_back(*level == config::user_level ? user : *level);
+  }
+  return fmt::to_string(fmt::join(levels, "/"));
+}
+
+}  // namespace
+
+Rights::Rights(Login login, const config::Access& access)
+    : login_(std::move(login)), unrestricted_(!access.enforced()) {
+  for (const config::Rule& rule : access.rules) {
+    if (!applies_to(rule, login_.user)) continue;
+    for (const Action action : rule.actions) {
+      grants_.push_back({action, rule.allow, pattern_for(rule, login_.user)});
+    }
+  }
+}
+
+bool Rights::any(Action action, bool allow, Relation holds, std::string_view pattern) const {
+  return std::ranges::any_of(grants_, [&](const Grant& grant) {
+    return grant.action == action && grant.allow == allow && holds(grant.pattern, pattern);
+  });
+}
+
+bool Rights::allows(Action action, std::string_view pattern) const {
+  return unrestricted_ || (any(action, true, protocol::covers, pattern) &&
+                           !any(action, false, protocol::overlap, pattern));
+}
+
+bool Rights::allows_part(Action action, std::string_view pattern) const {
+  return unrestricted_ || (any(action, true, protocol::overlap, pattern) &&
+                           !any(action, false, protocol::covers, pattern));
+}
+
+bool Rights::allows_anywhere(Action action) const {
+  return unrestricted_ || std::ranges::any_of(grants_, [&](const Grant& grant) {
+           return grant.allow && grant.action == action && allows_part(action, grant.pattern);
+         });
+}
+
+std::string Rights::denial(Action action, std::string_view pattern) const {
+  // In the order of the enumeration.
+  constexpr std::array verbs{"publish to", "subscribe to", "administer"};
+  return fmt::format(
+      "user {} may not {} {}{}", protocol::quote(login_.user),
+      verbs.at(static_cast<std::size_t>(action)),
+      allows_part(action, pattern) && pattern.find_first_of("+#") != std::string_view::npos
+          ? "all of "
+          : "",
+      protocol::quote(pattern));
+}
+
+void Rights::require(Action action, std::string_view pattern) const {
+  if (!allows(action, pattern)) {
+    throw protocol::Refusal(wire::RefusalCause::not_authorized, denial(action, pattern));
+  }
+}
+
+}  // namespace plait::broker

@@ -1,0 +1,51 @@
+#include "broker/clients/switchboard.hpp"
+
+namespace plait::broker {
+
+void Switchboard::subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now) {
+  Subscription* subscription = subscriptions_.find(session, id);
+  if (subscription == nullptr) {
+    const bool retained = wanted.retained && wanted.group.empty();
+    subscription = &subscriptions_.add(session, id, std::move(wanted));
+    if (retained) dispatcher_.deliver_retained(*subscription, now);
+  }
+  subscriptions_.request_confirmation(*subscription);
+}
+
+void Switchboard::unsubscribe(Session& session, SubscriptionId id, Untaken untaken) {
+  Subscription* subscription = subscriptions_.find(session, id);
+  if (subscription == nullptr) return;
+  if (subscription->group != GroupId::none) {
+    for (qos::Arrival& held : session.outbox.held_for(id, untaken.serial, untaken.taken)) {
+      intake_.hand_back(std::move(held), subscription->group);
+    }
+  }
+  subscriptions_.remove(*subscription);
+}
+
+void Switchboard::set_rights(Session& session, RightsPtr rights, Instant now) {
+  session.rights = std::move(rights);
+  for (auto next = session.subscriptions.begin(); next != session.subscriptions.end();) {
+    const auto [id, slot] = *next++;
+    try {
+      Subscriptions::screen(subscriptions_[slot]);
+    } catch (const protocol::InputError& error) {
+      unsubscribe(session, id, {session.outbox.written() + 1});
+      session.edge->handle_revoked(session, id, error.what());
+    }
+  }
+  if (session.rights->unrestricted()) return;
+  session.outbox.censor(
+      [&](std::string_view topic) { return session.rights->allows(Action::subscribe, topic); },
+      now);
+}
+
+void Switchboard::end(Session& session, Untaken untaken, bool may_return) {
+  while (!session.subscriptions.empty()) {
+    unsubscribe(session, session.subscriptions.begin()->first, untaken);
+  }
+  dispatcher_.forget(session);
+  intake_.handle_departure(session.publisher, may_return);
+}
+
+}  // namespace plait::broker

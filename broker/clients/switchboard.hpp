@@ -1,0 +1,43 @@
+// What an edge does with a session besides publishing, whatever its protocol.
+#pragma once
+
+#include "broker/clients/intake.hpp"
+
+namespace plait::broker {
+
+/// Where in an outbox the messages begin that the client's application never got: those of its
+/// shared groups go to other members from there on.
+struct Untaken {
+  std::uint64_t serial = 0;
+  /// Of a subscription's messages in that item, this many were taken.
+  std::size_t taken = 0;
+};
+
+class Switchboard {
+ public:
+  Switchboard(Subscriptions& subscriptions, Dispatcher& dispatcher, Intake& intake)
+      : subscriptions_(subscriptions), dispatcher_(dispatcher), intake_(intake) {}
+
+  /// The edge hears when it is confirmed. For an id that the session holds, that is all it does.
+  /// Throws InputError, which may be a Refusal.
+  void subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now);
+  /// Its messages stay in the outbox, for the edge to skip or to write.
+  void unsubscribe(Session& session, SubscriptionId id, Untaken untaken);
+
+  void set_presence(Session& session, Presence presence) {
+    subscriptions_.set_presence(session, presence);
+  }
+  /// Ends the subscriptions that `rights` forbid, and withdraws unwritten messages that they do.
+  void set_rights(Session& session, RightsPtr rights, Instant now);
+
+  /// Call before a session is destroyed. If its client `may_return`, that will repeat the batches
+  /// which were not acknowledged.
+  void end(Session& session, Untaken untaken, bool may_return);
+
+ private:
+  Subscriptions& subscriptions_;
+  Dispatcher& dispatcher_;
+  Intake& intake_;
+};
+
+}  // namespace plait::broker

@@ -1,0 +1,40 @@
+// Which of some messages a broker is to give to a member of which shared group. The origin decides,
+// so that of all the brokers with members, exactly one does.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "protocol/selection.hpp"
+
+namespace plait::qos {
+
+struct Claims {
+  std::map<GroupId, protocol::Selection> groups;
+  /// A member has handed the messages back. Every other subscriber has had them already.
+  bool exclusive = false;
+
+  /// Null if there are none. Throws WireError.
+  static std::shared_ptr<const Claims> from_wire(const wire::DestinationT& destination) {
+    if (destination.claims.empty()) return nullptr;
+    std::map<GroupId, std::vector<wire::Run>> runs;
+    for (const wire::Claim& claim : destination.claims) runs[claim.group()].push_back(claim.run());
+    Claims claims{.exclusive = destination.claims_only};
+    for (const auto& [group, listed] : runs) {
+      claims.groups.emplace(group, protocol::Selection::from_wire(listed));
+    }
+    return std::make_shared<const Claims>(std::move(claims));
+  }
+
+  void to_wire(wire::DestinationT& destination) const {
+    destination.claims_only = exclusive;
+    for (const auto& [group, messages] : groups) {
+      for (const wire::Run run : messages.runs()) destination.claims.emplace_back(group, run);
+    }
+  }
+};
+
+using ClaimsPtr = std::shared_ptr<const Claims>;
+using ClaimsByBroker = std::map<BrokerId, Claims>;
+
+}  // namespace plait::qos
