@@ -16,6 +16,8 @@ if(PLAIT_SANITIZERS)
                       -fno-omit-frame-pointer)
   # This check opens a pipe, so it reports a sound object once descriptors have run out.
   add_compile_options(-fno-sanitize=vptr)
+  # Asio has fences that the thread sanitizer does not model, beside locks that it does.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${PLAIT_SANITIZERS})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
