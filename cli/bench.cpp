@@ -72,28 +72,26 @@ Exit run_bench(const Arguments& arguments) {
 }  // namespace
 
 Command bench_command() {
-  return {
-      .name = "bench",
-      .summary = "Measure throughput and latency, and check that nothing is lost",
-      .details =
-          "Every subscriber gets every message. Without --rate the queues are kept full, so\n"
-          "the latency is mostly waiting in them. It fails if a message is lost, doubled or\n"
-          "reordered.",
-      .syntax = {{},
-                 {{"publishers", "N", "Connections that publish", "1"},
-                  {"subscribers", "N", "Connections that subscribe", "1"},
-                  {"size", "BYTES", "The size of a payload", "128"},
-                  {"count", "N", "Messages in all (default 2000000, or 5 seconds of --rate)"},
-                  {"rate", "N", "Messages a second in all"},
-                  {"topic", "TOPIC", "The topic (default bench/ and a random word)"},
-                  broker_option,
-                  {"sub-broker", "HOST:PORT", "Another broker for the subscribers"},
-                  wait_option,
-                  {"compare-nats", "", "Start brokers and nats-server on loopback, and compare"},
-                  {"rounds", "N", "How often to repeat the comparison (default 5)"},
-                  {"json", "", "Print one JSON object"}}},
-      .examples = {"plait bench --subscribers 4 --rate 50000", "plait bench --compare-nats"},
-      .run = run_bench};
+  return {.name = "bench",
+          .summary = "Measure throughput and latency, and check that nothing is lost",
+          .details =
+              "Every subscriber gets every message. Without --rate the queues are kept full, so\n"
+              "the latency is mostly waiting in them. It fails if a message is lost, doubled or\n"
+              "reordered.",
+          .syntax = with_connection_options(
+              {{},
+               {{"publishers", "N", "Connections that publish", "1"},
+                {"subscribers", "N", "Connections that subscribe", "1"},
+                {"size", "BYTES", "The size of a payload", "128"},
+                {"count", "N", "Messages in all (default 2000000, or 5 seconds of --rate)"},
+                {"rate", "N", "Messages a second in all"},
+                {"topic", "TOPIC", "The topic (default bench/ and a random word)"},
+                {"sub-broker", "HOST:PORT", "Another broker for the subscribers"},
+                {"compare-nats", "", "Start brokers and nats-server on loopback, and compare"},
+                {"rounds", "N", "How often to repeat the comparison (default 5)"},
+                {"json", "", "Print one JSON object"}}}),
+          .examples = {"plait bench --subscribers 4 --rate 50000", "plait bench --compare-nats"},
+          .run = run_bench};
 }
 
 }  // namespace plait::cli

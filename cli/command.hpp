@@ -36,6 +36,8 @@ Command sub_command();
 Command status_command();
 Command route_command();
 Command topic_command();
+Command certs_command();
+Command passwd_command();
 Command bench_command();
 Command lab_command();
 Command sim_command();

@@ -37,11 +37,30 @@ struct ValueAsJson {
   }
 };
 
+std::string bytes_member(std::string_view name, std::string_view bytes) {
+  if (protocol::is_utf8(bytes)) return fmt::format(R"("{}":{})", name, json_string(bytes));
+  return fmt::format(R"("{}_base64":"{}")", name, base64(bytes));
+}
+
+/// Those that the message has, each after a comma.
+std::string property_members(const Message& message) {
+  std::string members;
+  const auto add = [&](std::string_view name, std::optional<std::string_view> value) {
+    if (value) members += ',' + bytes_member(name, *value);
+  };
+  add("content_type", message.content_type());
+  add("response_topic", message.response_topic());
+  add("correlation", message.correlation_data());
+  if (const auto expiry = message.expiry())
+    members += fmt::format(R"(,"expiry_s":{})", expiry->count());
+  if (message.payload_is_utf8()) members += R"(,"payload_is_utf8":true)";
+  return members;
+}
+
 }  // namespace
 
 std::string payload_member(std::string_view payload) {
-  if (protocol::is_utf8(payload)) return R"("payload":)" + json_string(payload);
-  return fmt::format(R"("payload_base64":"{}")", base64(payload));
+  return bytes_member("payload", payload);
 }
 
 std::string value_json(const AttributeValue& value) {
@@ -56,9 +75,10 @@ std::string message_json(const Message& message) {
   std::vector<std::string> path;
   for (const std::string& broker : message.path()) path.push_back(json_string(broker));
   return fmt::format(
-      R"({{"topic":{},{},"attributes":{{{}}},"origin":{},"path":[{}],"latency_ms":{}}})",
+      R"({{"topic":{},{},"attributes":{{{}}},"origin":{},"path":[{}],"latency_ms":{},"retained":{}{}}})",
       json_string(message.topic()), payload_member(message.payload()), fmt::join(attributes, ","),
-      json_string(message.origin()), fmt::join(path, ","), protocol::to_millis(message.latency()));
+      json_string(message.origin()), fmt::join(path, ","), protocol::to_millis(message.latency()),
+      message.retained(), property_members(message));
 }
 
 }  // namespace plait::cli

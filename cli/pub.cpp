@@ -67,19 +67,43 @@ config::RecordReader open_input(const Arguments& arguments) {
   return {path, format, table, tell};
 }
 
+std::chrono::seconds parse_expiry(std::string_view text) {
+  const Duration expiry = protocol::parse_duration(text);
+  if (expiry < 1s || expiry % 1s != 0s)
+    throw protocol::InputError("expected whole seconds, from 1s");
+  return std::chrono::floor<std::chrono::seconds>(expiry);
+}
+
+PublishOptions publish_options(const Arguments& arguments) {
+  const auto given = [&](std::string_view option) -> std::optional<std::string_view> {
+    if (!arguments.has(option)) return std::nullopt;
+    return arguments.text(option);
+  };
+  PublishOptions options{.retain = arguments.has("retain"),
+                         .content_type = given("content-type"),
+                         .response_topic = given("response-topic"),
+                         .correlation_data = given("correlation")};
+  if (options.response_topic) arguments.parsed("response-topic", protocol::check_topic);
+  if (arguments.has("expiry")) options.expiry = arguments.parsed("expiry", parse_expiry);
+  return options;
+}
+
 /// Publishes on one topic. It waits as long as a broker asks it to, but not for one that is away.
 class TopicWriter {
  public:
   explicit TopicWriter(const Arguments& arguments)
       : topic_(arguments.text("TOPIC")),
         attributes_(attributes_from(arguments)),
+        options_(publish_options(arguments)),
         patience_(arguments.parsed("timeout", protocol::parse_duration)),
         pacer_(pacer_from(arguments)),
         client_(client_options(arguments, "pub")) {}
 
   void write(std::string_view payload) {
     if (pacer_) std::this_thread::sleep_until(pacer_->next(std::chrono::steady_clock::now()));
-    persist([&](Duration wait) { return client_.try_publish(topic_, payload, attributes_, wait); });
+    persist([&](Duration wait) {
+      return client_.try_publish(topic_, payload, attributes_, wait, options_);
+    });
     ++written_;
   }
 
@@ -107,6 +131,8 @@ class TopicWriter {
     const Instant now = std::chrono::steady_clock::now();
     if (now < next_look_) return;
     next_look_ = now + 100ms;
+    // For a refusal to throw while the input goes on.
+    std::ignore = client_.flush(0s);
     if (client_.unacknowledged() == 0 || client_.connection().connected) {
       away_since_ = never;
       return;
@@ -122,6 +148,7 @@ class TopicWriter {
 
   std::string_view topic_;
   std::vector<Attribute> attributes_;
+  PublishOptions options_;
   Duration patience_;
   std::optional<Pacer> pacer_;
   Client client_;
@@ -166,24 +193,28 @@ Command pub_command() {
       .details =
           "With no MESSAGE and no --file it reads standard input. A table gives one JSON\n"
           "object a row. It exits with 0 once the broker has acknowledged everything.",
-      .syntax = {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
-                 {{"file", "FILE", "Plain lines, JSON Lines (.jsonl) or a table (.csv, .tsv)"},
-                  {.name = "attr",
-                   .value = "NAME=VALUE",
-                   .help = "An attribute: a number, true, false or text. Can be repeated",
-                   .repeats = true},
-                  {.name = "text-attr",
-                   .value = "NAME=VALUE",
-                   .help = "An attribute that is text, whatever it spells",
-                   .repeats = true},
-                  {"rate", "N", "Messages a second"},
-                  {"format", "FORMAT", "lines, jsonl, csv or tsv, whatever the file's extension"},
-                  {"separator", "CHARACTER", "What separates a table's cells, if it is misjudged"},
-                  {"header", "LINE", "The line of a table's column names, if it is misjudged"},
-                  {"decimal", "MARK", "point or comma, in a table's numbers"},
-                  {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"},
-                  broker_option,
-                  wait_option}},
+      .syntax = with_connection_options(
+          {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
+           {{"file", "FILE", "Plain lines, JSON Lines (.jsonl) or a table (.csv, .tsv)"},
+            {.name = "attr",
+             .value = "NAME=VALUE",
+             .help = "An attribute: a number, true, false or text. Can be repeated",
+             .repeats = true},
+            {.name = "text-attr",
+             .value = "NAME=VALUE",
+             .help = "An attribute that is text, whatever it spells",
+             .repeats = true},
+            {"retain", "", "Keep it for later subscribers; an empty MESSAGE deletes what is kept"},
+            {"content-type", "TYPE", "What the payload is, such as application/json"},
+            {"response-topic", "TOPIC", "Where an answer should be published"},
+            {"correlation", "TEXT", "For the answer to carry"},
+            {"expiry", "DURATION", "How long it may be kept, in whole seconds"},
+            {"rate", "N", "Messages a second"},
+            {"format", "FORMAT", "lines, jsonl, csv or tsv, whatever the file's extension"},
+            {"separator", "CHARACTER", "What separates a table's cells, if it is misjudged"},
+            {"header", "LINE", "The line of a table's column names, if it is misjudged"},
+            {"decimal", "MARK", "point or comma, in a table's numbers"},
+            {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"}}}),
       .examples = {R"(plait pub flights/uk '{"altitude": 2900}' --attr source=radar)",
                    "plait pub flights/uk --file positions.csv --rate 500",
                    "tail -f app.log | plait pub logs/app"},

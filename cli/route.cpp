@@ -22,14 +22,12 @@ Exit run_route(const Arguments& arguments) {
 Command route_command() {
   return {.name = "route",
           .summary = "Show the paths that a topic takes to another broker, and why",
-          .syntax = {{{"TOPIC"}},
-                     {{.name = "to",
-                       .value = "BROKER",
-                       .help = "The name of the destination",
-                       .required = true},
-                      {"json", "", "Print one JSON object"},
-                      broker_option,
-                      wait_option}},
+          .syntax = with_connection_options({{{"TOPIC"}},
+                                             {{.name = "to",
+                                               .value = "BROKER",
+                                               .help = "The name of the destination",
+                                               .required = true},
+                                              {"json", "", "Print one JSON object"}}}),
           .examples = {"plait route flights/uk --to tokyo"},
           .run = run_route};
 }

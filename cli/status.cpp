@@ -17,7 +17,7 @@ Exit run_status(const Arguments& arguments) {
 Command status_command() {
   return {.name = "status",
           .summary = "Show the overlay's brokers and links, as one broker sees them",
-          .syntax = {{}, {{"json", "", "Print one JSON object"}, broker_option, wait_option}},
+          .syntax = with_connection_options({{}, {{"json", "", "Print one JSON object"}}}),
           .examples = {"plait status --broker 127.0.0.1:7400"},
           .run = run_status};
 }

@@ -10,6 +10,7 @@
 #include "cli/stop_signal.hpp"
 #include "client/gaps.hpp"
 #include "protocol/expression/filter.hpp"
+#include "protocol/ids.hpp"
 #include "protocol/limits.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
@@ -131,6 +132,12 @@ Exit run_sub(const Arguments& arguments) {
     tell("budget: " + to_string(notice));
   };
   if (arguments.has("budget")) options.budget = arguments.parsed("budget", qos::parse_budget);
+  options.retained = !arguments.has("no-retained");
+  if (arguments.has("group")) {
+    options.group = arguments.text("group");
+    arguments.parsed("group",
+                     [&](std::string_view name) { return protocol::group_id(name, pattern); });
+  }
   if (arguments.has("where")) {
     options.filter = arguments.parsed("where", protocol::Filter::compile)->text();
   }
@@ -139,15 +146,20 @@ Exit run_sub(const Arguments& arguments) {
   catch_stop_signals();
   Subscription subscription = client.subscribe(pattern, std::move(options));
   if (!await_confirmation(subscription)) return Exit::done;
-  for (; wanted > 0 && printer.open() && !stop_requested(); --wanted) {
-    std::optional<Message> message = subscription.next(0s);
-    if (!message) {
-      printer.flush();
-      message = await_message(subscription, gaps, idle);
+  try {
+    for (; wanted > 0 && printer.open() && !stop_requested(); --wanted) {
+      std::optional<Message> message = subscription.next(0s);
+      if (!message) {
+        printer.flush();
+        message = await_message(subscription, gaps, idle);
+      }
+      if (!message) break;
+      gaps.flush_if_due();
+      printer.print(*message);
     }
-    if (!message) break;
-    gaps.flush_if_due();
-    printer.print(*message);
+  } catch (const Error&) {
+    printer.flush();
+    throw;
   }
   printer.flush();
   return Exit::done;
@@ -162,14 +174,15 @@ Command sub_command() {
       .details =
           "In a pattern + stands for one level and # for the rest. It says \"subscribed\" on\n"
           "standard error once every reachable broker knows, and reports any gap there.",
-      .syntax = {{{"PATTERN"}},
-                 {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
-                  {"budget", "DURATION", "Ask for this latency from every origin"},
-                  {"count", "N", "End after this many messages"},
-                  {"idle", "DURATION", "End after this long without a message"},
-                  {"json", "", "Print topic, payload, attributes, origin, path and latency_ms"},
-                  broker_option,
-                  wait_option}},
+      .syntax = with_connection_options(
+          {{{"PATTERN"}},
+           {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
+            {"budget", "DURATION", "Ask for this latency from every origin"},
+            {"group", "NAME", "Share the messages with the group's other members"},
+            {"no-retained", "", "Skip the retained messages"},
+            {"count", "N", "End after this many messages"},
+            {"idle", "DURATION", "End after this long without a message"},
+            {"json", "", "Print topic, payload, attributes, properties, path and more"}}}),
       .examples = {R"(plait sub 'flights/#' --where "altitude < 3000 AND callsign LIKE 'DLH%'")",
                    "plait sub 'logs/+' --json --idle 5s", "plait sub 'prices/#' --budget 50ms"},
       .run = run_sub};

@@ -56,14 +56,13 @@ Command topic_command() {
           "ACTION is set, list or rm. `set` changes the fields that it is given, over those of "
           "the\n"
           "settings files, and `rm` undoes it. Each prints the policies that are then in force.",
-      .syntax = {{{"ACTION"}, {"PATTERN", false}},
-                 {{"budget", "DURATION", "The latency to hold, or none"},
-                  {"routing", "MODE", "direct, best, reactive, multipath or adaptive"},
-                  {"paths", "N", "How many paths carry a copy under multipath"},
-                  {"delivery", "KIND", "reliable or timely"},
-                  {"json", "", "Print a JSON array"},
-                  broker_option,
-                  wait_option}},
+      .syntax = with_connection_options(
+          {{{"ACTION"}, {"PATTERN", false}},
+           {{"budget", "DURATION", "The latency to hold, or none"},
+            {"routing", "MODE", "direct, best, reactive, multipath or adaptive"},
+            {"paths", "N", "How many paths carry a copy under multipath"},
+            {"delivery", "KIND", "reliable or timely"},
+            {"json", "", "Print a JSON array"}}}),
       .examples = {"plait topic set 'flights/#' --budget 50ms",
                    "plait topic set 'video/+' --budget 150ms --delivery timely", "plait topic list",
                    "plait topic rm 'flights/#'"},

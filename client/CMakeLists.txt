@@ -1,4 +1,4 @@
-plait_layer(client USES protocol PUBLIC Threads::Threads)
+plait_layer(client USES protocol PUBLIC Threads::Threads PRIVATE OpenSSL::SSL)
 target_include_directories(plait_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 # What applications link: the same code, with nothing but <plait/...> on their include path.

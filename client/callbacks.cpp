@@ -45,10 +45,6 @@ void Callbacks::post(ConnectionEvent event) {
   if (options_.on_connection) post_report(std::move(event));
 }
 
-void Callbacks::post(const Error& error) {
-  post_report(error);
-}
-
 void Callbacks::post_report(Report report) {
   if (stopping_) return;
   if (reports_.size() >= max_waiting_reports) {
@@ -87,35 +83,27 @@ void Callbacks::run_report(Lock& lock) {
     post(Error(fmt::format("a slow callback cost {} connection events and errors", dropped)));
   }
   lock.unlock();
-  const auto* event = std::get_if<ConnectionEvent>(&next);
-  const std::optional<Error> error =
-      event != nullptr ? call_guarded("on_connection", options_.on_connection, *event)
-                       : std::get<Error>(next);
-  if (error) report(*error);
+  if (const auto* event = std::get_if<ConnectionEvent>(&next)) {
+    if (const auto error = call_guarded("on_connection", options_.on_connection, *event))
+      report(*error);
+  } else {
+    report(*std::get<std::shared_ptr<const Error>>(next));
+  }
   lock.lock();
 }
 
 void Callbacks::run_item(Lock& lock) {
   MailboxPtr mailbox = std::move(due_.front());
   due_.pop_front();
-  Inbox::Item item = mailbox->inbox.pop();
   running_ = mailbox.get();
-  lock.unlock();
-
-  MessageCursor* messages = item.fresh_messages();
-  for (; messages != nullptr && !messages->done() && mailbox->active;
-       messages = item.fresh_messages()) {
-    const auto error = call_guarded("a message handler", mailbox->on_message, messages->next());
-    if (error) report(*error);
-  }
-  if (const auto error = messages == nullptr ? notify(*mailbox, item) : std::nullopt)
-    report(*error);
-
-  lock.lock();
+  const bool singly =
+      mailbox->inbox.in_group() && mailbox->inbox.front().fresh_messages() != nullptr;
+  const std::optional<std::size_t> finished =
+      singly ? hand_over_one(mailbox, lock) : hand_over_item(*mailbox, lock);
   running_ = nullptr;
   awaited_ = false;
   if (mailbox->active) {
-    mailbox->inbox.finish(item.weight, steady_now());
+    if (finished) mailbox->inbox.finish(*finished, steady_now());
     return;
   }
   // Its handle may be gone, which makes this the last reference.
@@ -123,6 +111,37 @@ void Callbacks::run_item(Lock& lock) {
   lock.unlock();
   mailbox.reset();
   lock.lock();
+}
+
+std::optional<std::size_t> Callbacks::hand_over_item(Mailbox& mailbox, Lock& lock) const {
+  Inbox::Item item = mailbox.inbox.pop();
+  lock.unlock();
+  MessageCursor* messages = item.fresh_messages();
+  for (; messages != nullptr && !messages->done() && mailbox.active;
+       messages = item.fresh_messages()) {
+    const auto error = call_guarded("a message handler", mailbox.on_message, messages->next());
+    if (error) report(*error);
+  }
+  if (const auto error = messages == nullptr ? notify(mailbox, item) : std::nullopt) report(*error);
+  lock.lock();
+  return item.weight;
+}
+
+/// The rest of the frame stays in the inbox, where unsubscribing finds it to give it back.
+std::optional<std::size_t> Callbacks::hand_over_one(const MailboxPtr& mailbox, Lock& lock) {
+  auto& messages = std::get<MessageCursor>(mailbox->inbox.front().content);
+  const Message message = messages.next();
+  std::optional<std::size_t> finished;
+  if (messages.done()) {
+    finished = mailbox->inbox.pop().weight;
+  } else {
+    due_.push_front(mailbox);
+  }
+  lock.unlock();
+  if (const auto error = call_guarded("a message handler", mailbox->on_message, message))
+    report(*error);
+  lock.lock();
+  return finished;
 }
 
 void Callbacks::wait_until_idle(Lock& lock, const Mailbox& mailbox) {

@@ -2,6 +2,7 @@
 // time with the client's lock released. Unless it says otherwise, a method needs that lock held.
 #pragma once
 
+#include <concepts>
 #include <deque>
 #include <functional>
 
@@ -26,7 +27,10 @@ class Callbacks {
   /// The mailbox has one more item.
   void post(const MailboxPtr& mailbox);
   void post(ConnectionEvent event);
-  void post(const Error& error);
+  template <std::derived_from<Error> Kind>
+  void post(const Kind& error) {
+    post_report(std::make_shared<const Kind>(error));
+  }
   /// Takes back all that was posted for the mailbox.
   void withdraw(const MailboxPtr& mailbox);
 
@@ -45,11 +49,14 @@ class Callbacks {
   static std::optional<Error> notify(const Mailbox& mailbox, const Inbox::Item& item);
 
  private:
-  using Report = std::variant<ConnectionEvent, Error>;
+  using Report = std::variant<ConnectionEvent, std::shared_ptr<const Error>>;
 
   void post_report(Report report);
   void run_report(Lock& lock);
   void run_item(Lock& lock);
+  /// Each releases the lock while the application runs, and returns the weight that it finished.
+  std::optional<std::size_t> hand_over_item(Mailbox& mailbox, Lock& lock) const;
+  std::optional<std::size_t> hand_over_one(const MailboxPtr& mailbox, Lock& lock);
 
   const ClientOptions& options_;
   /// In order of arrival. A null stands for the next of reports_.

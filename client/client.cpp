@@ -1,11 +1,14 @@
 #include <random>
 #include <thread>
+#include <utility>
 
 #include <plait/client.hpp>
 
 #include "client/core.hpp"
 #include "client/driver.hpp"
 #include "protocol/attributes.hpp"
+#include "protocol/properties.hpp"
+#include "protocol/text.hpp"
 
 namespace plait {
 namespace {
@@ -34,15 +37,36 @@ ByteView encode_attributes(AttributeList attributes) {
   return encoded;
 }
 
+Bytes encode_options(const PublishOptions& options, std::string_view payload) {
+  protocol::Properties properties{options.content_type, options.response_topic,
+                                  options.correlation_data};
+  if (options.expiry) {
+    if (!std::in_range<std::uint32_t>(options.expiry->count())) {
+      throw protocol::InputError("an expiry is from 0 to 4294967295 seconds");
+    }
+    properties.expiry.emplace(static_cast<std::uint32_t>(options.expiry->count()));
+  }
+  if (options.payload_is_utf8) {
+    if (!protocol::is_utf8(payload))
+      throw protocol::InputError("payload_is_utf8 is set, but the payload is not UTF-8");
+    properties.payload_is_utf8 = true;
+  }
+  return protocol::encode_properties(properties);
+}
+
+std::shared_ptr<client::Core> make_core(ClientOptions options) {
+  std::unique_ptr<client::Transport> transport = client::make_tcp_transport();
+  if (options.tls) transport = client::make_tls_transport(std::move(transport), *options.tls);
+  return std::make_shared<client::Core>(std::move(options), std::move(transport), fresh_seed());
+}
+
 }  // namespace
 
 /// Owns the two threads. The core is shared, as subscriptions and a callback may outlive the
 /// client.
 class Client::Threads {
  public:
-  explicit Threads(ClientOptions options)
-      : core(std::make_shared<client::Core>(std::move(options), client::make_tcp_transport(),
-                                            fresh_seed())) {}
+  explicit Threads(ClientOptions options) : core(make_core(std::move(options))) {}
   Threads(const Threads&) = delete;
   Threads& operator=(const Threads&) = delete;
 
@@ -88,14 +112,21 @@ Client::~Client() {
   if (threads_) threads_->core->close_unattended();
 }
 
-void Client::publish(std::string_view topic, std::string_view payload, AttributeList attributes) {
-  std::ignore = try_publish(topic, payload, attributes, forever);
+void Client::publish(std::string_view topic, std::string_view payload, AttributeList attributes,
+                     const PublishOptions& options) {
+  std::ignore = try_publish(topic, payload, attributes, forever, options);
 }
 
 bool Client::try_publish(std::string_view topic, std::string_view payload, AttributeList attributes,
-                         Duration timeout) {
+                         Duration timeout, const PublishOptions& options) {
   return with_public_errors([&] {
-    return threads_->core->publish({topic, encode_attributes(attributes), payload}, timeout);
+    const Bytes properties = encode_options(options, payload);
+    return threads_->core->publish({.topic = topic,
+                                    .attributes = encode_attributes(attributes),
+                                    .payload = payload,
+                                    .properties = properties,
+                                    .retain = options.retain},
+                                   timeout);
   });
 }
 

@@ -7,10 +7,15 @@
 
 namespace plait::client {
 
+Refused describe(const PublishRefused& refused) {
+  return Refused{fmt::format("the broker refused {} message{}: {}", refused.count,
+                             refused.count == 1 ? "" : "s", refused.reason)};
+}
+
 Core::Core(ClientOptions options, std::unique_ptr<Transport> transport, std::uint64_t seed)
     : options_(std::move(options)),
       transport_(std::move(transport)),
-      session_(options_.name, seed) {
+      session_(options_.name, seed, {options_.user, options_.password}) {
   if (options_.brokers.empty()) throw protocol::InputError("the list of brokers is empty");
   for (const std::string& broker : options_.brokers) {
     brokers_.push_back({protocol::Address::parse(broker), "no answer"});
@@ -22,10 +27,11 @@ void Core::wait_for_first_connection() {
   if (options_.connect_timeout <= Duration::zero()) return;
   Lock lock(mutex_);
   const bool settled = wait_for(changed_, lock, options_.connect_timeout, [&] {
-    return ever_connected_ ||
+    return ever_connected_ || rejected() ||
            (!options_.wait_for_broker && !timed_out_ && refusals_ >= brokers_.size());
   });
   if (ever_connected_) return;
+  check_not_rejected();
   const std::string within =
       settled ? "" : " within " + protocol::format_duration(options_.connect_timeout);
   throw ConnectionError(
@@ -50,6 +56,10 @@ void Core::check_running() const {
   if (phase_ != Phase::running) throw ClientClosed("the client is closed");
 }
 
+void Core::check_not_rejected() const {
+  if (rejected()) throw AuthenticationError(rejection_);
+}
+
 bool Core::must_not_wait() const {
   return !session_.connected() && callbacks_.caller_is_awaited();
 }
@@ -64,6 +74,7 @@ bool Core::publish(const protocol::MessageView& message, Duration timeout) {
   Lock lock(mutex_);
   const bool taken = wait_for(changed_, lock, timeout, [&] {
     check_running();
+    check_not_rejected();
     if (session_.try_publish(message)) return true;
     if (timeout > Duration::zero() && must_not_wait()) {
       throw ConnectionError("not published: the subscription ended while no broker was reachable");
@@ -77,8 +88,11 @@ bool Core::publish(const protocol::MessageView& message, Duration timeout) {
 bool Core::flush(Duration timeout) {
   Lock lock(mutex_);
   const std::uint64_t mark = session_.flush_mark();
-  wait_for(changed_, lock, timeout,
-           [&] { return session_.flushed(mark) || phase_ >= Phase::leaving || must_not_wait(); });
+  wait_for(changed_, lock, timeout, [&] {
+    return session_.flushed(mark) || phase_ >= Phase::leaving || must_not_wait() || rejected();
+  });
+  if (refused_) throw describe(*std::exchange(refused_, std::nullopt));
+  if (!session_.flushed(mark) && phase_ == Phase::running) check_not_rejected();
   return session_.flushed(mark);
 }
 
@@ -97,11 +111,12 @@ std::string Core::request(std::string_view command, const RequestArguments& argu
   const RequestId id = session_.request(std::string(command), std::move(flat));
   wake_writer();
   wait_for(changed_, lock, timeout,
-           [&] { return answers_.contains(id) || phase_ != Phase::running; });
+           [&] { return answers_.contains(id) || phase_ != Phase::running || rejected(); });
   const auto node = answers_.extract(id);
   if (node.empty()) {
     session_.cancel(id);
     check_running();
+    check_not_rejected();
     throw ConnectionError(fmt::format("request {}: no answer within {}", protocol::quote(command),
                                       protocol::format_duration(timeout)));
   }
@@ -118,11 +133,14 @@ std::string Core::request(std::string_view command, const RequestArguments& argu
 MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
                            SubscribeOptions options) {
   if (options.budget) protocol::check_budget(*options.budget);
-  SubscriptionSpec spec{std::string(pattern), std::exchange(options.filter, {}),
-                        options.budget.value_or(Duration::zero())};
+  SubscriptionSpec spec{.pattern = std::string(pattern),
+                        .filter = std::exchange(options.filter, {}),
+                        .budget = options.budget.value_or(Duration::zero()),
+                        .group = options.group,
+                        .retained = options.retained};
   check_subscription(spec);
   MailboxPtr mailbox(new Mailbox{spec.pattern, std::move(on_message), std::move(options),
-                                 mailboxes_.make_inbox()});
+                                 mailboxes_.make_inbox(!spec.group.empty())});
   const Lock lock(mutex_);
   check_running();
   mailboxes_.open(mailbox, std::move(spec));
@@ -133,8 +151,9 @@ MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
 bool Core::wait_confirmed(Mailbox& mailbox, Duration timeout) {
   Lock lock(mutex_);
   wait_for(mailbox.changed, lock, timeout,
-           [&] { return !mailbox.active || session_.confirmed(mailbox.id); });
+           [&] { return !mailbox.active || session_.confirmed(mailbox.id) || rejected(); });
   if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
+  if (mailbox.active) check_not_rejected();
   return session_.confirmed(mailbox.id);
 }
 
@@ -146,7 +165,7 @@ std::vector<std::string> Core::unreachable(const Mailbox& mailbox) {
 std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
   if (mailbox.on_message) throw BadInput("a subscription with a message handler cannot be pulled");
   Inbox& inbox = mailbox.inbox;
-  const auto ready = [&] { return !mailbox.active || !inbox.empty(); };
+  const auto ready = [&] { return !mailbox.active || !inbox.empty() || rejected(); };
   std::optional<Instant> deadline;
   Lock lock(mutex_);
   while (true) {
@@ -156,6 +175,7 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
     }
     if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
     if (!mailbox.active) return std::nullopt;
+    if (inbox.empty()) throw AuthenticationError(rejection_);
 
     if (MessageCursor* messages = inbox.front().fresh_messages()) {
       std::optional<Message> message = messages->next();
@@ -193,7 +213,7 @@ CloseResult Core::close(Duration timeout) {
     mailboxes_.end_all();
     wake_writer();
     changed_.notify_all();
-    wait_for(changed_, lock, timeout, [&] { return session_.unacknowledged() == 0; });
+    wait_for(changed_, lock, timeout, [&] { return session_.unacknowledged() == 0 || rejected(); });
     phase_ = Phase::leaving;
     transport_->wake();
   }

@@ -15,6 +15,9 @@
 
 namespace plait::client {
 
+/// One line for the application.
+Refused describe(const PublishRefused& refused);
+
 class Core {
  public:
   /// Throws InputError.
@@ -56,9 +59,13 @@ class Core {
     protocol::Address address;
     /// Why the last attempt failed.
     std::string failure;
+    bool rejected = false;
   };
 
   void check_running() const;
+  /// Whether the last attempt at every broker failed for want of trust.
+  [[nodiscard]] bool rejected() const { return !rejection_.empty(); }
+  void check_not_rejected() const;
   /// A callback must not wait for a broker that may never return while unsubscribe() waits for it.
   [[nodiscard]] bool must_not_wait() const;
   /// Call after anything that may have given the session something to write.
@@ -79,6 +86,9 @@ class Core {
 
   std::vector<Broker> brokers_;
   ConnectionEvent connection_;
+  std::string rejection_;
+  /// The messages that were refused since flush() last said so, and why the first was.
+  std::optional<PublishRefused> refused_;
   bool ever_connected_ = false;
   /// How many attempts failed outright, and whether any timed out instead.
   std::size_t refusals_ = 0;

@@ -11,7 +11,8 @@ Delivery::Delivery(wire::DeliverT& header, ByteView records, Instant now)
       path(std::move(header.path)),
       age(protocol::from_micros(header.age_us)),
       expiry(header.shelf_life_us == 0 ? never
-                                       : now - age + protocol::from_micros(header.shelf_life_us)) {}
+                                       : now - age + protocol::from_micros(header.shelf_life_us)),
+      retained(header.retained) {}
 
 MessageCursor::MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted)
     : wanted_(std::move(wanted)) {
@@ -21,8 +22,7 @@ MessageCursor::MessageCursor(std::shared_ptr<const Delivery> delivery, protocol:
 std::optional<Gap> MessageCursor::expire(Instant now) {
   const Delivery& delivery = *message_.delivery_;
   if (done() || now <= delivery.expiry) return std::nullopt;
-  const std::size_t left =
-      wanted_.within(wanted_.runs()[run_].first() + taken_of_run_, wanted_.end()).size();
+  const std::size_t left = wanted_.within(next_index(), wanted_.end()).size();
   run_ = wanted_.runs().size();
   return make_gap(wire::GapCause::expired, left,
                   delivery.path.empty() ? "" : delivery.path.front());
@@ -30,7 +30,7 @@ std::optional<Gap> MessageCursor::expire(Instant now) {
 
 const Message& MessageCursor::next() {
   const wire::Run run = wanted_.runs()[run_];
-  message_.index_ = run.first() + taken_of_run_;
+  message_.index_ = next_index();
   if (++taken_of_run_ == run.count()) {
     ++run_;
     taken_of_run_ = 0;
@@ -39,6 +39,7 @@ const Message& MessageCursor::next() {
   message_.topic_ = view.topic;
   message_.attributes_ = view.attributes;
   message_.payload_ = view.payload;
+  message_.properties_ = view.properties;
   return message_;
 }
 

@@ -23,6 +23,7 @@ struct Delivery {
   Duration age;
   /// When timely messages are too old to hand to the application.
   Instant expiry;
+  bool retained;
 };
 
 /// `for (MessageCursor cursor(delivery, wanted); !cursor.done();) use(cursor.next());`
@@ -32,6 +33,8 @@ class MessageCursor {
   MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted);
 
   [[nodiscard]] bool done() const { return run_ == wanted_.runs().size(); }
+  /// How many next() has given, while it is not done.
+  [[nodiscard]] std::size_t taken() const { return wanted_.within(0, next_index()).size(); }
   /// Valid until the next call.
   const Message& next();
 
@@ -40,6 +43,10 @@ class MessageCursor {
   std::optional<Gap> expire(Instant now);
 
  private:
+  [[nodiscard]] std::size_t next_index() const {
+    return wanted_.runs()[run_].first() + taken_of_run_;
+  }
+
   protocol::Selection wanted_;
   std::size_t run_ = 0;
   std::size_t taken_of_run_ = 0;

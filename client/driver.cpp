@@ -63,7 +63,7 @@ void Driver::handle(const Transport::Event& event, Instant now) {
                         },
                         [&](Transport::Received got) { session_.handle_bytes(got.bytes, now); },
                         [&](Transport::Written) { link_ = Link::idle; },
-                        [&](const Transport::Broken& broken) { give_up(broken.reason, now); }},
+                        [&](const Transport::Broken& broken) { give_up(broken, now); }},
              event);
   take_events(now);
 }
@@ -71,7 +71,7 @@ void Driver::handle(const Transport::Event& event, Instant now) {
 void Driver::advance(Instant now) {
   if (now >= attempt_deadline_) {
     core_.timed_out_ = true;
-    give_up("no answer", now);
+    give_up({"no answer"}, now);
   }
   session_.advance(now);
   take_events(now);
@@ -88,7 +88,10 @@ void Driver::take_events(Instant now) {
   Mailboxes& mailboxes = core_.mailboxes_;
   const EventCases cases{
       [&](Connected& connected) { handle_connected(connected, now); },
-      [&](Disconnected& disconnected) { end_link(disconnected.reason, now); },
+      [&](Disconnected& disconnected) {
+        end_link(disconnected.reason, disconnected.rejected, now);
+      },
+      [&](PublishRefused& refused) { handle_refused(std::move(refused)); },
       [&](Answered& answer) { core_.answers_.emplace(answer.request, std::move(answer)); },
       [&](Delivered& delivered) { mailboxes.handle(std::move(delivered), now); },
       [&](auto& other) { mailboxes.handle(std::move(other)); }};
@@ -100,6 +103,8 @@ void Driver::handle_connected(const Connected& connected, Instant now) {
   redial_.handle_welcomed(now);
   if (!connected.resumed) core_.mailboxes_.handle_session_lost();
   core_.ever_connected_ = true;
+  for (Core::Broker& broker : core_.brokers_) broker.rejected = false;
+  review_rejection();
   core_.connection_ = {.connected = true,
                        .address = core_.brokers_[redial_.broker()].address.to_string(),
                        .broker = connected.broker,
@@ -107,19 +112,31 @@ void Driver::handle_connected(const Connected& connected, Instant now) {
   core_.callbacks_.post(core_.connection_);
 }
 
-void Driver::give_up(std::string_view reason, Instant now) {
-  if (link_ == Link::dialling) {
-    end_link(reason, now);
+void Driver::handle_refused(PublishRefused refused) {
+  core_.callbacks_.post(describe(refused));
+  if (core_.refused_) {
+    core_.refused_->count += refused.count;
   } else {
-    session_.handle_closed(reason);
+    core_.refused_ = std::move(refused);
   }
 }
 
-void Driver::end_link(std::string_view reason, Instant now) {
+void Driver::give_up(const Transport::Broken& broken, Instant now) {
+  if (link_ == Link::dialling) {
+    end_link(broken.reason, broken.rejected, now);
+  } else if (now < attempt_deadline_ && !session_.connected() && !core_.options_.tls) {
+    session_.handle_closed(broken.reason + " before any welcome; does the broker want TLS?");
+  } else {
+    session_.handle_closed(broken.reason, broken.rejected);
+  }
+}
+
+void Driver::end_link(std::string_view reason, bool rejected, Instant now) {
   transport_.hang_up();
   link_ = Link::none;
   attempt_deadline_ = never;
   core_.brokers_[redial_.broker()].failure = reason;
+  core_.brokers_[redial_.broker()].rejected = rejected;
   redial_.handle_ended(now);
 
   ConnectionEvent& connection = core_.connection_;
@@ -130,6 +147,21 @@ void Driver::end_link(std::string_view reason, Instant now) {
   } else {
     ++core_.refusals_;
     connection.reason = core_.describe_failures();
+  }
+  review_rejection();
+}
+
+/// Dialling goes on, as somebody may mend a certificate or the broker's settings.
+void Driver::review_rejection() {
+  if (!std::ranges::all_of(core_.brokers_, &Core::Broker::rejected)) {
+    core_.rejection_.clear();
+  } else if (!core_.rejected()) {
+    core_.rejection_ = "cannot connect to a broker: " + core_.describe_failures();
+    core_.mailboxes_.wake_all();
+    // Otherwise the constructor throws it.
+    if (core_.ever_connected_ || core_.options_.connect_timeout <= Duration::zero()) {
+      core_.callbacks_.post(AuthenticationError(core_.rejection_));
+    }
   }
 }
 

@@ -22,8 +22,10 @@ class Driver {
   void advance(Instant now);
   void take_events(Instant now);
   void handle_connected(const Connected& connected, Instant now);
-  void give_up(std::string_view reason, Instant now);
-  void end_link(std::string_view reason, Instant now);
+  void handle_refused(PublishRefused refused);
+  void give_up(const Transport::Broken& broken, Instant now);
+  void end_link(std::string_view reason, bool rejected, Instant now);
+  void review_rejection();
   [[nodiscard]] Instant next_deadline() const;
 
   /// Writes the last bytes and waits, briefly, for the broker to hang up.

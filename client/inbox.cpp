@@ -22,8 +22,8 @@ bool Inbox::push(Delivered delivered, Instant now) {
     return push(make_gap(wire::GapCause::slow_consumer, delivered.wanted.size()));
   }
   const std::size_t weight = delivered.frame_size + sizeof(Delivery) + sizeof(Item);
-  items_.push_back(
-      {MessageCursor(std::move(delivered.delivery), std::move(delivered.wanted)), weight});
+  items_.push_back({MessageCursor(std::move(delivered.delivery), std::move(delivered.wanted)),
+                    weight, delivered.receipt});
   if (held_.empty()) progress_at_ = now;
   held_.push_back({delivered.receipt, weight});
   weight_ += weight;
@@ -51,6 +51,15 @@ bool Inbox::push(BudgetNotice notice) {
   return true;
 }
 
+std::optional<Position> Inbox::first_unread() const {
+  for (const Item& item : items_) {
+    const auto* messages = std::get_if<MessageCursor>(&item.content);
+    if (messages != nullptr && session_.current(item.receipt))
+      return Position{item.receipt, messages->taken()};
+  }
+  return std::nullopt;
+}
+
 Inbox::Item Inbox::pop() {
   Item item = std::move(items_.front());
   items_.pop_front();
@@ -64,10 +73,11 @@ void Inbox::finish(std::size_t weight, Instant now) {
   stalled_ = false;
   // Work on a backlog earns back as many bytes of newer receipts, or the broker would take a
   // subscriber that is catching up for one that is stuck.
-  while (!held_.empty() && weight_ + held_.front().weight <= backlog_ + held_weight_) {
+  const std::size_t earned = in_group_ ? 0 : backlog_;
+  while (!held_.empty() && weight_ + held_.front().weight <= earned + held_weight_) {
     release_oldest();
   }
-  if (held_.empty()) set_backlog(weight_);
+  if (held_.empty() || in_group_) set_backlog(weight_ - held_weight_);
 }
 
 void Inbox::let_go() {

@@ -3,6 +3,9 @@
 // An inbox holds the receipts of its frames, so the broker sends only as fast as they are finished,
 // and that bounds it. Once it lets go of them, what it has is a backlog that the broker does not
 // know of. A backlog has a limit, past which new messages turn into a counted gap.
+//
+// That of a group's member keeps each receipt until its messages are handed over, because a broker
+// can give to another member only what was not consumed.
 #pragma once
 
 #include <deque>
@@ -23,14 +26,19 @@ class Inbox {
     std::variant<MessageCursor, Gap, BudgetNotice> content;
     /// The memory that it stands for; none unless it is messages.
     std::size_t weight = 0;
+    Receipt receipt = Receipt::none;
 
     /// The messages that are left, or null. Timely ones that have waited too long become a gap.
     MessageCursor* fresh_messages();
   };
 
   /// `total_backlog` is shared by the inboxes of a client.
-  Inbox(Session& session, std::size_t& total_backlog)
-      : session_(session), total_backlog_(total_backlog) {}
+  Inbox(Session& session, std::size_t& total_backlog, bool in_group)
+      : session_(session), total_backlog_(total_backlog), in_group_(in_group) {}
+
+  [[nodiscard]] bool in_group() const { return in_group_; }
+  /// The first message that waits here and that the broker could still give to somebody else.
+  [[nodiscard]] std::optional<Position> first_unread() const;
 
   /// Each says whether there is now one more item.
   bool push(Delivered delivered, Instant now);
@@ -63,6 +71,7 @@ class Inbox {
 
   Session& session_;
   std::size_t& total_backlog_;
+  bool in_group_;
   std::deque<Item> items_;
   std::size_t notices_ = 0;
   std::deque<Held> held_;

@@ -13,7 +13,7 @@ void Mailboxes::open(const MailboxPtr& mailbox, SubscriptionSpec spec) {
 
 void Mailboxes::end(const MailboxPtr& mailbox) {
   if (!mailbox->active.exchange(false)) return;
-  session_.unsubscribe(mailbox->id);
+  session_.unsubscribe(mailbox->id, mailbox->inbox.first_unread());
   if (!mailbox->inbox.empty()) callbacks_.withdraw(mailbox);
   mailbox->inbox.clear();
   mailbox->changed.notify_all();
@@ -24,6 +24,10 @@ void Mailboxes::end_all() {
   while (!active_.empty()) end(MailboxPtr(active_.begin()->second));
 }
 
+void Mailboxes::wake_all() {
+  for (const auto& [id, mailbox] : active_) mailbox->changed.notify_all();
+}
+
 void Mailboxes::handle(Confirmed confirmed) {
   const MailboxPtr mailbox = active_.at(confirmed.subscription);
   mailbox->unreachable = std::move(confirmed.unreachable);
@@ -31,7 +35,7 @@ void Mailboxes::handle(Confirmed confirmed) {
   if (confirmed.error.empty()) return;
   mailbox->refusal = fmt::format("the broker refused the subscription {}: {}",
                                  protocol::quote(mailbox->pattern), confirmed.error);
-  if (mailbox->on_message) callbacks_.post(Error(mailbox->refusal));
+  if (mailbox->on_message) callbacks_.post(Refused(mailbox->refusal));
   end(mailbox);
 }
 
@@ -68,7 +72,7 @@ void Mailboxes::advance(Instant now) {
   check_at_ = never;
   for (const auto& [id, mailbox] : active_) {
     const Instant since = mailbox->inbox.holding_since();
-    if (mailbox->on_message || since == never) continue;
+    if (mailbox->on_message || mailbox->inbox.in_group() || since == never) continue;
     if (now < since + pull_patience) {
       check_at_ = std::min(check_at_, since + pull_patience);
     } else if (active_.size() > 1) {

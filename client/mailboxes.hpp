@@ -18,10 +18,12 @@ class Mailboxes {
   Mailboxes(Session& session, Callbacks& callbacks) : session_(session), callbacks_(callbacks) {}
 
   /// An inbox for a new Mailbox. This alone needs no lock.
-  Inbox make_inbox() { return {session_, total_backlog_}; }
+  Inbox make_inbox(bool in_group) { return {session_, total_backlog_, in_group}; }
   void open(const MailboxPtr& mailbox, SubscriptionSpec spec);
   void end(const MailboxPtr& mailbox);
   void end_all();
+  /// For news that concerns all who wait on a subscription.
+  void wake_all();
 
   void handle(Confirmed confirmed);
   void handle(Delivered delivered, Instant now);

@@ -2,6 +2,7 @@
 
 #include "client/delivery.hpp"
 #include "protocol/attributes.hpp"
+#include "protocol/properties.hpp"
 
 namespace plait {
 
@@ -25,6 +26,30 @@ std::optional<AttributeValue> Message::attribute(std::string_view name) const {
     if (attribute.name == name) return attribute.value;
   }
   return std::nullopt;
+}
+
+bool Message::retained() const {
+  return delivery_->retained;
+}
+
+std::optional<std::string_view> Message::content_type() const {
+  return protocol::decode_properties(properties_).content_type;
+}
+
+std::optional<std::string_view> Message::response_topic() const {
+  return protocol::decode_properties(properties_).response_topic;
+}
+
+std::optional<std::string_view> Message::correlation_data() const {
+  return protocol::decode_properties(properties_).correlation_data;
+}
+
+std::optional<std::chrono::seconds> Message::expiry() const {
+  return protocol::decode_properties(properties_).expiry;
+}
+
+bool Message::payload_is_utf8() const {
+  return protocol::decode_properties(properties_).payload_is_utf8.value_or(false);
 }
 
 std::string_view Message::origin() const {

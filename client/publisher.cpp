@@ -93,6 +93,17 @@ void Publisher::handle_published(std::span<const std::uint64_t> first_sequences)
   }
 }
 
+std::size_t Publisher::handle_refused(std::uint64_t first_sequence, std::size_t count) {
+  const auto after = sealed_.upper_bound(first_sequence);
+  if (after == sealed_.begin()) return 0;
+  auto& [first, batch] = *std::prev(after);
+  const std::uint64_t from = std::max(first_sequence, batch.refused_below);
+  const std::uint64_t end = std::min(first_sequence + count, first + batch.count);
+  if (end <= from) return 0;
+  batch.refused_below = end;
+  return end - from;
+}
+
 bool Publisher::has_output() const {
   return !open_.empty() || (!sealed_.empty() && sealed_.rbegin()->first >= next_to_write_);
 }

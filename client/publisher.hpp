@@ -25,6 +25,8 @@ class Publisher {
   /// Throws WireError for a bad pattern.
   void handle_lanes(std::vector<std::string> patterns);
   void handle_published(std::span<const std::uint64_t> first_sequences);
+  /// Returns how many of them are news, as a frame that is repeated is refused again.
+  std::size_t handle_refused(std::uint64_t first_sequence, std::size_t count);
   /// A new connection starts with the oldest unacknowledged frame.
   void rewind() { next_to_write_ = 0; }
 
@@ -47,6 +49,8 @@ class Publisher {
     LanePtr lane;
     Bytes records;
     std::uint16_t count;
+    /// The sequence after the last that was refused.
+    std::uint64_t refused_below = 0;
   };
 
   const LanePtr& lane_of(std::string_view topic);

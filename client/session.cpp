@@ -15,10 +15,26 @@ namespace {
 constexpr std::size_t write_size = 256 * KiB;
 constexpr std::size_t max_client_name_size = 256;
 constexpr std::size_t max_request_size = 1 * MiB;
+constexpr std::size_t max_password_size = 1024;
+/// No frame starts like this, as the size of a header is a multiple of four.
+constexpr ByteView tls_alert_start = "\x15\x03";
 
 }  // namespace
 
-Session::Session(std::string name, std::uint64_t seed) {
+void check_login(const Login& login) {
+  if (!login.user.empty()) {
+    protocol::check_user_name(login.user);
+  } else if (!login.password.empty()) {
+    throw protocol::InputError("there is a password but no user");
+  }
+  if (login.password.size() > max_password_size) {
+    throw protocol::InputError(
+        fmt::format("the password is longer than {} bytes", max_password_size));
+  }
+}
+
+Session::Session(std::string name, std::uint64_t seed, Login login) {
+  check_login(login);
   if (name.size() > max_client_name_size) {
     throw protocol::InputError(fmt::format("client name {}: it is longer than {} bytes",
                                            protocol::quote(name), max_client_name_size));
@@ -29,6 +45,8 @@ Session::Session(std::string name, std::uint64_t seed) {
   hello_.name = std::move(name);
   hello_.publisher = PublisherId{random.next()};
   hello_.secret = random.next();
+  hello_.user = std::move(login.user);
+  hello_.password = std::move(login.password);
 }
 
 void Session::handle_connected(Instant now) {
@@ -43,6 +61,10 @@ void Session::handle_connected(Instant now) {
 
 void Session::handle_bytes(ByteView bytes, Instant now) {
   if (!online()) return;
+  if (!connected() && bytes.starts_with(tls_alert_start)) {
+    handle_closed("the broker wants TLS", true);
+    return;
+  }
   last_heard_ = now;
   reader_.feed(bytes);
   try {
@@ -78,6 +100,11 @@ void Session::handle_frame(protocol::Frame& frame) {
     subscriber_.handle(*deliver, frame, last_heard_);
   } else if (const auto* published = content.AsPublished()) {
     publisher_.handle_published(published->first_sequences);
+  } else if (const auto* refused = content.AsRefused()) {
+    if (const std::size_t count =
+            publisher_.handle_refused(refused->first_sequence, refused->count)) {
+      events_.emplace_back(PublishRefused{count, protocol::printable(refused->reason)});
+    }
   } else if (auto* subscribed = content.AsSubscribed()) {
     subscriber_.handle(*subscribed);
   } else if (const auto* gap = content.AsGap()) {
@@ -126,7 +153,7 @@ void Session::handle_close(const wire::CloseT& close) {
                                                    : protocol::printable(close.reason));
   // A broker that cut the session off while the client was away says so in place of a welcome.
   if (connected() || close.cause == wire::CloseCause::slow_consumer) parting_words_ = reason;
-  handle_closed(reason);
+  handle_closed(reason, close.cause == wire::CloseCause::not_authorized);
 }
 
 void Session::handle_reply(const wire::ReplyT& reply, ByteView body) {
@@ -137,12 +164,12 @@ void Session::handle_reply(const wire::ReplyT& reply, ByteView body) {
       Answered{id, reply.outcome, done ? std::string(body) : protocol::printable(body)});
 }
 
-void Session::handle_closed(std::string_view reason) {
+void Session::handle_closed(std::string_view reason, bool rejected) {
   if (!online()) return;
   state_ = State::offline;
   urgent_.clear();
   heartbeat_at_ = never;
-  events_.emplace_back(Disconnected{std::string(reason)});
+  events_.emplace_back(Disconnected{std::string(reason), rejected});
   // Whether the broker ran a request that was written is unknown, so it is not repeated.
   std::erase_if(requests_, [&](const auto& request) {
     if (!request.second.empty()) return false;
@@ -216,6 +243,7 @@ void Session::cancel(RequestId id) {
 }
 
 void Session::close() {
+  if (connected()) subscriber_.write_departures(urgent_);
   if (online()) {
     wire::CloseT farewell;
     farewell.cause = wire::CloseCause::shutdown;

@@ -21,10 +21,18 @@
 
 namespace plait::client {
 
+struct Login {
+  std::string user;
+  std::string password;
+};
+
+/// Throws InputError unless a hello can carry it.
+void check_login(const Login& login);
+
 class Session {
  public:
   /// The publisher id and the secret follow from `seed`. `name` is for the broker's logs.
-  Session(std::string name, std::uint64_t seed);
+  Session(std::string name, std::uint64_t seed, Login login = {});
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
@@ -35,7 +43,7 @@ class Session {
   void handle_connected(Instant now);
   /// Both do nothing once the connection is over.
   void handle_bytes(ByteView bytes, Instant now);
-  void handle_closed(std::string_view reason);
+  void handle_closed(std::string_view reason, bool rejected = false);
 
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
@@ -58,7 +66,13 @@ class Session {
 
   /// `spec` has passed check_subscription(); the broker refuses one that has not.
   SubscriptionId subscribe(SubscriptionSpec spec) { return subscriber_.subscribe(std::move(spec)); }
-  void unsubscribe(SubscriptionId id) { subscriber_.unsubscribe(id); }
+  /// A member of a group gives back what it was sent from `unread` on, or else what is yet to
+  /// arrive. Call it before consuming the receipts of those messages.
+  void unsubscribe(SubscriptionId id, std::optional<Position> unread = {}) {
+    subscriber_.unsubscribe(id, unread);
+  }
+  /// Whether it is from the session that the broker has now.
+  [[nodiscard]] bool current(Receipt receipt) const { return subscriber_.current(receipt); }
   [[nodiscard]] bool confirmed(SubscriptionId id) const { return subscriber_.confirmed(id); }
   /// Once for each Delivered, in any order, also after unsubscribing.
   void consume(Receipt receipt) { subscriber_.consume(receipt); }

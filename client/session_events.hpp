@@ -15,6 +15,12 @@ namespace plait::client {
 /// Stands for a frame that the application has yet to get through. Never used twice.
 enum class Receipt : std::uint64_t { none };
 
+/// A message, by its frame and by how many of its subscription's come before it there.
+struct Position {
+  Receipt receipt;
+  std::size_t taken;
+};
+
 enum class RequestId : std::uint32_t { none };
 
 /// The broker said Welcome.
@@ -26,6 +32,8 @@ struct Connected {
 /// The connection is over, whichever end decided so. Close it and dial again.
 struct Disconnected {
   std::string reason;
+  /// For who this client or that broker is, so the next attempt will likely end the same way.
+  bool rejected = false;
 };
 
 /// With an `error` the broker refused the subscription, and the session has forgotten it.
@@ -57,6 +65,12 @@ struct BudgetChanged {
   BudgetNotice notice;
 };
 
+/// The broker will not pass some published messages on. They count as acknowledged.
+struct PublishRefused {
+  std::uint64_t count;
+  std::string reason;
+};
+
 struct Answered {
   RequestId request;
   /// None if the connection ended first.
@@ -65,7 +79,7 @@ struct Answered {
   std::string text;
 };
 
-using Event =
-    std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, BudgetChanged, Answered>;
+using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, BudgetChanged,
+                           PublishRefused, Answered>;
 
 }  // namespace plait::client

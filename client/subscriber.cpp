@@ -41,6 +41,7 @@ std::vector<std::pair<SubscriptionId, protocol::Selection>> shares_of(
 
 void check_subscription(const SubscriptionSpec& spec) {
   protocol::check_pattern(spec.pattern);
+  if (!spec.group.empty()) std::ignore = protocol::group_id(spec.group, spec.pattern);
   if (!spec.filter.empty()) std::ignore = protocol::Filter::compile(spec.filter);
 }
 
@@ -51,11 +52,17 @@ SubscriptionId Subscriber::subscribe(SubscriptionSpec spec) {
   return newest_id_;
 }
 
-void Subscriber::unsubscribe(SubscriptionId id) {
+void Subscriber::unsubscribe(SubscriptionId id, std::optional<Position> unread) {
   const auto node = held_.extract(id);
   to_subscribe_.erase(id);
   if (node.empty() || !node.mapped().written) return;
-  farewells_.push_back({id, newest_id_});
+  wire::UnsubscribeT frame{.id = id};
+  if (!node.mapped().spec.group.empty()) {
+    frame.serial =
+        unread ? static_cast<std::uint64_t>(unread->receipt) - earlier_serials_ : received() + 1;
+    frame.taken = unread ? static_cast<std::uint32_t>(unread->taken) : 0;
+  }
+  farewells_.push_back({frame, newest_id_});
   if (farewells_.size() > max_farewells && farewells_written_ > 0) {
     farewells_.pop_front();
     --farewells_written_;
@@ -120,12 +127,16 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   // Brokers get a lane at different times, so the one that the client has moved to may have before
   // it what the last has gone past. The gap for the lost session covers whatever was missed.
   const protocol::Selection& present = delivery->batch.present();
-  const protocol::Selection fresh = marks_.sort(delivery->batch, present, sessions_).fresh;
+  // Retained messages are outside that order, and what a group gives to one member no other has.
+  const protocol::Selection fresh =
+      deliver.retained ? present : marks_.sort(delivery->batch, present, sessions_).fresh;
   std::size_t receipts = 0;
   for (auto& [id, wanted] : shares_of(deliver.targets, present)) {
     const auto found = held_.find(id);
-    if (fresh.size() < present.size()) wanted = wanted.shared_with(fresh);
-    if (found == held_.end() || wanted.empty()) continue;
+    if (found == held_.end()) continue;
+    if (fresh.size() < present.size() && found->second.spec.group.empty())
+      wanted = wanted.shared_with(fresh);
+    if (wanted.empty()) continue;
     found->second.started = true;
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;
@@ -174,15 +185,12 @@ bool Subscriber::has_output() const {
 }
 
 void Subscriber::write(Bytes& out, std::size_t enough) {
-  if (std::exchange(consumed_due_, false)) {
-    wire::ConsumedT consumed;
-    consumed.serial = consumed_;
-    protocol::append_frame(out, consumed);
-  }
   while (out.size() < enough && farewells_written_ < farewells_.size()) {
-    wire::UnsubscribeT unsubscribe;
-    unsubscribe.id = farewells_[farewells_written_++].id;
-    protocol::append_frame(out, unsubscribe);
+    protocol::append_frame(out, farewells_[farewells_written_++].frame);
+  }
+  // After every Unsubscribe, or it could cover messages that one gives back to a group.
+  if (farewells_written_ == farewells_.size() && std::exchange(consumed_due_, false)) {
+    protocol::append_frame(out, wire::ConsumedT{.serial = consumed_});
   }
   while (out.size() < enough && !to_subscribe_.empty()) {
     wire::SubscribeT subscribe;
@@ -192,8 +200,16 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     subscribe.pattern = held.spec.pattern;
     subscribe.filter = held.spec.filter;
     subscribe.group = held.spec.group;
+    subscribe.skip_retained = !held.spec.retained;
     subscribe.budget_us = protocol::to_micros(held.spec.budget);
     protocol::append_frame(out, subscribe);
+  }
+}
+
+void Subscriber::write_departures(Bytes& out) {
+  for (; farewells_written_ < farewells_.size(); ++farewells_written_) {
+    const wire::UnsubscribeT& frame = farewells_[farewells_written_].frame;
+    if (frame.serial != 0) protocol::append_frame(out, frame);
   }
 }
 

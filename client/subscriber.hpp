@@ -18,6 +18,7 @@ struct SubscriptionSpec {
   /// Zero for none.
   Duration budget{};
   std::string group{};
+  bool retained = true;
 };
 
 /// Throws InputError unless a broker would understand it.
@@ -28,7 +29,10 @@ class Subscriber {
   explicit Subscriber(std::deque<Event>& events) : events_(events) {}
 
   SubscriptionId subscribe(SubscriptionSpec spec);
-  void unsubscribe(SubscriptionId id);
+  void unsubscribe(SubscriptionId id, std::optional<Position> unread);
+  [[nodiscard]] bool current(Receipt receipt) const {
+    return static_cast<std::uint64_t>(receipt) > earlier_serials_;
+  }
   [[nodiscard]] bool confirmed(SubscriptionId id) const;
   void consume(Receipt receipt);
 
@@ -48,6 +52,8 @@ class Subscriber {
   [[nodiscard]] bool has_output() const;
   /// Appends whole frames until `out` has `enough` bytes.
   void write(Bytes& out, std::size_t enough);
+  /// Only what groups need to hear before the session ends.
+  void write_departures(Bytes& out);
 
  private:
   struct Held {
@@ -60,7 +66,7 @@ class Subscriber {
 
   /// An Unsubscribe has no answer, but one for any Subscribe made after it shows that it arrived.
   struct Farewell {
-    SubscriptionId id;
+    wire::UnsubscribeT frame;
     SubscriptionId newest_then;
   };
 

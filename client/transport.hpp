@@ -10,6 +10,10 @@
 #include "protocol/bytes.hpp"
 #include "protocol/time.hpp"
 
+namespace plait {
+struct TlsOptions;
+}
+
 namespace plait::client {
 
 class Transport {
@@ -23,6 +27,8 @@ class Transport {
   /// The dial failed or the stream ended.
   struct Broken {
     std::string reason;
+    /// One end does not trust the other, which dialling again will not change.
+    bool rejected = false;
   };
   using Event = std::variant<Opened, Received, Written, Broken>;
 
@@ -42,5 +48,8 @@ class Transport {
 };
 
 std::unique_ptr<Transport> make_tcp_transport();
+/// Throws InputError for a file that it cannot use.
+std::unique_ptr<Transport> make_tls_transport(std::unique_ptr<Transport> carrier,
+                                              const TlsOptions& options);
 
 }  // namespace plait::client

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,6 +25,16 @@
 #include <plait/subscription.hpp>
 
 namespace plait {
+
+/// The names of PEM files, which are read when the client is made. The broker's certificate always
+/// has to be for the host name or address that was dialled.
+struct TlsOptions {
+  /// The authorities to trust. Empty for those of the system.
+  std::string ca{};
+  /// This client's own certificate, if it has one, and its key unless that is in the same file.
+  std::string cert{};
+  std::string key{};
+};
 
 /// Fields are added at the end, so name the ones that you set.
 struct ClientOptions {
@@ -41,8 +52,26 @@ struct ClientOptions {
   /// Each connection made and lost, the first included.
   std::function<void(const ConnectionEvent&)> on_connection{};
   /// What has nowhere else to go: a callback's exception, a gap with no handler, messages that the
-  /// destructor could not flush. Without it they go to standard error.
+  /// destructor could not flush. Also Refused and AuthenticationError, as they happen. Without it
+  /// they go to standard error.
   std::function<void(const Error&)> on_error{};
+  /// Without it nothing is encrypted, not even the password.
+  std::optional<TlsOptions> tls{};
+  std::string user{};
+  std::string password{};
+};
+
+/// Borrowed for one call. Fields are added at the end, so name the ones that you set.
+struct PublishOptions {
+  /// Keep it as its topic's message for later subscribers. An empty payload deletes that message.
+  bool retain = false;
+  std::optional<std::string_view> content_type{};
+  /// Where to publish an answer, and bytes for the answer to carry.
+  std::optional<std::string_view> response_topic{};
+  std::optional<std::string_view> correlation_data{};
+  /// How long it may be kept for a subscriber, or as a retained message.
+  std::optional<std::chrono::seconds> expiry{};
+  bool payload_is_utf8 = false;
 };
 
 struct CloseResult {
@@ -55,7 +84,8 @@ using RequestArguments = std::vector<std::pair<std::string, std::string>>;
 
 class Client {
  public:
-  /// Connects. Throws BadInput or ConnectionError. From then on it reconnects by itself.
+  /// Connects. Throws BadInput or ConnectionError. From then on it reconnects by itself, and while
+  /// that fails for want of trust, calls that need a broker throw AuthenticationError.
   explicit Client(ClientOptions options = {});
   explicit Client(std::string_view broker);
   /// A client that was moved from can only be assigned to or destroyed.
@@ -66,12 +96,15 @@ class Client {
 
   /// Copies the message into the next batch, waiting while its lane's window is full. Throws
   /// BadInput or ClientClosed.
-  void publish(std::string_view topic, std::string_view payload, AttributeList attributes = {});
+  void publish(std::string_view topic, std::string_view payload, AttributeList attributes = {},
+               const PublishOptions& options = {});
   /// The same, but false, with nothing published, if there is no room within `timeout`.
   [[nodiscard]] bool try_publish(std::string_view topic, std::string_view payload,
                                  AttributeList attributes = {},
-                                 std::chrono::nanoseconds timeout = {});
+                                 std::chrono::nanoseconds timeout = {},
+                                 const PublishOptions& options = {});
   /// Whether a broker acknowledged, within `timeout`, all that was published before the call.
+  /// Throws Refused, once, for the messages that were turned down since the last time.
   [[nodiscard]] bool flush(std::chrono::nanoseconds timeout = forever);
   /// The number of published messages that await their acknowledgement.
   [[nodiscard]] std::uint64_t unacknowledged() const;

@@ -22,7 +22,13 @@ class ConnectionError : public Error {
   using Error::Error;
 };
 
-/// The broker turned a subscription or a request down.
+/// Every broker refused this client's password or certificate, or could not prove who it is.
+class AuthenticationError : public ConnectionError {
+ public:
+  using ConnectionError::ConnectionError;
+};
+
+/// The broker turned a subscription, a request or published messages down.
 class Refused : public Error {
  public:
   using Error::Error;

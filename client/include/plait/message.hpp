@@ -94,6 +94,15 @@ class Message {
   /// The first attribute of that name.
   [[nodiscard]] std::optional<AttributeValue> attribute(std::string_view name) const;
 
+  /// Whether it is its topic's retained message, published before the subscription began.
+  [[nodiscard]] bool retained() const;
+  /// These are as the publisher gave them in PublishOptions, or as MQTT properties.
+  [[nodiscard]] std::optional<std::string_view> content_type() const;
+  [[nodiscard]] std::optional<std::string_view> response_topic() const;
+  [[nodiscard]] std::optional<std::string_view> correlation_data() const;
+  [[nodiscard]] std::optional<std::chrono::seconds> expiry() const;
+  [[nodiscard]] bool payload_is_utf8() const;
+
   /// The name of the broker that it was published at.
   [[nodiscard]] std::string_view origin() const;
   /// The brokers that it passed, from the origin to this client's.
@@ -115,6 +124,7 @@ class Message {
   std::string_view topic_;
   std::string_view attributes_;
   std::string_view payload_;
+  std::string_view properties_;
 };
 
 }  // namespace plait

@@ -36,6 +36,11 @@ struct SubscribeOptions {
   std::function<void(const Gap&)> on_gap{};
   /// Hears when no path from an origin can meet the budget, and when one can again.
   std::function<void(const BudgetNotice&)> on_budget{};
+  /// The subscriptions with the same group and pattern share their messages: each goes to one of
+  /// them, wherever in the overlay they are.
+  std::string group{};
+  /// Whether to start with the retained messages. A member of a group never does.
+  bool retained = true;
 };
 
 /// Destroying it unsubscribes.
@@ -59,8 +64,9 @@ class [[nodiscard]] Subscription {
 
   /// False once it is unsubscribed or refused, or its client is closed.
   [[nodiscard]] bool active() const;
-  /// Discards what has not been handed over. No callback of the subscription starts afterwards.
-  /// One that is running on the callback thread is waited for, unless the caller is a callback.
+  /// Discards what has not been handed over, or returns it to the group. No callback of the
+  /// subscription starts afterwards. One that is running on the callback thread is waited for,
+  /// unless the caller is a callback.
   void unsubscribe();
 
  private:

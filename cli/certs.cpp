@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "cli/certificate_folder.hpp"
+#include "cli/command.hpp"
+#include "cli/message_json.hpp"
+#include "cli/output.hpp"
+#include "protocol/ids.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::cli {
+namespace {
+
+std::chrono::sys_seconds this_second() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
+
+/// It starts an hour ago, for machines whose clocks are behind.
+broker::Validity validity_from(const Arguments& arguments, std::uint64_t usual_days) {
+  const std::chrono::days days(arguments.has("days") ? arguments.integer("days", 1, 36'500)
+                                                     : usual_days);
+  return {this_second() - 1h, this_second() + days};
+}
+
+std::string day_of(std::chrono::sys_seconds time) {
+  return fmt::format("{:%F}", fmt::gmtime(time.time_since_epoch().count()));
+}
+
+broker::Validity validity_under(const broker::KeyedCertificate& authority,
+                                const Arguments& arguments) {
+  broker::Validity validity = validity_from(arguments, 365);
+  const auto end = broker::validity_of(authority.certificate).end;
+  if (end <= this_second()) {
+    throw protocol::InputError(fmt::format("the CA expired on {}", day_of(end)));
+  }
+  validity.end = std::min(validity.end, end);
+  return validity;
+}
+
+std::string setting(std::string_view key, const std::filesystem::path& file) {
+  return fmt::format("{} = {}\n", key, value_json(std::string_view(file.native())));
+}
+
+void tell_made(const CertificateFolder& folder, const std::string& name,
+               broker::Validity validity) {
+  tell(protocol::printable(fmt::format("made {} and {}, valid until {}", folder.pem(name).native(),
+                                       folder.key(name).native(), day_of(validity.end))));
+}
+
+void init_authority(const CertificateFolder& folder, const Arguments& arguments) {
+  const broker::Validity validity = validity_from(arguments, 3650);
+  const broker::KeyedCertificate authority = broker::make_authority(validity);
+  folder.save_authority(authority, broker::make_revocation_list(authority, {}, validity));
+  tell_made(folder, "ca", validity);
+  tell(
+      "keep ca.key away from brokers and clients; next run `plait certs broker NAME`\n"
+      "every broker's settings need:");
+  write_output("[tls]\n" + setting("ca", folder.pem("ca")) + setting("crl", folder.pem("crl")));
+}
+
+void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments) {
+  const std::string& name = arguments.text("NAME");
+  protocol::check_broker_name(name);
+  std::vector<std::string> hosts{"localhost", "127.0.0.1"};
+  if (arguments.has("host"))
+    hosts.assign(arguments.all("host").begin(), arguments.all("host").end());
+  const broker::KeyedCertificate authority = folder.authority();
+  const broker::Validity validity = validity_under(authority, arguments);
+  folder.save(name, broker::make_broker_certificate(authority, name, hosts, validity));
+  tell_made(folder, name, validity);
+  tell(
+      fmt::format("clients can reach it as {0}, {1}; it can link under any of these host names, so "
+                  "give no other broker such a name\nthe settings of {0} need:",
+                  name, fmt::join(hosts, ", ")));
+  write_output("[tls]\n" + setting("ca", folder.pem("ca")) + setting("cert", folder.pem(name)) +
+               setting("key", folder.key(name)) + setting("crl", folder.pem("crl")));
+}
+
+void issue_to_client(const CertificateFolder& folder, const Arguments& arguments) {
+  const std::string& user = arguments.text("NAME");
+  protocol::check_user_name(user);
+  const broker::KeyedCertificate authority = folder.authority();
+  const broker::Validity validity = validity_under(authority, arguments);
+  folder.save(user, broker::make_client_certificate(authority, user, validity));
+  tell_made(folder, user, validity);
+  tell(
+      fmt::format("give them to --cert and --key, and ca.pem to --ca; a broker with ca.pem as its "
+                  "[tls] ca knows their holder as the user {}",
+                  protocol::quote(user)));
+}
+
+void revoke_certificate(const CertificateFolder& folder, const Arguments& arguments) {
+  const broker::KeyedCertificate authority = folder.authority();
+  const broker::Validity validity{this_second() - 1h,
+                                  broker::validity_of(authority.certificate).end};
+  const std::array revoked{folder.certificate(arguments.text("NAME"))};
+  folder.save_revocations(
+      broker::make_revocation_list(authority, revoked, validity, folder.revocations()));
+  tell(fmt::format(
+      "revoked {}; copy crl.pem to every broker and send it SIGHUP\ntheir settings need:",
+      protocol::quote(arguments.text("NAME"))));
+  write_output("[tls]\n" + setting("crl", folder.pem("crl")));
+}
+
+Exit run_certs(const Arguments& arguments) {
+  constexpr auto actions = std::to_array<std::string_view>({"init", "broker", "client", "revoke"});
+  constexpr std::array deeds{init_authority, issue_to_broker, issue_to_client, revoke_certificate};
+  const std::string& action = arguments.text("ACTION");
+  const auto* const found = std::ranges::find(actions, action);
+  if (found == actions.end()) {
+    throw protocol::InputError(fmt::format("unknown action {}{}", protocol::quote(action),
+                                           protocol::suggestion(action, actions)));
+  }
+  if (arguments.has("NAME") == (action == "init")) {
+    throw protocol::InputError(action == "init" ? "init takes no NAME" : action + " needs a NAME");
+  }
+  if (arguments.has("host") && action != "broker") {
+    Arguments::refuse("host", "only `certs broker` takes it");
+  }
+  if (arguments.has("days") && action == "revoke")
+    Arguments::refuse("days", "a revocation is for good");
+  deeds.at(found - actions.begin())({arguments.text("dir"), arguments.has("force")}, arguments);
+  return Exit::done;
+}
+
+}  // namespace
+
+Command certs_command() {
+  return {.name = "certs",
+          .summary = "Make a certificate authority, and certificates for brokers and clients",
+          .details =
+              "ACTION is init, broker, client or revoke. NAME is the broker's or the user's.\n"
+              "What it prints on standard output goes into a broker's settings.",
+          .syntax = {{{"ACTION"}, {"NAME", false}},
+                     {{"dir", "FOLDER", "Where the CA and the certificates are kept", "certs"},
+                      {.name = "host",
+                       .value = "HOST",
+                       .help = "A name or address that clients dial. Can be repeated (default "
+                               "localhost and 127.0.0.1)",
+                       .repeats = true},
+                      {"days", "N", "How long it is valid (default 365, and 3650 for the CA)"},
+                      {"force", "", "Replace files that exist"}}},
+          .examples = {"plait certs init", "plait certs broker tokyo --host tokyo.example.com",
+                       "plait certs client sensor", "plait certs revoke sensor"},
+          .run = run_certs};
+}
+
+}  // namespace plait::cli
