@@ -14,32 +14,26 @@ spdlog::level::level_enum level_of(overlay::Severity severity) {
   return severity == overlay::Severity::info ? spdlog::level::info : spdlog::level::warn;
 }
 
-std::string unused_keys_warning(const config::Settings& settings) {
-  return fmt::format("this version has no use for {}", fmt::join(settings.unused, ", "));
-}
-
 Exit check_settings(const Arguments& arguments) {
   if (!arguments.has("config")) Arguments::refuse("check", "goes with --config FILE");
-  const config::Settings settings = config::load_settings(arguments.text("config"));
-  tell(fmt::format("the settings of broker {} are valid", settings.node.overlay.name));
-  if (!settings.unused.empty()) tell(unused_keys_warning(settings));
+  const broker::net::Checked checked = broker::net::check(arguments.text("config"));
+  tell(fmt::format("the settings of broker {} are valid", checked.name));
+  for (const std::string& warning : checked.warnings) tell(warning);
   return Exit::done;
 }
 
 Exit run_broker(const Arguments& arguments) {
   if (arguments.has("check")) return check_settings(arguments);
-  const config::Settings settings = arguments.has("config")
-                                        ? config::load_settings(arguments.text("config"))
-                                        : config::standalone_settings();
+  std::optional<std::filesystem::path> file;
+  if (arguments.has("config")) file = arguments.text("config");
   spdlog::logger log("broker", std::make_shared<spdlog::sinks::stderr_sink_st>());
   log.set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
-  log.set_level(level_of(settings.log_level));
-  if (!settings.unused.empty()) log.warn(unused_keys_warning(settings));
+  // The broker chooses its lines, by a level that a reload can change.
+  log.set_level(spdlog::level::debug);
 
   const bool orderly = broker::net::serve(
-      settings, [&](const overlay::Log& line) { log.log(level_of(line.severity), line.text); });
+      file, [&](const overlay::Log& line) { log.log(level_of(line.severity), line.text); });
   if (!orderly) throw std::runtime_error("a second signal cut the shutdown short");
-  log.info("broker {} has stopped", settings.node.overlay.name);
   return Exit::done;
 }
 
@@ -49,11 +43,12 @@ Command broker_command() {
   return {.name = "broker",
           .summary = "Run a broker",
           .details =
-              "With no file it runs alone on 127.0.0.1:7400. It logs to standard error, and\n"
-              "stops in order on SIGTERM or SIGINT.",
+              "With no file it runs alone on 127.0.0.1, with port 7400 for Plait's clients, 1883\n"
+              "for MQTT and 7480 for HTTP. It logs to standard error, reloads its settings on\n"
+              "SIGHUP, and stops in order on SIGTERM or SIGINT.",
           .syntax = {{},
                      {{"config", "FILE", "Its settings, in TOML"},
-                      {"check", "", "Only check the settings"}}},
+                      {"check", "", "Only check the settings and certificates"}}},
           .examples = {"plait broker", "plait broker --config config/examples/frankfurt.toml"},
           .run = run_broker};
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <fmt/core.h>
 
 #include "protocol/limits.hpp"
@@ -32,6 +34,17 @@ std::string_view syntax_advice(std::string_view text, std::size_t line_number) {
   return R"(; a setting reads key = "value", with straight quotes round all but plain numbers)";
 }
 
+/// The parser's own words quote what it stumbled on.
+bool may_hold_secret(std::string_view text, std::size_t line_number) {
+  std::istringstream lines{std::string(text)};
+  std::string line;
+  bool in_user = false;
+  for (std::size_t i = 0; i < line_number && std::getline(lines, line); ++i) {
+    if (boost::trim_left_copy(line).starts_with('[')) in_user = boost::icontains(line, "user");
+  }
+  return in_user || boost::icontains(line, "pass");
+}
+
 std::string format_size(std::size_t size) {
   if (size % (1024 * MiB) == 0) return fmt::format("{}GiB", size / (1024 * MiB));
   if (size % MiB == 0) return fmt::format("{}MiB", size / MiB);
@@ -48,8 +61,11 @@ toml::table parse_toml(std::string_view text, std::string_view source) {
   try {
     return toml::parse(text, std::string_view(name));
   } catch (const toml::parse_error& error) {
-    refuse_at(error.source(), fmt::format("{}{}", protocol::printable(error.description()),
-                                          syntax_advice(text, error.source().begin.line)));
+    const std::size_t line = error.source().begin.line;
+    const std::string cause = may_hold_secret(text, line)
+                                  ? "this line is not valid TOML, or repeats a key"
+                                  : protocol::printable(error.description());
+    refuse_at(error.source(), fmt::format("{}{}", cause, syntax_advice(text, line)));
   }
 }
 
@@ -91,6 +107,14 @@ std::vector<Section> Section::list(std::string_view key, const Keys& known,
 
 void Section::require(std::string_view key) const {
   if (!has(key)) refuse(key, fmt::format(R"(missing; add {} = "...")", key));
+}
+
+bool Section::read_flag(std::string_view key, bool& value) const {
+  if (!has(key)) return false;
+  const auto* flag = table_->get_as<bool>(key);
+  if (flag == nullptr) refuse(key, "expected true or false, without quotes");
+  value = flag->get();
+  return true;
 }
 
 bool Section::read_count(std::string_view key, std::size_t& value, std::size_t least,
@@ -144,6 +168,24 @@ std::string Section::text_of(std::string_view key) const {
   const auto* text = table_->get_as<std::string>(key);
   if (text == nullptr) refuse(key, "expected text in double quotes");
   return text->get();
+}
+
+std::vector<std::string> Section::texts_of(std::string_view key) const {
+  const toml::array* array = table_->get_as<toml::array>(key);
+  if (array == nullptr) return {text_of(key)};
+  std::vector<std::string> texts;
+  for (const toml::node& item : *array) {
+    if (!item.is_string()) refuse(key, R"(expected a list of texts, like ["a", "b"])");
+    texts.push_back(item.as_string()->get());
+  }
+  return texts;
+}
+
+void Distinct::add(const Section& section, const std::string& value) {
+  if (const auto [first, fresh] = lines_.emplace(value, section.line()); !fresh) {
+    section.refuse(key_, fmt::format("{} is already in the table at line {}; keep one of the two",
+                                     protocol::quote(value), first->second));
+  }
 }
 
 }  // namespace plait::config

@@ -2,6 +2,7 @@
 // file, the line and the key. A section borrows from its table.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,14 +39,17 @@ class Section {
   template <class Value, class Parse>
   bool read(std::string_view key, Value& value, Parse parse) const {
     if (!has(key)) return false;
-    const std::string text = text_of(key);
-    try {
-      value = parse(text);
-    } catch (const protocol::InputError& error) {
-      refuse(key, error.what());
-    }
+    value = parsed(key, text_of(key), parse);
     return true;
   }
+  /// For a list of texts, or one text in its place.
+  template <class Value, class Parse>
+  bool read_list(std::string_view key, std::vector<Value>& values, Parse parse) const {
+    if (!has(key)) return false;
+    for (const std::string& text : texts_of(key)) values.push_back(parsed(key, text, parse));
+    return true;
+  }
+  bool read_flag(std::string_view key, bool& value) const;
   bool read_count(std::string_view key, std::size_t& value, std::size_t least,
                   std::size_t most) const;
   bool read_size(std::string_view key, std::size_t& value, std::size_t least,
@@ -59,11 +63,33 @@ class Section {
  private:
   Section(const toml::table& table, Keys known, const Section* parent, std::string_view name);
   [[nodiscard]] std::string text_of(std::string_view key) const;
+  [[nodiscard]] std::vector<std::string> texts_of(std::string_view key) const;
+  template <class Parse>
+  [[nodiscard]] auto parsed(std::string_view key, const std::string& text, Parse parse) const {
+    try {
+      return parse(text);
+    } catch (const protocol::InputError& error) {
+      refuse(key, error.what());
+    }
+  }
 
   const toml::table* table_;
   Keys known_;
   /// The table's name and a dot, or nothing at the top level.
   std::string prefix_;
+};
+
+/// The values that one key has had in the tables of a list.
+class Distinct {
+ public:
+  explicit Distinct(std::string_view key) : key_(key) {}
+
+  /// Refuses a value that it has had.
+  void add(const Section& section, const std::string& value);
+
+ private:
+  std::string_view key_;
+  std::map<std::string, std::size_t> lines_;
 };
 
 }  // namespace plait::config

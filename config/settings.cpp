@@ -1,17 +1,12 @@
 #include "config/settings.hpp"
 
 #include <array>
-#include <cerrno>
-#include <fstream>
-#include <map>
 
-#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
 
-#include "config/section.hpp"
-#include "protocol/ids.hpp"
-#include "protocol/text.hpp"
-#include "protocol/topic.hpp"
+#include "config/read_file.hpp"
+#include "config/security_tables.hpp"
+#include "config/values.hpp"
 
 namespace plait::config {
 namespace {
@@ -23,11 +18,6 @@ std::string any_text(std::string_view text) {
   return std::string(text);
 }
 
-std::string parse_name(std::string_view text) {
-  protocol::check_broker_name(text);
-  return std::string(text);
-}
-
 std::string parse_site(std::string_view text) {
   if (text.size() > protocol::max_name_size) {
     throw InputError(fmt::format("longer than {} bytes", protocol::max_name_size));
@@ -35,37 +25,10 @@ std::string parse_site(std::string_view text) {
   return std::string(text);
 }
 
-std::string parse_pattern(std::string_view text) {
-  protocol::check_pattern(text);
-  return std::string(text);
-}
-
 overlay::Severity parse_log_level(std::string_view text) {
-  // In the order of the enumeration.
   constexpr auto names = std::to_array<std::string_view>({"debug", "info", "warning"});
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (boost::iequals(text, names[i])) return static_cast<overlay::Severity>(i);
-  }
-  throw InputError(
-      fmt::format("unknown level {}{}", protocol::quote(text), protocol::suggestion(text, names)));
+  return parse_choice<overlay::Severity>("level", names, text);
 }
-
-/// The values that one key has had in the tables of a list.
-class Distinct {
- public:
-  explicit Distinct(std::string_view key) : key_(key) {}
-
-  void add(const Section& section, const std::string& value) {
-    if (const auto [first, fresh] = lines_.emplace(value, section.line()); !fresh) {
-      section.refuse(key_, fmt::format("{} is already in the table at line {}; keep one of the two",
-                                       protocol::quote(value), first->second));
-    }
-  }
-
- private:
-  std::string_view key_;
-  std::map<std::string, std::size_t> lines_;
-};
 
 void note_unused(Settings& settings, std::string_view key) {
   if (std::ranges::count(settings.unused, key) == 0) settings.unused.emplace_back(key);
@@ -84,11 +47,10 @@ void read_general(const Section& top, Settings& settings) {
 void read_listeners(const Section& top, Settings& settings) {
   const auto listen = top.table("listen", {"native", "mqtt", "http"});
   if (!listen) return;
-  settings.native.reset();
+  settings.native = settings.mqtt = settings.http = std::nullopt;
   listen->read("native", settings.native, Address::parse);
-  Address address;
-  if (listen->read("mqtt", address, Address::parse)) note_unused(settings, "listen.mqtt");
-  if (listen->read("http", address, Address::parse)) note_unused(settings, "listen.http");
+  listen->read("mqtt", settings.mqtt, Address::parse);
+  listen->read("http", settings.http, Address::parse);
 }
 
 void read_peers(const Section& top, overlay::Options& options) {
@@ -138,11 +100,13 @@ void read_topics(const Section& top, Settings& settings) {
 void read_limits(const Section& top, NodeOptions& node) {
   const auto limits =
       top.table("limits", {"connections", "subscriptions", "client_window", "client_buffer",
-                           "lane_window", "destination_buffer", "link_queue", "minimum_pace"});
+                           "lane_window", "destination_buffer", "link_queue", "minimum_pace", "handshakes", "retained"});
   if (!limits) return;
   constexpr std::size_t least = 64 * KiB;
   constexpr std::size_t most = 64 * KiB * MiB;
   limits->read_count("connections", node.clients.connections, 1, 10'000'000);
+  limits->read_count("handshakes", node.clients.handshakes, 1, 10'000'000);
+  limits->read_size("retained", node.clients.retained, least, most);
   limits->read_count("subscriptions", node.clients.subscriptions, 1, 1'000'000'000);
   limits->read_size("client_window", node.clients.window, least, most);
   limits->read_size("client_buffer", node.clients.buffer, least, most);
@@ -178,20 +142,33 @@ void read_timing(const Section& top, NodeOptions& node) {
 
 }  // namespace
 
+const std::optional<Address>& Settings::address_of(Service service) const {
+  if (service == Service::native) return native;
+  return service == Service::mqtt ? mqtt : http;
+}
+
+bool Settings::encrypts(Service service) const {
+  return tls && std::ranges::count(tls->plain, service) == 0;
+}
+
+bool Settings::links_need_certificate() const {
+  return encrypts(Service::native) || (node.access.enforced() && !insecure);
+}
+
 Settings standalone_settings() {
   Settings settings;
   settings.node.overlay.join_wait = 0s;
   return settings;
 }
 
-Settings parse_settings(std::string_view text, std::string_view source) {
+Settings parse_settings(std::string_view text, std::string_view source, CheckHash check_hash) {
   if (text.size() > max_settings_size) {
     throw InputError(fmt::format("{}: over the limit of {} MiB for a settings file",
                                  protocol::printable(source), max_settings_size / MiB));
   }
   const toml::table document = parse_toml(text, source);
   const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
-                               "peer", "topic", "limits", "timing"});
+                               "peer", "topic", "limits", "timing", "insecure", "anonymous", "tls", "http", "user", "rule"});
   Settings settings;
   read_general(top, settings);
   read_listeners(top, settings);
@@ -199,19 +176,12 @@ Settings parse_settings(std::string_view text, std::string_view source) {
   read_topics(top, settings);
   read_limits(top, settings.node);
   read_timing(top, settings.node);
+  read_security(top, std::filesystem::path(source).parent_path(), check_hash, settings);
   return settings;
 }
 
-Settings load_settings(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(max_settings_size + 1, '\0');
-  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!stream && !stream.eof()) {
-    const std::string cause = std::generic_category().message(errno);
-    throw InputError(fmt::format("cannot read {}: {}", protocol::quote(file.string()), cause));
-  }
-  text.resize(stream.gcount());
-  return parse_settings(text, file.string());
+Settings load_settings(const std::filesystem::path& file, CheckHash check_hash) {
+  return parse_settings(read_file(file, max_settings_size + 1), file.string(), check_hash);
 }
 
 }  // namespace plait::config

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/node_options.hpp"
+#include "config/security.hpp"
 #include "overlay/effects.hpp"
 
 namespace plait::config {
@@ -20,16 +21,30 @@ struct Settings {
   NodeOptions node;
   /// Where clients and other brokers connect. Port 0 is any free port.
   std::optional<protocol::Address> native = protocol::Address{"127.0.0.1", 7400};
+  std::optional<protocol::Address> mqtt = protocol::Address{"127.0.0.1", 1883};
+  std::optional<protocol::Address> http = protocol::Address{"127.0.0.1", 7480};
+  std::optional<TlsSettings> tls;
+  /// The sites whose pages may open a WebSocket, in lower case.
+  std::vector<std::string> origins;
+  /// Lifts the demands on listeners and dials off loopback.
+  bool insecure = false;
   overlay::Severity log_level = overlay::Severity::info;
   /// Keys that are valid but have no effect in this version.
   std::vector<std::string> unused;
+
+  [[nodiscard]] const std::optional<protocol::Address>& address_of(Service service) const;
+  [[nodiscard]] bool encrypts(Service service) const;
+  [[nodiscard]] bool links_need_certificate() const;
 };
+
+/// Throws InputError, without repeating the text, unless it is a password's hash.
+using CheckHash = void (*)(std::string_view);
 
 /// For a broker without a file: alone on loopback, waiting for nobody.
 Settings standalone_settings();
 
-/// `source` names the text in errors.
-Settings parse_settings(std::string_view text, std::string_view source);
-Settings load_settings(const std::filesystem::path& file);
+/// `source` is the path of the text, for errors and for the relative paths in it.
+Settings parse_settings(std::string_view text, std::string_view source, CheckHash check_hash);
+Settings load_settings(const std::filesystem::path& file, CheckHash check_hash);
 
 }  // namespace plait::config

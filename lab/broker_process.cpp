@@ -18,6 +18,15 @@ void BrokerProcess::add_settings(std::string_view tables) {
   tables_ += fmt::format("{}\n", tables);
 }
 
+void BrokerProcess::add_top_settings(std::string_view keys) {
+  keys_ += fmt::format("{}\n", keys);
+}
+
+void BrokerProcess::clear_settings() {
+  keys_.clear();
+  tables_.clear();
+}
+
 void BrokerProcess::add_peer(std::string_view name, const protocol::Address& address,
                              protocol::Bandwidth bandwidth) {
   add_settings(fmt::format("[[peer]]\nname = {:?}\naddress = {:?}", name, address.to_string()));
@@ -25,10 +34,17 @@ void BrokerProcess::add_peer(std::string_view name, const protocol::Address& add
     add_settings(fmt::format(R"(bandwidth = "{}bit")", bandwidth.bits_per_second));
 }
 
-void BrokerProcess::start() {
-  const auto file = folder_.write(
+std::filesystem::path BrokerProcess::write_settings() {
+  return folder_.write(
       "broker.toml",
-      fmt::format("name = {:?}\n[listen]\nnative = \"{}:{}\"\n{}", name_, host_, port(), tables_));
+      fmt::format("name = {0:?}\n{1}{2}[listen]\nnative = '{3}:{4}'\nmqtt = '{3}:{5}'\n"
+                  "http = '{3}:{6}'\n{7}",
+                  name_, host_ == "127.0.0.1" ? "" : "insecure = true\n", keys_, host_, port(),
+                  mqtt_port(), http_port(), tables_));
+}
+
+void BrokerProcess::start() {
+  const auto file = write_settings();
   paused_ = false;
   Process& broker = process_.emplace(
       Command{.arguments = {executable_, "broker", "--config", file}, .log = log_});
@@ -36,6 +52,19 @@ void BrokerProcess::start() {
     throw std::runtime_error(
         fmt::format("broker {} did not start: {}", name_, protocol::printable(broker.errors())));
   }
+}
+
+bool BrokerProcess::reload() {
+  write_settings();
+  const std::size_t before = process().errors().size();
+  const auto has_said = [&](std::string_view text) {
+    return process().errors().find(text, before) != std::string::npos;
+  };
+  process().signal(SIGHUP);
+  if (!eventually([&] { return has_said("reloaded the") || has_said("kept the old settings"); })) {
+    throw std::runtime_error(fmt::format("broker {} did not answer SIGHUP", name_));
+  }
+  return has_said("reloaded the");
 }
 
 std::optional<int> BrokerProcess::stop() {

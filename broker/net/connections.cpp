@@ -31,15 +31,23 @@ void Connections::close(ConnectionId id, ByteView farewell) {
   connection->closing = true;
   connection->unsent += farewell;
   closing_.emplace_back(read_clocks().steady + linger_time, id);
+  set_reading(id, true);
   want_output(id);
 }
 
+void Connections::set_reading(ConnectionId id, bool on) {
+  Connection* connection = find(id);
+  if (connection == nullptr) return;
+  connection->paused = !on;
+  if (on && std::exchange(connection->parked, false)) await_input(id, *connection);
+}
+
 void Connections::read() {
-  node_has_news_ = false;
   for (const ConnectionId id : readable_) {
     if (Connection* connection = find(id)) read_from(id, *connection);
   }
   readable_.clear();
+  node_has_news_ = false;
 }
 
 void Connections::write() {
@@ -61,6 +69,11 @@ Instant Connections::next_deadline() const {
   return closing_.empty() ? never : closing_.front().first;
 }
 
+Stream* Connections::stream_of(ConnectionId id) const {
+  const auto found = open_.find(id);
+  return found == open_.end() || found->second.closing ? nullptr : found->second.stream.get();
+}
+
 Connections::Connection* Connections::find(ConnectionId id) {
   const auto found = open_.find(id);
   return found == open_.end() ? nullptr : &found->second;
@@ -71,6 +84,10 @@ void Connections::await_input(ConnectionId id, Connection& connection) {
 }
 
 void Connections::read_from(ConnectionId id, Connection& connection) {
+  if (connection.paused) {
+    connection.parked = true;
+    return;
+  }
   const Transfer got = connection.stream->read(input_);
   if (got.size > 0) node_.handle_bytes(id, {input_.data(), got.size}, read_clocks());
   if (got.ended.empty()) {
@@ -116,7 +133,6 @@ bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) 
       node_.handle_bytes(id, {input_.data(), got.size}, read_clocks());
     }
     drop(id, put.ended);
-    node_has_news_ = true;
     return false;
   }
   if (connection.unsent.empty()) {
@@ -131,6 +147,7 @@ bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) 
 void Connections::drop(ConnectionId id, std::string_view reason) {
   open_.erase(id);
   node_.handle_closed(id, reason, read_clocks());
+  node_has_news_ = true;
 }
 
 }  // namespace plait::broker::net

@@ -18,9 +18,12 @@ class Connections {
   explicit Connections(Node& node);
 
   void add(ConnectionId id, std::unique_ptr<Stream> stream);
-  /// Carry out the Writable and the Close effect.
+  /// Carry out the Writable, the Close and the Reading effect.
   void want_output(ConnectionId id);
   void close(ConnectionId id, ByteView farewell);
+  void set_reading(ConnectionId id, bool on);
+  /// Closes at once, and tells the node.
+  void drop(ConnectionId id, std::string_view reason);
 
   void read();
   void write();
@@ -28,6 +31,8 @@ class Connections {
   /// When there is work without any event: at once, or to give up on a connection that is closing.
   [[nodiscard]] Instant next_deadline() const;
   [[nodiscard]] bool empty() const { return open_.empty(); }
+  /// Null unless the node still has the connection.
+  [[nodiscard]] Stream* stream_of(ConnectionId id) const;
 
  private:
   struct Connection {
@@ -41,6 +46,9 @@ class Connections {
     /// closing a socket with unread input resets it and can destroy the farewell on its way.
     bool closing = false;
     bool input_ended = false;
+    bool paused = false;
+    /// It became readable while paused, so nothing waits for its input.
+    bool parked = false;
   };
 
   Connection* find(ConnectionId id);
@@ -49,7 +57,6 @@ class Connections {
   void write_to(ConnectionId id, Connection& connection);
   /// Whether the stream took it all. If not, it is being waited for, or the connection is gone.
   bool send(ConnectionId id, Connection& connection, ByteView bytes);
-  void drop(ConnectionId id, std::string_view reason);
 
   Node& node_;
   std::unordered_map<ConnectionId, Connection> open_;

@@ -4,16 +4,17 @@
 #include <random>
 
 #include <boost/asio/signal_set.hpp>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "broker/net/clock.hpp"
-#include "broker/net/connections.hpp"
-#include "broker/net/tcp.hpp"
+#include "broker/net/openings.hpp"
+#include "broker/net/password_checks.hpp"
+#include "broker/net/preflight.hpp"
+#include "broker/security/passwords.hpp"
+#include "config/reload.hpp"
 
 namespace plait::broker::net {
 namespace {
-
-using overlay::Severity;
 
 /// Gathering input takes this long only if the process was paused or starved meanwhile.
 constexpr Duration gather_stall = 20ms;
@@ -35,25 +36,29 @@ std::size_t raise_file_limit() {
   return files - std::min(spare_files, files / 2);
 }
 
+config::Settings load(const std::filesystem::path& file) {
+  return config::load_settings(file, check_password_hash);
+}
+
+/// With no more connections than the process can hold.
+config::NodeOptions fitted_options(config::NodeOptions options, const Logger& log) {
+  if (const std::size_t room = raise_file_limit(); room < options.clients.connections) {
+    options.clients.connections = room;
+    log.write(Severity::info, fmt::format("the limit on open files allows {} connections", room));
+  }
+  return options;
+}
+
 class Server {
  public:
-  Server(const config::Settings& settings, const LogSink& log)
-      : log_(log), node_(settings.node, fresh_seed(), read_clocks()) {
+  Server(std::optional<std::filesystem::path> file, const LogSink& log)
+      : file_(std::move(file)),
+        settings_(file_ ? load(*file_) : config::standalone_settings()),
+        addresses_(resolve_listeners(settings_)),
+        log_(log, settings_.log_level) {
     await_signal();
-    const std::string& name = settings.node.overlay.name;
-    if (!settings.native) {
-      log_({Severity::info, fmt::format("broker {} has no listener and only dials", name)});
-      return;
-    }
-    const Listener& listener = listener_.emplace(
-        io_, *settings.native,
-        [this](std::unique_ptr<Stream> stream, const protocol::Address& remote) {
-          connections_.add(node_.handle_accept(remote.to_string(), read_clocks()),
-                           std::move(stream));
-        },
-        [this](std::string text) { log_({Severity::warning, std::move(text)}); });
-    log_({Severity::info,
-          fmt::format("broker {} is listening on {}", name, listener.address().to_string())});
+    adopt(preflight(settings_, addresses_));
+    listen();
   }
 
   bool run() {
@@ -63,13 +68,97 @@ class Server {
       connections_.write();
       carry_out_effects();
       if (signals_seen_ > 1) return false;
-      if (signals_seen_ == 1 && node_.finished() && connections_.empty()) return true;
-      if (listener_) listener_->admit();
-      sleep_until(std::min(node_.next_deadline(), connections_.next_deadline()));
+      if (signals_seen_ == 1 && node_.finished() && connections_.empty()) break;
+      for (auto& [service, listener] : listeners_) listener.admit();
+      log_.advance(read_clocks().steady);
+      if (!chores_.empty()) continue;
+      sleep_until(
+          std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()}));
     }
+    log_.write(Severity::info, fmt::format("broker {} has stopped", name()));
+    return true;
   }
 
  private:
+  [[nodiscard]] const std::string& name() const { return settings_.node.overlay.name; }
+
+  void listen() {
+    for (const auto& [kind, address] : addresses_) {
+      listeners_.try_emplace(
+          kind, io_, address, config::name_of(kind),
+          [this, service = kind](std::unique_ptr<TcpStream> tcp, const protocol::Address& remote) {
+            openings_.accept(service, std::move(tcp), remote.to_string());
+          },
+          [this](std::string text) { log_.write(Severity::warning, std::move(text)); });
+    }
+    for (const auto& [service, listener] : listeners_) {
+      constexpr auto purposes = std::to_array<std::string_view>({"", " for MQTT", " for HTTP"});
+      log_.write(Severity::info,
+                 fmt::format("broker {} is listening on {}{}{}", name(),
+                             listener.address().to_string(),
+                             purposes.at(static_cast<std::size_t>(service)),
+                             settings_.encrypts(service) ? " with TLS" : ""));
+    }
+    if (listeners_.empty()) {
+      log_.write(Severity::info, fmt::format("broker {} has no listener and only dials", name()));
+    }
+  }
+
+  /// Puts the shell's part of `settings_` into force.
+  void adopt(Clearance clearance) {
+    log_.set_level(settings_.log_level);
+    for (std::string& warning : clearance.warnings) log_.write(Severity::warning, std::move(warning));
+    const auto& users = settings_.node.access.passwords;
+    passwords_.reset(users.empty() ? "" : users.begin()->second);
+    if (tls_) {
+      tls_->replace(std::move(*clearance.credentials));
+    } else if (clearance.credentials) {
+      tls_.emplace(std::move(*clearance.credentials), chores_,
+                   [this](ConnectionId id, const std::string& reason) { expel(id, reason); });
+    }
+  }
+
+  void reload() {
+    if (!file_) {
+      log_.write(Severity::warning, "there is no settings file to reload");
+      return;
+    }
+    config::Reload next;
+    Clearance clearance;
+    try {
+      next = config::plan_reload(settings_, load(*file_));
+      clearance = preflight(next.settings, addresses_);
+    } catch (const std::runtime_error& error) {
+      log_.write(Severity::warning, fmt::format("kept the old settings: {}", error.what()));
+      return;
+    }
+    if (!next.postponed.empty()) {
+      clearance.warnings.push_back(
+          fmt::format("these changes wait for a restart: {}", fmt::join(next.postponed, ", ")));
+    }
+    settings_ = std::move(next.settings);
+    adopt(std::move(clearance));
+    node_.reload(fitted_options(settings_.node, log_), read_clocks());
+    // After the chores that judge the open connections again.
+    chores_.add([this] { log_.write(Severity::info, "reloaded the settings"); });
+  }
+
+  void expel(ConnectionId id, std::string_view reason) {
+    log_.refusal(fmt::format("closed a connection: {}", reason), read_clocks().steady);
+    openings_.cancel(id);
+    connections_.drop(id, reason);
+  }
+
+  void answer_password(ConnectionId id, PasswordChecks::Result result) {
+    if (result == PasswordChecks::Result::too_many) {
+      expel(id, "too many passwords are waiting to be checked");
+    } else if (result == PasswordChecks::Result::hung_up) {
+      if (connections_.stream_of(id) != nullptr) connections_.drop(id, closed_by_other_end);
+    } else {
+      node_.handle_password(id, result == PasswordChecks::Result::right, read_clocks());
+    }
+  }
+
   /// Returns a time by which the node has seen what had arrived, so that it does not take a pause
   /// of its own for the silence of its peers.
   Now gather_input() {
@@ -80,6 +169,7 @@ class Server {
 
   Now read_ready() {
     io_.poll();
+    chores_.run();
     connections_.read();
     return read_clocks();
   }
@@ -104,66 +194,70 @@ class Server {
     }
   }
 
-  void carry_out(const overlay::Log& line) { log_(line); }
-  template <class Other>
-  void carry_out(const Other& /*effect*/) {}
+  void carry_out(const overlay::Log& line) { log_.write(line.severity, line.text); }
   void carry_out(const overlay::Writable& writable) {
     connections_.want_output(writable.connection);
   }
 
+  void carry_out(const overlay::Reading& reading) {
+    connections_.set_reading(reading.connection, reading.on);
+  }
+  void carry_out(const overlay::Dial& dial) { openings_.dial(dial); }
+
   void carry_out(const overlay::Close& close) {
-    dials_.erase(close.connection);
+    openings_.cancel(close.connection);
     connections_.close(close.connection, close.farewell);
   }
 
-  void carry_out(const overlay::Dial& dial) {
-    const auto done = [this, id = dial.connection](std::unique_ptr<Stream> stream,
-                                                   const std::string& failure) {
-      dials_.erase(id);
-      if (!stream) {
-        node_.handle_closed(id, failure, read_clocks());
-        return;
-      }
-      connections_.add(id, std::move(stream));
-      connections_.want_output(id);
-      node_.handle_connected(id, read_clocks());
-    };
-    (dials_[dial.connection] = std::make_shared<Dialler>(io_, done))->start(dial.address);
-  }
+  void carry_out(const overlay::CheckPassword& wanted) { passwords_.add(wanted); }
 
   void await_signal() {
-    signals_.async_wait([this](const boost::system::error_code& error, int /*number*/) {
+    signals_.async_wait([this](const boost::system::error_code& error, int number) {
       if (error) return;
-      if (++signals_seen_ == 1) {
-        log_({Severity::info, "shutting down; a second signal ends the broker at once"});
-        if (listener_) listener_->close();
+      if (number == SIGHUP) {
+        if (signals_seen_ == 0) reload();
+      } else if (++signals_seen_ == 1) {
+        log_.write(Severity::info, "shutting down; a second signal ends the broker at once");
+        for (auto& [service, listener] : listeners_) listener.close();
         node_.handle_shutdown(read_clocks());
       }
       await_signal();
     });
   }
 
-  const LogSink& log_;
+  std::optional<std::filesystem::path> file_;
+  config::Settings settings_;
+  ListenerAddresses addresses_;
+  Logger log_;
   asio::io_context io_{1};
-  asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
+  /// Of those that stop the broker.
   int signals_seen_ = 0;
   asio::steady_timer alarm_{io_};
   Instant alarm_at_ = never;
-  Node node_;
+  Chores chores_;
+  std::optional<Tls> tls_;
+  Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks()};
   Connections connections_{node_};
-  std::optional<Listener> listener_;
-  std::unordered_map<ConnectionId, std::shared_ptr<Dialler>> dials_;
+  Openings openings_{{io_, chores_, log_, settings_, tls_, node_, connections_}};
+  // An answer waits for the next turn, so that the node's deadline cannot be slept through.
+  PasswordChecks passwords_{
+      io_, connections_,
+      [this](ConnectionId id, PasswordChecks::Result result) {
+        chores_.add([this, id, result] { answer_password(id, result); });
+      }};
+  std::map<config::Service, Listener> listeners_;
 };
 
 }  // namespace
 
-bool serve(config::Settings settings, const LogSink& log) {
-  std::size_t& connections = settings.node.clients.connections;
-  if (const std::size_t room = raise_file_limit(); room < connections) {
-    connections = room;
-    log({Severity::info, fmt::format("the limit on open files allows {} connections", room)});
-  }
-  return Server(settings, log).run();
+bool serve(const std::optional<std::filesystem::path>& file, const LogSink& log) {
+  return Server(file, log).run();
+}
+
+Checked check(const std::filesystem::path& file) {
+  const config::Settings settings = load(file);
+  return {settings.node.overlay.name, preflight(settings, resolve_listeners(settings)).warnings};
 }
 
 }  // namespace plait::broker::net

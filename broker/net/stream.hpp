@@ -10,12 +10,14 @@
 
 namespace plait::broker::net {
 
-/// No bytes and no `ended` means that the stream is not ready.
+/// No bytes and no `ended` means that the stream is not ready. The last bytes may come with `ended`.
 struct Transfer {
   std::size_t size = 0;
   /// Why no more bytes will pass in this direction.
   std::string ended;
 };
+
+inline constexpr std::string_view closed_by_other_end = "closed by the other end";
 
 class Stream {
  public:
@@ -23,6 +25,7 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual Transfer read(std::span<char> into) = 0;
+  /// What it leaves has to be offered again, from any buffer, before other bytes.
   virtual Transfer write(ByteView bytes) = 0;
   /// The other end reads what was written, and then the end.
   virtual void end_output() = 0;
@@ -30,6 +33,11 @@ class Stream {
   /// Each calls back once, from the event loop, also if the stream is ready already or has failed.
   virtual void when_readable(std::function<void()> ready) = 0;
   virtual void when_writable(std::function<void()> ready) = 0;
+
+  /// The same for all streams that one machine can open, to share work fairly between machines.
+  [[nodiscard]] virtual std::string source() const = 0;
+  /// Whether the other end has closed, even behind input that is still unread.
+  [[nodiscard]] virtual bool hung_up() = 0;
 };
 
 }  // namespace plait::broker::net

@@ -1,7 +1,9 @@
 #include "broker/net/tcp.hpp"
 
+#include <boost/asio/post.hpp>
 #include <fmt/core.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include "protocol/limits.hpp"
 
@@ -19,76 +21,110 @@ constexpr Duration accept_warning_interval = 10s;
 /// For each address of a name but the last, whose time is the node's to limit.
 constexpr Duration address_patience = 2s;
 
-class TcpStream final : public Stream {
- public:
-  explicit TcpStream(Socket socket) : socket_(std::move(socket)) {
-    // These fail only on a socket that is already broken, which its first read reports.
-    error_code ignored;
-    std::ignore = socket_.non_blocking(true, ignored);
-    std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
-    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_limit,
-                 sizeof unsent_limit);
-  }
+Transfer outcome(std::size_t size, const error_code& error) {
+  if (!error || error == asio::error::would_block) return {size};
+  return {size, error == asio::error::eof ? std::string(closed_by_other_end) : error.message()};
+}
 
-  Transfer read(std::span<char> into) override {
-    error_code error;
-    const std::size_t size = socket_.read_some(asio::buffer(into.data(), into.size()), error);
-    return outcome(size, error);
-  }
-
-  Transfer write(ByteView bytes) override {
-    error_code error;
-    const std::size_t size = socket_.write_some(asio::buffer(bytes.data(), bytes.size()), error);
-    return outcome(size, error);
-  }
-
-  void end_output() override {
-    error_code ignored;
-    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
-  }
-
-  void when_readable(std::function<void()> ready) override {
-    await(Socket::wait_read, std::move(ready));
-  }
-  void when_writable(std::function<void()> ready) override {
-    await(Socket::wait_write, std::move(ready));
-  }
-
- private:
-  static Transfer outcome(std::size_t size, const error_code& error) {
-    if (!error || error == asio::error::would_block) return {size};
-    return {size, error == asio::error::eof ? "closed by the other end" : error.message()};
-  }
-
-  void await(Socket::wait_type what, std::function<void()> ready) {
-    socket_.async_wait(what, [ready = std::move(ready)](const error_code& error) {
-      if (error != asio::error::operation_aborted) ready();
-    });
-  }
-
-  Socket socket_;
-};
+/// An IPv6 socket shows an IPv4 host as an address of its own kind.
+asio::ip::address unmapped(const asio::ip::address& address) {
+  if (address.is_v4() || !address.to_v6().is_v4_mapped()) return address;
+  return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6());
+}
 
 protocol::Address address_of(const tcp::endpoint& endpoint) {
-  return {endpoint.address().to_string(), endpoint.port()};
+  return {unmapped(endpoint.address()).to_string(), endpoint.port()};
+}
+
+std::runtime_error cannot_listen(const protocol::Address& address, std::string_view cause) {
+  return std::runtime_error(fmt::format("cannot listen on {}: {}", address.to_string(), cause));
 }
 
 }  // namespace
 
-Listener::Listener(asio::io_context& io, const protocol::Address& address, Accepted accepted,
-                   Warn warn)
+Reach reach_of(const std::string& host) {
+  error_code not_a_number;
+  const auto number = asio::ip::make_address(host, not_a_number);
+  if (not_a_number) return Reach::unknown;
+  return unmapped(number).is_loopback() ? Reach::loopback : Reach::network;
+}
+
+protocol::Address resolve_listener(const protocol::Address& address) {
+  asio::io_context io;
+  error_code error;
+  const auto found = tcp::resolver(io).resolve(address.host, std::to_string(address.port),
+                                               tcp::resolver::numeric_service, error);
+  if (error) throw cannot_listen(address, error.message());
+  return address_of(found.begin()->endpoint());
+}
+
+TcpStream::TcpStream(Socket socket) : socket_(std::move(socket)) {
+  // These fail only on a socket that is already broken, which its first read reports.
+  error_code ignored;
+  std::ignore = socket_.non_blocking(true, ignored);
+  std::ignore = socket_.set_option(tcp::no_delay(true), ignored);
+  ::setsockopt(descriptor(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_limit, sizeof unsent_limit);
+}
+
+Transfer TcpStream::read(std::span<char> into) {
+  error_code error;
+  const std::size_t size = socket_.read_some(asio::buffer(into.data(), into.size()), error);
+  return outcome(size, error);
+}
+
+Transfer TcpStream::write(ByteView bytes) {
+  error_code error;
+  const std::size_t size = socket_.write_some(asio::buffer(bytes.data(), bytes.size()), error);
+  return outcome(size, error);
+}
+
+void TcpStream::end_output() {
+  error_code ignored;
+  std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
+}
+
+void TcpStream::when_readable(std::function<void()> ready) {
+  await(Socket::wait_read, std::move(ready));
+}
+
+void TcpStream::when_writable(std::function<void()> ready) {
+  await(Socket::wait_write, std::move(ready));
+}
+
+std::string TcpStream::source() const {
+  error_code ignored;
+  const asio::ip::address address = unmapped(socket_.remote_endpoint(ignored).address());
+  if (address.is_v4()) return address.to_string();
+  // One machine commonly has a whole /64 to itself.
+  const auto bytes = address.to_v6().to_bytes();
+  return {bytes.begin(), bytes.begin() + 8};
+}
+
+bool TcpStream::hung_up() {
+  pollfd wanted{descriptor(), POLLRDHUP};
+  return ::poll(&wanted, 1, 0) > 0;
+}
+
+void TcpStream::await(Socket::wait_type what, std::function<void()> ready) {
+  socket_.async_wait(what, [ready = std::move(ready)](const error_code& error) {
+    if (error != asio::error::operation_aborted) ready();
+  });
+}
+
+Listener::Listener(asio::io_context& io, const protocol::Address& address, std::string_view key,
+                   Accepted accepted, Warn warn)
     : io_(io), acceptor_(io), rest_(io), accepted_(std::move(accepted)), warn_(std::move(warn)) {
   try {
-    const auto found = tcp::resolver(io).resolve(address.host, std::to_string(address.port),
-                                                 tcp::resolver::numeric_service);
-    acceptor_ = tcp::acceptor(io, found.begin()->endpoint(), /*reuse_addr=*/true);
+    acceptor_ = tcp::acceptor(io, {asio::ip::make_address(address.host), address.port},
+                              /*reuse_addr=*/true);
     acceptor_.non_blocking(true);
   } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(
-        fmt::format("cannot listen on {}: {}", address.to_string(),
-                    error.code() == asio::error::address_in_use
-                        ? "the port is taken; stop the program that has it, or set listen.native"
-                        : error.code().message()));
+    if (error.code() != asio::error::address_in_use) {
+      throw cannot_listen(address, error.code().message());
+    }
+    throw cannot_listen(
+        address,
+        fmt::format("the port is taken; stop the program that has it, or set listen.{}", key));
   }
 }
 
@@ -132,8 +168,8 @@ void Listener::rest(const error_code& cause) {
   });
 }
 
-Dialler::Dialler(asio::io_context& io, Done done)
-    : resolver_(io), socket_(io), patience_(io), done_(std::move(done)) {}
+Dialler::Dialler(asio::io_context& io, Reach furthest, Done done)
+    : resolver_(io), socket_(io), patience_(io), furthest_(furthest), done_(std::move(done)) {}
 
 template <class Handler>
 auto Dialler::while_alive(Handler handler) {
@@ -147,7 +183,7 @@ void Dialler::start(const protocol::Address& address) {
   error_code not_a_number;
   if (const auto number = asio::ip::make_address(address.host, not_a_number); !not_a_number) {
     endpoints_.emplace_back(number, address.port);
-    try_next();
+    try_first();
     return;
   }
   resolver_.async_resolve(
@@ -158,8 +194,21 @@ void Dialler::start(const protocol::Address& address) {
           return;
         }
         endpoints_.assign(found.begin(), found.end());
-        try_next();
+        try_first();
       }));
+}
+
+void Dialler::try_first() {
+  std::erase_if(endpoints_, [this](const tcp::endpoint& endpoint) {
+    return reach_of(endpoint.address().to_string()) > furthest_;
+  });
+  if (!endpoints_.empty()) {
+    try_next();
+    return;
+  }
+  asio::post(socket_.get_executor(), while_alive([this] {
+               done_(nullptr, "the address is off loopback, which takes [tls] or insecure = true");
+             }));
 }
 
 void Dialler::try_next() {

@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include "config/reload.hpp"
 #include "protocol/errors.hpp"
 
 using namespace plait;
@@ -11,8 +12,16 @@ using namespace plait::config;
 
 namespace {
 
-Settings parse(std::string_view text) {
-  return parse_settings(text, "a.toml");
+void check_hash(std::string_view text) {
+  if (!text.starts_with("scrypt:")) throw protocol::InputError("expected a hash");
+}
+
+Settings load(const std::filesystem::path& file) {
+  return load_settings(file, check_hash);
+}
+
+Settings parse(std::string_view text, std::string_view source = "a.toml") {
+  return parse_settings(text, source, check_hash);
 }
 
 std::string refusal(std::string_view text) {
@@ -27,7 +36,7 @@ std::string refusal(std::string_view text) {
 auto limits_of(const NodeOptions& node) {
   return std::tuple(node.clients.connections, node.clients.subscriptions, node.clients.window,
                     node.clients.buffer, node.qos.lane_window, node.qos.destination_buffer,
-                    node.qos.link_queue, node.qos.minimum_pace);
+                    node.qos.link_queue, node.qos.minimum_pace, node.clients.handshakes, node.clients.retained);
 }
 
 auto timing_of(const NodeOptions& node) {
@@ -81,6 +90,8 @@ TEST_CASE("each limit and time reaches its own field") {
     destination_buffer = "6MiB"
     link_queue = "7MiB"
     minimum_pace = 8192
+    handshakes = 9
+    retained = "10MiB"
     [timing]
     down_after = "1s"
     handshake_timeout = "2000ms"
@@ -89,13 +100,15 @@ TEST_CASE("each limit and time reaches its own field") {
     stuck_after = "5m"
     resume_within = "6s")");
   CHECK(limits_of(settings.node) ==
-        std::tuple(1U, 2U, 3 * MiB, 4 * MiB, 5 * MiB, 6 * MiB, 7 * MiB, 8 * KiB));
+        std::tuple(1U, 2U, 3 * MiB, 4 * MiB, 5 * MiB, 6 * MiB, 7 * MiB, 8 * KiB, 9U, 10 * MiB));
   CHECK(timing_of(settings.node) == std::tuple(1s, 2s, 0s, 4h, 5min, 6s));
 }
 
 TEST_CASE("without a file a broker is alone on loopback and waits for nobody") {
   const Settings settings = standalone_settings();
   CHECK(settings.native == protocol::Address{"127.0.0.1", 7400});
+  CHECK(settings.mqtt == protocol::Address{"127.0.0.1", 1883});
+  CHECK(settings.http == protocol::Address{"127.0.0.1", 7480});
   CHECK(settings.node.overlay.peers.empty());
   CHECK(settings.node.overlay.join_wait == 0s);
 }
@@ -104,7 +117,9 @@ TEST_CASE("a listener that the table leaves out is off, and keys without effect 
   const Settings settings =
       parse("data_dir = 'd'\nio_threads = 2\n[listen]\nmqtt = '127.0.0.1:1883'");
   CHECK_FALSE(settings.native);
-  CHECK(settings.unused == std::vector<std::string>{"data_dir", "io_threads", "listen.mqtt"});
+  CHECK(settings.unused == std::vector<std::string>{"data_dir", "io_threads"});
+  CHECK_FALSE(settings.http);
+  CHECK(settings.mqtt == protocol::Address{"127.0.0.1", 1883});
 }
 
 TEST_CASE("a file saved on Windows reads the same") {
@@ -122,6 +137,9 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
   };
   const std::string named = "name = 'a'\n";
   const std::string peer = "[[peer]]\nname = 'b'\naddress = 'h:1'\n";
+  const std::string tls = "[tls]\ncert = 'c'\nkey = 'k'\n";
+  const std::string user = "[[user]]\nname = 'a'\npassword = 'scrypt:1'\n";
+  const std::string rule = "[[rule]]\nusers = ['a']\n";
   const std::vector<Mistake> mistakes{
       {"\nnmae = 'a'", "a.toml:2: unknown key \"nmae\"", "did you mean \"name\"?"},
       {"[[peers]]", "a.toml:1: unknown key \"peers\"", "did you mean \"peer\"?"},
@@ -153,6 +171,19 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
       {"[limits]\nlink_queue = '1KiB'", "a.toml:2: limits.link_queue:", "from 64KiB to 64GiB"},
       {"[limits]\nclient_buffer = '1MiB'", "a.toml:2: limits.client_buffer:", "client_window"},
       {"[timing]\ndown_after = '1ms'", "a.toml:2: timing.down_after:", "from 500ms to 10m"},
+      {"insecure = 'true'", "a.toml:1: insecure:", "without quotes"},
+      {"[tls]\ncert = 'c'", "a.toml:1: tls.key:", "missing"},
+      {tls + "plain = ['mqt']", "a.toml:4: tls.plain:", "\"mqtt\"?"},
+      {tls + "brokers = [1]", "a.toml:4: tls.brokers:", "list of texts"},
+      {"[http]\norigins = ['example.com']", "a.toml:2: http.origins:", "scheme"},
+      {"[[user]]\nname = 'a'", "a.toml:1: user.password:", "certificate"},
+      {user + user, "a.toml:5: user.name:", "line 1"},
+      {"[[rule]]\nallow = ['admin']\npattern = '#'", "a.toml:1: rule.users:", "[\"*\"]"},
+      {rule + "pattern = '#'", "a.toml:1: rule.allow:", "publish"},
+      {rule + "allow = ['admin']", "a.toml:1: rule.pattern:", "missing"},
+      {rule + "allow = ['pubish']", "a.toml:3: rule.allow:", "\"publish\"?"},
+      {rule + "allow = ['admin']\ndeny = ['admin']", "a.toml:4: rule.deny:", "two rules"},
+      {rule + "deny = ['admin']\npattern = 'a-{user}'", "a.toml:4: rule.pattern:", "whole level"},
   };
   for (const Mistake& mistake : mistakes) {
     const std::string line = refusal(mistake.text);
@@ -163,6 +194,81 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
   }
 }
 
+TEST_CASE("certificates, origins, users and rules reach the options") {
+  const Settings settings = parse(R"(
+    anonymous = true
+    [tls]
+    ca = "/pki/ca.pem"
+    cert = "certs/a.pem"
+    key = "a.key"
+    brokers = []
+    plain = ["MQTT"]
+    [http]
+    origins = ["HTTPS://Example.com:443/", "http://example.com:8080"]
+    [[user]]
+    name = "dashboard"
+    password = "scrypt:1"
+    [[rule]]
+    users = "*"
+    deny = ["publish", "admin"]
+    pattern = "home/{user}/#")",
+                                  "etc/a.toml");
+  CHECK(settings.tls->ca == "/pki/ca.pem");
+  CHECK(settings.tls->cert == "etc/certs/a.pem");
+  CHECK(settings.tls->crl.empty());
+  CHECK(settings.tls->brokers == std::vector<std::string>{});
+  CHECK(settings.encrypts(Service::http));
+  CHECK_FALSE(settings.encrypts(Service::mqtt));
+  CHECK(settings.origins ==
+        std::vector<std::string>{"https://example.com", "http://example.com:8080"});
+  const Access& access = settings.node.access;
+  CHECK(access.anonymous);
+  CHECK(access.passwords.at("dashboard") == "scrypt:1");
+  REQUIRE(access.rules.size() == 1);
+  CHECK(access.rules[0].users == std::vector<std::string>{"*"});
+  CHECK_FALSE(access.rules[0].allow);
+  CHECK(access.rules[0].actions == std::set{Action::publish, Action::admin});
+  CHECK(access.rules[0].pattern == "home/{user}/#");
+}
+
+TEST_CASE("links need a certificate under TLS, and wherever clients have to log in") {
+  const auto needs = [](const std::string& text) {
+    return parse(text).node.access.links_need_certificate;
+  };
+  const std::string user = "[[user]]\nname = 'a'\npassword = 'scrypt:1'\n";
+  CHECK_FALSE(needs(""));
+  CHECK(needs(user));
+  CHECK_FALSE(needs("insecure = true\n" + user));
+  CHECK(needs("insecure = true\n[tls]\ncert = 'c'\nkey = 'k'"));
+}
+
+TEST_CASE("no error repeats a password or a key") {
+  for (const std::string line :
+       {"password = '9876'", "password = 9876", "password = 9876_", "pasword = 9876e999",
+        "password = 98769876987698769876987", "[tls]\ncert = 'c'\nkey = '-----9876'"}) {
+    const std::string error = refusal("[[user]]\nname = 'a'\n" + line);
+    CAPTURE(error);
+    CHECK(error.starts_with("a.toml:"));
+    CHECK(error.find("9876") == std::string::npos);
+  }
+}
+
+TEST_CASE("a reload names what needs a restart, and keeps it as it was") {
+  const Settings running = parse("name = 'a'\n[tls]\ncert = 'c'\nkey = 'k'");
+  CHECK(plan_reload(running, running).postponed.empty());
+  const Reload next = plan_reload(running, parse(R"(
+    name = "b"
+    log_level = "debug"
+    listen = {native = "127.0.0.1:1"}
+    limits = {connections = 5}
+    timing = {join_wait = 0})"));
+  CHECK(next.postponed == std::vector<std::string_view>{"name", "[listen]", "[limits]", "[timing]",
+                                                        "turning TLS off"});
+  CHECK(plan_reload(running, next.settings).postponed.empty());
+  CHECK(next.settings.node.access.links_need_certificate);
+  CHECK(next.settings.log_level == overlay::Severity::debug);
+}
+
 TEST_CASE("a file that is too large, too deep or unreadable is refused") {
   CHECK(refusal(std::string(max_settings_size + 1, '#')) ==
         "a.toml: over the limit of 1 MiB for a settings file");
@@ -170,15 +276,15 @@ TEST_CASE("a file that is too large, too deep or unreadable is refused") {
   for (int i = 0; i < 10'000; ++i) key += ".a";
   CHECK(refusal(key + " = 1").starts_with("a.toml:1: unknown key"));
   CHECK(refusal(key + ".a = 1") == "a.toml: over the limit of 10000 dots");
-  CHECK_THROWS_AS(load_settings(PLAIT_EXAMPLES), protocol::InputError);
-  CHECK_THROWS_AS(load_settings(PLAIT_EXAMPLES "/absent.toml"), protocol::InputError);
+  CHECK_THROWS_AS(load(PLAIT_EXAMPLES), protocol::InputError);
+  CHECK_THROWS_AS(load(PLAIT_EXAMPLES "/absent.toml"), protocol::InputError);
 }
 
 TEST_CASE("the example files are valid and stay on loopback") {
   std::size_t files = 0;
   for (const auto& entry : std::filesystem::directory_iterator(PLAIT_EXAMPLES)) {
     CAPTURE(entry.path());
-    const Settings settings = load_settings(entry.path());
+    const Settings settings = load(entry.path());
     CHECK(settings.unused.empty());
     CHECK(settings.native.value_or(protocol::Address{}).host == "127.0.0.1");
     for (const auto& peer : settings.node.overlay.peers) CHECK(peer.address.host == "127.0.0.1");
@@ -188,7 +294,7 @@ TEST_CASE("the example files are valid and stay on loopback") {
 }
 
 TEST_CASE("the example of the defaults has the defaults") {
-  const Settings example = load_settings(PLAIT_EXAMPLES "/defaults.toml");
+  const Settings example = load(PLAIT_EXAMPLES "/defaults.toml");
   CHECK(limits_of(example.node) == limits_of(NodeOptions{}));
   CHECK(timing_of(example.node) == timing_of(NodeOptions{}));
 }

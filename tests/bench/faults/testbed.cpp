@@ -9,6 +9,7 @@ Testbed::Testbed(const Setup& setup) {
   if (setup.medium == Medium::packets) network_.emplace();
   for (char site = 'a'; site <= 'e'; ++site) {
     brokers_.emplace_back(PLAIT_EXECUTABLE, std::string(1, site));
+    if (network_) brokers_.back().add_top_settings("insecure = true");
     for (char earlier = 'a'; earlier < site; ++earlier) join(earlier, site, setup);
   }
   broker('a').add_settings(

@@ -1,0 +1,76 @@
+#include "broker/http/exchange.hpp"
+
+#include <sstream>
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "broker/http/routes.hpp"
+#include "broker/http/web_socket.hpp"
+
+namespace plait::broker::http {
+namespace {
+
+using beast::http::field;
+
+constexpr std::uint32_t max_request_size = 16 * KiB;
+
+Request request_of(const Header& header, bool encrypted) {
+  const std::string target(header.target());
+  Request request{.method = std::string(header.method_string()),
+                  .path = target.substr(0, target.find('?')),
+                  .host = std::string(header[field::host]),
+                  .origin = std::string(header[field::origin]),
+                  .encrypted = encrypted,
+                  .wants_web_socket = beast::websocket::is_upgrade(header)};
+  for (auto [at, end] = header.equal_range(field::sec_websocket_protocol); at != end; ++at) {
+    for (const auto name : beast::http::token_list(at->value())) {
+      request.subprotocols.emplace_back(name);
+    }
+  }
+  return request;
+}
+
+Outcome answer_with(const Response& response, bool with_body = true) {
+  beast::http::response_header<> header;
+  header.result(response.status);
+  for (const auto& [name, value] : response.headers) header.set(name, value);
+  header.set(field::content_length, std::to_string(response.body.size()));
+  header.set(field::connection, "close");
+  std::ostringstream text;
+  text << header << (with_body ? response.body : "");
+  return {std::move(text).str(), response.complaint};
+}
+
+}  // namespace
+
+std::optional<Outcome> serve_request(const Site& site, ByteView received, bool encrypted,
+                                     std::unique_ptr<net::Stream>& stream) {
+  if (received.size() > max_request_size) return answer_with({431, "the header is too large\n"});
+  if (received.empty()) return std::nullopt;
+  // The parser would wait for the end of a header, which these protocols never send.
+  if (received.front() < 'A' || received.front() > 'Z') {
+    return answer_with({.status = 400,
+                        .body = "this port is for HTTP\n",
+                        .complaint = "it sent no HTTP; MQTT needs WebSocket here, and TLS has to "
+                                     "be on at both ends or at neither"});
+  }
+  beast::http::request_parser<beast::http::empty_body> parser;
+  parser.header_limit(max_request_size);
+  beast::error_code error;
+  const std::size_t used = parser.put(asio::buffer(received.data(), received.size()), error);
+  if (error == beast::http::error::need_more) return std::nullopt;
+  if (error) return answer_with({400, error.message() + "\n"});
+
+  const Request request = request_of(parser.get(), encrypted);
+  const std::variant<Response, Upgrade> routed = route(request, site.origins);
+  if (const auto* response = std::get_if<Response>(&routed)) {
+    return answer_with(*response, request.method != "HEAD");
+  }
+  if (used < received.size()) return answer_with({400, "wait for the upgrade before sending\n"});
+  stream = std::make_unique<WebSocket>(Carrier(site.io, site.chores, std::move(stream)),
+                                       parser.get(), std::get<Upgrade>(routed).subprotocol);
+  return Outcome{};
+}
+
+}  // namespace plait::broker::http

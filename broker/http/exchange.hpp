@@ -1,0 +1,32 @@
+// The one request of an HTTP connection, up to its answer or its becoming a WebSocket.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <boost/asio/io_context.hpp>
+
+#include "broker/net/chores.hpp"
+#include "broker/net/stream.hpp"
+
+namespace plait::broker::http {
+
+struct Outcome {
+  /// To be written before closing. If it is empty, the stream has become a WebSocket.
+  Bytes answer;
+  /// For the log, or empty.
+  std::string complaint;
+};
+
+struct Site {
+  boost::asio::io_context& io;
+  net::Chores& chores;
+  const std::vector<std::string>& origins;
+};
+
+/// `received` is all that `stream` has brought. Returns nothing while the header is unfinished and
+/// within its limit. A WebSocket takes the place of `stream`.
+std::optional<Outcome> serve_request(const Site& site, ByteView received, bool encrypted,
+                                     std::unique_ptr<net::Stream>& stream);
+
+}  // namespace plait::broker::http
