@@ -128,7 +128,7 @@ TEST_CASE("a broker that ran out of descriptors serves again when some are free"
     std::deque<test::RawSocket> crowd;
     for (int i = 0; i < 100; ++i) crowd.emplace_back(protocol::Address::parse(address).port);
     CHECK(broker.logs("new connections have to wait"));
-    CHECK(farewell_on(crowd.back()) == wire::CloseCause::limit);
+    CHECK(farewell_on(crowd.front()) == wire::CloseCause::limit);
   }
   Client client(ClientOptions{
       .brokers = {address}, .connect_timeout = lab::patience, .wait_for_broker = true});
