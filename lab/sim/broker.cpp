@@ -26,6 +26,11 @@ void Broker::shut_down() {
   wake();
 }
 
+void Broker::reload() {
+  node_->reload(options, now());
+  wake();
+}
+
 Status Broker::status() {
   return Status::parse(node_->status(now()));
 }

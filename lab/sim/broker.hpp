@@ -14,7 +14,7 @@ class Broker : public Host {
   /// `name` is the machine's, and at first also the broker's.
   Broker(Network& network, const std::string& name, config::NodeOptions initial);
 
-  /// Read at each start.
+  /// Read at each start and reload.
   config::NodeOptions options;
 
   /// Starts a new incarnation, unless one is running.
@@ -22,6 +22,8 @@ class Broker : public Host {
   void crash(Peers peers = Peers::reset);
   /// As on SIGTERM: it keeps running until the node has finished.
   void shut_down();
+  /// As on SIGHUP.
+  void reload();
 
   /// Of a running broker.
   [[nodiscard]] Status status();

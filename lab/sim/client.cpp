@@ -23,8 +23,18 @@ void Client::publish(const std::string& topic, Bytes payload, Bytes attributes,
   wake();
 }
 
+void Client::retain(const std::string& topic, Bytes payload, Bytes properties) {
+  publish(topic, std::move(payload));
+  outbox_[topic].back().properties = std::move(properties);
+  outbox_[topic].back().retain = true;
+}
+
 Inbox& Client::subscribe(std::string pattern, std::string filter, Duration budget) {
-  const SubscriptionId id = session_.subscribe({std::move(pattern), std::move(filter), budget});
+  return subscribe(client::SubscriptionSpec{std::move(pattern), std::move(filter), budget});
+}
+
+Inbox& Client::subscribe(client::SubscriptionSpec spec) {
+  const SubscriptionId id = session_.subscribe(std::move(spec));
   wake();
   return inboxes_[id] = {.id = id};
 }
@@ -148,7 +158,10 @@ void Client::offer() {
   for (auto& [topic, queue] : outbox_) {
     for (; !queue.empty(); queue.pop_front(), --waiting_) {
       Outgoing& next = queue.front();
-      if (!session_.try_publish({topic, next.attributes, next.payload})) break;
+      const protocol::MessageView message{
+          topic,      next.attributes, next.payload, next.properties, protocol::Qos::exactly_once,
+          next.retain};
+      if (!session_.try_publish(message)) break;
       if (next.on_acknowledged) flush.callbacks.push_back(std::move(next.on_acknowledged));
     }
   }

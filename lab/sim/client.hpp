@@ -36,11 +36,14 @@ class Client : public Host {
   /// A message that meets a full window waits, and holds up only its own topic.
   void publish(const std::string& topic, Bytes payload, Bytes attributes = {},
                OnAcknowledged on_acknowledged = {});
+  /// The same for a retained message.
+  void retain(const std::string& topic, Bytes payload, Bytes properties = {});
   /// Those that wait included.
   [[nodiscard]] std::size_t unacknowledged() const { return waiting_ + session_.unacknowledged(); }
 
   /// The inbox lives as long as the client.
   Inbox& subscribe(std::string pattern, std::string filter = {}, Duration budget = {});
+  Inbox& subscribe(client::SubscriptionSpec spec);
   /// An administrative command. Its answer comes to `on_event`.
   void request(std::string command, std::vector<std::string> arguments);
   void unsubscribe(const Inbox& inbox);
@@ -64,6 +67,8 @@ class Client : public Host {
     Bytes payload;
     Bytes attributes;
     OnAcknowledged on_acknowledged;
+    Bytes properties{};
+    bool retain = false;
   };
 
   /// What went into the session in one turn.

@@ -191,6 +191,7 @@ TEST_CASE_FIXTURE(Scenario, "a connection past the limit is refused until there 
   start({"a"});
   connect('a');
   Caller& holder = call('a');
+  holder.greet_as_client();
   run_for(10ms);
   Caller& refused = call('a');
   REQUIRE(run_until([&] { return refused.closed; }, 10ms));
