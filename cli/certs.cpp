@@ -54,10 +54,7 @@ void init_authority(const CertificateFolder& folder, const Arguments& arguments)
   const broker::KeyedCertificate authority = broker::make_authority(validity);
   folder.save_authority(authority, broker::make_revocation_list(authority, {}, validity));
   tell_made(folder, "ca", validity);
-  tell(
-      "keep ca.key away from brokers and clients; next run `plait certs broker NAME`\n"
-      "every broker's settings need:");
-  write_output("[tls]\n" + setting("ca", folder.pem("ca")) + setting("crl", folder.pem("crl")));
+  tell("keep ca.key away from brokers and clients. ca.pem is every broker's [tls] ca, and crl.pem its crl; `plait certs broker NAME` prints the whole table");
 }
 
 void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments) {
@@ -98,10 +95,7 @@ void revoke_certificate(const CertificateFolder& folder, const Arguments& argume
   const std::array revoked{folder.certificate(arguments.text("NAME"))};
   folder.save_revocations(
       broker::make_revocation_list(authority, revoked, validity, folder.revocations()));
-  tell(fmt::format(
-      "revoked {}; copy crl.pem to every broker and send it SIGHUP\ntheir settings need:",
-      protocol::quote(arguments.text("NAME"))));
-  write_output("[tls]\n" + setting("crl", folder.pem("crl")));
+  tell(fmt::format("revoked {}; copy crl.pem to every broker, as its [tls] crl, and send it SIGHUP", protocol::quote(arguments.text("NAME"))));
 }
 
 Exit run_certs(const Arguments& arguments) {
@@ -132,7 +126,7 @@ Command certs_command() {
           .summary = "Make a certificate authority, and certificates for brokers and clients",
           .details =
               "ACTION is init, broker, client or revoke. NAME is the broker's or the user's.\n"
-              "What it prints on standard output goes into a broker's settings.",
+              "`certs broker` prints the [tls] table for that broker's settings.",
           .syntax = {{{"ACTION"}, {"NAME", false}},
                      {{"dir", "FOLDER", "Where the CA and the certificates are kept", "certs"},
                       {.name = "host",

@@ -90,7 +90,8 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
   }
   const Transfer got = connection.stream->read(input_);
   if (got.size > 0) node_.handle_bytes(id, {input_.data(), got.size}, read_clocks());
-  if (got.ended.empty()) {
+  // The node first gets a turn with the last bytes, in which it may pause the connection.
+  if (got.size > 0 || got.ended.empty()) {
     await_input(id, connection);
   } else if (connection.closing && connection.writing) {
     connection.input_ended = true;

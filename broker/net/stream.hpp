@@ -10,7 +10,7 @@
 
 namespace plait::broker::net {
 
-/// No bytes and no `ended` means that the stream is not ready. The last bytes may come with `ended`.
+/// No bytes and no `ended` means that the stream is not ready. An end is reported again and again, and may first come with the last bytes.
 struct Transfer {
   std::size_t size = 0;
   /// Why no more bytes will pass in this direction.

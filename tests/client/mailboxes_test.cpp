@@ -7,7 +7,7 @@ namespace {
 
 struct PulledMailboxes : ScriptedSession {
   Inbox& open() {
-    opened.emplace_back(new Mailbox{"t", nullptr, {}, mailboxes.make_inbox()});
+    opened.emplace_back(new Mailbox{"t", nullptr, {}, mailboxes.make_inbox(false)});
     mailboxes.open(opened.back(), {"t"});
     return opened.back()->inbox;
   }

@@ -5,50 +5,12 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include "fixtures.hpp"
+#include "commands.hpp"
 
 using namespace plait;
+using namespace plait::test::commands;
 
 namespace {
-
-using Words = std::vector<std::string>;
-
-lab::Command command_at(const lab::BrokerProcess& broker, Words words,
-                        std::optional<std::string> input = "") {
-  lab::Command command = test::plait_command(std::move(words));
-  command.environment = {"PLAIT_BROKER=" + broker.address()};
-  command.input = std::move(input);
-  return command;
-}
-
-/// Runs a command that has to succeed, and gives its output.
-std::string output_of(const lab::Command& command) {
-  const lab::Outcome outcome = lab::run(command);
-  CAPTURE(outcome.errors);
-  CHECK(outcome.status == 0);
-  return outcome.output;
-}
-
-void check_fails(const lab::Command& command, int status, const char* cause) {
-  const lab::Outcome outcome = lab::run(command);
-  CHECK(outcome.status == status);
-  CHECK(outcome.output == "");
-  CHECK(outcome.errors.c_str() == doctest::Contains(cause));
-  CHECK(std::ranges::count(outcome.errors, '\n') == 1);
-}
-
-class SubCommand : public lab::Process {
- public:
-  SubCommand(const lab::BrokerProcess& broker, Words words)
-      : Process(command_at(broker, std::move(words))) {
-    REQUIRE(logs("subscribed\n"));
-  }
-
-  std::string final_output() {
-    CHECK(wait() == 0);
-    return output();
-  }
-};
 
 std::string numbered_lines(int count) {
   std::string lines;
@@ -61,7 +23,7 @@ std::string numbered_lines(int count) {
 TEST_CASE("every command has help with an example") {
   const std::string overview = output_of(test::plait_command({"--help"}));
   for (const std::string name :
-       {"broker", "pub", "sub", "status", "route", "topic", "bench", "sim", "lab", "demo"}) {
+       {"broker", "pub", "sub", "status", "route", "topic", "certs", "passwd", "bench", "sim", "lab", "demo"}) {
     CHECK(overview.c_str() == doctest::Contains(("\n  " + name + " ").c_str()));
     CHECK(output_of(test::plait_command({name, "--help"})).c_str() == doctest::Contains("Example"));
   }

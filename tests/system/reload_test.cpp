@@ -112,6 +112,7 @@ TEST_CASE("users, peers, topic policies and the log level change without a resta
   Client client(test::login_at(broker, std::nullopt, "dashboard", "second"));
   CHECK(test::comes_to_know(client, "far"));
   CHECK(test::mentions(client.request("topic list"), "fresh/#"));
+  CHECK(broker.process().logs(" debug: "));
 }
 
 TEST_CASE("a bad file changes nothing, and the log says why") {

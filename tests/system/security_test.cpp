@@ -253,6 +253,10 @@ TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual 
                                                              .cert = file("operator.pem"),
                                                              .key = file("operator.key")}));
   CHECK(test::comes_to_know(client, "frankfurt"));
+  for (const char* site : {"tokyo", "frankfurt"}) {
+    CHECK(cluster.broker(site).reload());
+    CHECK_FALSE(mentions(cluster.broker(site).process().errors(), "closed a connection"));
+  }
 }
 
 TEST_CASE("the manual's commands secure three sites") {
