@@ -137,8 +137,6 @@ void take_close(Layers& layers, ConnectionId id, const wire::CloseT& close) {
   layers.connections.lose(id, "the other end closed it: " + protocol::printable(close.reason));
 }
 
-}  // namespace
-
 void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now) {
   overlay::Role& role = layers.connections.find(id)->role;
   if (const auto* close = frame.content.AsClose()) {
@@ -153,6 +151,9 @@ void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now
     role = overlay::Role::peer;
     take_peer_frame(layers, id, frame, now.steady);
   } else if (auto* hello = frame.content.AsClientHello()) {
+    if (layers.mqtt_sessions.has(hello->publisher)) {
+      throw protocol::WireError("it claims another client's session");
+    }
     role = overlay::Role::client;
     layers.sessions.handle_hello(id, std::move(*hello), now.steady);
   } else {
@@ -160,10 +161,32 @@ void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now
   }
 }
 
-void take_events(Layers& layers, Instant now) {
+}  // namespace
+
+void take_frames(Layers& layers, ConnectionId id, ByteView bytes, Now now) {
+  overlay::Connection& connection = *layers.connections.find(id);
+  connection.reader.feed(bytes);
+  try {
+    while (!connection.closed) {
+      std::optional<protocol::Frame> frame = connection.reader.next();
+      if (!frame) break;
+      take_frame(layers, id, *frame, now);
+    }
+  } catch (const protocol::WireError& error) {
+    const std::string reason = protocol::printable(error.what());
+    ++layers.counters.bad_frames;
+    layers.effects.log(overlay::Severity::warning, "closing the connection with {}: {}",
+                       connection.remote, reason);
+    layers.connections.close(id, wire::CloseCause::bad_frame, reason);
+  }
+}
+
+void take_events(Layers& layers, Now clocks) {
+  const Instant now = clocks.steady;
   take_overlay_events(layers, now);
   while (const std::optional<overlay::Closed> closed = layers.connections.pop_closed()) {
     layers.sessions.handle_closed(closed->connection, now);
+    layers.mqtt.handle_closed(closed->connection, clocks);
     layers.admission.handle_closed(closed->connection);
     layers.retained_exchange.handle_closed(closed->connection);
     layers.forwarder.handle_closed(closed->connection);

@@ -5,11 +5,11 @@
 
 namespace plait::broker {
 
-/// Throws WireError.
-void take_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Now now);
+/// From an open connection of the native protocol, which a bad frame closes.
+void take_frames(Layers& layers, ConnectionId id, ByteView bytes, Now now);
 
 /// Passes on the overlay's events and the closed connections. It frees those connections, so no
 /// frame of theirs may be in use.
-void take_events(Layers& layers, Instant now);
+void take_events(Layers& layers, Now clocks);
 
 }  // namespace plait::broker

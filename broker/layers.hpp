@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/clients/sessions.hpp"
+#include "broker/mqtt/gateway.hpp"
 #include "broker/retained/exchange.hpp"
 #include "qos/inbound.hpp"
 #include "routing/readiness.hpp"
@@ -48,6 +49,9 @@ struct Layers {
   Switchboard switchboard{subscriptions, dispatcher, intake};
   Sessions sessions{options,   overlay.self(), connections, effects,
                     admission, switchboard,    counters};
+  mqtt::Sessions mqtt_sessions{options,   random,      connections, effects,
+                               admission, switchboard, intake,      counters};
+  mqtt::Gateway mqtt{mqtt_sessions, admission, intake, readiness, connections, effects, counters};
 
   /// What the lane table was last made from: the versions of the registry and of all wishes.
   std::optional<std::uint64_t> lanes_basis;

@@ -39,7 +39,7 @@ ConnectionId Node::handle_accept(std::string_view remote, Now now, Dialect diale
                                   full ? limits.connections : limits.handshakes,
                                   full ? "connections" : "unfinished handshakes"));
   }
-  take_events(*layers_, now.steady);
+  take_events(*layers_, now);
   return id;
 }
 
@@ -52,19 +52,21 @@ void Node::handle_certificate(ConnectionId id, overlay::Certificate certificate)
 void Node::handle_password(ConnectionId id, bool verified, Now now) {
   if (const auto verdict = layers_->admission.finish(id, verified)) {
     layers_->sessions.handle_verdict(id, *verdict, now.steady);
+    layers_->mqtt.handle_verdict(id, *verdict, now);
   }
-  take_events(*layers_, now.steady);
+  take_events(*layers_, now);
 }
 
 void Node::reload(config::NodeOptions options, Now now) {
   Layers& layers = *layers_;
   layers.options.access = std::move(options.access);
   layers.sessions.handle_reload(now.steady);
+  layers.mqtt_sessions.handle_reload(now);
   layers.options.overlay.peers = std::move(options.overlay.peers);
   layers.overlay.dialler().set_peers(layers.options.overlay.peers, now.steady);
   layers.options.qos.policies = std::move(options.qos.policies);
   layers.lanes_basis.reset();
-  take_events(layers, now.steady);
+  take_events(layers, now);
 }
 
 void Node::handle_connected(ConnectionId connection, Now /*now*/) {
@@ -77,30 +79,22 @@ void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   notice_stall(now.steady);
   connection->last_heard = now.steady;
   connection->bytes_received += bytes.size();
-  connection->reader.feed(bytes);
-  try {
-    while (!connection->closed) {
-      std::optional<protocol::Frame> frame = connection->reader.next();
-      if (!frame) break;
-      take_frame(*layers_, id, *frame, now);
-    }
-  } catch (const protocol::WireError& error) {
-    const std::string reason = protocol::printable(error.what());
-    ++layers_->counters.bad_frames;
-    layers_->effects.log(overlay::Severity::warning, "closing the connection with {}: {}",
-                         connection->remote, reason);
-    layers_->connections.close(id, wire::CloseCause::bad_frame, reason);
+  if (connection->role == overlay::Role::mqtt) {
+    layers_->mqtt.handle_bytes(id, bytes, now);
+  } else {
+    take_frames(*layers_, id, bytes, now);
   }
-  take_events(*layers_, now.steady);
+  take_events(*layers_, now);
 }
 
 void Node::handle_closed(ConnectionId connection, std::string_view reason, Now now) {
   layers_->connections.lose(connection, protocol::printable(reason));
-  take_events(*layers_, now.steady);
+  take_events(*layers_, now);
 }
 
 void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
+  layers_->mqtt.handle_shutdown(now);
 }
 
 void Node::notice_stall(Instant now) {
@@ -116,8 +110,9 @@ void Node::advance(Now clocks) {
   notice_stall(now);
   layers.connections.advance(now);
   layers.sessions.advance(now);
+  layers.mqtt_sessions.advance(clocks);
   layers.overlay.advance(now);
-  take_events(layers, now);
+  take_events(layers, clocks);
 
   layers.router.advance(now);
   layers.readiness.advance(now);
@@ -137,7 +132,7 @@ void Node::advance(Now clocks) {
   layers.retained_exchange.advance(now);
   layers.forwarder.advance(now);
 
-  take_events(layers, now);
+  take_events(layers, clocks);
   overlay_due_ = std::max(now, layers.overlay.next_deadline());
   if (layers.stop_at != never) finish_if_drained(now);
 }
@@ -145,11 +140,12 @@ void Node::advance(Now clocks) {
 void Node::finish_if_drained(Instant now) {
   Layers& layers = *layers_;
   const bool owes_nothing = layers.outbound.idle();
-  if (now < layers.stop_at &&
-      !(owes_nothing && layers.intake.empty() && layers.sessions.flushed())) {
+  if (now < layers.stop_at && !(owes_nothing && layers.intake.empty() &&
+                                layers.sessions.flushed() && layers.mqtt.flushed())) {
     return;
   }
   if (owes_nothing) layers.overlay.announcer().leave(now);
+  layers.mqtt.say_farewell();
   layers.connections.close_all(wire::CloseCause::shutdown, "the broker is shutting down");
   finished_ = true;
 }
@@ -158,11 +154,11 @@ Instant Node::next_deadline() const {
   if (finished_) return never;
   const Layers& layers = *layers_;
   return std::min({overlay_due_, layers.stop_at, layers.connections.next_deadline(),
-                   layers.sessions.next_deadline(), layers.router.next_deadline(),
-                   layers.readiness.next_deadline(), layers.confirmations.next_deadline(),
-                   layers.dispatcher.next_deadline(), layers.outbound.next_deadline(),
-                   layers.inbound.next_deadline(), layers.forwarder.next_deadline(),
-                   layers.retained_exchange.next_deadline()});
+                   layers.sessions.next_deadline(), layers.mqtt_sessions.next_deadline(),
+                   layers.router.next_deadline(), layers.readiness.next_deadline(),
+                   layers.confirmations.next_deadline(), layers.dispatcher.next_deadline(),
+                   layers.outbound.next_deadline(), layers.inbound.next_deadline(),
+                   layers.forwarder.next_deadline(), layers.retained_exchange.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
@@ -174,7 +170,9 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   if (connection == nullptr) return;
   const std::size_t before = out.size();
   out += std::exchange(connection->output, {});
-  if (Session* session = layers_->sessions.find(id)) {
+  if (connection->role == overlay::Role::mqtt) {
+    layers_->mqtt.poll_output(id, out, now.steady);
+  } else if (Session* session = layers_->sessions.find(id)) {
     write_frames(session->outbox, out, now.steady);
   } else {
     layers_->forwarder.poll_output(id, out.size() - before, out, now.steady);

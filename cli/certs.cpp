@@ -54,7 +54,9 @@ void init_authority(const CertificateFolder& folder, const Arguments& arguments)
   const broker::KeyedCertificate authority = broker::make_authority(validity);
   folder.save_authority(authority, broker::make_revocation_list(authority, {}, validity));
   tell_made(folder, "ca", validity);
-  tell("keep ca.key away from brokers and clients. ca.pem is every broker's [tls] ca, and crl.pem its crl; `plait certs broker NAME` prints the whole table");
+  tell(
+      "keep ca.key away from brokers and clients. ca.pem is every broker's [tls] ca, and crl.pem "
+      "its crl; `plait certs broker NAME` prints the whole table");
 }
 
 void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments) {
@@ -95,7 +97,8 @@ void revoke_certificate(const CertificateFolder& folder, const Arguments& argume
   const std::array revoked{folder.certificate(arguments.text("NAME"))};
   folder.save_revocations(
       broker::make_revocation_list(authority, revoked, validity, folder.revocations()));
-  tell(fmt::format("revoked {}; copy crl.pem to every broker, as its [tls] crl, and send it SIGHUP", protocol::quote(arguments.text("NAME"))));
+  tell(fmt::format("revoked {}; copy crl.pem to every broker, as its [tls] crl, and send it SIGHUP",
+                   protocol::quote(arguments.text("NAME"))));
 }
 
 Exit run_certs(const Arguments& arguments) {

@@ -22,14 +22,16 @@ struct Counters {
   std::uint64_t route_switches = 0;
   /// Times that a hop from here was over its share of a budget.
   std::uint64_t hop_alerts = 0;
-  /// Timely, and too old to be sent or delivered.
+  /// Too old to be sent or delivered: timely, or past the expiry that its publisher set.
   std::uint64_t expired = 0;
   /// A link's queue was full or the link was down. The origin repairs these.
   std::uint64_t frames_dropped = 0;
   /// The buffer for a destination was full. It gets a gap.
   std::uint64_t dropped_for_broker = 0;
-  /// The buffer for a subscriber was full. It gets a gap.
+  /// The buffer for a subscriber was full. It gets a gap. Or an MQTT client takes none so large.
   std::uint64_t dropped_for_client = 0;
+  /// Left out for an MQTT client, because no user property could carry them.
+  std::uint64_t attributes_omitted = 0;
   /// Lost on the way here, and reported to subscribers.
   std::uint64_t gap_messages = 0;
   /// Offered to a shared group again, because the member or broker that had them left.
@@ -62,6 +64,7 @@ inline constexpr auto counter_names =
         {"frames_dropped", &Counters::frames_dropped},
         {"dropped_for_broker", &Counters::dropped_for_broker},
         {"dropped_for_client", &Counters::dropped_for_client},
+        {"attributes_omitted", &Counters::attributes_omitted},
         {"gap_messages", &Counters::gap_messages},
         {"handed_back", &Counters::handed_back},
         {"dropped_for_group", &Counters::dropped_for_group},

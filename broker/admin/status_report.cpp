@@ -124,20 +124,22 @@ std::string status_report(Layers& layers, Instant now) {
     latency.push_back(describe_latency(key, page));
   json::object counters;
   for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
-  return json::serialize(json::object{{"name", self.name},
-                                      {"site", layers.options.overlay.site},
-                                      {"version", PLAIT_VERSION},
-                                      {"uptime_s", (now - self.started.steady) / 1s},
-                                      {"ready", layers.readiness.ready()},
-                                      {"brokers", std::move(brokers)},
-                                      {"links", describe_links(layers)},
-                                      {"clients", layers.sessions.connected()},
-                                      {"subscriptions", layers.subscriptions.size()},
-                                      {"retained_topics", layers.retained.size()},
-                                      {"retained_bytes", layers.retained.bytes()},
-                                      {"inbound_lanes", layers.inbound.size()},
-                                      {"latency", std::move(latency)},
-                                      {"counters", std::move(counters)}});
+  return json::serialize(
+      json::object{{"name", self.name},
+                   {"site", layers.options.overlay.site},
+                   {"version", PLAIT_VERSION},
+                   {"uptime_s", (now - self.started.steady) / 1s},
+                   {"ready", layers.readiness.ready()},
+                   {"brokers", std::move(brokers)},
+                   {"links", describe_links(layers)},
+                   {"clients", layers.sessions.connected() + layers.mqtt_sessions.connected()},
+                   {"sessions_away", layers.mqtt_sessions.away()},
+                   {"subscriptions", layers.subscriptions.size()},
+                   {"retained_topics", layers.retained.size()},
+                   {"retained_bytes", layers.retained.bytes()},
+                   {"inbound_lanes", layers.inbound.size()},
+                   {"latency", std::move(latency)},
+                   {"counters", std::move(counters)}});
 }
 
 }  // namespace plait::broker::admin

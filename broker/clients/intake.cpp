@@ -83,6 +83,12 @@ std::vector<Intake::Refused> Intake::handle_publish(Session& session, const wire
   return refused;
 }
 
+bool Intake::has_room(const Session& session) const {
+  const auto source = sources_.find(session.publisher);
+  return waiting_ <= max_waiting &&
+         (source == sources_.end() || source->second.bytes <= protocol::publish_window_total);
+}
+
 std::vector<Intake::Refused> Intake::vet(const Session& session, const protocol::Batch& batch,
                                          Instant now) {
   std::vector<Refused> refused;

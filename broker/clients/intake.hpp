@@ -34,6 +34,8 @@ class Intake {
   /// also if all of it is refused. Throws WireError, or may close the session's connection.
   std::vector<Refused> handle_publish(Session& session, const wire::PublishT& header,
                                       ByteView records, Now now);
+  /// Whether handle_publish would take a batch of this session now.
+  [[nodiscard]] bool has_room(const Session& session) const;
   /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
   void hand_back(const qos::Arrival& arrival);
   void hand_back(qos::Arrival arrival, GroupId group);

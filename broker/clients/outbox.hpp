@@ -43,7 +43,13 @@ class Outbox {
   /// The next item to write, which has the serial written() from then on; null if there is none.
   const Item* take(Instant now);
   [[nodiscard]] std::uint64_t written() const { return written_; }
-  [[nodiscard]] bool has_unwritten() const { return written_ < consumed_ + items_.size(); }
+  /// The serial of the newest item.
+  [[nodiscard]] std::uint64_t added() const { return consumed_ + items_.size(); }
+  [[nodiscard]] bool has_unwritten() const { return written_ < added(); }
+  /// One that has not been consumed.
+  [[nodiscard]] const Item& at(std::uint64_t serial) const {
+    return items_[serial - consumed_ - 1];
+  }
 
   /// Throws WireError for a serial that was never written.
   void consume(std::uint64_t serial, Instant now);

@@ -8,7 +8,8 @@
 namespace plait::broker {
 
 Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wanted) {
-  if (size() >= limit_) {
+  Subscription* const old = find(session, id);
+  if (size() >= limit_ && old == nullptr) {
     throw protocol::Refusal(wire::RefusalCause::limit,
                             fmt::format("the broker has its limit of {} subscriptions", limit_));
   }
@@ -30,6 +31,13 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
 
   if (subscription.group == GroupId::none) summary_.interests().add(subscription.interest);
   count_member(subscription, 1);
+  // The old one goes second, so that the summary never lacks what both want.
+  if (old != nullptr) {
+    subscription.retained_at = old->retained_at;
+    subscription.started = old->started;
+    subscription.confirmed_at = old->confirmed_at;
+    remove(*old);
+  }
   const routing::MatchIndex::Id slot = index_.add(pattern, subscription.filter);
   if (slot >= slots_.size()) slots_.resize(slot + 1);
   session.subscriptions.emplace(id, slot);

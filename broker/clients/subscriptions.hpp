@@ -58,7 +58,8 @@ class Subscriptions {
                 routing::Confirmations& confirmations)
       : limit_(limit), summary_(summary), confirmations_(confirmations) {}
 
-  /// The session does not hold `id`. Throws InputError, which may be a Refusal.
+  /// It takes the place of any that the session has as `id`. Throws InputError, which may be a
+  /// Refusal.
   Subscription& add(Session& session, SubscriptionId id, Wanted wanted);
   void remove(Subscription& subscription);
   /// Null if the session does not hold it. Valid until the next `add`.

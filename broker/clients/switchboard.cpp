@@ -3,13 +3,20 @@
 namespace plait::broker {
 
 void Switchboard::subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now) {
-  Subscription* subscription = subscriptions_.find(session, id);
-  if (subscription == nullptr) {
-    const bool retained = wanted.retained && wanted.group.empty();
-    subscription = &subscriptions_.add(session, id, std::move(wanted));
-    if (retained) dispatcher_.deliver_retained(*subscription, now);
+  if (Subscription* held = subscriptions_.find(session, id)) {
+    subscriptions_.request_confirmation(*held);
+  } else {
+    replace(session, id, std::move(wanted), now);
   }
-  subscriptions_.request_confirmation(*subscription);
+}
+
+const Subscription& Switchboard::replace(Session& session, SubscriptionId id, Wanted wanted,
+                                         Instant now) {
+  const bool retained = wanted.retained && wanted.group.empty();
+  Subscription& subscription = subscriptions_.add(session, id, std::move(wanted));
+  if (retained) dispatcher_.deliver_retained(subscription, now);
+  subscriptions_.request_confirmation(subscription);
+  return subscription;
 }
 
 void Switchboard::unsubscribe(Session& session, SubscriptionId id, Untaken untaken) {

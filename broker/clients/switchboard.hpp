@@ -21,6 +21,9 @@ class Switchboard {
   /// The edge hears when it is confirmed. For an id that the session holds, that is all it does.
   /// Throws InputError, which may be a Refusal.
   void subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now);
+  /// The same, but one with that id gives way to it, unless it is refused. No message is missed
+  /// that both want. The result lasts until the next subscription.
+  const Subscription& replace(Session& session, SubscriptionId id, Wanted wanted, Instant now);
   /// Its messages stay in the outbox, for the edge to skip or to write.
   void unsubscribe(Session& session, SubscriptionId id, Untaken untaken);
 

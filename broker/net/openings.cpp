@@ -7,8 +7,8 @@ using config::Service;
 void Openings::accept(Service service, std::unique_ptr<TcpStream> tcp, std::string remote) {
   const ConnectionId id = shell_.node.handle_accept(
       remote, read_clocks(), service == Service::native ? Dialect::native : Dialect::mqtt);
-  shell_.log.write(Severity::debug,
-                   fmt::format("{} connected to the {} listener", remote, config::name_of(service)));
+  shell_.log.write(Severity::debug, fmt::format("{} connected to the {} listener", remote,
+                                                config::name_of(service)));
   const bool encrypted = shell_.settings.encrypts(service);
   if (encrypted || service == Service::http) {
     begin(id, {.remote = std::move(remote), .service = service}, std::move(tcp), encrypted, {});

@@ -10,7 +10,8 @@
 
 namespace plait::broker::net {
 
-/// No bytes and no `ended` means that the stream is not ready. An end is reported again and again, and may first come with the last bytes.
+/// No bytes and no `ended` means that the stream is not ready. An end is reported again and again,
+/// and may first come with the last bytes.
 struct Transfer {
   std::size_t size = 0;
   /// Why no more bytes will pass in this direction.

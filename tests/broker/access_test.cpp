@@ -169,6 +169,7 @@ TEST_CASE_FIXTURE(Guarded, "a client without a certificate cannot pose as a brok
 TEST_CASE_FIXTURE(Scenario, "a reload adds and drops peers and changes policies") {
   build({"ab", "c"});
   run_for(3s);
+  shape(at('a'), at('c'), {.delay = 5ms});
   auto& peers = at('a').options.overlay.peers;
   peers = {{"c", at('c').address()}};
   at('a').options.qos.policies.push_back({.pattern = "t", .budget = 1ms});

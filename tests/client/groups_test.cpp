@@ -8,7 +8,8 @@ std::pair<std::uint64_t, std::uint32_t> position_in(const wire::UnsubscribeT& fr
   return {frame.serial, frame.taken};
 }
 
-constexpr std::pair<std::uint64_t, std::uint32_t> at_message(std::uint64_t serial, std::uint32_t taken) {
+constexpr std::pair<std::uint64_t, std::uint32_t> at_message(std::uint64_t serial,
+                                                             std::uint32_t taken) {
   return {serial, taken};
 }
 
@@ -27,15 +28,18 @@ TEST_CASE_FIXTURE(ScriptedSession, "a member leaves before it consumes what it g
     output();
     connect(welcome(true));
   }
-  CHECK(output() == protocol::encode_frame(wire::UnsubscribeT{.id = first_id, .serial = 1, .taken = 1}) +
-                        protocol::encode_frame(wire::ConsumedT{.serial = 1}));
+  CHECK(output() ==
+        protocol::encode_frame(wire::UnsubscribeT{.id = first_id, .serial = 1, .taken = 1}) +
+            protocol::encode_frame(wire::ConsumedT{.serial = 1}));
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "a pulling member gives back from the first message that it left") {
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "a pulling member gives back from the first message that it left") {
   Subscription member = client->subscribe("t", {.group = "g"});
   expect<wire::SubscribeT>();
   broker->send(deliver(1, {first_id}, {"a"}) + deliver(2, {first_id}, {"b", "c", "d"}, 101));
-  for (const char* payload : {"a", "b", "c"}) CHECK(member.next(lab::patience)->payload() == payload);
+  for (const char* payload : {"a", "b", "c"})
+    CHECK(member.next(lab::patience)->payload() == payload);
 
   SUBCASE("by unsubscribing") {
     member.unsubscribe();
@@ -59,11 +63,14 @@ TEST_CASE_FIXTURE(ScriptedClient, "a pulling member gives back from the first me
   }
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "a member that leaves in its callback gives back the frame's rest") {
-  const Subscription member = client->subscribe("t", [this](const Message& message) {
-    journal.add(message.payload());
-    if (message.payload() == "c") client->close();
-  }, {.group = "g"});
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "a member that leaves in its callback gives back the frame's rest") {
+  const Subscription member = client->subscribe("t",
+                                                [this](const Message& message) {
+                                                  journal.add(message.payload());
+                                                  if (message.payload() == "c") client->close();
+                                                },
+                                                {.group = "g"});
   expect<wire::SubscribeT>();
   broker->send(deliver(1, {first_id}, {"a"}) + deliver(2, {first_id}, {"b", "c", "d"}, 101));
   CHECK(position_in(expect<wire::UnsubscribeT>()) == at_message(2, 2));

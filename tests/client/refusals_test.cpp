@@ -4,11 +4,13 @@ namespace plait::client {
 namespace {
 
 Bytes refusal_of(std::uint64_t first_sequence, std::uint16_t count) {
-  return protocol::encode_frame(wire::RefusedT{.first_sequence = first_sequence, .count = count, .reason = "no right"});
+  return protocol::encode_frame(
+      wire::RefusedT{.first_sequence = first_sequence, .count = count, .reason = "no right"});
 }
 
 Bytes bad_login() {
-  return protocol::encode_frame(wire::CloseT{.cause = wire::CloseCause::not_authorized, .reason = "wrong password"});
+  return protocol::encode_frame(
+      wire::CloseT{.cause = wire::CloseCause::not_authorized, .reason = "wrong password"});
 }
 
 }  // namespace
@@ -32,11 +34,13 @@ TEST_CASE_FIXTURE(ScriptedSession, "a TLS alert in place of a welcome is underst
   CHECK(ended.rejected);
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "flush throws once for refused messages, and publishing goes on") {
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "flush throws once for refused messages, and publishing goes on") {
   client->publish("t", "barred");
   expect<wire::PublishT>();
   broker->send(refusal_of(1, 1) + published({1}));
-  CHECK_THROWS_WITH_AS(std::ignore = client->flush(), "the broker refused 1 message: no right", Refused);
+  CHECK_THROWS_WITH_AS(std::ignore = client->flush(), "the broker refused 1 message: no right",
+                       Refused);
   CHECK(journal.wait_for(1) == Lines{"the broker refused 1 message: no right"});
 
   client->publish("u", "allowed");
@@ -44,7 +48,8 @@ TEST_CASE_FIXTURE(ScriptedClient, "flush throws once for refused messages, and p
   CHECK(client->flush(lab::patience));
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "a subscription that is refused after its confirmation ends visibly") {
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "a subscription that is refused after its confirmation ends visibly") {
   Subscription pulled = client->subscribe("t");
   const Subscription pushed = client->subscribe("u", note_payload());
   broker->send(subscribed(first_id) + subscribed(second_id));
@@ -55,7 +60,8 @@ TEST_CASE_FIXTURE(ScriptedClient, "a subscription that is refused after its conf
   CHECK_FALSE(pushed.active());
 }
 
-TEST_CASE_FIXTURE(ScriptedClient, "calls throw while the login is refused, and work once it holds again") {
+TEST_CASE_FIXTURE(ScriptedClient,
+                  "calls throw while the login is refused, and work once it holds again") {
   Subscription pulled = client->subscribe("t");
   client->publish("t", "waiting");
   expect<wire::PublishT>();

@@ -1,4 +1,5 @@
 plait_suite(Plait::lab Plait::client Boost::json faults_testbed)
 add_dependencies(system_tests plait example_publish example_subscribe)
 target_compile_definitions(system_tests PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>"
+                                                PLAIT_SYSTEM_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"
                                                 PLAIT_DOCS="${PROJECT_SOURCE_DIR}/docs")

@@ -12,7 +12,7 @@ namespace plait::test::commands {
 using Words = std::vector<std::string>;
 
 inline lab::Command command_at(const lab::BrokerProcess& broker, Words words,
-                        std::optional<std::string> input = "") {
+                               std::optional<std::string> input = "") {
   lab::Command command = plait_command(std::move(words));
   command.environment = {"PLAIT_BROKER=" + broker.address()};
   command.input = std::move(input);

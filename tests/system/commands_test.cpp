@@ -1,11 +1,11 @@
 // The client commands as people run them, against real brokers.
+#include "commands.hpp"
+
 #include <csignal>
 
 #include <boost/json/parse.hpp>
 #include <doctest/doctest.h>
 #include <fmt/core.h>
-
-#include "commands.hpp"
 
 using namespace plait;
 using namespace plait::test::commands;
@@ -22,8 +22,8 @@ std::string numbered_lines(int count) {
 
 TEST_CASE("every command has help with an example") {
   const std::string overview = output_of(test::plait_command({"--help"}));
-  for (const std::string name :
-       {"broker", "pub", "sub", "status", "route", "topic", "certs", "passwd", "bench", "sim", "lab", "demo"}) {
+  for (const std::string name : {"broker", "pub", "sub", "status", "route", "topic", "certs",
+                                 "passwd", "bench", "sim", "lab", "demo"}) {
     CHECK(overview.c_str() == doctest::Contains(("\n  " + name + " ").c_str()));
     CHECK(output_of(test::plait_command({name, "--help"})).c_str() == doctest::Contains("Example"));
   }

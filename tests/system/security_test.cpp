@@ -4,7 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <doctest/doctest.h>
 
-#include "config/read_file.hpp"
+#include "manual.hpp"
 #include "protocol/frame.hpp"
 #include "raw_socket.hpp"
 #include "secured.hpp"
@@ -28,20 +28,6 @@ void check_refused(const std::string& settings, std::string_view cause) {
   CAPTURE(outcome.errors);
   CHECK(outcome.status == 2);
   CHECK(mentions(outcome.errors, cause));
-}
-
-/// Runs shell commands in a folder, with the `plait` under test on the path.
-lab::Outcome run_script(const lab::TempDir& folder, const std::string& script) {
-  return lab::run({{"bash", "-ec", "cd \"$0\"; PATH=$1:$PATH\n" + script, folder.path(),
-                    std::filesystem::path(PLAIT_EXECUTABLE).parent_path()}},
-                  2 * lab::patience);
-}
-
-/// The first block of shell commands under a heading of docs/security.md.
-std::string documented_commands(std::string_view heading) {
-  const std::string page = config::read_file(PLAIT_DOCS "/security.md", 1 * MiB);
-  const std::size_t start = page.find("```sh\n", page.find(heading)) + 6;
-  return page.substr(start, page.find("```", start) - start);
 }
 
 }  // namespace
@@ -237,7 +223,8 @@ TEST_CASE("guesses that were abandoned do not delay a user") {
 
 TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual makes it") {
   const lab::TempDir folder;
-  const lab::Outcome made = run_script(folder, documented_commands("## Outside CAs"));
+  const lab::Outcome made =
+      test::run_script(folder, test::documented_commands("security.md", "## Outside CAs"));
   REQUIRE_MESSAGE(made.status == 0, made.errors);
   const auto file = [&](const std::string& name) { return (folder.path() / name).string(); };
   lab::Cluster cluster(PLAIT_EXECUTABLE,
@@ -260,7 +247,7 @@ TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual 
 }
 
 TEST_CASE("the manual's commands secure three sites") {
-  std::string script = documented_commands("## Three sites");
+  std::string script = test::documented_commands("security.md", "## Three sites");
   std::deque<lab::ReservedPort> ports;
   for (const char* port : {"7400", "7401", "7402"}) {
     boost::replace_all(script, fmt::format(":{}", port),
@@ -268,7 +255,7 @@ TEST_CASE("the manual's commands secure three sites") {
   }
   const lab::TempDir folder;
   const lab::Outcome outcome =
-      run_script(folder, "trap 'kill $(jobs -p) || true; wait' EXIT\n" + script);
+      test::run_script(folder, "trap 'kill $(jobs -p) || true; wait' EXIT\n" + script);
   CAPTURE(outcome.errors);
   CHECK(outcome.status == 0);
   CHECK(outcome.output.ends_with("21.5\n"));

@@ -12,8 +12,11 @@ namespace plait::test::commands {
 
 TEST_CASE("a retained message reaches later subscribers with its properties, until it is deleted") {
   const LoneBroker broker;
-  output_of(command_at(broker, {"pub", "s/a", "on", "--retain", "--content-type", "text/plain", "--response-topic", "r", "--correlation", "\xFF", "--expiry", "1h"}));
-  const auto kept = boost::json::parse(output_of(command_at(broker, {"sub", "s/#", "--json", "--count", "1"})));
+  output_of(
+      command_at(broker, {"pub", "s/a", "on", "--retain", "--content-type", "text/plain",
+                          "--response-topic", "r", "--correlation", "\xFF", "--expiry", "1h"}));
+  const auto kept =
+      boost::json::parse(output_of(command_at(broker, {"sub", "s/#", "--json", "--count", "1"})));
   CHECK(kept.at("payload") == "on");
   CHECK(kept.at("retained") == true);
   CHECK(kept.at("content_type") == "text/plain");
@@ -22,8 +25,12 @@ TEST_CASE("a retained message reaches later subscribers with its properties, unt
   CHECK(kept.at("expiry_s") == 3600);
 
   Words words{"sub", "s/#", "--json", "--count", "1"};
-  SUBCASE("skipped") { words.emplace_back("--no-retained"); }
-  SUBCASE("deleted") { output_of(command_at(broker, {"pub", "s/a", "", "--retain"})); }
+  SUBCASE("skipped") {
+    words.emplace_back("--no-retained");
+  }
+  SUBCASE("deleted") {
+    output_of(command_at(broker, {"pub", "s/a", "", "--retain"}));
+  }
   SubCommand later(broker, words);
   output_of(command_at(broker, {"pub", "s/b", "live"}));
   const auto live = boost::json::parse(later.final_output());
@@ -35,7 +42,8 @@ TEST_CASE("a retained message reaches later subscribers with its properties, unt
 TEST_CASE("a wrong property or group is wrong usage") {
   const LoneBroker broker;
   check_fails(command_at(broker, {"pub", "t", "x", "--expiry", "1.5s"}), 2, "--expiry");
-  check_fails(command_at(broker, {"pub", "t", "x", "--response-topic", "a/+"}), 2, "--response-topic");
+  check_fails(command_at(broker, {"pub", "t", "x", "--response-topic", "a/+"}), 2,
+              "--response-topic");
   check_fails(command_at(broker, {"sub", "t", "--group", ""}), 2, "--group");
 }
 
@@ -44,7 +52,12 @@ TEST_CASE("properties cross the overlay") {
   Client far(overlay.broker("b").address());
   Subscription subscription = far.subscribe("t");
   REQUIRE(subscription.wait_confirmed(lab::patience));
-  Client(overlay.broker("a").address()).publish("t", "é", {{"n", 1}}, {.content_type = "", .correlation_data = std::string_view("\0\1", 2), .expiry = 90s, .payload_is_utf8 = true});
+  Client(overlay.broker("a").address())
+      .publish("t", "é", {{"n", 1}},
+               {.content_type = "",
+                .correlation_data = std::string_view("\0\1", 2),
+                .expiry = 90s,
+                .payload_is_utf8 = true});
   const Message message = subscription.next(lab::patience).value();
   CHECK(message.payload() == "é");
   CHECK(message.content_type() == std::string_view());

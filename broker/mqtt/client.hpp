@@ -1,0 +1,36 @@
+// One MQTT session. Its parts refer to each other, so it never moves.
+#pragma once
+
+#include "broker/mqtt/receiver.hpp"
+#include "broker/mqtt/sender.hpp"
+
+namespace plait::broker::mqtt {
+
+struct Client {
+  Client(Session core, std::string client_id, Switchboard& switchboard, Intake& intake,
+         overlay::Connections& connections, qos::Counters& counters)
+      : session(std::move(core)),
+        id(std::move(client_id)),
+        filters(session, switchboard, connections),
+        receiver(session, intake, connections, counters),
+        sender(session, filters, intake, connections, counters) {}
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  Session session;
+  std::string id;
+  FilterTable filters;
+  Receiver receiver;
+  Sender sender;
+
+  /// Null while it is away.
+  Channel* channel = nullptr;
+  std::unique_ptr<Will> will;
+  /// How long it outlives its connection.
+  Duration expiry{};
+  /// When it last connected or left.
+  Instant since;
+  Instant review_at = never;
+};
+
+}  // namespace plait::broker::mqtt

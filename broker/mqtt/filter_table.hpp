@@ -1,0 +1,75 @@
+// One session's subscriptions by their topic filters, with the options that only MQTT knows. A
+// SUBACK waits until every reachable broker knows of its subscriptions.
+#pragma once
+
+#include <boost/container/deque.hpp>
+
+#include "broker/clients/switchboard.hpp"
+#include "broker/mqtt/channel.hpp"
+
+namespace plait::broker::mqtt {
+
+/// Where a client hears what MQTT has no packet for. It is no topic of the overlay.
+inline constexpr std::string_view notices_topic = "$plait/notices";
+
+class FilterTable {
+ public:
+  struct Entry {
+    std::string filter;
+    SubscriptionOptions options;
+    /// The client's subscription identifier, or 0.
+    std::uint32_t identifier = 0;
+    GroupId group{};
+    bool confirmed = false;
+  };
+
+  FilterTable(Session& session, Switchboard& switchboard, overlay::Connections& connections)
+      : session_(session), switchboard_(switchboard), connections_(connections) {}
+
+  /// Throws Violation.
+  void handle_subscribe(const Channel& channel, const Subscribe& packet, Instant now);
+  /// Calls `leaving` just before the client leaves a shared group.
+  void handle_unsubscribe(const Channel& channel, const Unsubscribe& packet,
+                          const std::function<void(GroupId)>& leaving);
+  /// `channel` is null while the client is away.
+  void handle_confirmed(const Channel* channel, SubscriptionId id);
+  /// Returns its filter.
+  std::string handle_revoked(const Channel* channel, SubscriptionId id, const std::string& reason);
+  void handle_detached();
+
+  /// Null if it has ended.
+  [[nodiscard]] const Entry* find(SubscriptionId id) const;
+  [[nodiscard]] bool wants_notices() const { return wants_notices_; }
+  [[nodiscard]] bool owes_suback() const { return !answers_.empty(); }
+
+ private:
+  struct Answer {
+    PacketId packet;
+    std::vector<Reason> reasons{};
+    /// For each reason; none where nothing is to be confirmed.
+    std::vector<SubscriptionId> subscriptions{};
+    /// So many of them are known to be confirmed.
+    std::size_t settled = 0;
+    /// Of the first refusal.
+    std::string cause{};
+  };
+
+  SubscriptionId subscribe(const Subscribe::Entry& asked, const PropertyList& properties,
+                           Instant now);
+  Entry remove(SubscriptionId id);
+  void send_answers(const Channel* channel);
+
+  Session& session_;
+  Switchboard& switchboard_;
+  overlay::Connections& connections_;
+
+  std::map<SubscriptionId, Entry> entries_;
+  /// Its keys borrow from the entries.
+  std::map<std::string_view, SubscriptionId> by_filter_;
+  std::uint32_t last_id_ = 0;
+  bool wants_notices_ = false;
+  boost::container::deque<Answer> answers_;
+  std::size_t unanswered_ = 0;
+};
+
+}  // namespace plait::broker::mqtt

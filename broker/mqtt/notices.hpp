@@ -1,0 +1,15 @@
+// The JSON that a client gets on $plait/notices about one of its subscriptions.
+#pragma once
+
+#include <string>
+
+#include <wire_generated.h>
+
+namespace plait::broker::mqtt {
+
+std::string describe(std::string_view filter, const wire::GapT& gap);
+std::string describe(std::string_view filter, const wire::BudgetNoticeT& notice);
+std::string describe_revoked(std::string_view filter, std::string_view reason);
+std::string describe_too_large(std::string_view topic);
+
+}  // namespace plait::broker::mqtt

@@ -1,0 +1,259 @@
+#include "broker/mqtt/sender.hpp"
+
+#include "broker/mqtt/content.hpp"
+#include "broker/mqtt/notices.hpp"
+
+namespace plait::broker::mqtt {
+namespace {
+
+constexpr std::size_t write_size = 192 * KiB;
+constexpr std::size_t packet_ids = 65'535;
+
+}  // namespace
+
+void Sender::write(Channel& channel, Bytes& out, Instant now) {
+  if (flushed()) session_.outbox.handle_drained(now);
+  const std::size_t enough = out.size() + write_size;
+  for (bool going = true; going && out.size() < enough;) {
+    if (sent_ < flights_.size()) {
+      going = resend_next(channel, out, now);
+    } else if (next_ready_ < ready_.size()) {
+      going = send_next(channel, out, now);
+    } else {
+      // Consuming may make room for a gap that has to be told.
+      consume(now);
+      going = open_next(channel, out, now);
+    }
+  }
+  consume(now);
+}
+
+bool Sender::flushed() const {
+  return sent_ == flights_.size() && next_ready_ == ready_.size() &&
+         !session_.outbox.has_unwritten();
+}
+
+bool Sender::resend_next(Channel& channel, Bytes& out, Instant now) {
+  Delivery& flight = flights_[sent_];
+  if (flight.stage == Stage::pubcomp) {
+    channel.encoder.acknowledge(out, {PacketType::pubrel, id_at(sent_)});
+  } else if (flight.stage != Stage::nothing) {
+    if (counted_ >= channel.receive_maximum) return false;
+    if (!put(channel, out, flight, id_at(sent_), true, now)) flight.stage = Stage::nothing;
+  }
+  flight.counted = flight.stage != Stage::nothing;
+  counted_ += flight.counted ? 1 : 0;
+  ++sent_;
+  return true;
+}
+
+bool Sender::send_next(Channel& channel, Bytes& out, Instant now) {
+  Delivery& delivery = ready_[next_ready_];
+  if (delivery.wanted && delivery.qos > 0 &&
+      (counted_ >= channel.receive_maximum || flights_.size() == packet_ids)) {
+    return false;
+  }
+  ++next_ready_;
+  if (delivery.wanted && put(channel, out, delivery, id_at(flights_.size()), false, now) &&
+      delivery.qos > 0) {
+    delivery.stage = delivery.qos == 1 ? Stage::puback : Stage::pubrec;
+    delivery.counted = true;
+    flights_.push_back(std::move(delivery));
+    ++counted_;
+    ++sent_;
+  }
+  return true;
+}
+
+bool Sender::put(Channel& channel, Bytes& out, const Delivery& delivery, PacketId id,
+                 bool duplicate, Instant now) {
+  const qos::Arrival& arrival = arrival_of(delivery);
+  const protocol::MessageView message = arrival.batch->message(delivery.index);
+  if (delivery.serial <= recheck_through_ &&
+      !session_.rights->allows(Action::subscribe, message.topic)) {
+    hand_back(delivery);
+    return false;
+  }
+  const Duration age = now - arrival.born;
+  if (!duplicate && has_expired(message, age)) {
+    ++counters_.expired;
+    return false;
+  }
+
+  Outgoing packet{message.topic, {}, message.payload, id, delivery.qos, delivery.retain, duplicate};
+  Bytes properties;
+  BrokerAliases::Choice alias;
+  if (channel.encoder.v5()) {
+    properties = delivery.identifiers;
+    counters_.attributes_omitted += put_message_properties(properties, message, age);
+    alias = channel.broker_aliases.choose(message.topic);
+    if (alias.alias != 0) put_property(properties, {PropertyId::topic_alias, alias.alias});
+    if (alias.known) packet.topic = {};
+    packet.properties = properties;
+  }
+  if (!channel.encoder.publish(out, packet)) {
+    ++counters_.dropped_for_client;
+    tell(channel, out, describe_too_large(message.topic));
+    return false;
+  }
+  channel.broker_aliases.handle_sent(message.topic, alias);
+  return true;
+}
+
+void Sender::tell(const Channel& channel, Bytes& out, ByteView notice) const {
+  if (filters_.wants_notices()) {
+    channel.encoder.publish(out, {.topic = notices_topic, .payload = notice});
+  }
+}
+
+bool Sender::open_next(const Channel& channel, Bytes& out, Instant now) {
+  next_ready_ = 0;
+  ready_.clear();
+  const Outbox::Item* item = waits_for_suback() ? nullptr : session_.outbox.take(now);
+  if (item == nullptr) {
+    ready_.shrink_to_fit();
+    return false;
+  }
+  std::visit(
+      [&]<class Item>(const Item& which) {
+        if constexpr (std::is_same_v<Item, Consignment>) {
+          open(which);
+        } else if (const FilterTable::Entry* entry = filters_.find(which.subscription)) {
+          tell(channel, out, describe(entry->filter, which));
+        }
+      },
+      *item);
+  return true;
+}
+
+void Sender::open(const Consignment& consignment) {
+  const qos::Arrival& arrival = consignment.arrival;
+  ready_.reserve(arrival.wanted.size());
+  arrival.wanted.for_each([&](std::size_t index) {
+    ready_.push_back({session_.outbox.written(), static_cast<std::uint16_t>(index)});
+  });
+  for (const wire::Target& target : consignment.targets) {
+    const FilterTable::Entry* entry = filters_.find(target.subscription());
+    if (entry == nullptr) continue;
+    const auto first = std::ranges::lower_bound(ready_, target.run().first(), {}, &Delivery::index);
+    for (Delivery& delivery : std::span(first, target.run().count())) {
+      const protocol::MessageView message = arrival.batch->message(delivery.index);
+      const SubscriptionOptions& options = entry->options;
+      delivery.wanted = true;
+      delivery.qos =
+          std::max(delivery.qos, std::min(options.qos, static_cast<std::uint8_t>(message.qos)));
+      delivery.retain = delivery.retain || consignment.retained ||
+                        (options.retain_as_published && message.retain);
+      delivery.group = entry->group;
+      if (entry->identifier != 0) {
+        put_property(delivery.identifiers, {PropertyId::subscription_id, entry->identifier});
+      }
+    }
+  }
+}
+
+/// MQTT lets messages come before their SUBACK, but some clients only listen from then on. So they
+/// wait, unless that would hold up a subscription which is already running.
+bool Sender::waits_for_suback() {
+  if (!filters_.owes_suback()) return false;
+  const Outbox& outbox = session_.outbox;
+  const auto running = [&](const wire::Target& target) {
+    const FilterTable::Entry* entry = filters_.find(target.subscription());
+    return entry != nullptr && entry->confirmed;
+  };
+  for (held_before_ = std::max(held_before_, outbox.written() + 1); held_before_ <= outbox.added();
+       ++held_before_) {
+    const auto* consignment = std::get_if<Consignment>(&outbox.at(held_before_));
+    if (consignment != nullptr && std::ranges::any_of(consignment->targets, running)) return false;
+  }
+  return true;
+}
+
+void Sender::handle_acknowledgement(const Channel& channel, Acknowledgement packet, Instant now) {
+  const std::size_t position =
+      (static_cast<std::size_t>(packet.id) + packet_ids - static_cast<std::size_t>(id_at(0))) %
+      packet_ids;
+  const Stage stage = position < flights_.size() ? flights_[position].stage : Stage::nothing;
+  const bool receipt = packet.type == PacketType::pubrec;
+  if (stage != Stage::nothing && (stage == Stage::puback) != (packet.type == PacketType::puback)) {
+    throw Violation(Reason::protocol_error, "an acknowledgement does not fit its message's QoS");
+  }
+  if (stage == Stage::pubrec && !receipt) {
+    throw Violation(Reason::protocol_error, "a PUBCOMP came before its PUBREL");
+  }
+
+  if (receipt && !is_failure(packet.reason)) {
+    const bool known = stage != Stage::nothing;
+    if (known) flights_[position].stage = Stage::pubcomp;
+    // One that is still to be sent again gets its PUBREL then.
+    if (known && position >= sent_) return;
+    channel.send(connections_, [&](Bytes& out) {
+      return channel.encoder.acknowledge(
+          out,
+          {PacketType::pubrel, packet.id, known ? Reason::success : Reason::packet_id_not_found});
+    });
+  } else if (stage != Stage::nothing) {
+    finish(flights_[position]);
+    consume(now);
+    if (!flushed()) connections_.wake(channel.id);
+  }
+}
+
+void Sender::finish(Delivery& flight) {
+  flight.stage = Stage::nothing;
+  if (std::exchange(flight.counted, false)) --counted_;
+}
+
+void Sender::consume(Instant now) {
+  for (; !flights_.empty() && flights_.front().stage == Stage::nothing; flights_.pop_front()) {
+    ++flights_before_;
+    if (sent_ > 0) --sent_;
+  }
+  Outbox& outbox = session_.outbox;
+  const std::uint64_t written = outbox.written() - (next_ready_ < ready_.size() ? 1 : 0);
+  outbox.consume(flights_.empty() ? written : flights_.front().serial - 1, now);
+}
+
+void Sender::handle_attached() {
+  for (Delivery& flight : flights_) flight.counted = false;
+  counted_ = 0;
+  sent_ = 0;
+}
+
+void Sender::handle_rights_changed() {
+  recheck_through_ = session_.outbox.written();
+  held_before_ = 0;
+}
+
+void Sender::handle_left(GroupId group) {
+  for (Delivery& delivery : std::span(ready_).subspan(next_ready_)) {
+    if (delivery.group == group && std::exchange(delivery.wanted, false)) hand_back(delivery);
+  }
+}
+
+void Sender::handle_end() {
+  for (const Delivery& flight : flights_) {
+    if (flight.stage == Stage::puback) hand_back(flight);
+  }
+  for (const Delivery& delivery : std::span(ready_).subspan(next_ready_)) {
+    if (delivery.wanted) hand_back(delivery);
+  }
+}
+
+/// A message at QoS 2 that the client may have seen must reach no other member.
+void Sender::hand_back(const Delivery& delivery) {
+  if (delivery.group == GroupId::none || delivery.stage == Stage::pubrec) return;
+  qos::Arrival arrival = arrival_of(delivery);
+  arrival.wanted = protocol::Selection(protocol::run_of(delivery.index));
+  intake_.hand_back(std::move(arrival), delivery.group);
+}
+
+const qos::Arrival& Sender::arrival_of(const Delivery& delivery) const {
+  return std::get<Consignment>(session_.outbox.at(delivery.serial)).arrival;
+}
+
+PacketId Sender::id_at(std::size_t position) const {
+  return static_cast<PacketId>((flights_before_ + position) % packet_ids + 1);
+}
+
+}  // namespace plait::broker::mqtt

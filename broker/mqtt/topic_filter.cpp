@@ -1,0 +1,91 @@
+#include "broker/mqtt/topic_filter.hpp"
+
+#include <charconv>
+
+#include <boost/algorithm/string/predicate.hpp>
+
+#include "protocol/text.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::broker::mqtt {
+namespace {
+
+/// Takes `prefix`/LEVEL/ off the front, and returns the level.
+std::optional<std::string_view> take_prefix(std::string_view& filter, std::string_view prefix,
+                                            std::string_view level_name) {
+  if (filter.substr(0, filter.find('/')) != prefix) return std::nullopt;
+  const std::string_view rest = filter.substr(std::min(filter.size(), prefix.size() + 1));
+  const std::size_t slash = rest.find('/');
+  if (slash == 0 || slash == std::string_view::npos) {
+    throw protocol::InputError(fmt::format("expected {}/{}/PATTERN", prefix, level_name));
+  }
+  const std::string_view level = rest.substr(0, slash);
+  if (level.find_first_of("+#") != std::string_view::npos) {
+    throw protocol::InputError(fmt::format(
+        "the {} of {} holds a wildcard; write + as %2B and # as %23", level_name, prefix));
+  }
+  filter = rest.substr(slash + 1);
+  return level;
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto byte = static_cast<std::uint8_t>(text[at]);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(at + 1, 2);
+      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
+        throw protocol::InputError("the EXPR of $where has a stray %; write it as %25");
+      }
+      at += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+/// Each is compiled alone first, so that an error points into the text as its author wrote it.
+void narrow(std::string& filter, std::string_view further) {
+  if (filter.empty() || further.empty()) {
+    filter += further;
+    return;
+  }
+  protocol::Filter::compile(filter);
+  protocol::Filter::compile(further);
+  filter = fmt::format("({}) AND ({})", filter, further);
+}
+
+}  // namespace
+
+Wanted read_wishes(const PropertyList& properties) {
+  Wanted wishes;
+  bool filtered = false;
+  properties.for_each([&](const Property& property) {
+    const bool where = boost::iequals(property.name, "where");
+    if (!where && !boost::iequals(property.name, "budget")) return;
+    if (where ? std::exchange(filtered, true) : wishes.budget.has_value()) {
+      throw protocol::InputError(
+          fmt::format("the user property {} is given twice", protocol::quote(property.name)));
+    }
+    if (where) {
+      wishes.interest.filter = property.text;
+    } else {
+      wishes.budget = protocol::check_budget(protocol::parse_duration(property.text));
+    }
+  });
+  return wishes;
+}
+
+Wanted read_topic_filter(std::string_view filter, Wanted wishes) {
+  wishes.group = take_prefix(filter, "$share", "GROUP").value_or("");
+  if (const auto expression = take_prefix(filter, "$where", "EXPR")) {
+    narrow(wishes.interest.filter, percent_decoded(*expression));
+  }
+  if (filter.starts_with("$share/") || filter.starts_with("$where/")) {
+    throw protocol::InputError("expected $share/GROUP/$where/EXPR/PATTERN, in that order");
+  }
+  wishes.interest.pattern = filter;
+  return wishes;
+}
+
+}  // namespace plait::broker::mqtt

@@ -1,0 +1,8 @@
+if(PLAIT_SANITIZERS MATCHES fuzzer)
+  add_executable(fuzzer fuzzer.cpp targets.cpp)
+  target_link_libraries(fuzzer PRIVATE Plait::broker)
+  target_include_directories(fuzzer PRIVATE ../support)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  plait_suite(Plait::broker)
+endif()

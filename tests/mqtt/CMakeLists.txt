@@ -1,0 +1,1 @@
+plait_suite(Plait::broker Boost::json)
