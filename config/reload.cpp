@@ -38,7 +38,8 @@ Reload plan_reload(Settings running, Settings wanted) {
   } else if (wanted.tls) {
     keep("tls.plain", wanted.tls->plain, running.tls->plain);
   }
-  std::erase_if(self.peers, [&](const overlay::PeerOptions& peer) { return peer.name == self.name; });
+  std::erase_if(self.peers,
+                [&](const overlay::PeerOptions& peer) { return peer.name == self.name; });
   wanted.node.access.links_need_certificate = wanted.links_need_certificate();
   return {std::move(wanted), std::move(postponed)};
 }

@@ -58,7 +58,8 @@ std::string parse_origin(std::string_view text) {
 }
 
 void read_tls(const Section& top, const std::filesystem::path& folder, Settings& settings) {
-  const auto table = top.table("tls", {"ca", "cert", "key", "crl", "client_ca", "brokers", "plain"});
+  const auto table =
+      top.table("tls", {"ca", "cert", "key", "crl", "client_ca", "brokers", "plain"});
   if (!table) return;
   const auto parse_path = [&](std::string_view text) {
     // Errors about a file show its name.

@@ -98,9 +98,9 @@ void read_topics(const Section& top, Settings& settings) {
 }
 
 void read_limits(const Section& top, NodeOptions& node) {
-  const auto limits =
-      top.table("limits", {"connections", "subscriptions", "client_window", "client_buffer",
-                           "lane_window", "destination_buffer", "link_queue", "minimum_pace", "handshakes", "retained"});
+  const auto limits = top.table(
+      "limits", {"connections", "subscriptions", "client_window", "client_buffer", "lane_window",
+                 "destination_buffer", "link_queue", "minimum_pace", "handshakes", "retained"});
   if (!limits) return;
   constexpr std::size_t least = 64 * KiB;
   constexpr std::size_t most = 64 * KiB * MiB;
@@ -167,8 +167,9 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
                                  protocol::printable(source), max_settings_size / MiB));
   }
   const toml::table document = parse_toml(text, source);
-  const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
-                               "peer", "topic", "limits", "timing", "insecure", "anonymous", "tls", "http", "user", "rule"});
+  const Section top(
+      document, {"name", "site", "log_level", "data_dir", "io_threads", "listen", "peer", "topic",
+                 "limits", "timing", "insecure", "anonymous", "tls", "http", "user", "rule"});
   Settings settings;
   read_general(top, settings);
   read_listeners(top, settings);

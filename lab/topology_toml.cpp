@@ -56,7 +56,8 @@ std::vector<qos::Policy> read_policies(TomlNode topics, const std::vector<std::s
       for (const auto& [key, value] : *topic.as_table()) keep(value);
     }
   }
-  return config::parse_settings(joined_lines(kept), file.native(), [](std::string_view) {}).node.qos.policies;
+  return config::parse_settings(joined_lines(kept), file.native(), [](std::string_view) {})
+      .node.qos.policies;
 }
 
 /// Calls `take` for one name, or for each of a list.

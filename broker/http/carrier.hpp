@@ -69,7 +69,8 @@ class Carrier {
 
   static void read(const std::shared_ptr<State>& state, std::span<char> into, Done done);
   static void write(const std::shared_ptr<State>& state, Bytes bytes, Done done);
-  static void complete(const std::shared_ptr<State>& state, std::size_t size, bool failed, Done done);
+  static void complete(const std::shared_ptr<State>& state, std::size_t size, bool failed,
+                       Done done);
 
   std::shared_ptr<State> state_;
 };

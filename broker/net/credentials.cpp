@@ -21,7 +21,8 @@ void check_dates(const PemFile& file, const X509* certificate, std::vector<std::
   if (X509_cmp_current_time(start) > 0) {
     file.refuse(fmt::format("is not valid until {}; check the clock", time_text(start)));
   }
-  if (int days = 0; ASN1_TIME_diff(&days, nullptr, nullptr, end) == 1 && days < expiry_notice_days) {
+  if (int days = 0;
+      ASN1_TIME_diff(&days, nullptr, nullptr, end) == 1 && days < expiry_notice_days) {
     warnings.push_back(file.remark(fmt::format("expires on {}", time_text(end))));
   }
 }
@@ -35,7 +36,8 @@ void check_fit_for_links(const PemFile& file, X509* certificate, const config::S
     const std::string fault = fmt::format(
         "does not name this broker, so it cannot link: {}",
         names.empty()
-            ? fmt::format("it needs the alternative name DNS:{} and the usage serverAuth", self.name)
+            ? fmt::format("it needs the alternative name DNS:{} and the usage serverAuth",
+                          self.name)
             : fmt::format("it names {}, and needs {} in just that spelling",
                           protocol::printable(fmt::to_string(fmt::join(names, ", "))), self.name));
     if (!self.peers.empty() || (tls.brokers && !tls.brokers->empty())) file.refuse(fault);

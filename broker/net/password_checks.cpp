@@ -14,7 +14,8 @@ constexpr std::size_t max_waiting_checks = 4096;
 
 }  // namespace
 
-PasswordChecks::PasswordChecks(boost::asio::io_context& io, const Connections& connections, Answer answer)
+PasswordChecks::PasswordChecks(boost::asio::io_context& io, const Connections& connections,
+                               Answer answer)
     : io_(io), connections_(connections), answer_(std::move(answer)) {}
 
 void PasswordChecks::reset(std::string decoy) {
@@ -47,7 +48,9 @@ void PasswordChecks::add(overlay::CheckPassword check) {
 void PasswordChecks::make_room() {
   std::deque<overlay::CheckPassword>* longest = &waiting_.begin()->second;
   for (auto& [source, queue] : waiting_) {
-    count_ -= std::erase_if(queue, [this](const auto& each) { return connections_.stream_of(each.connection) == nullptr; });
+    count_ -= std::erase_if(queue, [this](const auto& each) {
+      return connections_.stream_of(each.connection) == nullptr;
+    });
     if (queue.size() > longest->size()) longest = &queue;
   }
   if (count_ > max_waiting_checks) {
@@ -86,7 +89,8 @@ void PasswordChecks::start_next() {
 
 void PasswordChecks::start(overlay::CheckPassword check) {
   const Bytes digest = digest_of(check);
-  if (const auto known = known_.find(check.hash); known != known_.end() && known->second == digest) {
+  if (const auto known = known_.find(check.hash);
+      known != known_.end() && known->second == digest) {
     answer_(check.connection, Result::right);
     return;
   }

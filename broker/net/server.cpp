@@ -93,11 +93,10 @@ class Server {
     }
     for (const auto& [service, listener] : listeners_) {
       constexpr auto purposes = std::to_array<std::string_view>({"", " for MQTT", " for HTTP"});
-      log_.write(Severity::info,
-                 fmt::format("broker {} is listening on {}{}{}", name(),
-                             listener.address().to_string(),
-                             purposes.at(static_cast<std::size_t>(service)),
-                             settings_.encrypts(service) ? " with TLS" : ""));
+      log_.write(Severity::info, fmt::format("broker {} is listening on {}{}{}", name(),
+                                             listener.address().to_string(),
+                                             purposes.at(static_cast<std::size_t>(service)),
+                                             settings_.encrypts(service) ? " with TLS" : ""));
     }
     if (listeners_.empty()) {
       log_.write(Severity::info, fmt::format("broker {} has no listener and only dials", name()));
@@ -107,7 +106,8 @@ class Server {
   /// Puts the shell's part of `settings_` into force.
   void adopt(Clearance clearance) {
     log_.set_level(settings_.log_level);
-    for (std::string& warning : clearance.warnings) log_.write(Severity::warning, std::move(warning));
+    for (std::string& warning : clearance.warnings)
+      log_.write(Severity::warning, std::move(warning));
     const auto& users = settings_.node.access.passwords;
     passwords_.reset(users.empty() ? "" : users.begin()->second);
     if (tls_) {
@@ -241,11 +241,10 @@ class Server {
   Connections connections_{node_};
   Openings openings_{{io_, chores_, log_, settings_, tls_, node_, connections_}};
   // An answer waits for the next turn, so that the node's deadline cannot be slept through.
-  PasswordChecks passwords_{
-      io_, connections_,
-      [this](ConnectionId id, PasswordChecks::Result result) {
-        chores_.add([this, id, result] { answer_password(id, result); });
-      }};
+  PasswordChecks passwords_{io_, connections_,
+                            [this](ConnectionId id, PasswordChecks::Result result) {
+                              chores_.add([this, id, result] { answer_password(id, result); });
+                            }};
   std::map<config::Service, Listener> listeners_;
 };
 

@@ -1,4 +1,5 @@
-// The TCP stream, and the two ways to come by one: listening and dialling. Callbacks run in the event loop.
+// The TCP stream, and the two ways to come by one: listening and dialling. Callbacks run in the
+// event loop.
 #pragma once
 
 #include <functional>
@@ -49,7 +50,8 @@ class Listener {
   using Warn = std::function<void(std::string)>;
 
   /// `address` is resolved, and `key` is its setting. Throws std::runtime_error with the cause.
-  Listener(asio::io_context& io, const protocol::Address& address, std::string_view key, Accepted accepted, Warn warn);
+  Listener(asio::io_context& io, const protocol::Address& address, std::string_view key,
+           Accepted accepted, Warn warn);
 
   [[nodiscard]] protocol::Address address() const;
   /// Lets one more batch of connections in. Call it in every turn: a flood then starves nobody.

@@ -13,10 +13,14 @@ std::string describe_refusal(const X509* certificate, int error, std::string_vie
   switch (error) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
       return fmt::format("{} does not name the broker {}", subject, peer);
-    case X509_V_ERR_CERT_HAS_EXPIRED: return subject + ", or that of its CA, has expired";
-    case X509_V_ERR_CERT_REVOKED: return subject + " is revoked";
-    case X509_V_ERR_CRL_HAS_EXPIRED: return "the list in tls.crl has expired; renew it and reload";
-    default: return fmt::format("{} is refused: {}", subject, X509_verify_cert_error_string(error));
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+      return subject + ", or that of its CA, has expired";
+    case X509_V_ERR_CERT_REVOKED:
+      return subject + " is revoked";
+    case X509_V_ERR_CRL_HAS_EXPIRED:
+      return "the list in tls.crl has expired; renew it and reload";
+    default:
+      return fmt::format("{} is refused: {}", subject, X509_verify_cert_error_string(error));
   }
 }
 
@@ -27,8 +31,10 @@ std::string describe_protocol_failure() {
     case SSL_R_WRONG_VERSION_NUMBER:
     case SSL_R_HTTP_REQUEST:
     case SSL_R_UNKNOWN_PROTOCOL:
-    case SSL_R_PACKET_LENGTH_TOO_LONG: return "the other end sent plain text where TLS is expected";
-    default: return reason >= SSL_AD_REASON_OFFSET ? "the other end refused: " + text : text;
+    case SSL_R_PACKET_LENGTH_TOO_LONG:
+      return "the other end sent plain text where TLS is expected";
+    default:
+      return reason >= SSL_AD_REASON_OFFSET ? "the other end refused: " + text : text;
   }
 }
 

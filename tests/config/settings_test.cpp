@@ -36,7 +36,8 @@ std::string refusal(std::string_view text) {
 auto limits_of(const NodeOptions& node) {
   return std::tuple(node.clients.connections, node.clients.subscriptions, node.clients.window,
                     node.clients.buffer, node.qos.lane_window, node.qos.destination_buffer,
-                    node.qos.link_queue, node.qos.minimum_pace, node.clients.handshakes, node.clients.retained);
+                    node.qos.link_queue, node.qos.minimum_pace, node.clients.handshakes,
+                    node.clients.retained);
 }
 
 auto timing_of(const NodeOptions& node) {
