@@ -200,14 +200,17 @@ void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant 
   }
 }
 
-void Dispatcher::deliver_retained(Subscription& subscription, Instant now) {
+std::size_t Dispatcher::deliver_retained(Subscription& subscription, Instant now) {
+  std::size_t searched = 0;
   subscription.retained_at = retained_.changes();
   retained_.for_each(subscription.interest.pattern, now, [&](const retained::Entry& entry) {
+    ++searched;
     fields_.load(entry.message(), WallTime(Duration(entry.batch->provenance().time_ns())));
     if (!subscription.filter || subscription.filter->accepts(fields_)) {
       consign_retained(subscription, entry, now);
     }
   });
+  return searched;
 }
 
 void Dispatcher::deliver_missed(const retained::Entry& entry, bool replaces, Instant now) {
@@ -232,7 +235,7 @@ void Dispatcher::consign_retained(Subscription& subscription, const retained::En
       session.outbox.add({{entry.batch, entry.batch->present(), entry.born, entry.trail},
                           {{subscription.id, protocol::run_of(0)}},
                           true},
-                         now);
+                         now, retained_.bytes());
   ++(kept ? counters_.delivered : counters_.dropped_for_client);
   connections_.wake(session.connection);
 }

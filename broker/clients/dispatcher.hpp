@@ -30,8 +30,8 @@ class Dispatcher final : public qos::Subscribers {
   std::span<const routing::Hit> match(const qos::Arrival& arrival, routing::Matches& remote);
   void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
 
-  /// Gives a new subscription the retained messages that it wants.
-  void deliver_retained(Subscription& subscription, Instant now);
+  /// Gives a new subscription the retained messages that it wants. Returns how many it looked at.
+  std::size_t deliver_retained(Subscription& subscription, Instant now);
   /// A retained message has turned up that its origin did not send here, because it did not know
   /// of the subscriptions yet.
   void deliver_missed(const retained::Entry& entry, bool replaces, Instant now);

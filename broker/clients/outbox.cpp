@@ -18,9 +18,10 @@ std::size_t charge_for(const Outbox::Item& item) {
 Outbox::Outbox(const config::ClientLimits& limits, std::size_t minimum_pace)
     : buffer_(limits.buffer), backlog_(limits.window, minimum_pace, subscriber_patience) {}
 
-bool Outbox::add(Consignment consignment, Instant now) {
-  const bool room =
-      consignment.arrival.terms.timely ? backlog_.bytes() < backlog_.window() : !full();
+bool Outbox::add(Consignment consignment, Instant now, std::size_t store) {
+  bool room = !full();
+  if (consignment.arrival.terms.timely) room = backlog_.bytes() < backlog_.window();
+  if (consignment.retained) room = backlog_.bytes() < buffer_ + store;
   if (room) {
     push_deferred(now);
     push(std::move(consignment), now);

@@ -33,8 +33,9 @@ class Outbox {
 
   Outbox(const config::ClientLimits& limits, std::size_t minimum_pace);
 
-  /// Returns false if the buffer is full, and the messages have become gaps.
-  bool add(Consignment consignment, Instant now);
+  /// Returns false if the buffer is full, and the messages have become gaps. Nobody waits with
+  /// retained messages, so they have the buffer and the size of their `store`, and no more.
+  bool add(Consignment consignment, Instant now, std::size_t store = 0);
   void add(const wire::GapT& gap, Instant now);
   void add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,
                 const std::string& origin, Instant now);

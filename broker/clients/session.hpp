@@ -32,6 +32,9 @@ struct Session {
   /// Changed through the Switchboard.
   Presence presence = Presence::connected;
 
+  /// Each retained message that is looked at for it moves this on, and time makes up for that.
+  Instant searched_until{};
+
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
   /// Its share of the batch that is being handed out.
   std::vector<wire::Target> draft;

@@ -1,6 +1,14 @@
 #include "broker/clients/switchboard.hpp"
 
+#include "protocol/refusal.hpp"
+
 namespace plait::broker {
+namespace {
+
+constexpr Duration search_cost = 2us;
+constexpr Duration search_burst = 1s;
+
+}  // namespace
 
 void Switchboard::subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now) {
   if (Subscription* held = subscriptions_.find(session, id)) {
@@ -13,8 +21,17 @@ void Switchboard::subscribe(Session& session, SubscriptionId id, Wanted wanted, 
 const Subscription& Switchboard::replace(Session& session, SubscriptionId id, Wanted wanted,
                                          Instant now) {
   const bool retained = wanted.retained && wanted.group.empty();
+  if (retained && session.searched_until > now + search_burst) {
+    throw protocol::Refusal(wire::RefusalCause::limit,
+                            "this client's subscriptions have searched too many retained messages; "
+                            "try again in a second, or skip the retained messages");
+  }
   Subscription& subscription = subscriptions_.add(session, id, std::move(wanted));
-  if (retained) dispatcher_.deliver_retained(subscription, now);
+  if (retained) {
+    const auto searched =
+        static_cast<std::int64_t>(dispatcher_.deliver_retained(subscription, now));
+    session.searched_until = std::max(session.searched_until, now) + searched * search_cost;
+  }
   subscriptions_.request_confirmation(subscription);
   return subscription;
 }

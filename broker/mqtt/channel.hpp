@@ -52,6 +52,9 @@ struct Channel {
   std::size_t receive_maximum = 0;
   /// It has gone unread for a time, so its silence says nothing.
   bool was_paused = false;
+  bool owes_acknowledgements = false;
+  /// The log has a line about one of its publishes that was refused.
+  bool refusal_logged = false;
 };
 
 }  // namespace plait::broker::mqtt

@@ -1,5 +1,7 @@
 #include "broker/mqtt/gateway.hpp"
 
+#include "broker/mqtt/notices.hpp"
+
 namespace plait::broker::mqtt {
 namespace {
 
@@ -31,10 +33,7 @@ void Gateway::guard(Channel& channel, Now now, Step step) {
   } catch (const Violation& violation) {
     refusal = Refusal{violation.reason(), violation.what()};
   }
-  if (channel.client != nullptr) {
-    // What it refuses came earlier in the stream than what was thrown.
-    if (auto earlier = channel.client->receiver.flush(channel, draft_, now)) refusal = earlier;
-  }
+  if (channel.client != nullptr) flush(channel, now);
   if (refusal) reject(channel, *refusal, now);
 }
 
@@ -136,9 +135,18 @@ void Gateway::take(Channel& channel, const Publish& packet, Now now) {
   if (draft_.full()) flush(channel, now);
 }
 
+/// Closing the connection would have a lasting session repeat the message, and its neighbours, for
+/// ever.
 void Gateway::flush(Channel& channel, Now now) {
-  if (const auto refusal = channel.client->receiver.flush(channel, draft_, now)) {
-    throw Violation(refusal->reason, refusal->cause);
+  Client& client = *channel.client;
+  const std::optional<Refusal> untold = client.receiver.flush(channel, draft_, now);
+  if (!untold) return;
+  if (!std::exchange(channel.refusal_logged, true)) {
+    effects_.log(overlay::Severity::warning, "dropping a publish of MQTT client {}: {}",
+                 client.session.name, untold->cause);
+  }
+  if (Bytes* out = connections_.output_of(channel.id)) {
+    client.sender.tell(channel, *out, describe_refused(untold->cause));
   }
 }
 
@@ -197,7 +205,11 @@ void Gateway::handle_closed(ConnectionId id, Now now) {
 void Gateway::poll_output(ConnectionId id, Bytes& out, Instant now) {
   const auto found = channels_.find(id);
   if (found == channels_.end() || found->second.client == nullptr) return;
-  found->second.client->sender.write(found->second, out, now);
+  Channel& channel = found->second;
+  channel.client->sender.write(channel, out, now);
+  const bool owes = channel.client->sender.in_flight();
+  if (std::exchange(channel.owes_acknowledgements, owes) != owes)
+    channel.client->receiver.pace(channel);
 }
 
 void Gateway::handle_shutdown(Now now) {
@@ -207,7 +219,7 @@ void Gateway::handle_shutdown(Now now) {
 
 bool Gateway::flushed() const {
   return std::ranges::all_of(channels_, [](const auto& entry) {
-    return entry.second.client == nullptr || entry.second.client->sender.flushed();
+    return entry.second.client == nullptr || entry.second.client->sender.delivered();
   });
 }
 

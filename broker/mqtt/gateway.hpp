@@ -36,7 +36,7 @@ class Gateway {
   void say_farewell();
 
  private:
-  /// Runs `step`, passes on what it has drafted, and closes the connection if either is refused.
+  /// Runs `step`, passes on what it has drafted, and closes the connection if it throws.
   template <class Step>
   void guard(Channel& channel, Now now, Step step);
   void read(Channel& channel, ByteView bytes, Now now);

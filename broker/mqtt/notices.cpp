@@ -35,6 +35,10 @@ std::string describe_revoked(std::string_view filter, std::string_view reason) {
       json::object{{"notice", "revoked"}, {"filter", filter}, {"reason", reason}});
 }
 
+std::string describe_refused(std::string_view reason) {
+  return json::serialize(json::object{{"notice", "refused"}, {"reason", reason}});
+}
+
 std::string describe_too_large(std::string_view topic) {
   return json::serialize(json::object{{"notice", "too_large"}, {"topic", topic}});
 }

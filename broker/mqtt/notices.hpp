@@ -1,4 +1,4 @@
-// The JSON that a client gets on $plait/notices about one of its subscriptions.
+// The JSON that a client gets on $plait/notices.
 #pragma once
 
 #include <string>
@@ -10,6 +10,7 @@ namespace plait::broker::mqtt {
 std::string describe(std::string_view filter, const wire::GapT& gap);
 std::string describe(std::string_view filter, const wire::BudgetNoticeT& notice);
 std::string describe_revoked(std::string_view filter, std::string_view reason);
+std::string describe_refused(std::string_view reason);
 std::string describe_too_large(std::string_view topic);
 
 }  // namespace plait::broker::mqtt

@@ -19,7 +19,7 @@ void Receiver::handle_publish(Channel& channel, const Publish& publish, Draft& d
   const std::optional<Refusal> refusal = repeat ? std::nullopt : draft.add(topic, publish);
   if (refusal) {
     ++counters_.publishes_refused;
-    if (!v5 || publish.qos == 0) throw Violation(refusal->reason, refusal->cause);
+    if (!untold_ && (!v5 || publish.qos == 0)) untold_ = refusal;
   }
   if (publish.qos == 0) return;
 
@@ -40,8 +40,7 @@ void Receiver::refuse(Receipt& receipt, const Refusal& refusal) {
 }
 
 std::optional<Refusal> Receiver::flush(Channel& channel, Draft& draft, Now now) {
-  if (draft.count() == 0 && receipts_.empty()) return std::nullopt;
-  std::optional<Refusal> untold;
+  if (draft.count() == 0 && receipts_.empty()) return std::exchange(untold_, {});
   const std::vector<Intake::Refused> refusals = submit(draft.records(), draft.count(), now);
   draft.clear();
 
@@ -56,10 +55,10 @@ std::optional<Refusal> Receiver::flush(Channel& channel, Draft& draft, Now now) 
       refuse(*receipt, refusal);
       ++told;
     }
-    if (!untold && (told < messages.count() || !channel.encoder.v5())) untold = refusal;
+    if (!untold_ && (told < messages.count() || !channel.encoder.v5())) untold_ = refusal;
   }
-  if (!untold) send_receipts(&channel);
-  return untold;
+  send_receipts(&channel);
+  return std::exchange(untold_, {});
 }
 
 std::vector<Intake::Refused> Receiver::submit(ByteView records, std::size_t count, Now now) {
@@ -119,10 +118,16 @@ void Receiver::send_receipts(Channel* channel) {
       });
     });
   }
-  if (channel == nullptr) return;
-  const bool room = waiting_bytes_ < protocol::publish_window;
-  channel->was_paused = channel->was_paused || !room;
-  connections_.set_reading(channel->id, room);
+  if (channel != nullptr) pace(*channel);
+}
+
+/// What its publishes wait for may be its own acknowledgements, which come in behind them.
+void Receiver::pace(Channel& channel) {
+  const bool room =
+      waiting_bytes_ < (channel.owes_acknowledgements ? protocol::publish_window_total - 2 * MiB
+                                                      : protocol::publish_window);
+  channel.was_paused = channel.was_paused || !room;
+  connections_.set_reading(channel.id, room);
 }
 
 }  // namespace plait::broker::mqtt

@@ -16,7 +16,7 @@ namespace plait::broker::mqtt {
 class Receiver {
  public:
   /// The broker's Receive Maximum.
-  static constexpr std::uint32_t max_unfinished = 4096;
+  static constexpr std::uint32_t max_unfinished = 1024;
 
   Receiver(Session& session, Intake& intake, overlay::Connections& connections,
            qos::Counters& counters)
@@ -24,7 +24,7 @@ class Receiver {
 
   /// Call flush() before the read ends, and whenever the draft is full. Throws Violation.
   void handle_publish(Channel& channel, const Publish& publish, Draft& draft);
-  /// Returns a refusal that the client can be told only by closing its connection.
+  /// Returns the first refusal that no receipt can tell: one at QoS 0, or in version 3.1.1.
   [[nodiscard]] std::optional<Refusal> flush(Channel& channel, Draft& draft, Now now);
   void handle_release(const Channel& channel, PacketId id);
   void publish_will(const Will& will, Now now);
@@ -33,6 +33,9 @@ class Receiver {
   void handle_admitted(Channel* channel, std::span<const std::uint64_t> first_sequences);
   /// The client will repeat what it has no receipt for.
   void handle_attached(Channel& channel);
+
+  /// Stops or resumes reading.
+  void pace(Channel& channel);
 
   [[nodiscard]] bool idle() const { return waiting_.empty(); }
 
@@ -62,6 +65,7 @@ class Receiver {
 
   /// Of the batch that is being drafted.
   std::vector<Receipt> receipts_;
+  std::optional<Refusal> untold_;
   boost::container::deque<Waiting> waiting_;
   std::size_t waiting_bytes_ = 0;
   std::uint64_t next_sequence_ = 1;

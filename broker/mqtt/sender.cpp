@@ -33,6 +33,11 @@ bool Sender::flushed() const {
          !session_.outbox.has_unwritten();
 }
 
+bool Sender::delivered() const {
+  return flushed() &&
+         std::ranges::find(flights_, Stage::pubrec, &Delivery::stage) == flights_.end();
+}
+
 bool Sender::resend_next(Channel& channel, Bytes& out, Instant now) {
   Delivery& flight = flights_[sent_];
   if (flight.stage == Stage::pubcomp) {

@@ -36,6 +36,9 @@ class Sender {
 
   /// Nothing is left to write on this connection.
   [[nodiscard]] bool flushed() const;
+  /// Nor is a PUBREL still to come, without which a client may never hand a message over.
+  [[nodiscard]] bool delivered() const;
+  [[nodiscard]] bool in_flight() const { return !flights_.empty(); }
 
  private:
   /// What the broker waits for.

@@ -85,9 +85,9 @@ TEST_CASE_FIXTURE(Mqtt, "3.3.4-9, 4.9.0-1..3: no more is in flight than the Rece
 
 TEST_CASE_FIXTURE(Mqtt, "3.3.4-7: a client may not exceed the broker's Receive Maximum") {
   const Peer peer = join();
-  REQUIRE(holds(peer.connack, receive_maximum(4096)));
-  for (unsigned id = 1; id <= 4096; ++id) peer.publish({"t", "", 2, id});
-  CHECK(peer.heard().ends_with(pubrec(4096)));
+  REQUIRE(holds(peer.connack, receive_maximum(1024)));
+  for (unsigned id = 1; id <= 1024; ++id) peer.publish({"t", "", 2, id});
+  CHECK(peer.heard().ends_with(pubrec(1024)));
   peer.publish({"t", "", 1, 5000});
   peer.expect_closed(0x93);
 }
@@ -161,8 +161,8 @@ TEST_CASE_FIXTURE(Mqtt,
       {{"$plait/notices", R"({"notice":"too_large","topic":"t"})"}, {"t", Bytes(92, 'x'), 1, 1}});
 }
 
-TEST_CASE_FIXTURE(Mqtt,
-                  "a message that Plait cannot carry is refused, by a receipt or else by closing") {
+TEST_CASE_FIXTURE(
+    Mqtt, "a message that Plait cannot carry is refused, by a receipt or else by a notice") {
   const Peer peer = join();
   peer.publish({std::string(5000, 't'), "", 1, 1});
   CHECK(peer.take(0x40).at(2) == 0x90);
@@ -170,8 +170,9 @@ TEST_CASE_FIXTURE(Mqtt,
   CHECK(peer.take(0x50).at(2) == 0x99);
   peer.publish({"t", Bytes(16 * MiB + 1, 'x'), 1, 1});
   CHECK(peer.take(0x40).at(2) == 0x97);
+  peer.subscribe("$plait/notices");
   peer.publish({std::string(5000, 't')});
-  peer.expect_closed(0x90);
+  CHECK(holds(peer.heard(), R"({"notice":"refused")"));
   CHECK(status("/counters/publishes_refused") == 4);
 }
 
@@ -193,6 +194,17 @@ TEST_CASE_FIXTURE(Mqtt, "a publisher waits for a slow subscriber, and is not tim
   slow.line().blocked = false;
   node().turn();
   CHECK(split(slow.heard()).size() == sent);
+}
+
+TEST_CASE_FIXTURE(Mqtt,
+                  "a client whose publishes wait for its own acknowledgements is still read") {
+  const Peer peer = subscriber("t", 1);
+  for (unsigned id = 1; id <= 20; ++id) peer.publish({"t", Bytes(MiB, 'x'), 1, id});
+  for (unsigned id = 1; id <= 20; ++id) {
+    REQUIRE(peer.line().reading);
+    peer.send(puback(id));
+  }
+  CHECK(std::ranges::count(split(peer.heard()), 0x32, &Received::first_byte) == 20);
 }
 
 TEST_CASE_FIXTURE(Mqtt, "a stuck subscriber is cut off, and hears of its gap when it returns") {

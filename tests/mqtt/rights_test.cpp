@@ -61,13 +61,13 @@ TEST_CASE_FIXTURE(Guarded, "no way of publishing gets round a rule") {
   CHECK(guest.take(0x40).body == word(2));
   CHECK(guest.take(0x50).at(2) == 0x87);
   guest.publish({"secret/a"});
-  guest.expect_closed(0x87);
 
   const Peer older = join(as("guest", {.level = 4}));
-  older.publish({"secret/a", "x", 1, 1});
-  older.expect_closed(0);
+  CHECK(older.answer_to(publish(4, {"secret/a", "x", 1, 1}) + publish(4, {"open", "y", 1, 2})) ==
+        puback(1) + puback(2));
+  CHECK(holds(node().log, "dropping a publish"));
   CHECK(refusal_of(as("guest", {.will = Message{"secret/a", "x"}})) == 0x87);
-  witness.expect({{"open", "x"}});
+  witness.expect({{"open", "x"}, {"open", "y"}});
   CHECK(status("/retained_topics") == 0);
 }
 

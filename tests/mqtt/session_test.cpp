@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Mqtt,
   CHECK_FALSE(join(lasting("c")).session_present);
 }
 
-TEST_CASE_FIXTURE(Mqtt, "3.14.2-2: a DISCONNECT cannot make a session last") {
+TEST_CASE_FIXTURE(Mqtt, "a DISCONNECT cannot make a session last") {
   const Peer peer = join({"c"});
   peer.send(disconnect(octets({0}) + sized(session_expiry(10))));
   peer.expect_closed(0x82);
@@ -153,10 +153,13 @@ TEST_CASE_FIXTURE(Mqtt, "3.1.2-8, 3.1.3-9: a will waits for its delay or the end
 }
 
 TEST_CASE_FIXTURE(Mqtt, "a broker that shuts down publishes the wills, and says why it closes") {
-  const Peer heir = subscriber("w");
-  join({.will = Message{"w", "gone"}});
+  const Peer heir = subscriber("w", 2);
+  join({.will = Message{"w", "gone", 2}});
   node().shut_down();
-  CHECK(holds(heir.take(0x30).body, "gone"));
+  node().run_for(1s);
+  heir.expect({{"w", "gone", 2, 1}});
+  heir.send(pubrec(1));
+  CHECK(heir.take(0x62).body == word(1));
   heir.expect_closed(0x8B);
 }
 

@@ -82,6 +82,24 @@ TEST_CASE_FIXTURE(
         packet(0x90, word(1) + octets({0, 0})) + publish(5, retained));
 }
 
+TEST_CASE_FIXTURE(Mqtt, "searching the retained messages over and over is limited") {
+  options.clients.window = options.clients.buffer = 64 * KiB;
+  Bytes retained;
+  for (int topic = 0; topic < 1000; ++topic)
+    retained += publish(5, {std::to_string(topic), "x", 0, 0, true});
+  join().send(retained);
+  Bytes body = word(1) + sized("");
+  for (int repeat = 0; repeat < 600; ++repeat) body += text("#") + octets({0});
+  const Peer peer = join();
+  peer.send(packet(0x82, body));
+  CHECK(peer.take(0x90).body.ends_with(octets({0}) + Bytes(99, '\x97')));
+  const std::size_t given = split(peer.heard()).size();
+  CHECK(given >= 1000);
+  CHECK(given < 5000);
+  node().run_for(1s);
+  peer.subscribe("#");
+}
+
 TEST_CASE_FIXTURE(Mqtt, "a SUBACK waits for the overlay") {
   options.overlay.peers = {{"absent", {"127.0.0.1", 1}}};
   const Peer peer = join();

@@ -43,7 +43,7 @@ class DrivenNode {
   }
   void shut_down() {
     node_.handle_shutdown(now_);
-    run_for(3s);
+    turn();
   }
   void run_for(Duration span) {
     for (const Instant end = now_.steady + span; now_.steady < end; turn()) {
