@@ -13,7 +13,7 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(folder protocol overlay routing qos config broker client lab cli)
+foreach(folder protocol overlay routing qos query_layer config broker client lab cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -33,7 +33,7 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
   } else if (const wire::AlertT* alert = routed.note.AsAlert()) {
     layers.router.handle_alert(routed.path.front(), alert->peer,
                                protocol::from_micros(alert->latency_us), now);
-  } else {
+  } else if (!layers.queries.handle_note(routed, now)) {
     layers.confirmations.handle_note(routed);
   }
 }
@@ -91,14 +91,18 @@ void take_publish(Layers& layers, Session& session, const protocol::Frame& frame
   }
 }
 
-void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request, Instant now) {
+void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request, Now now) {
   if (request.id == SubscriptionId::none) throw protocol::WireError("a subscription has no id");
   Wanted wanted{.interest = {std::move(request.pattern), std::move(request.filter)},
                 .group = std::move(request.group),
                 .retained = !request.skip_retained};
   if (request.budget_us != 0) wanted.budget = protocol::from_micros(request.budget_us);
   try {
-    layers.switchboard.subscribe(session, request.id, std::move(wanted), now);
+    if (request.query.empty()) {
+      layers.switchboard.subscribe(session, request.id, std::move(wanted), now.steady);
+    } else {
+      layers.queries.handle_subscribe(session, request, now);
+    }
   } catch (const protocol::InputError& error) {
     layers.connections.send(
         session.connection,
@@ -115,13 +119,14 @@ void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame,
     session.outbox.consume(consumed->serial, now.steady);
     if (session.outbox.has_unwritten()) layers.connections.wake(session.connection);
   } else if (auto* subscribe = content.AsSubscribe()) {
-    take_subscribe(layers, session, *subscribe, now.steady);
+    take_subscribe(layers, session, *subscribe, now);
   } else if (const auto* unsubscribe = content.AsUnsubscribe()) {
     layers.switchboard.unsubscribe(session, unsubscribe->id,
                                    {unsubscribe->serial, unsubscribe->taken});
   } else if (const auto* heartbeat = content.AsHeartbeat()) {
     layers.connections.send(session.connection, *heartbeat);
   } else if (const auto* request = content.AsRequest()) {
+    if (layers.queries.handle_request(session, *request, now)) return;
     const auto [outcome, body] = admin::answer(layers, *session.rights, *request, now);
     layers.connections.send(session.connection, wire::ReplyT{.id = request->id, .outcome = outcome},
                             body);

@@ -3,6 +3,7 @@
 
 #include "broker/clients/sessions.hpp"
 #include "broker/mqtt/gateway.hpp"
+#include "broker/queries/queries.hpp"
 #include "broker/retained/exchange.hpp"
 #include "qos/inbound.hpp"
 #include "routing/readiness.hpp"
@@ -40,13 +41,16 @@ struct Layers {
                         connections,   counters, options.overlay.forget_after};
   qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, latencies,
                        counters};
-  Intake intake{overlay.self(), lanes,    summaries.remote(), outbound,  dispatcher,
-                groups,         retained, connections,        latencies, counters};
+  queries::Marks marks{overlay, summaries, router, outbound, inbound};
+  Intake intake{overlay.self(), lanes,       summaries.remote(), outbound, dispatcher, groups,
+                retained,       connections, latencies,          marks,    counters};
   retained::Exchange retained_exchange{retained,  overlay,    connections,
                                        forwarder, dispatcher, counters};
 
   Admission admission{options.access, connections, effects, counters};
   Switchboard switchboard{subscriptions, dispatcher, intake};
+  queries::Queries queries{{options, random, effects, connections, overlay, router, summaries.own(),
+                            admission, switchboard, intake, marks}};
   Sessions sessions{options,   overlay.self(), connections, effects,
                     admission, switchboard,    counters};
   mqtt::Sessions mqtt_sessions{options,   random,      connections, effects,

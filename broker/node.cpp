@@ -62,6 +62,7 @@ void Node::reload(config::NodeOptions options, Now now) {
   layers.options.access = std::move(options.access);
   layers.sessions.handle_reload(now.steady);
   layers.mqtt_sessions.handle_reload(now);
+  layers.queries.handle_reload(now.steady);
   layers.options.overlay.peers = std::move(options.overlay.peers);
   layers.overlay.dialler().set_peers(layers.options.overlay.peers, now.steady);
   layers.options.qos.policies = std::move(options.qos.policies);
@@ -116,6 +117,7 @@ void Node::advance(Now clocks) {
 
   layers.router.advance(now);
   layers.readiness.advance(now);
+  layers.queries.begin_turn(clocks);
   layers.summaries.announce();
   update_lanes(layers);
   layers.dispatcher.advance(now);
@@ -128,6 +130,7 @@ void Node::advance(Now clocks) {
     }
   }
   layers.intake.acknowledge();
+  layers.queries.end_turn(clocks);
   layers.outbound.advance(now);
   layers.retained_exchange.advance(now);
   layers.forwarder.advance(now);
@@ -158,7 +161,8 @@ Instant Node::next_deadline() const {
                    layers.router.next_deadline(), layers.readiness.next_deadline(),
                    layers.confirmations.next_deadline(), layers.dispatcher.next_deadline(),
                    layers.outbound.next_deadline(), layers.inbound.next_deadline(),
-                   layers.forwarder.next_deadline(), layers.retained_exchange.next_deadline()});
+                   layers.forwarder.next_deadline(), layers.retained_exchange.next_deadline(),
+                   layers.queries.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
@@ -179,6 +183,14 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   }
   connection->bytes_sent += out.size() - before;
   connection->awake = out.size() > before;
+}
+
+query_layer::TaskPtr Node::poll_task(Instant now) {
+  return layers_->queries.dataflow().poll_task(now);
+}
+
+void Node::handle_task(query_layer::TaskPtr task, Duration took, Instant now) {
+  layers_->queries.dataflow().finish(std::move(task), took, now);
 }
 
 std::string Node::status(Now now) {

@@ -5,7 +5,8 @@
 //   2. Call advance(), also when nothing happened but next_deadline() has come.
 //   3. Carry out each effect of poll_effect(). Whenever a connection that was called Writable can
 //      take bytes, write what poll_output() gives, until it gives nothing.
-//   4. Sleep until an event or next_deadline(), which poll_output() may have brought forward.
+//   4. Have each task of poll_task() run, on any thread. Its end is an event.
+//   5. Sleep until an event or next_deadline(), which the polls may have brought forward.
 //
 // Calls that name a connection which the node has closed or forgotten do nothing.
 #pragma once
@@ -18,6 +19,10 @@
 #include "overlay/certificate.hpp"
 #include "overlay/effects.hpp"
 #include "protocol/bytes.hpp"
+
+namespace plait::query_layer {
+struct Task;
+}
 
 namespace plait::broker {
 
@@ -61,6 +66,11 @@ class Node {
   /// Appends the connection's next bytes to `out`, usually no more than 256 KiB. Ask only when the
   /// bytes before have been written: what waits inside the node can still be overtaken.
   void poll_output(ConnectionId id, Bytes& out, Now now);
+
+  /// Null if there is none. At most one more is out than the options have workers.
+  std::unique_ptr<query_layer::Task> poll_task(Instant now);
+  /// It has run, which `took` this long.
+  void handle_task(std::unique_ptr<query_layer::Task> task, Duration took, Instant now);
 
   /// What `plait status --json` prints.
   [[nodiscard]] std::string status(Now now);

@@ -13,6 +13,7 @@ std::string spelling(const Option& option) {
 
 std::string usage_line(const Command& command) {
   std::string line = fmt::format("plait {}", command.name);
+  if (!command.actions.empty()) line += " ACTION";
   for (const Operand& operand : command.syntax.operands) {
     line +=
         operand.required ? fmt::format(" {}", operand.name) : fmt::format(" [{}]", operand.name);
@@ -28,6 +29,10 @@ std::string usage_line(const Command& command) {
 std::string help_text(const Command& command) {
   std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, usage_line(command));
   if (!command.details.empty()) text += fmt::format("\n{}\n", command.details);
+  if (!command.actions.empty()) text += "\nActions, each with a --help of its own:\n";
+  for (const Command& action : command.actions) {
+    text += fmt::format("  {:9}{}\n", action.name.substr(command.name.size() + 1), action.summary);
+  }
 
   std::vector<Option> options = command.syntax.options;
   options.push_back(help_option);

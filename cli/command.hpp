@@ -25,6 +25,8 @@ struct Command {
   Exit (*run)(const Arguments&);
   /// In place of `run`, for a command whose first word chooses the syntax of the rest.
   Exit (*run_words)(std::vector<std::string>);
+  /// In place of `run`: commands of their own, each named by this one's name and its first word.
+  std::vector<Command> actions;
 };
 
 std::string help_text(const Command& command);
@@ -36,6 +38,7 @@ Command sub_command();
 Command status_command();
 Command route_command();
 Command topic_command();
+Command query_command();
 Command certs_command();
 Command passwd_command();
 Command bench_command();

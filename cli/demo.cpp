@@ -1,6 +1,7 @@
 #include "lab/demo.hpp"
 
 #include <cmath>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -108,6 +109,14 @@ void show_verdict(const DemoResults& results) {
   narrate("Nothing was lost.");
 }
 
+void show_windows(lab::Demo& demo) {
+  narrate("\n5. All the while a query has run in Israel, with its filter in the UK:\n");
+  std::istringstream statement(demo.statement());
+  for (std::string line; std::getline(statement, line);) narrate("  {}", protocol::printable(line));
+  narrate("");
+  for (const std::string& row : demo.windows()) narrate("  {}", row);
+}
+
 void keep_running(lab::Demo& demo) {
   demo.unsubscribe();
   lab::Cluster& cluster = demo.cluster();
@@ -122,7 +131,8 @@ void keep_running(lab::Demo& demo) {
       "Try these in another terminal. Ctrl-C here stops everything.\n\n"
       "  {0} status --broker {1}\n"
       "  {0} route flights/adaptive --to israel --broker {1}\n"
-      "  {0} sub flights/adaptive --count 5 --json --broker {2}",
+      "  {0} sub flights/adaptive --count 5 --json --broker {2}\n"
+      "  {0} query run 'SELECT * FROM \"flights/adaptive\"' --count 5 --broker {2}",
       lab::own_executable().string(), cluster.broker("uk").address(),
       cluster.broker("israel").address());
   while (!stop_requested()) {
@@ -158,6 +168,8 @@ Exit run_demo(const Arguments& arguments) {
 
   narrate("4. The broker in France is killed (SIGKILL).");
   show_verdict(play_act(demo, [&] { demo.cluster().broker("france").kill(); }));
+
+  show_windows(demo);
 
   if (arguments.has("keep")) keep_running(demo);
   return Exit::done;

@@ -14,9 +14,9 @@ namespace plait::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {broker_command(), pub_command(),   sub_command(),   status_command(),
-          route_command(),  topic_command(), certs_command(), passwd_command(),
-          bench_command(),  sim_command(),   lab_command(),   demo_command()};
+  return {broker_command(), pub_command(),   sub_command(),   status_command(), route_command(),
+          topic_command(),  query_command(), certs_command(), passwd_command(), bench_command(),
+          sim_command(),    lab_command(),   demo_command()};
 }
 
 std::string overview(std::span<const Command> commands) {
@@ -30,18 +30,33 @@ std::string overview(std::span<const Command> commands) {
          "\n`plait COMMAND --help` shows options and examples; `plait --version` the version.\n";
 }
 
-const Command& command_named(std::span<const Command> commands, std::string_view name) {
-  const auto found = std::ranges::find(commands, name, &Command::name);
-  if (found != commands.end()) return *found;
+const Command& command_named(std::span<const Command> commands, std::string_view name,
+                             std::string_view kind = "command") {
   std::vector<std::string_view> known;
-  for (const Command& command : commands) known.push_back(command.name);
-  throw protocol::InputError(fmt::format("unknown command {}{}", protocol::quote(name),
+  for (const Command& command : commands) {
+    if (known.emplace_back(command.name.substr(command.name.find(' ') + 1)) == name) return command;
+  }
+  throw protocol::InputError(fmt::format("unknown {} {}{}", kind, protocol::quote(name),
                                          protocol::suggestion(name, known)));
 }
 
 Exit show(std::string_view text) {
   write_output(text);
   return Exit::done;
+}
+
+Exit run_command(const Command& command, std::vector<std::string> words) {
+  if (command.run_words != nullptr) return command.run_words(std::move(words));
+  if (command.actions.empty()) {
+    const Arguments arguments(command.syntax, words);
+    return arguments.has(help_option.name) ? show(help_text(command)) : command.run(arguments);
+  }
+  if (!words.empty() && (words.front() == "--help" || words.front() == "-h"))
+    return show(help_text(command));
+  if (words.empty() || words.front().starts_with('-'))
+    throw protocol::InputError("the action comes first; --help lists them");
+  return run_command(command_named(command.actions, words.front(), "action"),
+                     {words.begin() + 1, words.end()});
 }
 
 Exit complain(std::string_view speaker, const std::exception& error, Exit status) {
@@ -70,9 +85,7 @@ Exit run_program(const std::vector<std::string>& words) {
     }
     const Command& command = command_named(commands, first);
     speaker += " " + first;
-    if (command.run_words != nullptr) return command.run_words({words.begin() + 1, words.end()});
-    const Arguments arguments(command.syntax, {words.begin() + 1, words.end()});
-    return arguments.has(help_option.name) ? show(help_text(command)) : command.run(arguments);
+    return run_command(command, {words.begin() + 1, words.end()});
   } catch (const protocol::InputError& error) {
     return complain(speaker, error, Exit::bad_input);
   } catch (const BadInput& error) {

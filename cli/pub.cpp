@@ -1,71 +1,20 @@
 #include <algorithm>
 #include <thread>
 
-#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "cli/command.hpp"
 #include "cli/connection.hpp"
 #include "cli/output.hpp"
 #include "cli/pacer.hpp"
+#include "cli/record_input.hpp"
 #include "cli/typed_attributes.hpp"
-#include "config/records/record_reader.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/units.hpp"
 
 namespace plait::cli {
 namespace {
-
-template <class Value>
-Value choice(std::string_view word,
-             std::initializer_list<std::pair<std::string_view, Value>> choices) {
-  std::vector<std::string_view> known;
-  for (const auto& [name, value] : choices) {
-    if (boost::iequals(word, name)) return value;
-    known.push_back(name);
-  }
-  throw protocol::InputError(
-      fmt::format("{} is unknown{}", protocol::quote(word), protocol::suggestion(word, known)));
-}
-
-config::RecordFormat parse_record_format(std::string_view word) {
-  using enum config::RecordFormat;
-  return choice<config::RecordFormat>(
-      word, {{"lines", lines}, {"jsonl", json_lines}, {"csv", table}, {"tsv", table}});
-}
-
-config::DecimalMark parse_decimal_mark(std::string_view word) {
-  using enum config::DecimalMark;
-  if (word == "." || word == ",") return word == "." ? point : comma;
-  return choice<config::DecimalMark>(word, {{"point", point}, {"comma", comma}});
-}
-
-char parse_separator(std::string_view word) {
-  if (word == "tab" || word == "\\t") return '\t';
-  if (word.size() == 1 && word != "\"" && word != "\n") return word.front();
-  throw protocol::InputError(fmt::format("{} is not one character, or tab", protocol::quote(word)));
-}
-
-config::RecordReader open_input(const Arguments& arguments) {
-  const std::string path = arguments.has("file") ? arguments.text("file") : "-";
-  const config::RecordFormat format = arguments.has("format")
-                                          ? arguments.parsed("format", parse_record_format)
-                                          : config::format_of(path);
-  for (const std::string_view option : {"separator", "header", "decimal"}) {
-    if (arguments.has(option) && format != config::RecordFormat::table) {
-      Arguments::refuse(option, "only a table has one; add --format csv");
-    }
-  }
-  config::TableOptions table;
-  if (arguments.has("separator")) table.separator = arguments.parsed("separator", parse_separator);
-  if (arguments.has("header")) table.header_line = arguments.integer("header", 1, 1'000'000);
-  if (arguments.has("decimal"))
-    table.decimal_mark = arguments.parsed("decimal", parse_decimal_mark);
-  if (path == "-" && ::isatty(STDIN_FILENO) != 0) tell("type a message a line; Ctrl-D ends");
-  return {path, format, table, tell};
-}
 
 std::chrono::seconds parse_expiry(std::string_view text) {
   const Duration expiry = protocol::parse_duration(text);
@@ -158,7 +107,7 @@ class TopicWriter {
 };
 
 void publish_records(const Arguments& arguments) {
-  config::RecordReader records = open_input(arguments);
+  config::RecordReader records = open_records(arguments);
   TopicWriter writer(arguments);
   try {
     while (const std::optional<std::string_view> payload = records.next()) writer.write(*payload);
@@ -175,9 +124,7 @@ Exit run_pub(const Arguments& arguments) {
     publish_records(arguments);
     return Exit::done;
   }
-  for (const std::string_view option : {"file", "format", "separator", "header", "decimal"}) {
-    if (arguments.has(option)) Arguments::refuse(option, "does not go with a MESSAGE");
-  }
+  refuse_record_options(arguments, "does not go with a MESSAGE");
   TopicWriter writer(arguments);
   writer.write(arguments.text("MESSAGE"));
   writer.finish();
@@ -193,7 +140,7 @@ Command pub_command() {
       .details =
           "With no MESSAGE and no --file it reads standard input. A table gives one JSON\n"
           "object a row. It exits with 0 once the broker has acknowledged everything.",
-      .syntax = with_connection_options(
+      .syntax = with_connection_options(with_record_options(
           {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
            {{"file", "FILE", "Plain lines, JSON Lines (.jsonl) or a table (.csv, .tsv)"},
             {.name = "attr",
@@ -210,11 +157,7 @@ Command pub_command() {
             {"correlation", "TEXT", "For the answer to carry"},
             {"expiry", "DURATION", "How long it may be kept, in whole seconds"},
             {"rate", "N", "Messages a second"},
-            {"format", "FORMAT", "lines, jsonl, csv or tsv, whatever the file's extension"},
-            {"separator", "CHARACTER", "What separates a table's cells, if it is misjudged"},
-            {"header", "LINE", "The line of a table's column names, if it is misjudged"},
-            {"decimal", "MARK", "point or comma, in a table's numbers"},
-            {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"}}}),
+            {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"}}})),
       .examples = {R"(plait pub flights/uk '{"altitude": 2900}' --attr source=radar)",
                    "plait pub flights/uk --file positions.csv --rate 500",
                    "tail -f app.log | plait pub logs/app"},

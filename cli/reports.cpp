@@ -168,4 +168,31 @@ std::string topics_report(std::string_view json) {
   return rows.size() > 1 ? aligned(rows) : "No topic has a policy.\n";
 }
 
+std::string queries_report(std::string_view json) {
+  const Json queries = boost::json::parse(json);
+  Cells rows{
+      {"NAME", "STATE", "BROKER", "INTO", "IN/S", "OUT/S", "LAG", "MEMORY", "LATE", "UNREADABLE"}};
+  std::string remarks;
+  for (const Json& query : queries.as_array()) {
+    std::vector<std::string> brokers;
+    for (const Json& broker : elements(query, "brokers")) brokers.push_back(shown(broker));
+    const std::string name = shown(query, "name");
+    rows.push_back({name, shown(query, "state"), fmt::to_string(fmt::join(brokers, ",")),
+                    shown(query, "into"), shown(query, "rows_in_per_s"),
+                    shown(query, "rows_out_per_s"), shown_millis(query, "lag_ms"),
+                    shown_bytes(query, "state_bytes"), shown(query, "late"),
+                    shown(query, "unreadable")});
+    for (const auto& [count, what] : {std::pair("future", "rows from the future left out"),
+                                      {"oversized", "results too large to publish"},
+                                      {"lost", "messages lost in gaps"}}) {
+      if (member(query, count).is_number() && member(query, count) != 0)
+        remarks += fmt::format("{}: {}: {}\n", name, what, shown(query, count));
+    }
+    if (!member(query, "error").is_null())
+      remarks += fmt::format("{} has stopped: {}\n", name, shown(query, "error"));
+  }
+  if (rows.size() == 1) return "There are no queries.\n";
+  return aligned(rows) + (remarks.empty() ? "" : '\n' + remarks);
+}
+
 }  // namespace plait::cli

@@ -9,5 +9,6 @@ namespace plait::cli {
 std::string status_report(std::string_view json);
 std::string route_report(std::string_view json);
 std::string topics_report(std::string_view json);
+std::string queries_report(std::string_view json);
 
 }  // namespace plait::cli

@@ -5,6 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/connection.hpp"
+#include "cli/listening.hpp"
 #include "cli/message_json.hpp"
 #include "cli/output.hpp"
 #include "cli/stop_signal.hpp"
@@ -19,9 +20,6 @@
 
 namespace plait::cli {
 namespace {
-
-/// How soon a signal or a closed pipe is noticed while no message comes.
-constexpr Duration stop_check_interval = 100ms;
 
 /// Gathers the lines of a burst into few writes.
 class MessagePrinter {
@@ -85,21 +83,6 @@ class GapPrinter {
   std::optional<Gap> pending_;
   Instant quiet_until_;
 };
-
-bool told_to_stop() {
-  return stop_requested() || output_closed();
-}
-
-bool await_confirmation(const Subscription& subscription) {
-  while (!subscription.wait_confirmed(stop_check_interval)) {
-    if (told_to_stop()) return false;
-  }
-  if (const std::vector<std::string> missed = subscription.unreachable(); !missed.empty()) {
-    tell(protocol::printable(fmt::format("not reachable now: {}", fmt::join(missed, ", "))));
-  }
-  tell("subscribed");
-  return true;
-}
 
 std::optional<Message> await_message(Subscription& subscription, GapPrinter& gaps,
                                      std::optional<Duration> idle) {

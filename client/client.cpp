@@ -9,6 +9,7 @@
 #include "protocol/attributes.hpp"
 #include "protocol/properties.hpp"
 #include "protocol/text.hpp"
+#include "protocol/units.hpp"
 
 namespace plait {
 namespace {
@@ -148,6 +149,40 @@ Subscription Client::subscribe(std::string_view pattern, MessageHandler on_messa
 
 Subscription Client::subscribe(std::string_view pattern, SubscribeOptions options) {
   return subscribe(pattern, nullptr, std::move(options));
+}
+
+void Client::create_query(std::string_view name, std::string_view sql, std::string_view into,
+                          const QueryOptions& options) {
+  RequestArguments arguments{{"name", std::string(name)},
+                             {"sql", std::string(sql)},
+                             {"into", std::string(into)},
+                             {"lateness", protocol::format_duration(options.lateness)},
+                             {"idle", protocol::format_duration(options.idle)}};
+  if (!options.on.empty()) arguments.emplace_back("on", options.on);
+  request("query create", arguments);
+}
+
+void Client::drop_query(std::string_view name) {
+  request("query drop", {{"name", std::string(name)}});
+}
+
+std::string Client::list_queries() {
+  return request("query list");
+}
+
+std::string Client::explain_query(std::string_view name) {
+  return request("query explain", {{"name", std::string(name)}});
+}
+
+std::string Client::explain_statement(std::string_view sql) {
+  return request("query explain", {{"sql", std::string(sql)}});
+}
+
+Subscription Client::run_query(std::string_view sql, const QueryOptions& options,
+                               MessageHandler on_result) {
+  const auto& core = threads_->core;
+  return {core,
+          with_public_errors([&] { return core->run_query(sql, options, std::move(on_result)); })};
 }
 
 std::string Client::request(std::string_view command, const RequestArguments& arguments,

@@ -139,7 +139,23 @@ MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
                         .group = options.group,
                         .retained = options.retained};
   check_subscription(spec);
-  MailboxPtr mailbox(new Mailbox{spec.pattern, std::move(on_message), std::move(options),
+  return open(std::move(spec), std::move(on_message), std::move(options));
+}
+
+MailboxPtr Core::run_query(std::string_view sql, const QueryOptions& options,
+                           MessageHandler on_result) {
+  if (sql.empty() || sql.size() > protocol::max_statement_size) {
+    throw protocol::InputError(
+        fmt::format("a query has from 1 byte to {} KiB", protocol::max_statement_size / KiB));
+  }
+  if (!options.on.empty()) throw protocol::InputError("run_query runs at the client's own broker");
+  return open({.query = std::string(sql), .lateness = options.lateness, .idle = options.idle},
+              std::move(on_result), {});
+}
+
+MailboxPtr Core::open(SubscriptionSpec spec, MessageHandler on_message, SubscribeOptions options) {
+  MailboxPtr mailbox(new Mailbox{spec.query.empty() ? spec.pattern : spec.query,
+                                 std::move(on_message), std::move(options),
                                  mailboxes_.make_inbox(!spec.group.empty())});
   const Lock lock(mutex_);
   check_running();

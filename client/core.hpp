@@ -39,6 +39,7 @@ class Core {
   std::vector<std::string> unreachable(const Mailbox& mailbox);
   std::optional<Message> pull(Mailbox& mailbox, Duration timeout);
   void unsubscribe(const MailboxPtr& mailbox);
+  MailboxPtr run_query(std::string_view sql, const QueryOptions& options, MessageHandler on_result);
 
   CloseResult close(Duration timeout);
   /// Closes, and reports any loss, unless the application has closed already.
@@ -66,6 +67,7 @@ class Core {
   /// Whether the last attempt at every broker failed for want of trust.
   [[nodiscard]] bool rejected() const { return !rejection_.empty(); }
   void check_not_rejected() const;
+  MailboxPtr open(SubscriptionSpec spec, MessageHandler on_message, SubscribeOptions options);
   /// A callback must not wait for a broker that may never return while unsubscribe() waits for it.
   [[nodiscard]] bool must_not_wait() const;
   /// Call after anything that may have given the session something to write.

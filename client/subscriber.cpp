@@ -200,6 +200,9 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     subscribe.pattern = held.spec.pattern;
     subscribe.filter = held.spec.filter;
     subscribe.group = held.spec.group;
+    subscribe.query = held.spec.query;
+    subscribe.lateness_ns = held.spec.lateness.count();
+    subscribe.idle_ns = held.spec.idle.count();
     subscribe.skip_retained = !held.spec.retained;
     subscribe.budget_us = protocol::to_micros(held.spec.budget);
     protocol::append_frame(out, subscribe);

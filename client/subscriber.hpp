@@ -19,6 +19,10 @@ struct SubscriptionSpec {
   Duration budget{};
   std::string group{};
   bool retained = true;
+  /// In place of all the above: a statement whose results are the messages.
+  std::string query{};
+  Duration lateness{};
+  Duration idle{};
 };
 
 /// Throws InputError unless a broker would understand it.

@@ -4,6 +4,7 @@
 #include "config/access.hpp"
 #include "overlay/options.hpp"
 #include "qos/options.hpp"
+#include "query_layer/runtime/options.hpp"
 
 namespace plait::config {
 
@@ -31,6 +32,7 @@ struct NodeOptions {
   qos::Options qos;
   ClientLimits clients;
   Access access;
+  query_layer::RuntimeOptions queries;
 };
 
 }  // namespace plait::config

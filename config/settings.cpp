@@ -140,6 +140,13 @@ void read_timing(const Section& top, NodeOptions& node) {
   timing->read_duration("resume_within", node.clients.resume_within, 0s, 24h);
 }
 
+void read_queries(const Section& top, query_layer::RuntimeOptions& options) {
+  const auto queries = top.table("queries", {"workers", "memory"});
+  if (!queries) return;
+  queries->read_count("workers", options.workers, 1, 256);
+  queries->read_size("memory", options.memory_limit, 1 * MiB, 64 * KiB * MiB);
+}
+
 }  // namespace
 
 const std::optional<Address>& Settings::address_of(Service service) const {
@@ -167,9 +174,9 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
                                  protocol::printable(source), max_settings_size / MiB));
   }
   const toml::table document = parse_toml(text, source);
-  const Section top(
-      document, {"name", "site", "log_level", "data_dir", "io_threads", "listen", "peer", "topic",
-                 "limits", "timing", "insecure", "anonymous", "tls", "http", "user", "rule"});
+  const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
+                               "peer", "topic", "limits", "timing", "queries", "insecure",
+                               "anonymous", "tls", "http", "user", "rule"});
   Settings settings;
   read_general(top, settings);
   read_listeners(top, settings);
@@ -177,6 +184,7 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
   read_topics(top, settings);
   read_limits(top, settings.node);
   read_timing(top, settings.node);
+  read_queries(top, settings.node.queries);
   read_security(top, std::filesystem::path(source).parent_path(), check_hash, settings);
   return settings;
 }

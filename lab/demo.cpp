@@ -68,9 +68,28 @@ Demo::Demo(const std::filesystem::path& executable, DemoFeed feed)
   for (const std::string_view routing : demo_routings) {
     recorded_.emplace_back(subscriber_, routing, feed_.filter());
   }
-  if (!eventually([this] { return on_detour(); })) {
+  counts_ = subscriber_.run_query(statement(), {.idle = 500ms});
+  if (!eventually([this] { return counts_.wait_confirmed(0s) && on_detour(); })) {
     throw std::runtime_error("the brokers did not find the route through France in time");
   }
+}
+
+std::string Demo::statement() const {
+  return fmt::format(
+      "SELECT window_start, COUNT(*) AS records FROM \"flights/adaptive\"\n"
+      "WHERE {}\n"
+      "GROUP BY TUMBLE($time, INTERVAL '2' SECOND)",
+      feed_.filter());
+}
+
+std::vector<std::string> Demo::windows() {
+  std::vector<std::string> rows;
+  for (auto left = std::ssize(feed_.wanted(published_)); left > 0;) {
+    const std::optional<Message> row = counts_.next(10s);
+    if (!row) break;
+    left -= boost::json::parse(rows.emplace_back(row->payload())).at("records").as_int64();
+  }
+  return rows;
 }
 
 void Demo::slow_link() {

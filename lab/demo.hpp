@@ -60,8 +60,15 @@ class Demo {
   void publish(int count);
   /// Waits for what is under way; what takes over ten seconds counts as lost.
   std::vector<Result> results();
+  /// The statement of a query in Israel, which counts the wanted records in windows of time.
+  [[nodiscard]] std::string statement() const;
+  /// Its results. Waits, for ten seconds at most, until they cover all that was published.
+  std::vector<std::string> windows();
   /// The subscribers remember every arrival, so end them before publishing without end.
-  void unsubscribe() { recorded_.clear(); }
+  void unsubscribe() {
+    recorded_.clear();
+    counts_.unsubscribe();
+  }
 
  private:
   struct Recorded {
@@ -77,6 +84,7 @@ class Demo {
   Client publisher_;
   Client subscriber_;
   std::deque<Recorded> recorded_;
+  Subscription counts_;
   std::int64_t published_ = 0;
 };
 

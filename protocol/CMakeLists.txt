@@ -1,6 +1,6 @@
 plait_layer(protocol
   PUBLIC Boost::headers flatbuffers::flatbuffers fmt::fmt
-  PRIVATE simdjson::simdjson date::date PkgConfig::xxhash)
+  PRIVATE simdjson::simdjson PkgConfig::xxhash)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(schemas ${CMAKE_CURRENT_SOURCE_DIR}/schema/ids.fbs ${CMAKE_CURRENT_SOURCE_DIR}/schema/wire.fbs)

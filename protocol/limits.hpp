@@ -21,6 +21,7 @@ inline constexpr std::size_t max_topic_size = 4 * KiB;
 inline constexpr std::size_t max_topic_levels = 128;
 inline constexpr std::size_t max_filter_size = 512 * KiB;
 inline constexpr std::size_t max_filter_depth = 200;
+inline constexpr std::size_t max_statement_size = 128 * KiB;
 inline constexpr std::size_t max_name_size = 64;
 inline constexpr std::size_t max_path_hops = 255;
 inline constexpr Duration max_budget = 1h;

@@ -153,11 +153,15 @@ void Inbound::report_lost(Lane& lane, Instant now) {
 }
 
 bool Inbound::passed(LaneKey key, const Lane& lane, const wire::Barrier& barrier) const {
-  if (lane.receiver.consumed() < barrier.from()) return true;
-  const auto other = lanes_.find({key.origin, barrier.lane()});
-  return other != lanes_.end() &&
-         std::pair(other->second.stream, other->second.receiver.consumed()) >=
-             std::pair(barrier.stream(), barrier.until());
+  return lane.receiver.consumed() < barrier.from() ||
+         delivered({key.origin, barrier.lane()}, barrier.stream(), barrier.until());
+}
+
+bool Inbound::delivered(LaneKey key, std::uint32_t stream, std::uint64_t sequence) const {
+  const auto found = lanes_.find(key);
+  return found != lanes_.end() &&
+         std::pair(found->second.stream, found->second.receiver.consumed()) >=
+             std::pair(stream, sequence);
 }
 
 void Inbound::acknowledge(LaneKey key, Lane& lane) {

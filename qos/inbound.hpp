@@ -29,6 +29,8 @@ class Inbound {
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return wake_at_; }
   [[nodiscard]] std::size_t size() const { return lanes_.size(); }
+  /// Whether subscribers have had all that is below `sequence` in that stream of the lane.
+  [[nodiscard]] bool delivered(LaneKey key, std::uint32_t stream, std::uint64_t sequence) const;
 
  private:
   struct Lane {

@@ -38,10 +38,15 @@ bool Outbound::holds_publishers(LaneId lane) const {
 }
 
 bool Outbound::busy(LaneId lane, BrokerId destination) const {
+  const LaneSender* sender = owing(lane, destination);
+  return sender != nullptr && sender->backlog().half_full();
+}
+
+const LaneSender* Outbound::owing(LaneId lane, BrokerId destination) const {
   const auto found = lanes_.find(lane);
-  if (found == lanes_.end()) return false;
+  if (found == lanes_.end()) return nullptr;
   const auto sender = found->second.senders.find(destination);
-  return sender != found->second.senders.end() && sender->second.backlog().half_full();
+  return sender == found->second.senders.end() || sender->second.idle() ? nullptr : &sender->second;
 }
 
 protocol::Selection& Outbound::wanted_by(BrokerId broker) {

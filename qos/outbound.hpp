@@ -31,6 +31,8 @@ class Outbound {
   [[nodiscard]] bool holds_publishers(LaneId lane) const;
   /// Whether half of the lane's window to that broker is in use.
   [[nodiscard]] bool busy(LaneId lane, BrokerId destination) const;
+  /// Null unless the lane has messages for that broker that it has not consumed.
+  [[nodiscard]] const LaneSender* owing(LaneId lane, BrokerId destination) const;
   /// `hits` are the batch's matches in the remote summaries; those of groups count only if claimed.
   void push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
             const ClaimsByBroker& claims, Instant now);

@@ -7,25 +7,18 @@
 namespace plait::routing {
 
 void OwnSummary::add(const Wish& wish) {
-  if (wishes_.size() >= max_wishes && !wishes_.contains(wish)) {
+  if (!wishes_.add(wish)) {
     throw protocol::Refusal(
         wire::RefusalCause::limit,
         fmt::format("this broker's subscribers already ask for {} different budgets; set a topic "
                     "policy instead",
                     max_wishes));
   }
-  ++wishes_[wish];
-  wishes_touched_ = true;
-}
-
-void OwnSummary::remove(const Wish& wish) {
-  const auto held = wishes_.find(wish);
-  if (--held->second == 0) wishes_.erase(held);
-  wishes_touched_ = true;
 }
 
 std::optional<wire::SummaryT> OwnSummary::take_update() {
-  if (!summary_.changed() && !wishes_touched_ && !shares_.changed()) return std::nullopt;
+  if (!summary_.changed() && !wishes_.changed() && !watches_.changed() && !shares_.changed())
+    return std::nullopt;
   wire::SummaryT update{.broker = broker_, .incarnation = incarnation_, .base = version_};
 
   SummaryDelta delta = summary_.take_delta();
@@ -38,19 +31,8 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
     announced_.insert(std::move(interest));
   }
 
-  if (std::exchange(wishes_touched_, false)) {
-    wishes_version_ += std::erase_if(announced_wishes_, [&](const Wish& wish) {
-      if (wishes_.contains(wish)) return false;
-      update.removed.push_back(to_wire(wish));
-      return true;
-    });
-    for (const auto& [wish, count] : wishes_) {
-      if (!announced_wishes_.insert(wish).second) continue;
-      update.added.push_back(to_wire(wish));
-      ++wishes_version_;
-    }
-  }
-
+  wishes_.take_changes(update);
+  watches_.take_changes(update);
   shares_.take_changes(update);
   if (update.added.empty() && update.removed.empty()) return std::nullopt;
   update.version = ++version_;
@@ -60,7 +42,8 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
 wire::SummaryT OwnSummary::snapshot() const {
   wire::SummaryT whole{.broker = broker_, .incarnation = incarnation_, .version = version_};
   for (const Interest& interest : announced_) whole.added.push_back(to_wire(interest));
-  for (const Wish& wish : announced_wishes_) whole.added.push_back(to_wire(wish));
+  for (const Wish& wish : wishes()) whole.added.push_back(to_wire(wish));
+  for (const Watch& watch : watches_.announced()) whole.added.push_back(to_wire(watch));
   shares_.list_announced(whole);
   return whole;
 }

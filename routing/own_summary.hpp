@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "routing/counted_entries.hpp"
 #include "routing/own_shares.hpp"
 
 namespace plait::routing {
@@ -16,16 +17,17 @@ class OwnSummary {
   OwnShares& shares() { return shares_; }
   /// Throws Refusal, and changes nothing, if it would be one wish too many.
   void add(const Wish& wish);
-  void remove(const Wish& wish);
+  void remove(const Wish& wish) { wishes_.remove(wish); }
+  CountedEntries<Watch>& watches() { return watches_; }
 
   /// Makes a version of the changes since the last one, if there are any.
   std::optional<wire::SummaryT> take_update();
 
   [[nodiscard]] std::uint64_t version() const { return version_; }
   [[nodiscard]] std::size_t size() const { return announced_.size(); }
-  [[nodiscard]] const std::set<Wish>& wishes() const { return announced_wishes_; }
+  [[nodiscard]] const std::set<Wish>& wishes() const { return wishes_.announced(); }
   /// Grows whenever a wish comes or goes.
-  [[nodiscard]] std::uint64_t wishes_version() const { return wishes_version_; }
+  [[nodiscard]] std::uint64_t wishes_version() const { return wishes_.version(); }
   [[nodiscard]] wire::SummaryT snapshot() const;
 
  private:
@@ -33,13 +35,11 @@ class OwnSummary {
   Incarnation incarnation_;
   Summary summary_;
   OwnShares shares_;
-  std::map<Wish, std::size_t> wishes_;
-  bool wishes_touched_ = false;
+  CountedEntries<Wish> wishes_{max_wishes};
+  CountedEntries<Watch> watches_{max_watches};
 
   std::uint64_t version_ = 0;
   std::set<Interest> announced_;
-  std::set<Wish> announced_wishes_;
-  std::uint64_t wishes_version_ = 0;
 };
 
 }  // namespace plait::routing

@@ -21,7 +21,7 @@ void check_update(const wire::SummaryT& update, std::size_t held) {
   } catch (const protocol::InputError& error) {
     throw protocol::WireError(error.what());
   }
-  constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes + max_shares);
+  constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes + max_watches + max_shares);
   if (held + update.added.size() > limit) throw protocol::WireError("a summary is over its limit");
 }
 
@@ -42,12 +42,16 @@ wire::InterestT to_wire(const Wish& wish) {
   return {.pattern = wish.pattern, .budget_us = protocol::to_micros(wish.budget)};
 }
 
+wire::InterestT to_wire(const Watch& watch) {
+  return {.pattern = watch.pattern, .clock = watch.clock};
+}
+
 void RemoteSummaries::apply(const wire::SummaryT& update) {
   const auto old = held_.find(update.broker);
   const bool replaces = update.base == 0 || old == held_.end();
   check_update(update, replaces ? 0
                                 : old->second.interests.size() + old->second.wishes.size() +
-                                      old->second.shares.size());
+                                      old->second.watches.size() + old->second.shares.size());
   if (replaces) erase(update.broker);
 
   Held& held = held_[update.broker];
@@ -61,6 +65,9 @@ void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& en
   if (entry.budget_us != 0) {
     held.wishes.insert({entry.pattern, protocol::from_micros(entry.budget_us)});
     ++wishes_version_;
+  } else if (!entry.clock.empty()) {
+    held.watches.insert({entry.pattern, entry.clock});
+    ++watches_version_;
   } else if (entry.group != GroupId::none) {
     const auto [at, added] = held.shares.try_emplace({entry.group, {entry.pattern, entry.filter}});
     if (added) {
@@ -84,6 +91,8 @@ MatchIndex::Id RemoteSummaries::index(const wire::InterestT& entry, Owner owner)
 void RemoteSummaries::remove(Held& held, const wire::InterestT& entry) {
   if (entry.budget_us != 0) {
     wishes_version_ += held.wishes.erase({entry.pattern, protocol::from_micros(entry.budget_us)});
+  } else if (!entry.clock.empty()) {
+    watches_version_ += held.watches.erase({entry.pattern, entry.clock});
   } else if (entry.group != GroupId::none) {
     if (const auto node = held.shares.extract({entry.group, {entry.pattern, entry.filter}})) {
       index_.remove(node.mapped());
@@ -101,6 +110,7 @@ void RemoteSummaries::erase(BrokerId broker) {
   for (const auto& [share, id] : node.mapped().shares) index_.remove(id);
   shares_ -= node.mapped().shares.size();
   wishes_version_ += node.mapped().wishes.size();
+  watches_version_ += node.mapped().watches.size();
 }
 
 std::uint64_t RemoteSummaries::version_of(BrokerId broker) const {
@@ -117,6 +127,7 @@ wire::SummaryT RemoteSummaries::snapshot(BrokerId broker) const {
   for (const auto& [interest, id] : found->second.interests)
     whole.added.push_back(to_wire(interest));
   for (const Wish& wish : found->second.wishes) whole.added.push_back(to_wire(wish));
+  for (const Watch& watch : found->second.watches) whole.added.push_back(to_wire(watch));
   for (const auto& [share, id] : found->second.shares) {
     whole.added.push_back(to_wire(share, owners_[id].standby));
   }

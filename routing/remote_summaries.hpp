@@ -22,6 +22,19 @@ struct Wish {
 /// Different wishes that one broker may have.
 inline constexpr std::size_t max_wishes = 256;
 
+/// A query's request to hear how far event time has come on a pattern, whatever its filter lets by.
+struct Watch {
+  std::string pattern;
+  /// The expression that gives a message's time.
+  std::string clock;
+
+  auto operator<=>(const Watch&) const = default;
+};
+
+/// Different watches that one broker may have, and the length of a clock.
+inline constexpr std::size_t max_watches = 128;
+inline constexpr std::size_t max_clock_size = 1 * KiB;
+
 /// What members of a shared group want. It is never widened either, because an origin gives a
 /// message to one broker of the group, which therefore has to want it.
 struct Share {
@@ -38,6 +51,7 @@ inline constexpr std::size_t max_share_bytes = 1 * MiB;
 wire::InterestT to_wire(const Share& share, bool standby);
 wire::InterestT to_wire(const Interest& interest);
 wire::InterestT to_wire(const Wish& wish);
+wire::InterestT to_wire(const Watch& watch);
 
 class RemoteSummaries {
  public:
@@ -46,6 +60,7 @@ class RemoteSummaries {
     std::uint64_t version = 0;
     std::map<Interest, MatchIndex::Id> interests;
     std::set<Wish> wishes;
+    std::set<Watch> watches;
     std::map<Share, MatchIndex::Id> shares;
   };
 
@@ -67,6 +82,7 @@ class RemoteSummaries {
   [[nodiscard]] const std::map<BrokerId, Held>& all() const { return held_; }
   /// Grows whenever a wish comes or goes.
   [[nodiscard]] std::uint64_t wishes_version() const { return wishes_version_; }
+  [[nodiscard]] std::uint64_t watches_version() const { return watches_version_; }
 
   MatchIndex& index() { return index_; }
   [[nodiscard]] std::size_t shares() const { return shares_; }
@@ -82,6 +98,7 @@ class RemoteSummaries {
   std::vector<Owner> owners_;
   std::size_t shares_ = 0;
   std::uint64_t wishes_version_ = 0;
+  std::uint64_t watches_version_ = 0;
 };
 
 }  // namespace plait::routing

@@ -1,27 +1,14 @@
 #include "broker/admin/requests.hpp"
 
+#include "broker/admin/arguments.hpp"
 #include "broker/admin/reports.hpp"
 #include "broker/lane_update.hpp"
-#include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
 #include "qos/overrides.hpp"
 
 namespace plait::broker::admin {
 namespace {
-
-std::optional<std::string_view> find_argument(const wire::RequestT& request,
-                                              std::string_view name) {
-  for (std::size_t i = 0; i + 1 < request.arguments.size(); i += 2) {
-    if (request.arguments[i] == name) return request.arguments[i + 1];
-  }
-  return std::nullopt;
-}
-
-std::string_view argument(const wire::RequestT& request, std::string_view name) {
-  if (const auto value = find_argument(request, name)) return *value;
-  throw protocol::InputError(fmt::format("{} needs the argument {}", request.command, name));
-}
 
 void change_topic(Layers& layers, const wire::RequestT& request, WallTime now) {
   const std::string pattern(argument(request, "pattern"));
@@ -71,8 +58,7 @@ Answer answer(Layers& layers, const Rights& rights, const wire::RequestT& reques
     authorise(rights, request);
     return {wire::Outcome::done, run_request(layers, request, now)};
   } catch (const protocol::InputError& error) {
-    const bool refused = protocol::Refusal::cause_of(error) != wire::RefusalCause::bad_input;
-    return {refused ? wire::Outcome::failed : wire::Outcome::bad_input, error.what()};
+    return {outcome_of(error), error.what()};
   }
 }
 

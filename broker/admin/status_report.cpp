@@ -135,6 +135,7 @@ std::string status_report(Layers& layers, Instant now) {
                    {"clients", layers.sessions.connected() + layers.mqtt_sessions.connected()},
                    {"sessions_away", layers.mqtt_sessions.away()},
                    {"subscriptions", layers.subscriptions.size()},
+                   {"queries", layers.queries.size()},
                    {"retained_topics", layers.retained.size()},
                    {"retained_bytes", layers.retained.bytes()},
                    {"inbound_lanes", layers.inbound.size()},

@@ -70,7 +70,7 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
     return;
   }
   distribute(arrival, sorted.fresh, [&](Session& session) {
-    consign(session, arrival, now);
+    consign(session, lane.lane, arrival, now);
     if (!arrival.terms.timely && waits_for(session)) {
       Hold& hold = holds_.try_emplace(session.publisher, Hold{&session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
@@ -97,7 +97,7 @@ void Dispatcher::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arriv
     if (!warned.emplace(subscription.session->publisher, subscription.id).second) continue;
     subscription.session->outbox.add(
         wire::GapT{.subscription = subscription.id, .cause = wire::GapCause::publisher_moved}, now);
-    connections_.wake(subscription.session->connection);
+    wake(*subscription.session);
   }
 }
 
@@ -166,7 +166,7 @@ void Dispatcher::draft(Subscription& subscription, wire::Run run) {
   std::vector<wire::Target>& targets = subscription.session->draft;
   if (targets.empty()) {
     drafted_.push_back(subscription.session);
-    connections_.wake(subscription.session->connection);
+    wake(*subscription.session);
   }
   // A filter hits message by message, and neighbours make one run.
   if (subscription.last_target < targets.size()) {
@@ -180,7 +180,15 @@ void Dispatcher::draft(Subscription& subscription, wire::Run run) {
   targets.emplace_back(subscription.id, run);
 }
 
-void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant now) {
+void Dispatcher::wake(Session& session) {
+  if (session.connection == ConnectionId::none) {
+    session.edge->handle_unattended(session);
+  } else {
+    connections_.wake(session.connection);
+  }
+}
+
+void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now) {
   for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
     const auto targets = rest.first(std::min(rest.size(), max_targets));
     rest = rest.subspan(targets.size());
@@ -194,7 +202,9 @@ void Dispatcher::consign(Session& session, const qos::Arrival& arrival, Instant 
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
     const bool kept = session.outbox.add({{std::move(batch), std::move(wanted), arrival.born,
                                            arrival.trail, arrival.stay, arrival.terms},
-                                          {targets.begin(), targets.end()}},
+                                          {targets.begin(), targets.end()},
+                                          false,
+                                          lane},
                                          now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
@@ -237,7 +247,7 @@ void Dispatcher::consign_retained(Subscription& subscription, const retained::En
                           true},
                          now, retained_.bytes());
   ++(kept ? counters_.delivered : counters_.dropped_for_client);
-  connections_.wake(session.connection);
+  wake(session);
 }
 
 /// A subscriber that asked for a looser budget, which can be met, hears nothing.
@@ -273,7 +283,7 @@ void Dispatcher::report(const qos::Loss& loss, Instant now) {
     }
     gap.subscription = subscription.id;
     subscription.session->outbox.add(gap, now);
-    connections_.wake(subscription.session->connection);
+    wake(*subscription.session);
   }
 }
 

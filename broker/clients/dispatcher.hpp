@@ -68,7 +68,8 @@ class Dispatcher final : public qos::Subscribers {
   void give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
                wire::GapCause cause, Instant now);
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
-  void consign(Session& session, const qos::Arrival& arrival, Instant now);
+  void wake(Session& session);
+  void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
 

@@ -28,6 +28,8 @@ class Edge {
                                    std::span<const std::uint64_t> first_sequences) = 0;
   /// The subscription has ended, because its user has lost the right to it.
   virtual void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) = 0;
+  /// The outbox of a session that has no connection is gaining an item.
+  virtual void handle_unattended(Session& /*session*/) {}
 };
 
 }  // namespace plait::broker

@@ -15,7 +15,7 @@ std::size_t charge_for(const qos::Arrival& part) {
 Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
                routing::RemoteSummaries& summaries, qos::Outbound& outbound, Dispatcher& dispatcher,
                Groups& groups, retained::Store& retained, overlay::Connections& connections,
-               qos::LatencyBook& latencies, qos::Counters& counters)
+               qos::LatencyBook& latencies, queries::Marks& marks, qos::Counters& counters)
     : self_(self),
       table_(table),
       outbound_(outbound),
@@ -25,6 +25,7 @@ Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
       summaries_(summaries),
       connections_(connections),
       latencies_(latencies),
+      marks_(marks),
       counters_(counters),
       remote_(summaries.index()),
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
@@ -187,6 +188,7 @@ void Intake::admit(Instant now) {
         if (page == nullptr) page = &latencies_.page({spec.policy.pattern, self_.name});
         page->add(part, now);
       }
+      if (!part.for_groups_only()) marks_.observe(id, part);
       finish(part);
     }
     at = queue.empty() ? queues_.erase(at) : std::next(at);

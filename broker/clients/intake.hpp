@@ -7,6 +7,7 @@
 #include <map>
 
 #include "broker/clients/dispatcher.hpp"
+#include "broker/queries/marks.hpp"
 #include "qos/latency_book.hpp"
 #include "qos/outbound.hpp"
 
@@ -28,7 +29,8 @@ class Intake {
 
   Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
          qos::Outbound& outbound, Dispatcher& dispatcher, Groups& groups, retained::Store& retained,
-         overlay::Connections& connections, qos::LatencyBook& latencies, qos::Counters& counters);
+         overlay::Connections& connections, qos::LatencyBook& latencies, queries::Marks& marks,
+         qos::Counters& counters);
 
   /// The batch is acknowledged to the session's edge in a later step of the turn at the earliest,
   /// also if all of it is refused. Throws WireError, or may close the session's connection.
@@ -88,6 +90,7 @@ class Intake {
   const routing::RemoteSummaries& summaries_;
   overlay::Connections& connections_;
   qos::LatencyBook& latencies_;
+  queries::Marks& marks_;
   qos::Counters& counters_;
   routing::Matches remote_;
   qos::Trail trail_;

@@ -25,6 +25,7 @@ struct Consignment {
   std::vector<wire::Target> targets;
   /// It is from the store of retained messages.
   bool retained = false;
+  LaneId lane{};
 };
 
 class Outbox {

@@ -18,6 +18,20 @@ enum class Presence : std::uint8_t {
   away
 };
 
+/// A query that runs for one client, and ends when this is destroyed.
+class ClientQuery {
+ public:
+  ClientQuery() = default;
+  ClientQuery(const ClientQuery&) = delete;
+  ClientQuery& operator=(const ClientQuery&) = delete;
+  virtual ~ClientQuery() = default;
+
+  /// Has the edge told again that it is receiving, once it is.
+  virtual void confirm() = 0;
+  /// As JSON.
+  [[nodiscard]] virtual std::string report(Instant now) const = 0;
+};
+
 /// It must not move while it has subscriptions or has published.
 struct Session {
   Edge* edge;
@@ -38,6 +52,8 @@ struct Session {
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
   /// Its share of the batch that is being handed out.
   std::vector<wire::Target> draft;
+  /// Their results go into the outbox as the messages of those subscriptions.
+  std::map<SubscriptionId, std::unique_ptr<ClientQuery>> queries;
 };
 
 }  // namespace plait::broker

@@ -37,6 +37,7 @@ const Subscription& Switchboard::replace(Session& session, SubscriptionId id, Wa
 }
 
 void Switchboard::unsubscribe(Session& session, SubscriptionId id, Untaken untaken) {
+  session.queries.erase(id);
   Subscription* subscription = subscriptions_.find(session, id);
   if (subscription == nullptr) return;
   if (subscription->group != GroupId::none) {
@@ -68,6 +69,7 @@ void Switchboard::end(Session& session, Untaken untaken, bool may_return) {
   while (!session.subscriptions.empty()) {
     unsubscribe(session, session.subscriptions.begin()->first, untaken);
   }
+  session.queries.clear();
   dispatcher_.forget(session);
   intake_.handle_departure(session.publisher, may_return);
 }

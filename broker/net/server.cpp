@@ -10,6 +10,7 @@
 #include "broker/net/openings.hpp"
 #include "broker/net/password_checks.hpp"
 #include "broker/net/preflight.hpp"
+#include "broker/net/workers.hpp"
 #include "broker/security/passwords.hpp"
 #include "config/reload.hpp"
 
@@ -64,6 +65,7 @@ class Server {
   bool run() {
     while (true) {
       node_.advance(gather_input());
+      workers_.dispatch();
       carry_out_effects();
       connections_.write();
       carry_out_effects();
@@ -71,7 +73,7 @@ class Server {
       if (signals_seen_ == 1 && node_.finished() && connections_.empty()) break;
       for (auto& [service, listener] : listeners_) listener.admit();
       log_.advance(read_clocks().steady);
-      if (!chores_.empty()) continue;
+      if (!chores_.empty() || workers_.has_ended()) continue;
       sleep_until(
           std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()}));
     }
@@ -170,6 +172,7 @@ class Server {
   Now read_ready() {
     io_.poll();
     chores_.run();
+    workers_.collect();
     connections_.read();
     return read_clocks();
   }
@@ -245,6 +248,7 @@ class Server {
                             [this](ConnectionId id, PasswordChecks::Result result) {
                               chores_.add([this, id, result] { answer_password(id, result); });
                             }};
+  Workers workers_{io_, node_, settings_.node.queries.workers + 1};
   std::map<config::Service, Listener> listeners_;
 };
 

@@ -81,6 +81,7 @@ bool LineReader::fill() {
   const ssize_t got = TEMP_FAILURE_RETRY(::read(fileno(file_.get()), &buffer_[kept], chunk));
   if (got < 0) refuse_unreadable(name_);
   buffer_.resize(kept + got);
+  bytes_read_ += got;
   ended_ = got == 0;
   return !ended_;
 }

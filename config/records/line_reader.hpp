@@ -31,6 +31,7 @@ class LineReader {
 
   /// The number of the line that next() gave last, from 1.
   [[nodiscard]] std::size_t line() const { return line_; }
+  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
   /// `FILE, line N: remark`
   [[nodiscard]] std::string located(std::size_t line, std::string_view remark) const;
   [[noreturn]] void refuse(std::size_t line, std::string_view cause) const;
@@ -46,6 +47,7 @@ class LineReader {
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t line_ = 0;
+  std::uint64_t bytes_read_ = 0;
   bool after_carriage_return_ = false;
   bool ended_ = false;
 };

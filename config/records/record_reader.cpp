@@ -74,10 +74,15 @@ std::optional<std::string_view> RecordReader::next() {
   return next_line(std::get<LineReader>(source_));
 }
 
+const LineReader& RecordReader::lines() const {
+  const auto* table = std::get_if<TableReader>(&source_);
+  return table != nullptr ? table->lines() : std::get<LineReader>(source_);
+}
+
 std::optional<std::string_view> RecordReader::next_line(LineReader& lines) const {
   while (const std::optional<std::string_view> line = lines.next()) {
     if (trimmed(*line).empty()) continue;
-    if (format_ == RecordFormat::lines) return line;
+    if (format_ != RecordFormat::json_lines) return line;
     check_json_line(lines, *line);
     return trimmed(*line);
   }

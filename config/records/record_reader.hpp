@@ -9,7 +9,8 @@
 
 namespace plait::config {
 
-enum class RecordFormat : std::uint8_t { lines, json_lines, table };
+/// Lines are any bytes, and text lines any UTF-8.
+enum class RecordFormat : std::uint8_t { lines, text_lines, json_lines, table };
 
 /// By the extension, in any letter case. Throws InputError for a workbook or an archive.
 RecordFormat format_of(const std::filesystem::path& path);
@@ -22,6 +23,8 @@ class RecordReader {
 
   /// Valid until the next call.
   std::optional<std::string_view> next();
+  /// How far the reading has come.
+  [[nodiscard]] const LineReader& lines() const;
 
  private:
   std::optional<std::string_view> next_line(LineReader& lines) const;

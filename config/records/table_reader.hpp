@@ -26,6 +26,8 @@ class TableReader {
   /// The position of a column that has to be there, in any letter case.
   [[nodiscard]] std::size_t column(std::string_view name) const;
 
+  [[nodiscard]] const LineReader& lines() const { return lines_; }
+
   /// It has a cell for each column.
   std::optional<Row> next();
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "broker/inline_tasks.hpp"
+
 namespace plait::lab::sim {
 
 Broker::Broker(Network& network, const std::string& name, config::NodeOptions initial)
@@ -58,7 +60,7 @@ void Broker::on_closed(ConnectionId connection, std::string_view reason) {
 
 void Broker::advance() {
   if (std::exchange(shutdown_asked_, false)) node_->handle_shutdown(now());
-  node_->advance(now());
+  broker::advance_with_tasks(*node_, now());
   while (auto effect = node_->poll_effect()) {
     std::visit([this](auto& each) { carry_out(each); }, *effect);
   }

@@ -16,7 +16,10 @@ namespace plait::protocol {
 __extension__ using Integer = __int128;
 
 /// A JSON object or array, or a NaN: not NULL, but unlike every value.
-struct Opaque {};
+struct Opaque {
+  /// Borrowed, and empty unless a query has read it.
+  std::string_view json{};
+};
 
 /// Text is borrowed, and valid UTF-8.
 using Datum = std::variant<Null, bool, Integer, double, std::string_view, Opaque>;

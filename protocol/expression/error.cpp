@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/expression/characters.hpp"
+#include "protocol/text.hpp"
 
 namespace plait::protocol {
 namespace {
@@ -23,5 +24,23 @@ ExpressionError::ExpressionError(const SourceText& source, std::size_t offset,
     : InputError(
           fmt::format("{}, {}: {}", source.kind, describe_place(source.text, offset), cause)),
       offset_(offset) {}
+
+std::string point_at(std::string_view text, std::size_t offset) {
+  constexpr std::size_t reach = 100;
+  offset = std::min(offset, text.size());
+  const auto is_continuation = [&](std::size_t at) {
+    return at < text.size() && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80;
+  };
+  std::size_t first =
+      std::max(text.substr(0, offset).rfind('\n') + 1, offset - std::min(offset, reach));
+  std::size_t end = std::min({text.find_first_of("\r\n", offset), offset + reach, text.size()});
+  while (first < offset && is_continuation(first)) ++first;
+  while (end > offset && is_continuation(end)) --end;
+
+  std::string line(text.substr(first, end - first));
+  std::ranges::replace(line, '\t', ' ');
+  const std::string before = printable(std::string_view(line).substr(0, offset - first));
+  return fmt::format("  {}\n  {}^", printable(line), std::string(count_characters(before), ' '));
+}
 
 }  // namespace plait::protocol

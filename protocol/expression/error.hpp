@@ -26,4 +26,7 @@ class ExpressionError : public InputError {
   std::size_t offset_;
 };
 
+/// Two lines for a terminal: the part of the text around `offset`, and a caret under that place.
+std::string point_at(std::string_view text, std::size_t offset);
+
 }  // namespace plait::protocol

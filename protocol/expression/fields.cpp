@@ -17,13 +17,17 @@ Datum FieldReader::read(const Field& field) {
   if (field.path.size() == 1 && !message_.attributes.empty()) {
     if (const auto found = find_attribute(std::get<std::string>(field.path[0]))) return *found;
   }
+  return payload().find(field.path);
+}
+
+JsonDocument& FieldReader::payload() {
   if (!payload_parsed_) {
     if (!payload_) payload_ = std::make_unique<JsonDocument>();
     payload_->parse(message_.payload);
     payload_parsed_ = true;
     ++parses_;
   }
-  return payload_->find(field.path);
+  return *payload_;
 }
 
 std::optional<Datum> FieldReader::find_attribute(std::string_view name) {

@@ -36,6 +36,9 @@ class FieldReader {
   /// attributes or keys with one name the last counts. `$time` is in Unix milliseconds.
   Datum read(const Field& field);
 
+  /// Parses it, unless that has been done.
+  JsonDocument& payload();
+
   /// How many payloads have been parsed.
   [[nodiscard]] std::uint64_t parses() const { return parses_; }
 

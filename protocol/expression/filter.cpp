@@ -61,4 +61,11 @@ bool Filter::accepts(FieldReader& fields) const {
   return as_truth(evaluate(*condition_, row, scratch)).value_or(false);
 }
 
+std::optional<EventTime> Filter::time_of(FieldReader& fields) const {
+  if (condition_->form == Form::field) return as_time(fields.read(fields_.front()));
+  MessageRow row(fields_, fields);
+  Scratch scratch;
+  return as_time(evaluate(*condition_, row, scratch));
+}
+
 }  // namespace plait::protocol

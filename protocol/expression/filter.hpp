@@ -8,6 +8,7 @@
 
 #include "protocol/expression/error.hpp"
 #include "protocol/expression/fields.hpp"
+#include "protocol/expression/times.hpp"
 
 namespace plait::protocol {
 
@@ -23,6 +24,9 @@ class Filter {
 
   /// Whether the condition is TRUE of the loaded message. No message makes it fail.
   [[nodiscard]] bool accepts(FieldReader& fields) const;
+
+  /// The same expression as a time, such as a query reads from each message.
+  [[nodiscard]] std::optional<EventTime> time_of(FieldReader& fields) const;
 
   /// Compiles to the same filter.
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -60,8 +60,8 @@ constexpr auto general_functions = std::to_array<Function>({
     {"GREATEST", 1, Function::unlimited, extreme<true>},
 });
 
-std::array<std::span<const Function>, 3> function_tables() {
-  return {general_functions, text_functions(), number_functions()};
+std::array<std::span<const Function>, 4> function_tables() {
+  return {general_functions, text_functions(), number_functions(), time_functions()};
 }
 
 }  // namespace

@@ -50,5 +50,6 @@ std::vector<std::string_view> function_names();
 /// The tables that find_function searches besides its own.
 std::span<const Function> number_functions();
 std::span<const Function> text_functions();
+std::span<const Function> time_functions();
 
 }  // namespace plait::protocol

@@ -183,4 +183,40 @@ Datum JsonDocument::find(std::span<const Field::Step> path) {
   return json_datum(at);
 }
 
+bool JsonDocument::is_object() const {
+  return state_->valid && state_->root.is_object();
+}
+
+std::string JsonDocument::spell(std::span<const Field::Step> path) const {
+  if (!is_object()) return {};
+  if (path.empty()) {
+    // From the text, so that numbers keep their spelling.
+    const Bytes& padded = state_->padded;
+    std::string compact(padded.size() + simdjson::SIMDJSON_PADDING, '\0');
+    std::size_t size = 0;
+    if (simdjson::minify(padded.data(), padded.size(), compact.data(), size) != simdjson::SUCCESS)
+      size = 0;
+    compact.resize(size);
+    return compact;
+  }
+  JsonElement at = state_->root;
+  std::size_t walked = 0;
+  for (const Field::Step& step : path) {
+    const auto next = walk_step(at, step, walked);
+    if (!next) return {};
+    at = *next;
+  }
+  return simdjson::minify(at);
+}
+
+std::vector<std::pair<std::string_view, std::string>> JsonDocument::members() const {
+  std::vector<std::pair<std::string_view, std::string>> members;
+  if (simdjson::dom::object object;
+      state_->valid && state_->root.get(object) == simdjson::SUCCESS) {
+    for (const auto member : object)
+      members.emplace_back(member.key, simdjson::minify(member.value));
+  }
+  return members;
+}
+
 }  // namespace plait::protocol

@@ -24,6 +24,12 @@ class JsonDocument {
   /// NULL if there is nothing at the path. Text lasts until the next parse.
   Datum find(std::span<const Field::Step> path);
 
+  [[nodiscard]] bool is_object() const;
+  /// The JSON at the path, on one line; empty if there is nothing.
+  [[nodiscard]] std::string spell(std::span<const Field::Step> path) const;
+  /// The name and the JSON of each member.
+  [[nodiscard]] std::vector<std::pair<std::string_view, std::string>> members() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

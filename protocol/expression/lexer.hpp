@@ -29,6 +29,10 @@ class Lexer {
   explicit Lexer(const SourceText& source);
 
   [[nodiscard]] const Token& peek() const { return current_; }
+  /// Where the token that was taken last ends.
+  [[nodiscard]] std::size_t end_of_taken() const {
+    return previous_.offset + previous_.spelling.size();
+  }
   Token take();
   /// Takes the next token if it is `keyword`.
   bool accept(std::string_view keyword);

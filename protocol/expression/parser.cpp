@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "protocol/expression/characters.hpp"
+#include "protocol/expression/time_syntax.hpp"
 #include "protocol/limits.hpp"
 #include "protocol/text.hpp"
 
@@ -58,25 +59,8 @@ constexpr auto cast_types = std::to_array<TypeSpelling>({
     {"STRING", "(text)"},
     {"BOOLEAN", "(boolean)"},
     {"BOOL", "(boolean)"},
+    {"TIMESTAMP", "TO_TIMESTAMP"},
 });
-
-template <class... Operands>
-Syntax make_node(Form form, std::size_t offset, Operands... operands) {
-  Syntax node{.form = form, .offset = offset};
-  (node.operands.push_back(std::move(operands)), ...);
-  return node;
-}
-
-template <class... Operands>
-Syntax make_call(std::string_view function, std::size_t offset, Operands... operands) {
-  Syntax node = make_node(Form::call, offset, std::move(operands)...);
-  node.function = function;
-  return node;
-}
-
-Syntax make_constant(std::size_t offset, Constant constant) {
-  return {.offset = offset, .constant = std::move(constant)};
-}
 
 Syntax negated_if(bool negated, Syntax node) {
   const std::size_t offset = node.offset;
@@ -86,7 +70,7 @@ Syntax negated_if(bool negated, Syntax node) {
 /// Recursive descent, with a function per level of precedence from the loosest to the tightest.
 class ExpressionParser {
  public:
-  explicit ExpressionParser(Lexer& lexer) : lexer_(lexer) {}
+  ExpressionParser(Lexer& lexer, bool in_query) : lexer_(lexer), in_query_(in_query) {}
 
   Syntax disjunction() { return run_of(Form::any, "OR", &ExpressionParser::conjunction); }
 
@@ -120,7 +104,8 @@ class ExpressionParser {
       lexer_.fail(at, "comparisons do not chain; join them with AND");
     }
     const std::size_t offset = subject.offset;
-    return make_node(Form::chain, offset, std::move(subject), std::move(other));
+    return compare_as_times(make_node(Form::chain, offset, std::move(subject), std::move(other)),
+                            in_query_);
   }
 
   Syntax is_test(Syntax subject) {
@@ -142,7 +127,7 @@ class ExpressionParser {
       node.operands.push_back(inner());
     } while (lexer_.accept(","));
     close_list();
-    return node;
+    return compare_as_times(std::move(node), in_query_);
   }
 
   Syntax between(Syntax subject) {
@@ -150,7 +135,7 @@ class ExpressionParser {
     node.operands.push_back(concatenation());
     lexer_.expect("AND");
     node.operands.push_back(concatenation());
-    return node;
+    return compare_as_times(std::move(node), in_query_);
   }
 
   Syntax like(Syntax subject) {
@@ -188,6 +173,12 @@ class ExpressionParser {
     if (token.is("NULL")) return make_constant(token.offset, Null{});
     if (token.is("TRUE") || token.is("FALSE")) return make_constant(token.offset, token.is("TRUE"));
     if (token.is("CASE")) return choice(token.offset);
+    const Token::Kind next = lexer_.peek().kind;
+    if (token.is("INTERVAL") && (next == Token::Kind::text || next == Token::Kind::number)) {
+      return parse_interval(lexer_, token.offset);
+    }
+    if ((token.is("TIMESTAMP") || token.is("DATE")) && next == Token::Kind::text)
+      return timestamp();
     if (token.kind == Token::Kind::word && lexer_.accept("(")) return call(token);
     return field(token);
   }
@@ -217,14 +208,84 @@ class ExpressionParser {
   Syntax call(const Token& name) {
     if (name.is("CAST")) return cast(name.offset);
     if (name.is("POSITION")) return position(name.offset);
+    if (name.is("EXTRACT")) return extract();
+    if (name.is("TIMESTAMPADD") || name.is("TIMESTAMPDIFF")) return in_units(name);
     Syntax node = make_call(name.spelling, name.offset);
+    if (in_query_ && name.is("COUNT") && lexer_.accept("*")) {
+      node.operands.push_back(make_constant(name.offset, true));
+      lexer_.expect(")");
+      return node;
+    }
+    if (in_query_ && lexer_.peek().is("DISTINCT")) {
+      if (!name.is("COUNT")) lexer_.fail(here(), "only COUNT takes DISTINCT");
+      lexer_.take();
+      node.function = "COUNT_DISTINCT";
+    }
     if (lexer_.accept(")")) return node;
     do {
       node.operands.push_back(inner());
     } while (lexer_.accept(",") ||
              (name.is("SUBSTRING") && lexer_.accept(node.operands.size() == 1 ? "FROM" : "FOR")));
     close_list();
+    return in_query_ && lexer_.accept("OVER") ? over(std::move(node)) : std::move(node);
+  }
+
+  Syntax over(Syntax function) {
+    Syntax keys = make_call("(list)", here());
+    Syntax order = make_call("(list)", here());
+    lexer_.expect("(");
+    if (lexer_.accept("PARTITION")) {
+      lexer_.expect("BY");
+      do {
+        keys.operands.push_back(inner());
+      } while (lexer_.accept(","));
+    }
+    if (lexer_.accept("ORDER")) {
+      lexer_.expect("BY");
+      order.operands.push_back(inner());
+      lexer_.accept("ASC");
+    }
+    lexer_.expect(")");
+    const std::size_t offset = function.offset;
+    return make_call(over_call, offset, std::move(function), std::move(keys), std::move(order));
+  }
+
+  Syntax timestamp() {
+    const Token text = lexer_.take();
+    if (!as_time(Datum(text.content()))) {
+      lexer_.fail(text.offset, quote(text.content()) + " is not a time like '2026-01-02 03:04:05'");
+    }
+    return make_call("TO_TIMESTAMP", text.offset, make_constant(text.offset, text.content()));
+  }
+
+  Syntax extract() {
+    constexpr auto parts =
+        std::to_array<std::string_view>({"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"});
+    if (std::ranges::none_of(parts, [&](auto part) { return lexer_.peek().is(part); })) {
+      lexer_.fail_expecting("YEAR, MONTH, DAY, HOUR, MINUTE or SECOND");
+    }
+    const Token part = lexer_.take();
+    lexer_.expect("FROM");
+    Syntax node = make_call(part.spelling, part.offset, inner());
+    lexer_.expect(")");
     return node;
+  }
+
+  Syntax in_units(const Token& name) {
+    Syntax word = make_constant(here(), lexer_.peek().content());
+    Syntax unit = make_constant(here(), Integer(parse_unit(lexer_).count()));
+    unit.joined_by = Operator::multiply;
+    lexer_.expect(",");
+    Syntax first = inner();
+    lexer_.expect(",");
+    Syntax second = inner();
+    lexer_.expect(")");
+    if (name.is("TIMESTAMPDIFF")) {
+      return make_call(name.spelling, name.offset, std::move(word), std::move(first),
+                       std::move(second));
+    }
+    return make_call("ADD_MICROS", name.offset, std::move(second),
+                     make_node(Form::chain, name.offset, std::move(first), std::move(unit)));
   }
 
   Syntax cast(std::size_t offset) {
@@ -236,7 +297,7 @@ class ExpressionParser {
       lexer_.expect(")");
       return make_call(function, offset, std::move(subject));
     }
-    lexer_.fail_expecting("INTEGER, DOUBLE, DECIMAL, TEXT or BOOLEAN");
+    lexer_.fail_expecting("INTEGER, DOUBLE, DECIMAL, TEXT, BOOLEAN or TIMESTAMP");
   }
 
   Syntax position(std::size_t offset) {
@@ -306,7 +367,7 @@ class ExpressionParser {
       node.operands.push_back((this->*operand)());
       node.operands.back().joined_by = *op;
     }
-    return node;
+    return add_intervals(std::move(node), lexer_);
   }
 
   std::optional<Operator> accept_operator(std::span<const OperatorSpelling> operators) {
@@ -335,13 +396,18 @@ class ExpressionParser {
   [[nodiscard]] std::size_t here() const { return lexer_.peek().offset; }
 
   Lexer& lexer_;
+  bool in_query_;
   std::size_t depth_ = 0;
 };
 
 }  // namespace
 
 Syntax parse_expression(Lexer& lexer) {
-  return ExpressionParser(lexer).disjunction();
+  return ExpressionParser(lexer, false).disjunction();
+}
+
+Syntax parse_query_expression(Lexer& lexer) {
+  return ExpressionParser(lexer, true).disjunction();
 }
 
 }  // namespace plait::protocol

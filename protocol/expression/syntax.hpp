@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/expression/characters.hpp"
 #include "protocol/expression/datum.hpp"
 #include "protocol/expression/field.hpp"
 #include "protocol/expression/operators.hpp"
@@ -40,6 +41,34 @@ struct Syntax {
   Field field;
   std::string function;
   std::vector<Syntax> operands;
+
+  /// Whether it is a call of that function, in any letter case.
+  [[nodiscard]] bool calls(std::string_view name) const {
+    return form == Form::call && equal_ignoring_case(function, name);
+  }
+  /// It keeps its operator, if it is in a chain.
+  void replace_by(Syntax other) {
+    other.joined_by = joined_by;
+    *this = std::move(other);
+  }
 };
+
+template <class... Operands>
+Syntax make_node(Form form, std::size_t offset, Operands... operands) {
+  Syntax node{.form = form, .offset = offset};
+  (node.operands.push_back(std::move(operands)), ...);
+  return node;
+}
+
+template <class... Operands>
+Syntax make_call(std::string_view function, std::size_t offset, Operands... operands) {
+  Syntax node = make_node(Form::call, offset, std::move(operands)...);
+  node.function = function;
+  return node;
+}
+
+inline Syntax make_constant(std::size_t offset, Constant constant) {
+  return {.offset = offset, .constant = std::move(constant)};
+}
 
 }  // namespace plait::protocol

@@ -7,6 +7,7 @@
 
 #include "protocol/expression/evaluator.hpp"
 #include "protocol/expression/like.hpp"
+#include "protocol/expression/time_syntax.hpp"
 #include "protocol/text.hpp"
 
 namespace plait::protocol {
@@ -26,6 +27,10 @@ std::string describe_arity(const Function& function) {
 }
 
 const Function& called_function(const Syntax& call, const SourceText& source) {
+  if (call.calls(interval_call)) {
+    throw ExpressionError(source, call.offset,
+                          "an interval can only be added to a time, or taken from it");
+  }
   const Function* function = find_function(call.function);
   if (function == nullptr) {
     throw ExpressionError(source, call.offset,

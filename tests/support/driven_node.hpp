@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "broker/node.hpp"
+#include "broker/inline_tasks.hpp"
 
 namespace plait::test {
 
@@ -52,7 +52,7 @@ class DrivenNode {
     }
   }
   void turn() {
-    node_.advance(now_);
+    broker::advance_with_tasks(node_, now_);
     for (bool busy = true; busy;) {
       busy = false;
       while (const std::optional<overlay::Effect> effect = node_.poll_effect()) {
@@ -65,7 +65,7 @@ class DrivenNode {
         line.writable = line.received.size() > before;
         busy = true;
       }
-      if (busy) node_.advance(now_);
+      if (busy) broker::advance_with_tasks(node_, now_);
     }
   }
 

@@ -22,6 +22,7 @@
 #include <plait/errors.hpp>
 #include <plait/events.hpp>
 #include <plait/message.hpp>
+#include <plait/query.hpp>
 #include <plait/subscription.hpp>
 
 namespace plait {
@@ -114,6 +115,22 @@ class Client {
                          SubscribeOptions options = {});
   /// The same for pulling with Subscription::next().
   Subscription subscribe(std::string_view pattern, SubscribeOptions options = {});
+
+  /// Starts a query that publishes its results on `into` until it is dropped, and returns once it
+  /// is receiving. Repeating the call is harmless. These five throw as request() does.
+  void create_query(std::string_view name, std::string_view sql, std::string_view into,
+                    const QueryOptions& options = {});
+  void drop_query(std::string_view name);
+  /// A JSON array of the queries that this user may manage, with their states and figures.
+  std::string list_queries();
+  /// A JSON object whose `steps` are the plan of the query of that name, or of a statement.
+  std::string explain_query(std::string_view name);
+  std::string explain_statement(std::string_view sql);
+
+  /// Runs a query for this client alone, for as long as the subscription lasts. Each message is a
+  /// result. Without a handler they are pulled. A bad statement ends the subscription as Refused.
+  Subscription run_query(std::string_view sql, const QueryOptions& options = {},
+                         MessageHandler on_result = {});
 
   /// Runs an administrative command, such as "status", and returns its JSON. Throws BadInput,
   /// Refused, ConnectionError or ClientClosed.

@@ -31,5 +31,6 @@ struct Findings {
 Findings routing(const Options& options);
 Findings flapping(const Options& options);
 Findings stretch(const Options& options);
+Findings scheduler(const Options& options);
 
 }  // namespace plait::experiments

@@ -1,0 +1,86 @@
+#include "broker/queries/client_query.hpp"
+
+#include <boost/json/serialize.hpp>
+
+namespace plait::broker::queries {
+namespace {
+
+class SessionTenant final : public ClientQuery, private Tenant {
+ public:
+  SessionTenant(const Services& services, Host& host, Session& session,
+                const wire::SubscribeT& request, Now now)
+      : services_(services),
+        host_(host),
+        session_(session),
+        subscription_(request.id),
+        publisher_(PublisherId{services.random.next()}),
+        trail_(std::make_shared<const std::vector<std::string>>(1, services.overlay.self().name)),
+        id_(host.start(query_layer::plan_query(request.query),
+                       {query_layer::check_wait(Duration(request.lateness_ns)),
+                        query_layer::check_wait(Duration(request.idle_ns))},
+                       *this, now)) {}
+  ~SessionTenant() override { host_.stop(id_); }
+
+  void confirm() override {
+    if (unreachable_) session_.edge->handle_confirmed(session_, subscription_, *unreachable_);
+  }
+  [[nodiscard]] std::string report(Instant now) const override {
+    return boost::json::serialize(host_.report(id_, now));
+  }
+
+ private:
+  RightsPtr renew_rights() override { return session_.rights; }
+  [[nodiscard]] std::string_view topic() const override { return "$plait/results"; }
+  [[nodiscard]] bool has_room() const override {
+    const qos::Backlog& backlog = session_.outbox.backlog();
+    return backlog.bytes() < backlog.window();
+  }
+
+  void write(ByteView records, std::size_t count, Now now) override {
+    const protocol::Selection all(protocol::run_between(0, count));
+    // A stream of its own, so that its offsets are not taken for those of the broker's.
+    const wire::Provenance provenance(publisher_, written_ + 1, services_.overlay.self().id,
+                                      Incarnation{static_cast<std::uint64_t>(publisher_)}, written_,
+                                      now.wall.time_since_epoch().count());
+    written_ += count;
+    session_.outbox.add({{std::make_shared<const protocol::Batch>(provenance, all, records), all,
+                          now.steady, trail_},
+                         {{subscription_, protocol::run_between(0, count)}}},
+                        now.steady);
+    services_.connections.wake(session_.connection);
+  }
+
+  void handle_receiving(const std::vector<std::string>& unreachable) override {
+    unreachable_ = unreachable;
+    confirm();
+  }
+
+  void handle_failure(const std::string& reason, Instant /*now*/) override {
+    session_.edge->handle_revoked(session_, subscription_, "the query stopped: " + reason);
+    session_.queries.erase(SubscriptionId{subscription_});
+  }
+
+  const Services& services_;
+  Host& host_;
+  Session& session_;
+  SubscriptionId subscription_;
+  PublisherId publisher_;
+  qos::Trail trail_;
+  std::uint64_t written_ = 0;
+  std::optional<std::vector<std::string>> unreachable_;
+  QueryId id_;
+};
+
+}  // namespace
+
+void run_for_client(const Services& services, Host& host, Session& session,
+                    const wire::SubscribeT& request, Now now) {
+  if (const auto held = session.queries.find(request.id); held != session.queries.end()) {
+    held->second->confirm();
+  } else {
+    session.queries.emplace(request.id,
+                            std::make_unique<SessionTenant>(services, host, session, request, now));
+  }
+}
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,232 @@
+#include "broker/queries/control.hpp"
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
+#include <fmt/format.h>
+
+#include "broker/admin/arguments.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+/// Both are within the time for which the SDK waits.
+constexpr Duration start_patience = 8s;
+constexpr Duration report_patience = 2s;
+
+bool may_manage(const Rights& rights, const Definition& definition) {
+  return rights.login().user == definition.user || rights.allows(Action::admin, definition.into);
+}
+
+bool is_repeat(const Definition& a, const Definition& b) {
+  const auto essence = [](const Definition& of) {
+    return std::tie(of.sql, of.into, of.time.lateness, of.time.idle, of.user);
+  };
+  return essence(a) == essence(b);
+}
+
+/// Null unless the host has reported on this very query.
+const boost::json::object* report_on(const boost::json::object& reports, std::string_view name,
+                                     std::uint64_t id) {
+  const boost::json::value* report = reports.if_contains(name);
+  const boost::json::value* reported =
+      report != nullptr ? report->get_object().if_contains("id") : nullptr;
+  return reported != nullptr && *reported == id ? &report->get_object() : nullptr;
+}
+
+std::string text_in(const boost::json::object* report, std::string_view name) {
+  const boost::json::value* member = report != nullptr ? report->if_contains(name) : nullptr;
+  return member != nullptr && member->is_string() ? std::string(member->get_string()) : "";
+}
+
+}  // namespace
+
+bool Control::handle_request(const Session& session, const wire::RequestT& request, Now now) {
+  if (!request.command.starts_with("query ")) return false;
+  const Caller caller{session.connection, request.id, session.rights};
+  try {
+    inquiries_.check_room();
+    if (request.command == "query create") {
+      create(caller, request, now);
+    } else if (request.command == "query drop") {
+      drop(caller, std::string(admin::argument(request, "name")), now);
+    } else if (request.command == "query list") {
+      list(caller, now.steady);
+    } else if (request.command == "query explain") {
+      explain(caller, request);
+    } else if (request.command == "query runs") {
+      std::vector<std::string> reports;
+      for (const auto& [id, query] : session.queries) reports.push_back(query->report(now.steady));
+      reply(caller, wire::Outcome::done, fmt::format("[{}]", fmt::join(reports, ",")));
+    } else {
+      return false;
+    }
+  } catch (const protocol::InputError& error) {
+    reply(caller, admin::outcome_of(error), error.what());
+  }
+  return true;
+}
+
+Definition Control::define(const Rights& rights, const wire::RequestT& request) {
+  const std::string& self = services_.overlay.self().name;
+  Definition definition{.id = services_.random.next() >> 1U,
+                        .sql = std::string(admin::argument(request, "sql")),
+                        .into = std::string(admin::argument(request, "into")),
+                        .host = std::string(admin::find_argument(request, "on").value_or(self)),
+                        .user = rights.login().user,
+                        .password_at = rights.login().password_hash.empty() ? "" : self};
+  for (const auto& [name, wait] :
+       {std::pair("lateness", &definition.time.lateness), {"idle", &definition.time.idle}}) {
+    if (const auto text = admin::find_argument(request, name))
+      *wait = query_layer::check_wait(protocol::parse_duration(*text));
+  }
+  protocol::check_topic(definition.into);
+  const query_layer::StepPtr plan = query_layer::plan_query(definition.sql);
+  query_layer::refuse_feedback(*plan, definition.sql, definition.into);
+  require_sources(rights, *plan);
+  rights.require(Action::publish, definition.into);
+  for (const query_layer::Scan* scan : query_layer::scans_of(*plan))
+    definition.sources.push_back(scan->pattern);
+
+  overlay::Roster& roster = services_.overlay.roster();
+  if (!roster.reachable(protocol::broker_id(definition.host))) {
+    std::vector<std::string> names;
+    for (const BrokerId broker : roster.graph().brokers) names.push_back(roster.name_of(broker));
+    const std::vector<std::string_view> known(names.begin(), names.end());
+    throw protocol::InputError(fmt::format("no broker called {} can be reached{}",
+                                           protocol::quote(definition.host),
+                                           protocol::suggestion(definition.host, known)));
+  }
+  return definition;
+}
+
+void Control::create(const Caller& caller, const wire::RequestT& request, Now now) {
+  const std::string name(admin::argument(request, "name"));
+  check_query_name(name);
+  Definition definition = define(*caller.rights, request);
+  const Definition* old = catalog_.find(name);
+  const bool fresh = old == nullptr;
+  if (fresh) {
+    if (const std::vector<std::string> loop = catalog_.loop_through(definition); !loop.empty()) {
+      throw protocol::InputError(protocol::printable(fmt::format(
+          "the results would feed back into this query through {}", fmt::join(loop, ", "))));
+    }
+    catalog_.add(name, definition, now.wall);
+  } else if (is_repeat(*old, definition) &&
+             (old->host == definition.host || !admin::find_argument(request, "on"))) {
+    definition = *old;
+  } else {
+    throw protocol::InputError(fmt::format(
+        "there is already another query called {}; drop it first", protocol::quote(name)));
+  }
+
+  const auto settled = [name, id = definition.id](const boost::json::object& reports) {
+    const boost::json::object* report = report_on(reports, name, id);
+    return report != nullptr && text_in(report, "state") != "starting";
+  };
+  const auto conclude = [=, this](const boost::json::object& reports, Now then) {
+    const boost::json::object* report = report_on(reports, name, definition.id);
+    if (text_in(report, "state") == "running") {
+      return reply(caller, wire::Outcome::done,
+                   boost::json::serialize(describe(name, definition, reports)));
+    }
+    if (const Definition* held = catalog_.find(name);
+        fresh && held != nullptr && held->id == definition.id)
+      catalog_.erase(name, then.wall);
+    reply(caller, wire::Outcome::failed,
+          fmt::format("the query {} on broker {}: {}",
+                      fresh ? "did not start" : "exists, but is not running", definition.host,
+                      report != nullptr ? protocol::printable(text_in(report, "error"))
+                                        : "it was not confirmed in time"));
+  };
+  inquiries_.ask({{protocol::broker_id(definition.host)}, name, start_patience, settled, conclude},
+                 now.steady);
+}
+
+void Control::drop(const Caller& caller, const std::string& name, Now now) {
+  const std::uint64_t id = visible(caller, name).id;
+  catalog_.erase(name, now.wall);
+  const auto gone = [name, id](const boost::json::object& reports) {
+    return report_on(reports, name, id) == nullptr;
+  };
+  // A broker that cannot be reached drops it when it hears of this.
+  const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
+    reply(caller, wire::Outcome::done, "{}");
+  };
+  const std::vector<BrokerId>& everybody = services_.overlay.roster().graph().brokers;
+  inquiries_.ask({{everybody.begin(), everybody.end()}, name, report_patience, gone, conclude},
+                 now.steady);
+}
+
+void Control::list(const Caller& caller, Instant now) {
+  std::set<BrokerId> hosts;
+  for (const auto& [name, definition] : catalog_.all()) {
+    if (may_manage(*caller.rights, definition)) hosts.insert(protocol::broker_id(definition.host));
+  }
+  const auto conclude = [this, caller](const boost::json::object& reports, Now /*then*/) {
+    boost::json::array queries;
+    for (const auto& [name, definition] : catalog_.all()) {
+      if (may_manage(*caller.rights, definition))
+        queries.emplace_back(describe(name, definition, reports));
+    }
+    reply(caller, wire::Outcome::done, boost::json::serialize(queries));
+  };
+  inquiries_.ask({std::move(hosts),
+                  {},
+                  report_patience,
+                  [](const boost::json::object& /*reports*/) { return true; },
+                  conclude},
+                 now);
+}
+
+void Control::explain(const Caller& caller, const wire::RequestT& request) {
+  const std::optional<std::string_view> name = admin::find_argument(request, "name");
+  const std::string_view sql = name ? visible(caller, *name).sql : admin::argument(request, "sql");
+  const std::vector<std::string> steps = query_layer::describe_plan(*query_layer::plan_query(sql));
+  reply(caller, wire::Outcome::done,
+        boost::json::serialize(
+            boost::json::object{{"sql", sql}, {"steps", boost::json::value_from(steps)}}));
+}
+
+const Definition& Control::visible(const Caller& caller, std::string_view name) {
+  const Definition* definition = catalog_.find(name);
+  if (definition == nullptr)
+    throw protocol::InputError("there is no query called " + protocol::quote(name));
+  if (!may_manage(*caller.rights, *definition)) {
+    throw protocol::Refusal(wire::RefusalCause::not_authorized,
+                            fmt::format("the query {} is another user's; that takes the admin "
+                                        "right on the topic of its results",
+                                        protocol::quote(name)));
+  }
+  return *definition;
+}
+
+boost::json::object Control::describe(std::string_view name, const Definition& definition,
+                                      const boost::json::object& reports) {
+  const bool reachable = services_.overlay.roster().reachable(protocol::broker_id(definition.host));
+  boost::json::object description{
+      {"name", name},
+      {"state", reachable ? "starting" : "unreachable"},
+      {"brokers", boost::json::array(1, boost::json::value(definition.host))},
+      {"into", definition.into},
+      {"sql", definition.sql},
+      {"user", definition.user},
+      {"lateness", protocol::format_duration(definition.time.lateness)},
+      {"idle", protocol::format_duration(definition.time.idle)},
+      {"error", nullptr}};
+  if (const boost::json::object* report = report_on(reports, name, definition.id)) {
+    for (const auto& [member, value] : *report) {
+      if (member != "id") description[member] = value;
+    }
+  }
+  return description;
+}
+
+void Control::reply(const Caller& caller, wire::Outcome outcome, std::string_view body) {
+  services_.connections.send(caller.connection,
+                             wire::ReplyT{.id = caller.request, .outcome = outcome}, body);
+}
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,112 @@
+#include "broker/queries/marks.hpp"
+
+#include "query_layer/operators/event_clock.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+constexpr Duration mark_interval = 20ms;
+/// A mark whose messages take longer than this has been overtaken by them, or by a gap.
+constexpr Duration mark_lifetime = 10s;
+
+}  // namespace
+
+WatchId id_of(const routing::Watch& watch) {
+  return WatchId{protocol::stable_hash(watch.pattern + '\0' + watch.clock)};
+}
+
+void Marks::follow_summaries() {
+  const std::uint64_t version =
+      summaries_.own().watches().version() + summaries_.remote().watches_version();
+  if (std::exchange(version_, version) == version) return;
+  watches_.clear();
+  indexed_.clear();
+  index_ = {};
+  for (const routing::Watch& watch : summaries_.own().watches().announced())
+    add_watch(overlay_.self().id, watch);
+  for (const auto& [broker, held] : summaries_.remote().all()) {
+    for (const routing::Watch& watch : held.watches) add_watch(broker, watch);
+  }
+}
+
+void Marks::add_watch(BrokerId watcher, const routing::Watch& watch) {
+  const WatchId id = id_of(watch);
+  if (!watches_.contains(id)) {
+    try {
+      watches_.emplace(id, Watched{protocol::Filter::compile(watch.clock), {}});
+    } catch (const protocol::InputError&) {
+      // It is from a newer release. Its windows close as they do for a silent source.
+      return;
+    }
+    index_.add(watch.pattern, nullptr);
+    indexed_.push_back(id);
+  }
+  watches_.at(id).watchers.push_back(watcher);
+}
+
+void Marks::observe(LaneId lane, const qos::Arrival& part) {
+  follow_summaries();
+  if (watches_.empty()) return;
+  const WallTime taken(Duration(part.batch->provenance().time_ns()));
+  matcher_.match(*part.batch, part.wanted, {&matches_});
+  for (const routing::Hit& hit : matches_.hits()) {
+    const protocol::Filter& clock = *watches_.at(indexed_[hit.id]).clock;
+    std::optional<protocol::EventTime> newest;
+    for (std::size_t index = hit.run.first(); index < protocol::end_of(hit.run); ++index) {
+      fields_.load(part.batch->message(index), taken);
+      if (const auto time = clock.time_of(fields_))
+        newest = std::max(newest, query_layer::credible_time(*time, taken));
+    }
+    if (!newest) continue;
+    protocol::EventTime& held =
+        newest_.try_emplace({indexed_[hit.id], lane}, *newest).first->second;
+    held = std::max(held, *newest);
+  }
+}
+
+void Marks::send(BrokerId watcher, wire::ProgressT progress, Instant now) {
+  if (watcher == overlay_.self().id) return handle_note(watcher, progress, now);
+  if (const qos::LaneSender* sender = outbound_.owing(progress.lane, watcher)) {
+    progress.stream = sender->stream();
+    progress.sequence = sender->next_sequence();
+  }
+  routing::Path path = router_.steered(watcher);
+  path.insert(path.begin(), overlay_.self().id);
+  overlay_.links().send_note(std::move(path), progress);
+}
+
+void Marks::handle_note(BrokerId from, const wire::ProgressT& progress, Instant now) {
+  const protocol::EventTime time{protocol::Micros(progress.time_us)};
+  if (time <= query_layer::dawn_of_time || time >= query_layer::end_of_time) return;
+  awaited_.insert_or_assign({WatchId{progress.watch}, {from, progress.lane}},
+                            Awaited{progress, now});
+}
+
+std::vector<Marks::Due> Marks::advance(Instant now) {
+  if (!newest_.empty() && now >= quiet_until_) {
+    quiet_until_ = now + mark_interval;
+    for (const auto& [key, time] : std::exchange(newest_, {})) {
+      const auto watched = watches_.find(key.first);
+      if (watched == watches_.end()) continue;
+      const wire::ProgressT progress{.watch = static_cast<std::uint64_t>(key.first),
+                                     .time_us = time.time_since_epoch().count(),
+                                     .incarnation = overlay_.self().incarnation,
+                                     .lane = key.second};
+      for (const BrokerId watcher : watched->second.watchers) send(watcher, progress, now);
+    }
+  }
+  std::vector<Due> due;
+  std::erase_if(awaited_, [&](const auto& entry) {
+    const auto& [progress, since] = entry.second;
+    if (progress.stream != 0 && !inbound_.delivered({progress.incarnation, progress.lane},
+                                                    progress.stream, progress.sequence)) {
+      return now - since > mark_lifetime;
+    }
+    due.push_back({entry.first.first,
+                   {entry.first.second, protocol::EventTime(protocol::Micros(progress.time_us))}});
+    return true;
+  });
+  return due;
+}
+
+}  // namespace plait::broker::queries

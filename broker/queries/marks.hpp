@@ -1,0 +1,75 @@
+// Event time from before the filter. A query's filter runs at the sources, so a source whose
+// messages all fail it would look silent. The query's broker therefore announces a watch, and each
+// origin answers with marks: the newest time among what it has taken, to count once the wanted
+// messages before it have been delivered. A mark that is lost only delays a window.
+#pragma once
+
+#include "qos/inbound.hpp"
+#include "qos/outbound.hpp"
+#include "query_layer/operators/chunk.hpp"
+#include "routing/summary_exchange.hpp"
+
+namespace plait::broker::queries {
+
+enum class WatchId : std::uint64_t {};
+
+WatchId id_of(const routing::Watch& watch);
+
+class Marks {
+ public:
+  struct Due {
+    WatchId watch;
+    query_layer::Mark mark;
+  };
+
+  Marks(overlay::Overlay& overlay, routing::SummaryExchange& summaries, routing::Router& router,
+        const qos::Outbound& outbound, const qos::Inbound& inbound)
+      : overlay_(overlay),
+        summaries_(summaries),
+        router_(router),
+        outbound_(outbound),
+        inbound_(inbound) {}
+
+  /// These messages were published here, and have been routed.
+  void observe(LaneId lane, const qos::Arrival& part);
+  void handle_note(BrokerId from, const wire::ProgressT& progress, Instant now);
+
+  /// Sends marks, and returns those for this broker's queries whose messages have been delivered.
+  std::vector<Due> advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return newest_.empty() ? never : quiet_until_; }
+
+ private:
+  struct Watched {
+    std::shared_ptr<const protocol::Filter> clock;
+    std::vector<BrokerId> watchers;
+  };
+  struct Awaited {
+    wire::ProgressT progress;
+    Instant since;
+  };
+
+  void follow_summaries();
+  void add_watch(BrokerId watcher, const routing::Watch& watch);
+  void send(BrokerId watcher, wire::ProgressT progress, Instant now);
+
+  overlay::Overlay& overlay_;
+  routing::SummaryExchange& summaries_;
+  routing::Router& router_;
+  const qos::Outbound& outbound_;
+  const qos::Inbound& inbound_;
+
+  std::uint64_t version_ = 0;
+  std::map<WatchId, Watched> watches_;
+  routing::MatchIndex index_;
+  /// By their ids in the index.
+  std::vector<WatchId> indexed_;
+  routing::Matches matches_{index_};
+  routing::BatchMatcher matcher_;
+  protocol::FieldReader fields_;
+
+  std::map<std::pair<WatchId, LaneId>, protocol::EventTime> newest_;
+  Instant quiet_until_;
+  std::map<std::pair<WatchId, query_layer::Source>, Awaited> awaited_;
+};
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,40 @@
+// Every part of a node's query service, behind the few calls that the node makes.
+#pragma once
+
+#include "broker/queries/services.hpp"
+#include "query_layer/runtime/dataflow.hpp"
+
+namespace plait::broker::queries {
+
+/// It has to outlive every session for which it runs a query.
+class Queries {
+ public:
+  explicit Queries(const Services& services);
+  ~Queries();
+  Queries(const Queries&) = delete;
+  Queries& operator=(const Queries&) = delete;
+
+  /// Each returns false, having done nothing, unless the frame is about queries.
+  bool handle_request(const Session& session, const wire::RequestT& request, Now now);
+  bool handle_note(const wire::RoutedT& routed, Instant now);
+  /// Throws InputError, which may be a Refusal.
+  void handle_subscribe(Session& session, const wire::SubscribeT& request, Now now);
+  /// Call after the clients' rights have been renewed.
+  void handle_reload(Instant now);
+
+  /// Call in every turn, before summaries are announced and publishes admitted.
+  void begin_turn(Now now);
+  /// Call in every turn, after messages are handed out and publishes acknowledged.
+  void end_turn(Now now);
+  [[nodiscard]] Instant next_deadline() const;
+
+  query_layer::Dataflow& dataflow();
+  /// How many run here.
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace plait::broker::queries

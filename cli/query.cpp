@@ -1,0 +1,153 @@
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
+#include <boost/json/value_to.hpp>
+#include <fmt/format.h>
+
+#include "cli/connection.hpp"
+#include "cli/output.hpp"
+#include "cli/query_run.hpp"
+#include "cli/record_input.hpp"
+#include "cli/reports.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::cli {
+namespace {
+
+/// Plans it here, so that a mistake is shown under the statement and needs no broker.
+query_layer::StepPtr plan_statement(const std::string& sql,
+                                    std::optional<std::string_view> into = {}) {
+  try {
+    query_layer::StepPtr plan = query_layer::plan_query(sql);
+    if (into) query_layer::refuse_feedback(*plan, sql, *into);
+    return plan;
+  } catch (const protocol::ExpressionError& error) {
+    throw protocol::InputError(
+        fmt::format("{}\n{}", error.what(), protocol::point_at(sql, error.offset())));
+  }
+}
+
+query_layer::TimeOptions time_options(const Arguments& arguments) {
+  const auto parse = [](std::string_view text) {
+    return query_layer::check_wait(protocol::parse_duration(text));
+  };
+  return {arguments.parsed("lateness", parse), arguments.parsed("idle", parse)};
+}
+
+Client connect_for_query(const Arguments& arguments) {
+  return Client(client_options(arguments, "query"));
+}
+
+Exit create_query(const Arguments& arguments) {
+  arguments.parsed("into", protocol::check_topic);
+  plan_statement(arguments.text("SQL"), arguments.text("into"));
+  const auto [lateness, idle] = time_options(arguments);
+  connect_for_query(arguments).create_query(
+      arguments.text("NAME"), arguments.text("SQL"), arguments.text("into"),
+      {lateness, idle, arguments.has("on") ? arguments.text("on") : ""});
+  tell(fmt::format("query {} is running, with its results on {}", arguments.text("NAME"),
+                   protocol::quote(arguments.text("into"))));
+  return Exit::done;
+}
+
+Exit run_statement(const Arguments& arguments) {
+  const query_layer::StepPtr plan = plan_statement(arguments.text("SQL"));
+  return arguments.has("file")
+             ? run_over_file(arguments, plan, time_options(arguments))
+             : run_live(arguments, arguments.text("SQL"), time_options(arguments));
+}
+
+Exit list_queries(const Arguments& arguments) {
+  const std::string answer = connect_for_query(arguments).list_queries();
+  write_output(arguments.has("json") ? answer + '\n' : queries_report(answer));
+  return Exit::done;
+}
+
+Exit explain_query(const Arguments& arguments) {
+  const std::string& subject = arguments.text("NAME|SQL");
+  const bool statement = subject.find_first_of(" \t\n\"*") != std::string::npos;
+  const boost::json::value plan =
+      statement ? boost::json::object{{"sql", subject},
+                                      {"steps", boost::json::value_from(query_layer::describe_plan(
+                                                    *plan_statement(subject)))}}
+                : boost::json::parse(connect_for_query(arguments).explain_query(subject));
+  std::string text;
+  for (const std::string& step :
+       boost::json::value_to<std::vector<std::string>>(plan.at("steps"))) {
+    text += protocol::printable(step, protocol::max_statement_size) + '\n';
+  }
+  write_output(arguments.has("json") ? boost::json::serialize(plan) + '\n' : text);
+  return Exit::done;
+}
+
+Exit drop_query(const Arguments& arguments) {
+  connect_for_query(arguments).drop_query(arguments.text("NAME"));
+  return Exit::done;
+}
+
+std::vector<Command> query_actions() {
+  const Option lateness{"lateness", "DURATION",
+                        "How far an event may be behind the newest of its source", "1s"};
+  const Option idle{"idle", "DURATION",
+                    "After this much silence, event time runs on with the clock", "5s"};
+  return {
+      {.name = "query create",
+       .summary = "Start a query that publishes its results, and wait until it is receiving",
+       .syntax = with_connection_options(
+           {{{"NAME"}, {"SQL"}},
+            {{.name = "into", .value = "TOPIC", .help = "Where its results go", .required = true},
+             lateness,
+             idle,
+             {"on", "BROKER", "The name of the broker that starts it"}}}),
+       .examples =
+           {R"(plait query create low 'SELECT * FROM "flights/#" WHERE altitude < 3000' --into alerts/low)"},
+       .run = create_query},
+      {.name = "query run",
+       .summary = "Print a query's results as JSON lines, live or over a file",
+       .details = "A file stands in for every topic of the statement, and needs no broker.",
+       .syntax = with_connection_options(with_record_options(
+           {{{"SQL"}},
+            {{"file", "FILE", "JSON Lines or a table (.csv, .tsv); - is standard input"},
+             lateness,
+             idle,
+             {"count", "N", "End after this many results"},
+             {"memory", "SIZE",
+              "With --file, the limit for the query's state (default 256MiB)"}}})),
+       .examples =
+           {R"(plait query run 'SELECT callsign, altitude FROM "flights/#"')",
+            R"(plait query run --file flights.csv "SELECT COUNT(*) FROM f GROUP BY TUMBLE(ts, INTERVAL '1' HOUR), dest")"},
+       .run = run_statement},
+      {.name = "query list",
+       .summary = "Show the queries with their rates, lag, state and errors",
+       .syntax = with_connection_options({{}, {{"json", "", "Print a JSON array"}}}),
+       .examples = {"plait query list"},
+       .run = list_queries},
+      {.name = "query explain",
+       .summary = "Show the steps of a query, or of a statement",
+       .details = "Rows flow from the bottom up. A statement needs no broker.",
+       .syntax = with_connection_options({{{"NAME|SQL"}}, {{"json", "", "Print a JSON object"}}}),
+       .examples = {"plait query explain low"},
+       .run = explain_query},
+      {.name = "query drop",
+       .summary = "Stop a query and forget it",
+       .syntax = with_connection_options({{{"NAME"}}, {}}),
+       .examples = {"plait query drop low"},
+       .run = drop_query},
+  };
+}
+
+}  // namespace
+
+Command query_command() {
+  return {
+      .name = "query",
+      .summary = "Run continuous SQL on the brokers, or over a file",
+      .examples =
+          {R"(plait query create low 'SELECT * FROM "flights/#" WHERE altitude < 3000' --into alerts/low)",
+           "plait query list"},
+      .actions = query_actions()};
+}
+
+}  // namespace plait::cli

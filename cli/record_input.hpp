@@ -1,0 +1,19 @@
+// The records of --file, and the options that say how to read them.
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "config/records/record_reader.hpp"
+
+namespace plait::cli {
+
+/// Adds the options that open_records() reads besides --file.
+Syntax with_record_options(Syntax syntax);
+
+/// Throws InputError, as `reason`, if --file or one of those options is given.
+void refuse_record_options(const Arguments& arguments, std::string_view reason);
+
+/// Standard input if there is no --file. `unless_table` overrides every other format.
+config::RecordReader open_records(const Arguments& arguments,
+                                  std::optional<config::RecordFormat> unless_table = {});
+
+}  // namespace plait::cli

@@ -1,0 +1,19 @@
+// The options of continuous SQL queries; docs/sql.md has the language.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace plait {
+
+/// Fields are added at the end, so name the ones that you set.
+struct QueryOptions {
+  /// How far an event may be behind the newest of its source, and still count.
+  std::chrono::nanoseconds lateness = std::chrono::seconds(1);
+  /// After this much silence, event time runs on with the clock.
+  std::chrono::nanoseconds idle = std::chrono::seconds(5);
+  /// For create_query: the name of the broker that starts it. Empty for the client's own.
+  std::string on{};
+};
+
+}  // namespace plait

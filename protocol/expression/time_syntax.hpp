@@ -1,0 +1,27 @@
+// The grammar's rules for times. A value is taken for a time by how it is written: with an
+// INTERVAL, as a TIMESTAMP, or by a function that gives one. Whatever is compared with such a value
+// is read as a time too, so that text in any zone and Unix times in any unit compare rightly.
+#pragma once
+
+#include "protocol/expression/lexer.hpp"
+#include "protocol/expression/syntax.hpp"
+#include "protocol/expression/times.hpp"
+
+namespace plait::protocol {
+
+/// The name of a call whose one operand is an interval's microseconds. It cannot be evaluated.
+inline constexpr std::string_view interval_call = "(interval)";
+
+/// Reads what follows the word INTERVAL.
+Syntax parse_interval(Lexer& lexer, std::size_t offset);
+/// Reads a word such as SECOND.
+Micros parse_unit(Lexer& lexer);
+std::optional<Micros> interval_of(const Syntax& node);
+
+/// Turns a sum that holds intervals into ADD_MICROS.
+Syntax add_intervals(Syntax sum, const Lexer& lexer);
+/// Has a comparison compare UNIX_MICROS if one of its operands is a time. In a query the names
+/// window_start and window_end are times as well.
+Syntax compare_as_times(Syntax comparison, bool in_query);
+
+}  // namespace plait::protocol

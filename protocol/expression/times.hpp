@@ -1,0 +1,25 @@
+// Times as expressions see them. There is no type for one: any value that spells a time is one, and
+// functions give times as ISO 8601 text in UTC.
+#pragma once
+
+#include <chrono>
+
+#include "protocol/expression/datum.hpp"
+
+namespace plait::protocol {
+
+using Micros = std::chrono::microseconds;
+using EventTime = std::chrono::sys_time<Micros>;
+
+/// ISO 8601 text, or a Unix time whose unit follows from its size. Nothing outside the years 1 to
+/// 9999.
+std::optional<EventTime> as_time(const Datum& datum);
+
+/// As 2026-01-02T03:04:05.000Z, with three more digits if it needs them.
+std::string format_time(EventTime time);
+
+/// The length of a MICROSECOND, MILLISECOND, SECOND, MINUTE, HOUR, DAY or WEEK, in any letter case
+/// and also in the plural.
+std::optional<Micros> length_of_unit(std::string_view unit);
+
+}  // namespace plait::protocol

@@ -1,0 +1,71 @@
+// Values as bytes: the keys of groups and joins, the rows that operators hold, and saved state.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "protocol/bytes.hpp"
+#include "protocol/expression/times.hpp"
+
+namespace plait::query_layer {
+
+using protocol::Datum;
+using protocol::EventTime;
+using protocol::Micros;
+
+void append_cell(Bytes& out, const Datum& datum);
+/// The same, but 1.0 gives the bytes of 1.
+void append_key(Bytes& out, const Datum& datum);
+
+/// The order of ORDER BY, MIN and MAX, in which no two values are unordered: NULL, booleans,
+/// numbers with the text that spells one, other text, and then objects and arrays.
+std::weak_ordering order_of(const Datum& a, const Datum& b);
+
+/// Appends what a CellReader takes in the same order.
+class CellWriter {
+ public:
+  explicit CellWriter(Bytes& out) : out_(out) {}
+
+  void cell(const Datum& datum) { append_cell(out_, datum); }
+  void text(ByteView text) { cell(text); }
+  void count(std::uint64_t count) { protocol::store(out_, count); }
+  void real(double real) { protocol::store(out_, real); }
+  void time(EventTime time) { protocol::store(out_, time.time_since_epoch().count()); }
+
+ private:
+  Bytes& out_;
+};
+
+/// Text points into the bytes. Throws WireError if they are cut short.
+class CellReader {
+ public:
+  explicit CellReader(ByteView bytes) : rest_(bytes) {}
+
+  Datum cell();
+  ByteView text();
+  std::uint64_t count() { return number<std::uint64_t>(); }
+  double real() { return number<double>(); }
+  EventTime time() { return EventTime(Micros(number<std::int64_t>())); }
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
+ private:
+  ByteView take(std::size_t size);
+  template <class Number>
+  Number number() {
+    return protocol::load<Number>(take(sizeof(Number)));
+  }
+
+  ByteView rest_;
+};
+
+struct KeyHash {
+  using is_transparent = void;
+  std::size_t operator()(ByteView key) const { return std::hash<ByteView>()(key); }
+};
+
+template <class Value>
+using ByKey = boost::unordered_flat_map<Bytes, Value, KeyHash, std::equal_to<>>;
+
+/// What an entry of a map or a set costs besides its content, for accounts of memory.
+inline constexpr std::size_t entry_overhead = 96;
+
+}  // namespace plait::query_layer

@@ -1,0 +1,96 @@
+// What an operator is given: the news of a topic for a scan, and rows for every other. Time enters
+// an operator only as a value recorded here, so equal chunks give equal results.
+#pragma once
+
+#include <variant>
+
+#include "protocol/batch.hpp"
+#include "protocol/time.hpp"
+#include "query_layer/operators/table.hpp"
+
+namespace plait::query_layer {
+
+/// One ordered stream of messages, which has a watermark of its own.
+struct Source {
+  BrokerId origin{};
+  LaneId lane{};
+  auto operator<=>(const Source&) const = default;
+};
+
+struct Messages {
+  Source source;
+  protocol::BatchPtr batch;
+  protocol::Selection wanted;
+  /// They come in no order, so they say nothing of the time.
+  bool retained = false;
+};
+
+/// The newest time among messages that the source's filter kept back.
+struct Mark {
+  Source source;
+  EventTime time;
+};
+
+/// Messages were lost; 0 is an unknown number.
+struct Loss {
+  std::uint64_t count;
+};
+
+/// The query has had all that arrived for this long, and is waiting for time to pass.
+struct Tick {
+  Duration length;
+  /// Their silence means nothing.
+  std::vector<BrokerId> unreachable{};
+  /// How long the first message of a source not yet known may still be on its way.
+  Duration grace{};
+};
+
+/// Nothing more will come.
+struct End {};
+
+using News = std::variant<Messages, Mark, Loss, Tick, End>;
+
+struct Progress {
+  EventTime watermark = dawn_of_time;
+  /// Rows up to this time may have been lost.
+  EventTime damaged_until = dawn_of_time;
+  /// The sources are silent, and the watermark runs on with the clock.
+  bool idle = false;
+  bool ended = false;
+  bool operator==(const Progress&) const = default;
+
+  static Progress restore(CellReader& in) { return {in.time(), in.time(), in.count() != 0}; }
+  void save(CellWriter& out) const {
+    out.time(watermark);
+    out.time(damaged_until);
+    out.count(idle ? 1 : 0);
+  }
+};
+
+struct Rows {
+  std::vector<std::shared_ptr<const Table>> tables;
+  /// As it is after these rows.
+  Progress progress;
+};
+
+struct Chunk {
+  std::variant<News, Rows> content;
+  /// Of messages or rows.
+  std::size_t size = 0;
+  std::size_t bytes = 0;
+  /// When the oldest news that led to it reached the broker, and its place among all news.
+  Instant arrived{};
+  std::uint64_t sequence = 0;
+};
+
+using ChunkPtr = std::shared_ptr<const Chunk>;
+
+/// Some consecutive rows of a chunk, for one input of an operator.
+struct Piece {
+  ChunkPtr chunk;
+  std::size_t side;
+  std::size_t begin;
+  std::size_t end;
+};
+
+}  // namespace plait::query_layer

@@ -1,0 +1,96 @@
+// Turns messages into rows, and keeps the topic's time.
+#include "query_layer/operators/event_clock.hpp"
+#include "query_layer/operators/json_text.hpp"
+#include "query_layer/operators/row_operator.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+bool is_in_message(const protocol::Field& field) {
+  return field.source == protocol::Field::Source::message;
+}
+
+class ScanOperator final : public Operator {
+ public:
+  ScanOperator(const Scan& scan, const TimeOptions& time)
+      : scan_(scan),
+        clock_(time),
+        reads_content_(std::ranges::any_of(scan.fields, is_in_message)) {}
+
+  void take(const Piece& piece, Table& out) override {
+    const News& news = std::get<News>(piece.chunk->content);
+    const Instant now = piece.chunk->arrived;
+    if (const auto* messages = std::get_if<Messages>(&news)) {
+      if (scan_.clock && !messages->retained) clock_.listen_to(messages->source, now);
+      std::size_t place = 0;
+      messages->wanted.for_each([&](std::size_t index) {
+        if (place >= piece.begin && place < piece.end) read(*messages, index, out);
+        ++place;
+      });
+    } else if (const auto* mark = std::get_if<Mark>(&news)) {
+      clock_.listen_to(mark->source, now);
+      clock_.observe(mark->time);
+    } else if (const auto* loss = std::get_if<Loss>(&news)) {
+      out.tally().lost += std::max<std::uint64_t>(loss->count, 1);
+      clock_.handle_loss();
+    } else if (const auto* tick = std::get_if<Tick>(&news)) {
+      clock_.handle_tick(*tick, now);
+    } else {
+      clock_.handle_end();
+    }
+  }
+
+  [[nodiscard]] Progress progress() const override { return clock_.progress(); }
+  void save(CellWriter& out) const override { clock_.save(out); }
+  void restore(CellReader& in) override { clock_.restore(in); }
+
+ private:
+  void read(const Messages& messages, std::size_t index, Table& out) {
+    const protocol::MessageView message = messages.batch->message(index);
+    const WallTime taken(Duration(messages.batch->provenance().time_ns()));
+    fields_.load(message, taken);
+    Stamp stamp{.floor = clock_.progress().watermark};
+
+    const std::optional<EventTime> time = scan_.clock ? scan_.clock->time_of(fields_) : EventTime();
+    const std::optional<EventTime> credible = time ? credible_time(*time, taken) : time;
+    if (scan_.clock && credible && !messages.retained) clock_.observe(*credible);
+    if (scan_.filter && !scan_.filter->accepts(fields_)) return;
+
+    ++out.tally().read;
+    if (!time || (reads_content_ && message.attributes.empty() && !fields_.payload().is_object())) {
+      ++out.tally().unreadable;
+    } else if (!credible) {
+      ++out.tally().future;
+    } else {
+      stamp.time = *time;
+      out.set(0, protocol::Integer(time->time_since_epoch().count()));
+      for (std::size_t at = 0; at < scan_.fields.size(); ++at) read_field(message, at, out);
+      out.finish_row(stamp);
+    }
+  }
+
+  void read_field(const protocol::MessageView& message, std::size_t at, Table& out) {
+    const protocol::Field& field = scan_.fields[at];
+    if (is_in_message(field) && field.path.empty()) {
+      out.set(at + 1, protocol::Opaque{message_as_json(message, fields_)});
+    } else if (const Datum datum = fields_.read(field);
+               std::holds_alternative<protocol::Opaque>(datum)) {
+      out.set(at + 1, protocol::Opaque{fields_.payload().spell(field.path)});
+    } else {
+      out.set(at + 1, datum);
+    }
+  }
+
+  const Scan& scan_;
+  EventClock clock_;
+  bool reads_content_;
+  protocol::FieldReader fields_;
+};
+
+}  // namespace
+
+OperatorPtr make_scan(const Scan& scan, const TimeOptions& time) {
+  return std::make_unique<ScanOperator>(scan, time);
+}
+
+}  // namespace plait::query_layer

@@ -1,0 +1,59 @@
+#include "query_layer/operators/table.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+constexpr std::array tally_counts{&Tally::read,   &Tally::late,      &Tally::unreadable,
+                                  &Tally::future, &Tally::oversized, &Tally::lost};
+
+}  // namespace
+
+void Tally::add(const Tally& other) {
+  for (const auto count : tally_counts) this->*count += other.*count;
+}
+
+void Tally::subtract(const Tally& other) {
+  for (const auto count : tally_counts) this->*count -= other.*count;
+}
+
+void Table::reserve(std::size_t rows) {
+  for (std::vector<Datum>& column : columns_) column.reserve(rows);
+  stamps_.reserve(rows);
+}
+
+void Table::finish_row(Stamp stamp) {
+  stamp.key = keep(stamp.key);
+  stamps_.push_back(stamp);
+  bytes_ += sizeof stamp + (width() * sizeof(Datum));
+  if (bytes_ > limit_) throw OutOfMemory();
+}
+
+ByteView Table::keep(ByteView text) {
+  if (text.empty()) return {};
+  bytes_ += text.size();
+  if (bytes_ > limit_) throw OutOfMemory();
+  auto* copy = static_cast<char*>(text_.allocate(text.size(), 1));
+  return {copy, text.copy(copy, text.size())};
+}
+
+HeldRow HeldRow::of(const TableRow& row) {
+  HeldRow held{{}, row.stamp().incomplete};
+  for (std::size_t column = 0; column < row.width(); ++column) append_cell(held.cells, row[column]);
+  return held;
+}
+
+HeldRow HeldRow::restore(CellReader& in) {
+  return {Bytes(in.text()), in.count() != 0};
+}
+
+void HeldRow::save(CellWriter& out) const {
+  out.text(cells);
+  out.count(incomplete ? 1 : 0);
+}
+
+void HeldRow::unpack(std::vector<Datum>& columns) const {
+  columns.clear();
+  for (CellReader in(cells); !in.empty();) columns.push_back(in.cell());
+}
+
+}  // namespace plait::query_layer

@@ -1,0 +1,253 @@
+#include "query_layer/runtime/dataflow.hpp"
+
+#include <functional>
+#include <ranges>
+
+#include <fmt/core.h>
+
+#include "query_layer/operators/event_clock.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+/// More than a plan has stages with state, so a query within this share in each is within its
+/// limit.
+constexpr std::size_t memory_shares = 256;
+
+/// Whether a new query would find in a scan that has been fed what it would in one of its own. It
+/// would miss retained messages, and a replay of old events would find its windows closed.
+bool can_join_late(const Stage& stage, const TimeOptions& time, WallTime now) {
+  const auto& scan = std::get<Scan>(stage.step().work);
+  const EventTime present = std::chrono::floor<Micros>(now - time.lateness);
+  return !scan.retained && (!scan.clock || std::chrono::abs(stage.progress().watermark - present) <
+                                               std::chrono::floor<Micros>(trusted_lead));
+}
+
+void visit_from(Stage& stage, std::set<StageId>& seen, const std::function<void(Stage&)>& visit) {
+  if (!seen.insert(stage.id()).second) return;
+  visit(stage);
+  for (const Stage::Reader& reader : stage.readers()) {
+    if (reader.stage != nullptr) visit_from(*reader.stage, seen, visit);
+  }
+}
+
+/// The stage, and each that comes after it.
+void visit_from(Stage& stage, const std::function<void(Stage&)>& visit) {
+  std::set<StageId> seen;
+  visit_from(stage, seen, visit);
+}
+
+}  // namespace
+
+Dataflow::~Dataflow() {
+  while (!places_.empty()) places_.erase(std::prev(places_.end()));
+}
+
+QueryId Dataflow::add(const StepPtr& plan, const TimeOptions& time, std::string_view owner,
+                      WallTime now) {
+  const QueryId id{++last_id_};
+  Query& query = queries_[id];
+  build(plan, time, owner, now, query).add_reader({&query.results, nullptr, id});
+  for (const Stage* each : query.stages) query.inherited.add(each->tally());
+  return id;
+}
+
+Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string_view owner,
+                       WallTime now, Query& query) {
+  std::vector<Stage*> inputs;
+  std::string signature;
+  for (const StepPtr& input : step->inputs) {
+    inputs.push_back(&build(input, time, owner, now, query));
+    signature += fmt::format("{} ", static_cast<std::uint64_t>(inputs.back()->id()));
+  }
+  if (const auto* scan = std::get_if<Scan>(&step->work)) {
+    signature = fmt::format("{}:{} ", owner.size(), owner);
+    if (scan->clock) signature += fmt::format("{} {} ", time.lateness.count(), time.idle.count());
+  }
+  signature += step->signature;
+
+  StageId& id = by_signature_[signature];
+  if (id == StageId::none || (places_.at(id).fed && !can_join_late(stage(id), time, now))) {
+    id = StageId{++last_id_};
+    places_[id] = {std::make_unique<Stage>(id, step, std::move(inputs), time),
+                   std::move(signature)};
+    stirred_.insert(id);
+  }
+  Place& place = places_.at(id);
+  if (std::ranges::find(query.stages, place.stage.get()) == query.stages.end()) {
+    query.stages.push_back(place.stage.get());
+    ++place.queries;
+  }
+  return *place.stage;
+}
+
+std::vector<FeedId> Dataflow::remove(QueryId id) {
+  const auto query = queries_.extract(id);
+  changed_.erase(id);
+  query.mapped().stages.back()->remove_reader(query.mapped().results);
+  std::vector<FeedId> closed;
+  for (const Stage* each : query.mapped().stages | std::views::reverse) {
+    const StageId stage_id = each->id();
+    Place& place = places_.at(stage_id);
+    stirred_.insert(stage_id);
+    if (--place.queries > 0) continue;
+    if (each->inputs().empty()) closed.push_back(stage_id);
+    if (const auto named = by_signature_.find(place.signature);
+        named != by_signature_.end() && named->second == stage_id) {
+      by_signature_.erase(named);
+    }
+    scheduler_.cancel(place.job);
+    jobs_.erase(place.job);
+    stirred_.erase(stage_id);
+    held_.erase(stage_id);
+    places_.erase(stage_id);
+  }
+  return closed;
+}
+
+std::vector<FeedId> Dataflow::feeds_of(QueryId id) const {
+  std::vector<FeedId> feeds;
+  for (const Stage* each : queries_.at(id).stages) {
+    if (each->inputs().empty()) feeds.push_back(each->id());
+  }
+  return feeds;
+}
+
+void Dataflow::push(FeedId id, News news, Instant now) {
+  const auto* messages = std::get_if<Messages>(&news);
+  const std::size_t size = messages != nullptr ? messages->wanted.size() : 0;
+  const std::size_t bytes = messages != nullptr ? messages->batch->footprint() : 0;
+  Place& place = places_.at(id);
+  place.fed = place.fed || !std::holds_alternative<Tick>(news);
+  place.stage->inlet().push(
+      std::make_shared<const Chunk>(Chunk{std::move(news), size, bytes, now, ++last_news_}));
+  stirred_.insert(id);
+}
+
+void Dataflow::set_lagging(FeedId id, bool lagging) {
+  visit_from(stage(id), [&](Stage& each) {
+    each.set_lagging(lagging);
+    stirred_.insert(each.id());
+  });
+}
+
+std::vector<QueryId> Dataflow::queries_after(StageId id) const {
+  std::vector<QueryId> found;
+  visit_from(stage(id), [&](const Stage& each) {
+    for (const Stage::Reader& reader : each.readers()) {
+      if (reader.stage == nullptr) found.push_back(reader.query);
+    }
+  });
+  return found;
+}
+
+void Dataflow::start_batches(Instant now) {
+  while (!stirred_.empty()) {
+    const StageId id = stirred_.extract(stirred_.begin()).value();
+    Place& place = places_.at(id);
+    if (const std::optional<Stage::Work> work = place.stage->start(options_.workers)) {
+      place.job = scheduler_.add(work->tasks, work->ready, work->size, now);
+      jobs_.emplace(place.job, id);
+      for (const Stage* input : place.stage->inputs()) stirred_.insert(input->id());
+    } else if (place.stage->inputs().size() > 1 && place.stage->oldest() != nullptr) {
+      held_.insert(id);
+    }
+  }
+}
+
+TaskPtr Dataflow::poll_task(Instant now) {
+  if (tasks_out_ > options_.workers) return nullptr;
+  start_batches(now);
+  const std::optional<JobId> job =
+      jobs_.empty() ? std::nullopt : scheduler_.next(now, tasks_out_ == options_.workers);
+  if (!job) return nullptr;
+  ++tasks_out_;
+  return stage(jobs_.at(*job)).next_task(*job, options_.memory_limit);
+}
+
+void Dataflow::finish(TaskPtr task, Duration took, Instant now) {
+  --tasks_out_;
+  const auto job = jobs_.find(task->job);
+  if (job == jobs_.end()) return;
+  Stage& done = stage(job->second);
+  if (!task->failure.empty()) {
+    for (const QueryId id : queries_after(done.id())) fail(id, task->failure);
+    by_signature_.erase(places_.at(done.id()).signature);
+    scheduler_.cancel(task->job);
+    jobs_.erase(job);
+    return;
+  }
+  scheduler_.finish(task->job, took, done.finish(*task, took), now);
+  check_memory(done);
+  if (done.running()) return;
+
+  jobs_.erase(job);
+  stirred_.insert(done.id());
+  stirred_.merge(held_);
+  for (const Stage::Reader& reader : done.readers()) {
+    if (reader.inlet->front() == nullptr) continue;
+    if (reader.stage != nullptr) {
+      stirred_.insert(reader.stage->id());
+    } else {
+      changed_.insert(reader.query);
+    }
+  }
+}
+
+void Dataflow::check_memory(const Stage& grown) {
+  if (grown.bytes() <= options_.memory_limit / memory_shares) return;
+  for (const QueryId id : queries_after(grown.id())) {
+    std::size_t bytes = 0;
+    // The batches of a scan and a selection are bounded by their queues.
+    for (const Stage* each : queries_.at(id).stages) {
+      const auto& work = each->step().work;
+      if (!std::holds_alternative<Scan>(work) && !std::holds_alternative<Select>(work))
+        bytes += each->bytes();
+    }
+    if (bytes > options_.memory_limit) fail(id, memory_failure(options_.memory_limit));
+  }
+}
+
+void Dataflow::fail(QueryId id, std::string reason) {
+  queries_.at(id).failure = std::move(reason);
+  changed_.insert(id);
+}
+
+ChunkPtr Dataflow::take_results(QueryId id) {
+  Query& query = queries_.at(id);
+  if (query.results.front() == nullptr) return nullptr;
+  if (query.results.full()) stirred_.insert(query.stages.back()->id());
+  return query.results.take(0, SIZE_MAX).chunk;
+}
+
+QueryFigures Dataflow::figures(QueryId id) const {
+  const Query& query = queries_.at(id);
+  QueryFigures figures;
+  for (const Stage* each : query.stages) {
+    figures.tally.add(each->tally());
+    figures.state_bytes += each->bytes();
+    figures.shared_stages += places_.at(each->id()).queries > 1 ? 1 : 0;
+  }
+  figures.tally.subtract(query.inherited);
+  figures.tally.lost += query.results.lost();
+  figures.watermark = query.stages.back()->progress().watermark;
+  for (const Chunk* chunk : {query.results.front(), query.stages.back()->oldest()}) {
+    if (chunk != nullptr && chunk->sequence != 0)
+      figures.behind_since = std::min(figures.behind_since, chunk->arrived);
+  }
+  return figures;
+}
+
+Bytes Dataflow::save(QueryId id) const {
+  Bytes state;
+  CellWriter out(state);
+  for (const Stage* each : queries_.at(id).stages) each->save(out);
+  return state;
+}
+
+void Dataflow::restore(QueryId id, ByteView state) {
+  CellReader in(state);
+  for (Stage* each : queries_.at(id).stages) each->restore(in);
+}
+
+}  // namespace plait::query_layer

@@ -1,0 +1,119 @@
+// The running queries of one broker, as a graph of stages in which equal sub-plans are one. News
+// goes in at the feeds, tasks go out to workers and come back, and results come out of each query.
+// Queues are bounded, so a query whose results are not taken ends up leaving its feeds without
+// room.
+#pragma once
+
+#include "query_layer/runtime/options.hpp"
+#include "query_layer/runtime/stage.hpp"
+
+namespace plait::query_layer {
+
+/// The stage of a scan.
+using FeedId = StageId;
+
+struct QueryFigures {
+  Tally tally;
+  std::size_t state_bytes = 0;
+  /// When the oldest message that it has not finished with arrived.
+  Instant behind_since = never;
+  EventTime watermark = dawn_of_time;
+  /// How many of its stages serve other queries too.
+  std::size_t shared_stages = 0;
+};
+
+/// Calls `visit` with the JSON of each row of a query's results.
+template <class Visit>
+void for_each_result(const Chunk& results, const Visit& visit) {
+  for (const auto& table : std::get<Rows>(results.content).tables) {
+    for (std::size_t row = 0; row < table->size(); ++row)
+      visit(std::get<std::string_view>(table->at(0, row)));
+  }
+}
+
+class Dataflow {
+ public:
+  explicit Dataflow(const RuntimeOptions& options)
+      : options_(options), scheduler_(options.workers) {}
+  ~Dataflow();
+  Dataflow(const Dataflow&) = delete;
+  Dataflow& operator=(const Dataflow&) = delete;
+
+  /// Only queries of one `owner` share stages.
+  QueryId add(const StepPtr& plan, const TimeOptions& time, std::string_view owner, WallTime now);
+  /// Returns the feeds that no query reads any longer.
+  std::vector<FeedId> remove(QueryId id);
+
+  [[nodiscard]] std::vector<FeedId> feeds_of(QueryId id) const;
+  [[nodiscard]] const Scan& scan_of(FeedId id) const {
+    return std::get<Scan>(stage(id).step().work);
+  }
+  [[nodiscard]] bool has_room(FeedId id) const { return !stage(id).inlet().full(); }
+  void push(FeedId id, News news, Instant now);
+  /// It has read all that it was given, and something after it waits for time to pass.
+  [[nodiscard]] bool wants_ticks(FeedId id) const {
+    return stage(id).oldest() == nullptr && stage(id).waiting();
+  }
+  /// See Stage::set_lagging.
+  void set_lagging(FeedId id, bool lagging);
+  [[nodiscard]] std::vector<QueryId> queries_after(StageId id) const;
+
+  /// Null if there is none, or no worker for it.
+  TaskPtr poll_task(Instant now);
+  void finish(TaskPtr task, Duration took, Instant now);
+
+  /// The queries that have gained results, or have failed, since the last call.
+  std::set<QueryId> take_changed() { return std::exchange(changed_, {}); }
+  /// The next chunk of rows, whose one column is JSON text. Null if there is none.
+  ChunkPtr take_results(QueryId id);
+  /// Empty unless it has stopped, after which it should be removed.
+  [[nodiscard]] const std::string& failure(QueryId id) const { return queries_.at(id).failure; }
+  [[nodiscard]] QueryFigures figures(QueryId id) const;
+
+  /// The state of each partition of each stage, for a query with no work in progress.
+  [[nodiscard]] Bytes save(QueryId id) const;
+  /// For a query of the same statement that has just been added and shares nothing.
+  void restore(QueryId id, ByteView state);
+
+ private:
+  struct Place {
+    std::unique_ptr<Stage> stage;
+    std::string signature;
+    std::size_t queries = 0;
+    JobId job{};
+    bool fed = false;
+  };
+  struct Query {
+    /// Each once, and after its inputs.
+    std::vector<Stage*> stages;
+    Inlet results;
+    /// What shared stages had counted before it.
+    Tally inherited;
+    std::string failure;
+  };
+
+  [[nodiscard]] Stage& stage(StageId id) const { return *places_.at(id).stage; }
+  Stage& build(const StepPtr& step, const TimeOptions& time, std::string_view owner, WallTime now,
+               Query& query);
+  void start_batches(Instant now);
+  void check_memory(const Stage& grown);
+  void fail(QueryId id, std::string reason);
+
+  RuntimeOptions options_;
+  Scheduler scheduler_;
+  std::map<StageId, Place> places_;
+  std::map<std::string, StageId, std::less<>> by_signature_;
+  std::map<QueryId, Query> queries_;
+  std::map<JobId, StageId> jobs_;
+  std::uint64_t last_id_ = 0;
+  std::uint64_t last_news_ = 0;
+  std::size_t tasks_out_ = 0;
+
+  /// These may be able to start a batch.
+  std::set<StageId> stirred_;
+  /// Joins that wait for the stages before one of their inputs.
+  std::set<StageId> held_;
+  std::set<QueryId> changed_;
+};
+
+}  // namespace plait::query_layer

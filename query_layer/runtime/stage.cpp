@@ -1,0 +1,193 @@
+#include "query_layer/runtime/stage.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+constexpr Duration slice_time = 500us;
+constexpr std::size_t max_quantum = 4096;
+constexpr std::size_t max_slices = 16;
+
+const Chunk* older(const Chunk* a, const Chunk* b) {
+  return a == nullptr || (b != nullptr && b->sequence < a->sequence) ? b : a;
+}
+
+}  // namespace
+
+Stage::Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time)
+    : id_(id),
+      step_(std::move(step)),
+      inputs_(std::move(inputs)),
+      inlets_(std::max<std::size_t>(inputs_.size(), 1)),
+      operators_(make_operators(*step_, time)) {
+  for (std::size_t side = 0; side < inputs_.size(); ++side)
+    inputs_[side]->add_reader({&inlets_[side], this});
+}
+
+Stage::~Stage() {
+  for (std::size_t side = 0; side < inputs_.size(); ++side)
+    inputs_[side]->remove_reader(inlets_[side]);
+}
+
+void Stage::add_reader(Reader reader) {
+  readers_.push_back(reader);
+  if (progress_ != Progress())
+    reader.inlet->push(std::make_shared<const Chunk>(Chunk{Rows{{}, progress_}}));
+}
+
+void Stage::remove_reader(const Inlet& inlet) {
+  std::erase_if(readers_, [&](const Reader& reader) { return reader.inlet == &inlet; });
+}
+
+bool Stage::blocked() const {
+  const auto is_full = [](const Reader& reader) { return reader.inlet->full(); };
+  return lagging_ ? std::ranges::all_of(readers_, is_full) : std::ranges::any_of(readers_, is_full);
+}
+
+/// A join takes its inputs in the order in which they reached the broker, the right one first.
+std::optional<std::size_t> Stage::next_side() const {
+  if (inlets_.size() == 1)
+    return inlets_[0].front() != nullptr ? std::optional<std::size_t>(0) : std::nullopt;
+  const Chunk* left = older(inlets_[0].front(), inputs_[0]->oldest());
+  const Chunk* right = older(inlets_[1].front(), inputs_[1]->oldest());
+  const std::size_t side = older(right, left) == right && right != nullptr ? 1 : 0;
+  return inlets_[side].front() != nullptr ? std::optional(side) : std::nullopt;
+}
+
+Stage::Slice Stage::cut_slice() {
+  const bool whole = takes_whole_chunks(*step_);
+  Slice slice;
+  while (slice.rows < quantum_) {
+    const std::optional<std::size_t> side = next_side();
+    if (!side) break;
+    const Piece& piece = slice.pieces.emplace_back(
+        inlets_[*side].take(*side, whole ? SIZE_MAX : quantum_ - slice.rows));
+    slice.rows += std::max<std::size_t>(piece.end - piece.begin, 1);
+  }
+  return slice;
+}
+
+std::optional<Stage::Work> Stage::start(std::size_t workers) {
+  if (batch_ || !next_side() || blocked()) return std::nullopt;
+  std::vector<Slice> slices;
+  std::size_t rows = 0;
+  while (slices.size() < max_slices && next_side()) {
+    rows += slices.emplace_back(cut_slice()).rows;
+  }
+  const std::size_t strands = slices.size() > 1 ? std::min(workers, operators_.size()) : 1;
+  const Chunk& first = *slices.front().pieces.front().chunk;
+  Work work{slices.size() * strands, strands, time_per_row_};
+  if (work.size) *work.size *= static_cast<std::int64_t>(rows);
+  Chunk results{Rows(), 0, 0, first.arrived, first.sequence};
+  batch_ = {std::move(slices), std::vector<Strand>(strands), work.tasks, std::move(results)};
+  return work;
+}
+
+std::span<OperatorPtr> Stage::operators_of(std::size_t strand) {
+  const auto start = [&](std::size_t of) {
+    return of * operators_.size() / batch_.value().strands.size();
+  };
+  return std::span(operators_).subspan(start(strand), start(strand + 1) - start(strand));
+}
+
+TaskPtr Stage::next_task(JobId job, std::size_t memory_limit) {
+  Batch& batch = batch_.value();
+  const auto strand = std::ranges::min_element(batch.strands, {}, [](const Strand& each) {
+    return each.running ? SIZE_MAX : each.next_slice;
+  });
+  const auto index = static_cast<std::size_t>(strand - batch.strands.begin());
+  Slice& slice = batch.slices[strand->next_slice++];
+  strand->running = true;
+  std::vector<OperatorPtr> operators;
+  std::ranges::move(operators_of(index), std::back_inserter(operators));
+  std::vector<Piece> pieces = batch.strands.size() == 1 ? std::move(slice.pieces) : slice.pieces;
+  return std::make_unique<Task>(
+      Task{step_, std::move(operators), std::move(pieces), slice.rows, memory_limit, job, index});
+}
+
+bool Stage::finish(Task& task, Duration took) {
+  Batch& batch = batch_.value();
+  std::ranges::move(task.operators, operators_of(task.strand).begin());
+  learn(task.rows, took * batch.strands.size());
+  tally_.add(task.results->tally());
+  if (task.results->size() > 0) {
+    batch.results.size += task.results->size();
+    batch.results.bytes += task.results->bytes();
+    std::get<Rows>(batch.results.content).tables.push_back(std::move(task.results));
+  }
+  Strand& strand = batch.strands[task.strand];
+  strand.running = false;
+  const bool more = strand.next_slice < batch.slices.size();
+  if (--batch.unfinished == 0) end_batch();
+  return more;
+}
+
+void Stage::learn(std::size_t rows, Duration took) {
+  time_per_row_ = took / rows;
+  if (took > 2 * slice_time) {
+    quantum_ = std::clamp<std::size_t>(rows * slice_time / took, 1, quantum_);
+  } else if (rows >= quantum_ && took < slice_time / 2) {
+    quantum_ = std::min(2 * quantum_, max_quantum);
+  }
+}
+
+void Stage::take_stock() {
+  progress_ = operators_.front()->progress();
+  waiting_ = std::ranges::any_of(operators_, &Operator::waiting);
+  bytes_ = 0;
+  for (const OperatorPtr& each : operators_) bytes_ += each->bytes();
+}
+
+void Stage::end_batch() {
+  Chunk results = std::move(batch_.value().results);
+  batch_.reset();
+  const Progress before = progress_;
+  take_stock();
+  if (results.size == 0 && progress_ == before) return;
+  std::get<Rows>(results.content).progress = progress_;
+  const auto chunk = std::make_shared<const Chunk>(std::move(results));
+  for (const Reader& reader : readers_) {
+    if (lagging_ && reader.inlet->full()) {
+      reader.inlet->skip(*chunk);
+    } else {
+      reader.inlet->push(chunk);
+    }
+  }
+}
+
+const Chunk* Stage::oldest() const {
+  const Chunk* found = batch_ ? &batch_->results : nullptr;
+  for (const Inlet& inlet : inlets_) found = older(found, inlet.front());
+  for (const Stage* input : inputs_) found = older(found, input->oldest());
+  return found;
+}
+
+bool Stage::waiting() const {
+  return waiting_ || std::ranges::any_of(readers_, [](const Reader& reader) {
+           return reader.stage != nullptr && reader.stage->waiting();
+         });
+}
+
+Tally Stage::tally() const {
+  Tally tally = tally_;
+  for (const Inlet& inlet : inlets_) tally.lost += inlet.lost();
+  return tally;
+}
+
+void Stage::save(CellWriter& out) const {
+  for (const OperatorPtr& each : operators_) {
+    Bytes state;
+    CellWriter writer(state);
+    each->save(writer);
+    out.text(state);
+  }
+}
+
+void Stage::restore(CellReader& in) {
+  for (const OperatorPtr& each : operators_) {
+    CellReader reader(in.text());
+    each->restore(reader);
+  }
+  take_stock();
+}
+
+}  // namespace plait::query_layer

@@ -1,0 +1,33 @@
+#include "query_layer/runtime/task.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/limits.hpp"
+
+namespace plait::query_layer {
+
+void Task::run() {
+  results = std::make_shared<Table>(step->width, memory_limit);
+  // Other steps may give far fewer rows than they take.
+  if (std::holds_alternative<Scan>(step->work) || std::holds_alternative<Select>(step->work))
+    results->reserve(rows);
+  try {
+    for (const OperatorPtr& each : operators) {
+      for (const Piece& piece : pieces) each->take(piece, *results);
+    }
+  } catch (const OutOfMemory&) {
+    failure = memory_failure(memory_limit);
+  } catch (const std::bad_alloc&) {
+    failure = "the broker ran out of memory";
+  }
+  // The last hold on a large input is best let go here, and not on the node's thread.
+  pieces.clear();
+}
+
+std::string memory_failure(std::size_t limit) {
+  const bool whole = limit % MiB == 0;
+  return fmt::format("it passed its memory limit of {} {}; shorter windows or fewer keys need less",
+                     limit / (whole ? MiB : KiB), whole ? "MiB" : "KiB");
+}
+
+}  // namespace plait::query_layer

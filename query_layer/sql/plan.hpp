@@ -1,0 +1,170 @@
+// A bound query: a tree of steps with numbered columns. It never changes, so threads may share it.
+//
+// The steps that hold state are keyed. Each reads from a Select that gives its rows their keys and
+// times, and writes to a Select that puts the rows of its partitions into one order.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "protocol/expression/filter.hpp"
+#include "protocol/expression/term.hpp"
+
+namespace plait::query_layer {
+
+using protocol::EventTime;
+using protocol::Micros;
+using protocol::Term;
+using Column = std::uint32_t;
+using FilterPtr = std::shared_ptr<const protocol::Filter>;
+
+/// Reads messages. Column 0 is the event time in microseconds, and the fields follow.
+struct Scan {
+  std::string pattern;
+  /// Where the statement names it.
+  std::size_t offset = 0;
+  /// An empty path is the whole message, as an object.
+  std::vector<protocol::Field> fields{};
+  FilterPtr filter{};
+  /// Gives the event time. Null if no step needs one.
+  FilterPtr clock{};
+  /// It starts with the retained messages.
+  bool retained = false;
+};
+
+struct SortKey {
+  Term term;
+  bool descending;
+  bool nulls_first;
+};
+
+struct OutputColumn {
+  Column column;
+  /// For one that is spread: what goes before a member's name if that is taken.
+  std::string name;
+  /// It holds an object, whose members become the result's.
+  bool spread = false;
+};
+
+/// Filters rows, computes columns, and keeps the first rows of each window.
+struct Select {
+  std::optional<Term> condition{};
+  std::vector<Term> columns{};
+  std::vector<SortKey> order{};
+  std::optional<std::size_t> limit{};
+
+  std::vector<Term> keys{};
+  /// Keys are as equal as `=` finds them, so text may be a number, and NULL is no key.
+  bool keys_join = false;
+  /// The input's column that has the time for the next step, in microseconds.
+  std::optional<Column> time{};
+
+  /// If there are any, the one column that comes out is the JSON of these.
+  std::vector<OutputColumn> output{};
+};
+
+/// What an input's watermark says of one of its times: no row to come has a time that is more than
+/// `delay` behind it, and every time is a multiple of `grid`.
+struct Timing {
+  Micros delay{};
+  Micros grid{1};
+};
+
+enum class WindowKind : std::uint8_t { fixed, session };
+
+enum class Aggregation : std::uint8_t {
+  count,
+  count_distinct,
+  sum,
+  average,
+  least,
+  greatest,
+  deviation,
+  population_deviation,
+  variance,
+  population_variance,
+  first,
+  last,
+  percentile,
+};
+
+struct AggregateCall {
+  Aggregation function;
+  Column argument;
+  double fraction = 0;
+};
+
+/// Its columns are the four below, the keys, and then the calls.
+struct Aggregate {
+  enum : Column { start_micros, end_micros, start_text, end_text, first_key };
+
+  WindowKind window = WindowKind::fixed;
+  /// For sessions, both are the gap.
+  Micros slide{};
+  Micros size{};
+  Timing timing{};
+  std::size_t keys = 0;
+  std::vector<AggregateCall> calls{};
+};
+
+struct Join {
+  enum class Kind : std::uint8_t { interval, latest_by_time, latest_by_arrival };
+  struct Source {
+    /// 0 for the left, 1 for the right.
+    std::size_t side;
+    Column column;
+    auto operator<=>(const Source&) const = default;
+  };
+
+  Kind kind = Kind::interval;
+  bool outer = false;
+  /// The right time, less the left, lies between these or on them.
+  Micros lower{};
+  Micros upper{};
+  std::array<Timing, 2> timing{};
+  std::vector<Source> columns{};
+  /// Over the join's own columns.
+  std::optional<Term> condition{};
+};
+
+/// Its columns are those of the calls, and then those of the input.
+struct Lag {
+  struct Call {
+    Column argument;
+    std::size_t distance;
+    Column fallback;
+  };
+
+  /// Without it, rows count in the order of their arrival.
+  std::optional<Timing> timing{};
+  std::vector<Call> calls{};
+};
+
+struct Step;
+using StepPtr = std::shared_ptr<const Step>;
+
+struct Step {
+  std::variant<Scan, Select, Aggregate, Join, Lag> work;
+  std::vector<StepPtr> inputs;
+  std::size_t width;
+  /// Its rows may be spread over partitions by their keys.
+  bool partitioned;
+  /// Steps with equal signatures and equal inputs give equal rows.
+  std::string signature;
+  /// For people.
+  std::string description;
+};
+
+/// Throws ExpressionError, also if the state would grow without bound.
+StepPtr plan_query(std::string_view sql);
+
+/// A line for each step, with its inputs indented below it.
+std::vector<std::string> describe_plan(const Step& plan);
+
+/// From left to right.
+std::vector<const Scan*> scans_of(const Step& plan);
+
+/// Throws ExpressionError if the query would read what it publishes on `into`.
+void refuse_feedback(const Step& plan, std::string_view sql, std::string_view into);
+
+}  // namespace plait::query_layer

@@ -1,0 +1,200 @@
+// Binds a statement clause by clause, in the order in which SQL applies them.
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "protocol/expression/parser.hpp"
+#include "protocol/text.hpp"
+#include "protocol/topic.hpp"
+#include "query_layer/sql/grouping.hpp"
+#include "query_layer/sql/select_relation.hpp"
+#include "query_layer/sql/spelling.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+constexpr std::string_view statement_kind = "query";
+/// A name of a column that is used again is replaced by a copy of its expression.
+constexpr std::size_t max_copied_nodes = 100'000;
+
+template <class Test>
+const Syntax* find_node(std::span<Syntax* const> expressions, Test test) {
+  const Syntax* found = nullptr;
+  for (const Syntax* expression : expressions) {
+    walk(*expression, [&](const Syntax& node) {
+      if (found == nullptr && test(node)) found = &node;
+      return found != nullptr || node.calls(protocol::over_call);
+    });
+  }
+  return found;
+}
+
+class Planner {
+ public:
+  explicit Planner(const protocol::SourceText& source) : source_(source) {}
+
+  std::unique_ptr<SelectRelation> select(Statement& statement) {
+    RelationPtr input = from(statement);
+    std::vector<std::string> order_shown;
+    for (const SortItem& item : statement.order) order_shown.push_back(spell(item.expression));
+    const std::vector<Syntax*> expressions = resolve_names(statement, *input);
+
+    const bool grouped = std::ranges::any_of(statement.groups, is_window);
+    if (grouped) {
+      input = make_grouping(std::move(input), std::exchange(statement.where, {}),
+                            std::move(statement.groups), expressions);
+    } else {
+      refuse_unbounded_groups(statement, expressions);
+      if (find_node(expressions, [](const Syntax& node) {
+            return node.calls(protocol::over_call);
+          }) != nullptr) {
+        input = make_lag(std::move(input), std::exchange(statement.where, {}), expressions);
+      }
+    }
+    if ((statement.limit || !statement.order.empty()) && !input->windowed()) {
+      fail(statement.order_offset,
+           "a stream never ends, so ORDER BY and LIMIT work within each window; add GROUP BY with "
+           "TUMBLE or HOP");
+    }
+
+    Projection rows(std::move(input));
+    if (auto& condition = grouped ? statement.having : statement.where)
+      rows.filter(std::move(*condition));
+    for (std::size_t at = 0; at < statement.order.size(); ++at)
+      rows.add_order(statement.order[at], order_shown[at]);
+    rows.set_limit(statement.limit);
+    return std::make_unique<SelectRelation>(std::move(rows), std::move(statement.items),
+                                            statement.limit.has_value());
+  }
+
+ private:
+  RelationPtr from(Statement& statement) {
+    if (statement.from.as_of)
+      fail(statement.from.offset, "FOR SYSTEM_TIME belongs to the right side of a join");
+    RelationPtr relation = table(statement.from);
+    for (JoinClause& clause : statement.joins)
+      relation = make_join(std::move(relation), table(clause.table), clause);
+    return relation;
+  }
+
+  RelationPtr table(TableReference& reference) {
+    RelationPtr relation =
+        reference.subquery ? select(*reference.subquery) : make_topic(source_, reference);
+    relation->set_alias(reference.alias);
+    return relation;
+  }
+
+  /// Returns the expressions that come after any grouping.
+  std::vector<Syntax*> resolve_names(Statement& statement, const Relation& input) {
+    std::vector<Syntax*> late;
+    for (SortItem& item : statement.order) late.push_back(&item.expression);
+    for (Syntax* expression : late) {
+      if (!use_position(*expression, statement.items)) use_aliases(*expression, statement.items);
+    }
+    if (statement.having) use_aliases(*late.emplace_back(&*statement.having), statement.items);
+    for (Syntax& group : statement.groups) {
+      if (!use_position(group, statement.items) && !is_window(group))
+        use_aliases(group, statement.items);
+    }
+    for (SelectItem& item : statement.items) {
+      if (!item.star) late.push_back(&item.expression);
+    }
+
+    std::vector<Syntax*> all = late;
+    for (Syntax& group : statement.groups) all.push_back(&group);
+    if (std::ranges::any_of(statement.groups, is_window)) {
+      for (Syntax* expression : all) mark_window_bounds(*expression);
+    }
+    if (statement.where) all.push_back(&*statement.where);
+    for (Syntax* expression : all)
+      for_each_field(*expression, [&](Syntax& field) { input.qualify(field); });
+    return late;
+  }
+
+  /// As in ORDER BY 2.
+  bool use_position(Syntax& expression, const std::vector<SelectItem>& items) {
+    const auto* position = std::get_if<protocol::Integer>(&expression.constant);
+    if (position == nullptr) return false;
+    if (*position < 1 || *position > items.size() ||
+        items[static_cast<std::size_t>(*position - 1)].star) {
+      fail(expression.offset, "the SELECT list has no such column");
+    }
+    copy(items[static_cast<std::size_t>(*position - 1)].expression, expression);
+    return true;
+  }
+
+  void use_aliases(Syntax& expression, const std::vector<SelectItem>& items) {
+    walk(expression, [&](Syntax& node) {
+      if (node.field.path.size() != 1) return is_aggregate(node);
+      const auto item = std::ranges::find(items, head_of(node), &SelectItem::name);
+      if (item != items.end() && !item->star) copy(item->expression, node);
+      return true;
+    });
+  }
+
+  void copy(const Syntax& from, Syntax& to) {
+    walk(from, [&](const Syntax& /*node*/) {
+      if (++copied_ > max_copied_nodes)
+        fail(to.offset, "long columns are named too often; use a subquery");
+      return false;
+    });
+    to.replace_by(from);
+  }
+
+  void refuse_unbounded_groups(const Statement& statement,
+                               std::span<Syntax* const> expressions) const {
+    const Syntax* culprit =
+        statement.groups.empty() ? find_node(expressions, is_aggregate) : statement.groups.data();
+    if (culprit != nullptr) {
+      fail(culprit->offset,
+           "without a window this would grow for ever and never give a result; "
+           "group by one, like TUMBLE(ts, INTERVAL '10' SECOND)");
+    }
+    if (statement.having) fail(statement.having->offset, "HAVING needs GROUP BY; write WHERE");
+  }
+
+  [[noreturn]] void fail(std::size_t offset, std::string_view cause) const {
+    throw protocol::ExpressionError(source_, offset, cause);
+  }
+
+  protocol::SourceText source_;
+  std::size_t copied_ = 0;
+};
+
+}  // namespace
+
+StepPtr plan_query(std::string_view sql) {
+  const protocol::SourceText source{statement_kind, sql};
+  if (!protocol::is_utf8(sql)) throw protocol::InputError("a query has to be UTF-8");
+  Statement statement = parse_statement(source);
+  const std::unique_ptr<SelectRelation> top = Planner(source).select(statement);
+  top->make_output();
+  return top->finish();
+}
+
+std::vector<std::string> describe_plan(const Step& plan) {
+  std::vector<std::string> lines{plan.description};
+  for (const StepPtr& input : plan.inputs) {
+    for (const std::string& line : describe_plan(*input)) lines.push_back("  " + line);
+  }
+  return lines;
+}
+
+std::vector<const Scan*> scans_of(const Step& plan) {
+  if (const auto* scan = std::get_if<Scan>(&plan.work)) return {scan};
+  std::vector<const Scan*> scans;
+  for (const StepPtr& input : plan.inputs)
+    std::ranges::copy(scans_of(*input), std::back_inserter(scans));
+  return scans;
+}
+
+void refuse_feedback(const Step& plan, std::string_view sql, std::string_view into) {
+  for (const Scan* scan : scans_of(plan)) {
+    if (!protocol::matches(scan->pattern, into)) continue;
+    throw protocol::ExpressionError(
+        {statement_kind, sql}, scan->offset,
+        fmt::format("the results on {} would feed back into this", protocol::quote(into)));
+  }
+}
+
+}  // namespace plait::query_layer

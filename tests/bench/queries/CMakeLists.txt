@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(query_bench ${sources})
+target_link_libraries(query_bench PRIVATE Plait::lab Boost::json Boost::program_options SQLite::SQLite3)
+target_include_directories(query_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
+target_compile_definitions(query_bench PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")
+add_dependencies(query_bench plait)
+add_test(NAME nexmark_rows COMMAND query_bench nexmark --events 10000)

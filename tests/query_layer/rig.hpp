@@ -1,0 +1,120 @@
+// A dataflow with its workers played by the test: tasks end in a random order, and claim to have
+// taken random times, so that batches are sliced in ever new ways.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include "protocol/random.hpp"
+#include "query_layer/runtime/dataflow.hpp"
+#include "sql_reference.hpp"
+
+namespace plait::query_layer {
+
+using testing::JsonLines;
+
+inline constexpr WallTime test_wall{std::chrono::sys_days(std::chrono::year(2026) / 1 / 1)};
+
+class Rig {
+ public:
+  explicit Rig(RuntimeOptions options = {}, std::uint64_t seed = 1)
+      : dataflow(options), random_(seed) {}
+
+  QueryId add(std::string_view sql, TimeOptions time = {0s, 1s}, std::string_view owner = {}) {
+    const QueryId id = dataflow.add(plan_query(sql), time, owner, test_wall);
+    for (const FeedId feed : dataflow.feeds_of(id)) feeds_.insert(feed);
+    return id;
+  }
+  void remove(QueryId id) {
+    for (const FeedId feed : dataflow.remove(id)) feeds_.erase(feed);
+  }
+
+  /// To the feeds of that pattern, or to all.
+  void push(const News& news, std::string_view pattern = {}) {
+    for (const FeedId feed : feeds_) {
+      if (pattern.empty() || dataflow.scan_of(feed).pattern == pattern)
+        dataflow.push(feed, news, now);
+    }
+  }
+  void publish(std::string_view topic, std::span<const std::string> payloads,
+               std::uint64_t origin = 1) {
+    Bytes records;
+    for (const std::string& payload : payloads)
+      protocol::append_record(records, {.topic = topic, .payload = payload});
+    const protocol::Selection all(protocol::run_between(0, payloads.size()));
+    const wire::Provenance provenance({}, 0, {}, {}, 0, test_wall.time_since_epoch().count());
+    push(Messages{{BrokerId{origin}},
+                  std::make_shared<const protocol::Batch>(provenance, all, records),
+                  all},
+         topic);
+  }
+  void send(std::string_view topic, const JsonLines& payloads, std::uint64_t origin = 1) {
+    publish(topic, payloads, origin);
+    work();
+  }
+  /// In ticks of a tenth of a second, for the feeds that want them.
+  void pass(Duration time, Tick tick = {100ms}) {
+    for (const Instant end = now + time; now < end; work()) {
+      now += tick.length;
+      for (const FeedId feed : feeds_) {
+        if (dataflow.wants_ticks(feed)) dataflow.push(feed, tick, now);
+      }
+    }
+  }
+
+  /// Until nothing is left, or `tasks` have ended.
+  void work(std::size_t tasks = SIZE_MAX) {
+    for (; tasks > 0; --tasks) {
+      while (TaskPtr task = dataflow.poll_task(now)) out_.push_back(std::move(task));
+      if (out_.empty()) return;
+      std::swap(out_[random_.below(out_.size())], out_.back());
+      out_.back()->run();
+      dataflow.finish(std::move(out_.back()), random_.chance(0.3) ? 5ms : 10us, now);
+      out_.pop_back();
+      for (const QueryId id : dataflow.take_changed()) collect(id);
+    }
+  }
+
+  /// Since the last call.
+  JsonLines take(QueryId id) {
+    collect(id);
+    return std::exchange(results_[id], {});
+  }
+  [[nodiscard]] Tally tally(QueryId id) const { return dataflow.figures(id).tally; }
+  [[nodiscard]] std::size_t feeds() const { return feeds_.size(); }
+
+  Dataflow dataflow;
+  Instant now{1h};
+  /// Its results are not taken.
+  QueryId stuck{};
+
+ private:
+  void collect(QueryId id) {
+    if (id == stuck) return;
+    while (const ChunkPtr chunk = dataflow.take_results(id)) {
+      for_each_result(*chunk, [&](std::string_view json) { results_[id].emplace_back(json); });
+    }
+  }
+
+  protocol::Random random_;
+  std::set<FeedId> feeds_;
+  std::vector<TaskPtr> out_;
+  std::map<QueryId, JsonLines> results_;
+};
+
+/// Events at these seconds.
+inline JsonLines events_at(std::initializer_list<double> times) {
+  JsonLines events;
+  for (const double time : times) events.push_back(fmt::format(R"({{"ts":{},"k":1}})", time));
+  return events;
+}
+
+}  // namespace plait::query_layer
+
+template <>
+struct doctest::StringMaker<std::vector<std::string>> {
+  static String convert(const std::vector<std::string>& lines) {
+    std::string text;
+    for (const std::string& line : lines) text += '\n' + line;
+    return text.c_str();
+  }
+};

@@ -1,0 +1,105 @@
+// Queries through the command line and the SDK, on real brokers and over files.
+#include <atomic>
+#include <fstream>
+
+#include "commands.hpp"
+#include "lab/feed.hpp"
+#include "overlay_queries.hpp"
+
+namespace plait::test::commands {
+namespace {
+
+const std::string by_minute =
+    "SELECT k, SUM(v) AS s FROM \"t/#\" GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE), k";
+
+lab::Outcome run_over(const std::string& name, std::string_view content, Words more = {}) {
+  const lab::TempDir folder;
+  std::ofstream(folder.path() / name) << content;
+  more.insert(more.begin(), {"query", "run", by_minute, "--file", folder.path() / name});
+  return lab::run(plait_command(std::move(more)));
+}
+
+}  // namespace
+
+TEST_CASE("windowed queries across three brokers give SQLite's rows") {
+  Overlay overlay(chain(), "[queries]\nworkers = 2");
+  for (const auto& [statement, ours, theirs] :
+       testing::compare_across(overlay, lab::generate_flights(4000, 1), "dest", 30'000)) {
+    CAPTURE(statement);
+    CHECK(theirs.size() > 3);
+    CHECK(ours == theirs);
+  }
+}
+
+TEST_CASE("the query commands create, list, explain, run and drop") {
+  const LoneBroker broker;
+  output_of(command_at(
+      broker, {"query", "create", "sums", by_minute, "--into", "out", "--lateness", "0s"}));
+  SubCommand published(broker, {"sub", "out", "--count", "1"});
+  SubCommand live(broker, {"query", "run", by_minute, "--count", "2"});
+  output_of(command_at(broker, {"pub", "t/x"}, R"({"ts":1,"k":"a","v":2}
+{"ts":2,"k":"a","v":3}
+{"ts":70,"k":"a","v":1}
+{"ts":3,"k":"a","v":9}
+{"ts":200}
+)"));
+  CHECK(published.final_output() == "{\"k\":\"a\",\"s\":5}\n");
+  CHECK(live.final_output() == "{\"k\":\"a\",\"s\":5}\n{\"k\":\"a\",\"s\":1}\n");
+  CHECK(live.errors().c_str() == doctest::Contains("rows left out: 1 late"));
+
+  const boost::json::value listed =
+      boost::json::parse(output_of(command_at(broker, {"query", "list", "--json"})));
+  CHECK(listed.at(0).at("name") == "sums");
+  CHECK(listed.at(0).at("brokers").at(0) == "solo");
+  CHECK(output_of(command_at(broker, {"query", "list"})).c_str() ==
+        doctest::Contains("sums  running  solo"));
+  CHECK(output_of(command_at(broker, {"query", "explain", "sums"})) ==
+        output_of(plait_command({"query", "explain", by_minute})));
+  output_of(command_at(broker, {"query", "drop", "sums"}));
+  CHECK(output_of(command_at(broker, {"query", "list", "--json"})) == "[]\n");
+  check_fails(command_at(broker, {"query", "drop", "sums"}), 2, "no query called \"sums\"");
+  check_fails(command_at(broker, {"query", "lst"}), 2, "did you mean \"list\"");
+}
+
+TEST_CASE("a bad statement is shown with a caret, and needs no broker") {
+  const lab::Outcome outcome =
+      lab::run(plait_command({"query", "run", "SELECT a,\n\t'é' || UPER(b)\nFROM t"}));
+  CHECK(outcome.status == 2);
+  CHECK(outcome.errors.c_str() == doctest::Contains("line 2, column 9"));
+  CHECK(outcome.errors.ends_with("\n   'é' || UPER(b)\n          ^\n"));
+}
+
+TEST_CASE("a query over a file takes JSON Lines and tables, and says what it left out") {
+  const std::string sum = "{\"k\":\"a\",\"s\":4}\n";
+  const lab::Outcome lines = run_over("in.jsonl",
+                                      "\xEF\xBB\xBF{\"ts\":1,\"k\":\"a\",\"v\":1.5}\r\n\r\n{"
+                                      "broken\r\n{\"ts\":2,\"k\":\"a\",\"v\":2.5}");
+  CHECK(lines.status == 0);
+  CHECK(lines.output == sum);
+  CHECK(lines.errors.starts_with("rows left out: 1 unreadable"));
+  CHECK(run_over("in.CSV",
+                 "Sums\n\nts;k;v\n2025-01-01 00:00:01;a;1,5\n;;\n2025-01-01 00:00:02;a;2,5\n")
+            .output == sum);
+
+  const lab::Outcome timeless = run_over("in.csv", "when,k,v\n1,a,1\n");
+  CHECK(timeless.status == 2);
+  CHECK(timeless.errors.c_str() == doctest::Contains("time in ts; the first is {\"when\":1"));
+}
+
+TEST_CASE("the SDK runs a query with a callback, and reports a bad one") {
+  const LoneBroker broker;
+  Client client(broker.address());
+  std::atomic<bool> doubled = false;
+  const Subscription results =
+      client.run_query("SELECT v * 2 AS v FROM t", {},
+                       [&](const Message& row) { doubled = row.payload() == R"({"v":42})"; });
+  REQUIRE(results.wait_confirmed(lab::patience));
+  client.publish("t", "", {{"v", 21}});
+  CHECK(lab::eventually([&] { return doubled.load(); }));
+  CHECK(client.explain_statement("SELECT v FROM t").c_str() == doctest::Contains("select v"));
+  CHECK_THROWS_AS(client.create_query("q", "SELECT", "out"), BadInput);
+  CHECK_THROWS_WITH_AS(std::ignore = client.run_query("SELECT v").wait_confirmed(lab::patience),
+                       doctest::Contains("expected \"FROM\""), Refused);
+}
+
+}  // namespace plait::test::commands
