@@ -1,4 +1,4 @@
-plait_layer(broker USES config routing PUBLIC Threads::Threads Boost::json PRIVATE OpenSSL::SSL)
+plait_layer(broker USES config routing PUBLIC Threads::Threads Boost::json PRIVATE OpenSSL::SSL SQLite::SQLite3)
 target_compile_definitions(plait_broker PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 
 # Asio slows down whatever it is compiled together with.
@@ -8,8 +8,9 @@ file(GLOB core CONFIGURE_DEPENDS *.cpp access/*.cpp clients/*.cpp retained/*.cpp
 file(GLOB_RECURSE mqtt CONFIGURE_DEPENDS mqtt/*.cpp)
 file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp mqtt/notices.cpp)
 file(GLOB queries CONFIGURE_DEPENDS queries/*.cpp)
+file(GLOB history CONFIGURE_DEPENDS history/*.cpp store/*.cpp)
 file(GLOB security CONFIGURE_DEPENDS security/*.cpp)
 set_target_properties(plait_broker PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(group shell http core mqtt admin queries security)
+foreach(group shell http core mqtt admin queries history security)
   set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
 endforeach()

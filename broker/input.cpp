@@ -1,6 +1,7 @@
 #include "broker/input.hpp"
 
 #include "broker/admin/requests.hpp"
+#include "broker/history/names.hpp"
 #include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
 
@@ -33,6 +34,8 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
   } else if (const wire::AlertT* alert = routed.note.AsAlert()) {
     layers.router.handle_alert(routed.path.front(), alert->peer,
                                protocol::from_micros(alert->latency_us), now);
+  } else if (routed.note.AsFetch() != nullptr) {
+    layers.courier.handle_fetch(routed);
   } else if (!layers.queries.handle_note(routed, now)) {
     layers.confirmations.handle_note(routed);
   }
@@ -41,6 +44,10 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
 /// Returns false unless it is of a kind that waits in a link's queue, and so may come in fragments.
 bool take_queued_frame(Layers& layers, const overlay::Link& link, protocol::Frame& frame,
                        Instant now) {
+  if (wire::PageT* page = frame.content.AsPage()) {
+    layers.courier.handle_page(*page, frame.body, now);
+    return true;
+  }
   if (frame.content.type != wire::Content::Data) {
     return layers.retained_exchange.handle_frame(link, frame, now);
   }
@@ -81,14 +88,18 @@ void take_publish(Layers& layers, Session& session, const protocol::Frame& frame
   // Without an acknowledgement, the client takes the batch to its next broker.
   if (layers.stop_at != never) return;
   const wire::PublishT& header = *frame.content.AsPublish();
-  for (Intake::Refused& refused : layers.intake.handle_publish(session, header, frame.body, now)) {
-    layers.connections.send(
-        session.connection,
-        wire::RefusedT{.first_sequence = header.first_sequence + refused.messages.first(),
-                       .count = refused.messages.count(),
-                       .cause = refused.cause,
-                       .reason = std::move(refused.reason)});
+  for (const Refused& refused : layers.intake.handle_publish(session, header, frame.body, now)) {
+    layers.sessions.handle_refused(session, header.first_sequence, refused);
   }
+}
+
+std::optional<history::Replay> replay_in(const wire::SubscribeT& request) {
+  if (request.from.empty() && request.name.empty()) return std::nullopt;
+  if (!request.name.empty()) history::check_subscription_name(request.name);
+  return history::Replay{
+      .from = request.from.empty() ? protocol::Position() : protocol::Position::parse(request.from),
+      .name = request.name,
+      .resumed = request.resumed};
 }
 
 void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request, Now now) {
@@ -99,6 +110,7 @@ void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request,
   if (request.budget_us != 0) wanted.budget = protocol::from_micros(request.budget_us);
   try {
     if (request.query.empty()) {
+      wanted.replay = replay_in(request);
       layers.switchboard.subscribe(session, request.id, std::move(wanted), now.steady);
     } else {
       layers.queries.handle_subscribe(session, request, now);
@@ -126,10 +138,12 @@ void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame,
   } else if (const auto* heartbeat = content.AsHeartbeat()) {
     layers.connections.send(session.connection, *heartbeat);
   } else if (const auto* request = content.AsRequest()) {
-    if (layers.queries.handle_request(session, *request, now)) return;
-    const auto [outcome, body] = admin::answer(layers, *session.rights, *request, now);
-    layers.connections.send(session.connection, wire::ReplyT{.id = request->id, .outcome = outcome},
-                            body);
+    if (!layers.queries.handle_request(session, *request, now))
+      admin::answer(layers, session, *request, now);
+  } else if (const auto* pause = content.AsPause()) {
+    const Subscription* subscription = layers.subscriptions.find(session, pause->id);
+    if (subscription != nullptr && subscription->follower)
+      subscription->follower->paused = pause->paused;
   } else if (content.type != wire::Content::NONE) {
     throw protocol::WireError(
         fmt::format("a client may not send {}", EnumNameContent(content.type)));

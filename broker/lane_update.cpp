@@ -20,9 +20,11 @@ qos::Wishes gather_wishes(Layers& layers) {
 
 void update_lanes(Layers& layers) {
   const overlay::Registry& registry = layers.overlay.registry();
-  const std::uint64_t basis = registry.version() + layers.summaries.own().wishes_version() +
+  const std::uint64_t basis = registry.version(qos::policy_prefix) +
+                              layers.summaries.own().wishes_version() +
                               layers.summaries.remote().wishes_version();
-  if (std::exchange(layers.lanes_basis, basis) == basis) return;
+  if (layers.lanes_basis == basis || !layers.intake.settle()) return;
+  layers.lanes_basis = basis;
 
   std::vector<qos::Policy> policies;
   for (auto& [pattern, entry] : qos::effective_policies(layers.options.qos.policies, registry)) {
@@ -30,6 +32,8 @@ void update_lanes(Layers& layers) {
   }
   layers.outbound.handle_table_change(layers.lanes.set(std::move(policies), gather_wishes(layers)));
   layers.intake.handle_table_change();
+  layers.journal.handle_policies();
+  layers.followers.handle_policies();
   layers.sessions.set_lanes(layers.lanes.patterns());
 }
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "broker/clients/sessions.hpp"
+#include "broker/history/copier.hpp"
+#include "broker/history/librarian.hpp"
+#include "broker/mqtt/archive.hpp"
 #include "broker/mqtt/gateway.hpp"
 #include "broker/queries/queries.hpp"
 #include "broker/retained/exchange.hpp"
@@ -11,17 +14,21 @@
 namespace plait::broker {
 
 struct Layers {
-  Layers(config::NodeOptions node_options, std::uint64_t seed, Now now)
+  Layers(config::NodeOptions node_options, std::uint64_t seed, Now now,
+         std::optional<store::Contents> contents)
       : options(std::move(node_options)),
         random(seed),
-        overlay(options.overlay, connections, effects, random, now) {}
+        started(now),
+        storage(std::move(contents), effects) {}
 
   config::NodeOptions options;
   protocol::Random random;
   qos::Counters counters;
+  Now started;
   overlay::Effects effects;
+  store::Storage storage;
   overlay::Connections connections{effects, options.overlay.handshake_timeout};
-  overlay::Overlay overlay;
+  overlay::Overlay overlay{options.overlay, connections, effects, random, started};
 
   routing::Router router{overlay.roster()};
   routing::SummaryExchange summaries{overlay, connections};
@@ -41,21 +48,34 @@ struct Layers {
                         connections,   counters, options.overlay.forget_after};
   qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, latencies,
                        counters};
+
+  store::Keeper keeper{storage, overlay.registry(), retained, started};
+  history::LogDirectory logs{overlay};
+  history::Courier courier{overlay, router, forwarder, random};
+  history::Journal journal{overlay, router, lanes, logs, storage};
+  history::Librarian librarian{overlay.self(), summaries.remote(), logs, storage, journal, courier};
+  history::Copier copier{overlay.self(), logs, storage, courier};
+  history::Followers followers{overlay, summaries.own(), lanes,         logs,
+                               courier, keeper,          subscriptions, dispatcher};
+
   queries::Marks marks{overlay, summaries, router, outbound, inbound};
   Intake intake{overlay.self(), lanes,       summaries.remote(), outbound, dispatcher, groups,
-                retained,       connections, latencies,          marks,    counters};
+                retained,       connections, latencies,          journal,  marks,      counters};
   retained::Exchange retained_exchange{retained,  overlay,    connections,
                                        forwarder, dispatcher, counters};
 
   Admission admission{options.access, connections, effects, counters};
   Switchboard switchboard{subscriptions, dispatcher, intake};
   queries::Queries queries{{options, random, effects, connections, overlay, router, summaries.own(),
-                            admission, switchboard, intake, marks}};
-  Sessions sessions{options,   overlay.self(), connections, effects,
-                    admission, switchboard,    counters};
+                            admission, switchboard, intake, marks, subscriptions, followers,
+                            storage, keeper}};
+  Sessions sessions{options,     overlay.self(), connections, effects, admission,
+                    switchboard, subscriptions,  followers,   counters};
   mqtt::Sessions mqtt_sessions{options,   random,      connections, effects,
                                admission, switchboard, intake,      counters};
   mqtt::Gateway mqtt{mqtt_sessions, admission, intake, readiness, connections, effects, counters};
+  mqtt::Archive mqtt_archive{mqtt_sessions, subscriptions, followers,
+                             connections,   storage,       started};
 
   /// What the lane table was last made from: the versions of the registry and of all wishes.
   std::optional<std::uint64_t> lanes_basis;

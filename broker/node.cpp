@@ -15,8 +15,10 @@ constexpr Duration drain_time = 2s;
 
 }  // namespace
 
-Node::Node(config::NodeOptions options, std::uint64_t seed, Now now)
-    : layers_(std::make_unique<Layers>(std::move(options), seed, now)), overlay_due_(now.steady) {
+Node::Node(config::NodeOptions options, std::uint64_t seed, Now now,
+           std::optional<store::Contents> contents)
+    : layers_(std::make_unique<Layers>(std::move(options), seed, now, std::move(contents))),
+      overlay_due_(now.steady) {
   update_lanes(*layers_);
 }
 
@@ -96,6 +98,7 @@ void Node::handle_closed(ConnectionId connection, std::string_view reason, Now n
 void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
   layers_->mqtt.handle_shutdown(now);
+  layers_->queries.handle_shutdown();
 }
 
 void Node::notice_stall(Instant now) {
@@ -120,7 +123,12 @@ void Node::advance(Now clocks) {
   layers.queries.begin_turn(clocks);
   layers.summaries.announce();
   update_lanes(layers);
+  if (layers.readiness.ready()) {
+    layers.journal.advance(clocks);
+    layers.followers.begin_turn(clocks);
+  }
   layers.dispatcher.advance(now);
+  layers.courier.advance(now);
   layers.inbound.advance(now);
   if (layers.readiness.ready()) {
     layers.subscriptions.confirm(now);
@@ -131,32 +139,54 @@ void Node::advance(Now clocks) {
   }
   layers.intake.acknowledge();
   layers.queries.end_turn(clocks);
+  if (layers.readiness.ready()) {
+    layers.followers.end_turn(clocks);
+    layers.copier.advance(now);
+    layers.librarian.advance(clocks);
+  }
   layers.outbound.advance(now);
   layers.retained_exchange.advance(now);
   layers.forwarder.advance(now);
 
   take_events(layers, clocks);
+  layers.mqtt_archive.advance(clocks);
   overlay_due_ = std::max(now, layers.overlay.next_deadline());
-  if (layers.stop_at != never) finish_if_drained(now);
+  if (layers.stop_at != never) finish_if_drained(clocks);
+  layers.keeper.save();
 }
 
-void Node::finish_if_drained(Instant now) {
+void Node::finish_if_drained(Now clocks) {
   Layers& layers = *layers_;
+  const Instant now = clocks.steady;
   const bool owes_nothing = layers.outbound.idle();
-  if (now < layers.stop_at && !(owes_nothing && layers.intake.empty() &&
+  if (now < layers.stop_at && !(owes_nothing && layers.intake.empty() && layers.queries.saved() &&
                                 layers.sessions.flushed() && layers.mqtt.flushed())) {
     return;
   }
   if (owes_nothing) layers.overlay.announcer().leave(now);
   layers.mqtt.say_farewell();
   layers.connections.close_all(wire::CloseCause::shutdown, "the broker is shutting down");
+  take_events(layers, clocks);
+  layers.mqtt_archive.save(clocks);
   finished_ = true;
+}
+
+bool Node::finished() const {
+  return finished_ && layers_->storage.settled();
 }
 
 Instant Node::next_deadline() const {
   if (finished_) return never;
   const Layers& layers = *layers_;
-  return std::min({overlay_due_, layers.stop_at, layers.connections.next_deadline(),
+  // These work only once the broker is ready.
+  const Instant history =
+      !layers.readiness.ready()
+          ? never
+          : std::min({layers.journal.next_deadline(), layers.courier.next_deadline(),
+                      layers.librarian.next_deadline(), layers.copier.next_deadline(),
+                      layers.followers.next_deadline(), layers.intake.next_deadline()});
+  return std::min({overlay_due_, layers.stop_at, history, layers.storage.next_deadline(),
+                   layers.mqtt_archive.next_deadline(), layers.connections.next_deadline(),
                    layers.sessions.next_deadline(), layers.mqtt_sessions.next_deadline(),
                    layers.router.next_deadline(), layers.readiness.next_deadline(),
                    layers.confirmations.next_deadline(), layers.dispatcher.next_deadline(),
@@ -191,6 +221,14 @@ query_layer::TaskPtr Node::poll_task(Instant now) {
 
 void Node::handle_task(query_layer::TaskPtr task, Duration took, Instant now) {
   layers_->queries.dataflow().finish(std::move(task), took, now);
+}
+
+std::unique_ptr<store::Job> Node::poll_job(Instant now) {
+  return layers_->storage.poll(now);
+}
+
+void Node::handle_job(std::unique_ptr<store::Job> job, Instant now) {
+  layers_->storage.finish(std::move(job), now);
 }
 
 std::string Node::status(Now now) {

@@ -5,7 +5,8 @@
 //   2. Call advance(), also when nothing happened but next_deadline() has come.
 //   3. Carry out each effect of poll_effect(). Whenever a connection that was called Writable can
 //      take bytes, write what poll_output() gives, until it gives nothing.
-//   4. Have each task of poll_task() run, on any thread. Its end is an event.
+//   4. Have each task of poll_task() run, on any thread. Have each job of poll_job() run against
+//      the store, in order. The end of either is an event.
 //   5. Sleep until an event or next_deadline(), which the polls may have brought forward.
 //
 // Calls that name a connection which the node has closed or forgotten do nothing.
@@ -15,6 +16,7 @@
 #include <optional>
 #include <string_view>
 
+#include "broker/store/store.hpp"
 #include "config/node_options.hpp"
 #include "overlay/certificate.hpp"
 #include "overlay/effects.hpp"
@@ -33,8 +35,10 @@ enum class Dialect : std::uint8_t { native, mqtt };
 
 class Node {
  public:
-  /// All of the node's randomness, its incarnation included, follows from `seed`.
-  Node(config::NodeOptions options, std::uint64_t seed, Now now);
+  /// All of the node's randomness, its incarnation included, follows from `seed`. Without
+  /// `contents` it has no store. Throws WireError if they are malformed.
+  Node(config::NodeOptions options, std::uint64_t seed, Now now,
+       std::optional<store::Contents> contents = {});
   ~Node();
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -56,8 +60,8 @@ class Node {
 
   /// Takes no more publishes, delivers what it holds for a bounded time, then closes everything.
   void handle_shutdown(Now now);
-  /// After handle_shutdown: every connection has had its Close effect.
-  [[nodiscard]] bool finished() const { return finished_; }
+  /// After handle_shutdown: every connection has had its Close effect, and the store is up to date.
+  [[nodiscard]] bool finished() const;
 
   void advance(Now clocks);
   [[nodiscard]] Instant next_deadline() const;
@@ -72,12 +76,16 @@ class Node {
   /// It has run, which `took` this long.
   void handle_task(std::unique_ptr<query_layer::Task> task, Duration took, Instant now);
 
+  /// Null if there is none.
+  std::unique_ptr<store::Job> poll_job(Instant now);
+  void handle_job(std::unique_ptr<store::Job> job, Instant now);
+
   /// What `plait status --json` prints.
   [[nodiscard]] std::string status(Now now);
 
  private:
   void notice_stall(Instant now);
-  void finish_if_drained(Instant now);
+  void finish_if_drained(Now clocks);
 
   std::unique_ptr<Layers> layers_;
   /// When the overlay expects its next turn.

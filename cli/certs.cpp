@@ -9,6 +9,7 @@
 #include "cli/output.hpp"
 #include "protocol/ids.hpp"
 #include "protocol/text.hpp"
+#include "protocol/time.hpp"
 
 namespace plait::cli {
 namespace {

@@ -31,7 +31,7 @@ struct Command {
 
 std::string help_text(const Command& command);
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, and `restore` with `backup`.
 Command broker_command();
 Command pub_command();
 Command sub_command();
@@ -39,6 +39,9 @@ Command status_command();
 Command route_command();
 Command topic_command();
 Command query_command();
+Command export_command();
+Command backup_command();
+Command restore_command();
 Command certs_command();
 Command passwd_command();
 Command bench_command();

@@ -3,6 +3,7 @@
 
 #include <plait/subscription.hpp>
 
+#include "cli/arguments.hpp"
 #include "protocol/time.hpp"
 
 namespace plait::cli {
@@ -11,6 +12,13 @@ namespace plait::cli {
 inline constexpr Duration stop_check_interval = 100ms;
 
 bool told_to_stop();
+
+inline constexpr Option from_option{
+    "from", "WHEN", "Start durable topics at: earliest, a time, so long ago (10m), or a position"};
+
+/// The option as the SDK takes it, with "now" and durations turned into times. Empty if it is not
+/// given.
+std::string moment_in(const Arguments& arguments, std::string_view option);
 
 /// Says "subscribed" on standard error, or returns false if told to stop first.
 bool await_confirmation(const Subscription& subscription);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "cli/connection.hpp"
+#include "cli/listening.hpp"
 #include "cli/output.hpp"
 #include "cli/query_run.hpp"
 #include "cli/record_input.hpp"
@@ -46,7 +47,8 @@ Exit create_query(const Arguments& arguments) {
   const auto [lateness, idle] = time_options(arguments);
   connect_for_query(arguments).create_query(
       arguments.text("NAME"), arguments.text("SQL"), arguments.text("into"),
-      {lateness, idle, arguments.has("on") ? arguments.text("on") : ""});
+      {lateness, idle, arguments.has("on") ? arguments.text("on") : "",
+       moment_in(arguments, "from")});
   tell(fmt::format("query {} is running, with its results on {}", arguments.text("NAME"),
                    protocol::quote(arguments.text("into"))));
   return Exit::done;
@@ -100,18 +102,21 @@ std::vector<Command> query_actions() {
             {{.name = "into", .value = "TOPIC", .help = "Where its results go", .required = true},
              lateness,
              idle,
+             from_option,
              {"on", "BROKER", "The name of the broker that starts it"}}}),
        .examples =
            {R"(plait query create low 'SELECT * FROM "flights/#" WHERE altitude < 3000' --into alerts/low)"},
        .run = create_query},
       {.name = "query run",
-       .summary = "Print a query's results as JSON lines, live or over a file",
+       .summary = "Print a query's results as JSON lines, live, over history or over a file",
        .details = "A file stands in for every topic of the statement, and needs no broker.",
        .syntax = with_connection_options(with_record_options(
            {{{"SQL"}},
             {{"file", "FILE", "JSON Lines or a table (.csv, .tsv); - is standard input"},
              lateness,
              idle,
+             from_option,
+             {"until", "WHEN", "Read only durable messages from before this time, or now, and end"},
              {"count", "N", "End after this many results"},
              {"memory", "SIZE",
               "With --file, the limit for the query's state (default 256MiB)"}}})),

@@ -1,5 +1,7 @@
 #include "cli/query_run.hpp"
 
+#include <atomic>
+
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
@@ -58,6 +60,7 @@ class ResultPrinter {
     pending_.clear();
   }
   [[nodiscard]] bool wants_more() const { return wanted_ > 0; }
+  [[nodiscard]] bool empty() const { return pending_.empty(); }
   [[nodiscard]] bool full() const { return pending_.size() >= 64 * KiB; }
 
  private:
@@ -81,42 +84,67 @@ std::string stand_in_topic(const query_layer::Step& plan) {
       protocol::printable(first_row, 200)));
 }
 
-/// Tells of the rows that a live query has left out, when there are more.
-class OmissionWatch {
+/// Tells how a query on a broker is doing: its progress through history, the brokers that it waits
+/// for and the rows that it has left out.
+class RunWatch {
  public:
-  explicit OmissionWatch(Client& client) : client_(client) {}
+  RunWatch(Client& client, bool history)
+      : client_(client), history_(history), bar_(history ? 100 : 0) {}
 
   void look_if_due() {
     if (std::chrono::steady_clock::now() >= look_at_) look();
   }
+  void hide() { bar_.hide(); }
 
   void look() {
-    Tally tally;
+    boost::json::value runs = boost::json::array();
     try {
-      const boost::json::value runs = boost::json::parse(client_.request("query runs", {}, 1s));
-      for (const boost::json::value& run : runs.as_array()) {
-        for (const Omission& each : omissions)
-          tally.*each.count += run.at(each.name).to_number<std::uint64_t>();
-      }
+      runs = boost::json::parse(client_.request("query runs", {}, 1s));
     } catch (const ConnectionError&) {
-      // The lost connection has been told of, and the counts come with the next look.
-      tally = {};
+      // The lost connection has been told of, and the figures come with the next look.
+      runs = boost::json::array();
     }
-    if (std::string text = describe_omissions(tally); !text.empty() && text != told_)
-      tell(told_ = std::move(text));
-    look_at_ = std::chrono::steady_clock::now() + 2s;
+    for (const boost::json::value& run : runs.as_array()) show(run);
+    look_at_ = std::chrono::steady_clock::now() + (history_ ? 250ms : 2s);
   }
 
  private:
+  void show(const boost::json::value& run) {
+    Tally tally;
+    for (const Omission& each : omissions)
+      tally.*each.count = run.at(each.name).to_number<std::uint64_t>();
+    if (const std::string text = describe_omissions(tally); !text.empty()) say(text);
+    if (history_ && run.at("logs") == 0) say("no durable topic matches, so there is no history");
+    for (const boost::json::value& origin : run.at("waiting_for").as_array()) {
+      say(fmt::format("waiting: the history from {} is unreachable for now",
+                      protocol::printable(origin.as_string())));
+    }
+    const auto percent = run.at("history_read_percent").to_number<std::uint64_t>();
+    percent < 100 ? bar_.show(percent) : bar_.hide();
+  }
+
+  void say(const std::string& text) {
+    if (told_.size() > 64) told_.clear();
+    if (!told_.insert(text).second) return;
+    bar_.hide();
+    tell(text);
+  }
+
   Client& client_;
-  std::string told_;
-  Instant look_at_ = std::chrono::steady_clock::now() + 1s;
+  bool history_;
+  ProgressBar bar_;
+  std::set<std::string> told_;
+  Instant look_at_ = std::chrono::steady_clock::now() + 250ms;
 };
 
 }  // namespace
 
 Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
                    const query_layer::TimeOptions& time) {
+  for (const std::string_view option : {"from", "until"}) {
+    if (arguments.has(option))
+      Arguments::refuse(option, "does not go with --file; put the times in WHERE");
+  }
   config::RecordReader records = open_records(arguments, config::RecordFormat::text_lines);
   std::error_code unknown;
   const std::uintmax_t size = std::filesystem::file_size(arguments.text("file"), unknown);
@@ -168,28 +196,44 @@ Exit run_live(const Arguments& arguments, const std::string& sql,
   if (arguments.has("memory"))
     Arguments::refuse("memory", "goes with --file; a broker has its own limit");
   ResultPrinter printer(arguments);
-  Client client(client_options(arguments, "query"));
+  const QueryOptions options{.lateness = time.lateness,
+                             .idle = time.idle,
+                             .from = moment_in(arguments, "from"),
+                             .until = moment_in(arguments, "until")};
+  const bool history = arguments.has("from") || arguments.has("until");
+  ClientOptions connection = client_options(arguments, "query");
+  std::atomic<bool> restarted = false;
+  // The only gap in a query's results is a lost session, after which it starts afresh.
+  connection.on_error = [&](const Error& error) {
+    tell(error.what());
+    restarted = true;
+  };
+  Client client(std::move(connection));
   catch_stop_signals();
-  Subscription results = client.run_query(sql, {.lateness = time.lateness, .idle = time.idle});
+  Subscription results = client.run_query(sql, options);
   if (!await_confirmation(results)) return Exit::done;
-  OmissionWatch omitted(client);
+  RunWatch watch(client, history);
   try {
-    while (printer.wants_more() && !stop_requested()) {
+    while (printer.wants_more() && !stop_requested() && !results.finished()) {
       std::optional<Message> result = results.next(0s);
       if (!result || printer.full()) {
+        if (!printer.empty()) watch.hide();
         printer.flush();
-        omitted.look_if_due();
+        watch.look_if_due();
         if (told_to_stop()) break;
       }
       if (!result) result = results.next(stop_check_interval);
+      if (history && restarted)
+        throw Refused("the broker lost the query, so the results are not complete");
       if (result) printer.print(result->payload());
     }
   } catch (const Error&) {
     printer.flush();
     throw;
   }
+  watch.hide();
   printer.flush();
-  omitted.look();
+  watch.look();
   return Exit::done;
 }
 

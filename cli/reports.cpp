@@ -60,6 +60,32 @@ std::string shown_uptime(const Json& seconds) {
   return fmt::format("{}:{:02}:{:02}", total / 3600, total / 60 % 60, total % 60);
 }
 
+std::string shown_delivery(const Json& topic) {
+  if (member(topic, "delivery") != "durable") return shown(topic, "delivery");
+  std::string text = "durable";
+  if (!member(topic, "retention").is_null()) text += ", " + shown(topic, "retention");
+  if (!member(topic, "retention_size").is_null())
+    text += ", " + shown_bytes(topic, "retention_size");
+  return member(topic, "copies") == 1 ? text
+                                      : fmt::format("{}, {} copies", text, shown(topic, "copies"));
+}
+
+std::string store_table(const Json& status) {
+  const Json& store = member(status, "store");
+  if (store.is_null()) return {};
+  Cells rows{{"LOG", "ORIGIN", "HELD BY", "SIZE HERE"}};
+  for (const Json& log : elements(store, "logs")) {
+    std::vector<std::string> holders;
+    for (const Json& holder : elements(log, "holders")) holders.push_back(shown(holder));
+    rows.push_back({shown(log, "pattern"), shown(log, "origin"),
+                    fmt::to_string(fmt::join(holders, ",")), shown_bytes(log, "bytes")});
+  }
+  return (rows.size() > 1 ? '\n' + aligned(rows) : "") +
+         (member(store, "error").is_null()
+              ? ""
+              : fmt::format("\nthe store cannot be written: {}\n", shown(store, "error")));
+}
+
 std::string broker_table(const Json& status) {
   Cells rows{{"BROKER", "SITE", "REACHABLE", "LATENCY", "INTERESTS"}};
   for (const Json& broker : elements(status, "brokers")) {
@@ -141,7 +167,8 @@ std::string status_report(std::string_view json) {
                      shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
                      shown_uptime(member(status, "uptime_s")), shown(status, "version"),
                      shown(status, "clients"), shown(status, "subscriptions"), broker_table(status),
-                     link_table(status), latency_table(status) + counter_table(status));
+                     link_table(status),
+                     latency_table(status) + store_table(status) + counter_table(status));
 }
 
 std::string route_report(std::string_view json) {
@@ -163,7 +190,7 @@ std::string topics_report(std::string_view json) {
                                : member(topic, "in_file") == true  ? "topic set, over the file"
                                                                    : "topic set";
     rows.push_back({shown(topic, "pattern"), shown_budget(topic), shown(topic, "routing"),
-                    shown(topic, "paths"), shown(topic, "delivery"), source});
+                    shown(topic, "paths"), shown_delivery(topic), source});
   }
   return rows.size() > 1 ? aligned(rows) : "No topic has a policy.\n";
 }
@@ -189,7 +216,7 @@ std::string queries_report(std::string_view json) {
         remarks += fmt::format("{}: {}: {}\n", name, what, shown(query, count));
     }
     if (!member(query, "error").is_null())
-      remarks += fmt::format("{} has stopped: {}\n", name, shown(query, "error"));
+      remarks += fmt::format("{}: {}\n", name, shown(query, "error"));
   }
   if (rows.size() == 1) return "There are no queries.\n";
   return aligned(rows) + (remarks.empty() ? "" : '\n' + remarks);

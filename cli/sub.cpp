@@ -61,6 +61,8 @@ class GapPrinter {
   ~GapPrinter() { flush(); }
 
   void add(const Gap& gap) {
+    if (gap.cause == GapCause::unreachable)
+      return tell("waiting: " + protocol::printable(to_string(gap)));
     if (pending_ && pending_->reason != gap.reason) flush();
     if (pending_) {
       client::widen(*pending_, gap);
@@ -84,14 +86,45 @@ class GapPrinter {
   Instant quiet_until_;
 };
 
+/// Acknowledges what has been printed, a few times a second.
+class Bookmark {
+ public:
+  Bookmark(Subscription& subscription, const MessagePrinter& printer, bool named)
+      : subscription_(subscription), printer_(printer), named_(named) {}
+
+  [[nodiscard]] bool due() const { return named_ && std::chrono::steady_clock::now() >= due_; }
+
+  /// Call when nothing waits to be printed. Until the `last` time, a broker that is away can wait.
+  void save(bool last = false) {
+    if (!named_ || !printer_.open()) return;
+    try {
+      if (std::string position = subscription_.position(); position != saved_) {
+        subscription_.acknowledge(last ? 10s : 1s);
+        saved_ = std::move(position);
+      }
+    } catch (const Error&) {
+      if (last) throw;
+    }
+    due_ = std::chrono::steady_clock::now() + 200ms;
+  }
+
+ private:
+  Subscription& subscription_;
+  const MessagePrinter& printer_;
+  bool named_;
+  std::string saved_;
+  Instant due_;
+};
+
 std::optional<Message> await_message(Subscription& subscription, GapPrinter& gaps,
-                                     std::optional<Duration> idle) {
+                                     Bookmark& bookmark, std::optional<Duration> idle) {
   const Instant deadline = idle ? std::chrono::steady_clock::now() + *idle : never;
   while (true) {
     const Duration left = deadline - std::chrono::steady_clock::now();
     if (left <= 0s) return std::nullopt;
     if (auto message = subscription.next(std::min(left, stop_check_interval))) return message;
     gaps.flush_if_due();
+    if (bookmark.due()) bookmark.save();
     if (told_to_stop()) return std::nullopt;
   }
 }
@@ -125,26 +158,44 @@ Exit run_sub(const Arguments& arguments) {
     options.filter = arguments.parsed("where", protocol::Filter::compile)->text();
   }
 
+  options.from = moment_in(arguments, "from");
+  if (arguments.has("name")) options.name = arguments.text("name");
+  if (arguments.has("name") && options.name.empty()) Arguments::refuse("name", "it is empty");
+  if (arguments.has("forget") && !arguments.has("name"))
+    Arguments::refuse("forget", "goes with --name");
+
   Client client(client_options(arguments, "sub"));
+  if (arguments.has("forget")) {
+    client.forget_name(options.name);
+    return Exit::done;
+  }
   catch_stop_signals();
   Subscription subscription = client.subscribe(pattern, std::move(options));
   if (!await_confirmation(subscription)) return Exit::done;
+  if ((arguments.has("from") || arguments.has("name")) && !subscription.has_history())
+    tell("no durable topic matches, so there is no history");
+  Bookmark bookmark(subscription, printer, arguments.has("name"));
   try {
     for (; wanted > 0 && printer.open() && !stop_requested(); --wanted) {
       std::optional<Message> message = subscription.next(0s);
       if (!message) {
         printer.flush();
-        message = await_message(subscription, gaps, idle);
+        message = await_message(subscription, gaps, bookmark, idle);
       }
       if (!message) break;
       gaps.flush_if_due();
       printer.print(*message);
+      if (!bookmark.due()) continue;
+      printer.flush();
+      bookmark.save();
     }
   } catch (const Error&) {
     printer.flush();
     throw;
   }
   printer.flush();
+  bookmark.save(true);
+  if (arguments.has("position") && printer.open()) tell("position: " + subscription.position());
   return Exit::done;
 }
 
@@ -162,6 +213,10 @@ Command sub_command() {
            {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
             {"budget", "DURATION", "Ask for this latency from every origin"},
             {"group", "NAME", "Share the messages with the group's other members"},
+            from_option,
+            {"name", "NAME", "Resume durable topics after what was last printed under this name"},
+            {"forget", "", "Only drop what is kept under --name"},
+            {"position", "", "At the end, show the position for a later --from"},
             {"no-retained", "", "Skip the retained messages"},
             {"count", "N", "End after this many messages"},
             {"idle", "DURATION", "End after this long without a message"},

@@ -26,9 +26,11 @@ RequestArguments topic_arguments(const std::string& action, const Arguments& arg
     protocol::check_pattern(request.emplace_back("pattern", arguments.text("PATTERN")).second);
   }
   for (const std::string_view field : qos::policy_fields) {
-    if (!arguments.has(field)) continue;
-    if (action != "set") Arguments::refuse(field, "only `topic set` takes it");
-    request.emplace_back(field, arguments.parsed(field, [&](const std::string& value) {
+    std::string option(field);
+    std::ranges::replace(option, '_', '-');
+    if (!arguments.has(option)) continue;
+    if (action != "set") Arguments::refuse(option, "only `topic set` takes it");
+    request.emplace_back(field, arguments.parsed(option, [&](const std::string& value) {
       qos::Policy trial;
       qos::set_field(trial, field, value);
       return value;
@@ -61,7 +63,10 @@ Command topic_command() {
            {{"budget", "DURATION", "The latency to hold, or none"},
             {"routing", "MODE", "direct, best, reactive, multipath or adaptive"},
             {"paths", "N", "How many paths carry a copy under multipath"},
-            {"delivery", "KIND", "reliable or timely"},
+            {"delivery", "KIND", "reliable, timely or durable"},
+            {"retention", "DURATION", "How long durable messages are kept, or none"},
+            {"retention-size", "SIZE", "How much of them each broker's log keeps, or none"},
+            {"copies", "N", "How many brokers store one before it is acknowledged"},
             {"json", "", "Print a JSON array"}}}),
       .examples = {"plait topic set 'flights/#' --budget 50ms",
                    "plait topic set 'video/+' --budget 150ms --delivery timely", "plait topic list",

@@ -119,7 +119,8 @@ std::optional<std::size_t> Callbacks::hand_over_item(Mailbox& mailbox, Lock& loc
   MessageCursor* messages = item.fresh_messages();
   for (; messages != nullptr && !messages->done() && mailbox.active;
        messages = item.fresh_messages()) {
-    const auto error = call_guarded("a message handler", mailbox.on_message, messages->next());
+    const auto error =
+        call_guarded("a message handler", mailbox.on_message, mailbox.hand_over(*messages));
     if (error) report(*error);
   }
   if (const auto error = messages == nullptr ? notify(mailbox, item) : std::nullopt) report(*error);

@@ -38,6 +38,7 @@ class Callbacks {
   /// mailbox.
   void run(Lock& lock, const std::function<void()>& finished);
   void wait_until_idle(Lock& lock, const Mailbox& mailbox);
+  [[nodiscard]] bool runs(const Mailbox& mailbox) const { return running_ == &mailbox; }
   /// Whether this thread is in a callback that another thread waits for in wait_until_idle().
   [[nodiscard]] bool caller_is_awaited() const;
   /// Ends run(), after the reports that are due if the caller can wait for them.

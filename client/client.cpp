@@ -159,7 +159,13 @@ void Client::create_query(std::string_view name, std::string_view sql, std::stri
                              {"lateness", protocol::format_duration(options.lateness)},
                              {"idle", protocol::format_duration(options.idle)}};
   if (!options.on.empty()) arguments.emplace_back("on", options.on);
+  if (!options.from.empty()) arguments.emplace_back("from", options.from);
+  if (!options.until.empty()) throw BadInput("a query that is created has no end; use run_query");
   request("query create", arguments);
+}
+
+void Client::forget_name(std::string_view name) {
+  request("name forget", {{"name", std::string(name)}});
 }
 
 void Client::drop_query(std::string_view name) {

@@ -133,11 +133,14 @@ std::string Core::request(std::string_view command, const RequestArguments& argu
 MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
                            SubscribeOptions options) {
   if (options.budget) protocol::check_budget(*options.budget);
-  SubscriptionSpec spec{.pattern = std::string(pattern),
-                        .filter = std::exchange(options.filter, {}),
-                        .budget = options.budget.value_or(Duration::zero()),
-                        .group = options.group,
-                        .retained = options.retained};
+  SubscriptionSpec spec{
+      .pattern = std::string(pattern),
+      .filter = std::exchange(options.filter, {}),
+      .budget = options.budget.value_or(Duration::zero()),
+      .group = options.group,
+      .retained = options.retained && options.from.empty() && options.name.empty(),
+      .from = options.from,
+      .name = options.name};
   check_subscription(spec);
   return open(std::move(spec), std::move(on_message), std::move(options));
 }
@@ -149,7 +152,12 @@ MailboxPtr Core::run_query(std::string_view sql, const QueryOptions& options,
         fmt::format("a query has from 1 byte to {} KiB", protocol::max_statement_size / KiB));
   }
   if (!options.on.empty()) throw protocol::InputError("run_query runs at the client's own broker");
-  return open({.query = std::string(sql), .lateness = options.lateness, .idle = options.idle},
+  if (!options.from.empty()) std::ignore = protocol::Position::parse(options.from);
+  return open({.query = std::string(sql),
+               .lateness = options.lateness,
+               .idle = options.idle,
+               .from = options.from,
+               .until = options.until.empty() ? WallTime() : protocol::parse_time(options.until)},
               std::move(on_result), {});
 }
 
@@ -178,10 +186,22 @@ std::vector<std::string> Core::unreachable(const Mailbox& mailbox) {
   return mailbox.unreachable;
 }
 
+bool Core::has_history(const Mailbox& mailbox) {
+  const Lock lock(mutex_);
+  return mailbox.has_history;
+}
+
+bool Core::finished(const Mailbox& mailbox) {
+  const Lock lock(mutex_);
+  return mailbox.finished && mailbox.inbox.empty() && !callbacks_.runs(mailbox);
+}
+
 std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
   if (mailbox.on_message) throw BadInput("a subscription with a message handler cannot be pulled");
   Inbox& inbox = mailbox.inbox;
-  const auto ready = [&] { return !mailbox.active || !inbox.empty() || rejected(); };
+  const auto ready = [&] {
+    return !mailbox.active || !inbox.empty() || mailbox.finished || rejected();
+  };
   std::optional<Instant> deadline;
   Lock lock(mutex_);
   while (true) {
@@ -190,11 +210,11 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
       if (!wait_for(mailbox.changed, lock, *deadline - steady_now(), ready)) return std::nullopt;
     }
     if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
-    if (!mailbox.active) return std::nullopt;
+    if (!mailbox.active || (mailbox.finished && inbox.empty())) return std::nullopt;
     if (inbox.empty()) throw AuthenticationError(rejection_);
 
     if (MessageCursor* messages = inbox.front().fresh_messages()) {
-      std::optional<Message> message = messages->next();
+      std::optional<Message> message = mailbox.hand_over(*messages);
       if (messages->done()) {
         inbox.finish(inbox.pop().weight, steady_now());
         wake_writer();

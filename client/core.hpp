@@ -38,6 +38,8 @@ class Core {
   bool wait_confirmed(Mailbox& mailbox, Duration timeout);
   std::vector<std::string> unreachable(const Mailbox& mailbox);
   std::optional<Message> pull(Mailbox& mailbox, Duration timeout);
+  bool has_history(const Mailbox& mailbox);
+  bool finished(const Mailbox& mailbox);
   void unsubscribe(const MailboxPtr& mailbox);
   MailboxPtr run_query(std::string_view sql, const QueryOptions& options, MessageHandler on_result);
 

@@ -7,7 +7,8 @@
 namespace plait::client {
 
 Delivery::Delivery(wire::DeliverT& header, ByteView records, Instant now)
-    : batch(header.provenance, protocol::Selection::from_wire(header.present), records),
+    : batch(header.provenance, protocol::Selection::from_wire(header.present), records,
+            header.place),
       path(std::move(header.path)),
       age(protocol::from_micros(header.age_us)),
       expiry(header.shelf_life_us == 0 ? never

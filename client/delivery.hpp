@@ -38,6 +38,12 @@ class MessageCursor {
   /// Valid until the next call.
   const Message& next();
 
+  /// Of the message that next() gave last.
+  [[nodiscard]] wire::Place place() const {
+    const wire::Place& first = message_.delivery_->batch.place();
+    return {first.log(), first.first_offset() + message_.index_};
+  }
+
   [[nodiscard]] bool timely() const { return message_.delivery_->expiry != never; }
   /// If the messages have expired, passes over the rest and returns the gap that they leave.
   std::optional<Gap> expire(Instant now);

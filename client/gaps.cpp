@@ -9,6 +9,8 @@ namespace plait {
 
 std::string to_string(const Gap& gap) {
   const std::string from = gap.origin.empty() ? "" : " from " + protocol::printable(gap.origin);
+  if (gap.cause == GapCause::unreachable)
+    return fmt::format("the history{} is unreachable for now: {}", from, gap.reason);
   if (gap.count == 0) return fmt::format("messages{} may have been lost: {}", from, gap.reason);
   return fmt::format("up to {} message{}{} lost: {}", gap.count, gap.count == 1 ? "" : "s", from,
                      gap.reason);
@@ -38,6 +40,10 @@ Gap make_gap(wire::GapCause cause, std::uint64_t count, std::string origin) {
       return gap(GapCause::origin_lost, "the publisher's broker was lost");
     case wire::GapCause::publisher_moved:
       return gap(GapCause::publisher_moved, "a publisher moved to another broker");
+    case wire::GapCause::retention:
+      return gap(GapCause::retention, "they outlived their topic's retention");
+    case wire::GapCause::unreachable:
+      return gap(GapCause::unreachable, "no broker that holds it answers");
     default:
       return gap(GapCause::other, "the broker gave a cause that this release does not know");
   }

@@ -17,7 +17,10 @@ MessageCursor* Inbox::Item::fresh_messages() {
 bool Inbox::push(Delivered delivered, Instant now) {
   const bool full =
       backlog_ >= max_backlog || (backlog_ > 0 && total_backlog_ >= max_total_backlog);
-  if (full) {
+  if (full && delivered.delivery->batch.durable() && !in_group_) {
+    // The log keeps the rest, and the broker's window bounds what is already on its way.
+    session_.pause(paused_ = delivered.subscription, true);
+  } else if (full) {
     session_.consume(delivered.receipt);
     return push(make_gap(wire::GapCause::slow_consumer, delivered.wanted.size()));
   }
@@ -105,6 +108,8 @@ void Inbox::release_oldest() {
 void Inbox::set_backlog(std::size_t backlog) {
   total_backlog_ = total_backlog_ - backlog_ + backlog;
   backlog_ = backlog;
+  if (backlog == 0 && paused_ != SubscriptionId::none)
+    session_.pause(std::exchange(paused_, SubscriptionId::none), false);
 }
 
 }  // namespace plait::client

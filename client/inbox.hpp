@@ -2,7 +2,8 @@
 //
 // An inbox holds the receipts of its frames, so the broker sends only as fast as they are finished,
 // and that bounds it. Once it lets go of them, what it has is a backlog that the broker does not
-// know of. A backlog has a limit, past which new messages turn into a counted gap.
+// know of. A backlog has a limit, past which new messages turn into a counted gap, and durable
+// ones wait in their logs.
 //
 // That of a group's member keeps each receipt until its messages are handed over, because a broker
 // can give to another member only what was not consumed.
@@ -81,6 +82,7 @@ class Inbox {
   std::size_t backlog_ = 0;
   Instant progress_at_;
   bool stalled_ = false;
+  SubscriptionId paused_{};
 };
 
 }  // namespace plait::client

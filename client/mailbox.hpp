@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <mutex>
 
 #include <plait/subscription.hpp>
 
@@ -24,7 +25,23 @@ struct Mailbox {
   std::atomic<bool> active = true;
   std::string refusal;
   std::vector<std::string> unreachable;
+  bool has_history = false;
+  bool finished = false;
   std::condition_variable changed;
+
+  /// A lock of its own, because callbacks hand messages over without the client's.
+  std::mutex position_mutex;
+  protocol::Position position;
+
+  /// The cursor's next message, which counts as handed over from now on.
+  const Message& hand_over(MessageCursor& messages) {
+    const Message& message = messages.next();
+    if (const wire::Place place = messages.place(); place.log() != LogId::none) {
+      const std::scoped_lock lock(position_mutex);
+      position.pass(place.log(), place.first_offset() + 1);
+    }
+    return message;
+  }
 };
 
 using MailboxPtr = std::shared_ptr<Mailbox>;

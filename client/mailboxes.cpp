@@ -31,6 +31,9 @@ void Mailboxes::wake_all() {
 void Mailboxes::handle(Confirmed confirmed) {
   const MailboxPtr mailbox = active_.at(confirmed.subscription);
   mailbox->unreachable = std::move(confirmed.unreachable);
+  mailbox->has_history = confirmed.has_history;
+  if (const std::scoped_lock lock(mailbox->position_mutex); !mailbox->position.since)
+    mailbox->position.complete(confirmed.start);
   mailbox->changed.notify_all();
   if (confirmed.error.empty()) return;
   mailbox->refusal = fmt::format("the broker refused the subscription {}: {}",
@@ -48,6 +51,12 @@ void Mailboxes::handle(Delivered delivered, Instant now) {
 void Mailboxes::handle(Missed missed) {
   const MailboxPtr& mailbox = active_.at(missed.subscription);
   if (mailbox->inbox.push(std::move(missed.gap))) announce(mailbox);
+}
+
+void Mailboxes::handle(Finished finished) {
+  const MailboxPtr& mailbox = active_.at(finished.subscription);
+  mailbox->finished = true;
+  mailbox->changed.notify_all();
 }
 
 void Mailboxes::handle(BudgetChanged changed) {

@@ -28,6 +28,7 @@ class Mailboxes {
   void handle(Confirmed confirmed);
   void handle(Delivered delivered, Instant now);
   void handle(Missed missed);
+  void handle(Finished finished);
   void handle(BudgetChanged changed);
   /// What is queued no longer counts against any broker's credit, so it becomes backlog.
   void handle_session_lost();

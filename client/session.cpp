@@ -109,6 +109,8 @@ void Session::handle_frame(protocol::Frame& frame) {
     subscriber_.handle(*subscribed);
   } else if (const auto* gap = content.AsGap()) {
     subscriber_.handle(*gap);
+  } else if (const auto* ended = content.AsEnded()) {
+    subscriber_.handle(*ended);
   } else if (const auto* notice = content.AsBudgetNotice()) {
     subscriber_.handle(*notice);
   } else if (auto* lanes = content.AsLanes()) {

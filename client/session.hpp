@@ -76,6 +76,7 @@ class Session {
   [[nodiscard]] bool confirmed(SubscriptionId id) const { return subscriber_.confirmed(id); }
   /// Once for each Delivered, in any order, also after unsubscribing.
   void consume(Receipt receipt) { subscriber_.consume(receipt); }
+  void pause(SubscriptionId id, bool paused) { subscriber_.pause(id, paused); }
 
   /// `arguments` alternates names and values. It is sent once there is a connection, and Answered
   /// follows unless it is cancelled. Throws InputError if it is too large.

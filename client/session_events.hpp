@@ -8,7 +8,7 @@
 #include <plait/events.hpp>
 
 #include "client/delivery.hpp"
-#include "protocol/ids.hpp"
+#include "protocol/position.hpp"
 
 namespace plait::client {
 
@@ -41,6 +41,8 @@ struct Confirmed {
   SubscriptionId subscription;
   std::string error;
   std::vector<std::string> unreachable;
+  protocol::Position start{};
+  bool has_history = false;
 };
 
 /// One frame's messages for one subscription. Hand the receipt back to Session::consume().
@@ -58,6 +60,11 @@ struct Delivered {
 struct Missed {
   SubscriptionId subscription;
   Gap gap;
+};
+
+/// A query has had its last result.
+struct Finished {
+  SubscriptionId subscription;
 };
 
 struct BudgetChanged {
@@ -79,7 +86,7 @@ struct Answered {
   std::string text;
 };
 
-using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, BudgetChanged,
-                           PublishRefused, Answered>;
+using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, Finished,
+                           BudgetChanged, PublishRefused, Answered>;
 
 }  // namespace plait::client

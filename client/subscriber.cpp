@@ -42,6 +42,9 @@ std::vector<std::pair<SubscriptionId, protocol::Selection>> shares_of(
 void check_subscription(const SubscriptionSpec& spec) {
   protocol::check_pattern(spec.pattern);
   if (!spec.group.empty()) std::ignore = protocol::group_id(spec.group, spec.pattern);
+  if (!spec.from.empty()) std::ignore = protocol::Position::parse(spec.from);
+  if (!spec.group.empty() && !(spec.from + spec.name).empty())
+    throw protocol::InputError("a member of a group cannot replay, or have a name");
   if (!spec.filter.empty()) std::ignore = protocol::Filter::compile(spec.filter);
 }
 
@@ -55,6 +58,7 @@ SubscriptionId Subscriber::subscribe(SubscriptionSpec spec) {
 void Subscriber::unsubscribe(SubscriptionId id, std::optional<Position> unread) {
   const auto node = held_.extract(id);
   to_subscribe_.erase(id);
+  to_pause_.erase(id);
   if (node.empty() || !node.mapped().written) return;
   wire::UnsubscribeT frame{.id = id};
   if (!node.mapped().spec.group.empty()) {
@@ -81,8 +85,15 @@ void Subscriber::consume(Receipt receipt) {
   skip_finished();
 }
 
+void Subscriber::pause(SubscriptionId id, bool paused) {
+  const auto found = held_.find(id);
+  if (found != held_.end() && std::exchange(found->second.paused, paused) != paused)
+    to_pause_.insert(id);
+}
+
 void Subscriber::resume() {
   for (const auto& [id, held] : held_) {
+    if (!held.received.next.empty()) to_pause_.insert(id);
     if (!held.confirmed) to_subscribe_.insert(id);
   }
   farewells_written_ = 0;
@@ -91,7 +102,9 @@ void Subscriber::resume() {
 
 void Subscriber::restart(const std::string& reason) {
   for (auto& [id, held] : held_) {
-    if (held.started) {
+    if (held.finished) continue;
+    if (held.paused) to_pause_.insert(id);
+    if (held.started && !held.durable) {
       events_.emplace_back(Missed{id, {.cause = GapCause::session_lost, .reason = reason}});
     }
     held.written = held.confirmed = false;
@@ -115,9 +128,30 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   if (found == held_.end() || (found->second.confirmed && subscribed.error.empty())) return;
   to_subscribe_.erase(subscribed.id);
   found->second.confirmed = found->second.started = true;
-  if (!subscribed.error.empty()) held_.erase(found);
+  protocol::Position start;
+  try {
+    if (!subscribed.start.empty()) start = protocol::Position::parse(subscribed.start);
+  } catch (const protocol::InputError& error) {
+    throw protocol::WireError(error.what());
+  }
+  found->second.received.complete(start);
+  found->second.durable = subscribed.durable;
+  if (!subscribed.error.empty()) {
+    to_pause_.erase(subscribed.id);
+    held_.erase(found);
+  }
   events_.emplace_back(Confirmed{subscribed.id, protocol::printable(subscribed.error),
-                                 std::move(subscribed.unreachable)});
+                                 std::move(subscribed.unreachable), std::move(start),
+                                 subscribed.has_history});
+}
+
+void Subscriber::handle(const wire::EndedT& ended) {
+  expect_serial(ended.serial);
+  take_serial(0);
+  const auto found = held_.find(ended.subscription);
+  if (found == held_.end()) return;
+  found->second.finished = true;
+  events_.emplace_back(Finished{ended.subscription});
 }
 
 void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now) {
@@ -127,9 +161,11 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   // Brokers get a lane at different times, so the one that the client has moved to may have before
   // it what the last has gone past. The gap for the lost session covers whatever was missed.
   const protocol::Selection& present = delivery->batch.present();
-  // Retained messages are outside that order, and what a group gives to one member no other has.
-  const protocol::Selection fresh =
-      deliver.retained ? present : marks_.sort(delivery->batch, present, sessions_).fresh;
+  // Retained and durable messages are outside that order, and what a group gives to one member no
+  // other has.
+  const protocol::Selection fresh = deliver.retained || delivery->batch.durable()
+                                        ? present
+                                        : marks_.sort(delivery->batch, present, sessions_).fresh;
   std::size_t receipts = 0;
   for (auto& [id, wanted] : shares_of(deliver.targets, present)) {
     const auto found = held_.find(id);
@@ -138,6 +174,8 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
       wanted = wanted.shared_with(fresh);
     if (wanted.empty()) continue;
     found->second.started = true;
+    if (const wire::Place& place = delivery->batch.place(); delivery->batch.durable())
+      found->second.received.pass(place.log(), place.first_offset() + wanted.end());
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;
   }
@@ -181,7 +219,8 @@ void Subscriber::skip_finished() {
 }
 
 bool Subscriber::has_output() const {
-  return consumed_due_ || farewells_written_ < farewells_.size() || !to_subscribe_.empty();
+  return consumed_due_ || farewells_written_ < farewells_.size() || !to_subscribe_.empty() ||
+         !to_pause_.empty();
 }
 
 void Subscriber::write(Bytes& out, std::size_t enough) {
@@ -205,8 +244,27 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     subscribe.idle_ns = held.spec.idle.count();
     subscribe.skip_retained = !held.spec.retained;
     subscribe.budget_us = protocol::to_micros(held.spec.budget);
+    subscribe.until_ns = held.spec.until.time_since_epoch().count();
+    subscribe.name = held.spec.name;
+    subscribe.from = held.spec.from;
+    if (held.started && held.spec.query.empty() && held.spec.group.empty())
+      resume_at(held, subscribe);
     protocol::append_frame(out, subscribe);
   }
+  while (out.size() < enough && to_subscribe_.empty() && !to_pause_.empty()) {
+    const SubscriptionId id = to_pause_.extract(to_pause_.begin()).value();
+    protocol::append_frame(out, wire::PauseT{.id = id, .paused = held_.at(id).paused});
+  }
+}
+
+void Subscriber::resume_at(const Held& held, wire::SubscribeT& subscribe) {
+  protocol::Position position = held.received;
+  if (!held.spec.from.empty() && !position.since)
+    position.complete(protocol::Position::parse(held.spec.from));
+  subscribe.from = position.text();
+  subscribe.resumed = true;
+  // Its retained messages are in the logs too.
+  subscribe.skip_retained = subscribe.skip_retained || held.durable;
 }
 
 void Subscriber::write_departures(Bytes& out) {

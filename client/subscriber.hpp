@@ -23,6 +23,11 @@ struct SubscriptionSpec {
   std::string query{};
   Duration lateness{};
   Duration idle{};
+  /// Both as in SubscribeOptions.
+  std::string from{};
+  std::string name{};
+  /// For a query.
+  WallTime until{};
 };
 
 /// Throws InputError unless a broker would understand it.
@@ -39,6 +44,8 @@ class Subscriber {
   }
   [[nodiscard]] bool confirmed(SubscriptionId id) const;
   void consume(Receipt receipt);
+  /// Has the broker keep its durable messages back, or send them again.
+  void pause(SubscriptionId id, bool paused);
 
   /// The serial of the last frame that arrived.
   [[nodiscard]] std::uint64_t received() const { return consumed_ + unfinished_.size(); }
@@ -51,6 +58,7 @@ class Subscriber {
   void handle(wire::SubscribedT& subscribed);
   void handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now);
   void handle(const wire::GapT& gap);
+  void handle(const wire::EndedT& ended);
   void handle(const wire::BudgetNoticeT& notice);
 
   [[nodiscard]] bool has_output() const;
@@ -66,6 +74,12 @@ class Subscriber {
     bool confirmed = false;
     /// It was once confirmed or delivered to, so losing the session is a gap.
     bool started = false;
+    /// How far durable messages have arrived, which is where a new session goes on.
+    protocol::Position received{};
+    /// All of its topics are durable, so a new session misses nothing.
+    bool durable = false;
+    bool paused = false;
+    bool finished = false;
   };
 
   /// An Unsubscribe has no answer, but one for any Subscribe made after it shows that it arrived.
@@ -74,6 +88,7 @@ class Subscriber {
     SubscriptionId newest_then;
   };
 
+  static void resume_at(const Held& held, wire::SubscribeT& subscribe);
   void expect_serial(std::uint64_t serial) const;
   /// Takes the next serial, which is finished once `receipts` receipts have come back.
   void take_serial(std::size_t receipts);
@@ -85,6 +100,7 @@ class Subscriber {
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;
+  std::set<SubscriptionId> to_pause_;
   std::deque<Farewell> farewells_;
   std::size_t farewells_written_ = 0;
 

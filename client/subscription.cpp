@@ -31,6 +31,30 @@ std::optional<Message> Subscription::next(Duration timeout) {
   return mailbox_ ? core_->pull(*mailbox_, timeout) : std::nullopt;
 }
 
+std::string Subscription::position() const {
+  if (!mailbox_) return {};
+  const std::scoped_lock lock(mailbox_->position_mutex);
+  return mailbox_->position.text();
+}
+
+void Subscription::acknowledge(Duration timeout) {
+  if (!mailbox_ || mailbox_->options.name.empty())
+    throw BadInput("only a subscription with a name can acknowledge");
+  // Messages may come before the confirmation, which says where the other logs start.
+  if (mailbox_->active && !wait_confirmed(timeout))
+    throw ConnectionError("acknowledge: the subscription is not confirmed");
+  core_->request("name acknowledge", {{"name", mailbox_->options.name}, {"position", position()}},
+                 timeout);
+}
+
+bool Subscription::has_history() const {
+  return mailbox_ && core_->has_history(*mailbox_);
+}
+
+bool Subscription::finished() const {
+  return mailbox_ && core_->finished(*mailbox_);
+}
+
 bool Subscription::active() const {
   return mailbox_ && mailbox_->active;
 }

@@ -28,6 +28,7 @@ Reload plan_reload(Settings running, Settings wanted) {
   overlay::Options& self = wanted.node.overlay;
   keep("name", self.name, running.node.overlay.name);
   keep("site", self.site, running.node.overlay.site);
+  keep("data_dir", wanted.data_dir, running.data_dir);
   keep("[listen]", std::tie(wanted.native, wanted.mqtt, wanted.http),
        std::tie(running.native, running.mqtt, running.http));
   keep("[limits]", limits_in(wanted.node), limits_in(running.node));

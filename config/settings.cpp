@@ -34,11 +34,14 @@ void note_unused(Settings& settings, std::string_view key) {
   if (std::ranges::count(settings.unused, key) == 0) settings.unused.emplace_back(key);
 }
 
-void read_general(const Section& top, Settings& settings) {
+void read_general(const Section& top, const std::filesystem::path& folder, Settings& settings) {
   top.read("name", settings.node.overlay.name, parse_name);
   top.read("site", settings.node.overlay.site, parse_site);
   top.read("log_level", settings.log_level, parse_log_level);
-  if (std::string folder; top.read("data_dir", folder, any_text)) note_unused(settings, "data_dir");
+  if (std::string name; top.read("data_dir", name, any_text)) {
+    if (name.empty()) top.refuse("data_dir", "it names no folder");
+    settings.data_dir = folder / name;
+  }
   if (std::size_t threads = 0; top.read_count("io_threads", threads, 1, 256)) {
     note_unused(settings, "io_threads");
   }
@@ -74,7 +77,8 @@ void read_peers(const Section& top, overlay::Options& options) {
 }
 
 void read_topics(const Section& top, Settings& settings) {
-  const Section::Keys keys{"pattern", "budget", "routing", "paths", "delivery", "retention"};
+  const Section::Keys keys{"pattern",  "budget",    "routing",        "paths",
+                           "delivery", "retention", "retention_size", "copies"};
   Distinct patterns("pattern");
   for (const Section& entry : top.list("topic", keys, qos::max_policies)) {
     entry.require("pattern");
@@ -89,8 +93,16 @@ void read_topics(const Section& top, Settings& settings) {
         policy.routing != qos::RoutingMode::multipath) {
       note_unused(settings, "topic.paths without multipath routing");
     }
-    if (Duration retention{}; entry.read("retention", retention, protocol::parse_duration)) {
-      note_unused(settings, "topic.retention");
+    entry.read("retention", policy.retention.age, qos::parse_retention);
+    entry.read("retention_size", policy.retention.size, qos::parse_retention_size);
+    entry.read_count("copies", policy.copies, 1, qos::max_copies);
+    if (policy.delivery != qos::Delivery::durable) {
+      for (const std::string_view key : {"retention", "retention_size", "copies"}) {
+        if (entry.has(key))
+          note_unused(settings, fmt::format("topic.{} without durable delivery", key));
+      }
+    } else if (!settings.data_dir) {
+      entry.refuse("delivery", "a durable topic needs a data_dir, above the first table");
     }
     patterns.add(entry, policy.pattern);
     settings.node.qos.policies.push_back(std::move(policy));
@@ -178,14 +190,15 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
                                "peer", "topic", "limits", "timing", "queries", "insecure",
                                "anonymous", "tls", "http", "user", "rule"});
   Settings settings;
-  read_general(top, settings);
+  const std::filesystem::path folder = std::filesystem::path(source).parent_path();
+  read_general(top, folder, settings);
   read_listeners(top, settings);
   read_peers(top, settings.node.overlay);
   read_topics(top, settings);
   read_limits(top, settings.node);
   read_timing(top, settings.node);
   read_queries(top, settings.node.queries);
-  read_security(top, std::filesystem::path(source).parent_path(), check_hash, settings);
+  read_security(top, folder, check_hash, settings);
   return settings;
 }
 

@@ -23,6 +23,7 @@ struct Settings {
   std::optional<protocol::Address> native = protocol::Address{"127.0.0.1", 7400};
   std::optional<protocol::Address> mqtt = protocol::Address{"127.0.0.1", 1883};
   std::optional<protocol::Address> http = protocol::Address{"127.0.0.1", 7480};
+  std::optional<std::filesystem::path> data_dir;
   std::optional<TlsSettings> tls;
   /// The sites whose pages may open a WebSocket, in lower case.
   std::vector<std::string> origins;

@@ -30,7 +30,8 @@ class Overlay {
   void write_registry(std::string key, std::optional<std::string> value, WallTime now);
 
   [[nodiscard]] const Self& self() const { return self_; }
-  [[nodiscard]] const Registry& registry() const { return registry_; }
+  /// What is merged in here reaches only the links that open later.
+  Registry& registry() { return registry_; }
   [[nodiscard]] bool handshaking() const { return handshakes_.busy(); }
   Dialler& dialler() { return dialler_; }
   Links& links() { return links_; }

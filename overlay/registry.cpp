@@ -54,7 +54,8 @@ bool Registry::apply(const wire::RegistryEntryT& entry) {
   }
   size_ += weight(entry);
   clock_ = std::max(clock_, entry.clock);
-  ++version_;
+  ++versions_[entry.key.substr(0, entry.key.find('/') + 1)];
+  touched_.insert(entry.key);
   return true;
 }
 
@@ -67,6 +68,7 @@ void Registry::drop_tombstones() {
   tombstones.resize((tombstones.size() + 1) / 2);
   for (const wire::RegistryEntryT* entry : tombstones) {
     size_ -= weight(*entry);
+    touched_.insert(entry->key);
     entries_.erase(entries_.find(entry->key));
   }
 }
@@ -83,6 +85,16 @@ std::vector<wire::RegistryUpdateT> Registry::contents() const {
     filled += weight(entry);
   }
   return pieces;
+}
+
+const wire::RegistryEntryT* Registry::find(std::string_view key) const {
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::uint64_t Registry::version(std::string_view prefix) const {
+  const auto found = versions_.find(prefix);
+  return found == versions_.end() ? 0 : found->second;
 }
 
 std::map<std::string, std::string> Registry::under(std::string_view prefix) const {

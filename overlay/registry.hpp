@@ -6,7 +6,9 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <wire_generated.h>
@@ -31,8 +33,12 @@ class Registry {
 
   /// The live entries whose keys start with `prefix`, keyed by the rest.
   [[nodiscard]] std::map<std::string, std::string> under(std::string_view prefix) const;
-  /// Grows with every change.
-  [[nodiscard]] std::uint64_t version() const { return version_; }
+  /// Tombstones too. Null if there is none.
+  [[nodiscard]] const wire::RegistryEntryT* find(std::string_view key) const;
+  /// Grows with every change under a prefix that ends at its first '/'.
+  [[nodiscard]] std::uint64_t version(std::string_view prefix) const;
+  /// The keys whose entries have changed or gone since the last call.
+  std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
 
  private:
   bool apply(const wire::RegistryEntryT& entry);
@@ -42,7 +48,8 @@ class Registry {
   std::map<std::string, wire::RegistryEntryT, std::less<>> entries_;
   std::size_t size_ = 0;
   std::uint64_t clock_ = 0;
-  std::uint64_t version_ = 0;
+  std::map<std::string, std::uint64_t, std::less<>> versions_;
+  std::set<std::string> touched_;
 };
 
 }  // namespace plait::overlay

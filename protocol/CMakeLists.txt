@@ -3,13 +3,13 @@ plait_layer(protocol
   PRIVATE simdjson::simdjson PkgConfig::xxhash)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(schemas ${CMAKE_CURRENT_SOURCE_DIR}/schema/ids.fbs ${CMAKE_CURRENT_SOURCE_DIR}/schema/wire.fbs)
-set(headers ${generated}/ids_generated.h ${generated}/wire_generated.h)
+file(GLOB schemas CONFIGURE_DEPENDS schema/*.fbs)
+set(headers ${generated}/ids_generated.h ${generated}/stored_generated.h ${generated}/wire_generated.h)
 add_custom_command(
   OUTPUT ${headers}
   COMMAND ${FLATC} --cpp --cpp-std c++17 --gen-object-api --warnings-as-errors -o ${generated} ${schemas}
   DEPENDS ${schemas}
-  COMMENT "Compiling the wire schema")
+  COMMENT "Compiling the schemas")
 add_custom_target(plait_schema DEPENDS ${headers})
 add_dependencies(plait_protocol plait_schema)
 target_include_directories(plait_protocol SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

@@ -9,8 +9,9 @@
 
 namespace plait::protocol {
 
-Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView records)
-    : provenance_(provenance), present_(std::move(present)), records_(records) {
+Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView records,
+             const wire::Place& place)
+    : provenance_(provenance), place_(place), present_(std::move(present)), records_(records) {
   if (present_.empty()) throw WireError("a batch has no messages");
   starts_.resize(present_.end() - present_.first() + 1);
   std::uint32_t* start = starts_.data();
@@ -46,7 +47,7 @@ BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
   if (batch->records_.size() <= 2 * batch->size_of(wanted) + 256) return batch;
   Bytes records;
   batch->append_records(records, wanted);
-  return std::make_shared<const Batch>(batch->provenance_, wanted, records);
+  return std::make_shared<const Batch>(batch->provenance_, wanted, records, batch->place_);
 }
 
 void Batch::set_time(std::int64_t time_ns) {

@@ -17,13 +17,16 @@ using BatchPtr = std::shared_ptr<const Batch>;
 class Batch {
  public:
   /// Throws WireError unless `records` is exactly one valid message for each of `present`.
-  Batch(const wire::Provenance& provenance, Selection present, ByteView records);
+  Batch(const wire::Provenance& provenance, Selection present, ByteView records,
+        const wire::Place& place = {});
 
   /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
   static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
 
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }
+  [[nodiscard]] const wire::Place& place() const { return place_; }
+  [[nodiscard]] bool durable() const { return place_.log() != LogId::none; }
   /// Only before the batch is shared.
   void set_time(std::int64_t time_ns);
   /// Whether every message has the same topic.
@@ -49,6 +52,7 @@ class Batch {
   }
 
   wire::Provenance provenance_;
+  wire::Place place_;
   Selection present_;
   Bytes records_;
   /// Where each record starts, from the first present index on. An absent message has no bytes.

@@ -132,6 +132,10 @@ template void begin_frame(Bytes&, const wire::RoutedT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RefusedT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RetainedDigestT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RetainedUpdateT&, std::size_t);
+template void begin_frame(Bytes&, const wire::PauseT&, std::size_t);
+template void begin_frame(Bytes&, const wire::EndedT&, std::size_t);
+template void begin_frame(Bytes&, const wire::LogEntryT&, std::size_t);
+template void begin_frame(Bytes&, const wire::PageT&, std::size_t);
 
 Frame decode_frame(ByteView encoded) {
   if (encoded.size() < frame_prefix_size) throw WireError("a frame is cut short");

@@ -45,6 +45,8 @@ struct Loss {
   wire::GapCause cause;
   /// 0 for an unknown number.
   std::uint64_t count;
+  /// The messages are in a log.
+  bool durable = false;
 };
 
 class Subscribers {

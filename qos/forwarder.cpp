@@ -35,7 +35,8 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
 
 Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination) {
   return {protocol::from_micros(destination.budget_us),
-          protocol::from_micros(destination.fastest_us), header.timely};
+          protocol::from_micros(destination.fastest_us), header.timely,
+          header.place.log() != LogId::none};
 }
 
 std::optional<Bytes> Forwarder::reassemble(const overlay::Link& from,
@@ -55,8 +56,8 @@ std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::F
   Transit here{.header = std::move(*header)};
   here.born = from.prober.peer_clock().to_local(overlay::Stamp(here.header.born_us), now);
   if (!present.empty()) {
-    here.batch =
-        std::make_shared<const protocol::Batch>(here.header.provenance, present, frame.body);
+    here.batch = std::make_shared<const protocol::Batch>(here.header.provenance, present,
+                                                         frame.body, here.header.place);
   }
 
   const auto further = std::ranges::stable_partition(
@@ -103,6 +104,7 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
     if (terms.budgeted()) frame.due = std::min(frame.due, branch.born + terms.budget);
   }
   if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
+  branch.header.place = frame.batch ? frame.batch->place() : wire::Place();
   branch.header.present = frame.body.to_wire();
   branch.header.born_us = link->prober.stamp(branch.born).count();
   protocol::begin_frame(frame.head, branch.header, frame.size());
@@ -124,8 +126,8 @@ bool Forwarder::takes_bulk(ConnectionId connection) const {
          (!found->second.queue.holds(bulk_lane) && found->second.queue.bytes() < queue_limit_);
 }
 
-void Forwarder::send_bulk(const overlay::Link& link, Bytes frame, Instant now) {
-  end_of(link).queue.push(bulk_lane, {.head = std::move(frame), .queued_at = now});
+void Forwarder::send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow) {
+  end_of(link).queue.push(flow, {.head = std::move(frame), .queued_at = now});
   connections_.wake(link.connection);
 }
 

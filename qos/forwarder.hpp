@@ -41,9 +41,10 @@ class Forwarder {
   void send(Transit transit, Instant now);
 
   /// For a frame to a neighbour that is too large to go ahead of messages. It takes turns with the
-  /// lanes that have no budget, and is never dropped. Send one only while the link takes it.
+  /// lanes that have no budget, and one that is sent only while the link takes it is never dropped.
+  /// Another `flow` has turns of its own, and its frames are dropped from a full queue.
   [[nodiscard]] bool takes_bulk(ConnectionId connection) const;
-  void send_bulk(const overlay::Link& link, Bytes frame, Instant now);
+  void send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow = {});
 
   /// Takes a Fragment frame, and returns the encoded frame that it completes. Throws WireError.
   std::optional<Bytes> reassemble(const overlay::Link& from, const protocol::Frame& frame);

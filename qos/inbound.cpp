@@ -30,6 +30,7 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
     lane->timely = transit.header.timely;
     lane->receiver.raise_floor(destination.floor);
     if (destination.wanted.empty()) continue;
+    lane->durable = transit.batch->durable();
 
     auto wanted = protocol::Selection::from_wire(destination.wanted);
     const std::size_t count = wanted.size();
@@ -128,7 +129,7 @@ bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
     const LaneReceiver::Waiting* next = lane.receiver.next();
     if (next == nullptr) break;
     const Arrival& arrival = next->arrival;
-    const bool waits = (!arrival.terms.timely && subscribers_.hold(key)) ||
+    const bool waits = (arrival.terms.slows_publishers() && subscribers_.hold(key)) ||
                        !std::ranges::all_of(next->barriers, is_passed);
     // What has expired becomes a gap, which has nothing to wait for.
     if (waits && now <= arrival.expiry()) break;
@@ -148,7 +149,7 @@ void Inbound::report_lost(Lane& lane, Instant now) {
   if (lane.timely) lane.page->missed += lost;
   subscribers_.report(
       {lane.pattern, overlay_.roster().name_of(lane.origin),
-       lane.timely ? wire::GapCause::expired : wire::GapCause::origin_overflow, lost},
+       lane.timely ? wire::GapCause::expired : wire::GapCause::origin_overflow, lost, lane.durable},
       now);
 }
 

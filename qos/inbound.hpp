@@ -41,6 +41,7 @@ class Inbound {
     LatencyBook::Page* page;
     Instant last_heard;
     bool timely = false;
+    bool durable = false;
     bool ended = false;
 
     /// The newest transmission to arrive, and the way back from it.

@@ -32,8 +32,9 @@ void LaneSender::push(Parcel parcel, Instant now) {
   next_sequence_ = kept_.back().end();
   next_offset_ += bytes;
   backlog_.add(bytes, now);
-  // Nobody waits for a timely lane, so nothing else bounds it.
-  while (plan_.terms.timely && backlog_.bytes() - bytes > 2 * full_window_) drop_oldest(now);
+  // Nobody waits for such a lane, so nothing else bounds it.
+  while (!plan_.terms.slows_publishers() && backlog_.bytes() - bytes > 2 * full_window_)
+    drop_oldest(now);
 }
 
 std::size_t LaneSender::pop_front() {

@@ -13,7 +13,9 @@ bool LaneSpec::may_carry(std::string_view pattern) const {
 }
 
 Terms LaneSpec::terms_for(BrokerId destination) const {
-  Terms terms{.budget = policy.budget.value_or(0s), .timely = policy.delivery == Delivery::timely};
+  Terms terms{.budget = policy.budget.value_or(0s),
+              .timely = policy.delivery == Delivery::timely,
+              .durable = policy.delivery == Delivery::durable};
   if (const auto wish = wishes.find(destination); wish != wishes.end()) {
     // A wish only ever tightens, also against the time that a timely message has by default.
     const Duration otherwise = terms.budgeted() || terms.timely ? terms.shelf_life() : wish->second;
@@ -25,9 +27,11 @@ Terms LaneSpec::terms_for(BrokerId destination) const {
 std::vector<std::string> LaneTable::set(std::vector<Policy> policies, Wishes wishes) {
   std::ranges::sort(policies, protocol::more_specific, &Policy::pattern);
   std::vector<Policy> changed;
-  std::ranges::set_symmetric_difference(policies_, policies, std::back_inserter(changed),
-                                        protocol::more_specific, &Policy::pattern,
-                                        &Policy::pattern);
+  const auto before = [](const Policy& a, const Policy& b) {
+    if (a.pattern != b.pattern) return protocol::more_specific(a.pattern, b.pattern);
+    return a.delivery != Delivery::durable && b.delivery == Delivery::durable;
+  };
+  std::ranges::set_symmetric_difference(policies_, policies, std::back_inserter(changed), before);
   policies_ = std::move(policies);
   wishes_ = std::move(wishes);
   const std::vector<std::string> old_patterns = std::exchange(wish_patterns_, {});
@@ -54,6 +58,7 @@ std::vector<std::string> LaneTable::set(std::vector<Policy> policies, Wishes wis
 }
 
 bool LaneTable::refresh(LaneSpec& lane) const {
+  const bool was_durable = lane.policy.delivery == Delivery::durable;
   if (const std::string& pattern = lane.policy.pattern; !pattern.empty()) {
     const auto policy =
         std::ranges::lower_bound(policies_, pattern, protocol::more_specific, &Policy::pattern);
@@ -61,6 +66,15 @@ bool LaneTable::refresh(LaneSpec& lane) const {
     lane.policy = *policy;
   }
   lane.wishes.clear();
+  // A log is one ordered stream, so it has one lane, with every wish that concerns it.
+  if (lane.policy.delivery == Delivery::durable) {
+    if (lane.id != LaneId{protocol::stable_hash(lane.policy.pattern)}) return false;
+    lane.wish_patterns.clear();
+    std::ranges::copy_if(wish_patterns_, std::back_inserter(lane.wish_patterns),
+                         [&](const std::string& pattern) { return lane.may_carry(pattern); });
+  } else if (was_durable) {
+    lane.wish_patterns.clear();
+  }
   for (const std::string& pattern : lane.wish_patterns) {
     const auto wish = wishes_.find(pattern);
     if (wish == wishes_.end()) return false;
@@ -87,10 +101,14 @@ const LaneSpec& LaneTable::lane_of(std::string_view topic) {
   std::ranges::sort(matched_);
   const auto first_wish = std::ranges::lower_bound(matched_, policies_.size());
   if (first_wish != matched_.begin()) matched_.erase(matched_.begin() + 1, first_wish);
+  const bool durable = !matched_.empty() && matched_[0] < policies_.size() &&
+                       policies_[matched_[0]].delivery == Delivery::durable;
+  if (durable) matched_.resize(1);
   if (const auto found = by_key_.find(matched_); found != by_key_.end()) return *found->second;
 
   LaneSpec spec = spec_for(matched_);
-  if (lanes_.size() >= max_lanes && !lanes_.contains(spec.id) && !spec.wish_patterns.empty()) {
+  if (lanes_.size() >= max_lanes && !lanes_.contains(spec.id) && !spec.wish_patterns.empty() &&
+      !durable) {
     overflowed_ = true;
     matched_.resize(matched_.size() - spec.wish_patterns.size());
     for (auto id = static_cast<Key::value_type>(policies_.size()); id < index_.size(); ++id) {

@@ -47,6 +47,9 @@ class LaneTable {
   /// What clients should keep apart: the policies' patterns and as many wishes' as fit the limit.
   [[nodiscard]] std::vector<std::string> patterns() const;
 
+  /// The most specific first.
+  [[nodiscard]] const std::vector<Policy>& policies() const { return policies_; }
+
   LaneParts split(const protocol::Batch& batch, const protocol::Selection& selection);
   const LaneSpec& lane_of(std::string_view topic);
   /// Null if the table has no such lane any more.

@@ -31,7 +31,7 @@ std::uint64_t order_of(const Sending& sending) {
 
 bool Outbound::holds_publishers(LaneId lane) const {
   const auto found = lanes_.find(lane);
-  return found != lanes_.end() && found->second.spec.policy.delivery != Delivery::timely &&
+  return found != lanes_.end() && found->second.spec.policy.delivery == Delivery::reliable &&
          std::ranges::any_of(found->second.senders, [](const auto& entry) {
            return entry.second.backlog().holds_publishers();
          });

@@ -8,7 +8,7 @@ namespace plait::qos {
 namespace {
 
 std::string key_of(std::string_view field, std::string_view pattern) {
-  return fmt::format("policy/{}/{}", field, pattern);
+  return fmt::format("{}{}/{}", policy_prefix, field, pattern);
 }
 
 }  // namespace
@@ -18,6 +18,9 @@ void set_field(Policy& policy, std::string_view field, std::string_view value) {
   if (field == "routing") policy.routing = parse_routing(value);
   if (field == "paths") policy.paths = parse_paths(value);
   if (field == "delivery") policy.delivery = parse_delivery(value);
+  if (field == "retention") policy.retention.age = parse_retention(value);
+  if (field == "retention_size") policy.retention.size = parse_retention_size(value);
+  if (field == "copies") policy.copies = parse_copies(value);
 }
 
 std::map<std::string, EffectivePolicy> effective_policies(std::span<const Policy> from_file,
@@ -44,7 +47,8 @@ void set_override(overlay::Overlay& overlay, std::span<const Policy> from_file,
                   const std::string& pattern, const PolicyFields& fields, WallTime now) {
   protocol::check_pattern(pattern);
   if (fields.empty())
-    throw protocol::InputError("give a budget, routing, paths or delivery to set");
+    throw protocol::InputError(
+        "give a budget, routing, paths or delivery to set, or a retention or copies");
   auto policies = effective_policies(from_file, overlay.registry());
   if (policies.size() >= max_policies && !policies.contains(pattern)) {
     throw protocol::InputError(fmt::format("there are already {} topic policies", max_policies));
@@ -59,6 +63,11 @@ void set_override(overlay::Overlay& overlay, std::span<const Policy> from_file,
   }
   if (fields.contains("paths") && policy.routing != RoutingMode::multipath) {
     throw protocol::InputError("paths: only multipath routing has a number of paths");
+  }
+  for (const std::string_view field : {"retention", "retention_size", "copies"}) {
+    if (fields.contains(field) && policy.delivery != Delivery::durable) {
+      throw protocol::InputError(fmt::format("{}: only a durable topic has that", field));
+    }
   }
   for (const auto& [field, value] : fields) {
     overlay.write_registry(key_of(field, pattern), std::string(value), now);

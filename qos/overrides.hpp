@@ -11,8 +11,10 @@
 
 namespace plait::qos {
 
-inline constexpr auto policy_fields =
-    std::to_array<std::string_view>({"budget", "routing", "paths", "delivery"});
+inline constexpr auto policy_fields = std::to_array<std::string_view>(
+    {"budget", "routing", "paths", "delivery", "retention", "retention_size", "copies"});
+
+inline constexpr std::string_view policy_prefix = "policy/";
 
 /// Values as users write them, by the name of their field.
 using PolicyFields = std::map<std::string_view, std::string_view>;

@@ -18,7 +18,7 @@ namespace {
 // In the order of the enumerations.
 constexpr auto routing_names =
     std::to_array<std::string_view>({"direct", "best", "reactive", "multipath", "adaptive"});
-constexpr auto delivery_names = std::to_array<std::string_view>({"reliable", "timely"});
+constexpr auto delivery_names = std::to_array<std::string_view>({"reliable", "timely", "durable"});
 
 template <class Enum>
 Enum parse_choice(std::string_view text, std::span<const std::string_view> names,
@@ -28,6 +28,16 @@ Enum parse_choice(std::string_view text, std::span<const std::string_view> names
   }
   throw protocol::InputError(fmt::format("unknown {} {}{}", what, protocol::quote(text),
                                          protocol::suggestion(text, names)));
+}
+
+std::size_t parse_count(std::string_view text, std::size_t least, std::size_t most) {
+  std::size_t count = 0;
+  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < least ||
+      count > most) {
+    throw protocol::InputError(
+        fmt::format("{} is not a number from {} to {}", protocol::quote(text), least, most));
+  }
+  return count;
 }
 
 }  // namespace
@@ -41,13 +51,26 @@ Delivery parse_delivery(std::string_view text) {
 }
 
 std::size_t parse_paths(std::string_view text) {
-  std::size_t paths = 0;
-  if (std::from_chars(text.begin(), text.end(), paths).ptr != text.end() || paths < 2 ||
-      paths > max_paths) {
-    throw protocol::InputError(
-        fmt::format("{} is not a number from 2 to {}", protocol::quote(text), max_paths));
-  }
-  return paths;
+  return parse_count(text, 2, max_paths);
+}
+
+std::size_t parse_copies(std::string_view text) {
+  return parse_count(text, 1, max_copies);
+}
+
+Duration parse_retention(std::string_view text) {
+  if (boost::iequals(text, "none")) return 0s;
+  const Duration age = protocol::parse_duration(text);
+  if (age < 1s || age > 36'500 * 24h)
+    throw protocol::InputError("a retention is from 1s to 36500d, or none");
+  return age;
+}
+
+std::size_t parse_retention_size(std::string_view text) {
+  if (boost::iequals(text, "none")) return 0;
+  const std::size_t size = protocol::parse_size(text);
+  if (size < 1 * KiB) throw protocol::InputError("a retention's size is at least 1KiB, or none");
+  return size;
 }
 
 std::optional<Duration> parse_budget(std::string_view text) {

@@ -14,7 +14,10 @@ struct Terms {
   /// The latency of the fastest path if even that misses the budget, and otherwise zero.
   Duration fastest{};
   bool timely = false;
+  /// What the lane drops can be fetched from a log.
+  bool durable = false;
 
+  [[nodiscard]] bool slows_publishers() const { return !timely && !durable; }
   [[nodiscard]] bool budgeted() const { return budget > 0s; }
   [[nodiscard]] Duration shelf_life() const { return budgeted() ? budget : default_shelf_life; }
   [[nodiscard]] Instant expiry(Instant born) const { return timely ? born + shelf_life() : never; }

@@ -1,6 +1,5 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
-find_package(SQLite3 REQUIRED)
 
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)

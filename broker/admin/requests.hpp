@@ -5,12 +5,7 @@
 
 namespace plait::broker::admin {
 
-struct Answer {
-  wire::Outcome outcome;
-  /// JSON when done, else one line that names the cause.
-  std::string body;
-};
-
-Answer answer(Layers& layers, const Rights& rights, const wire::RequestT& request, Now now);
+/// Sends the Reply; for a command that changes something, once that is in the store.
+void answer(Layers& layers, const Session& session, const wire::RequestT& request, Now now);
 
 }  // namespace plait::broker::admin

@@ -110,6 +110,22 @@ json::object describe_latency(const qos::LatencyBook::Key& key,
           {"buckets", std::move(buckets)}};
 }
 
+json::value describe_store(Layers& layers) {
+  if (!layers.storage.present()) return nullptr;
+  json::array logs;
+  for (const auto& [log, record] : layers.logs.logs()) {
+    if (!record.is_kept_by(layers.overlay.self().name)) continue;
+    const store::LogExtent extent = layers.storage.extent(log);
+    logs.push_back(
+        json::object{{"pattern", record.pattern},
+                     {"origin", record.origin},
+                     {"open", record.open()},
+                     {"holders", json::array(record.holders.begin(), record.holders.end())},
+                     {"bytes", extent.bytes}});
+  }
+  return json::object{{"error", text_or_null(layers.storage.failure())}, {"logs", std::move(logs)}};
+}
+
 }  // namespace
 
 std::string status_report(Layers& layers, Instant now) {
@@ -136,6 +152,7 @@ std::string status_report(Layers& layers, Instant now) {
                    {"sessions_away", layers.mqtt_sessions.away()},
                    {"subscriptions", layers.subscriptions.size()},
                    {"queries", layers.queries.size()},
+                   {"store", describe_store(layers)},
                    {"retained_topics", layers.retained.size()},
                    {"retained_bytes", layers.retained.bytes()},
                    {"inbound_lanes", layers.inbound.size()},

@@ -58,7 +58,10 @@ void Dispatcher::distribute(const qos::Arrival& arrival, const protocol::Selecti
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
   if (matches_.hits().empty() && !arrival.claims) return;
-  const qos::RetryFilter::Result sorted = retries_.check(lane, arrival);
+  // Followers know a repeat by its offset, and miss nothing when a publisher moves.
+  const qos::RetryFilter::Result sorted = arrival.terms.durable
+                                              ? qos::RetryFilter::Result{{arrival.wanted}}
+                                              : retries_.check(lane, arrival);
   counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
   give_up(arrival, sorted.overtaken, wire::GapCause::publisher_moved, now);
   if (sorted.fresh.empty()) return;
@@ -71,7 +74,7 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
   }
   distribute(arrival, sorted.fresh, [&](Session& session) {
     consign(session, lane.lane, arrival, now);
-    if (!arrival.terms.timely && waits_for(session)) {
+    if (arrival.terms.slows_publishers() && waits_for(session)) {
       Hold& hold = holds_.try_emplace(session.publisher, Hold{&session, {}}).first->second;
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
@@ -102,18 +105,49 @@ void Dispatcher::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arriv
 }
 
 void Dispatcher::draft_ordinary(const qos::Arrival& arrival, const protocol::Selection& messages) {
-  const protocol::Batch& batch = *arrival.batch;
   if (messages.size() == arrival.wanted.size()) {
-    for (const routing::Hit& hit : matches_.hits()) sift(subscriptions_[hit.id], batch, hit.run);
+    for (const routing::Hit& hit : matches_.hits()) offer(subscriptions_[hit.id], arrival, hit.run);
     return;
   }
   for (const wire::Run run : messages.runs()) {
     for (const routing::Hit& hit : matches_.hits()) {
       const std::size_t first = std::max(run.first(), hit.run.first());
       const std::size_t end = std::min(protocol::end_of(run), protocol::end_of(hit.run));
-      if (first < end) sift(subscriptions_[hit.id], batch, protocol::run_between(first, end));
+      if (first < end) offer(subscriptions_[hit.id], arrival, protocol::run_between(first, end));
     }
   }
+}
+
+void Dispatcher::offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run) {
+  history::Follower* follower = subscription.follower.get();
+  if (!arrival.batch->durable()) {
+    if (follower == nullptr || !follower->replay.until) sift(subscription, *arrival.batch, run);
+  } else if (follower != nullptr) {
+    const qos::Backlog& backlog = subscription.session->outbox.backlog();
+    const wire::Run taken =
+        follower->take_live(arrival.batch->provenance().incarnation(), *arrival.batch, run,
+                            backlog.bytes() < backlog.window());
+    if (taken.count() > 0) return sift_durable(subscription, arrival, taken);
+    if (!follower->listed &&
+        (fallen_behind_.empty() || fallen_behind_.back().lock().get() != follower))
+      fallen_behind_.push_back(subscription.follower);
+  }
+}
+
+void Dispatcher::sift_durable(Subscription& subscription, const qos::Arrival& arrival,
+                              wire::Run run) {
+  const protocol::Selection fresh =
+      subscription.follower->without_retries(*arrival.batch, arrival.stay.first_sequence, run);
+  counters_.duplicates += run.count() - fresh.size();
+  for (const wire::Run part : fresh.runs()) sift(subscription, *arrival.batch, part);
+}
+
+void Dispatcher::deliver_history(Subscription& subscription, LaneId lane,
+                                 const qos::Arrival& arrival, Instant now) {
+  for (const wire::Run run : arrival.wanted.runs()) sift_durable(subscription, arrival, run);
+  consign(*subscription.session, lane, arrival, now);
+  subscription.session->draft.clear();
+  drafted_.clear();
 }
 
 /// Drafts those of the run that the subscription is to get after all.
@@ -200,12 +234,15 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
       deliveries += target.run().count();
     }
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
-    const bool kept = session.outbox.add({{std::move(batch), std::move(wanted), arrival.born,
-                                           arrival.trail, arrival.stay, arrival.terms},
-                                          {targets.begin(), targets.end()},
-                                          false,
-                                          lane},
-                                         now);
+    const bool kept = session.outbox.add(
+        {{std::move(batch), std::move(wanted), arrival.born, arrival.trail, arrival.stay,
+          arrival.terms},
+         {targets.begin(), targets.end()},
+         false,
+         lane,
+         arrival.claims != nullptr &&
+             subscriptions_.find(session, targets[0].subscription())->group != GroupId::none},
+        now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
 }
@@ -275,8 +312,12 @@ void Dispatcher::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, 
 
 void Dispatcher::report(const qos::Loss& loss, Instant now) {
   wire::GapT gap{.cause = loss.cause, .count = loss.count, .origin = std::string(loss.origin)};
+  losses_.emplace(loss.origin, loss.pattern);
   for (const Subscription& subscription : subscriptions_.slots()) {
-    if (!subscription.started ||
+    const bool repaired =
+        subscription.follower &&
+        (loss.durable || subscription.follower->durable || subscription.follower->replay.until);
+    if (!subscription.started || repaired ||
         (!loss.pattern.empty() &&
          !protocol::overlap(loss.pattern, subscription.interest.pattern))) {
       continue;

@@ -36,6 +36,18 @@ class Dispatcher final : public qos::Subscribers {
   /// of the subscriptions yet.
   void deliver_missed(const retained::Entry& entry, bool replaces, Instant now);
 
+  /// Messages from a log that match the subscription.
+  void deliver_history(Subscription& subscription, LaneId lane, const qos::Arrival& arrival,
+                       Instant now);
+  /// The followers that have let a live message pass, and the origins and patterns of lanes that
+  /// have lost some, since the last call.
+  std::vector<std::weak_ptr<history::Follower>> take_fallen_behind() {
+    return std::exchange(fallen_behind_, {});
+  }
+  std::set<std::pair<std::string, std::string>> take_losses() { return std::exchange(losses_, {}); }
+  /// Has the session's outbox written.
+  void wake(Session& session);
+
   /// Messages that were claimed for groups whose members here have left.
   std::vector<qos::Arrival> take_unclaimed() { return std::exchange(unclaimed_, {}); }
 
@@ -60,6 +72,8 @@ class Dispatcher final : public qos::Subscribers {
   void distribute(const qos::Arrival& arrival, const protocol::Selection& messages, Take take);
   void draft_ordinary(const qos::Arrival& arrival, const protocol::Selection& messages);
   void draft_claim(const qos::Arrival& arrival, GroupId group, const protocol::Selection& messages);
+  void offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run);
+  void sift_durable(Subscription& subscription, const qos::Arrival& arrival, wire::Run run);
   void sift(Subscription& subscription, const protocol::Batch& batch, wire::Run run);
   [[nodiscard]] bool was_given(const Subscription& subscription, const protocol::Batch& batch,
                                std::size_t index) const;
@@ -68,7 +82,6 @@ class Dispatcher final : public qos::Subscribers {
   void give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
                wire::GapCause cause, Instant now);
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
-  void wake(Session& session);
   void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
@@ -86,6 +99,8 @@ class Dispatcher final : public qos::Subscribers {
   /// The hits of each group's members, while a batch is distributed.
   std::map<GroupId, std::vector<routing::Hit>> members_;
   std::vector<qos::Arrival> unclaimed_;
+  std::vector<std::weak_ptr<history::Follower>> fallen_behind_;
+  std::set<std::pair<std::string, std::string>> losses_;
 
   std::map<PublisherId, Hold> holds_;
   std::map<qos::LaneKey, std::size_t> holders_;

@@ -6,11 +6,20 @@
 #include <string>
 #include <vector>
 
+#include <wire_generated.h>
+
 #include "protocol/ids.hpp"
 
 namespace plait::broker {
 
 struct Session;
+
+/// Consecutive messages of a batch that are not published.
+struct Refused {
+  wire::Run messages;
+  wire::RefusalCause cause;
+  std::string reason;
+};
 
 /// No call may end a session or a subscription, or publish. The client may be away.
 class Edge {
@@ -26,6 +35,9 @@ class Edge {
   /// These batches are on their way. Those of different lanes may overtake each other.
   virtual void handle_acknowledged(Session& session,
                                    std::span<const std::uint64_t> first_sequences) = 0;
+  /// A part of a batch could not be stored. This comes before the batch's acknowledgement.
+  virtual void handle_refused(Session& /*session*/, std::uint64_t /*first_sequence*/,
+                              const Refused& /*refused*/) {}
   /// The subscription has ended, because its user has lost the right to it.
   virtual void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) = 0;
   /// The outbox of a session that has no connection is gaining an item.

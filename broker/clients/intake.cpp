@@ -5,6 +5,7 @@ namespace {
 
 /// Keeps a Data header far below its limit.
 constexpr std::size_t max_claims = 200'000;
+constexpr std::size_t max_unstored = 4096;
 
 std::size_t charge_for(const qos::Arrival& part) {
   return sizeof part + sizeof(protocol::Batch) + part.batch->size_of(part.wanted);
@@ -15,7 +16,8 @@ std::size_t charge_for(const qos::Arrival& part) {
 Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
                routing::RemoteSummaries& summaries, qos::Outbound& outbound, Dispatcher& dispatcher,
                Groups& groups, retained::Store& retained, overlay::Connections& connections,
-               qos::LatencyBook& latencies, queries::Marks& marks, qos::Counters& counters)
+               qos::LatencyBook& latencies, history::Journal& journal, queries::Marks& marks,
+               qos::Counters& counters)
     : self_(self),
       table_(table),
       outbound_(outbound),
@@ -25,13 +27,14 @@ Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
       summaries_(summaries),
       connections_(connections),
       latencies_(latencies),
+      journal_(journal),
       marks_(marks),
       counters_(counters),
       remote_(summaries.index()),
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
 
-std::vector<Intake::Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
-                                                    ByteView records, Now now) {
+std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
+                                            ByteView records, Now now) {
   constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   const std::uint64_t first = header.first_sequence;
   if (header.count > protocol::max_batch_messages || first == 0 || first > max_sequence) {
@@ -47,6 +50,8 @@ std::vector<Intake::Refused> Intake::handle_publish(Session& session, const wire
   // A repeated batch is vetted too, because the first refusal may never have arrived.
   std::vector<Refused> refused = vet(session, *batch, now.steady);
   if (first < source.next_sequence) {
+    for (auto [at, end] = source.unstored.equal_range(first); at != end; ++at)
+      refused.push_back(at->second);
     if (!source.frames.contains(first)) owe_acknowledgement(session.publisher, source, first);
     return refused;
   }
@@ -90,8 +95,8 @@ bool Intake::has_room(const Session& session) const {
          (source == sources_.end() || source->second.bytes <= protocol::publish_window_total);
 }
 
-std::vector<Intake::Refused> Intake::vet(const Session& session, const protocol::Batch& batch,
-                                         Instant now) {
+std::vector<Refused> Intake::vet(const Session& session, const protocol::Batch& batch,
+                                 Instant now) {
   std::vector<Refused> refused;
   const Rights& rights = *session.rights;
   if (rights.unrestricted() && !batch.retains()) return refused;
@@ -162,37 +167,73 @@ void Intake::handle_table_change() {
   std::map<std::uint64_t, qos::Arrival> by_offset;
   for (const auto& [lane, queue] : std::exchange(queues_, {})) {
     for (const qos::Arrival& part : queue) {
+      waiting_ -= charge_for(part);
       const auto [at, fresh] = by_offset.try_emplace(part.batch->provenance().first_offset(), part);
       if (!fresh) at->second.wanted = at->second.wanted.united(part.wanted);
     }
   }
-  waiting_ = 0;
   for (const auto& [offset, arrival] : by_offset) enqueue(arrival);
 }
 
 void Intake::admit(Instant now) {
   for (const qos::Arrival& unclaimed : dispatcher_.take_unclaimed()) hand_back(unclaimed);
+  take_journal_news(now);
   for (auto at = queues_.begin(); at != queues_.end();) {
     auto& [id, queue] = *at;
-    const qos::LaneKey lane{self_.incarnation, id};
     const qos::LaneSpec& spec = *table_.find(id);
-    const qos::Terms terms = spec.terms_for(self_.id);
-    qos::LatencyBook::Page* page = nullptr;
+    const qos::Delivery delivery = spec.policy.delivery;
     const auto held = [&] {
-      return dispatcher_.hold(lane) || outbound_.holds_publishers(lane.lane);
+      if (delivery == qos::Delivery::durable) return settling_;
+      return delivery == qos::Delivery::reliable &&
+             (dispatcher_.hold({self_.incarnation, spec.id}) ||
+              outbound_.holds_publishers(spec.id));
     };
-    for (; !queue.empty() && (terms.timely || !held()); queue.pop_front()) {
+    for (; !queue.empty() && !held(); queue.pop_front()) {
       qos::Arrival& part = queue.front();
-      part.terms = terms;
-      if (route(lane, part, now)) {
-        if (page == nullptr) page = &latencies_.page({spec.policy.pattern, self_.name});
-        page->add(part, now);
+      if (delivery == qos::Delivery::durable && !part.for_groups_only()) {
+        journal_.append(spec, part);
+      } else {
+        pass_on(id, part, now);
+        finish(part);
       }
-      if (!part.for_groups_only()) marks_.observe(id, part);
-      finish(part);
     }
     at = queue.empty() ? queues_.erase(at) : std::next(at);
   }
+}
+
+void Intake::take_journal_news(Instant now) {
+  using enum history::Journal::News::Kind;
+  for (auto& [kind, lane, part, reason] : journal_.take_news()) {
+    if (kind == stored) {
+      pass_on(lane, part, now);
+      continue;
+    }
+    if (kind == refused) refuse_unstored(part, reason);
+    finish(part, kind == safe);
+  }
+}
+
+void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason) {
+  counters_.publishes_refused += part.wanted.size();
+  const wire::Provenance& provenance = part.batch->provenance();
+  const auto found = sources_.find(provenance.publisher());
+  if (found == sources_.end()) return;
+  Source& source = found->second;
+  for (const wire::Run run : part.wanted.runs()) {
+    const Refused refused{run, wire::RefusalCause::storage, reason};
+    if (source.session != nullptr)
+      source.session->edge->handle_refused(*source.session, provenance.first_sequence(), refused);
+    source.unstored.emplace(provenance.first_sequence(), refused);
+    if (source.unstored.size() > max_unstored) source.unstored.erase(source.unstored.begin());
+  }
+}
+
+void Intake::pass_on(LaneId id, qos::Arrival& part, Instant now) {
+  const qos::LaneSpec& spec = *table_.find(id);
+  part.terms = spec.terms_for(self_.id);
+  if (route({self_.incarnation, id}, part, now))
+    latencies_.page({spec.policy.pattern, self_.name}).add(part, now);
+  if (!part.for_groups_only()) marks_.observe(id, part);
 }
 
 bool Intake::route(qos::LaneKey lane, qos::Arrival& part, Instant now) {
@@ -232,10 +273,10 @@ void Intake::retain(const qos::Arrival& part, Instant now) {
   });
 }
 
-void Intake::finish(const qos::Arrival& part) {
+void Intake::finish(const qos::Arrival& part, bool published) {
   waiting_ -= charge_for(part);
   if (part.for_groups_only()) return;
-  counters_.published += part.wanted.size();
+  if (published) counters_.published += part.wanted.size();
   const wire::Provenance& provenance = part.batch->provenance();
   const auto found = sources_.find(provenance.publisher());
   if (found == sources_.end()) return;

@@ -1,12 +1,14 @@
 // Takes what this broker's clients publish. A batch gets its offsets on arrival and is split by
 // lane; each part waits in its lane's queue until the lane's consumers have room. The publisher's
-// acknowledgement, which is its credit, follows the last part.
+// acknowledgement, which is its credit, follows the last part. A durable part goes through the
+// journal first, and waits for no consumer.
 #pragma once
 
 #include <deque>
 #include <map>
 
 #include "broker/clients/dispatcher.hpp"
+#include "broker/history/journal.hpp"
 #include "broker/queries/marks.hpp"
 #include "qos/latency_book.hpp"
 #include "qos/outbound.hpp"
@@ -20,17 +22,10 @@ class Intake {
   /// Publishers without a session whose sequences are remembered.
   static constexpr std::size_t max_departed = 100'000;
 
-  /// Consecutive messages of a batch that are not published.
-  struct Refused {
-    wire::Run messages;
-    wire::RefusalCause cause;
-    std::string reason;
-  };
-
   Intake(const overlay::Self& self, qos::LaneTable& table, routing::RemoteSummaries& summaries,
          qos::Outbound& outbound, Dispatcher& dispatcher, Groups& groups, retained::Store& retained,
-         overlay::Connections& connections, qos::LatencyBook& latencies, queries::Marks& marks,
-         qos::Counters& counters);
+         overlay::Connections& connections, qos::LatencyBook& latencies, history::Journal& journal,
+         queries::Marks& marks, qos::Counters& counters);
 
   /// The batch is acknowledged to the session's edge in a later step of the turn at the earliest,
   /// also if all of it is refused. Throws WireError, or may close the session's connection.
@@ -43,14 +38,19 @@ class Intake {
   void hand_back(qos::Arrival arrival, GroupId group);
   /// The session is over. If the client `may_return`, it will repeat what was not acknowledged.
   void handle_departure(PublisherId publisher, bool may_return);
+  /// Whether the lane table may change now. If not, nothing more is stored until it has.
+  bool settle() { return !(settling_ = journal_.storing()); }
   /// Topics may have changed lanes.
   void handle_table_change();
 
   /// Admits what the lanes have room for. Call it in every turn once the broker is ready.
   void admit(Instant now);
+  [[nodiscard]] Instant next_deadline() const {
+    return settling_ && !journal_.storing() ? Instant() : never;
+  }
   /// Call it in every turn.
   void acknowledge();
-  [[nodiscard]] bool empty() const { return queues_.empty(); }
+  [[nodiscard]] bool empty() const { return waiting_ == 0; }
 
  private:
   struct Unfinished {
@@ -69,6 +69,8 @@ class Intake {
     std::map<std::uint64_t, Unfinished> frames;
     std::size_t bytes = 0;
     std::vector<std::uint64_t> to_acknowledge;
+    /// The newest frames that could not be stored, in case the client missed that and repeats them.
+    std::multimap<std::uint64_t, Refused> unstored;
     /// Counts departures, and is 0 while it has a session.
     std::uint64_t departure = 0;
   };
@@ -76,9 +78,12 @@ class Intake {
   std::vector<Refused> vet(const Session& session, const protocol::Batch& batch, Instant now);
   /// Returns whether a subscriber here wanted any of it.
   bool route(qos::LaneKey lane, qos::Arrival& part, Instant now);
+  void pass_on(LaneId id, qos::Arrival& part, Instant now);
+  void take_journal_news(Instant now);
+  void refuse_unstored(const qos::Arrival& part, const std::string& reason);
   void retain(const qos::Arrival& part, Instant now);
   void enqueue(const qos::Arrival& arrival);
-  void finish(const qos::Arrival& part);
+  void finish(const qos::Arrival& part, bool published = true);
   void owe_acknowledgement(PublisherId publisher, Source& source, std::uint64_t first_sequence);
 
   const overlay::Self& self_;
@@ -90,6 +95,7 @@ class Intake {
   const routing::RemoteSummaries& summaries_;
   overlay::Connections& connections_;
   qos::LatencyBook& latencies_;
+  history::Journal& journal_;
   queries::Marks& marks_;
   qos::Counters& counters_;
   routing::Matches remote_;
@@ -102,6 +108,7 @@ class Intake {
 
   std::map<LaneId, std::deque<qos::Arrival>> queues_;
   std::size_t waiting_ = 0;
+  bool settling_ = false;
   std::uint64_t next_offset_ = 0;
   /// Of what this broker publishes on behalf of groups.
   std::uint64_t next_handed_back_ = 1;

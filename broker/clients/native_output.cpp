@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t client_write_size = 192 * KiB;
 
-void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
+void write_content(const Consignment& consignment, std::uint64_t serial, Bytes& out, Instant now) {
   const auto& [batch, wanted, born, trail, stay, terms, claims] = consignment.arrival;
   protocol::begin_frame(
       out,
@@ -18,18 +18,23 @@ void write_item(const Consignment& consignment, std::uint64_t serial, Bytes& out
                      .path = *trail,
                      .age_us = protocol::to_micros(now - born),
                      .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0,
-                     .retained = consignment.retained},
+                     .retained = consignment.retained,
+                     .place = batch->place()},
       batch->size_of(wanted));
   batch->append_records(out, wanted);
 }
 
 template <class Header>
-void write_item(Header header, std::uint64_t serial, Bytes& out, Instant /*now*/) {
+void write_content(Header header, std::uint64_t serial, Bytes& out, Instant /*now*/) {
   header.serial = serial;
   protocol::append_frame(out, header);
 }
 
 }  // namespace
+
+void write_item(const Outbox::Item& item, std::uint64_t serial, Bytes& out, Instant now) {
+  std::visit([&](const auto& which) { write_content(which, serial, out, now); }, item);
+}
 
 void write_frames(Outbox& outbox, Bytes& out, Instant now) {
   if (!outbox.has_unwritten()) outbox.handle_drained(now);
@@ -37,7 +42,7 @@ void write_frames(Outbox& outbox, Bytes& out, Instant now) {
   while (out.size() < enough) {
     const Outbox::Item* item = outbox.take(now);
     if (item == nullptr) return;
-    std::visit([&](const auto& which) { write_item(which, outbox.written(), out, now); }, *item);
+    write_item(*item, outbox.written(), out, now);
   }
 }
 

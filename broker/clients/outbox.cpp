@@ -21,6 +21,8 @@ Outbox::Outbox(const config::ClientLimits& limits, std::size_t minimum_pace)
 bool Outbox::add(Consignment consignment, Instant now, std::size_t store) {
   bool room = !full();
   if (consignment.arrival.terms.timely) room = backlog_.bytes() < backlog_.window();
+  // A follower looks for room before it moves on.
+  if (consignment.arrival.terms.durable && !consignment.grouped) room = true;
   if (consignment.retained) room = backlog_.bytes() < buffer_ + store;
   if (room) {
     push_deferred(now);
@@ -45,6 +47,13 @@ void Outbox::add(const wire::GapT& gap, Instant now) {
 
 void Outbox::add(wire::BudgetNoticeT notice, Instant now) {
   push(std::move(notice), now);
+}
+
+void Outbox::restore(std::uint64_t consumed, std::uint64_t written, std::vector<Item> items,
+                     Instant now) {
+  consumed_ = consumed;
+  for (Item& item : items) push(std::move(item), now);
+  written_ = std::clamp(written, consumed_, added());
 }
 
 void Outbox::push(Item item, Instant now) {
@@ -83,6 +92,7 @@ void Outbox::expire_next(Instant now) {
   auto place = items_.begin() + static_cast<std::ptrdiff_t>(written_ - consumed_);
   const auto* next = std::get_if<Consignment>(&*place);
   if (next == nullptr || now <= next->arrival.expiry()) return;
+  ++revisions_;
   std::map<SubscriptionId, std::uint64_t> counts;
   for (const wire::Target& target : next->targets)
     counts[target.subscription()] += target.run().count();
@@ -144,6 +154,7 @@ void Outbox::censor(const std::function<bool(std::string_view)>& allowed, Instan
       if (allowed(arrival.batch->message(index).topic)) kept.add(protocol::run_of(index));
     });
     if (kept.size() == arrival.wanted.size()) return false;
+    ++revisions_;
     backlog_.discard(charge_for(item), now);
     for (const wire::Target& target : std::exchange(consignment->targets, {})) {
       const auto part = kept.within(target.run().first(), protocol::end_of(target.run()));

@@ -26,11 +26,13 @@ struct Consignment {
   /// It is from the store of retained messages.
   bool retained = false;
   LaneId lane{};
+  /// It is for a member of a shared group.
+  bool grouped = false;
 };
 
 class Outbox {
  public:
-  using Item = std::variant<Consignment, wire::GapT, wire::BudgetNoticeT>;
+  using Item = std::variant<Consignment, wire::GapT, wire::BudgetNoticeT, wire::EndedT>;
 
   Outbox(const config::ClientLimits& limits, std::size_t minimum_pace);
 
@@ -41,10 +43,16 @@ class Outbox {
   void add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,
                 const std::string& origin, Instant now);
   void add(wire::BudgetNoticeT notice, Instant now);
+  void add(wire::EndedT ended, Instant now) { push(ended, now); }
+  /// Into an empty outbox: the items after the serial `consumed`.
+  void restore(std::uint64_t consumed, std::uint64_t written, std::vector<Item> items, Instant now);
 
   /// The next item to write, which has the serial written() from then on; null if there is none.
   const Item* take(Instant now);
   [[nodiscard]] std::uint64_t written() const { return written_; }
+  [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
+  /// Grows whenever an item changes, or gets another serial.
+  [[nodiscard]] std::uint64_t revisions() const { return revisions_; }
   /// The serial of the newest item.
   [[nodiscard]] std::uint64_t added() const { return consumed_ + items_.size(); }
   [[nodiscard]] bool has_unwritten() const { return written_ < added(); }
@@ -85,6 +93,7 @@ class Outbox {
   std::deque<Item> items_;
   std::uint64_t consumed_ = 0;
   std::uint64_t written_ = 0;
+  std::uint64_t revisions_ = 0;
   /// Gaps that wait for room, merged so that their number is bounded.
   std::map<std::tuple<SubscriptionId, wire::GapCause, std::string>, std::uint64_t> deferred_;
   Instant stuck_since_ = never;

@@ -113,7 +113,24 @@ void Sessions::handle_reload(Instant now) {
 
 void Sessions::handle_confirmed(Session& session, SubscriptionId id,
                                 const std::vector<std::string>& unreachable) {
-  connections_.send(session.connection, wire::SubscribedT{.id = id, .unreachable = unreachable});
+  wire::SubscribedT subscribed{.id = id, .unreachable = unreachable};
+  if (const Subscription* subscription = subscriptions_.find(session, id);
+      subscription != nullptr && subscription->group == GroupId::none) {
+    const history::FollowerPtr& follower = subscription->follower;
+    subscribed.start = followers_.start_of(*subscription).text();
+    subscribed.has_history = follower && !follower->cursors.empty();
+    subscribed.durable = follower && follower->durable;
+  }
+  connections_.send(session.connection, subscribed);
+}
+
+void Sessions::handle_refused(Session& session, std::uint64_t first_sequence,
+                              const Refused& refused) {
+  connections_.send(session.connection,
+                    wire::RefusedT{.first_sequence = first_sequence + refused.messages.first(),
+                                   .count = refused.messages.count(),
+                                   .cause = refused.cause,
+                                   .reason = refused.reason});
 }
 
 void Sessions::handle_acknowledged(Session& session,

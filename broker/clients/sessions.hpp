@@ -6,6 +6,7 @@
 
 #include "broker/clients/admission.hpp"
 #include "broker/clients/switchboard.hpp"
+#include "broker/history/followers.hpp"
 
 namespace plait::broker {
 
@@ -13,13 +14,16 @@ class Sessions final : public Edge {
  public:
   Sessions(const config::NodeOptions& options, const overlay::Self& self,
            overlay::Connections& connections, overlay::Effects& effects, Admission& admission,
-           Switchboard& switchboard, qos::Counters& counters)
+           Switchboard& switchboard, Subscriptions& subscriptions,
+           const history::Followers& followers, qos::Counters& counters)
       : options_(options),
         self_(self),
         connections_(connections),
         effects_(effects),
         admission_(admission),
         switchboard_(switchboard),
+        subscriptions_(subscriptions),
+        followers_(followers),
         counters_(counters) {}
 
   /// Welcomes the client or closes the connection, perhaps after a verdict. Throws WireError.
@@ -37,6 +41,8 @@ class Sessions final : public Edge {
                         const std::vector<std::string>& unreachable) override;
   void handle_acknowledged(Session& session,
                            std::span<const std::uint64_t> first_sequences) override;
+  void handle_refused(Session& session, std::uint64_t first_sequence,
+                      const Refused& refused) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
 
   void advance(Instant now);
@@ -79,6 +85,8 @@ class Sessions final : public Edge {
   overlay::Effects& effects_;
   Admission& admission_;
   Switchboard& switchboard_;
+  Subscriptions& subscriptions_;
+  const history::Followers& followers_;
   qos::Counters& counters_;
 
   /// Those that wait for a verdict.

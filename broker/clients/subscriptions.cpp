@@ -22,6 +22,8 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   const auto& [pattern, filter] = subscription.interest;
   protocol::check_pattern(pattern);
   if (!wanted.group.empty()) {
+    if (wanted.replay)
+      throw protocol::InputError("a member of a group cannot replay, or have a name");
     subscription.group = protocol::group_id(wanted.group, pattern);
     summary_.shares().check_room({subscription.group, subscription.interest});
   }
@@ -36,9 +38,17 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
     subscription.retained_at = old->retained_at;
     subscription.started = old->started;
     subscription.confirmed_at = old->confirmed_at;
+    subscription.follower = old->follower;
     remove(*old);
   }
-  const routing::MatchIndex::Id slot = index_.add(pattern, subscription.filter);
+  if (wanted.replay) {
+    const bool replaying =
+        !wanted.replay->resumed || !wanted.replay->from.approximate || !wanted.replay->name.empty();
+    subscription.follower = std::make_shared<history::Follower>(
+        history::Follower{&session, id, std::move(*wanted.replay), replaying});
+  }
+  const routing::MatchIndex::Id slot =
+      added_.emplace_back(index_.add(pattern, subscription.filter));
   if (slot >= slots_.size()) slots_.resize(slot + 1);
   session.subscriptions.emplace(id, slot);
   return slots_[slot] = std::move(subscription);
@@ -62,6 +72,13 @@ void Subscriptions::remove(Subscription& subscription) {
   count_member(subscription, -1);
   index_.remove(subscription.session->subscriptions.extract(subscription.id).mapped());
   subscription = {};
+}
+
+std::vector<routing::MatchIndex::Id> Subscriptions::take_added() {
+  std::erase_if(added_, [&](routing::MatchIndex::Id slot) {
+    return !std::exchange(slots_[slot].fresh, false);
+  });
+  return std::exchange(added_, {});
 }
 
 Subscription* Subscriptions::find(const Session& session, SubscriptionId id) {
@@ -109,6 +126,8 @@ void Subscriptions::confirm(Instant now) {
     if (obsolete(unconfirmed_.front())) continue;
     Subscription& subscription = slots_[unconfirmed_.front().slot];
     subscription.ticket = 0;
+    // It asks again when it has started.
+    if (subscription.follower && subscription.follower->starting) continue;
     subscription.started = true;
     subscription.confirmed_at = std::min(subscription.confirmed_at, now);
     if (!unreachable) unreachable = confirmations_.unreachable();

@@ -6,6 +6,7 @@
 
 #include "broker/clients/budget_news.hpp"
 #include "broker/clients/session.hpp"
+#include "broker/history/follower.hpp"
 #include "routing/confirmations.hpp"
 
 namespace plait::broker {
@@ -22,6 +23,8 @@ struct Wanted {
   bool no_local = false;
   /// Its client takes everything at most once, so nothing is kept while that is away.
   bool at_most_once = false;
+  /// Without it, durable topics start now.
+  std::optional<history::Replay> replay{};
 };
 
 struct Subscription {
@@ -38,6 +41,11 @@ struct Subscription {
   bool screened = false;
   /// The retained store's count of changes when it was given what that held, if it was.
   std::optional<std::uint64_t> retained_at;
+
+  /// Null unless it asks for a replay, or its pattern reaches a durable topic.
+  history::FollowerPtr follower;
+  /// It is among those that take_added() has yet to give.
+  bool fresh = true;
 
   /// It has been confirmed or been sent a message, so it is owed word of any loss.
   bool started = false;
@@ -64,6 +72,9 @@ class Subscriptions {
   void remove(Subscription& subscription);
   /// Null if the session does not hold it. Valid until the next `add`.
   Subscription* find(const Session& session, SubscriptionId id);
+
+  /// The slots that have been filled since the last call. Some may be free again.
+  std::vector<routing::MatchIndex::Id> take_added();
 
   /// Its edge is told once every reachable broker knows of it, also if it was told before.
   void request_confirmation(Subscription& subscription);
@@ -98,6 +109,7 @@ class Subscriptions {
 
   routing::MatchIndex index_;
   std::vector<Subscription> slots_;
+  std::vector<routing::MatchIndex::Id> added_;
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t tickets_ = 0;
   /// Tickets after this one have no version yet.

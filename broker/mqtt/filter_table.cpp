@@ -59,6 +59,26 @@ void FilterTable::handle_subscribe(const Channel& channel, const Subscribe& pack
   send_answers(&channel);
 }
 
+void FilterTable::restore(const stored::MqttSubscriptionT& record, Instant now) {
+  Wanted wanted = read_topic_filter(record.topic_filter, {});
+  wanted.interest.filter = record.condition;
+  if (record.budget_us != 0) wanted.budget = protocol::from_micros(record.budget_us);
+  wanted.retained = false;
+  wanted.no_local = record.no_local;
+  wanted.at_most_once = record.qos == 0;
+  if (wanted.group.empty())
+    wanted.replay = {.from = protocol::Position::parse(record.position), .resumed = true};
+  const GroupId group = switchboard_.replace(session_, record.id, std::move(wanted), now).group;
+  const Entry& entry =
+      entries_[record.id] = {record.topic_filter,
+                             {record.qos, record.no_local, record.retain_as_published},
+                             record.identifier,
+                             group,
+                             true};
+  by_filter_.emplace(entry.filter, record.id);
+  last_id_ = std::max(last_id_, static_cast<std::uint32_t>(record.id));
+}
+
 SubscriptionId FilterTable::subscribe(const Subscribe::Entry& asked, const PropertyList& properties,
                                       Instant now) {
   const auto old = by_filter_.find(asked.filter);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <boost/container/deque.hpp>
+#include <stored_generated.h>
 
 #include "broker/clients/switchboard.hpp"
 #include "broker/mqtt/channel.hpp"
@@ -36,6 +37,8 @@ class FilterTable {
   /// Returns its filter.
   std::string handle_revoked(const Channel* channel, SubscriptionId id, const std::string& reason);
   void handle_detached();
+  /// Throws InputError.
+  void restore(const stored::MqttSubscriptionT& record, Instant now);
 
   /// Null if it has ended.
   [[nodiscard]] const Entry* find(SubscriptionId id) const;

@@ -41,7 +41,7 @@ void Receiver::refuse(Receipt& receipt, const Refusal& refusal) {
 
 std::optional<Refusal> Receiver::flush(Channel& channel, Draft& draft, Now now) {
   if (draft.count() == 0 && receipts_.empty()) return std::exchange(untold_, {});
-  const std::vector<Intake::Refused> refusals = submit(draft.records(), draft.count(), now);
+  const std::vector<Refused> refusals = submit(draft.records(), draft.count(), now);
   draft.clear();
 
   std::vector<Receipt>& receipts = waiting_.back().receipts;
@@ -61,7 +61,7 @@ std::optional<Refusal> Receiver::flush(Channel& channel, Draft& draft, Now now) 
   return std::exchange(untold_, {});
 }
 
-std::vector<Intake::Refused> Receiver::submit(ByteView records, std::size_t count, Now now) {
+std::vector<Refused> Receiver::submit(ByteView records, std::size_t count, Now now) {
   const wire::PublishT header{.first_sequence = next_sequence_,
                               .count = static_cast<std::uint16_t>(count)};
   const std::size_t bytes = sizeof(Waiting) + records.size() + receipts_.size() * sizeof(Receipt);
@@ -96,6 +96,36 @@ void Receiver::handle_admitted(Channel* channel, std::span<const std::uint64_t> 
     std::prev(after)->admitted = true;
   }
   send_receipts(channel);
+}
+
+bool Receiver::handle_unstored(const Channel* channel, std::uint64_t first_sequence,
+                               const Refused& refused) {
+  Waiting& batch =
+      *std::prev(std::ranges::upper_bound(waiting_, first_sequence, {}, &Waiting::first_sequence));
+  std::size_t told = 0;
+  for (Receipt& receipt : batch.receipts) {
+    if (receipt.index < refused.messages.first() ||
+        receipt.index >= protocol::end_of(refused.messages))
+      continue;
+    refuse(receipt, {Reason::quota_exceeded, refused.reason});
+    ++told;
+  }
+  return channel != nullptr && channel->encoder.v5() && told == refused.messages.count();
+}
+
+/// A message whose PUBREC has not been sent may not be in the store, so its repeat has to be taken.
+void Receiver::save(stored::MqttSessionT& record) const {
+  std::set<PacketId> settled = unreleased_;
+  for (const Waiting& batch : waiting_) {
+    for (const Receipt& receipt : batch.receipts) {
+      if (receipt.index) settled.erase(receipt.packet.id);
+    }
+  }
+  for (const PacketId id : settled) record.unreleased.push_back(static_cast<std::uint16_t>(id));
+}
+
+void Receiver::restore(const stored::MqttSessionT& record) {
+  for (const std::uint16_t id : record.unreleased) unreleased_.insert(PacketId{id});
 }
 
 void Receiver::handle_attached(Channel& channel) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include <boost/container/deque.hpp>
+#include <stored_generated.h>
 
 #include "broker/clients/intake.hpp"
 #include "broker/mqtt/channel.hpp"
@@ -31,11 +32,17 @@ class Receiver {
 
   /// `channel` is null while the client is away.
   void handle_admitted(Channel* channel, std::span<const std::uint64_t> first_sequences);
+  /// Returns whether receipts will tell the client of it all.
+  bool handle_unstored(const Channel* channel, std::uint64_t first_sequence,
+                       const Refused& refused);
   /// The client will repeat what it has no receipt for.
   void handle_attached(Channel& channel);
 
   /// Stops or resumes reading.
   void pace(Channel& channel);
+
+  void save(stored::MqttSessionT& record) const;
+  void restore(const stored::MqttSessionT& record);
 
   [[nodiscard]] bool idle() const { return waiting_.empty(); }
 
@@ -54,7 +61,7 @@ class Receiver {
     bool admitted;
   };
 
-  std::vector<Intake::Refused> submit(ByteView records, std::size_t count, Now now);
+  std::vector<Refused> submit(ByteView records, std::size_t count, Now now);
   void refuse(Receipt& receipt, const Refusal& refusal);
   void send_receipts(Channel* channel);
 

@@ -123,8 +123,9 @@ bool Sender::open_next(const Channel& channel, Bytes& out, Instant now) {
       [&]<class Item>(const Item& which) {
         if constexpr (std::is_same_v<Item, Consignment>) {
           open(which);
-        } else if (const FilterTable::Entry* entry = filters_.find(which.subscription)) {
-          tell(channel, out, describe(entry->filter, which));
+        } else if constexpr (!std::is_same_v<Item, wire::EndedT>) {
+          if (const FilterTable::Entry* entry = filters_.find(which.subscription))
+            tell(channel, out, describe(entry->filter, which));
         }
       },
       *item);
@@ -223,6 +224,36 @@ void Sender::handle_attached() {
   for (Delivery& flight : flights_) flight.counted = false;
   counted_ = 0;
   sent_ = 0;
+}
+
+void Sender::save(stored::MqttSessionT& record) const {
+  const auto stored_form = [](const Delivery& each) {
+    return stored::MqttDeliveryT{.serial = each.serial,
+                                 .index = each.index,
+                                 .qos = each.qos,
+                                 .retain = each.retain,
+                                 .wanted = each.wanted,
+                                 .stage = static_cast<std::uint8_t>(each.stage),
+                                 .group = each.group,
+                                 .identifiers = each.identifiers};
+  };
+  std::ranges::transform(flights_, std::back_inserter(record.flights), stored_form);
+  std::ranges::transform(std::span(ready_).subspan(next_ready_), std::back_inserter(record.unsent),
+                         stored_form);
+  record.flights_before = flights_before_;
+}
+
+void Sender::restore(const stored::MqttSessionT& record) {
+  const Outbox& outbox = session_.outbox;
+  const auto live_form = [&](const stored::MqttDeliveryT& each) {
+    if (each.serial <= outbox.consumed() || each.serial > outbox.written())
+      throw protocol::WireError("a stored session lacks a message in flight");
+    return Delivery{each.serial,       each.index, each.qos,   each.retain,     each.wanted,
+                    Stage{each.stage}, false,      each.group, each.identifiers};
+  };
+  std::ranges::transform(record.flights, std::back_inserter(flights_), live_form);
+  std::ranges::transform(record.unsent, std::back_inserter(ready_), live_form);
+  flights_before_ = record.flights_before;
 }
 
 void Sender::handle_rights_changed() {

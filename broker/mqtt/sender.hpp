@@ -34,6 +34,10 @@ class Sender {
   /// So do those of every group, and those at QoS 1 that were not acknowledged.
   void handle_end();
 
+  void save(stored::MqttSessionT& record) const;
+  /// After the outbox has been restored. Throws WireError.
+  void restore(const stored::MqttSessionT& record);
+
   /// Nothing is left to write on this connection.
   [[nodiscard]] bool flushed() const;
   /// Nor is a PUBREL still to come, without which a client may never hand a message over.

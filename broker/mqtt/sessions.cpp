@@ -61,6 +61,33 @@ void Sessions::welcome(Channel& channel, Greeting& greeting, const RightsPtr& ri
   attach(client, channel, now);
 }
 
+Client* Sessions::restore(const stored::MqttSessionT& record, std::vector<Outbox::Item> queue,
+                          Now now) {
+  const RightsPtr rights = admission_.renew({record.user, record.password_hash});
+  const Name name{record.user, record.client_id};
+  if (!rights || find(name) != nullptr) return nullptr;
+  Client& client = open(name, rights);
+  client.expiry = std::chrono::seconds(record.expiry_s);
+  client.since =
+      now.steady -
+      (record.left_ns == 0 ? 0ns : std::max(0ns, now.wall - WallTime(Duration(record.left_ns))));
+  client.session.presence = Presence::away;
+  client.session.outbox.restore(record.consumed, record.written, std::move(queue), now.steady);
+  client.sender.restore(record);
+  client.receiver.restore(record);
+  for (const stored::MqttSubscriptionT& subscription : record.subscriptions) {
+    try {
+      client.filters.restore(subscription, now.steady);
+    } catch (const protocol::InputError& error) {
+      effects_.log(overlay::Severity::info, "MQTT client {} loses its subscription to {}: {}",
+                   client.session.name, protocol::quote(subscription.topic_filter), error.what());
+    }
+  }
+  set_rights(client, rights, now.steady);
+  schedule(client, now.steady);
+  return &client;
+}
+
 Client* Sessions::find(const Name& name) {
   const auto found = by_name_.find(name);
   return found == by_name_.end() ? nullptr : found->second;
@@ -161,6 +188,19 @@ void Sessions::handle_acknowledged(Session& session,
                                    std::span<const std::uint64_t> first_sequences) {
   Client& client = clients_.at(session.publisher);
   client.receiver.handle_admitted(client.channel, first_sequences);
+}
+
+void Sessions::handle_refused(Session& session, std::uint64_t first_sequence,
+                              const Refused& refused) {
+  Client& client = clients_.at(session.publisher);
+  if (client.receiver.handle_unstored(client.channel, first_sequence, refused) ||
+      client.channel == nullptr)
+    return;
+  if (Bytes* out = connections_.output_of(session.connection))
+    client.sender.tell(*client.channel, *out, describe_refused(refused.reason));
+  // Version 3.1.1 can refuse a message only by not acknowledging it.
+  if (!client.channel->encoder.v5())
+    connections_.close(session.connection, wire::CloseCause::other, refused.reason);
 }
 
 void Sessions::handle_revoked(Session& session, SubscriptionId id, const std::string& reason) {

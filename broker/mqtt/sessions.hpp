@@ -34,13 +34,17 @@ class Sessions final : public Edge {
   void dismiss(Client& client, const Refusal& refusal, Now now);
   /// The users or the rules have changed.
   void handle_reload(Now now);
-  /// The sessions end with the broker, so all wills are due.
+  /// Brings a session back from the store, with its client away. Null if its login no longer holds.
+  Client* restore(const stored::MqttSessionT& record, std::vector<Outbox::Item> queue, Now now);
+  /// Wills end with the broker, so all are due.
   void publish_wills(Now now);
 
   void handle_confirmed(Session& session, SubscriptionId id,
                         const std::vector<std::string>& unreachable) override;
   void handle_acknowledged(Session& session,
                            std::span<const std::uint64_t> first_sequences) override;
+  void handle_refused(Session& session, std::uint64_t first_sequence,
+                      const Refused& refused) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
 
   void advance(Now now);
@@ -48,6 +52,7 @@ class Sessions final : public Edge {
     return reviews_.empty() ? never : reviews_.begin()->first;
   }
 
+  [[nodiscard]] const std::map<PublisherId, Client>& all() const { return clients_; }
   [[nodiscard]] bool has(PublisherId publisher) const { return clients_.contains(publisher); }
   [[nodiscard]] std::size_t connected() const { return connected_; }
   [[nodiscard]] std::size_t away() const { return clients_.size() - connected_; }

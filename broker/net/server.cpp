@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "broker/net/disk.hpp"
 #include "broker/net/openings.hpp"
 #include "broker/net/password_checks.hpp"
 #include "broker/net/preflight.hpp"
@@ -66,6 +67,7 @@ class Server {
     while (true) {
       node_.advance(gather_input());
       workers_.dispatch();
+      disk_.dispatch(node_);
       carry_out_effects();
       connections_.write();
       carry_out_effects();
@@ -73,7 +75,7 @@ class Server {
       if (signals_seen_ == 1 && node_.finished() && connections_.empty()) break;
       for (auto& [service, listener] : listeners_) listener.admit();
       log_.advance(read_clocks().steady);
-      if (!chores_.empty() || workers_.has_ended()) continue;
+      if (!chores_.empty() || workers_.has_ended() || disk_.has_ended()) continue;
       sleep_until(
           std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()}));
     }
@@ -173,6 +175,7 @@ class Server {
     io_.poll();
     chores_.run();
     workers_.collect();
+    disk_.collect(node_);
     connections_.read();
     return read_clocks();
   }
@@ -240,7 +243,9 @@ class Server {
   Instant alarm_at_ = never;
   Chores chores_;
   std::optional<Tls> tls_;
-  Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks()};
+  Disk disk_{io_, settings_.data_dir, fresh_seed()};
+  std::optional<store::Contents> stored_ = disk_.load();
+  Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
   Connections connections_{node_};
   Openings openings_{{io_, chores_, log_, settings_, tls_, node_, connections_}};
   // An answer waits for the next turn, so that the node's deadline cannot be slept through.

@@ -27,7 +27,8 @@ std::string encode(const Definition& definition) {
                           {"idle_ns", definition.time.idle.count()},
                           {"host", definition.host},
                           {"user", definition.user},
-                          {"password_at", definition.password_at}});
+                          {"password_at", definition.password_at},
+                          {"from", definition.from}});
 }
 
 /// Nothing if this release cannot read it.
@@ -47,7 +48,8 @@ std::optional<Definition> decode(const std::string& encoded) {
                           {wait("lateness_ns"), wait("idle_ns")},
                           text("host"),
                           text("user"),
-                          text("password_at")};
+                          text("password_at"),
+                          text("from")};
     protocol::check_topic(definition.into);
     std::ranges::for_each(definition.sources, protocol::check_pattern);
     return definition;
@@ -77,7 +79,9 @@ void check_query_name(std::string_view name) {
 
 void Catalog::follow_registry() {
   const overlay::Registry& registry = overlay_.registry();
-  if (std::exchange(version_, registry.version()) == registry.version()) return;
+  if (const std::uint64_t version = registry.version(key_prefix);
+      std::exchange(version_, version) == version)
+    return;
   const std::map<std::string, std::string> old = std::exchange(texts_, registry.under(key_prefix));
   for (const auto& [name, text] : old) {
     if (texts_.contains(name)) continue;

@@ -20,6 +20,8 @@ struct Definition {
   std::string user;
   /// The broker at which the user showed a password, if it did.
   std::string password_at;
+  /// The text of a position, or empty for a query that started at the present.
+  std::string from{};
 };
 
 /// Throws InputError unless it is 1 to 128 letters, digits, '-', '_' and '.'.

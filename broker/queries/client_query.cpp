@@ -5,6 +5,18 @@
 namespace plait::broker::queries {
 namespace {
 
+Launch launch_for(const wire::SubscribeT& request) {
+  Launch launch{query_layer::plan_query(request.query),
+                {query_layer::check_wait(Duration(request.lateness_ns)),
+                 query_layer::check_wait(Duration(request.idle_ns))}};
+  if (request.from.empty() && request.until_ns <= 0) return launch;
+  history::Replay replay{
+      protocol::Position::parse(request.from.empty() ? "earliest" : request.from)};
+  if (request.until_ns > 0) replay.until = WallTime(Duration(request.until_ns));
+  launch.replay = std::move(replay);
+  return launch;
+}
+
 class SessionTenant final : public ClientQuery, private Tenant {
  public:
   SessionTenant(const Services& services, Host& host, Session& session,
@@ -15,10 +27,7 @@ class SessionTenant final : public ClientQuery, private Tenant {
         subscription_(request.id),
         publisher_(PublisherId{services.random.next()}),
         trail_(std::make_shared<const std::vector<std::string>>(1, services.overlay.self().name)),
-        id_(host.start(query_layer::plan_query(request.query),
-                       {query_layer::check_wait(Duration(request.lateness_ns)),
-                        query_layer::check_wait(Duration(request.idle_ns))},
-                       *this, now)) {}
+        id_(host.start(launch_for(request), *this, now)) {}
   ~SessionTenant() override { host_.stop(id_); }
 
   void confirm() override {
@@ -53,6 +62,11 @@ class SessionTenant final : public ClientQuery, private Tenant {
   void handle_receiving(const std::vector<std::string>& unreachable) override {
     unreachable_ = unreachable;
     confirm();
+  }
+
+  void handle_end(Instant now) override {
+    session_.outbox.add(wire::EndedT{.subscription = subscription_}, now);
+    services_.connections.wake(session_.connection);
   }
 
   void handle_failure(const std::string& reason, Instant /*now*/) override {

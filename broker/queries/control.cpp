@@ -22,7 +22,7 @@ bool may_manage(const Rights& rights, const Definition& definition) {
 
 bool is_repeat(const Definition& a, const Definition& b) {
   const auto essence = [](const Definition& of) {
-    return std::tie(of.sql, of.into, of.time.lateness, of.time.idle, of.user);
+    return std::tie(of.sql, of.into, of.time.lateness, of.time.idle, of.user, of.from);
   };
   return essence(a) == essence(b);
 }
@@ -58,6 +58,7 @@ bool Control::handle_request(const Session& session, const wire::RequestT& reque
       explain(caller, request);
     } else if (request.command == "query runs") {
       std::vector<std::string> reports;
+      reports.reserve(session.queries.size());
       for (const auto& [id, query] : session.queries) reports.push_back(query->report(now.steady));
       reply(caller, wire::Outcome::done, fmt::format("[{}]", fmt::join(reports, ",")));
     } else {
@@ -82,6 +83,8 @@ Definition Control::define(const Rights& rights, const wire::RequestT& request) 
     if (const auto text = admin::find_argument(request, name))
       *wait = query_layer::check_wait(protocol::parse_duration(*text));
   }
+  if (const auto from = admin::find_argument(request, "from"))
+    definition.from = protocol::Position::parse(*from).text();
   protocol::check_topic(definition.into);
   const query_layer::StepPtr plan = query_layer::plan_query(definition.sql);
   query_layer::refuse_feedback(*plan, definition.sql, definition.into);
@@ -129,8 +132,7 @@ void Control::create(const Caller& caller, const wire::RequestT& request, Now no
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
     const boost::json::object* report = report_on(reports, name, definition.id);
     if (text_in(report, "state") == "running") {
-      return reply(caller, wire::Outcome::done,
-                   boost::json::serialize(describe(name, definition, reports)));
+      return reply_once_saved(caller, boost::json::serialize(describe(name, definition, reports)));
     }
     if (const Definition* held = catalog_.find(name);
         fresh && held != nullptr && held->id == definition.id)
@@ -153,7 +155,7 @@ void Control::drop(const Caller& caller, const std::string& name, Now now) {
   };
   // A broker that cannot be reached drops it when it hears of this.
   const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
-    reply(caller, wire::Outcome::done, "{}");
+    reply_once_saved(caller, "{}");
   };
   const std::vector<BrokerId>& everybody = services_.overlay.roster().graph().brokers;
   inquiries_.ask({{everybody.begin(), everybody.end()}, name, report_patience, gone, conclude},
@@ -222,6 +224,13 @@ boost::json::object Control::describe(std::string_view name, const Definition& d
     }
   }
   return description;
+}
+
+void Control::reply_once_saved(const Caller& caller, std::string body) {
+  services_.keeper.when_saved([this, caller, body = std::move(body)](const std::string& failure) {
+    reply(caller, failure.empty() ? wire::Outcome::done : wire::Outcome::failed,
+          failure.empty() ? body : store::unsaved(failure));
+  });
 }
 
 void Control::reply(const Caller& caller, wire::Outcome outcome, std::string_view body) {

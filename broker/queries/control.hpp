@@ -31,6 +31,7 @@ class Control {
   const Definition& visible(const Caller& caller, std::string_view name);
   boost::json::object describe(std::string_view name, const Definition& definition,
                                const boost::json::object& reports);
+  void reply_once_saved(const Caller& caller, std::string body);
   void reply(const Caller& caller, wire::Outcome outcome, std::string_view body);
 
   const Services& services_;

@@ -3,7 +3,7 @@
 namespace plait::broker::queries {
 
 Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-           std::set<FeedId>& stirred, Instant now)
+           std::optional<history::Replay> replay, std::set<FeedId>& stirred, Instant now)
     : services_(services),
       dataflow_(dataflow),
       id_(id),
@@ -22,7 +22,8 @@ Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id,
     services.switchboard.subscribe(
         session_, SubscriptionId{1},
         {.interest = {scan.pattern, pushed_down ? scan.filter->text() : ""},
-         .retained = scan.retained},
+         .retained = scan.retained && !(replay && replay->until),
+         .replay = std::move(replay)},
         now);
   } catch (const protocol::InputError&) {
     if (watch_) services.summary.watches().remove(*watch_);
@@ -43,6 +44,8 @@ void Feed::handle_confirmed(Session& /*session*/, SubscriptionId /*id*/,
 }
 
 void Feed::add(const query_layer::Mark& mark) {
+  // It would run ahead of the messages that are still to be fetched.
+  if (follower() != nullptr && (follower()->behind() || follower()->replay.until)) return;
   marks_.insert_or_assign(mark.source, std::pair(session_.outbox.added(), mark.time));
   stirred_.insert(id_);
 }
@@ -54,26 +57,78 @@ bool Feed::pump(Instant now) {
       std::exchange(lagging_, lagging) != lagging) {
     dataflow_.set_lagging(id_, lagging);
   }
+  if (now < held_until_) return false;
+  if (suspects_loss_ && !subscription().fresh) {
+    suspects_loss_ = false;
+    if (!follower()->durable) dataflow_.push(id_, query_layer::Loss{0}, now);
+  }
+  announce_logs(now);
   while (dataflow_.has_room(id_)) {
     const Outbox::Item* item = outbox.take(now);
     if (item == nullptr) {
       outbox.handle_drained(now);
       push_marks(now);
+      retire_logs(now);
       return marks_.empty() && lagging_ == outbox.backlog().lagging();
     }
-    if (const auto* consignment = std::get_if<Consignment>(item)) {
-      const qos::Arrival& arrival = consignment->arrival;
-      const query_layer::Source source{arrival.batch->provenance().origin(), consignment->lane};
-      dataflow_.push(
-          id_, query_layer::Messages{source, arrival.batch, arrival.wanted, consignment->retained},
-          now);
-    } else if (const auto* gap = std::get_if<wire::GapT>(item)) {
-      dataflow_.push(id_, query_layer::Loss{gap->count}, now);
-    }
+    push(*item, now);
     outbox.consume(outbox.written(), now);
   }
   push_marks(now);
   return false;
+}
+
+void Feed::push(const Outbox::Item& item, Instant now) {
+  if (const auto* consignment = std::get_if<Consignment>(&item)) {
+    const protocol::BatchPtr& batch = consignment->arrival.batch;
+    const protocol::Selection& wanted = consignment->arrival.wanted;
+    dataflow_.push(id_,
+                   query_layer::Messages{{batch->provenance().origin(), consignment->lane},
+                                         batch,
+                                         wanted,
+                                         consignment->retained},
+                   now);
+    if (batch->durable())
+      position_.pass(batch->place().log(), batch->place().first_offset() + wanted.end());
+  } else if (const auto* gap = std::get_if<wire::GapT>(&item);
+             gap != nullptr && gap->cause != wire::GapCause::unreachable) {
+    dataflow_.push(id_, query_layer::Loss{gap->count}, now);
+  }
+}
+
+/// Logs are read side by side, each at its own pace, so none may close a window before all have
+/// begun.
+void Feed::announce_logs(Instant now) {
+  if (!timed_ || follower() == nullptr || !follower()->replaying) return;
+  for (const auto& [log, cursor] : follower()->cursors) {
+    if (!announced_.insert(log).second) continue;
+    expected_.insert(log);
+    dataflow_.push(id_,
+                   query_layer::Mark{{protocol::broker_id(cursor.origin), cursor.lane},
+                                     query_layer::expected_time},
+                   now);
+  }
+}
+
+void Feed::retire_logs(Instant now) {
+  std::erase_if(expected_, [&](LogId log) {
+    const history::Cursor& cursor = follower()->cursors.at(log);
+    if (follower()->replay.until ? !cursor.finished : !cursor.caught_up) return false;
+    dataflow_.push(
+        id_, query_layer::Quiet{{protocol::broker_id(cursor.origin), cursor.lane}, cursor.finished},
+        now);
+    return true;
+  });
+  if (follower() != nullptr && follower()->finished() && confirmation_ &&
+      !std::exchange(ended_, true))
+    dataflow_.push(id_, query_layer::End(), now);
+}
+
+protocol::Position Feed::position() const {
+  const bool all_taken = follower() != nullptr && !session_.outbox.has_unwritten();
+  protocol::Position position = all_taken ? follower()->position() : position_;
+  position.complete(services_.followers.start_of(subscription()));
+  return position;
 }
 
 void Feed::push_marks(Instant now) {
@@ -86,7 +141,15 @@ void Feed::push_marks(Instant now) {
 }
 
 void Feed::tick(const query_layer::Tick& tick, Instant now) {
-  if (timed_ && !session_.outbox.has_unwritten() && dataflow_.wants_ticks(id_))
+  if (!timed_ || now < held_until_ || session_.outbox.has_unwritten() ||
+      !dataflow_.wants_ticks(id_))
+    return;
+  // While it has history to fetch, its sources are not silent.
+  const auto is_reading = [](const auto& entry) {
+    return entry.second.behind() && !(entry.second.stranded && entry.second.caught_up);
+  };
+  if (follower() == nullptr ||
+      (!follower()->replay.until && std::ranges::none_of(follower()->cursors, is_reading)))
     dataflow_.push(id_, tick, now);
 }
 

@@ -14,7 +14,7 @@ class Feed final : private Edge {
   /// It enters itself in `stirred` whenever it has something to pump, or has been confirmed. Throws
   /// InputError.
   Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-       std::set<FeedId>& stirred, Instant now);
+       std::optional<history::Replay> replay, std::set<FeedId>& stirred, Instant now);
   ~Feed() override;
 
   /// It follows what is in the outbox.
@@ -22,6 +22,20 @@ class Feed final : private Edge {
   /// Returns whether it has nothing left.
   bool pump(Instant now);
   void tick(const query_layer::Tick& tick, Instant now);
+
+  /// It goes on from a checkpoint, so it has missed the messages since, unless they are durable.
+  void suspect_loss() { suspects_loss_ = true; }
+  /// For a checkpoint: it gives the dataflow nothing until then.
+  void hold(Instant until) {
+    held_until_ = until;
+    stirred_.insert(id_);
+  }
+  /// When pump() has work, if the dataflow has room.
+  [[nodiscard]] Instant held_until() const { return held_until_; }
+  /// Of a confirmed feed: how far the dataflow has been given the durable topics.
+  [[nodiscard]] protocol::Position position() const;
+  /// Null unless it reads a durable topic, or history.
+  [[nodiscard]] const history::Follower* follower() const { return subscription().follower.get(); }
 
   [[nodiscard]] bool timed() const { return timed_; }
   [[nodiscard]] std::optional<WatchId> watch() const {
@@ -44,7 +58,13 @@ class Feed final : private Edge {
   void handle_revoked(Session& /*session*/, SubscriptionId /*id*/,
                       const std::string& /*reason*/) override {}
 
+  [[nodiscard]] const Subscription& subscription() const {
+    return *services_.subscriptions.find(session_, SubscriptionId{1});
+  }
+  void push(const Outbox::Item& item, Instant now);
   void push_marks(Instant now);
+  void announce_logs(Instant now);
+  void retire_logs(Instant now);
 
   const Services& services_;
   query_layer::Dataflow& dataflow_;
@@ -57,6 +77,13 @@ class Feed final : private Edge {
   /// Each source's newest, with the serial that it follows.
   std::map<query_layer::Source, std::pair<std::uint64_t, protocol::EventTime>> marks_;
   bool lagging_ = false;
+  Instant held_until_;
+  protocol::Position position_;
+  /// The logs whose history holds the windows open, and those that have done so.
+  std::set<LogId> expected_;
+  std::set<LogId> announced_;
+  bool ended_ = false;
+  bool suspects_loss_ = false;
 };
 
 }  // namespace plait::broker::queries

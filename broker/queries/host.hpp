@@ -4,6 +4,7 @@
 #pragma once
 
 #include <boost/json/object.hpp>
+#include <stored_generated.h>
 
 #include "broker/queries/feed.hpp"
 #include "broker/queries/tenant.hpp"
@@ -18,15 +19,29 @@ inline constexpr std::size_t max_queries = 4096;
 /// Throws Refusal unless they allow every topic that the plan may read.
 void require_sources(const Rights& rights, const query_layer::Step& plan);
 
+struct Launch {
+  query_layer::StepPtr plan;
+  query_layer::TimeOptions time;
+  /// Without it the query starts now.
+  std::optional<history::Replay> replay{};
+  /// Takes the place of `replay`.
+  std::optional<stored::CheckpointT> checkpoint{};
+};
+
 class Host {
  public:
   explicit Host(const Services& services)
       : services_(services), dataflow_(services.options.queries) {}
 
   /// Throws InputError, which may be a Refusal. The tenant stops the query before it is destroyed.
-  QueryId start(const query_layer::StepPtr& plan, const query_layer::TimeOptions& time,
-                Tenant& tenant, Now now);
+  QueryId start(const Launch& launch, Tenant& tenant, Now now);
   void stop(QueryId id);
+  /// Grows with whatever a checkpoint would show.
+  [[nodiscard]] std::uint64_t activity(QueryId id) const;
+  /// The query's state and positions, if it is confirmed and has no work in progress.
+  [[nodiscard]] std::optional<stored::CheckpointT> checkpoint(QueryId id) const;
+  /// Stops its input until then, so that the work in progress can end.
+  void hold(QueryId id, Instant until);
   /// Fails the queries that have lost a right.
   void handle_reload(Instant now);
 
@@ -35,6 +50,9 @@ class Host {
   /// Call after messages are handed out.
   void consume(Instant now);
   [[nodiscard]] Instant next_deadline() const;
+
+  /// Whether a query has been confirmed since the last call.
+  bool take_confirmed() { return std::exchange(confirmed_, false); }
 
   query_layer::Dataflow& dataflow() { return dataflow_; }
   [[nodiscard]] std::size_t size() const { return queries_.size(); }
@@ -62,6 +80,7 @@ class Host {
 
   /// Returns whether it has no results left.
   bool write_results(QueryId id, Running& query, Now now);
+  void open_feeds(QueryId id, const Launch& launch, const RightsPtr& rights, Instant now);
   void tell_of_confirmations();
   query_layer::Tick make_tick(Duration length);
   void tick(Instant now);
@@ -77,6 +96,8 @@ class Host {
   Instant ticked_at_;
   Instant sample_at_;
   Bytes records_;
+  std::uint64_t loners_ = 0;
+  bool confirmed_ = false;
 };
 
 }  // namespace plait::broker::queries

@@ -43,6 +43,14 @@ void Queries::handle_reload(Instant now) {
   parts_->host.handle_reload(now);
 }
 
+void Queries::handle_shutdown() {
+  parts_->residents.handle_shutdown();
+}
+
+bool Queries::saved() const {
+  return parts_->residents.saved();
+}
+
 void Queries::begin_turn(Now now) {
   parts_->residents.advance(now);
   parts_->host.publish(now);
@@ -50,11 +58,13 @@ void Queries::begin_turn(Now now) {
 
 void Queries::end_turn(Now now) {
   parts_->host.consume(now.steady);
+  parts_->residents.keep(now.steady);
   parts_->inquiries.advance(now);
 }
 
 Instant Queries::next_deadline() const {
-  return std::min(parts_->host.next_deadline(), parts_->inquiries.next_deadline());
+  return std::min({parts_->host.next_deadline(), parts_->residents.next_deadline(),
+                   parts_->inquiries.next_deadline()});
 }
 
 query_layer::Dataflow& Queries::dataflow() {

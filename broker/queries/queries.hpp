@@ -22,6 +22,10 @@ class Queries {
   /// Call after the clients' rights have been renewed.
   void handle_reload(Instant now);
 
+  void handle_shutdown();
+  /// After that: every checkpoint has been taken.
+  [[nodiscard]] bool saved() const;
+
   /// Call in every turn, before summaries are announced and publishes admitted.
   void begin_turn(Now now);
   /// Call in every turn, after messages are handed out and publishes acknowledged.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "broker/queries/checkpointer.hpp"
+#include "broker/store/packing.hpp"
 #include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
 
@@ -9,14 +11,19 @@ namespace plait::broker::queries {
 
 class Residents::Resident final : public Tenant {
  public:
-  Resident(const Services& services, Host& host, std::string name, Definition definition, Now now)
+  Resident(const Services& services, Host& host, std::string name, Definition definition,
+           std::optional<stored::CheckpointT> checkpoint, Now now)
       : services_(services),
         host_(host),
         name_(std::move(name)),
         definition_(std::move(definition)),
-        session_(services.open_session(window_, nullptr, "query " + name_)) {
+        session_(services.open_session(window_, nullptr, "query " + name_)),
+        checkpointer_(services, host, name_, definition_.id) {
     try {
-      id_ = host.start(query_layer::plan_query(definition_.sql), definition_.time, *this, now);
+      Launch launch{
+          query_layer::plan_query(definition_.sql), definition_.time, {}, std::move(checkpoint)};
+      if (!definition_.from.empty()) launch.replay = {protocol::Position::parse(definition_.from)};
+      id_ = host.start(launch, *this, now);
     } catch (const protocol::InputError& error) {
       handle_failure(error.what(), now.steady);
     }
@@ -39,9 +46,20 @@ class Residents::Resident final : public Tenant {
     host_.stop(std::exchange(id_, QueryId::none));
   }
 
+  /// Returns when to call again.
+  Instant keep(bool closing, Instant now) {
+    if (id_ == QueryId::none) return never;
+    return receiving_ ? checkpointer_.advance(id_, window_.sizes.empty(), closing, now) : never;
+  }
+  [[nodiscard]] bool saved() const {
+    return id_ == QueryId::none || !receiving_ || checkpointer_.current(id_);
+  }
+
   [[nodiscard]] boost::json::object report(Instant now) const {
     boost::json::object report = id_ != QueryId::none ? host_.report(id_, now) : last_figures_;
     report["id"] = definition_.id;
+    report["unstored"] = window_.count;
+    if (window_.count > 0) report["error"] = "some results were refused: " + window_.refusal;
     report["state"] = receiving_ ? "running" : "starting";
     if (!error_.empty()) {
       report["state"] = "failed";
@@ -57,6 +75,11 @@ class Residents::Resident final : public Tenant {
                              std::span<const std::uint64_t> first_sequences) override {
       for (const std::uint64_t first : first_sequences) bytes -= sizes.extract(first).mapped();
     }
+    void handle_refused(Session& /*session*/, std::uint64_t /*first_sequence*/,
+                        const Refused& refused) override {
+      count += refused.messages.count();
+      refusal = refused.reason;
+    }
     // It has no subscriptions.
     void handle_confirmed(Session& /*session*/, SubscriptionId /*id*/,
                           const std::vector<std::string>& /*unreachable*/) override {}
@@ -65,6 +88,9 @@ class Residents::Resident final : public Tenant {
 
     std::map<std::uint64_t, std::size_t> sizes;
     std::size_t bytes = 0;
+    /// The results that could not be stored, and the last cause.
+    std::uint64_t count = 0;
+    std::string refusal;
   };
 
   RightsPtr renew_rights() override {
@@ -107,6 +133,7 @@ class Residents::Resident final : public Tenant {
   Definition definition_;
   Window window_;
   Session session_;
+  Checkpointer checkpointer_;
   std::uint64_t next_sequence_ = 1;
   QueryId id_{};
   bool receiving_ = false;
@@ -115,18 +142,23 @@ class Residents::Resident final : public Tenant {
 };
 
 Residents::Residents(const Services& services, Host& host, Catalog& catalog)
-    : services_(services), host_(host), catalog_(catalog) {}
+    : services_(services),
+      host_(host),
+      catalog_(catalog),
+      checkpoints_(services.storage.take_saved(checkpoint_prefix)) {}
 
 Residents::~Residents() = default;
 
 void Residents::advance(Now now) {
   for (const std::string& name : catalog_.take_changed()) {
-    residents_.erase(name);
+    if (residents_.erase(name) > 0)
+      services_.storage.put(std::string(checkpoint_prefix) + name, std::nullopt);
     const Definition* definition = catalog_.find(name);
     if (definition == nullptr) continue;
     if (definition->host == services_.overlay.self().name) {
       residents_.emplace(name,
-                         std::make_unique<Resident>(services_, host_, name, *definition, now));
+                         std::make_unique<Resident>(services_, host_, name, *definition,
+                                                    take_checkpoint(name, definition->id), now));
     }
     // Two brokers may each have taken one part of a loop before hearing of the other.
     std::vector<std::string> loop = catalog_.loop_through(*definition);
@@ -141,6 +173,26 @@ void Residents::advance(Now now) {
           now.steady);
     }
   }
+}
+
+std::optional<stored::CheckpointT> Residents::take_checkpoint(const std::string& name,
+                                                              std::uint64_t definition) {
+  const auto value = checkpoints_.extract(name);
+  if (!value) return std::nullopt;
+  auto checkpoint = store::unpack<stored::CheckpointT>(value.mapped());
+  return checkpoint.id == definition ? std::optional(std::move(checkpoint)) : std::nullopt;
+}
+
+void Residents::keep(Instant now) {
+  if (!services_.storage.present() || (!host_.take_confirmed() && now < keep_at_ && !closing_))
+    return;
+  keep_at_ = never;
+  for (const auto& [name, resident] : residents_)
+    keep_at_ = std::min(keep_at_, resident->keep(closing_, now));
+}
+
+bool Residents::saved() const {
+  return std::ranges::all_of(residents_, [](const auto& entry) { return entry.second->saved(); });
 }
 
 boost::json::object Residents::reports(std::string_view name, Instant now) const {

@@ -16,6 +16,13 @@ class Residents {
 
   /// Starts and stops queries as the catalog has changed.
   void advance(Now now);
+  /// Takes the checkpoints that are due. Call it after the host's turn.
+  void keep(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return keep_at_; }
+  /// From now on each checkpoint is due at once.
+  void handle_shutdown() { closing_ = true; }
+  /// After that: each query has had its last.
+  [[nodiscard]] bool saved() const;
 
   /// A member for the query of that name, or for each if that is empty: its `id`, `state` and
   /// `error`, and the host's figures. A named one that is only known of here counts as starting.
@@ -24,9 +31,16 @@ class Residents {
  private:
   class Resident;
 
+  std::optional<stored::CheckpointT> take_checkpoint(const std::string& name,
+                                                     std::uint64_t definition);
+
   const Services& services_;
   Host& host_;
   Catalog& catalog_;
+  /// As the store had them at the start.
+  std::map<std::string, Bytes> checkpoints_;
+  Instant keep_at_ = never;
+  bool closing_ = false;
   std::map<std::string, std::unique_ptr<Resident>, std::less<>> residents_;
 };
 

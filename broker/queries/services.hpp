@@ -3,6 +3,7 @@
 
 #include "broker/clients/admission.hpp"
 #include "broker/clients/switchboard.hpp"
+#include "broker/history/followers.hpp"
 #include "protocol/random.hpp"
 
 namespace plait::broker::queries {
@@ -19,6 +20,10 @@ struct Services {
   Switchboard& switchboard;
   Intake& intake;
   Marks& marks;
+  Subscriptions& subscriptions;
+  const history::Followers& followers;
+  store::Storage& storage;
+  store::Keeper& keeper;
 
   [[nodiscard]] Session open_session(Edge& edge, RightsPtr rights, std::string name) const {
     return {&edge, PublisherId{random.next() | 1U}, std::move(rights), std::move(name),

@@ -24,6 +24,8 @@ class Tenant {
 
   /// Every reachable broker knows of the query's subscriptions.
   virtual void handle_receiving(const std::vector<std::string>& unreachable) = 0;
+  /// The last result of a stretch of history has been written.
+  virtual void handle_end(Instant /*now*/) {}
   /// The tenant has to stop the query, and may destroy itself.
   virtual void handle_failure(const std::string& reason, Instant now) = 0;
 };

@@ -101,6 +101,7 @@ void Store::account(const Entry& entry, bool present) {
   digest_.at(bucket_of(message.topic)) ^= protocol::stable_hash(version);
   bytes_ = present ? bytes_ + weight_of(message) : bytes_ - weight_of(message);
   if (!present) log_.erase(entry.logged);
+  if (noting_) touched_.emplace(message.topic);
 }
 
 void Store::announce(Entry& entry) {

@@ -12,6 +12,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "qos/arrival.hpp"
 
@@ -67,6 +68,10 @@ class Store {
   void for_each(std::string_view pattern, Instant now,
                 const std::function<void(const Entry&)>& visit) const;
 
+  /// The topics that have changed or gone since the last call, from note_changes() on.
+  std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
+  void note_changes() { noting_ = true; }
+
   /// What is to be flooded, by Entry::logged. A topic is in it once.
   [[nodiscard]] const std::map<std::uint64_t, const Entry*>& log() const { return log_; }
   [[nodiscard]] std::uint64_t changes() const { return changes_; }
@@ -97,6 +102,8 @@ class Store {
   std::set<std::string, std::less<>> unflooded_;
   Instant unflooded_since_ = never;
   Instant next_cleaning_;
+  bool noting_ = false;
+  std::set<std::string> touched_;
 };
 
 }  // namespace plait::broker::retained

@@ -55,7 +55,7 @@ std::optional<std::string_view> LineReader::take_line() {
       buffer_[start_] == '\n') {
     ++start_;
   }
-  const char other_end = content_ == Content::text ? '\r' : '\n';
+  const char other_end = content_ == Content::bytes ? '\n' : '\r';
   const auto ends_line = [other_end](char c) { return c == '\n' || c == other_end; };
   std::size_t length = 0;
   do {
@@ -96,7 +96,7 @@ void LineReader::check_encoding(std::string_view line) const {
   if (line_ == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))) {
     refuse(line_, "the text is UTF-16; save it as UTF-8");
   }
-  if (content_ == Content::bytes) return;
+  if (content_ != Content::text) return;
   if (line.find('\0') != std::string_view::npos) {
     refuse(line_, "a zero byte, so this is UTF-16 or not text at all; save it as UTF-8 text");
   }

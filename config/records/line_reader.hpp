@@ -19,7 +19,7 @@ inline constexpr std::size_t max_record_size = protocol::max_payload_size;
 class LineReader {
  public:
   /// LF and CRLF end a line always. A lone CR does in text, but not among opaque bytes.
-  enum class Content : std::uint8_t { bytes, text };
+  enum class Content : std::uint8_t { bytes, text, unchecked_text };
 
   /// The path "-" is standard input. Throws InputError, as does next().
   LineReader(const std::filesystem::path& path, Content content);

@@ -19,6 +19,7 @@ std::variant<LineReader, TableReader> open_records(const std::filesystem::path& 
                                                    Notes notes) {
   if (format == RecordFormat::table) return TableReader(path, options, std::move(notes));
   using Content = LineReader::Content;
+  if (format == RecordFormat::text_lines) return LineReader(path, Content::unchecked_text);
   return LineReader(path, format == RecordFormat::lines ? Content::bytes : Content::text);
 }
 

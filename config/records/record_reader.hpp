@@ -9,7 +9,7 @@
 
 namespace plait::config {
 
-/// Lines are any bytes, and text lines any UTF-8.
+/// Lines and text lines hold any bytes, and a lone CR ends only the latter.
 enum class RecordFormat : std::uint8_t { lines, text_lines, json_lines, table };
 
 /// By the extension, in any letter case. Throws InputError for a workbook or an archive.

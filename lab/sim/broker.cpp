@@ -13,7 +13,8 @@ Broker::Broker(Network& network, const std::string& name, config::NodeOptions in
 
 void Broker::start() {
   if (running()) return;
-  node_ = std::make_unique<broker::Node>(options, network().random().next(), now());
+  node_ = std::make_unique<broker::Node>(options, network().random().next(), now(),
+                                         disk ? std::optional(disk->load()) : std::nullopt);
   shutdown_asked_ = false;
   boot();
 }
@@ -21,6 +22,7 @@ void Broker::start() {
 void Broker::crash(Peers peers) {
   halt(peers);
   node_.reset();
+  if (disk) disk->lose_power();
 }
 
 void Broker::shut_down() {
@@ -60,7 +62,9 @@ void Broker::on_closed(ConnectionId connection, std::string_view reason) {
 
 void Broker::advance() {
   if (std::exchange(shutdown_asked_, false)) node_->handle_shutdown(now());
+  if (disk) disk->finish_jobs(*node_, now().steady);
   broker::advance_with_tasks(*node_, now());
+  if (disk) disk->take_jobs(*node_, now().steady);
   while (auto effect = node_->poll_effect()) {
     std::visit([this](auto& each) { carry_out(each); }, *effect);
   }
@@ -72,7 +76,7 @@ void Broker::poll_output(ConnectionId connection, Bytes& out) {
 }
 
 Instant Broker::next_deadline() const {
-  return node_->next_deadline();
+  return std::min(node_->next_deadline(), disk ? disk->next_deadline() : never);
 }
 
 void Broker::carry_out(overlay::Log& line) {

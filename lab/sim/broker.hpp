@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "broker/node.hpp"
+#include "lab/sim/disk.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/status.hpp"
 
@@ -16,6 +17,8 @@ class Broker : public Host {
 
   /// Read at each start and reload.
   config::NodeOptions options;
+  /// Change it only while the broker is down. Without one it has no store.
+  std::unique_ptr<Disk> disk;
 
   /// Starts a new incarnation, unless one is running.
   void start();

@@ -1,6 +1,7 @@
 #include "protocol/expression/time_syntax.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "protocol/text.hpp"
 
@@ -69,7 +70,10 @@ Syntax compare_as_times(Syntax comparison, bool in_query) {
   if (std::ranges::none_of(comparison.operands, is_time)) return comparison;
   for (Syntax& operand : comparison.operands) {
     const std::size_t offset = operand.offset;
-    operand.replace_by(make_call("UNIX_MICROS", offset, std::move(operand)));
+    Syntax inner = std::exchange(operand, {});
+    const Operator joined_by = inner.joined_by;
+    operand = make_call("UNIX_MICROS", offset, std::move(inner));
+    operand.joined_by = joined_by;
   }
   return comparison;
 }

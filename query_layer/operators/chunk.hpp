@@ -31,6 +31,17 @@ struct Mark {
   EventTime time;
 };
 
+/// A mark with this time announces a source whose history is on its way, and holds every window
+/// open.
+inline constexpr EventTime expected_time = dawn_of_time + Micros(1);
+
+/// A source's history has been read. It holds nothing open any longer if it had no time in it, or
+/// if it is `over`.
+struct Quiet {
+  Source source;
+  bool over;
+};
+
 /// Messages were lost; 0 is an unknown number.
 struct Loss {
   std::uint64_t count;
@@ -48,7 +59,7 @@ struct Tick {
 /// Nothing more will come.
 struct End {};
 
-using News = std::variant<Messages, Mark, Loss, Tick, End>;
+using News = std::variant<Messages, Mark, Quiet, Loss, Tick, End>;
 
 struct Progress {
   EventTime watermark = dawn_of_time;

@@ -22,10 +22,19 @@ void EventClock::listen_to(Source source, Instant now) {
 
 void EventClock::move_speaker(EventTime time) {
   speaker_->newest = std::max(speaker_->newest, time);
+  if (time == expected_time) return;
   newest_ = std::max(newest_, time);
   if (std::exchange(hurt_, false))
     progress_.damaged_until = newest_ + floor<Micros>(options_.lateness);
   propose(std::min(speaker_->newest, others_));
+}
+
+void EventClock::handle_quiet(const Quiet& quiet) {
+  speaker_ = nullptr;
+  std::erase_if(tracks_, [&](const auto& entry) {
+    return entry.first == quiet.source && (quiet.over || entry.second.newest == expected_time);
+  });
+  if (const EventTime slowest = slowest_other(); slowest != end_of_time) propose(slowest);
 }
 
 void EventClock::handle_loss() {

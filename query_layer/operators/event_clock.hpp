@@ -27,6 +27,7 @@ class EventClock {
   void observe(EventTime time) {
     if (time > speaker_->newest || hurt_) move_speaker(time);
   }
+  void handle_quiet(const Quiet& quiet);
   void handle_loss();
   void handle_tick(const Tick& tick, Instant now);
   void handle_end();

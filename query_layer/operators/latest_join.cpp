@@ -10,11 +10,19 @@ class LatestJoin final : public JoinOperator {
  public:
   using JoinOperator::JoinOperator;
 
-  [[nodiscard]] bool waiting() const override { return pending_.size() > 0; }
+  [[nodiscard]] bool waiting() const override {
+    return pending_.size() > 0 || (crowded_ && !input(left).idle);
+  }
   [[nodiscard]] std::size_t bytes() const override { return pending_.bytes() + bytes_; }
 
  private:
-  using Versions = std::map<EventTime, HeldRow>;
+  /// With more versions of one key, it is worth finding out whether the left side is idle.
+  static constexpr std::size_t many_versions = 64;
+
+  struct Versions : std::map<EventTime, HeldRow> {
+    /// Older ones have been dropped.
+    bool pruned = false;
+  };
 
   [[nodiscard]] bool timed() const { return plan().kind == Join::Kind::latest_by_time; }
 
@@ -25,17 +33,18 @@ class LatestJoin final : public JoinOperator {
         add_version(stamp.key, timed() ? stamp.time : dawn_of_time, HeldRow::of(row));
     } else if (!timed()) {
       answer(stamp, HeldRow::of(row), out);
-    } else if (stamp.time < least_time(stamp.floor, plan().timing[left]) ||
-               stamp.time < pruned_before()) {
+    } else if (stamp.time < least_time(stamp.floor, plan().timing[left]) || needs_pruned(stamp)) {
       ++out.tally().late;
     } else {
       pending_.add(row);
+      crowded_ = false;
     }
   }
 
-  /// No left row before this time is still to be answered.
-  [[nodiscard]] EventTime pruned_before() const {
-    return std::min(least_time(input(left).watermark, plan().timing[left]), least(right));
+  [[nodiscard]] bool needs_pruned(const Stamp& stamp) const {
+    const auto found = versions_.find(stamp.key);
+    return found != versions_.end() && found->second.pruned &&
+           stamp.time < found->second.begin()->first;
   }
 
   void add_version(ByteView key, EventTime time, HeldRow row) {
@@ -46,10 +55,13 @@ class LatestJoin final : public JoinOperator {
     if (const auto same = versions.find(time); same != versions.end())
       bytes_ -= same->second.bytes();
     versions.insert_or_assign(time, std::move(row));
-    while (versions.size() > 1 && std::next(versions.begin())->first <= pruned_before()) {
+    while (versions.size() > 1 &&
+           std::next(versions.begin())->first <= std::min(least(left), least(right))) {
       bytes_ -= versions.begin()->second.bytes();
       versions.erase(versions.begin());
+      versions.pruned = true;
     }
+    crowded_ = crowded_ || versions.size() > many_versions;
   }
 
   void answer(const Stamp& stamp, const HeldRow& row, Table& out) {
@@ -77,6 +89,7 @@ class LatestJoin final : public JoinOperator {
     out.count(versions_.size());
     for (const auto& [key, versions] : versions_) {
       out.text(key);
+      out.count(versions.pruned ? 1 : 0);
       out.count(versions.size());
       for (const auto& [time, row] : versions) {
         out.time(time);
@@ -90,16 +103,19 @@ class LatestJoin final : public JoinOperator {
     pending_.restore(in);
     for (std::uint64_t keys = in.count(); keys > 0; --keys) {
       const ByteView key = in.text();
+      const bool pruned = in.count() != 0;
       for (std::uint64_t versions = in.count(); versions > 0; --versions) {
         const EventTime time = in.time();
         add_version(key, time, HeldRow::restore(in));
       }
+      if (pruned) versions_[Bytes(key)].pruned = true;
     }
   }
 
   Timeline pending_;
   ByKey<Versions> versions_;
   std::size_t bytes_ = 0;
+  bool crowded_ = false;
 };
 
 }  // namespace

@@ -21,15 +21,17 @@ class ScanOperator final : public Operator {
     const News& news = std::get<News>(piece.chunk->content);
     const Instant now = piece.chunk->arrived;
     if (const auto* messages = std::get_if<Messages>(&news)) {
-      if (scan_.clock && !messages->retained) clock_.listen_to(messages->source, now);
+      listening_ = false;
       std::size_t place = 0;
       messages->wanted.for_each([&](std::size_t index) {
-        if (place >= piece.begin && place < piece.end) read(*messages, index, out);
+        if (place >= piece.begin && place < piece.end) read(*messages, index, now, out);
         ++place;
       });
     } else if (const auto* mark = std::get_if<Mark>(&news)) {
       clock_.listen_to(mark->source, now);
       clock_.observe(mark->time);
+    } else if (const auto* quiet = std::get_if<Quiet>(&news)) {
+      clock_.handle_quiet(*quiet);
     } else if (const auto* loss = std::get_if<Loss>(&news)) {
       out.tally().lost += std::max<std::uint64_t>(loss->count, 1);
       clock_.handle_loss();
@@ -45,7 +47,7 @@ class ScanOperator final : public Operator {
   void restore(CellReader& in) override { clock_.restore(in); }
 
  private:
-  void read(const Messages& messages, std::size_t index, Table& out) {
+  void read(const Messages& messages, std::size_t index, Instant now, Table& out) {
     const protocol::MessageView message = messages.batch->message(index);
     const WallTime taken(Duration(messages.batch->provenance().time_ns()));
     fields_.load(message, taken);
@@ -53,7 +55,11 @@ class ScanOperator final : public Operator {
 
     const std::optional<EventTime> time = scan_.clock ? scan_.clock->time_of(fields_) : EventTime();
     const std::optional<EventTime> credible = time ? credible_time(*time, taken) : time;
-    if (scan_.clock && credible && !messages.retained) clock_.observe(*credible);
+    if (scan_.clock && credible && !messages.retained) {
+      // A source that sends only what is left out is silent.
+      if (!std::exchange(listening_, true)) clock_.listen_to(messages.source, now);
+      clock_.observe(*credible);
+    }
     if (scan_.filter && !scan_.filter->accepts(fields_)) return;
 
     ++out.tally().read;
@@ -84,6 +90,7 @@ class ScanOperator final : public Operator {
   const Scan& scan_;
   EventClock clock_;
   bool reads_content_;
+  bool listening_ = false;
   protocol::FieldReader fields_;
 };
 

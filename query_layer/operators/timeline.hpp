@@ -15,7 +15,7 @@ class Timeline {
     /// For a row of a join: it has had a partner.
     bool matched = false;
 
-    [[nodiscard]] std::size_t bytes() const { return row.bytes() + sizeof key + key.size(); }
+    [[nodiscard]] std::size_t bytes() const { return row.bytes() + sizeof(Bytes) + key.size(); }
   };
   using Entries = std::multimap<EventTime, Entry>;
 

@@ -100,6 +100,7 @@ std::vector<FeedId> Dataflow::remove(QueryId id) {
     jobs_.erase(place.job);
     stirred_.erase(stage_id);
     held_.erase(stage_id);
+    stalled_.erase(stage_id);
     places_.erase(stage_id);
   }
   return closed;
@@ -145,10 +146,12 @@ void Dataflow::start_batches(Instant now) {
   while (!stirred_.empty()) {
     const StageId id = stirred_.extract(stirred_.begin()).value();
     Place& place = places_.at(id);
-    if (const std::optional<Stage::Work> work = place.stage->start(options_.workers)) {
+    if (const std::optional<Stage::Work> work = place.stage->start(options_.workers, now)) {
       place.job = scheduler_.add(work->tasks, work->ready, work->size, now);
       jobs_.emplace(place.job, id);
       for (const Stage* input : place.stage->inputs()) stirred_.insert(input->id());
+    } else if (place.stage->stalled()) {
+      stalled_.insert(id);
     } else if (place.stage->inputs().size() > 1 && place.stage->oldest() != nullptr) {
       held_.insert(id);
     }
@@ -236,6 +239,11 @@ QueryFigures Dataflow::figures(QueryId id) const {
       figures.behind_since = std::min(figures.behind_since, chunk->arrived);
   }
   return figures;
+}
+
+bool Dataflow::at_rest(QueryId id) const {
+  const Query& query = queries_.at(id);
+  return query.results.front() == nullptr && query.stages.back()->oldest() == nullptr;
 }
 
 Bytes Dataflow::save(QueryId id) const {

@@ -58,6 +58,9 @@ class Dataflow {
   void set_lagging(FeedId id, bool lagging);
   [[nodiscard]] std::vector<QueryId> queries_after(StageId id) const;
 
+  /// Call a few times a second, so that a stuck query holds up those that share with it only
+  /// briefly.
+  void review() { stirred_.merge(stalled_); }
   /// Null if there is none, or no worker for it.
   TaskPtr poll_task(Instant now);
   void finish(TaskPtr task, Duration took, Instant now);
@@ -70,6 +73,8 @@ class Dataflow {
   [[nodiscard]] const std::string& failure(QueryId id) const { return queries_.at(id).failure; }
   [[nodiscard]] QueryFigures figures(QueryId id) const;
 
+  /// It has no work in progress, and no results that have not been taken.
+  [[nodiscard]] bool at_rest(QueryId id) const;
   /// The state of each partition of each stage, for a query with no work in progress.
   [[nodiscard]] Bytes save(QueryId id) const;
   /// For a query of the same statement that has just been added and shares nothing.
@@ -113,6 +118,7 @@ class Dataflow {
   std::set<StageId> stirred_;
   /// Joins that wait for the stages before one of their inputs.
   std::set<StageId> held_;
+  std::set<StageId> stalled_;
   std::set<QueryId> changed_;
 };
 

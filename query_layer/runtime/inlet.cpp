@@ -36,6 +36,7 @@ Piece Inlet::take(std::size_t side, std::size_t rows) {
     bytes_ -= sizeof(Chunk) + chunk->bytes;
     taken_ = 0;
     chunks_.pop_front();
+    abandoned_ = abandoned_ && full();
   }
   return {chunk, side, begin, end};
 }

@@ -24,6 +24,9 @@ class Inlet {
     return chunks_.empty() ? nullptr : chunks_.front().get();
   }
   [[nodiscard]] bool full() const { return bytes_ >= capacity; }
+  /// Until it has room again, nobody waits for it.
+  void give_up() { abandoned_ = full(); }
+  [[nodiscard]] bool abandoned() const { return abandoned_; }
   [[nodiscard]] std::uint64_t lost() const { return lost_; }
 
  private:
@@ -31,6 +34,7 @@ class Inlet {
   /// Of the front chunk's rows.
   std::size_t taken_ = 0;
   std::size_t bytes_ = 0;
+  bool abandoned_ = false;
   std::uint64_t lost_ = 0;
   EventTime damaged_until_ = dawn_of_time;
 };

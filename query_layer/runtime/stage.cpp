@@ -6,6 +6,8 @@ namespace {
 constexpr Duration slice_time = 500us;
 constexpr std::size_t max_quantum = 4096;
 constexpr std::size_t max_slices = 16;
+/// As long as publishers wait for a subscriber that takes nothing.
+constexpr Duration reader_patience = 1500ms;
 
 const Chunk* older(const Chunk* a, const Chunk* b) {
   return a == nullptr || (b != nullptr && b->sequence < a->sequence) ? b : a;
@@ -40,7 +42,10 @@ void Stage::remove_reader(const Inlet& inlet) {
 
 bool Stage::blocked() const {
   const auto is_full = [](const Reader& reader) { return reader.inlet->full(); };
-  return lagging_ ? std::ranges::all_of(readers_, is_full) : std::ranges::any_of(readers_, is_full);
+  const auto is_awaited = [&](const Reader& reader) {
+    return !lagging_ && is_full(reader) && !reader.inlet->abandoned();
+  };
+  return std::ranges::all_of(readers_, is_full) || std::ranges::any_of(readers_, is_awaited);
 }
 
 /// A join takes its inputs in the order in which they reached the broker, the right one first.
@@ -66,8 +71,14 @@ Stage::Slice Stage::cut_slice() {
   return slice;
 }
 
-std::optional<Stage::Work> Stage::start(std::size_t workers) {
-  if (batch_ || !next_side() || blocked()) return std::nullopt;
+std::optional<Stage::Work> Stage::start(std::size_t workers, Instant now) {
+  if (batch_ || !next_side()) return std::nullopt;
+  blocked_since_ = std::min(blocked_since_, now);
+  if (now - blocked_since_ >= reader_patience) {
+    for (const Reader& reader : readers_) reader.inlet->give_up();
+  }
+  if (blocked()) return std::nullopt;
+  blocked_since_ = never;
   std::vector<Slice> slices;
   std::size_t rows = 0;
   while (slices.size() < max_slices && next_side()) {
@@ -146,7 +157,7 @@ void Stage::end_batch() {
   std::get<Rows>(results.content).progress = progress_;
   const auto chunk = std::make_shared<const Chunk>(std::move(results));
   for (const Reader& reader : readers_) {
-    if (lagging_ && reader.inlet->full()) {
+    if (reader.inlet->full()) {
       reader.inlet->skip(*chunk);
     } else {
       reader.inlet->push(chunk);

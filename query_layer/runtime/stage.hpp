@@ -39,8 +39,9 @@ class Stage {
   /// they take no others with them.
   void set_lagging(bool lagging) { lagging_ = lagging; }
 
-  /// Starts a batch, unless one is running, none has arrived or a reader has no room.
-  std::optional<Work> start(std::size_t workers);
+  /// Starts a batch, unless one is running, none has arrived or a reader has no room. A reader that
+  /// keeps others waiting for long goes without.
+  std::optional<Work> start(std::size_t workers, Instant now);
   /// Once for each task that is ready.
   TaskPtr next_task(JobId job, std::size_t memory_limit);
   /// Returns whether a further task has become ready.
@@ -51,6 +52,8 @@ class Stage {
   [[nodiscard]] const std::vector<Stage*>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Reader>& readers() const { return readers_; }
   Inlet& inlet() { return inlets_.front(); }
+  /// Time may end its wait for a reader.
+  [[nodiscard]] bool stalled() const { return blocked_since_ != never && readers_.size() > 1; }
   [[nodiscard]] bool running() const { return batch_.has_value(); }
   /// The oldest chunk that it, or a stage that it reads from, has yet to finish. Null if none.
   [[nodiscard]] const Chunk* oldest() const;
@@ -97,6 +100,7 @@ class Stage {
   std::vector<Inlet> inlets_;
   std::vector<Reader> readers_;
   bool lagging_ = false;
+  Instant blocked_since_ = never;
 
   std::vector<OperatorPtr> operators_;
   std::optional<Batch> batch_;

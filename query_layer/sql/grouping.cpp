@@ -32,6 +32,8 @@ constexpr auto aggregations = std::to_array<std::pair<std::string_view, Aggregat
     {"VAR_POP", Aggregation::population_variance},
     {"FIRST_VALUE", Aggregation::first},
     {"LAST_VALUE", Aggregation::last},
+    {"FIRST", Aggregation::first},
+    {"LAST", Aggregation::last},
     {"APPROX_PERCENTILE", Aggregation::percentile},
 });
 
@@ -69,6 +71,17 @@ class GroupRelation final : public Relation {
         node.replace_by(column_reference(key->second, node.offset));
       } else if (is_aggregate(node)) {
         node.replace_by(column_reference(call(node, text), node.offset));
+      } else if (node.form == protocol::Form::call && !is_window(node) && !node.calls("LAG") &&
+                 !node.calls(protocol::interval_call) &&
+                 protocol::find_function(node.function) == nullptr) {
+        std::vector<std::string_view> known = protocol::function_names();
+        for (const auto& [name, function] : aggregations) known.push_back(name);
+        const std::string near = protocol::suggestion(node.function, known);
+        fail(node.offset,
+             "unknown function " + protocol::quote(node.function) +
+                 (near.ends_with('?') ? near
+                                      : "; the aggregates are COUNT, SUM, AVG, MIN, MAX, STDDEV, "
+                                        "VARIANCE, FIRST_VALUE, LAST_VALUE and APPROX_PERCENTILE"));
       }
       return false;
     });

@@ -36,6 +36,7 @@ class Planner {
   std::unique_ptr<SelectRelation> select(Statement& statement) {
     RelationPtr input = from(statement);
     std::vector<std::string> order_shown;
+    order_shown.reserve(statement.order.size());
     for (const SortItem& item : statement.order) order_shown.push_back(spell(item.expression));
     const std::vector<Syntax*> expressions = resolve_names(statement, *input);
 
@@ -87,6 +88,7 @@ class Planner {
   /// Returns the expressions that come after any grouping.
   std::vector<Syntax*> resolve_names(Statement& statement, const Relation& input) {
     std::vector<Syntax*> late;
+    late.reserve(statement.order.size());
     for (SortItem& item : statement.order) late.push_back(&item.expression);
     for (Syntax* expression : late) {
       if (!use_position(*expression, statement.items)) use_aliases(*expression, statement.items);
@@ -94,7 +96,7 @@ class Planner {
     if (statement.having) use_aliases(*late.emplace_back(&*statement.having), statement.items);
     for (Syntax& group : statement.groups) {
       if (!use_position(group, statement.items) && !is_window(group))
-        use_aliases(group, statement.items);
+        use_aliases(group, statement.items, true);
     }
     for (SelectItem& item : statement.items) {
       if (!item.star) late.push_back(&item.expression);
@@ -123,11 +125,19 @@ class Planner {
     return true;
   }
 
-  void use_aliases(Syntax& expression, const std::vector<SelectItem>& items) {
+  /// With `fields_first`, a name that its own column is computed from stays the field of that name.
+  void use_aliases(Syntax& expression, const std::vector<SelectItem>& items,
+                   bool fields_first = false) {
     walk(expression, [&](Syntax& node) {
       if (node.field.path.size() != 1) return is_aggregate(node);
       const auto item = std::ranges::find(items, head_of(node), &SelectItem::name);
-      if (item != items.end() && !item->star) copy(item->expression, node);
+      if (item == items.end() || item->star) return true;
+      bool hides = false;
+      for_each_field(item->expression, [&](const Syntax& field) {
+        hides = hides ||
+                (!field.field.path.empty() && field.field.path.back() == node.field.path.back());
+      });
+      if (!hides || !fields_first) copy(item->expression, node);
       return true;
     });
   }

@@ -41,8 +41,9 @@ Term Projection::bind(std::string_view role, const Syntax& expression) {
 }
 
 Column Projection::add(const Syntax& expression) {
-  const auto [place, fresh] = columns_.try_emplace(spell(numbered(expression)), width());
-  if (fresh) select_.columns.push_back(bind("column", expression));
+  const Syntax bound = numbered(expression);
+  const auto [place, fresh] = columns_.try_emplace(spell(bound), width());
+  if (fresh) select_.columns.push_back(bind("column", bound));
   return place->second;
 }
 

@@ -54,6 +54,7 @@ Syntax SelectRelation::definition_of(const Syntax& field) const {
   const auto first_star = std::ranges::find_if(items_, is_star);
   if (first_star == items_.end()) {
     std::vector<std::string_view> known;
+    known.reserve(items_.size());
     for (const SelectItem& item : items_) known.push_back(item.name);
     const std::string name = path.empty() ? spell(field.field) : head_of(field);
     fail(field.offset, fmt::format("the subquery has no column {}{}", protocol::quote(name),
@@ -77,7 +78,10 @@ std::optional<Syntax> SelectRelation::translate(Syntax expression) const {
 }
 
 Column SelectRelation::column(const Syntax& field) {
-  return rows_.add(definition_of(field));
+  // Without this memory, each level of subqueries would multiply the work.
+  if (const auto known = columns_.find(field.field); known != columns_.end()) return known->second;
+  const Column added = rows_.add(definition_of(field));
+  return columns_[field.field] = added;
 }
 
 TimeColumn SelectRelation::time(const Syntax& expression) {

@@ -31,6 +31,7 @@ class SelectRelation final : public Relation {
   Projection rows_;
   std::vector<SelectItem> items_;
   std::map<std::string, const SelectItem*> named_;
+  std::map<protocol::Field, Column> columns_;
   bool limited_;
 };
 

@@ -31,6 +31,7 @@ class StatementParser {
       : text_(source.text), lexer_(source) {}
 
   Statement whole() {
+    refuse_foreign_forms();
     Statement statement = select();
     lexer_.accept(";");
     if (lexer_.peek().kind != Token::Kind::end) lexer_.fail_expecting("the end of the statement");
@@ -38,18 +39,67 @@ class StatementParser {
   }
 
  private:
+  /// Other dialects have these, and the bare error of the grammar would not say what to write.
+  void refuse_foreign_forms() const {
+    constexpr auto forms = std::to_array<std::array<std::string_view, 3>>({
+        {"ROW_NUMBER", "(", "for the top rows of each window, use ORDER BY and LIMIT"},
+        {"FILTER", "(", "put a CASE inside the aggregate, as in COUNT(CASE WHEN x > 0 THEN 1 END)"},
+        {"WITHIN", "GROUP", "use APPROX_PERCENTILE(value, fraction)"},
+        {"FETCH", "FIRST", "use LIMIT"},
+    });
+    protocol::Lexer ahead = lexer_;
+    if (ahead.peek().is("WITH")) lexer_.fail(here(), "there is no WITH; put the subquery in FROM");
+    while (ahead.peek().kind != Token::Kind::end) {
+      const Token token = ahead.take();
+      for (const auto& [first, second, advice] : forms) {
+        if (token.is(first) && ahead.peek().is(second))
+          lexer_.fail(token.offset, fmt::format("there is no {}; {}", first, advice));
+      }
+    }
+  }
+
+  /// TABLE(TUMBLE(TABLE topic, DESCRIPTOR(time), ...)) gives the topic, and the window to group by.
+  std::optional<Syntax> windowed_table(TableReference& reference) {
+    protocol::Lexer ahead = lexer_;
+    if (!ahead.accept("TABLE") || !ahead.accept("(")) return std::nullopt;
+    lexer_ = ahead;
+    const Token kind = lexer_.take();
+    if (!kind.is("TUMBLE") && !kind.is("HOP") && !kind.is("SESSION"))
+      lexer_.fail(kind.offset, "expected TUMBLE, HOP or SESSION");
+    for (const std::string_view word : {"(", "TABLE"}) lexer_.expect(word);
+    reference = table();
+    for (const std::string_view word : {",", "DESCRIPTOR", "("}) lexer_.expect(word);
+    Syntax window = protocol::make_call(kind.content(), kind.offset, expression());
+    lexer_.expect(")");
+    while (lexer_.accept(",")) window.operands.push_back(expression());
+    for (const std::string_view word : {")", ")"}) lexer_.expect(word);
+    reference.alias = alias().value_or(reference.alias);
+    return window;
+  }
+
   Statement select() {
     Statement statement;
     lexer_.expect("SELECT");
+    if (protocol::Lexer ahead = lexer_;
+        ahead.accept("STREAM") &&
+        (ahead.peek().is("*") ||
+         (is_name(ahead.peek()) && !is_clause_word(ahead.peek()) && !ahead.peek().is("AS"))))
+      lexer_ = ahead;
     if (lexer_.peek().is("DISTINCT")) {
       lexer_.fail(here(), "DISTINCT would remember every row for ever; use GROUP BY with a window");
     }
     list([&] { statement.items.push_back(item()); });
     lexer_.expect("FROM");
-    statement.from = table();
+    std::optional<Syntax> window = windowed_table(statement.from);
+    if (!window) statement.from = table();
     while (std::optional<JoinClause> next = join()) statement.joins.push_back(std::move(*next));
     if (lexer_.accept("WHERE")) statement.where = expression();
     if (accept_by("GROUP")) list([&] { statement.groups.push_back(expression()); });
+    if (window) {
+      if (statement.groups.empty())
+        lexer_.fail(window->offset, "a window in FROM needs GROUP BY window_start, window_end");
+      statement.groups.push_back(std::move(*window));
+    }
     if (lexer_.accept("HAVING")) statement.having = expression();
     statement.order_offset = here();
     if (accept_by("ORDER")) list([&] { statement.order.push_back(sort_item()); });

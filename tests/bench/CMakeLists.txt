@@ -11,3 +11,4 @@ add_test(NAME flapping_experiment COMMAND experiments flapping --periods 2 --che
 add_test(NAME scheduler_experiment COMMAND experiments scheduler --periods 10 --check)
 add_subdirectory(faults)
 add_subdirectory(queries)
+add_subdirectory(storage)

@@ -30,15 +30,7 @@ struct Guarded : Scenario {
   }
 
   wire::Outcome outcome_of(const std::string& command, const Texts& arguments) {
-    Client& client = connect('b');
-    std::optional<wire::Outcome> outcome;
-    client.on_event = [&](const client::Event& event) {
-      if (const auto* answered = std::get_if<client::Answered>(&event)) outcome = answered->outcome;
-    };
-    client.request(command, arguments);
-    REQUIRE(run_until([&] { return outcome.has_value(); }));
-    client.on_event = nullptr;
-    return outcome.value_or(wire::Outcome::bad_input);
+    return request('b', command, arguments).outcome.value_or(wire::Outcome::bad_input);
   }
 };
 

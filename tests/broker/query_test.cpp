@@ -15,15 +15,7 @@ std::string event_at(int second, int value = 1) {
 
 struct Querying : Scenario {
   client::Answered ask(char broker, const std::string& command, const Texts& arguments = {}) {
-    Client& client = connect(broker);
-    client::Answered answer;
-    client.on_event = [&](const client::Event& event) {
-      if (const auto* answered = std::get_if<client::Answered>(&event)) answer = *answered;
-    };
-    client.request(command == "status" ? command : "query " + command, arguments);
-    REQUIRE(run_until([&] { return answer.outcome.has_value(); }));
-    client.on_event = nullptr;
-    return answer;
+    return request(broker, command == "status" ? command : "query " + command, arguments);
   }
 
   /// Returns the refusal, if there is one.

@@ -45,7 +45,7 @@ void Caller::advance() {
   if (connected_ && !unsent_.empty()) mark_writable(ConnectionId{1});
 }
 
-Scenario::Scenario() : Simulation(1) {
+Scenario::Scenario(std::uint64_t seed) : Simulation(seed) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the tests have one thread.
   if (std::getenv("PLAIT_SIM_LOG") != nullptr) {
     on_log = [](const std::string& line) { fmt::print("{}\n", line); };
@@ -64,6 +64,18 @@ void Scenario::build(std::initializer_list<std::string_view> links, const Shape&
 void Scenario::start(std::initializer_list<std::string_view> links, const Shape& each) {
   build(links, each);
   REQUIRE_MESSAGE(converge(), discord());
+}
+
+client::Answered Scenario::request(char name, const std::string& command, const Texts& arguments) {
+  Client& client = connect(name);
+  client::Answered answer;
+  client.on_event = [&](const client::Event& event) {
+    if (const auto* answered = std::get_if<client::Answered>(&event)) answer = *answered;
+  };
+  client.request(command, arguments);
+  REQUIRE(run_until([&] { return answer.outcome.has_value(); }));
+  client.on_event = nullptr;
+  return answer;
 }
 
 Client& Scenario::connect(char name) {

@@ -50,7 +50,7 @@ class Caller : public Host {
 
 class Scenario : public Simulation {
  public:
-  Scenario();
+  explicit Scenario(std::uint64_t seed = 1);
 
   /// Adds brokers "a", "b", ... and links such as "ab", where a dials b.
   void build(std::initializer_list<std::string_view> links, const Shape& each = {.delay = 5ms});
@@ -63,6 +63,7 @@ class Scenario : public Simulation {
   Inbox& subscribe(Client& client, const std::string& pattern, const std::string& filter = {});
   Inbox& subscribe(char name, const std::string& pattern, const std::string& filter = {});
   Caller& call(char name);
+  client::Answered request(char name, const std::string& command, const Texts& arguments = {});
 
   [[nodiscard]] bool receives(const Inbox& inbox, std::size_t count, Duration limit = 30s);
   [[nodiscard]] bool flushes(const Client& client, Duration limit = 30s);

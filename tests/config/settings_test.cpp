@@ -118,7 +118,7 @@ TEST_CASE("a listener that the table leaves out is off, and keys without effect 
   const Settings settings =
       parse("data_dir = 'd'\nio_threads = 2\n[listen]\nmqtt = '127.0.0.1:1883'");
   CHECK_FALSE(settings.native);
-  CHECK(settings.unused == std::vector<std::string>{"data_dir", "io_threads"});
+  CHECK(settings.unused == std::vector<std::string>{"io_threads"});
   CHECK_FALSE(settings.http);
   CHECK(settings.mqtt == protocol::Address{"127.0.0.1", 1883});
 }

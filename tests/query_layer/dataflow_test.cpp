@@ -110,6 +110,32 @@ TEST_CASE("a query whose results are not taken fills its feed, and if that lags 
   CHECK(rig.take(stuck).size() + rig.tally(stuck).lost == sent);
 }
 
+TEST_CASE("a stuck query holds up one that shares its scan only briefly") {
+  Rig rig;
+  rig.stuck = rig.add("SELECT text FROM t");
+  const QueryId healthy = rig.add("SELECT LENGTH(text) FROM t");
+  const JsonLines large(10, fmt::format(R"({{"text":"{}"}})", std::string(50'000, 'x')));
+  for (int batch = 0; batch < 24; ++batch) rig.send("t", large);
+  const std::size_t before = rig.take(healthy).size();
+  CHECK(before < 240);
+  rig.pass(2s);
+  CHECK(before + rig.take(healthy).size() == 240);
+}
+
+TEST_CASE("deep subqueries and long chains of joins are planned without repeated work") {
+  std::string nested = "SELECT price AS x FROM t";
+  std::string joined = "SELECT t0.v FROM t t0";
+  for (int level = 1; level < 31; ++level) {
+    nested.insert(0, "SELECT x + x + x + x AS x FROM (").append(")");
+    joined += fmt::format(" JOIN u FOR SYSTEM_TIME AS OF PROCTIME() t{0} ON t0.k = t{0}.k", level);
+  }
+  Rig rig;
+  const QueryId id = rig.add(nested);
+  rig.send("t", {R"({"price":1})"});
+  CHECK(rig.take(id) == JsonLines{R"({"x":1152921504606846976})"});
+  CHECK(scans_of(*plan_query(joined)).size() == 31);
+}
+
 TEST_CASE("a result that is too large for a message is counted") {
   Rig rig;
   const QueryId id = rig.add("SELECT s AS a, s AS b FROM t");

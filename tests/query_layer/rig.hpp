@@ -55,6 +55,7 @@ class Rig {
   void pass(Duration time, Tick tick = {100ms}) {
     for (const Instant end = now + time; now < end; work()) {
       now += tick.length;
+      dataflow.review();
       for (const FeedId feed : feeds_) {
         if (dataflow.wants_ticks(feed)) dataflow.push(feed, tick, now);
       }

@@ -72,6 +72,32 @@ TEST_CASE("a distant source has the time of its path to make itself known") {
   CHECK(rig.take(id) == counts({3}));
 }
 
+TEST_CASE("a source that sends only what is left out is silent") {
+  Rig rig;
+  const QueryId id = rig.add(count_by_ten);
+  rig.send("t", events_at({8, 9}));
+  for (int round = 0; round < 5; ++round) {
+    rig.send("t", {"online", R"({"ts":"2030-01-01"})"});
+    rig.pass(400ms);
+  }
+  CHECK(rig.take(id) == counts({2}));
+}
+
+TEST_CASE("a table that changes all the time keeps few versions while nothing is joined to it") {
+  Rig rig;
+  const QueryId id =
+      rig.add("SELECT a.ts AS l, b.ts AS r FROM a JOIN b FOR SYSTEM_TIME AS OF a.ts ON a.k = b.k");
+  rig.send("a", events_at({0}));
+  for (int time = 1; time <= 300; ++time) {
+    rig.send("b", events_at({1.0 * time}));
+    rig.pass(100ms);
+  }
+  CHECK(rig.dataflow.figures(id).state_bytes < 1000);
+  rig.send("a", events_at({300.5}));
+  rig.pass(3s);
+  CHECK(rig.take(id) == JsonLines{R"({"l":300.5,"r":300})"});
+}
+
 TEST_CASE("a mark moves time for messages that were filtered out") {
   Rig rig;
   const QueryId id = rig.add(count_by_ten);

@@ -1,6 +1,8 @@
 // Certificates, and brokers and clients that use them.
 #pragma once
 
+#include <map>
+
 #include <fmt/core.h>
 #include <plait/client.hpp>
 

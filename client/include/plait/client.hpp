@@ -116,6 +116,9 @@ class Client {
   /// The same for pulling with Subscription::next().
   Subscription subscribe(std::string_view pattern, SubscribeOptions options = {});
 
+  /// Drops the position of a named subscription. Throws as request() does.
+  void forget_name(std::string_view name);
+
   /// Starts a query that publishes its results on `into` until it is dropped, and returns once it
   /// is receiving. Repeating the call is harmless. These five throw as request() does.
   void create_query(std::string_view name, std::string_view sql, std::string_view into,

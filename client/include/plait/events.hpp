@@ -23,6 +23,11 @@ enum class GapCause : std::uint8_t {
   publisher_moved,
   /// This client could not resume: another broker, a restart or a long break.
   session_lost,
+  /// Durable messages were dropped from their log before this subscription had read them.
+  retention,
+  /// Nothing is lost, but no broker that holds the origin's history can be reached. It follows
+  /// later.
+  unreachable,
 };
 
 /// Messages are, or may be, missing at this place in a subscription.

@@ -14,6 +14,10 @@ struct QueryOptions {
   std::chrono::nanoseconds idle = std::chrono::seconds(5);
   /// For create_query: the name of the broker that starts it. Empty for the client's own.
   std::string on{};
+  /// Durable topics are read from here, as in SubscribeOptions.
+  std::string from{};
+  /// For run_query: it reads only the durable messages from before this time, and then ends.
+  std::string until{};
 };
 
 }  // namespace plait

@@ -41,6 +41,12 @@ struct SubscribeOptions {
   std::string group{};
   /// Whether to start with the retained messages. A member of a group never does.
   bool retained = true;
+  /// Where durable topics start: "earliest", a time in ISO 8601 or Unix time, or a position().
+  /// Empty for now. With this or a name, there are no retained messages.
+  std::string from{};
+  /// The overlay keeps what was last acknowledged under this name of this user, and the
+  /// subscription starts there. `from` counts only while the name is new.
+  std::string name{};
 };
 
 /// Destroying it unsubscribes.
@@ -61,6 +67,17 @@ class [[nodiscard]] Subscription {
   /// The next message of a subscription that has no message handler. Nothing if the time passes or
   /// the subscription ends first. Throws Refused.
   std::optional<Message> next(std::chrono::nanoseconds timeout = forever);
+
+  /// The place after the last message that has been handed over, as `from` takes it. In a message
+  /// handler that is the handler's own message. Call it once the subscription is confirmed.
+  [[nodiscard]] std::string position() const;
+  /// Saves that place under the subscription's name, and returns once the broker has stored it.
+  /// Throws as Client::request() does.
+  void acknowledge(std::chrono::nanoseconds timeout = std::chrono::seconds(10));
+  /// Whether its pattern reaches a durable topic, as of the last confirmation.
+  [[nodiscard]] bool has_history() const;
+  /// A query over a stretch of history has handed over its last result, so next() gives nothing.
+  [[nodiscard]] bool finished() const;
 
   /// False once it is unsubscribed or refused, or its client is closed.
   [[nodiscard]] bool active() const;

@@ -1,0 +1,79 @@
+#include "broker/history/follower.hpp"
+
+namespace plait::broker::history {
+namespace {
+
+constexpr std::size_t max_stays = 8;
+
+}  // namespace
+
+wire::Run Follower::take_live(Incarnation sender, const protocol::Batch& batch, wire::Run run,
+                              bool has_room) {
+  const auto found = cursors.find(batch.place().log());
+  if (found == cursors.end()) return {};
+  Cursor& cursor = found->second;
+  const std::uint64_t base = batch.place().first_offset();
+  const std::uint64_t end = base + protocol::end_of(run);
+  const std::uint64_t next = cursor.next.value_or(0);
+  if (end <= next) return {};
+  if (cursor.live != sender || !has_room || paused) {
+    cursor.live = Incarnation::none;
+    cursor.passed_over = std::max(cursor.passed_over, end);
+    return {};
+  }
+  cursor.next = end;
+  return protocol::run_between(std::max(next, base + run.first()) - base, protocol::end_of(run));
+}
+
+protocol::Selection Follower::without_retries(const protocol::Batch& batch,
+                                              std::uint64_t stay_first, wire::Run run) {
+  protocol::Selection fresh(run);
+  if (!stays || run.count() == 0) return fresh;
+  const LogId log = batch.place().log();
+  const std::uint64_t base = batch.provenance().first_sequence();
+  const std::uint64_t first = base + run.first();
+  const std::uint64_t end = base + protocol::end_of(run);
+  std::vector<Stay>& known = (*stays)[{batch.provenance().publisher(), policies[log]}];
+  bool continued = false;
+  for (Stay& stay : known) {
+    if (stay.log == log && stay.stay_first == stay_first) {
+      stay.end = end;
+      continued = true;
+    } else if (stay.log != log && stay.first < end && first < stay.end) {
+      fresh = fresh.without(protocol::Selection(protocol::run_between(
+          std::max(first, stay.first) - base, std::min(end, stay.end) - base)));
+    }
+  }
+  if (continued) return fresh;
+  if (known.size() == max_stays) known.erase(known.begin());
+  known.push_back({log, stay_first, first, end});
+  return fresh;
+}
+
+bool Follower::behind() const {
+  return std::ranges::any_of(cursors, [](const auto& entry) { return entry.second.behind(); });
+}
+
+void Follower::add_to(Headway& headway) const {
+  for (const auto& [log, cursor] : cursors) {
+    const std::uint64_t total = cursor.end - std::min(cursor.end, cursor.first);
+    ++headway.logs;
+    headway.total += total;
+    headway.read +=
+        cursor.caught_up
+            ? total
+            : std::min(total, std::max(cursor.next.value_or(0), cursor.first) - cursor.first);
+    if (cursor.stranded && cursor.behind()) headway.stranded.insert(cursor.origin);
+  }
+}
+
+protocol::Position Follower::position() const {
+  protocol::Position position;
+  for (const auto& [log, cursor] : cursors) {
+    if (cursor.next) position.pass(log, *cursor.next);
+  }
+  position.complete(start.since ? start : replay.from);
+  return position;
+}
+
+}  // namespace plait::broker::history

@@ -1,0 +1,121 @@
+// One subscription's place in each log that concerns it.
+//
+// A cursor is *live* while the log's lane brings it every message. Whatever breaks that (a replay,
+// a full outbox, a loss on the way, a restart) leaves the cursor where it is, and it fetches pages
+// from the log until it has caught up with the lane again. Offsets drop whatever comes both ways.
+#pragma once
+
+#include <set>
+
+#include "broker/history/ticket.hpp"
+#include "protocol/batch.hpp"
+#include "protocol/generations.hpp"
+#include "protocol/position.hpp"
+
+namespace plait::broker {
+struct Session;
+}
+
+namespace plait::broker::history {
+
+/// What a subscriber asks of the durable topics.
+struct Replay {
+  protocol::Position from{};
+  /// With it, only durable messages from before then are wanted.
+  std::optional<WallTime> until{};
+  /// An acknowledged position under this name takes the place of `from`, unless that is `resumed`.
+  std::string name{};
+  bool resumed = false;
+};
+
+struct Cursor {
+  std::string origin;
+  /// Tells this log's messages from those of its origin's other logs.
+  LaneId lane;
+  /// Until it has one, the follower's `since` stands for it.
+  std::optional<std::uint64_t> next{};
+  /// The run of the origin whose lane it takes; none unless it is live.
+  Incarnation live{};
+  /// The lane has gone past without it up to here.
+  std::uint64_t passed_over = 0;
+
+  Ticket ticket{};
+  std::uint32_t page_size = 0;
+  Instant resting_until{};
+  /// The holders that have no more to give, for as long as the overlay stays as it is.
+  std::set<BrokerId> exhausted{};
+  /// One of them gave all that it had.
+  bool drained = false;
+  /// It has once read all that there was.
+  bool caught_up = false;
+  /// Nothing more can come.
+  bool finished = false;
+  /// The subscriber has been told that no holder can be reached.
+  bool stranded = false;
+  /// Of the search, for its progress.
+  std::uint64_t first = 0;
+  std::uint64_t end = 0;
+
+  [[nodiscard]] bool behind() const { return live == Incarnation::none && !finished; }
+};
+
+/// How far the reading of history has come.
+struct Headway {
+  std::size_t logs = 0;
+  /// In offsets.
+  std::uint64_t read = 0;
+  std::uint64_t total = 0;
+  /// The origins whose logs cannot be reached.
+  std::set<std::string> stranded{};
+};
+
+struct Follower {
+  Session* session;
+  SubscriptionId id;
+  Replay replay;
+  /// It names `from` or a name, and is not just a subscriber to live messages.
+  bool replaying = false;
+
+  std::map<LogId, Cursor> cursors{};
+  /// Where it began. Its `since` is set once it has begun.
+  protocol::Position start{};
+  std::uint64_t summary_version = 0;
+  /// Every topic of its pattern is durable.
+  bool durable = false;
+  bool paused = false;
+  /// Its subscription cannot be confirmed before its start is known and, if it is named, saved.
+  bool starting = true;
+  bool saving = false;
+  /// It is among those that Followers attends to.
+  bool listed = false;
+
+  /// The sequences that one stay of a publisher has had in one log.
+  struct Stay {
+    LogId log;
+    std::uint64_t stay_first;
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+  /// By publisher and policy. Null unless two origins have a log for the same policy.
+  std::unique_ptr<protocol::Generations<std::pair<PublisherId, std::uint64_t>, std::vector<Stay>>>
+      stays{};
+  std::map<LogId, std::uint64_t> policies{};
+
+  /// Of a run of a batch that came in the lane of the origin's run `sender`, the part to deliver.
+  wire::Run take_live(Incarnation sender, const protocol::Batch& batch, wire::Run run,
+                      bool has_room);
+  /// Leaves out what a publisher had sent to another origin too, and that one's log has delivered.
+  protocol::Selection without_retries(const protocol::Batch& batch, std::uint64_t stay_first,
+                                      wire::Run run);
+
+  [[nodiscard]] bool behind() const;
+  /// Its stretch of history has been read to the end.
+  [[nodiscard]] bool finished() const { return replay.until && !starting && !behind(); }
+  void add_to(Headway& headway) const;
+  /// How far it has put messages into its outbox.
+  [[nodiscard]] protocol::Position position() const;
+};
+
+using FollowerPtr = std::shared_ptr<Follower>;
+
+}  // namespace plait::broker::history

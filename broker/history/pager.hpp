@@ -1,0 +1,44 @@
+// Brings the cursors that are behind up to date, a page at a time and as fast as their outboxes
+// empty.
+#pragma once
+
+#include "broker/clients/dispatcher.hpp"
+#include "broker/history/courier.hpp"
+#include "broker/history/log_directory.hpp"
+
+namespace plait::broker::history {
+
+class Pager {
+ public:
+  Pager(overlay::Overlay& overlay, LogDirectory& directory, Courier& courier,
+        Subscriptions& subscriptions, Dispatcher& dispatcher)
+      : overlay_(overlay),
+        directory_(directory),
+        courier_(courier),
+        subscriptions_(subscriptions),
+        dispatcher_(dispatcher) {}
+
+  /// Fetches what it can for the follower. Returns when to call again, if no event comes first.
+  Instant attend(const FollowerPtr& follower, Now now);
+  /// The cursor may have missed something, and any answer that it awaits may be out of date.
+  void reset(Cursor& cursor);
+  /// Withdraws the fetches of followers that are gone.
+  void sweep();
+
+ private:
+  [[nodiscard]] std::optional<BrokerId> choose_holder(const LogRecord& record,
+                                                      const Cursor& cursor);
+  void fetch(const FollowerPtr& follower, LogId log, BrokerId holder, Now now);
+  void handle_page(Follower& follower, LogId log, BrokerId holder, Courier::Page& page, Now now);
+  void handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord& record, Instant now);
+  void tell(const Follower& follower, const Cursor& cursor, wire::GapCause cause, Instant now);
+
+  overlay::Overlay& overlay_;
+  LogDirectory& directory_;
+  Courier& courier_;
+  Subscriptions& subscriptions_;
+  Dispatcher& dispatcher_;
+  std::map<Ticket, std::weak_ptr<Follower>> fetching_;
+};
+
+}  // namespace plait::broker::history

@@ -1,0 +1,90 @@
+// Runs on the store's thread, so a replay's filter costs the node nothing.
+#include "broker/store/log_entry.hpp"
+#include "protocol/expression/filter.hpp"
+#include "protocol/limits.hpp"
+#include "protocol/topic.hpp"
+
+namespace plait::broker::store {
+namespace {
+
+/// A search that finds little still ends after this much, as commits wait behind it.
+constexpr std::size_t max_searched = 2 * MiB;
+
+class PageReader {
+ public:
+  explicit PageReader(Read& read) : fetch_(read.fetch), page_(read.page), frames_(read.frames) {
+    try {
+      if (!fetch_.filter.empty()) filter_ = protocol::Filter::compile(fetch_.filter);
+    } catch (const protocol::InputError&) {
+      // It is from a newer release. Its broker matches exactly, so sending too much does no harm.
+      filter_ = nullptr;
+    }
+  }
+
+  void read(Store& store) {
+    page_.first = page_.next =
+        fetch_.since_ns != 0 ? store.offset_at(fetch_.log, WallTime(Duration(fetch_.since_ns)))
+                             : fetch_.offset;
+    page_.state = wire::PageEnd::end;
+    store.scan(fetch_.log, page_.first, [&](std::uint64_t end, WallTime time, ByteView frame) {
+      if (fetch_.until_ns != 0 && time >= WallTime(Duration(fetch_.until_ns))) {
+        page_.state = wire::PageEnd::complete;
+      } else if (searched_ > max_searched ||
+                 (!frames_.empty() && frames_.size() + frame.size() >
+                                          std::min<std::size_t>(fetch_.max_bytes, max_searched))) {
+        page_.state = wire::PageEnd::more;
+      } else {
+        take(frame);
+        page_.next = end;
+      }
+      return page_.state == wire::PageEnd::end;
+    });
+  }
+
+ private:
+  void take(ByteView frame) {
+    searched_ += frame.size();
+    if (fetch_.pattern.empty()) {
+      frames_ += frame;
+      return;
+    }
+    const LogEntry entry = LogEntry::decode(fetch_.log, protocol::decode_frame(frame));
+    const protocol::Batch& batch = *entry.batch;
+    protocol::Selection wanted;
+    std::string_view topic;
+    bool matches = false;
+    batch.present().for_each([&](std::size_t index) {
+      const protocol::MessageView message = batch.message(index);
+      if (std::exchange(topic, message.topic) != message.topic)
+        matches = protocol::matches(fetch_.pattern, topic);
+      if (!matches || batch.place().first_offset() + index < page_.first) return;
+      fields_.load(message, WallTime(Duration(batch.provenance().time_ns())));
+      if (!filter_ || filter_->accepts(fields_)) wanted.add(protocol::run_of(index));
+    });
+    if (!wanted.empty()) entry.append_to(frames_, wanted);
+  }
+
+  const wire::FetchT& fetch_;
+  wire::PageT& page_;
+  Bytes& frames_;
+  std::shared_ptr<const protocol::Filter> filter_;
+  protocol::FieldReader fields_;
+  std::size_t searched_ = 0;
+};
+
+}  // namespace
+
+void Job::run(Store& store) {
+  try {
+    if (auto* commit = std::get_if<Commit>(&work)) {
+      store.commit(*commit);
+      commit->entries = {};
+    } else {
+      PageReader(std::get<Read>(work)).read(store);
+    }
+  } catch (const std::runtime_error& error) {
+    failure = error.what();
+  }
+}
+
+}  // namespace plait::broker::store

@@ -1,0 +1,41 @@
+// A Store in one SQLite file, in WAL mode with a sync at each commit. A row is a whole batch.
+#pragma once
+
+#include "broker/store/sqlite.hpp"
+#include "broker/store/store.hpp"
+
+namespace plait::broker::store {
+
+class SqliteStore : public Store {
+ public:
+  /// The database has the newest format.
+  explicit SqliteStore(Database database) : database_(std::move(database)) {}
+
+  Contents load() override;
+  void commit(Commit& commit) override;
+  std::uint64_t offset_at(LogId log, WallTime time) override;
+  void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
+
+ private:
+  void write(Commit& commit);
+  LogExtent& extent_of(LogId log, Commit& commit);
+  void trim(const Trim& trim, LogExtent& extent);
+
+  Database database_;
+  Statement append_{database_, "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)"};
+  Statement scan_{
+      database_,
+      "SELECT next, time, frame, checksum FROM entries WHERE log = ? AND next > ? ORDER BY next"};
+  Statement measure_{database_,
+                     "SELECT next, time, length(frame) FROM entries WHERE log = ? ORDER BY next"};
+  Statement before_{
+      database_,
+      "SELECT next FROM entries WHERE log = ? AND time < ? ORDER BY time DESC, next DESC LIMIT 1"};
+  Statement cut_{database_, "DELETE FROM entries WHERE log = ? AND next <= ?"};
+  Statement get_log_{database_, "SELECT * FROM logs WHERE log = ?"};
+  Statement put_log_{database_, "REPLACE INTO logs VALUES (?, ?, ?, ?, ?, ?)"};
+  Statement put_{database_, "REPLACE INTO state VALUES (?, ?, ?)"};
+  Statement erase_{database_, "DELETE FROM state WHERE key = ?"};
+};
+
+}  // namespace plait::broker::store

@@ -1,0 +1,100 @@
+// As much of the NATS text protocol as the comparison needs. It asks as little of the server as
+// any client can: no acknowledgements, no subject checks, and large reads and writes.
+#pragma once
+
+#include <charconv>
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "cli/bench/endpoints.hpp"
+#include "lab/descriptor.hpp"
+#include "protocol/limits.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::cli {
+
+class NatsConnection {
+ public:
+  /// Returns once the server has acted on the `opening` commands.
+  NatsConnection(std::uint16_t port, std::string_view opening)
+      : socket_(lab::checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
+    const int on = 1;
+    const timeval patience{.tv_sec = bench_patience / 1s};
+    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    lab::checked(
+        ::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+        "cannot connect to nats-server");
+    write(
+        fmt::format("CONNECT {}\r\n{}PING\r\n", R"({"verbose":false,"pedantic":false})", opening));
+    while (!answered_) {
+      if (!fill(bench_patience)) throw std::runtime_error("nats-server does not answer");
+      take_payload();
+    }
+  }
+
+  void write(std::string_view bytes) {
+    while (!bytes.empty()) {
+      bytes.remove_prefix(
+          lab::checked(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL),
+                       "cannot write to nats-server"));
+    }
+  }
+
+  std::optional<std::string_view> next_payload(Duration timeout) {
+    do {
+      if (const std::optional<std::string_view> payload = take_payload()) return payload;
+    } while (fill(timeout));
+    return std::nullopt;
+  }
+
+ private:
+  std::optional<std::string_view> take_payload() {
+    while (true) {
+      const std::string_view rest(buffer_.data() + start_, end_ - start_);
+      const std::size_t line_size = rest.find("\r\n");
+      if (line_size == std::string_view::npos) return std::nullopt;
+      const std::string_view line = rest.substr(0, line_size);
+      if (line.starts_with("MSG ")) {
+        std::size_t size = 0;
+        std::from_chars(line.begin() + line.rfind(' ') + 1, line.end(), size);
+        if (rest.size() < line_size + size + 4) return std::nullopt;
+        start_ += line_size + size + 4;
+        return rest.substr(line_size + 2, size);
+      }
+      if (line.starts_with("-ERR")) {
+        throw std::runtime_error("nats-server says " + protocol::quote(line));
+      }
+      if (line == "PING") write("PONG\r\n");
+      if (line == "PONG") answered_ = true;
+      start_ += line_size + 2;
+    }
+  }
+
+  bool fill(Duration timeout) {
+    constexpr std::size_t read_size = 256 * KiB;
+    pollfd input{.fd = socket_.get(), .events = POLLIN};
+    if (::poll(&input, 1, static_cast<int>(timeout / 1ms)) <= 0) return false;
+    if (start_ > 0) std::copy(buffer_.data() + start_, buffer_.data() + end_, buffer_.data());
+    end_ -= std::exchange(start_, 0);
+    buffer_.resize(std::max(buffer_.size(), end_ + read_size));
+    const ssize_t got = lab::checked(::recv(socket_.get(), &buffer_[end_], read_size, 0),
+                                     "cannot read from nats-server");
+    if (got == 0) throw std::runtime_error("nats-server closed the connection");
+    end_ += got;
+    return true;
+  }
+
+  lab::Descriptor socket_;
+  std::string buffer_;
+  std::size_t start_ = 0;
+  std::size_t end_ = 0;
+  bool answered_ = false;
+};
+
+}  // namespace plait::cli

@@ -1,0 +1,46 @@
+// A broker's store, in memory. It outlives the broker's crashes, but a commit that has not been
+// synced by then is lost whole, or else is kept without the broker having heard so.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "broker/node.hpp"
+#include "protocol/random.hpp"
+
+namespace plait::lab::sim {
+
+class Disk final : public broker::store::Store {
+ public:
+  explicit Disk(std::uint64_t seed) : random_(seed) { contents_.id = random_.next(); }
+
+  /// While it is, every commit fails.
+  bool full = false;
+
+  /// Ends the jobs that are due.
+  void finish_jobs(broker::Node& node, Instant now);
+  void take_jobs(broker::Node& node, Instant now);
+  [[nodiscard]] Instant next_deadline() const {
+    return jobs_.empty() ? never : jobs_.front().first;
+  }
+  void lose_power();
+
+  broker::store::Contents load() override { return contents_; }
+  void commit(broker::store::Commit& commit) override;
+  std::uint64_t offset_at(LogId log, WallTime time) override;
+  void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
+
+ private:
+  struct Log {
+    /// By their ends.
+    std::map<std::uint64_t, broker::store::Entry> entries;
+    std::set<std::pair<PublisherId, std::uint64_t>> published;
+  };
+
+  protocol::Random random_;
+  broker::store::Contents contents_;
+  std::map<LogId, Log> logs_;
+  std::deque<std::pair<Instant, std::unique_ptr<broker::store::Job>>> jobs_;
+};
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,37 @@
+// How far a reader has come in the durable topics: an offset in each log that it knows, and a time
+// for the others. Its text is "pos", then ".s" (or ".t" if approximate) and that time in Unix
+// nanoseconds, and then
+// ".LOG-OFFSET" for each log, with the log's id in hexadecimal.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "protocol/ids.hpp"
+#include "protocol/time.hpp"
+
+namespace plait::protocol {
+
+struct Position {
+  /// Every wanted message below has been read.
+  std::map<LogId, std::uint64_t> next{};
+  /// Without it, the other logs start at their ends.
+  std::optional<WallTime> since{};
+  /// `since` is when the reader subscribed, by its broker's clock, and not a time that it asked
+  /// for.
+  bool approximate = false;
+
+  void pass(LogId log, std::uint64_t end) { next[log] = std::max(next[log], end); }
+  /// Takes from the position where the reading began whatever this one lacks.
+  void complete(const Position& start);
+
+  /// Takes its own text, "earliest", or a time as parse_time does. Throws InputError.
+  static Position parse(std::string_view text);
+  [[nodiscard]] std::string text() const;
+};
+
+/// ISO 8601, or a Unix time. It is never before the first nanosecond of 1970. Throws InputError.
+WallTime parse_time(std::string_view text);
+
+}  // namespace plait::protocol

@@ -1,0 +1,6 @@
+add_executable(store_bench main.cpp)
+target_link_libraries(store_bench PRIVATE Plait::cli)
+target_include_directories(store_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
+target_compile_definitions(store_bench PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")
+add_dependencies(store_bench plait)
+add_test(NAME kill_rounds COMMAND store_bench kills 6)

@@ -1,0 +1,59 @@
+// Simulated brokers with disks, on which "t/#" is durable.
+#pragma once
+
+#include "scenario.hpp"
+
+namespace plait::testing {
+
+struct Stored : Scenario {
+  using Scenario::Scenario;
+
+  void start_with_disks(std::initializer_list<std::string_view> links, qos::Policy policy = {},
+                        const Shape& each = {.delay = 5ms}) {
+    build(links, each);
+    policy.pattern = "t/#";
+    policy.delivery = qos::Delivery::durable;
+    for (char name = 'a'; name < 'a' + std::ssize(brokers()); ++name) {
+      replace_disk(name);
+      at(name).options.qos.policies = {policy};
+      at(name).options.qos.lane_window = at(name).options.clients.window = 256 * KiB;
+      at(name).options.overlay.forget_after = 20s;
+    }
+    REQUIRE_MESSAGE(converge(), discord());
+    run_for(1s);
+  }
+
+  void replace_disk(char name) { at(name).disk = std::make_unique<Disk>(random().next()); }
+  void restart(char name) {
+    at(name).crash();
+    at(name).start();
+  }
+
+  void store(char name, const Texts& payloads, const std::string& topic = "t/x") {
+    Client& client = connect(name);
+    publish_all(client, topic, payloads);
+    REQUIRE(flushes(client));
+  }
+
+  Inbox& follow(Client& client, client::SubscriptionSpec spec) {
+    if (spec.pattern.empty()) spec.pattern = "t/#";
+    Inbox& inbox = client.subscribe(std::move(spec));
+    REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
+    return inbox;
+  }
+  Inbox& replay(char name, const std::string& from = "earliest") {
+    return follow(connect(name), {.from = from});
+  }
+
+  /// Just these, in order, and no gap.
+  void check_gets(const Inbox& inbox, const Texts& payloads) {
+    CHECK(receives(inbox, payloads.size(), 2min));
+    run_for(1s);
+    CHECK(inbox.messages.size() == payloads.size());
+    CHECK(inbox.payloads() == payloads);
+    for (const Gap& gap : inbox.gaps)
+      CHECK_MESSAGE(gap.cause == GapCause::unreachable, to_string(gap));
+  }
+};
+
+}  // namespace plait::testing
