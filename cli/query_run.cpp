@@ -75,6 +75,23 @@ std::string stand_in_topic(const query_layer::Step& plan) {
   return topic;
 }
 
+/// The members of a message that the plan reads.
+std::set<std::string> names_read_by(const query_layer::Step& plan) {
+  std::set<std::string> names;
+  const auto add = [&](const std::vector<protocol::Field>& fields) {
+    for (const protocol::Field& field : fields) {
+      if (!field.path.empty()) names.insert(std::get<std::string>(field.path.front()));
+    }
+  };
+  for (const query_layer::Scan* scan : query_layer::scans_of(plan)) {
+    add(scan->fields);
+    for (const query_layer::FilterPtr& expression : {scan->filter, scan->clock}) {
+      if (expression) add(expression->fields());
+    }
+  }
+  return names;
+}
+
 [[noreturn]] void refuse_unreadable_file(const query_layer::Step& plan,
                                          std::string_view first_row) {
   const query_layer::FilterPtr& clock = query_layer::scans_of(plan).front()->clock;
@@ -146,6 +163,9 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
       Arguments::refuse(option, "does not go with --file; put the times in WHERE");
   }
   config::RecordReader records = open_records(arguments, config::RecordFormat::text_lines);
+  for (const std::string& name : records.adopt_names(names_read_by(*plan))) {
+    tell(fmt::format("the table has no column {}, so that is null", protocol::quote(name)));
+  }
   std::error_code unknown;
   const std::uintmax_t size = std::filesystem::file_size(arguments.text("file"), unknown);
   ProgressBar bar(unknown ? 0 : size);

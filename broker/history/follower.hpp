@@ -46,6 +46,8 @@ struct Cursor {
   std::set<BrokerId> exhausted{};
   /// One of them gave all that it had.
   bool drained = false;
+  /// It was reading this log, or had a position in it, before the log closed.
+  bool established = false;
   /// It has once read all that there was.
   bool caught_up = false;
   /// Nothing more can come.

@@ -62,6 +62,13 @@ void Followers::equip(Subscription& subscription, Now now) {
     Cursor cursor{record.origin, LaneId{record.open() ? policy : static_cast<std::uint64_t>(log)}};
     if (const auto known = follower->start.next.find(log); known != follower->start.next.end())
       cursor.next = known->second;
+    const auto is_successor = [&](const auto& known) {
+      const auto other = records_.find(known.first);
+      return other != records_.end() && other->second.open() &&
+             other->second.origin == cursor.origin;
+    };
+    cursor.established =
+        record.open() || (cursor.next && std::ranges::none_of(follower->start.next, is_successor));
     follower->cursors.emplace(log, std::move(cursor));
     const auto same_policy = [&](const auto& entry) { return entry.second == policy; };
     if (!follower->stays && std::ranges::any_of(follower->policies, same_policy)) {
@@ -105,7 +112,9 @@ void Followers::follow_directory(Now now) {
       // A live cursor needs no holder, and has to keep its order with the topic's next lane.
       if (same || cursor.live != Incarnation::none) continue;
       pager_.reset(cursor);
-      cursor.finished = record == records_.end() || (cursor.finished && !record->second.open());
+      cursor.finished = record == records_.end() ||
+                        (cursor.finished && !record->second.open() && was != old.end());
+      dispatcher_.wake(*subscription.session);
       list(subscription.follower);
     }
   }

@@ -49,7 +49,7 @@ void Journal::append(const qos::LaneSpec& lane, const qos::Arrival& part) {
                                                          records, wire::Place(id, log.next));
   store::Entry entry =
       store::LogEntry{placed.batch, part.stay.first_sequence}.for_store(log.newest);
-  log.next = entry.end;
+  if (std::exchange(log.next, entry.end) == 0) review_at_ = {};
   log.newest = entry.time;
   ++unsynced_;
   storage_.append(std::move(entry), [this, id, lane = lane.id, placed](const std::string& failure,
@@ -111,8 +111,11 @@ void Journal::advance(Now now) {
       review_open(policy, now);
     }
     for (const auto& [log, record] : std::map(directory_.logs())) {
-      if (record.origin == overlay_.self().name && !open.contains(log))
+      if (record.origin != overlay_.self().name) {
+        review_foreign(log, record, now);
+      } else if (!open.contains(log)) {
         review_closed(log, record, now.wall);
+      }
     }
   } catch (const protocol::InputError&) {
     // The registry is full. Publishes on a log that it lacks are refused until a later review.
@@ -133,6 +136,7 @@ void Journal::review_open(const qos::Policy& policy, Now now) {
   release(log);
 
   LogRecord record{self, policy.pattern, policy.retention, {self}};
+  record.used = log.next > 0;
   for (const auto& [name, copy] : log.others)
     (copy.whole ? record.holders : record.joining).push_back(name);
   directory_.write(id, record, now.wall);
@@ -169,6 +173,24 @@ void Journal::choose_holders(OwnLog& log, Instant now) {
   }
 }
 
+/// A broker that is gone for good would keep every replay waiting. Once all that it had is past its
+/// retention, its log is struck off. If it does return, it enters the log again.
+void Journal::review_foreign(LogId log, const LogRecord& record, Now now) {
+  const std::string& self = overlay_.self().name;
+  if (!record.open() && record.is_kept_by(self) && !storage_.logs().contains(log)) {
+    LogRecord without = record;
+    std::erase(without.holders, self);
+    directory_.write(log, without, now.wall);
+  } else if (record.retention.age == 0s ||
+             overlay_.roster().reachable(protocol::broker_id(record.origin))) {
+    orphans_.erase(log);
+  } else if (now.steady - orphans_.try_emplace(log, now.steady).first->second >
+             record.retention.age + 1min) {
+    orphans_.erase(log);
+    directory_.write(log, std::nullopt, now.wall);
+  }
+}
+
 /// Its policy has gone, or it is from a store that this broker has lost or gone back from.
 void Journal::review_closed(LogId log, LogRecord record, WallTime now) {
   if (const auto own = logs_.find(log); own != logs_.end()) {
@@ -178,12 +200,14 @@ void Journal::review_closed(LogId log, LogRecord record, WallTime now) {
   }
   if (record.open()) record.closed = now;
   record.joining.clear();
-  const bool known = storage_.logs().contains(log);
-  const bool never_used = !known && log == id_for(record.pattern);
-  if (!known) std::erase(record.holders, overlay_.self().name);
-  const bool outlived =
-      record.retention.age > 0s && now - record.closed > record.retention.age + 1min;
-  directory_.write(log, never_used || outlived ? std::nullopt : std::optional(record), now);
+  const store::LogExtent extent = storage_.extent(log);
+  std::erase(record.holders, overlay_.self().name);
+  record.cut_short = extent.end > 0 && record.holders.empty() && log != id_for(record.pattern);
+  if (extent.end > 0) record.holders.insert(record.holders.begin(), overlay_.self().name);
+  record.used = record.used || extent.end > 0;
+  const bool outlived = record.retention.age > 0s &&
+                        now - record.closed > record.retention.age + 1min && extent.bytes == 0;
+  directory_.write(log, !record.used || outlived ? std::nullopt : std::optional(record), now);
 }
 
 }  // namespace plait::broker::history

@@ -75,6 +75,7 @@ class Journal {
   void release(OwnLog& log);
   void review_open(const qos::Policy& policy, Now now);
   void choose_holders(OwnLog& log, Instant now);
+  void review_foreign(LogId log, const LogRecord& record, Now now);
   void review_closed(LogId log, LogRecord record, WallTime now);
 
   overlay::Overlay& overlay_;
@@ -84,6 +85,8 @@ class Journal {
   store::Storage& storage_;
 
   std::map<LogId, OwnLog> logs_;
+  /// Since when the origins of these logs have been out of reach.
+  std::map<LogId, Instant> orphans_;
   std::size_t unsynced_ = 0;
   std::vector<News> news_;
   std::uint64_t reviewed_ = 0;

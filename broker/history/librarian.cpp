@@ -53,9 +53,8 @@ void Librarian::serve(Courier::Order order, Now now) {
             .count();
   }
   const WallTime since{Duration(fetch.since_ns)};
-  // An empty log leaves no trace in a store. Its origin knows it, and so do its copies as it ends.
-  const bool empty_copy = record != nullptr && record->origin != self_.name &&
-                          record->is_kept_by(self_.name) && storage_.present();
+  // An empty log leaves no trace in a store.
+  const bool empty_copy = record != nullptr && !record->used && record->is_kept_by(self_.name);
   if (!storage_.logs().contains(fetch.log) && !journal_.writes(fetch.log) && !empty_copy) {
     page.state = wire::PageEnd::unavailable;
   } else if (since > now.wall && !fetch.from_end) {
@@ -100,11 +99,12 @@ wire::PageEnd Librarian::ending_for(const Courier::Order& order, WallTime now) c
 void Librarian::trim(WallTime now) {
   for (const auto& [log, extent] : storage_.logs()) {
     const LogRecord* record = directory_.find(log);
-    if (record == nullptr || extent.bytes == 0) continue;
-    const auto [age, size] = record->retention;
+    if (extent.bytes == 0) continue;
+    const auto [age, size] = record != nullptr ? record->retention : qos::Retention();
     store::Trim trim{log, age > 0s ? now - age : WallTime(), size > 0 ? size : UINT64_MAX};
     // A copy that has been replaced is not needed any more.
-    if (record->open() && record->origin != self_.name && !record->is_kept_by(self_.name))
+    if (record != nullptr && record->open() && record->origin != self_.name &&
+        !record->is_kept_by(self_.name))
       trim = {.log = log, .size = 0, .forget = true};
     if (extent.oldest < trim.before || extent.bytes > trim.size) storage_.trim(trim);
   }

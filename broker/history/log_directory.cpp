@@ -21,7 +21,9 @@ std::string encode(const LogRecord& record) {
                           {"retention_size", record.retention.size},
                           {"holders", boost::json::value_from(record.holders)},
                           {"joining", boost::json::value_from(record.joining)},
-                          {"closed_ns", record.closed.time_since_epoch().count()}});
+                          {"closed_ns", record.closed.time_since_epoch().count()},
+                          {"used", record.used},
+                          {"cut_short", record.cut_short}});
 }
 
 /// Nothing if this release cannot read it.
@@ -43,7 +45,9 @@ std::optional<std::pair<LogId, LogRecord>> decode(const std::string& key,
                      {nanos("retention_ns"), json.at("retention_size").to_number<std::size_t>()},
                      names("holders"),
                      names("joining"),
-                     WallTime(nanos("closed_ns"))};
+                     WallTime(nanos("closed_ns")),
+                     json.at("used").as_bool(),
+                     json.at("cut_short").as_bool()};
     protocol::check_pattern(record.pattern);
     protocol::check_broker_name(record.origin);
     return std::pair(LogId{std::stoull(key, nullptr, 16)}, std::move(record));

@@ -1,5 +1,5 @@
 // Who holds which log, as the registry says. A log is what one broker's store has taken under one
-// durable policy. Only its origin writes its record.
+// durable policy. Its origin writes its record. Others only leave it, or erase it.
 #pragma once
 
 #include "overlay/overlay.hpp"
@@ -18,6 +18,10 @@ struct LogRecord {
   std::vector<std::string> joining{};
   /// When it stopped growing; zero while it is open.
   WallTime closed{};
+  /// It has had a message, so to lose it is to lose something.
+  bool used = false;
+  /// Its only holder has it from a backup, so its end may be missing.
+  bool cut_short = false;
 
   [[nodiscard]] bool open() const { return closed == WallTime(); }
   [[nodiscard]] bool is_kept_by(std::string_view broker) const;

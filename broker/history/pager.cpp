@@ -24,7 +24,9 @@ Instant Pager::attend(const FollowerPtr& follower, Now now) {
   for (auto& [log, cursor] : follower->cursors) {
     const LogRecord* record = directory_.find(log);
     if (!cursor.behind() || cursor.ticket != Ticket::none || record == nullptr) continue;
-    if (now.steady < cursor.resting_until) {
+    if (waits_for_elder(*follower, *record)) {
+      again = std::min(again, now.steady + 10ms);
+    } else if (now.steady < cursor.resting_until) {
       again = std::min(again, cursor.resting_until);
     } else if (const std::optional<BrokerId> holder = choose_holder(*record, cursor); !holder) {
       handle_no_holder(*follower, cursor, *record, now.steady);
@@ -34,6 +36,18 @@ Instant Pager::attend(const FollowerPtr& follower, Now now) {
     }
   }
   return again;
+}
+
+/// A broker that has changed stores has had several logs for one policy, which are read in turn.
+bool Pager::waits_for_elder(const Follower& follower, const LogRecord& record) {
+  return std::ranges::any_of(follower.cursors, [&](const auto& entry) {
+    const Cursor& cursor = entry.second;
+    const LogRecord* other = cursor.behind() && !cursor.stranded && cursor.origin == record.origin
+                                 ? directory_.find(entry.first)
+                                 : nullptr;
+    return other != nullptr && other->pattern == record.pattern && !other->open() &&
+           (record.open() || other->closed < record.closed);
+  });
 }
 
 /// The origin of an open log, as only that can make a cursor live; else this broker; else any.
@@ -51,7 +65,8 @@ std::optional<BrokerId> Pager::choose_holder(const LogRecord& record, const Curs
 void Pager::handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord& record,
                              Instant now) {
   const bool from_now = !cursor.next && !follower.start.since;
-  if (record.holders.empty() && !from_now) tell(follower, cursor, wire::GapCause::origin_lost, now);
+  if (record.holders.empty() ? !from_now : record.cut_short && cursor.established && cursor.drained)
+    tell(follower, cursor, wire::GapCause::origin_lost, now);
   if (record.holders.empty() || (cursor.drained && (!record.open() || follower.replay.until))) {
     cursor.finished = cursor.caught_up = true;
     dispatcher_.wake(*follower.session);

@@ -28,6 +28,7 @@ class Pager {
  private:
   [[nodiscard]] std::optional<BrokerId> choose_holder(const LogRecord& record,
                                                       const Cursor& cursor);
+  [[nodiscard]] bool waits_for_elder(const Follower& follower, const LogRecord& record);
   void fetch(const FollowerPtr& follower, LogId log, BrokerId holder, Now now);
   void handle_page(Follower& follower, LogId log, BrokerId holder, Courier::Page& page, Now now);
   void handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord& record, Instant now);

@@ -13,6 +13,8 @@ Launch launch_for(const wire::SubscribeT& request) {
   history::Replay replay{
       protocol::Position::parse(request.from.empty() ? "earliest" : request.from)};
   if (request.until_ns > 0) replay.until = WallTime(Duration(request.until_ns));
+  if (replay.until && replay.from.since > replay.until)
+    throw protocol::InputError("`until` lies before `from`");
   launch.replay = std::move(replay);
   return launch;
 }

@@ -145,8 +145,9 @@ void Feed::tick(const query_layer::Tick& tick, Instant now) {
       !dataflow_.wants_ticks(id_))
     return;
   // While it has history to fetch, its sources are not silent.
-  const auto is_reading = [](const auto& entry) {
-    return entry.second.behind() && !(entry.second.stranded && entry.second.caught_up);
+  const auto is_reading = [&](const auto& entry) {
+    const history::Cursor& cursor = entry.second;
+    return cursor.behind() && (!cursor.stranded || (follower()->replaying && !cursor.caught_up));
   };
   if (follower() == nullptr ||
       (!follower()->replay.until && std::ranges::none_of(follower()->cursors, is_reading)))

@@ -70,6 +70,25 @@ RecordReader::RecordReader(const std::filesystem::path& path, RecordFormat forma
   }
 }
 
+std::vector<std::string> RecordReader::adopt_names(const std::set<std::string>& names) {
+  std::vector<std::string> missing;
+  const auto* table = std::get_if<TableReader>(&source_);
+  if (table == nullptr) return missing;
+  const std::vector<std::string>& columns = table->columns();
+  for (const std::string& name : names) {
+    if (std::ranges::count(columns, name) > 0) continue;
+    const auto alike = std::ranges::find_if(columns, [&](const std::string& column) {
+      return boost::iequals(column, name) && !names.contains(column);
+    });
+    if (alike == columns.end()) {
+      missing.push_back(name);
+    } else {
+      keys_[alike - columns.begin()] = boost::json::serialize(boost::json::string_view(name)) + ':';
+    }
+  }
+  return missing;
+}
+
 std::optional<std::string_view> RecordReader::next() {
   if (auto* table = std::get_if<TableReader>(&source_)) return next_object(*table);
   return next_line(std::get<LineReader>(source_));

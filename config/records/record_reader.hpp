@@ -21,6 +21,10 @@ class RecordReader {
   RecordReader(const std::filesystem::path& path, RecordFormat format,
                const TableOptions& options = {}, Notes notes = {});
 
+  /// For a table: gives a column the spelling of one of `names` if only letter case differs, and
+  /// returns the names that it has no column for.
+  std::vector<std::string> adopt_names(const std::set<std::string>& names);
+
   /// Valid until the next call.
   std::optional<std::string_view> next();
   /// How far the reading has come.

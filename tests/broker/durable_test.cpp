@@ -196,6 +196,40 @@ TEST_CASE_FIXTURE(Stored,
   run_for(3s);
   CHECK(inbox.messages.size() == (copies == 2 ? 51 : 1));
   CHECK(has_gap(inbox, GapCause::origin_lost) == (copies == 1));
+  CHECK(inbox.payloads().back() == "new");
+}
+
+TEST_CASE_FIXTURE(Stored, "the loss of a log's last copy is reported") {
+  start_with_disks({"ab"}, {.copies = 2});
+  store('a', {"0"});
+  for (const char name : {'a', 'b'}) {
+    at(name).crash();
+    replace_disk(name);
+    at(name).start();
+    run_for(5s);
+  }
+  const Inbox& inbox = replay('a');
+  CHECK(run_until([&] { return has_gap(inbox, GapCause::origin_lost); }));
+}
+
+TEST_CASE_FIXTURE(Stored, "a start on the wrong disk loses nothing, and leaves no gap behind") {
+  start_with_disks({"ab"});
+  store('a', {"0"});
+  REQUIRE(request('a', "topic set", {"pattern", "t/#", "delivery", "reliable"}).outcome ==
+          wire::Outcome::done);
+  at('a').crash();
+  std::unique_ptr<Disk> right = std::move(at('a').disk);
+  replace_disk('a');
+  at('a').start();
+  run_for(3s);
+  REQUIRE(request('a', "topic rm", {"pattern", "t/#"}).outcome == wire::Outcome::done);
+  REQUIRE(request('a', "topic set", {"pattern", "t/#", "delivery", "reliable"}).outcome ==
+          wire::Outcome::done);
+  at('a').crash();
+  at('a').disk = std::move(right);
+  at('a').start();
+  run_for(3s);
+  check_gets(replay('b'), {"0"});
 }
 
 TEST_CASE_FIXTURE(Stored, "an acknowledgement waits for the copy, and a dead holder is replaced") {

@@ -33,6 +33,20 @@ TEST_CASE_FIXTURE(Stored, "a query over a stretch of history reads every site's 
   CHECK(ends == 1);
 }
 
+TEST_CASE_FIXTURE(
+    Stored,
+    "a broker that is gone for good holds up no live query, and history only for its retention") {
+  start_with_disks({"ab"}, {.retention = {1min}});
+  at('b').crash();
+  run_for(30s);
+  const Inbox& live = follow(connect('a'), {.query = count_tens, .idle = 1s});
+  store('a', stamped(8, 10));
+  REQUIRE(receives(live, 1, 5s));
+  const Inbox& past = follow(connect('a'), {.query = count_tens, .until = at('a').now().wall});
+  CHECK_FALSE(receives(past, 1, 1min));
+  CHECK(receives(past, 1, 1min));
+}
+
 TEST_CASE_FIXTURE(Stored, "a query that is created from the start catches up and carries on") {
   start_with_disks({"ab"});
   const Inbox& results = subscribe('b', "out");

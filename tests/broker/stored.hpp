@@ -13,7 +13,7 @@ struct Stored : Scenario {
     build(links, each);
     policy.pattern = "t/#";
     policy.delivery = qos::Delivery::durable;
-    for (char name = 'a'; name < 'a' + std::ssize(brokers()); ++name) {
+    for (const char name : std::string_view("abcdefgh").substr(0, brokers().size())) {
       replace_disk(name);
       at(name).options.qos.policies = {policy};
       at(name).options.qos.lane_window = at(name).options.clients.window = 256 * KiB;

@@ -162,11 +162,14 @@ TEST_CASE_FIXTURE(StoringBroker,
   start();
   CHECK(history(3) == json_lines(0, 3));
 
-  // A reader that was ahead of the backup misses nothing that comes after the restore.
+  // A reader from before the restore is warned, and misses nothing that comes after it.
   run({"pub", "t/x"}, json_lines(6, 8));
   const std::size_t start = told.find("pos.");
-  CHECK(run({"sub", "t/#", "--from", told.substr(start, told.size() - start - 1), "--count",
-             "2"}) == json_lines(6, 8));
+  const lab::Outcome resumed =
+      lab::run(command_at(*this, {"sub", "t/#", "--from",
+                                  told.substr(start, told.size() - start - 1), "--count", "2"}));
+  CHECK(resumed.output == json_lines(6, 8));
+  CHECK(resumed.errors.c_str() == doctest::Contains("may have been lost"));
 }
 
 TEST_CASE_FIXTURE(StoringBroker, "an export holds each message once, however often it is killed") {

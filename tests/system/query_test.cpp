@@ -78,11 +78,12 @@ TEST_CASE("a query over a file takes JSON Lines and tables, and says what it lef
   CHECK(lines.output == sum);
   CHECK(lines.errors.starts_with("rows left out: 1 unreadable"));
   CHECK(run_over("in.CSV",
-                 "Sums\n\nts;k;v\n2025-01-01 00:00:01;a;1,5\n;;\n2025-01-01 00:00:02;a;2,5\n")
+                 "Sums\n\nTS;K;v\n2025-01-01 00:00:01;a;1,5\n;;\n2025-01-01 00:00:02;a;2,5\n")
             .output == sum);
 
   const lab::Outcome timeless = run_over("in.csv", "when,k,v\n1,a,1\n");
   CHECK(timeless.status == 2);
+  CHECK(timeless.errors.starts_with("the table has no column \"ts\""));
   CHECK(timeless.errors.c_str() == doctest::Contains("time in ts; the first is {\"when\":1"));
 }
 

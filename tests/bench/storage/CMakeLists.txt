@@ -4,3 +4,4 @@ target_include_directories(store_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/suppo
 target_compile_definitions(store_bench PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")
 add_dependencies(store_bench plait)
 add_test(NAME kill_rounds COMMAND store_bench kills 6)
+set_tests_properties(kill_rounds PROPERTIES RUN_SERIAL ON)
