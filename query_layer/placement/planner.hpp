@@ -1,0 +1,103 @@
+// One broker's part in placement: a processor, and a coordinator at whatever levels of the tree the
+// map gives it. It only advises. Whoever drives it carries its letters to the other brokers'
+// planners, in order but perhaps not at all, and moves the units.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "protocol/bytes.hpp"
+#include "protocol/ids.hpp"
+#include "protocol/time.hpp"
+
+namespace plait::query_layer::placement {
+
+/// A query, or some partitions of one: what runs in one place.
+enum class UnitId : std::uint64_t {};
+
+/// The brokers that can be reached.
+struct Map {
+  struct Site {
+    BrokerId id;
+    std::string name;
+    /// In workers. With 0 it hosts nothing, and is only a source or a sink.
+    double capacity;
+  };
+  /// Ordered by id.
+  std::vector<Site> sites;
+  /// One way, between two places in `sites`.
+  std::function<Duration(std::size_t, std::size_t)> latency;
+};
+
+/// What was measured of one unit. Rates are bytes a second.
+struct Usage {
+  struct Input {
+    /// Equal for the same messages of the same source, whoever reads them.
+    std::uint64_t substream;
+    BrokerId source;
+    double rate;
+  };
+  struct Output {
+    BrokerId sink;
+    double rate;
+  };
+
+  UnitId id;
+  /// In workers.
+  double load = 0;
+  std::vector<Input> inputs{};
+  std::vector<Output> outputs{};
+  /// From the unit to each sink; zero for none.
+  Duration budget{};
+  std::size_t state_bytes = 0;
+  /// It counts, but stays where it is.
+  bool pinned = false;
+};
+
+/// For a unit of this broker. `to` may be this broker.
+struct Advice {
+  UnitId unit;
+  BrokerId to;
+  /// For people: a clause that follows "because".
+  std::string reason;
+};
+
+struct Letter {
+  BrokerId to;
+  Bytes content;
+};
+
+class Planner {
+ public:
+  /// `census` gives the units that run here. A round of rebalancing starts every `interval`, or
+  /// never if that is zero.
+  Planner(BrokerId self, Duration interval, std::function<std::vector<Usage>()> census);
+  ~Planner();
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+
+  /// Cheap: the tree is formed when it is next needed.
+  void set_map(Map map);
+  /// Sends a unit of this broker down the tree, outside the rounds. Advice follows unless a letter
+  /// is lost.
+  void place(const Usage& unit, Instant now);
+  /// Throws WireError.
+  void handle_letter(BrokerId from, ByteView content, Instant now);
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const;
+  /// None is for this broker itself.
+  std::vector<Letter> take_letters();
+  std::vector<Advice> take_advice();
+
+  /// The coordinators above this broker, from the nearest to the root.
+  std::vector<BrokerId> coordinators();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plait::query_layer::placement
