@@ -29,6 +29,9 @@ struct Map {
   std::vector<Site> sites;
   /// One way, between two places in `sites`.
   std::function<Duration(std::size_t, std::size_t)> latency;
+  /// Optional: the latency of the stretch that the routes from the first site to the other two have
+  /// in common. Without it, routes share a stretch only where one ends on the way of the other.
+  std::function<Duration(std::size_t, std::size_t, std::size_t)> shared{};
 };
 
 /// What was measured of one unit. Rates are bytes a second.
@@ -54,6 +57,8 @@ struct Usage {
   std::size_t state_bytes = 0;
   /// It counts, but stays where it is.
   bool pinned = false;
+  /// It has not started, so any gain is worth a move.
+  bool fresh = false;
 };
 
 /// For a unit of this broker. `to` may be this broker.
@@ -69,6 +74,13 @@ struct Letter {
   Bytes content;
 };
 
+struct Counters {
+  /// Waits for an answer that ran out.
+  std::uint64_t timeouts = 0;
+  /// Letters that were too long, and lost some of their vertices.
+  std::uint64_t shortened = 0;
+};
+
 class Planner {
  public:
   /// `census` gives the units that run here. A round of rebalancing starts every `interval`, or
@@ -80,13 +92,14 @@ class Planner {
 
   /// Cheap: the tree is formed when it is next needed.
   void set_map(Map map);
-  /// Sends a unit of this broker down the tree, outside the rounds. Advice follows unless a letter
-  /// is lost.
+  /// Sends a unit of this broker down the tree, outside the rounds. Advice always follows: if a
+  /// letter is lost, after two seconds.
   void place(const Usage& unit, Instant now);
   /// Throws WireError.
   void handle_letter(BrokerId from, ByteView content, Instant now);
 
   void advance(Instant now);
+  /// Is in the past when this broker has just become the root, and has yet to learn the time.
   [[nodiscard]] Instant next_deadline() const;
   /// None is for this broker itself.
   std::vector<Letter> take_letters();
@@ -94,6 +107,7 @@ class Planner {
 
   /// The coordinators above this broker, from the nearest to the root.
   std::vector<BrokerId> coordinators();
+  [[nodiscard]] const Counters& counters() const;
 
  private:
   struct State;

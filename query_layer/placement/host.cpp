@@ -1,0 +1,121 @@
+#include "query_layer/placement/host.hpp"
+
+#include "query_layer/placement/reason.hpp"
+
+namespace plait::query_layer::placement {
+namespace {
+
+/// In workers.
+constexpr double idle_load = 0.001;
+/// The weight of a new measure of load, unless it differs by more than a factor that noise
+/// explains.
+constexpr double smoothing = 0.25;
+constexpr double real_change = 1.6;
+
+bool is_idle(const Usage& unit) {
+  const auto flows = [](const auto& flow) { return flow.rate > 0; };
+  return unit.load < idle_load && std::ranges::none_of(unit.inputs, flows) &&
+         std::ranges::none_of(unit.outputs, flows);
+}
+
+double smoothed(double before, double measured) {
+  if (measured > before * real_change || before > measured * real_change) return measured;
+  return before + (smoothing * (measured - before));
+}
+
+}  // namespace
+
+Usage Host::prepared(Usage unit) const {
+  unit.load = sane(unit.load);
+  const std::optional<Site> here = office_.atlas().find(office_.self());
+  if (here && !office_.atlas().hosts(*here)) {
+    unit.pinned = false;
+    unit.fresh = true;
+  } else if (!unit.fresh && is_idle(unit)) {
+    unit.pinned = true;
+  }
+  return unit;
+}
+
+void Host::handle_census(BrokerId from, const Note& census) {
+  std::vector<Usage> units = census_();
+  for (Usage& unit : units) {
+    unit = prepared(std::move(unit));
+    if (const auto last = counted_.find(unit.id); last != counted_.end())
+      unit.load = smoothed(last->second.load, unit.load);
+  }
+  office_.send(from, {.kind = Note::Kind::report,
+                      .round = census.round,
+                      .depth = census.depth,
+                      .sites = {office_.self()},
+                      .graph = graph_of(units, office_.self())});
+  round_ = census.round;
+  counted_.clear();
+  for (Usage& unit : units) counted_[unit.id] = std::move(unit);
+}
+
+void Host::handle_moves(const Note& moves) {
+  if (moves.round != round_) return;
+  for (const Verdict& verdict : moves.verdicts) {
+    const auto unit = counted_.extract(verdict.unit);
+    if (unit && !unit.mapped().pinned && verdict.to != office_.self())
+      advise(unit.mapped(), verdict);
+  }
+}
+
+void Host::place(const Usage& unit, Instant now) {
+  const Atlas& atlas = office_.atlas();
+  std::erase_if(asked_, [&](const Asked& asked) { return asked.unit.id == unit.id; });
+  // This answer replaces the one that a round may be about to give.
+  counted_.erase(unit.id);
+  Usage ready = prepared(unit);
+  const std::optional<Site> root = atlas.root();
+  if (!root || !atlas.find(office_.self()))
+    return advise_alone(ready, "no other broker is known to host queries");
+  if (ready.pinned) return advise_alone(ready, unit.pinned ? "it is pinned there" : "it is idle");
+  office_.send(atlas[*root].id,
+               {.kind = Note::Kind::place, .graph = graph_of({&ready, 1}, office_.self())});
+  asked_.push_back({std::move(ready), now + full_patience});
+}
+
+void Host::handle_placed(const Note& placed) {
+  for (const Verdict& verdict : placed.verdicts) {
+    const auto asked =
+        std::ranges::find(asked_, verdict.unit, [](const Asked& one) { return one.unit.id; });
+    if (asked == asked_.end()) continue;
+    if (!advise(asked->unit, verdict))
+      advise_alone(asked->unit, "the broker chosen for it is not available");
+    asked_.erase(asked);
+  }
+}
+
+bool Host::advise(const Usage& unit, const Verdict& verdict) {
+  const Atlas& atlas = office_.atlas();
+  const std::optional<Site> here = atlas.find(office_.self());
+  const std::optional<Site> to = atlas.find(verdict.to);
+  if (!here || !to || !atlas.hosts(*to)) return false;
+  advice_.push_back({unit.id, verdict.to, reason_for(atlas, unit, *here, *to, verdict.evicted)});
+  return true;
+}
+
+void Host::advise_alone(const Usage& unit, std::string reason_to_stay) {
+  const Atlas& atlas = office_.atlas();
+  const std::optional<Site> here = atlas.find(office_.self());
+  if (here && !atlas.hosts(*here) && atlas.root())
+    advise(unit, {unit.id, atlas[atlas.nearest(*here, atlas.processors(atlas.all()))].id, false});
+  else
+    advice_.push_back({unit.id, office_.self(), std::move(reason_to_stay)});
+}
+
+void Host::advance(Instant now) {
+  for (; !asked_.empty() && asked_.front().deadline <= now; asked_.pop_front()) {
+    ++office_.counters.timeouts;
+    advise_alone(asked_.front().unit, "no coordinator answered in time");
+  }
+}
+
+Instant Host::deadline() const {
+  return asked_.empty() ? never : asked_.front().deadline;
+}
+
+}  // namespace plait::query_layer::placement
