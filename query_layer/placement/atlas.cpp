@@ -60,16 +60,8 @@ double Atlas::distance(Site from, Site to) const {
 }
 
 double Atlas::shared(Site source, Site a, Site b) const {
-  if (source == a || source == b) return 0;
-  if (map_.shared) return seconds_of(map_.shared(source, a, b));
-  double near = latency(source, a);
-  double far = latency(source, b);
-  if (near > far) {
-    std::swap(near, far);
-    std::swap(a, b);
-  }
-  // A route through the nearer site has exactly the sum of the two latencies, but for rounding.
-  return near + latency(a, b) <= far * 1.001 ? near : 0;
+  if (source == a || source == b || !map_.shared) return 0;
+  return seconds_of(map_.shared(source, a, b));
 }
 
 Site Atlas::nearest(Site from, const Sites& among) const {

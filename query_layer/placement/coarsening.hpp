@@ -14,11 +14,18 @@ struct Coarser {
   std::vector<std::uint32_t> holders;
 };
 
-/// One step, which at best halves the vertices; nothing if it would hardly shrink them. Vertices
-/// merge only if they overlap, have equal `kinds` (which may be empty), are pinned or loose alike,
-/// answer to the same budget, and together weigh no more than `heaviest`.
+struct Label {
+  /// Only equal kinds merge.
+  std::uint32_t kind = 0;
+  /// Vertices that are close in this order are likelier to.
+  std::uint32_t rank = 0;
+};
+
+/// Merges pairs until no more than `wanted` are left, or few will merge; nothing if none did.
+/// Vertices merge only if they overlap, are of one kind, are pinned or loose alike, answer to the
+/// same budget, and together weigh no more than `heaviest`.
 std::optional<Coarser> coarsen(std::span<const Substream> substreams,
-                               std::span<const Vertex> vertices,
-                               std::span<const std::uint32_t> kinds, double heaviest);
+                               std::span<const Vertex> vertices, std::span<const Label> labels,
+                               double heaviest, std::size_t wanted);
 
 }  // namespace plait::query_layer::placement

@@ -8,7 +8,8 @@ namespace {
 
 /// A report with no more vertices than this is passed up as it is.
 constexpr std::size_t summary_size = 128;
-constexpr int most_summary_steps = 12;
+/// Of a cluster's load, the most in one vertex.
+constexpr double heaviest_share = 1.0 / 16;
 
 Graph join_all(std::multimap<BrokerId, Graph>& arrived) {
   std::vector<Graph> graphs;
@@ -78,21 +79,16 @@ void Coordinator::finish_gathering() {
 }
 
 Graph Coordinator::summary() {
-  Graph graph = gathered_;
-  for (std::uint32_t index = 0; index < graph.vertices.size(); ++index) merged_.push_back({index});
-  const double heaviest = 8 * load_of(graph) / summary_size;
-  for (int step = 0; step < most_summary_steps && graph.vertices.size() > summary_size; ++step) {
-    std::optional<Coarser> coarser = coarsen(graph.substreams, graph.vertices, {}, heaviest);
-    if (!coarser) break;
-    std::vector<std::vector<std::uint32_t>> merged(coarser->vertices.size());
-    for (std::size_t index = 0; index < merged_.size(); ++index)
-      std::ranges::copy(merged_[index], std::back_inserter(merged[coarser->holders[index]]));
-    merged_ = std::move(merged);
-    graph.vertices = std::move(coarser->vertices);
-  }
+  std::optional<Coarser> coarser = coarsen(gathered_.substreams, gathered_.vertices,
+                                           std::vector<Label>(gathered_.vertices.size()),
+                                           load_of(gathered_) * heaviest_share, summary_size);
+  if (!coarser) return gathered_;
+  merged_.resize(coarser->vertices.size());
+  for (std::uint32_t index = 0; index < coarser->holders.size(); ++index)
+    merged_[coarser->holders[index]].push_back(index);
   for (std::uint32_t index = 0; index < merged_.size(); ++index)
-    if (merged_[index].size() > 1) graph.vertices[index].maker = {office_.self(), depth_, index};
-  return graph;
+    if (merged_[index].size() > 1) coarser->vertices[index].maker = {office_.self(), depth_, index};
+  return {gathered_.substreams, std::move(coarser->vertices)};
 }
 
 std::optional<Graph> Coordinator::detail(std::span<const Ticket> tickets) const {

@@ -11,6 +11,8 @@ constexpr double idle_load = 0.001;
 /// explains.
 constexpr double smoothing = 0.25;
 constexpr double real_change = 1.6;
+/// The reported load follows the mean when they differ by this factor.
+constexpr double load_drift = 1.15;
 
 bool is_idle(const Usage& unit) {
   const auto flows = [](const auto& flow) { return flow.rate > 0; };
@@ -18,9 +20,24 @@ bool is_idle(const Usage& unit) {
          std::ranges::none_of(unit.outputs, flows);
 }
 
+bool differ(double a, double b, double factor) {
+  return a > b * factor || b > a * factor;
+}
+
 double smoothed(double before, double measured) {
-  if (measured > before * real_change || before > measured * real_change) return measured;
+  if (differ(before, measured, real_change)) return measured;
   return before + (smoothing * (measured - before));
+}
+
+template <class Flow, class Key>
+void hold_rates(std::vector<Flow>& flows, const std::vector<Flow>& reported, Key Flow::* key) {
+  std::ranges::sort(flows, {}, key);
+  for (Flow& flow : flows) {
+    const auto old = std::ranges::lower_bound(reported, flow.*key, {}, key);
+    if (old != reported.end() && (*old).*key == flow.*key &&
+        !differ(old->rate, flow.rate, real_change))
+      flow.rate = old->rate;
+  }
 }
 
 }  // namespace
@@ -37,12 +54,19 @@ Usage Host::prepared(Usage unit) const {
   return unit;
 }
 
+// A figure is reported unchanged until it has clearly moved. Otherwise noise would pose a new
+// problem every round, and the search would go on finding something to gain.
 void Host::handle_census(BrokerId from, const Note& census) {
   std::vector<Usage> units = census_();
+  std::vector<double> means;
   for (Usage& unit : units) {
     unit = prepared(std::move(unit));
-    if (const auto last = counted_.find(unit.id); last != counted_.end())
-      unit.load = smoothed(last->second.load, unit.load);
+    const Counted& last =
+        counted_.try_emplace(unit.id, Counted{{unit.id, unit.load}, unit.load}).first->second;
+    means.push_back(smoothed(last.mean_load, unit.load));
+    unit.load = differ(means.back(), last.unit.load, load_drift) ? means.back() : last.unit.load;
+    hold_rates(unit.inputs, last.unit.inputs, &Usage::Input::substream);
+    hold_rates(unit.outputs, last.unit.outputs, &Usage::Output::sink);
   }
   office_.send(from, {.kind = Note::Kind::report,
                       .round = census.round,
@@ -51,15 +75,18 @@ void Host::handle_census(BrokerId from, const Note& census) {
                       .graph = graph_of(units, office_.self())});
   round_ = census.round;
   counted_.clear();
-  for (Usage& unit : units) counted_[unit.id] = std::move(unit);
+  for (std::size_t index = 0; index < units.size(); ++index) {
+    const UnitId id = units[index].id;
+    counted_[id] = {std::move(units[index]), means[index]};
+  }
 }
 
 void Host::handle_moves(const Note& moves) {
   if (moves.round != round_) return;
   for (const Verdict& verdict : moves.verdicts) {
-    const auto unit = counted_.extract(verdict.unit);
-    if (unit && !unit.mapped().pinned && verdict.to != office_.self())
-      advise(unit.mapped(), verdict);
+    const auto counted = counted_.extract(verdict.unit);
+    if (counted && !counted.mapped().unit.pinned && verdict.to != office_.self())
+      advise(counted.mapped().unit, verdict);
   }
 }
 

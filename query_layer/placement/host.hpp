@@ -28,6 +28,12 @@ class Host {
     Instant deadline;
   };
 
+  struct Counted {
+    /// As it was last reported.
+    Usage unit;
+    double mean_load;
+  };
+
   /// Pins an idle unit, and frees any that cannot stay.
   [[nodiscard]] Usage prepared(Usage unit) const;
   /// False if this broker's map does not allow the verdict.
@@ -37,8 +43,7 @@ class Host {
   Office& office_;
   std::function<std::vector<Usage>()> census_;
   Round round_;
-  /// As they were last reported.
-  std::map<UnitId, Usage> counted_;
+  std::map<UnitId, Counted> counted_;
   /// In order of deadline, each unit once.
   std::deque<Asked> asked_;
   std::vector<Advice> advice_;

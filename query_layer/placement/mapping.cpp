@@ -56,19 +56,19 @@ void Mapping::put(std::uint32_t vertex, Part part) {
   }
 }
 
+void Mapping::put(std::span<const Part> assignment) {
+  for (std::uint32_t vertex = 0; vertex < assignment.size(); ++vertex)
+    put(vertex, assignment[vertex]);
+}
+
 float Mapping::share(std::uint32_t vertex) const {
   const Part part = assignment_[vertex];
   return traffic_.share(vertices_[vertex].interest, part) + fixed(vertex)[part];
 }
 
-float Mapping::cost_in_place(std::uint32_t vertex) const {
-  const Part part = assignment_[vertex];
-  return traffic_.saving(vertices_[vertex].interest, part) + fixed(vertex)[part];
-}
-
 bool Mapping::prefers(std::uint32_t vertex, Part part) {
   quote(vertex);
-  return quotes_[part] < cost_in_place(vertex) - tolls_[vertex];
+  return quotes_[part] < quotes_[assignment_[vertex]] - tolls_[vertex];
 }
 
 double Mapping::excess() const {
@@ -80,7 +80,7 @@ double Mapping::excess() const {
 
 void Mapping::quote(std::uint32_t vertex) {
   std::ranges::copy(fixed(vertex), quotes_.begin());
-  traffic_.quote(vertices_[vertex].interest, quotes_);
+  traffic_.quote(vertices_[vertex].interest, assignment_[vertex], quotes_);
 }
 
 template <class Test>
@@ -119,20 +119,14 @@ std::size_t Mapping::improve(std::optional<double> overfill) {
     const auto has_room = [&](Part part) {
       return fits(vertex, part) || (overfill && loads_[part] <= limits_[part] * (1 + *overfill));
     };
-    const float bar = cost_in_place(vertex) * (1 - least_gain);
     quote(vertex);
-    if (cheapest(vertex, has_room).cost >= bar) {
-      blocked_ = blocked_ || cheapest(vertex, [](Part) { return true; }).cost < bar;
-      continue;
+    const float bar = quotes_[assignment_[vertex]] * (1 - least_gain);
+    if (const Offer offer = cheapest(vertex, has_room); offer.cost < bar) {
+      put(vertex, offer.part);
+      ++moved;
+    } else {
+      blocked_ = blocked_ || std::ranges::min(quotes_) < bar;
     }
-    // That quote was too low if it leant on a route that only this vertex keeps open.
-    const Part old = assignment_[vertex];
-    put(vertex, no_part);
-    quote(vertex);
-    quotes_[old] = INFINITY;
-    const Offer offer = cheapest(vertex, has_room);
-    put(vertex, offer.cost < bar ? offer.part : old);
-    if (offer.cost < bar) ++moved;
   }
   return moved;
 }
@@ -156,7 +150,7 @@ void Mapping::relieve() {
     const Offer offer = refuge(vertex);
     if (offer.part == no_part) continue;
     const double relief = std::min(vertices_[vertex].load, over(vertex));
-    losses.emplace_back((offer.cost - cost_in_place(vertex)) / relief, vertex);
+    losses.emplace_back((offer.cost - quotes_[assignment_[vertex]]) / relief, vertex);
   }
   std::ranges::sort(losses);
   for (const auto& [loss, vertex] : losses) {
@@ -170,6 +164,11 @@ void Mapping::relieve() {
 void Mapping::refine(int rounds) {
   relieve();
   std::size_t moved = improve(std::nullopt);
+  // A running unit is not driven out for another's gain.
+  if (std::ranges::any_of(vertices_, [](const Vertex& one) { return !one.loose && !one.pinned; })) {
+    for (; rounds > 0 && moved > 0; --rounds) moved = improve(std::nullopt);
+    return;
+  }
   double overfill = first_overfill;
   for (; rounds > 0 && (moved > 0 || blocked_) && overfill >= last_overfill; --rounds) {
     const std::vector<Part> before = assignment_;
@@ -180,7 +179,7 @@ void Mapping::refine(int rounds) {
     moved = improve(std::nullopt);
     if (cost() > cost_before * (1 - (10 * least_gain))) overfill /= 2;
     if (cost() < cost_before && excess() <= excess_before + 1e-6) continue;
-    for (std::uint32_t vertex = 0; vertex < before.size(); ++vertex) put(vertex, before[vertex]);
+    put(before);
     overfill /= 2;
     blocked_ = true;
   }

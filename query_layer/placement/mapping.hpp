@@ -15,13 +15,18 @@ class Mapping {
 
   /// `no_part` takes the vertex out.
   void put(std::uint32_t vertex, Part part);
+  void put(std::span<const Part> assignment);
   /// Puts each vertex that has no part where it adds least, the heaviest first.
   void complete();
+  /// The same, by filling the parts in this order. Takes time with the square of those vertices.
+  void grow(std::span<const Part> order);
   /// Relieves the parts that are over their limits, and then moves vertices while that pays.
   void refine(int rounds);
 
   [[nodiscard]] const std::vector<Part>& assignment() const { return assignment_; }
   [[nodiscard]] double cost() const { return traffic_.total() + fixed_total_; }
+  /// The sum of the shares by which parts are over their limits.
+  [[nodiscard]] double excess() const;
   /// The vertex's share of the cost of traffic where it is.
   [[nodiscard]] float share(std::uint32_t vertex) const;
   /// Whether its traffic would cost less in that part, tolls aside.
@@ -36,8 +41,7 @@ class Mapping {
   [[nodiscard]] std::span<const float> fixed(std::uint32_t vertex) const {
     return std::span(fixed_).subspan(vertex * loads_.size(), loads_.size());
   }
-  [[nodiscard]] float cost_in_place(std::uint32_t vertex) const;
-  [[nodiscard]] double excess() const;
+
   [[nodiscard]] bool fits(std::uint32_t vertex, Part part) const {
     return loads_[part] + vertices_[vertex].load <= limits_[part];
   }

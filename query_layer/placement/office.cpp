@@ -5,16 +5,23 @@
 namespace plait::query_layer::placement {
 
 void Office::set_map(Map map) {
-  divisions_.clear();
-  atlas_ = Atlas(std::move(map));
+  Atlas next(std::move(map));
+  const auto processors = [](const Atlas& atlas) { return atlas.processors(atlas.all()); };
+  if (next.ids(next.all()) != atlas_.ids(atlas_.all()) || processors(next) != processors(atlas_))
+    divisions_.clear();
+  for (auto& [depth, division] : divisions_) division.stale = true;
+  atlas_ = std::move(next);
   std::erase_if(letters_, [&](const Letter& letter) { return !atlas_.find(letter.to); });
 }
 
 Office::Division& Office::divide(std::uint8_t depth, const Sites& members) {
   const auto known = divisions_.find(depth);
-  if (known != divisions_.end() && known->second.members == members) return known->second;
-  divisions_.erase(depth);
+  const bool same = known != divisions_.end() && known->second.members == members;
+  if (same && !known->second.stale) return known->second;
   Branches branches = split(atlas_, members);
+  if (same && still_serves(atlas_, known->second.branches, branches))
+    branches = std::move(known->second.branches);
+  divisions_.erase(depth);
   Parts parts(atlas_, branches.children);
   return divisions_.emplace(depth, Division{members, std::move(branches), std::move(parts)})
       .first->second;

@@ -19,6 +19,8 @@ class Office {
     Sites members;
     Branches branches;
     Parts parts;
+    /// The latencies have changed since.
+    bool stale = false;
   };
 
   explicit Office(BrokerId self) : self_(self) {}
@@ -26,7 +28,7 @@ class Office {
   [[nodiscard]] BrokerId self() const { return self_; }
   [[nodiscard]] const Atlas& atlas() const { return atlas_; }
   void set_map(Map map);
-  /// Kept until the map changes, or other members are divided at that depth.
+  /// Valid until the map changes, or the next call for that depth.
   Division& divide(std::uint8_t depth, const Sites& members);
 
   /// Drops a note for a broker that is not on the map. One that is too long for a letter loses

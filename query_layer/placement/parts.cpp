@@ -15,13 +15,15 @@ Parts::Parts(const Atlas& atlas, std::span<const Sites> children) : atlas_(atlas
   for (std::size_t index = 0; index < children.size(); ++index) {
     Sites sites = atlas.processors(children[index]);
     if (sites.empty()) continue;
+    inner_.push_back(0);
     for (const Site site : sites) {
       parts_[atlas[site].id] = size();
       double closest = INFINITY;
       for (const Site other : sites)
         if (other != site) closest = std::min(closest, atlas.distance(other, site));
-      if (sites.size() > 1) interior_ += closest / 2;
+      if (sites.size() > 1) inner_.back() += closest / 2;
     }
+    interior_ += inner_.back();
     processors_.push_back(std::move(sites));
     children_.push_back(index);
   }

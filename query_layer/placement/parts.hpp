@@ -49,6 +49,8 @@ class Parts {
   /// The mean length of the last stretch to a processor inside a cluster; zero if none is a
   /// cluster.
   [[nodiscard]] double interior() const { return interior_; }
+  /// The sum of those stretches in one part.
+  [[nodiscard]] double inner(Part part) const { return inner_[part]; }
   [[nodiscard]] double mean_processors() const;
 
  private:
@@ -58,6 +60,7 @@ class Parts {
   std::map<BrokerId, Part> parts_;
   std::map<BrokerId, Fan> fans_;
   std::map<BrokerId, std::vector<float>> to_sinks_;
+  std::vector<double> inner_;
   double interior_ = 0;
 };
 

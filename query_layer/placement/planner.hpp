@@ -30,7 +30,7 @@ struct Map {
   /// One way, between two places in `sites`.
   std::function<Duration(std::size_t, std::size_t)> latency;
   /// Optional: the latency of the stretch that the routes from the first site to the other two have
-  /// in common. Without it, routes share a stretch only where one ends on the way of the other.
+  /// in common. Without it, each site is taken to get a copy of its own from the source.
   std::function<Duration(std::size_t, std::size_t, std::size_t)> shared{};
 };
 
@@ -105,7 +105,7 @@ class Planner {
   std::vector<Letter> take_letters();
   std::vector<Advice> take_advice();
 
-  /// The coordinators above this broker, from the nearest to the root.
+  /// The coordinators above this broker, from the nearest to the root, as its own map gives them.
   std::vector<BrokerId> coordinators();
   [[nodiscard]] const Counters& counters() const;
 

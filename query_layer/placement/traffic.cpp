@@ -5,119 +5,146 @@
 
 namespace plait::query_layer::placement {
 
+namespace {
+
+/// The model of a cluster's own tree: how many processors share a branch, and its length over that
+/// of the last stretch to one of them.
+constexpr double processors_per_branch = 10;
+constexpr double interior_weight = 1.5;
+
+}  // namespace
+
 Traffic::Traffic(std::span<const Substream> substreams, Parts& parts)
-    : width_(parts.size()),
-      cells_(substreams.size() * width_),
-      prices_(cells_.size()),
-      joints_(width_) {
-  const double missed = 1 - (1 / parts.mean_processors());
-  double length = parts.interior();
+    : width_(parts.size()), readers_(substreams.size() * width_), prices_(readers_.size()) {
+  const double missed = 1 - (1 / std::max(2.0, parts.mean_processors() / processors_per_branch));
+  double length = parts.interior() * interior_weight;
   while (length > parts.interior() / 1000) {
     interior_.push_back(static_cast<float>(length));
     length *= missed;
   }
   interior_.push_back(0);
 
-  for (std::uint32_t substream = 0; substream < substreams.size(); ++substream) {
-    rates_.push_back(static_cast<float>(substreams[substream].rate));
-    fans_.push_back(&parts.fan(substreams[substream].source));
-    for (const Fan::Leaf& leaf : fans_.back()->leaves) {
-      Cell& cell = cells_[at(substream, leaf.part)];
-      cell.branch = rates_.back() * leaf.depth;
-      prices_[at(substream, leaf.part)] = price(substream, cell, 0);
-    }
+  for (const Substream& substream : substreams) {
+    const Fan& fan = parts.fan(substream.source);
+    const auto rate = static_cast<float>(substream.rate);
+    for (const Fan::Leaf& leaf : fan.leaves)
+      prices_[(rows_.size() * width_) + leaf.part] = rate * (leaf.depth + interior(0));
+    rows_.push_back({fan.leaves.data(), fan.places.data(), rate});
   }
 }
 
-float Traffic::price(std::uint32_t substream, Cell cell, std::uint32_t readers) const {
-  return (readers == 0 ? cell.branch : 0) +
-         (rates_[substream] * interior_[std::min<std::size_t>(readers, interior_.size() - 1)]);
+float Traffic::fork(std::uint32_t substream, std::size_t place) const {
+  const Fan::Leaf* const leaves = rows_[substream].leaves;
+  const std::uint32_t* const readers = &readers_[substream * width_];
+  float found = 0;
+  float common = INFINITY;
+  for (std::size_t other = place; other > 0 && common > found; --other) {
+    common = std::min(common, leaves[other].joint);
+    if (readers[other - 1] > 0) found = common;
+  }
+  common = INFINITY;
+  for (std::size_t other = place + 1; other < width_ && common > found; ++other) {
+    common = std::min(common, leaves[other].joint);
+    if (readers[other] > 0) found = std::max(found, common);
+  }
+  return found;
+}
+
+template <class Visit>
+void Traffic::for_each_follower(const Row& row, std::size_t place, float fork, Visit visit) const {
+  float common = INFINITY;
+  for (std::size_t other = place; other > 0 && row.leaves[other].joint > fork; --other) {
+    common = std::min(common, row.leaves[other].joint);
+    visit(row.leaves[other - 1], common);
+  }
+  common = INFINITY;
+  for (std::size_t other = place + 1; other < width_ && row.leaves[other].joint > fork; ++other) {
+    common = std::min(common, row.leaves[other].joint);
+    visit(row.leaves[other], common);
+  }
 }
 
 void Traffic::add(const Interest& interest, Part part) {
   interest.for_each([&](std::uint32_t substream) {
-    Cell& cell = cells_[at(substream, part)];
-    total_ += prices_[at(substream, part)];
-    ++cell.readers;
-    prices_[at(substream, part)] = price(substream, cell, cell.readers);
-    if (cell.readers == 1) rebranch(substream, part);
+    const Row& row = rows_[substream];
+    float* const prices = &prices_[substream * width_];
+    const std::size_t place = row.places[part];
+    const std::uint32_t readers = ++readers_[(substream * width_) + place];
+    total_ += prices[part];
+    prices[part] = row.rate * interior(readers);
+    if (readers > 1) return;
+    for_each_follower(row, place, fork(substream, place), [&](const Fan::Leaf& leaf, float common) {
+      prices[leaf.part] = row.rate * (leaf.depth - common + interior(0));
+    });
   });
 }
 
 void Traffic::remove(const Interest& interest, Part part) {
   interest.for_each([&](std::uint32_t substream) {
-    Cell& cell = cells_[at(substream, part)];
-    --cell.readers;
-    prices_[at(substream, part)] = price(substream, cell, cell.readers);
-    total_ -= prices_[at(substream, part)];
-    if (cell.readers == 0) rebranch(substream, part);
+    const Row& row = rows_[substream];
+    float* const prices = &prices_[substream * width_];
+    const std::size_t place = row.places[part];
+    const std::uint32_t readers = --readers_[(substream * width_) + place];
+    if (readers > 0) {
+      prices[part] = row.rate * interior(readers);
+    } else {
+      const float from = fork(substream, place);
+      const auto reprice = [&](const Fan::Leaf& leaf, float) {
+        prices[leaf.part] = row.rate * (leaf.depth - from + interior(0));
+      };
+      reprice(row.leaves[place], 0);
+      for_each_follower(row, place, from, reprice);
+    }
+    total_ -= prices[part];
   });
 }
 
-// A leaf's branch leaves the tree where it parts from the nearest reading leaf on either side. So
-// a change is felt only as far as the next reading leaves.
-void Traffic::rebranch(std::uint32_t substream, Part part) {
-  const std::vector<Fan::Leaf>& leaves = fans_[substream]->leaves;
-  Cell* const row = &cells_[at(substream, 0)];
-  const auto reads = [&](std::size_t place) { return row[leaves[place].part].readers > 0; };
-  const auto before = [&](std::size_t place) {
-    while (place > 0 && !reads(--place)) continue;
-    return place;
-  };
-  const auto after = [&](std::size_t place) {
-    while (place + 1 < width_ && !reads(++place)) continue;
-    return place;
-  };
-  const std::size_t first = before(fans_[substream]->places[part]);
-  const std::size_t last = after(fans_[substream]->places[part]);
-
-  float common = 0;
-  for (std::size_t place = before(first); place <= last; ++place) {
-    joints_[place] = common = std::min(common, leaves[place].joint);
-    if (reads(place)) common = INFINITY;
-  }
-  common = 0;
-  for (std::size_t place = after(last) + 1; place-- > first;) {
-    const Fan::Leaf& leaf = leaves[place];
-    if (place <= last) {
-      Cell& cell = row[leaf.part];
-      cell.branch = rates_[substream] * (leaf.depth - std::max(common, joints_[place]));
-      prices_[at(substream, leaf.part)] = price(substream, cell, cell.readers);
-    }
-    common = reads(place) ? leaf.joint : std::min(common, leaf.joint);
-  }
-}
-
-void Traffic::quote(const Interest& interest, std::span<float> costs) const {
+void Traffic::quote(const Interest& interest, Part present, std::span<float> costs) const {
   interest.for_each([&](std::uint32_t substream) {
-    const float* const row = &prices_[at(substream, 0)];
+    const float* const prices = &prices_[substream * width_];
     std::size_t part = 0;
     // Four at a time through a copy, which the compiler turns into one vector addition.
     for (; part + 4 <= width_; part += 4) {
       std::array<float, 4> sums{};
       for (std::size_t lane = 0; lane < 4; ++lane)
-        sums[lane] = costs[part + lane] + row[part + lane];
+        sums[lane] = costs[part + lane] + prices[part + lane];
       std::memcpy(&costs[part], sums.data(), sizeof sums);
     }
-    for (; part < width_; ++part) costs[part] += row[part];
+    for (; part < width_; ++part) costs[part] += prices[part];
+    if (present == no_part) return;
+
+    const Row& row = rows_[substream];
+    const std::size_t place = row.places[present];
+    const std::uint32_t readers = readers_[(substream * width_) + place];
+    costs[present] += row.rate * (interior(readers - 1) - interior(readers));
+    if (readers > 1) return;
+    const float from = fork(substream, place);
+    costs[present] += row.rate * (row.leaves[place].depth - from);
+    for_each_follower(row, place, from, [&](const Fan::Leaf& leaf, float common) {
+      costs[leaf.part] += row.rate * (common - from);
+    });
   });
 }
 
-float Traffic::saving(const Interest& interest, Part part) const {
-  float sum = 0;
-  interest.for_each([&](std::uint32_t substream) {
-    const Cell cell = cells_[at(substream, part)];
-    sum += price(substream, cell, cell.readers - 1);
-  });
-  return sum;
+std::vector<float> Traffic::premiums(Part part, std::span<const Part> rivals) const {
+  std::vector<float> result(rows_.size());
+  for (std::size_t substream = 0; substream < rows_.size(); ++substream) {
+    const float* const prices = &prices_[substream * width_];
+    float elsewhere = 0;
+    for (const Part rival : rivals) elsewhere += prices[rival];
+    result[substream] = prices[part] - (elsewhere / static_cast<float>(rivals.size()));
+  }
+  return result;
 }
 
 float Traffic::share(const Interest& interest, Part part) const {
   float sum = 0;
   interest.for_each([&](std::uint32_t substream) {
-    const Cell cell = cells_[at(substream, part)];
-    sum +=
-        (cell.branch / static_cast<float>(cell.readers)) + price(substream, {}, cell.readers - 1);
+    const Row& row = rows_[substream];
+    const std::size_t place = row.places[part];
+    const std::uint32_t readers = readers_[(substream * width_) + place];
+    const float branch = row.leaves[place].depth - fork(substream, place);
+    sum += row.rate * ((branch / static_cast<float>(readers)) + interior(readers - 1));
   });
   return sum;
 }

@@ -5,6 +5,9 @@
 namespace plait::query_layer::placement {
 namespace {
 
+constexpr std::size_t cluster_size = 64;
+constexpr std::size_t most_clusters = 16;
+
 /// Merges the closest clusters by mean distance until `wanted` are left. Large clusters count as
 /// farther apart, which keeps the tree shallow when all latencies are alike.
 std::vector<Sites> agglomerate(const Atlas& atlas, const Sites& sites, std::size_t wanted) {
@@ -50,17 +53,31 @@ std::vector<Sites> agglomerate(const Atlas& atlas, const Sites& sites, std::size
   return clusters;
 }
 
+/// The sum over all sites of the mean distance to those of their cluster.
+double spread(const Atlas& atlas, const Branches& branches) {
+  double sum = 0;
+  for (const Sites& child : branches.children)
+    for (const Site a : child)
+      for (const Site b : child) sum += atlas.distance(a, b) / static_cast<double>(child.size());
+  return sum;
+}
+
 }  // namespace
+
+bool still_serves(const Atlas& atlas, const Branches& old, const Branches& fresh) {
+  constexpr double tolerance = 1.5;
+  return spread(atlas, old) <= tolerance * spread(atlas, fresh);
+}
 
 Branches split(const Atlas& atlas, const Sites& members) {
   const Sites processors = atlas.processors(members);
   Branches branches;
-  if (processors.size() <= fan_out) {
+  if (processors.size() <= most_processors) {
     for (const Site site : members) branches.children.push_back({site});
     return branches;
   }
   branches.bottom = false;
-  const std::size_t wanted = std::min(fan_out, (2 * processors.size() / fan_out) + 1);
+  const std::size_t wanted = std::min(most_clusters, ((processors.size() - 1) / cluster_size) + 1);
   branches.children = agglomerate(atlas, processors, wanted);
   for (const Site site : members) {
     if (atlas.hosts(site)) continue;

@@ -16,6 +16,7 @@ struct Options {
   std::optional<std::size_t> periods;
   std::vector<std::string> parts;
   std::filesystem::path table;
+  bool scale = false;
 };
 
 struct Findings {
@@ -32,5 +33,6 @@ Findings routing(const Options& options);
 Findings flapping(const Options& options);
 Findings stretch(const Options& options);
 Findings scheduler(const Options& options);
+Findings placement(const Options& options);
 
 }  // namespace plait::experiments
