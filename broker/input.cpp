@@ -23,7 +23,8 @@ void take_overlay_events(Layers& layers, Instant now) {
     } else if (const auto* returned = std::get_if<overlay::BrokerReturned>(&*event)) {
       layers.summaries.handle_returned(returned->broker);
     } else if (const auto* loss = std::get_if<overlay::PossibleLoss>(&*event)) {
-      layers.dispatcher.report({{}, loss->origin, wire::GapCause::origin_lost, 0}, now);
+      layers.dispatcher.report(
+          {{}, loss->origin, wire::GapCause::origin_lost, 0, false, loss->unlikely}, now);
     }
   }
 }
@@ -46,6 +47,10 @@ bool take_queued_frame(Layers& layers, const overlay::Link& link, protocol::Fram
                        Instant now) {
   if (wire::PageT* page = frame.content.AsPage()) {
     layers.courier.handle_page(*page, frame.body, now);
+    return true;
+  }
+  if (wire::PostT* post = frame.content.AsPost()) {
+    layers.queries.handle_post(*post, frame.body, now);
     return true;
   }
   if (frame.content.type != wire::Content::Data) {

@@ -66,9 +66,10 @@ struct Layers {
 
   Admission admission{options.access, connections, effects, counters};
   Switchboard switchboard{subscriptions, dispatcher, intake};
-  queries::Queries queries{{options, random, effects, connections, overlay, router, summaries.own(),
-                            admission, switchboard, intake, marks, subscriptions, followers,
-                            storage, keeper}};
+  queries::Queries queries{
+      {options,     random, effects,   connections,   overlay,   router,     summaries,
+       readiness,   lanes,  forwarder, outbound,      counters,  dispatcher, admission,
+       switchboard, intake, marks,     subscriptions, followers, storage,    keeper}};
   Sessions sessions{options,     overlay.self(), connections, effects, admission,
                     switchboard, subscriptions,  followers,   counters};
   mqtt::Sessions mqtt_sessions{options,   random,      connections, effects,

@@ -98,7 +98,7 @@ void Node::handle_closed(ConnectionId connection, std::string_view reason, Now n
 void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
   layers_->mqtt.handle_shutdown(now);
-  layers_->queries.handle_shutdown();
+  layers_->queries.handle_shutdown(now.steady);
 }
 
 void Node::notice_stall(Instant now) {
@@ -132,8 +132,8 @@ void Node::advance(Now clocks) {
   layers.inbound.advance(now);
   if (layers.readiness.ready()) {
     layers.subscriptions.confirm(now);
-    layers.intake.admit(now);
-    if (layers.counters.published + layers.counters.handed_back > 0) {
+    if (!layers.queries.resuming()) layers.intake.admit(now);
+    if (layers.intake.had_publish() || layers.counters.handed_back > 0) {
       layers.overlay.announcer().handle_first_publish(now);
     }
   }

@@ -80,7 +80,8 @@ Exit explain_query(const Arguments& arguments) {
        boost::json::value_to<std::vector<std::string>>(plan.at("steps"))) {
     text += protocol::printable(step, protocol::max_statement_size) + '\n';
   }
-  write_output(arguments.has("json") ? boost::json::serialize(plan) + '\n' : text);
+  const std::string json = boost::json::serialize(plan);
+  write_output(arguments.has("json") ? json + '\n' : text + placement_report(json));
   return Exit::done;
 }
 
@@ -103,7 +104,7 @@ std::vector<Command> query_actions() {
              lateness,
              idle,
              from_option,
-             {"on", "BROKER", "The name of the broker that starts it"}}}),
+             {"on", "BROKER", "The broker that starts it, and keeps it while it can"}}}),
        .examples =
            {R"(plait query create low 'SELECT * FROM "flights/#" WHERE altitude < 3000' --into alerts/low)"},
        .run = create_query},
@@ -130,7 +131,7 @@ std::vector<Command> query_actions() {
        .examples = {"plait query list"},
        .run = list_queries},
       {.name = "query explain",
-       .summary = "Show the steps of a query, or of a statement",
+       .summary = "Show the steps of a query or a statement, and where each part runs and why",
        .details = "Rows flow from the bottom up. A statement needs no broker.",
        .syntax = with_connection_options({{{"NAME|SQL"}}, {{"json", "", "Print a JSON object"}}}),
        .examples = {"plait query explain low"},

@@ -197,18 +197,20 @@ std::string topics_report(std::string_view json) {
 
 std::string queries_report(std::string_view json) {
   const Json queries = boost::json::parse(json);
-  Cells rows{
-      {"NAME", "STATE", "BROKER", "INTO", "IN/S", "OUT/S", "LAG", "MEMORY", "LATE", "UNREADABLE"}};
+  Cells rows{{"NAME", "STATE", "BROKER", "BACKUP", "INTO", "IN/S", "OUT/S", "LAG", "MEMORY", "LATE",
+              "UNREADABLE"}};
   std::string remarks;
   for (const Json& query : queries.as_array()) {
     std::vector<std::string> brokers;
     for (const Json& broker : elements(query, "brokers")) brokers.push_back(shown(broker));
+    std::set<std::string> backups;
+    for (const Json& part : elements(query, "parts")) backups.insert(shown(part, "backup"));
     const std::string name = shown(query, "name");
     rows.push_back({name, shown(query, "state"), fmt::to_string(fmt::join(brokers, ",")),
-                    shown(query, "into"), shown(query, "rows_in_per_s"),
-                    shown(query, "rows_out_per_s"), shown_millis(query, "lag_ms"),
-                    shown_bytes(query, "state_bytes"), shown(query, "late"),
-                    shown(query, "unreadable")});
+                    fmt::to_string(fmt::join(backups, ",")), shown(query, "into"),
+                    shown(query, "rows_in_per_s"), shown(query, "rows_out_per_s"),
+                    shown_millis(query, "lag_ms"), shown_bytes(query, "state_bytes"),
+                    shown(query, "late"), shown(query, "unreadable")});
     for (const auto& [count, what] : {std::pair("future", "rows from the future left out"),
                                       {"oversized", "results too large to publish"},
                                       {"lost", "messages lost in gaps"}}) {
@@ -220,6 +222,27 @@ std::string queries_report(std::string_view json) {
   }
   if (rows.size() == 1) return "There are no queries.\n";
   return aligned(rows) + (remarks.empty() ? "" : '\n' + remarks);
+}
+
+std::string placement_report(std::string_view json) {
+  const Json plan = boost::json::parse(json);
+  const auto listed = [](const Json& object, std::string_view name) {
+    std::vector<std::string> items;
+    for (const Json& item : elements(object, name)) items.push_back(shown(item));
+    return fmt::to_string(fmt::join(items, ", "));
+  };
+  std::string text;
+  for (const Json& part : elements(plan, "parts")) {
+    const bool whole = elements(plan, "parts").size() == 1;
+    text += fmt::format(
+        "\n{} on {}, because {}.\n  backup: {}\n  voters: {} (epoch {})\n",
+        whole ? "It runs"
+              : fmt::format("The part with partitions {} runs", listed(part, "partitions")),
+        shown(part, "broker"), shown(part, "reason"),
+        member(part, "backup").is_null() ? "none" : shown(part, "backup"), listed(part, "voters"),
+        shown(part, "epoch"));
+  }
+  return text;
 }
 
 }  // namespace plait::cli

@@ -44,6 +44,8 @@ Gap make_gap(wire::GapCause cause, std::uint64_t count, std::string origin) {
       return gap(GapCause::retention, "they outlived their topic's retention");
     case wire::GapCause::unreachable:
       return gap(GapCause::unreachable, "no broker that holds it answers");
+    case wire::GapCause::query_loss:
+      return gap(GapCause::query_loss, "the query that publishes them lost input or state");
     default:
       return gap(GapCause::other, "the broker gave a cause that this release does not know");
   }

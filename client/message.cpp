@@ -65,7 +65,7 @@ std::chrono::nanoseconds Message::latency() const {
 }
 
 WallTime Message::time() const {
-  return WallTime(Duration(delivery_->batch.provenance().time_ns()));
+  return delivery_->batch.taken();
 }
 
 PublishId Message::publish_id() const {

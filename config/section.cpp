@@ -129,6 +129,15 @@ bool Section::read_count(std::string_view key, std::size_t& value, std::size_t l
   return true;
 }
 
+bool Section::read_number(std::string_view key, double& value, double least, double most) const {
+  if (!has(key)) return false;
+  const toml::node& node = *table_->get(key);
+  value = node.value_or(0.0);
+  if (!node.is_number() || std::isnan(value) || value < least || value > most)
+    refuse(key, fmt::format("expected a number from {} to {}, without quotes", least, most));
+  return true;
+}
+
 bool Section::read_size(std::string_view key, std::size_t& value, std::size_t least,
                         std::size_t most) const {
   if (const auto* bytes = table_->get_as<std::int64_t>(key)) {

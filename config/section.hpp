@@ -52,6 +52,7 @@ class Section {
   bool read_flag(std::string_view key, bool& value) const;
   bool read_count(std::string_view key, std::size_t& value, std::size_t least,
                   std::size_t most) const;
+  bool read_number(std::string_view key, double& value, double least, double most) const;
   bool read_size(std::string_view key, std::size_t& value, std::size_t least,
                  std::size_t most) const;
   bool read_duration(std::string_view key, Duration& value, Duration least, Duration most) const;

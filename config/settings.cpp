@@ -153,10 +153,25 @@ void read_timing(const Section& top, NodeOptions& node) {
 }
 
 void read_queries(const Section& top, query_layer::RuntimeOptions& options) {
-  const auto queries = top.table("queries", {"workers", "memory"});
+  const auto queries =
+      top.table("queries", {"workers", "memory", "capacity", "rebalance", "speculate", "voters"});
   if (!queries) return;
   queries->read_count("workers", options.workers, 1, 256);
   queries->read_size("memory", options.memory_limit, 1 * MiB, 64 * KiB * MiB);
+  if (double capacity = 0; queries->read_number("capacity", capacity, 0, 256))
+    options.capacity = capacity;
+  queries->read_duration("rebalance", options.rebalance, 0s, 24h);
+  if (options.rebalance > 0s && options.rebalance < 1s)
+    queries->refuse("rebalance", "expected at least 1s, or 0s to turn it off");
+  queries->read_flag("speculate", options.speculate);
+  queries->read_list("voters", options.voters, [](const std::string& name) {
+    protocol::check_broker_name(name);
+    return name;
+  });
+  if (std::set(options.voters.begin(), options.voters.end()).size() != options.voters.size())
+    queries->refuse("voters", "a broker is named twice");
+  if (options.voters.size() > query_layer::max_voters)
+    queries->refuse("voters", fmt::format("expected at most {} names", query_layer::max_voters));
 }
 
 }  // namespace

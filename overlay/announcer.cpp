@@ -43,6 +43,12 @@ void Announcer::handle_first_publish(Instant now) {
   if (!std::exchange(record_.published, true)) announce(now);
 }
 
+void Announcer::set_hosting(double capacity, std::uint64_t memory, Instant now) {
+  record_.capacity = static_cast<float>(capacity);
+  record_.memory = memory;
+  announce(now);
+}
+
 void Announcer::leave(Instant now) {
   record_.left = true;
   announce(now);

@@ -29,6 +29,8 @@ class Announcer {
   void set_summary_version(std::uint64_t version) { record_.summary_version = version; }
   /// The record tells a broker that hears of this run late that it may have missed messages.
   void handle_first_publish(Instant now);
+  /// What others need to know to give this broker queries, and votes on them.
+  void set_hosting(double capacity, std::uint64_t memory, Instant now);
   /// Tells the overlay that this broker is going and owes nobody a message.
   void leave(Instant now);
 

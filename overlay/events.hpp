@@ -29,6 +29,8 @@ struct BrokerReturned {
 /// empty.
 struct PossibleLoss {
   std::string origin;
+  /// For all that is known, it never took a publish.
+  bool unlikely = false;
 };
 
 using Event = std::variant<LinkOpened, BrokerGone, BrokerReturned, PossibleLoss>;

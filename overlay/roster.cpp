@@ -1,6 +1,7 @@
 #include "overlay/roster.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -21,7 +22,7 @@ void check_record(const wire::LinkStateT& record) {
     throw protocol::WireError(error.what());
   }
   if (record.site.size() > protocol::max_topic_size || record.links.size() > Roster::max_brokers ||
-      record.given_up.size() > Roster::max_brokers ||
+      record.given_up.size() > Roster::max_brokers || !std::isfinite(record.capacity) ||
       !std::ranges::is_sorted(record.links, {}, &wire::Adjacency::peer)) {
     throw protocol::WireError("a link-state record is malformed");
   }
@@ -66,7 +67,7 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
     record.forgotten = found->second.record.forgotten;
   }
   if (times_given_up_in(record) > times_given_up_in(found->second.record)) {
-    events_.emplace_back(PossibleLoss{record.name});
+    events_.emplace_back(PossibleLoss{record.name, !record.published});
   }
   if (record.left) {
     record.forgotten = true;
@@ -81,9 +82,9 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
 void Roster::note_replacement(BrokerId broker, const Member& old, const wire::LinkStateT& record) {
   events_.emplace_back(BrokerGone{broker});
   // A run that published before we heard of it may not have heard of our subscribers either.
-  const bool accounted_for =
-      old.record.left && !record.published && record.generation <= old.record.generation + 1;
-  if (!accounted_for) events_.emplace_back(PossibleLoss{record.name});
+  const bool silent_since = !record.published && record.generation <= old.record.generation + 1;
+  if (!old.record.left || !silent_since)
+    events_.emplace_back(PossibleLoss{record.name, silent_since && !old.record.published});
 }
 
 std::uint64_t Roster::times_given_up_in(const wire::LinkStateT& record) const {
@@ -136,7 +137,7 @@ bool Roster::review(BrokerId broker, Member& member, Instant now) {
     if (std::exchange(member.record.forgotten, false)) events_.emplace_back(BrokerReturned{broker});
     // The loss went on after it was first reported.
     if (std::exchange(member.mourned, false))
-      events_.emplace_back(PossibleLoss{member.record.name});
+      events_.emplace_back(PossibleLoss{member.record.name, !member.record.published});
     return false;
   }
   member.unreachable_since = std::min(member.unreachable_since, now);
@@ -146,7 +147,7 @@ bool Roster::review(BrokerId broker, Member& member, Instant now) {
   const Instant mourn_at = member.unreachable_since + forget_after_ / 2;
   const Instant forget_at = member.unreachable_since + forget_after_;
   if (now >= mourn_at && !std::exchange(member.mourned, true)) {
-    events_.emplace_back(PossibleLoss{member.record.name});
+    events_.emplace_back(PossibleLoss{member.record.name, !member.record.published});
   }
   if (now >= forget_at) {
     member.record.forgotten = true;

@@ -4,7 +4,8 @@ plait_layer(protocol
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB schemas CONFIGURE_DEPENDS schema/*.fbs)
-set(headers ${generated}/ids_generated.h ${generated}/stored_generated.h ${generated}/wire_generated.h)
+set(headers ids letters stored wire)
+list(TRANSFORM headers REPLACE .+ ${generated}/\\0_generated.h)
 add_custom_command(
   OUTPUT ${headers}
   COMMAND ${FLATC} --cpp --cpp-std c++17 --gen-object-api --warnings-as-errors -o ${generated} ${schemas}

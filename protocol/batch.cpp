@@ -50,6 +50,12 @@ BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
   return std::make_shared<const Batch>(batch->provenance_, wanted, records, batch->place_);
 }
 
+BatchPtr Batch::relabelled(const wire::Provenance& provenance) const {
+  const auto copy = std::make_shared<Batch>(*this);
+  copy->provenance_ = provenance;
+  return copy;
+}
+
 void Batch::set_time(std::int64_t time_ns) {
   provenance_ = {provenance_.publisher(),   provenance_.first_sequence(), provenance_.origin(),
                  provenance_.incarnation(), provenance_.first_offset(),   time_ns};

@@ -8,8 +8,13 @@
 
 #include "protocol/message.hpp"
 #include "protocol/selection.hpp"
+#include "protocol/time.hpp"
 
 namespace plait::protocol {
+
+/// Sequences from here on are those of a query's results. Whoever takes a query over publishes
+/// again, under the same sequences, all that may not have been delivered.
+inline constexpr std::uint64_t first_result = std::uint64_t{1} << 61;
 
 class Batch;
 using BatchPtr = std::shared_ptr<const Batch>;
@@ -23,10 +28,16 @@ class Batch {
   /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
   static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
 
+  /// A copy with another provenance.
+  [[nodiscard]] BatchPtr relabelled(const wire::Provenance& provenance) const;
+
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }
   [[nodiscard]] const wire::Place& place() const { return place_; }
   [[nodiscard]] bool durable() const { return place_.log() != LogId::none; }
+  [[nodiscard]] bool holds_results() const { return provenance_.first_sequence() >= first_result; }
+  /// By its origin's clock.
+  [[nodiscard]] WallTime taken() const { return WallTime(Duration(provenance_.time_ns())); }
   /// Only before the batch is shared.
   void set_time(std::int64_t time_ns);
   /// Whether every message has the same topic.

@@ -71,6 +71,8 @@ bool safe_to_unpack(const wire::Header& header) {
     return aligned(record->links()) && aligned(record->given_up());
   }
   if (const auto* digest = header.content_as_SummaryDigest()) return aligned(digest->versions());
+  if (const auto* page = header.content_as_Page()) return aligned(page->path());
+  if (const auto* post = header.content_as_Post()) return aligned(post->path());
   if (const auto* routed = header.content_as_Routed()) {
     return aligned(routed->path()) &&
            (routed->note() == nullptr) == (routed->note_type() == wire::Note::NONE);
@@ -136,6 +138,7 @@ template void begin_frame(Bytes&, const wire::PauseT&, std::size_t);
 template void begin_frame(Bytes&, const wire::EndedT&, std::size_t);
 template void begin_frame(Bytes&, const wire::LogEntryT&, std::size_t);
 template void begin_frame(Bytes&, const wire::PageT&, std::size_t);
+template void begin_frame(Bytes&, const wire::PostT&, std::size_t);
 
 Frame decode_frame(ByteView encoded) {
   if (encoded.size() < frame_prefix_size) throw WireError("a frame is cut short");

@@ -30,7 +30,8 @@ void StreamMarks::sort_run(const Batch& batch, wire::Run run, std::uint64_t sour
       return std::clamp<std::uint64_t>(sequence - std::min(sequence, base), run.first(),
                                        end_of(run));
     };
-    sorted.overtaken.add(run_between(run.first(), index_of(mark.first)));
+    if (!batch.holds_results())
+      sorted.overtaken.add(run_between(run.first(), index_of(mark.first)));
     run = run_between(index_of(mark.end), end_of(run));
     if (run.count() == 0) return;
     mark = {source, base + run.first(), 0};

@@ -47,6 +47,8 @@ struct Loss {
   std::uint64_t count;
   /// The messages are in a log.
   bool durable = false;
+  /// For all that is known, the origin never took a publish.
+  bool unlikely = false;
 };
 
 class Subscribers {

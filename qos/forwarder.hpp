@@ -46,6 +46,20 @@ class Forwarder {
   [[nodiscard]] bool takes_bulk(ConnectionId connection) const;
   void send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow = {});
 
+  /// Sends such a frame one hop further along the `path` in its header. Returns false if the path
+  /// ends here. Throws WireError.
+  template <class Header>
+  bool carry(Header& header, ByteView body, LaneKey flow, Instant now) {
+    if (header.hop >= header.path.size() || header.path[header.hop] != overlay_.self().id ||
+        header.path.size() > protocol::max_path_hops + 1) {
+      throw protocol::WireError("a frame is not on its path");
+    }
+    if (header.hop + 1U == header.path.size()) return false;
+    if (const overlay::Link* link = overlay_.links().find(header.path[++header.hop]))
+      send_bulk(*link, protocol::encode_frame(header, body), now, flow);
+    return true;
+  }
+
   /// Takes a Fragment frame, and returns the encoded frame that it completes. Throws WireError.
   std::optional<Bytes> reassemble(const overlay::Link& from, const protocol::Frame& frame);
   /// Takes a Data frame, passes on what goes further, and returns what ends here.

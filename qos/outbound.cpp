@@ -49,6 +49,17 @@ const LaneSender* Outbound::owing(LaneId lane, BrokerId destination) const {
   return sender == found->second.senders.end() || sender->second.idle() ? nullptr : &sender->second;
 }
 
+void Outbound::extend(Fence& fence, BrokerId destination) const {
+  for (const auto& [id, lane] : lanes_) {
+    if (const LaneSender* sender = owing(id, destination))
+      fence.push_back({destination, id, sender->stream(), sender->next_sequence()});
+  }
+}
+
+bool Outbound::passed(const Fence& fence) const {
+  return std::ranges::all_of(fence, [&](const Stretch& stretch) { return drained(stretch); });
+}
+
 protocol::Selection& Outbound::wanted_by(BrokerId broker) {
   auto at =
       std::ranges::lower_bound(wanted_, broker, {}, [](const auto& entry) { return entry.first; });

@@ -16,6 +16,15 @@ namespace plait::qos {
 
 class Outbound {
  public:
+  /// The messages of one lane to one broker, up to some point.
+  struct Stretch {
+    BrokerId destination;
+    LaneId lane;
+    std::uint32_t stream;
+    std::uint64_t until;
+  };
+  using Fence = std::vector<Stretch>;
+
   Outbound(const Options& options, const overlay::Self& self, const LaneTable& table,
            routing::Router& router, const routing::RemoteSummaries& summaries, Forwarder& forwarder,
            Counters& counters)
@@ -33,9 +42,17 @@ class Outbound {
   [[nodiscard]] bool busy(LaneId lane, BrokerId destination) const;
   /// Null unless the lane has messages for that broker that it has not consumed.
   [[nodiscard]] const LaneSender* owing(LaneId lane, BrokerId destination) const;
+  /// Adds what that broker has yet to consume.
+  void extend(Fence& fence, BrokerId destination) const;
+  /// Whether all of it has been consumed, or given up with a gap.
+  [[nodiscard]] bool passed(const Fence& fence) const;
   /// `hits` are the batch's matches in the remote summaries; those of groups count only if claimed.
   void push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
             const ClaimsByBroker& claims, Instant now);
+  /// The brokers that the last push sent anything to.
+  void append_destinations(std::vector<BrokerId>& out) const {
+    for (const auto& [broker, selection] : wanted_) out.push_back(broker);
+  }
   /// The runs of the brokers that the last push sent that message to.
   [[nodiscard]] std::vector<Incarnation> audience(std::size_t message) const;
 
@@ -68,12 +85,7 @@ class Outbound {
   };
 
   /// Messages in a lane that their topics have left.
-  struct Leftover {
-    BrokerId destination;
-    LaneId lane;
-    std::uint32_t stream;
-    std::uint64_t until;
-  };
+  using Leftover = Stretch;
 
   protocol::Selection& wanted_by(BrokerId broker);
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);

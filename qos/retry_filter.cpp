@@ -16,7 +16,7 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   const std::uint64_t source =
       static_cast<std::uint64_t>(lane.origin) + arrival.stay.first_sequence;
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source)};
-  if (result.fresh.empty()) return result;
+  if (result.fresh.empty() || arrival.batch->holds_results()) return result;
 
   Span& span = span_of(lane, arrival);
   span.end = std::max(span.end, arrival.batch->provenance().first_sequence() + result.fresh.end());

@@ -20,7 +20,7 @@ void BatchMatcher::match(const protocol::Batch& batch, const protocol::Selection
 
 void BatchMatcher::match_run(const protocol::Batch& batch, wire::Run run,
                              std::initializer_list<Matches*> indexes) {
-  const WallTime taken{Duration(batch.provenance().time_ns())};
+  const WallTime taken = batch.taken();
   std::string_view topic;
   for (std::size_t i = run.first(); i < protocol::end_of(run); ++i) {
     const protocol::MessageView message = batch.message(i);

@@ -46,11 +46,9 @@ std::uint64_t Confirmations::confirm(Instant now) {
 }
 
 void Confirmations::ask(BrokerId broker, Peer& peer, Instant now) {
-  Path path = router_.steered(broker);
   peer.asked_for = summaries_.own().version();
-  peer.retry_at = now + 3 * router_.measure(path).latency + 100ms;
-  path.insert(path.begin(), overlay_.self().id);
-  overlay_.links().send_note(std::move(path), wire::SummaryQueryT{});
+  peer.retry_at = now + 3 * router_.latency_to(broker) + 100ms;
+  overlay_.links().send_note(router_.note_path(broker), wire::SummaryQueryT{});
 }
 
 std::vector<std::string> Confirmations::unreachable() {

@@ -107,6 +107,16 @@ Path Router::steered(BrokerId destination) {
   return steered_tree().path_to(destination);
 }
 
+Path Router::note_path(BrokerId destination) {
+  Path path = steered(destination);
+  path.insert(path.begin(), roster_.graph().brokers.front());
+  return path;
+}
+
+Duration Router::latency_to(BrokerId destination) {
+  return measure(steered(destination)).latency;
+}
+
 Path Router::fastest(BrokerId destination) {
   if (std::exchange(fastest_.version, version_) != version_) {
     fastest_.tree = PathTree(roster_.graph(), cost_now(false), steered_tree(), no_margin);

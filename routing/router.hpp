@@ -45,12 +45,16 @@ class Router {
   Path fewest_hops(BrokerId destination);
   Path best(BrokerId destination);
   Path steered(BrokerId destination);
+  /// The same with this broker in front, as a note carries it.
+  Path note_path(BrokerId destination);
   Path fastest(BrokerId destination);
   /// Another path, as disjoint from `taken` as fits the budget; if none fits, the most disjoint.
   /// Empty if there is no other.
   Path alternative(std::span<const Path> taken, Duration budget);
 
   PathMeasure measure(const Path& path);
+  /// Along the steered path.
+  Duration latency_to(BrokerId destination);
 
  private:
   struct Cached {

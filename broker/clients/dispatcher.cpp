@@ -252,7 +252,7 @@ std::size_t Dispatcher::deliver_retained(Subscription& subscription, Instant now
   subscription.retained_at = retained_.changes();
   retained_.for_each(subscription.interest.pattern, now, [&](const retained::Entry& entry) {
     ++searched;
-    fields_.load(entry.message(), WallTime(Duration(entry.batch->provenance().time_ns())));
+    fields_.load(entry.message(), entry.batch->taken());
     if (!subscription.filter || subscription.filter->accepts(fields_)) {
       consign_retained(subscription, entry, now);
     }
@@ -312,12 +312,14 @@ void Dispatcher::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, 
 
 void Dispatcher::report(const qos::Loss& loss, Instant now) {
   wire::GapT gap{.cause = loss.cause, .count = loss.count, .origin = std::string(loss.origin)};
-  losses_.emplace(loss.origin, loss.pattern);
+  // Results that were never published are in no log.
+  const bool in_transit = loss.cause != wire::GapCause::query_loss;
+  if (in_transit) losses_.emplace(loss.origin, loss.pattern);
   for (const Subscription& subscription : subscriptions_.slots()) {
     const bool repaired =
-        subscription.follower &&
+        in_transit && subscription.follower &&
         (loss.durable || subscription.follower->durable || subscription.follower->replay.until);
-    if (!subscription.started || repaired ||
+    if (!subscription.started || repaired || (loss.unlikely && subscription.trusting) ||
         (!loss.pattern.empty() &&
          !protocol::overlap(loss.pattern, subscription.interest.pattern))) {
       continue;

@@ -35,9 +35,9 @@ Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
 
 std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
                                             ByteView records, Now now) {
-  constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   const std::uint64_t first = header.first_sequence;
-  if (header.count > protocol::max_batch_messages || first == 0 || first > max_sequence) {
+  if (header.count > protocol::max_batch_messages || first == 0 ||
+      first > protocol::first_result / 2) {
     throw protocol::WireError("a batch has an impossible size or sequence");
   }
   Source& source = sources_[session.publisher];
@@ -87,6 +87,16 @@ std::vector<Refused> Intake::handle_publish(Session& session, const wire::Publis
   source.frames.emplace_hint(source.frames.end(), first, Unfinished{taken.size(), records.size()});
   source.bytes += records.size();
   return refused;
+}
+
+void Intake::publish_results(const protocol::Batch& results, std::uint64_t tenure, Published done,
+                             Now now) {
+  const wire::Provenance provenance(
+      results.provenance().publisher(), results.provenance().first_sequence(), self_.id,
+      self_.incarnation, next_offset_, now.wall.time_since_epoch().count());
+  results_.emplace(next_offset_, Results{std::move(done)});
+  next_offset_ += results.present().end();
+  enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {tenure}});
 }
 
 bool Intake::has_room(const Session& session) const {
@@ -209,7 +219,7 @@ void Intake::take_journal_news(Instant now) {
       continue;
     }
     if (kind == refused) refuse_unstored(part, reason);
-    finish(part, kind == safe);
+    finish(part, kind == safe ? "" : reason);
   }
 }
 
@@ -259,6 +269,11 @@ bool Intake::route(qos::LaneKey lane, qos::Arrival& part, Instant now) {
   if (own || !handed_back) dispatcher_.hand_out(lane, part, now);
   outbound_.push(lane.lane, part, remote_.hits(), claims, now);
   if (part.batch->retains() && !handed_back) retain(part, now);
+  if (part.batch->holds_results()) {
+    std::vector<BrokerId>& audience = results_.at(part.batch->provenance().first_offset()).audience;
+    outbound_.append_destinations(audience);
+    if (!local.empty()) audience.push_back(self_.id);
+  }
   return !local.empty();
 }
 
@@ -273,11 +288,16 @@ void Intake::retain(const qos::Arrival& part, Instant now) {
   });
 }
 
-void Intake::finish(const qos::Arrival& part, bool published) {
+void Intake::finish(const qos::Arrival& part, const std::string& refusal) {
   waiting_ -= charge_for(part);
   if (part.for_groups_only()) return;
-  if (published) counters_.published += part.wanted.size();
+  if (refusal.empty()) counters_.published += part.wanted.size();
   const wire::Provenance& provenance = part.batch->provenance();
+  if (part.batch->holds_results()) {
+    const auto results = results_.extract(provenance.first_offset());
+    return results.mapped().done(results.mapped().audience, refusal);
+  }
+  had_publish_ = had_publish_ || refusal.empty();
   const auto found = sources_.find(provenance.publisher());
   if (found == sources_.end()) return;
   Source& source = found->second;

@@ -31,6 +31,15 @@ class Intake {
   /// also if all of it is refused. Throws WireError, or may close the session's connection.
   std::vector<Refused> handle_publish(Session& session, const wire::PublishT& header,
                                       ByteView records, Now now);
+  /// Gets the brokers whose subscribers wanted any, and the cause if they could not be stored.
+  using Published =
+      std::function<void(std::span<const BrokerId> audience, const std::string& refusal)>;
+  /// Results of a query, all on one topic. Of their provenance only the publisher and the sequence
+  /// count. `tenure` differs for each time that a broker begins to publish them.
+  void publish_results(const protocol::Batch& results, std::uint64_t tenure, Published done,
+                       Now now);
+  /// Whether a client has ever published here.
+  [[nodiscard]] bool had_publish() const { return had_publish_; }
   /// Whether handle_publish would take a batch of this session now.
   [[nodiscard]] bool has_room(const Session& session) const;
   /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
@@ -58,6 +67,11 @@ class Intake {
     std::size_t bytes;
   };
 
+  struct Results {
+    Published done;
+    std::vector<BrokerId> audience{};
+  };
+
   struct Source {
     /// Null once it is over.
     Session* session = nullptr;
@@ -83,7 +97,7 @@ class Intake {
   void refuse_unstored(const qos::Arrival& part, const std::string& reason);
   void retain(const qos::Arrival& part, Instant now);
   void enqueue(const qos::Arrival& arrival);
-  void finish(const qos::Arrival& part, bool published = true);
+  void finish(const qos::Arrival& part, const std::string& refusal = {});
   void owe_acknowledgement(PublisherId publisher, Source& source, std::uint64_t first_sequence);
 
   const overlay::Self& self_;
@@ -105,6 +119,9 @@ class Intake {
   std::map<std::uint64_t, PublisherId> departed_;
   std::uint64_t departures_ = 0;
   std::vector<PublisherId> owed_;
+  /// By their offsets.
+  std::map<std::uint64_t, Results> results_;
+  bool had_publish_ = false;
 
   std::map<LaneId, std::deque<qos::Arrival>> queues_;
   std::size_t waiting_ = 0;

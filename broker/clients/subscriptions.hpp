@@ -37,6 +37,8 @@ struct Subscription {
   GroupId group{};
   bool no_local = false;
   bool at_most_once = false;
+  /// It is not told of losses that are unlikely.
+  bool trusting = false;
   /// Its user may see only some topics of its pattern, so each message is checked.
   bool screened = false;
   /// The retained store's count of changes when it was given what that held, if it was.

@@ -29,13 +29,12 @@ void Courier::send(Awaited& awaited, Instant now) {
     orders_.push_back({awaited.fetch, {self}});
     return;
   }
-  routing::Path path = awaited.path = router_.steered(awaited.holder);
-  awaited.round_trip = 2 * router_.measure(path).latency;
+  awaited.path = router_.note_path(awaited.holder);
+  awaited.round_trip = 2 * router_.latency_to(awaited.holder);
   awaited.repeat_at = now + 2 * awaited.round_trip + awaited.patience;
-  path.insert(path.begin(), self);
   wire::FetchT fetch = awaited.fetch;
   if (fetch.clock_ns != 0) fetch.clock_ns += (now - awaited.asked).count();
-  overlay_.links().send_note(std::move(path), std::move(fetch));
+  overlay_.links().send_note(awaited.path, std::move(fetch));
 }
 
 void Courier::handle_fetch(const wire::RoutedT& routed) {
@@ -58,16 +57,7 @@ void Courier::answer(const Order& order, wire::PageT page, ByteView frames, Inst
 }
 
 void Courier::handle_page(wire::PageT& page, ByteView frames, Instant now) {
-  if (page.hop >= page.path.size() || page.path[page.hop] != overlay_.self().id ||
-      page.path.size() > protocol::max_path_hops + 1) {
-    throw protocol::WireError("a page is not on its path");
-  }
-  if (page.hop + 1U < page.path.size()) {
-    if (const overlay::Link* link = overlay_.links().find(page.path[++page.hop])) {
-      forwarder_.send_bulk(*link, protocol::encode_frame(page, frames), now, page_flow);
-    }
-    return;
-  }
+  if (forwarder_.carry(page, frames, page_flow, now)) return;
   const auto found = awaited_.find(Ticket{page.ticket});
   if (found == awaited_.end()) return;
   const Awaited& awaited = found->second;
@@ -89,7 +79,7 @@ void Courier::advance(Instant now) {
       awaited.patience = std::min<Duration>(2 * awaited.patience, 30s);
       send(awaited, now);
     } else if (rerouted && awaited.repeat_at != never &&
-               router_.steered(awaited.holder) != awaited.path) {
+               router_.note_path(awaited.holder) != awaited.path) {
       send(awaited, now);
     }
   }

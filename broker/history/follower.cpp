@@ -3,7 +3,8 @@
 namespace plait::broker::history {
 namespace {
 
-constexpr std::size_t max_stays = 8;
+constexpr std::size_t max_stays = 64;
+constexpr std::size_t publishers_remembered = 2048;
 
 }  // namespace
 
@@ -25,9 +26,14 @@ wire::Run Follower::take_live(Incarnation sender, const protocol::Batch& batch, 
   return protocol::run_between(std::max(next, base + run.first()) - base, protocol::end_of(run));
 }
 
+void Follower::watch_stays() {
+  if (!stays) stays = std::make_unique<decltype(stays)::element_type>(publishers_remembered);
+}
+
 protocol::Selection Follower::without_retries(const protocol::Batch& batch,
                                               std::uint64_t stay_first, wire::Run run) {
   protocol::Selection fresh(run);
+  if (batch.holds_results()) watch_stays();
   if (!stays || run.count() == 0) return fresh;
   const LogId log = batch.place().log();
   const std::uint64_t base = batch.provenance().first_sequence();
@@ -39,7 +45,7 @@ protocol::Selection Follower::without_retries(const protocol::Batch& batch,
     if (stay.log == log && stay.stay_first == stay_first) {
       stay.end = end;
       continued = true;
-    } else if (stay.log != log && stay.first < end && first < stay.end) {
+    } else if ((stay.log != log || batch.holds_results()) && stay.first < end && first < stay.end) {
       fresh = fresh.without(protocol::Selection(protocol::run_between(
           std::max(first, stay.first) - base, std::min(end, stay.end) - base)));
     }

@@ -98,7 +98,8 @@ struct Follower {
     std::uint64_t first;
     std::uint64_t end;
   };
-  /// By publisher and policy. Null unless two origins have a log for the same policy.
+  /// By publisher and policy. Null unless two origins have a log for the same policy, or there are
+  /// results of a query.
   std::unique_ptr<protocol::Generations<std::pair<PublisherId, std::uint64_t>, std::vector<Stay>>>
       stays{};
   std::map<LogId, std::uint64_t> policies{};
@@ -106,6 +107,7 @@ struct Follower {
   /// Of a run of a batch that came in the lane of the origin's run `sender`, the part to deliver.
   wire::Run take_live(Incarnation sender, const protocol::Batch& batch, wire::Run run,
                       bool has_room);
+  void watch_stays();
   /// Leaves out what a publisher had sent to another origin too, and that one's log has delivered.
   protocol::Selection without_retries(const protocol::Batch& batch, std::uint64_t stay_first,
                                       wire::Run run);

@@ -7,7 +7,6 @@ namespace plait::broker::history {
 namespace {
 
 constexpr Duration absent_interval = 100ms;
-constexpr std::size_t publishers_remembered = 2048;
 
 }  // namespace
 
@@ -71,10 +70,7 @@ void Followers::equip(Subscription& subscription, Now now) {
         record.open() || (cursor.next && std::ranges::none_of(follower->start.next, is_successor));
     follower->cursors.emplace(log, std::move(cursor));
     const auto same_policy = [&](const auto& entry) { return entry.second == policy; };
-    if (!follower->stays && std::ranges::any_of(follower->policies, same_policy)) {
-      follower->stays =
-          std::make_unique<decltype(follower->stays)::element_type>(publishers_remembered);
-    }
+    if (std::ranges::any_of(follower->policies, same_policy)) follower->watch_stays();
     follower->policies[log] = policy;
     list(follower);
   }

@@ -135,8 +135,7 @@ void Pager::handle_page(Follower& follower, LogId log, BrokerId holder, Courier:
       std::vector{cursor.origin, overlay_.self().name});
   const qos::Trail from_here = std::make_shared<const std::vector<std::string>>(1, cursor.origin);
   for (const auto& [batch, stay_first] : page.entries) {
-    const Duration age =
-        std::max(0ns, now.wall - WallTime(Duration(batch->provenance().time_ns())));
+    const Duration age = std::max(0ns, now.wall - batch->taken());
     dispatcher_.deliver_history(*subscriptions_.find(*follower.session, follower.id), cursor.lane,
                                 {batch,
                                  batch->present(),

@@ -1,7 +1,8 @@
 #include "broker/mqtt/archive.hpp"
 
 #include "broker/clients/native_output.hpp"
-#include "broker/store/packing.hpp"
+#include "protocol/packing.hpp"
+#include "stored_generated.h"
 
 namespace plait::broker::mqtt {
 namespace {
@@ -50,7 +51,7 @@ Archive::Archive(Sessions& sessions, Subscriptions& subscriptions,
 
 void Archive::restore(const std::string& key, const Bytes& record,
                       std::map<std::string, Bytes>& items, Now now) {
-  const auto session = store::unpack<stored::MqttSessionT>(record);
+  const auto session = protocol::unpack<stored::MqttSessionT>(record);
   std::vector<Outbox::Item> queue;
   while (const auto item = items.extract(item_key(key, session.consumed + queue.size() + 1)))
     queue.push_back(decode_item(item.mapped(), now));
@@ -129,7 +130,7 @@ void Archive::save(const Client& client, Saved& saved, Now now) {
   }
   client.sender.save(record);
   client.receiver.save(record);
-  storage_.put(std::string(session_prefix) + saved.key, store::pack(record));
+  storage_.put(std::string(session_prefix) + saved.key, protocol::pack(record));
 }
 
 void Archive::save_items(const Outbox& outbox, Saved& saved, Instant now) {

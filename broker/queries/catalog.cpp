@@ -25,7 +25,7 @@ std::string encode(const Definition& definition) {
                           {"into", definition.into},
                           {"lateness_ns", definition.time.lateness.count()},
                           {"idle_ns", definition.time.idle.count()},
-                          {"host", definition.host},
+                          {"on", definition.on},
                           {"user", definition.user},
                           {"password_at", definition.password_at},
                           {"from", definition.from}});
@@ -46,7 +46,7 @@ std::optional<Definition> decode(const std::string& encoded) {
                           boost::json::value_to<std::vector<std::string>>(json.at("sources")),
                           text("into"),
                           {wait("lateness_ns"), wait("idle_ns")},
-                          text("host"),
+                          text("on"),
                           text("user"),
                           text("password_at"),
                           text("from")};

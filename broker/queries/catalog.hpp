@@ -16,7 +16,8 @@ struct Definition {
   std::vector<std::string> sources;
   std::string into;
   query_layer::TimeOptions time;
-  std::string host;
+  /// Where it was asked to start, if it was.
+  std::string on;
   std::string user;
   /// The broker at which the user showed a password, if it did.
   std::string password_at;

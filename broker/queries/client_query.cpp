@@ -41,13 +41,15 @@ class SessionTenant final : public ClientQuery, private Tenant {
 
  private:
   RightsPtr renew_rights() override { return session_.rights; }
-  [[nodiscard]] std::string_view topic() const override { return "$plait/results"; }
-  [[nodiscard]] bool has_room() const override {
+  [[nodiscard]] bool has_room(const ResultReader::Row& /*next*/) const override {
     const qos::Backlog& backlog = session_.outbox.backlog();
     return backlog.bytes() < backlog.window();
   }
 
-  void write(ByteView records, std::size_t count, Now now) override {
+  std::size_t write(ResultReader& results, Now now) override {
+    Bytes records;
+    const std::size_t count = results.append_records(
+        records, "$plait/results", [](const ResultReader::Row& /*row*/) { return true; });
     const protocol::Selection all(protocol::run_between(0, count));
     // A stream of its own, so that its offsets are not taken for those of the broker's.
     const wire::Provenance provenance(publisher_, written_ + 1, services_.overlay.self().id,
@@ -59,6 +61,7 @@ class SessionTenant final : public ClientQuery, private Tenant {
                          {{subscription_, protocol::run_between(0, count)}}},
                         now.steady);
     services_.connections.wake(session_.connection);
+    return count;
   }
 
   void handle_receiving(const std::vector<std::string>& unreachable) override {

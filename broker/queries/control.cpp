@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "broker/admin/arguments.hpp"
+#include "broker/queries/description.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/units.hpp"
@@ -27,24 +28,16 @@ bool is_repeat(const Definition& a, const Definition& b) {
   return essence(a) == essence(b);
 }
 
-/// Null unless the host has reported on this very query.
-const boost::json::object* report_on(const boost::json::object& reports, std::string_view name,
-                                     std::uint64_t id) {
-  const boost::json::value* report = reports.if_contains(name);
-  const boost::json::value* reported =
-      report != nullptr ? report->get_object().if_contains("id") : nullptr;
-  return reported != nullptr && *reported == id ? &report->get_object() : nullptr;
-}
-
-std::string text_in(const boost::json::object* report, std::string_view name) {
-  const boost::json::value* member = report != nullptr ? report->if_contains(name) : nullptr;
-  return member != nullptr && member->is_string() ? std::string(member->get_string()) : "";
+std::string text_in(const boost::json::object& description, std::string_view name) {
+  const boost::json::value& member = description.at(name);
+  return member.is_string() ? std::string(member.get_string()) : "";
 }
 
 }  // namespace
 
 bool Control::handle_request(const Session& session, const wire::RequestT& request, Now now) {
-  if (!request.command.starts_with("query ")) return false;
+  if (!request.command.starts_with("query ") && request.command != "drain") return false;
+  context_.liveness.advance(now.steady);
   const Caller caller{session.connection, request.id, session.rights};
   try {
     inquiries_.check_room();
@@ -56,6 +49,8 @@ bool Control::handle_request(const Session& session, const wire::RequestT& reque
       list(caller, now.steady);
     } else if (request.command == "query explain") {
       explain(caller, request);
+    } else if (request.command == "drain") {
+      drain(caller, request, now.steady);
     } else if (request.command == "query runs") {
       std::vector<std::string> reports;
       reports.reserve(session.queries.size());
@@ -75,7 +70,7 @@ Definition Control::define(const Rights& rights, const wire::RequestT& request) 
   Definition definition{.id = services_.random.next() >> 1U,
                         .sql = std::string(admin::argument(request, "sql")),
                         .into = std::string(admin::argument(request, "into")),
-                        .host = std::string(admin::find_argument(request, "on").value_or(self)),
+                        .on = std::string(admin::find_argument(request, "on").value_or("")),
                         .user = rights.login().user,
                         .password_at = rights.login().password_hash.empty() ? "" : self};
   for (const auto& [name, wait] :
@@ -92,17 +87,63 @@ Definition Control::define(const Rights& rights, const wire::RequestT& request) 
   rights.require(Action::publish, definition.into);
   for (const query_layer::Scan* scan : query_layer::scans_of(*plan))
     definition.sources.push_back(scan->pattern);
-
-  overlay::Roster& roster = services_.overlay.roster();
-  if (!roster.reachable(protocol::broker_id(definition.host))) {
-    std::vector<std::string> names;
-    for (const BrokerId broker : roster.graph().brokers) names.push_back(roster.name_of(broker));
-    const std::vector<std::string_view> known(names.begin(), names.end());
-    throw protocol::InputError(fmt::format("no broker called {} can be reached{}",
-                                           protocol::quote(definition.host),
-                                           protocol::suggestion(definition.host, known)));
-  }
   return definition;
+}
+
+Seat Control::first_seat(const Definition& definition, Instant now) const {
+  const Liveness& liveness = context_.liveness;
+  overlay::Roster& roster = services_.overlay.roster();
+  Holder owner = liveness.self();
+  std::string reason = "it was created there";
+  if (!definition.on.empty()) {
+    const BrokerId broker = protocol::broker_id(definition.on);
+    if (!roster.reachable(broker)) {
+      std::vector<std::string> names;
+      for (const BrokerId each : roster.graph().brokers) names.push_back(roster.name_of(each));
+      const std::vector<std::string_view> known(names.begin(), names.end());
+      throw protocol::InputError(fmt::format("no broker called {} can be reached{}",
+                                             protocol::quote(definition.on),
+                                             protocol::suggestion(definition.on, known)));
+    }
+    if (!liveness.hosting(broker))
+      throw protocol::InputError(fmt::format("broker {} takes no queries", definition.on));
+    owner = {broker, roster.find(broker)->incarnation};
+    reason = "it was asked to start there";
+  } else if (!liveness.hosting(owner.broker())) {
+    const std::vector<Liveness::Candidate> others = liveness.candidates();
+    if (others.empty())
+      throw protocol::Refusal(wire::RefusalCause::limit,
+                              "no broker that takes queries can be reached");
+    reason = fmt::format("it is nearest to {}, which takes no queries", context_.name_of(owner));
+    owner = others.front().holder;
+  }
+  Seat seat =
+      context_.seat_for({.key = {definition.id, 1, 0}}, owner, false, std::move(reason), now);
+  seat.pinned = !definition.on.empty();
+  if (!liveness.in_majority(seat))
+    throw protocol::Refusal(wire::RefusalCause::limit,
+                            "too few of the brokers in `voters` can be reached");
+  return seat;
+}
+
+std::set<BrokerId> Control::owners_of(const Definition& definition) const {
+  std::set<BrokerId> owners;
+  for (const Seat* seat : context_.seats.of(definition.id)) owners.insert(seat->owner.broker());
+  return owners;
+}
+
+void Control::drain(const Caller& caller, const wire::RequestT& request, Instant now) {
+  caller.rights->require(Action::admin, "#");
+  const bool undo = admin::find_argument(request, "undo").has_value();
+  if (!undo && residents_.owned() > 0 && context_.liveness.candidates().empty()) {
+    throw protocol::Refusal(wire::RefusalCause::limit,
+                            "no other broker that takes queries can be reached");
+  }
+  residents_.set_drained(!undo, now);
+  reply(caller, wire::Outcome::done,
+        boost::json::serialize(boost::json::object{{"name", services_.overlay.self().name},
+                                                   {"units", residents_.owned()},
+                                                   {"replicas", residents_.replicas()}}));
 }
 
 void Control::create(const Caller& caller, const wire::RequestT& request, Now now) {
@@ -116,42 +157,43 @@ void Control::create(const Caller& caller, const wire::RequestT& request, Now no
       throw protocol::InputError(protocol::printable(fmt::format(
           "the results would feed back into this query through {}", fmt::join(loop, ", "))));
     }
+    context_.seats.found(first_seat(definition, now.steady), now.wall);
     catalog_.add(name, definition, now.wall);
-  } else if (is_repeat(*old, definition) &&
-             (old->host == definition.host || !admin::find_argument(request, "on"))) {
+  } else if (is_repeat(*old, definition) && (old->on == definition.on || definition.on.empty())) {
     definition = *old;
   } else {
     throw protocol::InputError(fmt::format(
         "there is already another query called {}; drop it first", protocol::quote(name)));
   }
 
-  const auto settled = [name, id = definition.id](const boost::json::object& reports) {
-    const boost::json::object* report = report_on(reports, name, id);
-    return report != nullptr && text_in(report, "state") != "starting";
+  const auto settled = [](const boost::json::object& reports) {
+    return std::ranges::any_of(reports, [](const boost::json::key_value_pair& member) {
+      const boost::json::value* state = member.value().get_object().if_contains("state");
+      return state != nullptr && *state != "starting" && *state != "recovering";
+    });
   };
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
-    const boost::json::object* report = report_on(reports, name, definition.id);
-    if (text_in(report, "state") == "running") {
-      return reply_once_saved(caller, boost::json::serialize(describe(name, definition, reports)));
-    }
+    const boost::json::object description = describe_query(context_, name, definition, reports);
+    if (text_in(description, "state") == "running")
+      return reply_once_saved(caller, boost::json::serialize(description));
     if (const Definition* held = catalog_.find(name);
         fresh && held != nullptr && held->id == definition.id)
       catalog_.erase(name, then.wall);
+    const std::string error = protocol::printable(text_in(description, "error"));
+    const boost::json::array& brokers = description.at("brokers").as_array();
     reply(caller, wire::Outcome::failed,
-          fmt::format("the query {} on broker {}: {}",
-                      fresh ? "did not start" : "exists, but is not running", definition.host,
-                      report != nullptr ? protocol::printable(text_in(report, "error"))
-                                        : "it was not confirmed in time"));
+          fmt::format("the query {}{}: {}", fresh ? "did not start" : "exists, but is not running",
+                      brokers.empty() ? "" : " on broker " + std::string(brokers[0].as_string()),
+                      error.empty() ? "it was not confirmed in time" : error));
   };
-  inquiries_.ask({{protocol::broker_id(definition.host)}, name, start_patience, settled, conclude},
-                 now.steady);
+  inquiries_.ask({owners_of(definition), name, start_patience, settled, conclude}, now.steady);
 }
 
 void Control::drop(const Caller& caller, const std::string& name, Now now) {
   const std::uint64_t id = visible(caller, name).id;
   catalog_.erase(name, now.wall);
-  const auto gone = [name, id](const boost::json::object& reports) {
-    return report_on(reports, name, id) == nullptr;
+  const auto gone = [id](const boost::json::object& reports) {
+    return !reports.contains(std::to_string(id));
   };
   // A broker that cannot be reached drops it when it hears of this.
   const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
@@ -165,13 +207,13 @@ void Control::drop(const Caller& caller, const std::string& name, Now now) {
 void Control::list(const Caller& caller, Instant now) {
   std::set<BrokerId> hosts;
   for (const auto& [name, definition] : catalog_.all()) {
-    if (may_manage(*caller.rights, definition)) hosts.insert(protocol::broker_id(definition.host));
+    if (may_manage(*caller.rights, definition)) hosts.merge(owners_of(definition));
   }
   const auto conclude = [this, caller](const boost::json::object& reports, Now /*then*/) {
     boost::json::array queries;
     for (const auto& [name, definition] : catalog_.all()) {
       if (may_manage(*caller.rights, definition))
-        queries.emplace_back(describe(name, definition, reports));
+        queries.emplace_back(describe_query(context_, name, definition, reports));
     }
     reply(caller, wire::Outcome::done, boost::json::serialize(queries));
   };
@@ -187,9 +229,11 @@ void Control::explain(const Caller& caller, const wire::RequestT& request) {
   const std::optional<std::string_view> name = admin::find_argument(request, "name");
   const std::string_view sql = name ? visible(caller, *name).sql : admin::argument(request, "sql");
   const std::vector<std::string> steps = query_layer::describe_plan(*query_layer::plan_query(sql));
-  reply(caller, wire::Outcome::done,
-        boost::json::serialize(
-            boost::json::object{{"sql", sql}, {"steps", boost::json::value_from(steps)}}));
+  boost::json::object plan{{"sql", sql}, {"steps", boost::json::value_from(steps)}};
+  if (name) {
+    plan["parts"] = describe_parts(context_, visible(caller, *name));
+  }
+  reply(caller, wire::Outcome::done, boost::json::serialize(plan));
 }
 
 const Definition& Control::visible(const Caller& caller, std::string_view name) {
@@ -203,27 +247,6 @@ const Definition& Control::visible(const Caller& caller, std::string_view name) 
                                         protocol::quote(name)));
   }
   return *definition;
-}
-
-boost::json::object Control::describe(std::string_view name, const Definition& definition,
-                                      const boost::json::object& reports) {
-  const bool reachable = services_.overlay.roster().reachable(protocol::broker_id(definition.host));
-  boost::json::object description{
-      {"name", name},
-      {"state", reachable ? "starting" : "unreachable"},
-      {"brokers", boost::json::array(1, boost::json::value(definition.host))},
-      {"into", definition.into},
-      {"sql", definition.sql},
-      {"user", definition.user},
-      {"lateness", protocol::format_duration(definition.time.lateness)},
-      {"idle", protocol::format_duration(definition.time.idle)},
-      {"error", nullptr}};
-  if (const boost::json::object* report = report_on(reports, name, definition.id)) {
-    for (const auto& [member, value] : *report) {
-      if (member != "id") description[member] = value;
-    }
-  }
-  return description;
 }
 
 void Control::reply_once_saved(const Caller& caller, std::string body) {

@@ -8,8 +8,12 @@ namespace plait::broker::queries {
 
 class Control {
  public:
-  Control(const Services& services, Catalog& catalog, Inquiries& inquiries)
-      : services_(services), catalog_(catalog), inquiries_(inquiries) {}
+  Control(Context& context, Catalog& catalog, Residents& residents, Inquiries& inquiries)
+      : services_(context.services),
+        context_(context),
+        catalog_(catalog),
+        residents_(residents),
+        inquiries_(inquiries) {}
 
   /// Returns false, having done nothing, unless it is one of these commands.
   bool handle_request(const Session& session, const wire::RequestT& request, Now now);
@@ -23,19 +27,23 @@ class Control {
 
   void create(const Caller& caller, const wire::RequestT& request, Now now);
   Definition define(const Rights& rights, const wire::RequestT& request);
+  /// Throws InputError if no broker will do.
+  [[nodiscard]] Seat first_seat(const Definition& definition, Instant now) const;
+  [[nodiscard]] std::set<BrokerId> owners_of(const Definition& definition) const;
+  void drain(const Caller& caller, const wire::RequestT& request, Instant now);
   void drop(const Caller& caller, const std::string& name, Now now);
   void list(const Caller& caller, Instant now);
   void explain(const Caller& caller, const wire::RequestT& request);
 
   /// Throws InputError unless there is such a query, and it is the caller's to see.
   const Definition& visible(const Caller& caller, std::string_view name);
-  boost::json::object describe(std::string_view name, const Definition& definition,
-                               const boost::json::object& reports);
   void reply_once_saved(const Caller& caller, std::string body);
   void reply(const Caller& caller, wire::Outcome outcome, std::string_view body);
 
   const Services& services_;
+  Context& context_;
   Catalog& catalog_;
+  Residents& residents_;
   Inquiries& inquiries_;
 };
 

@@ -1,164 +1,207 @@
 #include "broker/queries/feed.hpp"
 
 namespace plait::broker::queries {
+namespace {
+
+constexpr std::size_t full_batch = 256 * KiB;
+constexpr Duration least_batch_time = 2ms;
+constexpr Duration longest_batch_time = 50ms;
+/// Further topics of an origin are measured as one.
+constexpr std::size_t max_substreams = 256;
+
+std::optional<history::Replay> replay_for(std::optional<history::Replay> asked,
+                                          const Resumption& resumption) {
+  return resumption.position ? history::Replay{.from = *resumption.position} : std::move(asked);
+}
+
+}  // namespace
 
 Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-           std::optional<history::Replay> replay, std::set<FeedId>& stirred, Instant now)
+           std::optional<history::Replay> replay, Resumption resumption, std::set<FeedId>& stirred,
+           Instant now)
     : services_(services),
       dataflow_(dataflow),
       id_(id),
       stirred_(stirred),
-      session_(services.open_session(*this, std::move(rights), "a query")),
-      timed_(dataflow.scan_of(id).clock != nullptr) {
-  const query_layer::Scan& scan = dataflow.scan_of(id);
-  if (scan.filter && timed_) {
-    routing::Watch watch{scan.pattern, scan.clock->text()};
-    if (watch.clock.size() <= routing::max_clock_size && services.summary.watches().add(watch))
-      watch_ = std::move(watch);
-  }
-  // Without marks, only the messages themselves can tell the time. The scan filters them anyway.
-  const bool pushed_down = scan.filter && (!timed_ || watch_);
-  try {
-    services.switchboard.subscribe(
-        session_, SubscriptionId{1},
-        {.interest = {scan.pattern, pushed_down ? scan.filter->text() : ""},
-         .retained = scan.retained && !(replay && replay->until),
-         .replay = std::move(replay)},
-        now);
-  } catch (const protocol::InputError&) {
-    if (watch_) services.summary.watches().remove(*watch_);
-    throw;
-  }
-}
-
-Feed::~Feed() {
-  if (watch_) services_.summary.watches().remove(*watch_);
-  services_.switchboard.end(session_, {}, false);
-  stirred_.erase(id_);
-}
-
-void Feed::handle_confirmed(Session& /*session*/, SubscriptionId /*id*/,
-                            const std::vector<std::string>& unreachable) {
-  confirmation_ = unreachable;
+      timed_(dataflow.scan_of(id).clock != nullptr),
+      tap_(
+          services, dataflow.scan_of(id), std::move(rights), replay_for(replay, resumption),
+          dataflow.scan_of(id).retained && !resumption.seamless && !(replay && replay->until),
+          [this] { stirred_.insert(id_); }, now),
+      start_(std::move(resumption)),
+      clock_offset_(start_.position ? start_.clock - now : 0s),
+      position_(start_.position.value_or(protocol::Position())),
+      frontier_(start_.frontier),
+      filter_hash_(protocol::stable_hash(tap_.subscription().interest.filter)),
+      meter_(now) {
+  if (!start_.seamless) return;
+  tap_.subscription().started = true;
+  tap_.subscription().follower->replaying = start_.replaying;
   stirred_.insert(id_);
 }
 
-void Feed::add(const query_layer::Mark& mark) {
-  // It would run ahead of the messages that are still to be fetched.
-  if (follower() != nullptr && (follower()->behind() || follower()->replay.until)) return;
-  marks_.insert_or_assign(mark.source, std::pair(session_.outbox.added(), mark.time));
-  stirred_.insert(id_);
+bool Feed::has_room() const {
+  return dataflow_.has_room(id_) &&
+         std::ranges::all_of(recorders, [](const auto& each) { return each.first->takes_input(); });
+}
+
+Instant Feed::next_deadline() const {
+  if (!has_room() || tap_.subscription().fresh ||
+      (start_.missed != Resumption::Missed::nothing && !tap_.confirmation()))
+    return never;
+  const Instant busy = recorders.empty() ? never : dataflow_.busy_since(id_);
+  if (busy == never || tap_.outbox().backlog().bytes() >= full_batch) return {};
+  return cut_at_ + std::clamp((pumped_at_ - busy) / 4, least_batch_time, longest_batch_time);
 }
 
 bool Feed::pump(Instant now) {
-  Outbox& outbox = session_.outbox;
-  outbox.advance(now);
-  if (const bool lagging = outbox.backlog().lagging();
+  pumped_at_ = now;
+  tap_.advance(now);
+  if (const bool lagging = tap_.outbox().backlog().lagging();
       std::exchange(lagging_, lagging) != lagging) {
     dataflow_.set_lagging(id_, lagging);
   }
-  if (now < held_until_) return false;
-  if (suspects_loss_ && !subscription().fresh) {
-    suspects_loss_ = false;
-    if (!follower()->durable) dataflow_.push(id_, query_layer::Loss{0}, now);
+  if (now < next_deadline()) return false;
+  if (own_up()) {
+    batch_.emplace_back(query_layer::Loss{0});
+    loss_follows_ = true;
   }
-  announce_logs(now);
-  while (dataflow_.has_room(id_)) {
-    const Outbox::Item* item = outbox.take(now);
-    if (item == nullptr) {
-      outbox.handle_drained(now);
-      push_marks(now);
-      retire_logs(now);
-      return marks_.empty() && lagging_ == outbox.backlog().lagging();
+  announce_logs();
+  while (has_room()) {
+    std::optional<query_layer::News> news = take(now);
+    if (!news) {
+      if (std::exchange(loss_follows_, false)) batch_.emplace_back(query_layer::Loss{0});
+      retire_logs();
+      cut(now);
+      return lagging_ == tap_.outbox().backlog().lagging();
     }
-    push(*item, now);
-    outbox.consume(outbox.written(), now);
+    add(std::move(*news), now);
   }
-  push_marks(now);
+  while (start_.backlog.empty()) {
+    std::optional<query_layer::News> mark = tap_.take_mark();
+    if (!mark) break;
+    batch_.push_back(std::move(*mark));
+  }
+  cut(now);
   return false;
 }
 
-void Feed::push(const Outbox::Item& item, Instant now) {
-  if (const auto* consignment = std::get_if<Consignment>(&item)) {
-    const protocol::BatchPtr& batch = consignment->arrival.batch;
-    const protocol::Selection& wanted = consignment->arrival.wanted;
-    dataflow_.push(id_,
-                   query_layer::Messages{{batch->provenance().origin(), consignment->lane},
-                                         batch,
-                                         wanted,
-                                         consignment->retained},
-                   now);
-    if (batch->durable())
-      position_.pass(batch->place().log(), batch->place().first_offset() + wanted.end());
-  } else if (const auto* gap = std::get_if<wire::GapT>(&item);
-             gap != nullptr && gap->cause != wire::GapCause::unreachable) {
-    dataflow_.push(id_, query_layer::Loss{gap->count}, now);
+bool Feed::own_up() {
+  using enum Resumption::Missed;
+  overlay::Roster& roster = services_.overlay.roster();
+  // A run that has ended is reported as any lost origin is.
+  std::erase_if(start_.doubts, [&](const letters::Holder& doubt) {
+    const wire::LinkStateT* record = roster.find(doubt.broker());
+    if (record == nullptr || record->incarnation != doubt.run()) return true;
+    if (!roster.reachable(doubt.broker())) return false;
+    if (record->published) start_.missed = std::max(start_.missed, all_but_durable);
+    return true;
+  });
+  const Resumption::Missed missed = std::exchange(start_.missed, nothing);
+  return missed == anything ||
+         (missed == all_but_durable && (tap_.follower() == nullptr || !tap_.follower()->durable));
+}
+
+std::optional<query_layer::News> Feed::take(Instant now) {
+  if (start_.backlog.empty()) return tap_.take(now);
+  query_layer::News news = std::move(start_.backlog.front());
+  start_.backlog.pop_front();
+  return news;
+}
+
+void Feed::add(query_layer::News news, Instant now) {
+  if (auto* messages = std::get_if<query_layer::Messages>(&news)) {
+    const protocol::Batch& batch = *messages->batch;
+    if (!recorders.empty() && !messages->retained) {
+      if (start_.seamless) messages->wanted = start_.frontier.beyond(*messages);
+      if (messages->wanted.empty()) return;
+      start_.frontier.forget(messages->spot().stream);
+      frontier_.pass(*messages);
+      measure(*messages, now);
+    }
+    if (batch.durable())
+      position_.pass(batch.place().log(), batch.place().first_offset() + messages->wanted.end());
+    batch_bytes_ += batch.footprint();
   }
+  batch_.push_back(std::move(news));
+  if (batch_bytes_ >= full_batch) cut(now);
+}
+
+/// A batch goes by the topic of its first message, which over many batches comes to the same.
+void Feed::measure(const query_layer::Messages& messages, Instant now) {
+  const protocol::Batch& batch = *messages.batch;
+  const BrokerId origin = batch.provenance().origin();
+  Substream substream{filter_hash_ ^ static_cast<std::uint64_t>(origin), origin};
+  const Substream of_topic{
+      substream.first + protocol::stable_hash(batch.message(messages.wanted.first()).topic),
+      origin};
+  if (meter_.size() < max_substreams || meter_.has(of_topic)) substream = of_topic;
+  meter_.add(substream, static_cast<double>(batch.size_of(messages.wanted)), now);
+}
+
+void Feed::cut(Instant now) {
+  if (batch_.empty()) return;
+  cut_at_ = now;
+  const Instant clock = now + clock_offset_;
+  const std::uint64_t sequence = dataflow_.push(id_, batch_, now, clock);
+  for (const auto& [recorder, place] : recorders)
+    recorder->record({place, clock, batch_, tap_.fetching()}, sequence, now);
+  batch_.clear();
+  batch_bytes_ = 0;
 }
 
 /// Logs are read side by side, each at its own pace, so none may close a window before all have
 /// begun.
-void Feed::announce_logs(Instant now) {
-  if (!timed_ || follower() == nullptr || !follower()->replaying) return;
-  for (const auto& [log, cursor] : follower()->cursors) {
+void Feed::announce_logs() {
+  const history::Follower* follower = tap_.follower();
+  if (!timed_ || follower == nullptr || !follower->replaying) return;
+  for (const auto& [log, cursor] : follower->cursors) {
     if (!announced_.insert(log).second) continue;
     expected_.insert(log);
-    dataflow_.push(id_,
-                   query_layer::Mark{{protocol::broker_id(cursor.origin), cursor.lane},
-                                     query_layer::expected_time},
-                   now);
+    batch_.emplace_back(query_layer::Mark{{protocol::broker_id(cursor.origin), cursor.lane},
+                                          query_layer::expected_time});
   }
 }
 
-void Feed::retire_logs(Instant now) {
+void Feed::retire_logs() {
+  const history::Follower* follower = tap_.follower();
   std::erase_if(expected_, [&](LogId log) {
-    const history::Cursor& cursor = follower()->cursors.at(log);
-    if (follower()->replay.until ? !cursor.finished : !cursor.caught_up) return false;
-    dataflow_.push(
-        id_, query_layer::Quiet{{protocol::broker_id(cursor.origin), cursor.lane}, cursor.finished},
-        now);
+    const history::Cursor& cursor = follower->cursors.at(log);
+    if (follower->replay.until ? !cursor.finished : !cursor.caught_up) return false;
+    batch_.emplace_back(
+        query_layer::Quiet{{protocol::broker_id(cursor.origin), cursor.lane}, cursor.finished});
     return true;
   });
-  if (follower() != nullptr && follower()->finished() && confirmation_ &&
+  if (follower != nullptr && follower->finished() && tap_.confirmation() &&
       !std::exchange(ended_, true))
-    dataflow_.push(id_, query_layer::End(), now);
+    batch_.emplace_back(query_layer::End());
 }
 
-protocol::Position Feed::position() const {
-  const bool all_taken = follower() != nullptr && !session_.outbox.has_unwritten();
-  protocol::Position position = all_taken ? follower()->position() : position_;
-  position.complete(services_.followers.start_of(subscription()));
-  return position;
+letters::FeedStateT Feed::state(Instant now) const {
+  const history::Follower* follower = tap_.follower();
+  const bool all_taken = follower != nullptr && !tap_.outbox().has_unwritten();
+  protocol::Position position = all_taken ? follower->position() : position_;
+  position.complete(services_.followers.start_of(tap_.subscription()));
+  return {.position = position.text(),
+          .frontier = frontier_.to_wire(),
+          .clock_ns = (now + clock_offset_).time_since_epoch().count(),
+          .replaying = !expected_.empty()};
 }
 
-void Feed::push_marks(Instant now) {
-  std::erase_if(marks_, [&](const auto& entry) {
-    const auto [serial, time] = entry.second;
-    if (serial > session_.outbox.written() || !dataflow_.has_room(id_)) return false;
-    dataflow_.push(id_, query_layer::Mark{entry.first, time}, now);
-    return true;
-  });
+void Feed::prime(const query_layer::Tick& tick, Instant now) {
+  if (timed_) batch_.emplace_back(tick);
+  cut(now);
 }
 
 void Feed::tick(const query_layer::Tick& tick, Instant now) {
-  if (!timed_ || now < held_until_ || session_.outbox.has_unwritten() ||
-      !dataflow_.wants_ticks(id_))
-    return;
+  if (!start_.doubts.empty()) pump(now);
   // While it has history to fetch, its sources are not silent.
-  const auto is_reading = [&](const auto& entry) {
-    const history::Cursor& cursor = entry.second;
-    return cursor.behind() && (!cursor.stranded || (follower()->replaying && !cursor.caught_up));
-  };
-  if (follower() == nullptr ||
-      (!follower()->replay.until && std::ranges::none_of(follower()->cursors, is_reading)))
-    dataflow_.push(id_, tick, now);
-}
-
-Instant Feed::behind_since() const {
-  const Outbox& outbox = session_.outbox;
-  const auto* next =
-      outbox.has_unwritten() ? std::get_if<Consignment>(&outbox.at(outbox.written() + 1)) : nullptr;
-  return next != nullptr && !next->retained ? next->arrival.born : never;
+  const history::Follower* follower = tap_.follower();
+  if (!timed_ || !has_read(tap_.outbox().added()) || start_.missed != Resumption::Missed::nothing ||
+      !dataflow_.wants_ticks(id_) || !has_room() || tap_.fetching() ||
+      (follower != nullptr && follower->replay.until))
+    return;
+  prime(tick, now);
 }
 
 }  // namespace plait::broker::queries

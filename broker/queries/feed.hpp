@@ -1,89 +1,91 @@
-// The subscription behind one scan. It is an ordinary session, which takes from its outbox as fast
-// as the dataflow has room, so a query that lags is treated as any slow subscriber.
+// Takes one scan's news from its tap as fast as the dataflow has room, and cuts it into batches.
+// The batches of named queries are recorded, and each is then worked off on its own, so while the
+// dataflow is busy they are cut less often.
 #pragma once
 
-#include "broker/queries/services.hpp"
-#include "query_layer/runtime/dataflow.hpp"
+#include "broker/queries/meter.hpp"
+#include "broker/queries/tap.hpp"
+#include "broker/queries/tenant.hpp"
 
 namespace plait::broker::queries {
 
 using query_layer::FeedId;
+using query_layer::Resumption;
 
-class Feed final : private Edge {
+class Feed {
  public:
+  /// Messages of one origin that equal filters on one topic have in common.
+  using Substream = std::pair<std::uint64_t, BrokerId>;
+
   /// It enters itself in `stirred` whenever it has something to pump, or has been confirmed. Throws
   /// InputError.
   Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-       std::optional<history::Replay> replay, std::set<FeedId>& stirred, Instant now);
-  ~Feed() override;
+       std::optional<history::Replay> replay, Resumption resumption, std::set<FeedId>& stirred,
+       Instant now);
+  ~Feed() { stirred_.erase(id_); }
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
 
-  /// It follows what is in the outbox.
-  void add(const query_layer::Mark& mark);
+  /// Each with the feed's place among its query's.
+  std::map<Recorder*, std::size_t, Recorder::Order> recorders;
+
   /// Returns whether it has nothing left.
   bool pump(Instant now);
+  /// When pump() has work, if no event comes first.
+  [[nodiscard]] Instant next_deadline() const;
   void tick(const query_layer::Tick& tick, Instant now);
+  /// Gives a new scan the grace that the tick has.
+  void prime(const query_layer::Tick& tick, Instant now);
 
-  /// It goes on from a checkpoint, so it has missed the messages since, unless they are durable.
-  void suspect_loss() { suspects_loss_ = true; }
-  /// For a checkpoint: it gives the dataflow nothing until then.
-  void hold(Instant until) {
-    held_until_ = until;
-    stirred_.insert(id_);
+  /// Of a confirmed feed: how far the dataflow has been given its input.
+  [[nodiscard]] letters::FeedStateT state(Instant now) const;
+  /// The dataflow has been given all up to that serial of the tap's outbox.
+  [[nodiscard]] bool has_read(std::uint64_t serial) const {
+    return start_.backlog.empty() && tap_.outbox().written() >= serial;
   }
-  /// When pump() has work, if the dataflow has room.
-  [[nodiscard]] Instant held_until() const { return held_until_; }
-  /// Of a confirmed feed: how far the dataflow has been given the durable topics.
-  [[nodiscard]] protocol::Position position() const;
-  /// Null unless it reads a durable topic, or history.
-  [[nodiscard]] const history::Follower* follower() const { return subscription().follower.get(); }
-
-  [[nodiscard]] bool timed() const { return timed_; }
-  [[nodiscard]] std::optional<WatchId> watch() const {
-    return watch_ ? std::optional(id_of(*watch_)) : std::nullopt;
-  }
-  /// Once it is confirmed: the brokers that could not be told.
-  [[nodiscard]] const std::optional<std::vector<std::string>>& confirmation() const {
-    return confirmation_;
-  }
-  /// When the oldest message that waits here was published.
-  [[nodiscard]] Instant behind_since() const;
+  [[nodiscard]] const Tap& tap() const { return tap_; }
+  /// In bytes.
+  [[nodiscard]] const Meter<Substream>& meter() const { return meter_; }
 
  private:
-  void handle_confirmed(Session& session, SubscriptionId id,
-                        const std::vector<std::string>& unreachable) override;
-  void handle_unattended(Session& /*session*/) override { stirred_.insert(id_); }
-  // It does not publish, and its queries check their own rights.
-  void handle_acknowledged(Session& /*session*/,
-                           std::span<const std::uint64_t> /*first_sequences*/) override {}
-  void handle_revoked(Session& /*session*/, SubscriptionId /*id*/,
-                      const std::string& /*reason*/) override {}
-
-  [[nodiscard]] const Subscription& subscription() const {
-    return *services_.subscriptions.find(session_, SubscriptionId{1});
-  }
-  void push(const Outbox::Item& item, Instant now);
-  void push_marks(Instant now);
-  void announce_logs(Instant now);
-  void retire_logs(Instant now);
+  [[nodiscard]] bool has_room() const;
+  /// Returns whether it has found that it may have missed messages.
+  bool own_up();
+  std::optional<query_layer::News> take(Instant now);
+  void add(query_layer::News news, Instant now);
+  void measure(const query_layer::Messages& messages, Instant now);
+  void cut(Instant now);
+  void announce_logs();
+  void retire_logs();
 
   const Services& services_;
   query_layer::Dataflow& dataflow_;
   FeedId id_;
   std::set<FeedId>& stirred_;
-  Session session_;
   bool timed_;
-  std::optional<routing::Watch> watch_;
-  std::optional<std::vector<std::string>> confirmation_;
-  /// Each source's newest, with the serial that it follows.
-  std::map<query_layer::Source, std::pair<std::uint64_t, protocol::EventTime>> marks_;
+  Tap tap_;
+  /// What is left of it. Its frontier has the streams that may still repeat what was read before.
+  Resumption start_;
+  /// The operators' clock, less this broker's.
+  Duration clock_offset_;
+  /// The loss is told again after the news that may lie before it.
+  bool loss_follows_ = false;
+
+  std::vector<query_layer::News> batch_;
+  std::size_t batch_bytes_ = 0;
+  Instant cut_at_;
+  Instant pumped_at_;
   bool lagging_ = false;
-  Instant held_until_;
+
   protocol::Position position_;
+  query_layer::Frontier frontier_;
   /// The logs whose history holds the windows open, and those that have done so.
   std::set<LogId> expected_;
   std::set<LogId> announced_;
   bool ended_ = false;
-  bool suspects_loss_ = false;
+
+  std::uint64_t filter_hash_;
+  Meter<Substream> meter_;
 };
 
 }  // namespace plait::broker::queries

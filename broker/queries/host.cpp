@@ -21,86 +21,69 @@ void require_sources(const Rights& rights, const query_layer::Step& plan) {
     rights.require(Action::subscribe, scan->pattern);
 }
 
-QueryId Host::start(const Launch& launch, Tenant& tenant, Now now) {
-  const query_layer::StepPtr& plan = launch.plan;
+QueryId Host::add(const Launch& launch, Tenant& tenant, Recorder* recorder, Now now) {
   if (queries_.size() >= max_queries) {
     throw protocol::Refusal(wire::RefusalCause::limit,
                             fmt::format("the broker has its limit of {} queries", max_queries));
   }
   const RightsPtr rights = tenant.renew_rights();
-  require_sources(*rights, *plan);
+  require_sources(*rights, *launch.plan);
   if (queries_.empty()) ticked_at_ = now.steady;
   // No user's name has a slash. A query that is not at the present shares with nobody.
   const std::string owner =
-      launch.replay || launch.checkpoint ? fmt::format("/{}", ++loners_) : rights->login().user;
-  const QueryId id = dataflow_.add(plan, launch.time, owner, now.wall);
-  queries_.emplace(id, Running{plan, &tenant, {Sample{now.steady}, Sample{now.steady}}});
-  unconfirmed_.insert(id);
+      launch.replay || launch.resumes ? fmt::format("/{}", ++loners_) : rights->login().user;
+  const QueryId id = dataflow_.add(launch.plan, launch.time, owner, now.wall, recorder != nullptr);
+  queries_.emplace(id, Running{launch, &tenant, recorder, {dataflow_, id}});
+  return id;
+}
+
+QueryId Host::prepare(const Launch& launch, Recorder& recorder, Now now) {
+  return add(launch, recorder, &recorder, now);
+}
+
+QueryId Host::start(const Launch& launch, Tenant& tenant, Now now) {
+  const QueryId id = add(launch, tenant, nullptr, now);
   try {
-    if (launch.checkpoint) dataflow_.restore(id, launch.checkpoint->state);
-    open_feeds(id, launch, rights, now.steady);
+    connect(id, {}, now.steady);
   } catch (const protocol::InputError&) {
     stop(id);
     throw;
-  } catch (const protocol::WireError& error) {
-    stop(id);
-    throw protocol::InputError(fmt::format("its checkpoint cannot be read: {}", error.what()));
   }
   return id;
 }
 
-void Host::open_feeds(QueryId id, const Launch& launch, const RightsPtr& rights, Instant now) {
+void Host::connect(QueryId id, std::vector<Resumption> resumptions, Instant now) {
+  Running& query = queries_.at(id);
+  query.samples.fill(sample(id, now));
+  const RightsPtr rights = query.tenant->renew_rights();
   const std::vector<FeedId> ids = dataflow_.feeds_of(id);
-  if (launch.checkpoint && launch.checkpoint->positions.size() != ids.size())
-    throw protocol::WireError("it is of another plan");
+  resumptions.resize(ids.size());
   for (std::size_t at = 0; at < ids.size(); ++at) {
-    std::optional<history::Replay> replay = launch.replay;
-    if (launch.checkpoint)
-      replay = {.from = protocol::Position::parse(launch.checkpoint->positions[at])};
-    const auto [place, fresh] = feeds_.try_emplace(ids[at], services_, dataflow_, ids[at], rights,
-                                                   std::move(replay), stirred_, now);
-    if (!fresh) continue;
-    if (const std::optional<WatchId> watch = place->second.watch())
-      watchers_.emplace(*watch, ids[at]);
-    if (place->second.timed()) dataflow_.push(ids[at], make_tick(0s), now);
-    if (launch.checkpoint && !launch.checkpoint->last) place->second.suspect_loss();
+    const auto [place, fresh] =
+        feeds_.try_emplace(ids[at], services_, dataflow_, ids[at], rights, query.launch.replay,
+                           std::move(resumptions[at]), stirred_, now);
+    Feed& feed = *query.feeds.emplace_back(&place->second);
+    if (query.recorder != nullptr) feed.recorders.emplace(query.recorder, at);
+    if (fresh) feed.prime(make_tick(0s), now);
   }
-}
-
-std::uint64_t Host::activity(QueryId id) const {
-  const query_layer::QueryFigures figures = dataflow_.figures(id);
-  return figures.tally.read + figures.tally.lost + queries_.at(id).written +
-         (unconfirmed_.contains(id) ? 0 : 1);
-}
-
-std::optional<stored::CheckpointT> Host::checkpoint(QueryId id) const {
-  if (unconfirmed_.contains(id) || unwritten_.contains(id) || !dataflow_.at_rest(id))
-    return std::nullopt;
-  stored::CheckpointT checkpoint{.state = dataflow_.save(id)};
-  for (const FeedId feed : dataflow_.feeds_of(id))
-    checkpoint.positions.push_back(feeds_.at(feed).position().text());
-  return checkpoint;
-}
-
-void Host::hold(QueryId id, Instant until) {
-  for (const FeedId feed : dataflow_.feeds_of(id)) feeds_.at(feed).hold(until);
+  unconfirmed_.insert(id);
 }
 
 void Host::stop(QueryId id) {
-  queries_.erase(id);
+  const auto query = queries_.extract(id);
+  for (Feed* feed : query.mapped().feeds) {
+    if (query.mapped().recorder != nullptr) feed->recorders.erase(query.mapped().recorder);
+  }
   unconfirmed_.erase(id);
   unwritten_.erase(id);
-  for (const FeedId feed : dataflow_.remove(id)) {
-    std::erase_if(watchers_, [&](const auto& entry) { return entry.second == feed; });
-    feeds_.erase(feed);
-  }
+  for (const FeedId feed : dataflow_.remove(id)) feeds_.erase(feed);
 }
 
 void Host::handle_reload(Instant now) {
   for (auto next = queries_.begin(); next != queries_.end();) {
     const Running& query = next++->second;
     try {
-      require_sources(*query.tenant->renew_rights(), *query.plan);
+      require_sources(*query.tenant->renew_rights(), *query.launch.plan);
     } catch (const protocol::InputError& error) {
       query.tenant->handle_failure(error.what(), now);
     }
@@ -109,53 +92,34 @@ void Host::handle_reload(Instant now) {
 
 void Host::publish(Now now) {
   for (const QueryId id : dataflow_.take_changed()) {
+    Running& query = queries_.at(id);
     if (const std::string failure = dataflow_.failure(id); failure.empty()) {
       unwritten_.insert(id);
+      query.results.refill();
+      query.tenant->handle_change();
     } else {
-      queries_.at(id).tenant->handle_failure(failure, now.steady);
+      query.tenant->handle_failure(failure, now.steady);
     }
   }
-  std::erase_if(unwritten_, [&](QueryId id) { return write_results(id, queries_.at(id), now); });
+  std::erase_if(unwritten_, [&](QueryId id) { return write_results(queries_.at(id), now); });
 }
 
-bool Host::write_results(QueryId id, Running& query, Now now) {
-  bool more = true;
-  bool ended = false;
-  while (more && query.tenant->has_room()) {
-    records_.clear();
-    std::size_t count = 0;
-    while (more && count < protocol::max_batch_messages &&
-           records_.size() < protocol::full_batch_size) {
-      const auto* tables =
-          query.results ? &std::get<query_layer::Rows>(query.results->content).tables : nullptr;
-      if (tables == nullptr || query.table == tables->size()) {
-        ended = ended || (query.results &&
-                          std::get<query_layer::Rows>(query.results->content).progress.ended);
-        query.results = dataflow_.take_results(id);
-        query.table = 0;
-        more = query.results != nullptr;
-        continue;
-      }
-      const query_layer::Table& table = *(*tables)[query.table];
-      protocol::append_record(records_, {.topic = query.tenant->topic(),
-                                         .payload = std::get<ByteView>(table.at(0, query.row))});
-      ++count;
-      if (++query.row < table.size()) continue;
-      query.row = 0;
-      ++query.table;
-    }
-    if (count > 0) query.tenant->write(records_, count, now);
-    query.written += count;
-  }
-  if (ended) query.tenant->handle_end(now.steady);
-  return !more;
+bool Host::write_results(Running& query, Now now) {
+  while (!query.results.empty() && query.tenant->has_room(query.results.front()))
+    query.written += query.tenant->write(query.results, now);
+  if (query.results.take_end()) query.tenant->handle_end(now.steady);
+  return query.results.empty();
+}
+
+const ResultReader& Host::results_of(QueryId id) {
+  ResultReader& results = queries_.at(id).results;
+  results.refill();
+  if (!results.empty()) unwritten_.insert(id);
+  return results;
 }
 
 void Host::consume(Instant now) {
-  for (const auto& [watch, mark] : services_.marks.advance(now)) {
-    for (auto [at, end] = watchers_.equal_range(watch); at != end; ++at)
-      feeds_.at(at->second).add(mark);
-  }
+  services_.marks.advance(now);
   std::erase_if(stirred_, [&](FeedId id) { return feeds_.at(id).pump(now); });
   tell_of_confirmations();
   if (!queries_.empty() && now >= ticked_at_ + tick_interval(feeds_.size())) tick(now);
@@ -163,12 +127,11 @@ void Host::consume(Instant now) {
 
 void Host::tell_of_confirmations() {
   std::erase_if(unconfirmed_, [&](QueryId id) {
-    const std::vector<FeedId> feeds = dataflow_.feeds_of(id);
-    const auto confirmed = [&](FeedId feed) { return feeds_.at(feed).confirmation().has_value(); };
-    if (!std::ranges::all_of(feeds, confirmed)) return false;
-    confirmed_ = true;
-    queries_.at(id).tenant->handle_receiving(
-        feeds_.at(feeds.back()).confirmation().value_or(std::vector<std::string>()));
+    const Running& query = queries_.at(id);
+    const auto confirmed = [](const Feed* feed) { return feed->tap().confirmation().has_value(); };
+    if (!std::ranges::all_of(query.feeds, confirmed)) return false;
+    query.tenant->handle_receiving(
+        query.feeds.back()->tap().confirmation().value_or(std::vector<std::string>()));
     return true;
   });
 }
@@ -193,32 +156,46 @@ void Host::tick(Instant now) {
   // While this broker stood still, its sources were not silent.
   const query_layer::Tick tick =
       make_tick(std::min(now - std::exchange(ticked_at_, now), 2 * tick_interval(feeds_.size())));
-  for (auto& [id, feed] : feeds_) feed.tick(tick, now);
+  for (auto& [id, feed] : feeds_) {
+    if (!closing_) feed.tick(tick, now);
+  }
   dataflow_.review();
   if (now < sample_at_) return;
   sample_at_ = now + sample_interval;
-  for (auto& [id, query] : queries_)
-    query.samples = {query.samples[1], {now, dataflow_.figures(id).tally.read, query.written}};
+  for (auto& [id, query] : queries_) query.samples = {query.samples[1], sample(id, now)};
+}
+
+Host::Sample Host::sample(QueryId id, Instant now) const {
+  const query_layer::QueryFigures figures = dataflow_.figures(id);
+  return {now, figures.tally.read, queries_.at(id).written, figures.busy};
 }
 
 Instant Host::next_deadline() const {
-  const auto has_room = [&](QueryId id) { return queries_.at(id).tenant->has_room(); };
+  const auto has_room = [&](QueryId id) {
+    const Running& query = queries_.at(id);
+    return query.tenant->has_room(query.results.front());
+  };
   if (std::ranges::any_of(unwritten_, has_room)) return ticked_at_;
   Instant deadline = std::min(services_.marks.next_deadline(),
                               queries_.empty() ? never : ticked_at_ + tick_interval(feeds_.size()));
-  for (const FeedId id : stirred_) {
-    if (dataflow_.has_room(id)) deadline = std::min(deadline, feeds_.at(id).held_until());
-  }
+  for (const FeedId id : stirred_) deadline = std::min(deadline, feeds_.at(id).next_deadline());
   return deadline;
+}
+
+double Host::load(QueryId id, Instant now) const {
+  const Sample& then = queries_.at(id).samples[0];
+  return std::chrono::duration<double>(dataflow_.figures(id).busy - then.busy) /
+         std::max<Duration>(now - then.at, sample_interval);
 }
 
 boost::json::object Host::report(QueryId id, Instant now) const {
   const Running& query = queries_.at(id);
-  auto [tally, state_bytes, behind_since, watermark, shared_stages] = dataflow_.figures(id);
+  auto [tally, state_bytes, behind_since, watermark, shared_stages, busy] = dataflow_.figures(id);
+  if (!query.results.empty()) behind_since = std::min(behind_since, query.results.since());
   history::Headway headway;
-  for (const FeedId feed : dataflow_.feeds_of(id)) {
-    behind_since = std::min(behind_since, feeds_.at(feed).behind_since());
-    if (const history::Follower* follower = feeds_.at(feed).follower()) follower->add_to(headway);
+  for (const Feed* feed : query.feeds) {
+    behind_since = std::min(behind_since, feed->tap().behind_since());
+    if (const history::Follower* follower = feed->tap().follower()) follower->add_to(headway);
   }
   const Sample& then = query.samples[0];
   const auto rate = [&](std::uint64_t rows) {
@@ -231,6 +208,7 @@ boost::json::object Host::report(QueryId id, Instant now) const {
           {"rows_in_per_s", rate(tally.read - then.read)},
           {"rows_out_per_s", rate(query.written - then.written)},
           {"lag_ms", (now - std::min(now, behind_since)) / 1ms},
+          {"load", std::round(1000 * load(id, now)) / 1000},
           {"watermark", event_time},
           {"logs", headway.logs},
           {"history_read_percent", headway.total == 0 ? 100 : 100 * headway.read / headway.total},

@@ -4,10 +4,8 @@
 #pragma once
 
 #include <boost/json/object.hpp>
-#include <stored_generated.h>
 
 #include "broker/queries/feed.hpp"
-#include "broker/queries/tenant.hpp"
 
 namespace plait::broker::queries {
 
@@ -24,8 +22,8 @@ struct Launch {
   query_layer::TimeOptions time;
   /// Without it the query starts now.
   std::optional<history::Replay> replay{};
-  /// Takes the place of `replay`.
-  std::optional<stored::CheckpointT> checkpoint{};
+  /// It does not start afresh, and so shares with nobody.
+  bool resumes = false;
 };
 
 class Host {
@@ -33,17 +31,17 @@ class Host {
   explicit Host(const Services& services)
       : services_(services), dataflow_(services.options.queries) {}
 
-  /// Throws InputError, which may be a Refusal. The tenant stops the query before it is destroyed.
+  /// Each throws InputError, which may be a Refusal. The tenant stops the query before it is
+  /// destroyed.
   QueryId start(const Launch& launch, Tenant& tenant, Now now);
+  /// A recorded query has no input until it is connected, with a resumption for each feed or none.
+  QueryId prepare(const Launch& launch, Recorder& recorder, Now now);
+  void connect(QueryId id, std::vector<Resumption> resumptions, Instant now);
   void stop(QueryId id);
-  /// Grows with whatever a checkpoint would show.
-  [[nodiscard]] std::uint64_t activity(QueryId id) const;
-  /// The query's state and positions, if it is confirmed and has no work in progress.
-  [[nodiscard]] std::optional<stored::CheckpointT> checkpoint(QueryId id) const;
-  /// Stops its input until then, so that the work in progress can end.
-  void hold(QueryId id, Instant until);
   /// Fails the queries that have lost a right.
   void handle_reload(Instant now);
+  /// Time stands still for the queries from now on, so that their last checkpoints stay current.
+  void handle_shutdown() { closing_ = true; }
 
   /// Call before publishes are admitted.
   void publish(Now now);
@@ -51,11 +49,13 @@ class Host {
   void consume(Instant now);
   [[nodiscard]] Instant next_deadline() const;
 
-  /// Whether a query has been confirmed since the last call.
-  bool take_confirmed() { return std::exchange(confirmed_, false); }
-
   query_layer::Dataflow& dataflow() { return dataflow_; }
   [[nodiscard]] std::size_t size() const { return queries_.size(); }
+  [[nodiscard]] std::span<Feed* const> feeds_of(QueryId id) const { return queries_.at(id).feeds; }
+  /// Its results that have not been written.
+  const ResultReader& results_of(QueryId id);
+  /// In workers, over the last few seconds.
+  [[nodiscard]] double load(QueryId id, Instant now) const;
   /// The query's counts and rates, as `plait query list` shows them.
   [[nodiscard]] boost::json::object report(QueryId id, Instant now) const;
 
@@ -64,40 +64,38 @@ class Host {
     Instant at;
     std::uint64_t read = 0;
     std::uint64_t written = 0;
+    Duration busy{};
   };
   struct Running {
-    query_layer::StepPtr plan;
+    Launch launch;
     Tenant* tenant;
+    Recorder* recorder;
+    ResultReader results;
     /// Rates are measured from the older.
-    std::array<Sample, 2> samples;
+    std::array<Sample, 2> samples{};
+    std::vector<Feed*> feeds{};
     std::uint64_t written = 0;
-
-    /// The results that are being written, and how far that has got.
-    query_layer::ChunkPtr results{};
-    std::size_t table = 0;
-    std::size_t row = 0;
   };
 
+  QueryId add(const Launch& launch, Tenant& tenant, Recorder* recorder, Now now);
   /// Returns whether it has no results left.
-  bool write_results(QueryId id, Running& query, Now now);
-  void open_feeds(QueryId id, const Launch& launch, const RightsPtr& rights, Instant now);
+  static bool write_results(Running& query, Now now);
   void tell_of_confirmations();
   query_layer::Tick make_tick(Duration length);
   void tick(Instant now);
+  [[nodiscard]] Sample sample(QueryId id, Instant now) const;
 
   const Services& services_;
   query_layer::Dataflow dataflow_;
   std::set<FeedId> stirred_;
   std::map<FeedId, Feed> feeds_;
-  std::multimap<WatchId, FeedId> watchers_;
   std::map<QueryId, Running> queries_;
   std::set<QueryId> unconfirmed_;
   std::set<QueryId> unwritten_;
   Instant ticked_at_;
   Instant sample_at_;
-  Bytes records_;
   std::uint64_t loners_ = 0;
-  bool confirmed_ = false;
+  bool closing_ = false;
 };
 
 }  // namespace plait::broker::queries

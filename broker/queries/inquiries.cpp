@@ -57,11 +57,10 @@ void Inquiries::take(Open& open, BrokerId host, const boost::json::object& repor
 void Inquiries::send(std::uint64_t ticket, Open& open, Instant now) {
   Duration round_trip{};
   for (const BrokerId host : open.question.hosts) {
-    routing::Path path = services_.router.steered(host);
-    round_trip = std::max(round_trip, 2 * services_.router.measure(path).latency);
-    path.insert(path.begin(), services_.overlay.self().id);
+    round_trip = std::max(round_trip, 2 * services_.router.latency_to(host));
     services_.overlay.links().send_note(
-        std::move(path), wire::HostQueryT{.ticket = ticket, .name = open.question.name});
+        services_.router.note_path(host),
+        wire::HostQueryT{.ticket = ticket, .name = open.question.name});
   }
   open.ask_at = now + round_trip + (open.question.name.empty() ? repeat_all_after : repeat_after);
 }

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "broker/queries/residents.hpp"
+#include "broker/queries/units/residents.hpp"
 
 namespace plait::broker::queries {
 

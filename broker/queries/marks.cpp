@@ -47,7 +47,9 @@ void Marks::add_watch(BrokerId watcher, const routing::Watch& watch) {
 void Marks::observe(LaneId lane, const qos::Arrival& part) {
   follow_summaries();
   if (watches_.empty()) return;
-  const WallTime taken(Duration(part.batch->provenance().time_ns()));
+  const WallTime taken = part.batch->taken();
+  const PublisherId results_of =
+      part.batch->holds_results() ? part.batch->provenance().publisher() : PublisherId::none;
   matcher_.match(*part.batch, part.wanted, {&matches_});
   for (const routing::Hit& hit : matches_.hits()) {
     const protocol::Filter& clock = *watches_.at(indexed_[hit.id]).clock;
@@ -59,7 +61,7 @@ void Marks::observe(LaneId lane, const qos::Arrival& part) {
     }
     if (!newest) continue;
     protocol::EventTime& held =
-        newest_.try_emplace({indexed_[hit.id], lane}, *newest).first->second;
+        newest_.try_emplace({indexed_[hit.id], lane, results_of}, *newest).first->second;
     held = std::max(held, *newest);
   }
 }
@@ -70,43 +72,44 @@ void Marks::send(BrokerId watcher, wire::ProgressT progress, Instant now) {
     progress.stream = sender->stream();
     progress.sequence = sender->next_sequence();
   }
-  routing::Path path = router_.steered(watcher);
-  path.insert(path.begin(), overlay_.self().id);
-  overlay_.links().send_note(std::move(path), progress);
+  overlay_.links().send_note(router_.note_path(watcher), progress);
 }
 
 void Marks::handle_note(BrokerId from, const wire::ProgressT& progress, Instant now) {
   const protocol::EventTime time{protocol::Micros(progress.time_us)};
   if (time <= query_layer::dawn_of_time || time >= query_layer::end_of_time) return;
-  awaited_.insert_or_assign({WatchId{progress.watch}, {from, progress.lane}},
-                            Awaited{progress, now});
+  const query_layer::Source source = progress.results_of == PublisherId::none
+                                         ? query_layer::Source{from, progress.lane}
+                                         : query_layer::Source::of_results(progress.results_of);
+  awaited_.insert_or_assign({WatchId{progress.watch}, source}, Awaited{progress, now});
 }
 
-std::vector<Marks::Due> Marks::advance(Instant now) {
+void Marks::advance(Instant now) {
   if (!newest_.empty() && now >= quiet_until_) {
     quiet_until_ = now + mark_interval;
     for (const auto& [key, time] : std::exchange(newest_, {})) {
-      const auto watched = watches_.find(key.first);
+      const auto [watch, lane, results_of] = key;
+      const auto watched = watches_.find(watch);
       if (watched == watches_.end()) continue;
-      const wire::ProgressT progress{.watch = static_cast<std::uint64_t>(key.first),
+      const wire::ProgressT progress{.watch = static_cast<std::uint64_t>(watch),
                                      .time_us = time.time_since_epoch().count(),
                                      .incarnation = overlay_.self().incarnation,
-                                     .lane = key.second};
+                                     .lane = lane,
+                                     .results_of = results_of};
       for (const BrokerId watcher : watched->second.watchers) send(watcher, progress, now);
     }
   }
-  std::vector<Due> due;
   std::erase_if(awaited_, [&](const auto& entry) {
     const auto& [progress, since] = entry.second;
     if (progress.stream != 0 && !inbound_.delivered({progress.incarnation, progress.lane},
                                                     progress.stream, progress.sequence)) {
       return now - since > mark_lifetime;
     }
-    due.push_back({entry.first.first,
-                   {entry.first.second, protocol::EventTime(protocol::Micros(progress.time_us))}});
+    const auto [watch, source] = entry.first;
+    for (auto [at, end] = listeners_.equal_range(watch); at != end; ++at)
+      at->second({source, protocol::EventTime(protocol::Micros(progress.time_us))});
     return true;
   });
-  return due;
 }
 
 }  // namespace plait::broker::queries

@@ -17,10 +17,9 @@ WatchId id_of(const routing::Watch& watch);
 
 class Marks {
  public:
-  struct Due {
-    WatchId watch;
-    query_layer::Mark mark;
-  };
+  /// Gets each mark of its watch, once the messages before that have been delivered.
+  using Listener = std::function<void(const query_layer::Mark&)>;
+  using Listeners = std::multimap<WatchId, Listener>;
 
   Marks(overlay::Overlay& overlay, routing::SummaryExchange& summaries, routing::Router& router,
         const qos::Outbound& outbound, const qos::Inbound& inbound)
@@ -34,8 +33,9 @@ class Marks {
   void observe(LaneId lane, const qos::Arrival& part);
   void handle_note(BrokerId from, const wire::ProgressT& progress, Instant now);
 
-  /// Sends marks, and returns those for this broker's queries whose messages have been delivered.
-  std::vector<Due> advance(Instant now);
+  Listeners& listeners() { return listeners_; }
+  /// Sends marks, and hands those that are due to the listeners.
+  void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return newest_.empty() ? never : quiet_until_; }
 
  private:
@@ -67,7 +67,9 @@ class Marks {
   routing::BatchMatcher matcher_;
   protocol::FieldReader fields_;
 
-  std::map<std::pair<WatchId, LaneId>, protocol::EventTime> newest_;
+  Listeners listeners_;
+  /// With the publisher if they are results.
+  std::map<std::tuple<WatchId, LaneId, PublisherId>, protocol::EventTime> newest_;
   Instant quiet_until_;
   std::map<std::pair<WatchId, query_layer::Source>, Awaited> awaited_;
 };

@@ -8,13 +8,36 @@ namespace plait::broker::queries {
 struct Queries::Parts {
   explicit Parts(const Services& of_node) : services(of_node) {}
 
+  /// Throws WireError.
+  void take(const Holder& from, letters::ContentUnion& content, Now now);
+
   Services services;
   Host host{services};
   Catalog catalog{services.overlay};
-  Residents residents{services, host, catalog};
+  Context context{services, host};
+  Residents residents{context, catalog};
   Inquiries inquiries{services, residents};
-  Control control{services, catalog, inquiries};
+  Control control{context, catalog, residents, inquiries};
 };
+
+void Queries::Parts::take(const Holder& from, letters::ContentUnion& content, Now now) {
+  if (content.value == nullptr) return;
+  if (letters::AboutT* about = content.AsAbout()) {
+    residents.handle(from, *about, now);
+  } else if (const letters::MotionT* motion = content.AsMotion()) {
+    context.seats.handle(from.broker(), *motion, now.wall);
+  } else if (const letters::VoteT* vote = content.AsVote()) {
+    context.seats.handle(from.broker(), *vote, now);
+  } else if (const letters::DecidedT* decided = content.AsDecided()) {
+    context.seats.learn(*decided->seat, now.wall);
+  } else if (const letters::FlushT* flush = content.AsFlush()) {
+    context.flushes.handle(from, *flush);
+  } else if (const letters::FlushedT* flushed = content.AsFlushed()) {
+    context.flushes.handle(from, *flushed);
+  } else if (const letters::PlanT* plan = content.AsPlan()) {
+    residents.placer().handle(from.broker(), *plan, now.steady);
+  }
+}
 
 Queries::Queries(const Services& services) : parts_(std::make_unique<Parts>(services)) {}
 
@@ -29,10 +52,16 @@ bool Queries::handle_note(const wire::RoutedT& routed, Instant now) {
     parts_->services.marks.handle_note(routed.path.front(), *progress, now);
   } else if (routed.note.AsHostQuery() != nullptr || routed.note.AsHostAnswer() != nullptr) {
     parts_->inquiries.handle_note(routed, now);
+  } else if (routed.note.AsReceipt() != nullptr || routed.note.AsMemo() != nullptr) {
+    parts_->context.post.handle_note(routed, now);
   } else {
     return false;
   }
   return true;
+}
+
+void Queries::handle_post(wire::PostT& post, ByteView bytes, Instant now) {
+  parts_->context.post.handle_post(post, bytes, now);
 }
 
 void Queries::handle_subscribe(Session& session, const wire::SubscribeT& request, Now now) {
@@ -41,30 +70,52 @@ void Queries::handle_subscribe(Session& session, const wire::SubscribeT& request
 
 void Queries::handle_reload(Instant now) {
   parts_->host.handle_reload(now);
+  parts_->residents.handle_reload();
 }
 
-void Queries::handle_shutdown() {
-  parts_->residents.handle_shutdown();
+void Queries::handle_shutdown(Instant now) {
+  parts_->residents.handle_shutdown(now);
 }
 
 bool Queries::saved() const {
   return parts_->residents.saved();
 }
 
+bool Queries::resuming() const {
+  return parts_->residents.resuming();
+}
+
 void Queries::begin_turn(Now now) {
-  parts_->residents.advance(now);
-  parts_->host.publish(now);
+  Parts& parts = *parts_;
+  parts.residents.follow(now);
+  for (auto& [from, letter] : parts.context.post.take()) {
+    try {
+      parts.take(from, letter.content, now);
+    } catch (const protocol::WireError& error) {
+      ++parts.services.counters.bad_frames;
+      parts.services.effects.log(overlay::Severity::warning, "a letter from {} is refused: {}",
+                                 parts.context.name_of(from), protocol::printable(error.what()));
+    }
+  }
+  parts.residents.follow(now);
+  parts.host.publish(now);
 }
 
 void Queries::end_turn(Now now) {
-  parts_->host.consume(now.steady);
-  parts_->residents.keep(now.steady);
-  parts_->inquiries.advance(now);
+  Parts& parts = *parts_;
+  parts.host.consume(now.steady);
+  parts.residents.advance(now);
+  parts.context.seats.advance(now.steady);
+  parts.context.flushes.advance();
+  parts.inquiries.advance(now);
+  parts.context.post.advance(now.steady);
 }
 
 Instant Queries::next_deadline() const {
-  return std::min({parts_->host.next_deadline(), parts_->residents.next_deadline(),
-                   parts_->inquiries.next_deadline()});
+  const Parts& parts = *parts_;
+  return std::min({parts.host.next_deadline(), parts.residents.next_deadline(),
+                   parts.context.seats.next_deadline(), parts.context.post.next_deadline(),
+                   parts.inquiries.next_deadline()});
 }
 
 query_layer::Dataflow& Queries::dataflow() {

@@ -17,13 +17,17 @@ class Queries {
   /// Each returns false, having done nothing, unless the frame is about queries.
   bool handle_request(const Session& session, const wire::RequestT& request, Now now);
   bool handle_note(const wire::RoutedT& routed, Instant now);
+  /// Throws WireError.
+  void handle_post(wire::PostT& post, ByteView bytes, Instant now);
   /// Throws InputError, which may be a Refusal.
   void handle_subscribe(Session& session, const wire::SubscribeT& request, Now now);
   /// Call after the clients' rights have been renewed.
   void handle_reload(Instant now);
 
-  void handle_shutdown();
-  /// After that: every checkpoint has been taken.
+  /// Queries that have missed nothing are about to start again, so publishes should wait.
+  [[nodiscard]] bool resuming() const;
+  void handle_shutdown(Instant now);
+  /// After that: every query has been handed on or saved.
   [[nodiscard]] bool saved() const;
 
   /// Call in every turn, before summaries are announced and publishes admitted.

@@ -5,6 +5,9 @@
 #include "broker/clients/switchboard.hpp"
 #include "broker/history/followers.hpp"
 #include "protocol/random.hpp"
+#include "protocol/refusal.hpp"
+#include "protocol/text.hpp"
+#include "routing/readiness.hpp"
 
 namespace plait::broker::queries {
 
@@ -15,7 +18,13 @@ struct Services {
   overlay::Connections& connections;
   overlay::Overlay& overlay;
   routing::Router& router;
-  routing::OwnSummary& summary;
+  routing::SummaryExchange& summaries;
+  const routing::Readiness& readiness;
+  qos::LaneTable& lanes;
+  qos::Forwarder& forwarder;
+  const qos::Outbound& outbound;
+  qos::Counters& counters;
+  Dispatcher& dispatcher;
   Admission& admission;
   Switchboard& switchboard;
   Intake& intake;
@@ -24,6 +33,17 @@ struct Services {
   const history::Followers& followers;
   store::Storage& storage;
   store::Keeper& keeper;
+
+  /// What this broker's rules give a user who logged in elsewhere. Throws Refusal.
+  [[nodiscard]] RightsPtr rights_of(const std::string& user, bool needs_password = false) const {
+    const bool removed =
+        needs_password && options.access.enforced() && !options.access.passwords.contains(user);
+    RightsPtr rights = removed ? nullptr : admission.renew({user, {}});
+    if (rights) return rights;
+    throw protocol::Refusal(wire::RefusalCause::not_authorized,
+                            fmt::format("broker {} does not admit the user {}", overlay.self().name,
+                                        protocol::quote(user)));
+  }
 
   [[nodiscard]] Session open_session(Edge& edge, RightsPtr rights, std::string name) const {
     return {&edge, PublisherId{random.next() | 1U}, std::move(rights), std::move(name),

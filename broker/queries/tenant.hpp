@@ -2,10 +2,12 @@
 #pragma once
 
 #include "broker/access/rights.hpp"
-#include "protocol/bytes.hpp"
-#include "protocol/time.hpp"
+#include "query_layer/recovery/lineage.hpp"
+#include "query_layer/runtime/result_reader.hpp"
 
 namespace plait::broker::queries {
+
+using query_layer::ResultReader;
 
 class Tenant {
  public:
@@ -17,10 +19,11 @@ class Tenant {
   /// Under the settings as they are now. Throws Refusal if it may not have the results.
   virtual RightsPtr renew_rights() = 0;
 
-  [[nodiscard]] virtual std::string_view topic() const = 0;
-  [[nodiscard]] virtual bool has_room() const = 0;
-  /// One batch of records.
-  virtual void write(ByteView records, std::size_t count, Now now) = 0;
+  [[nodiscard]] virtual bool has_room(const ResultReader::Row& next) const = 0;
+  /// Takes a batch of results. There is at least one, and it has room for that.
+  virtual std::size_t write(ResultReader& results, Now now) = 0;
+  /// The query has new results, or a snapshot.
+  virtual void handle_change() {}
 
   /// Every reachable broker knows of the query's subscriptions.
   virtual void handle_receiving(const std::vector<std::string>& unreachable) = 0;
@@ -28,6 +31,20 @@ class Tenant {
   virtual void handle_end(Instant /*now*/) {}
   /// The tenant has to stop the query, and may destroy itself.
   virtual void handle_failure(const std::string& reason, Instant now) = 0;
+};
+
+/// A tenant whose query has a lineage, and so runs on exact stages.
+class Recorder : public Tenant {
+ public:
+  /// Not by their addresses, which differ between two runs of one seed.
+  struct Order {
+    bool operator()(const Recorder* a, const Recorder* b) const { return a->id() < b->id(); }
+  };
+
+  [[nodiscard]] virtual query_layer::QueryId id() const = 0;
+  [[nodiscard]] virtual bool takes_input() const = 0;
+  /// The dataflow has been given this, and has numbered it `sequence`.
+  virtual void record(query_layer::Entry entry, std::uint64_t sequence, Instant now) = 0;
 };
 
 }  // namespace plait::broker::queries

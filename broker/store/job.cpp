@@ -58,7 +58,7 @@ class PageReader {
       if (std::exchange(topic, message.topic) != message.topic)
         matches = protocol::matches(fetch_.pattern, topic);
       if (!matches || batch.place().first_offset() + index < page_.first) return;
-      fields_.load(message, WallTime(Duration(batch.provenance().time_ns())));
+      fields_.load(message, batch.taken());
       if (!filter_ || filter_->accepts(fields_)) wanted.add(protocol::run_of(index));
     });
     if (!wanted.empty()) entry.append_to(frames_, wanted);

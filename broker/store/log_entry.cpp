@@ -38,12 +38,15 @@ void LogEntry::append_to(Bytes& out, const protocol::Selection& messages) const 
 
 Entry LogEntry::for_store(WallTime newest) const {
   const wire::Provenance& provenance = batch->provenance();
-  Entry entry{batch->place().log(),
-              batch->place().first_offset() + batch->present().end(),
-              std::max(newest, WallTime(Duration(provenance.time_ns()))),
-              provenance.publisher(),
-              provenance.first_sequence() + batch->present().first(),
-              {}};
+  Entry entry{
+      batch->place().log(),
+      batch->place().first_offset() + batch->present().end(),
+      std::max(newest, batch->taken()),
+      provenance.publisher(),
+      // Results that come again may be cut differently, so it is readers who drop them.
+      (batch->holds_results() ? batch->place().first_offset() : provenance.first_sequence()) +
+          batch->present().first(),
+      {}};
   append_to(entry.frame, batch->present());
   return entry;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "broker/inline_tasks.hpp"
+#include "lab/sim/processor.hpp"
 
 namespace plait::lab::sim {
 
@@ -11,10 +12,13 @@ Broker::Broker(Network& network, const std::string& name, config::NodeOptions in
   options.overlay.name = name;
 }
 
+Broker::~Broker() = default;
+
 void Broker::start() {
   if (running()) return;
   node_ = std::make_unique<broker::Node>(options, network().random().next(), now(),
                                          disk ? std::optional(disk->load()) : std::nullopt);
+  processor_ = std::make_unique<Processor>();
   shutdown_asked_ = false;
   boot();
 }
@@ -63,7 +67,8 @@ void Broker::on_closed(ConnectionId connection, std::string_view reason) {
 void Broker::advance() {
   if (std::exchange(shutdown_asked_, false)) node_->handle_shutdown(now());
   if (disk) disk->finish_jobs(*node_, now().steady);
-  broker::advance_with_tasks(*node_, now());
+  row_time ? processor_->advance(*node_, now(), *row_time)
+           : broker::advance_with_tasks(*node_, now());
   if (disk) disk->take_jobs(*node_, now().steady);
   while (auto effect = node_->poll_effect()) {
     std::visit([this](auto& each) { carry_out(each); }, *effect);
@@ -76,7 +81,8 @@ void Broker::poll_output(ConnectionId connection, Bytes& out) {
 }
 
 Instant Broker::next_deadline() const {
-  return std::min(node_->next_deadline(), disk ? disk->next_deadline() : never);
+  return std::min(
+      {node_->next_deadline(), processor_->next_deadline(), disk ? disk->next_deadline() : never});
 }
 
 void Broker::carry_out(overlay::Log& line) {

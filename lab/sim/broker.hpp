@@ -10,15 +10,21 @@
 
 namespace plait::lab::sim {
 
+class Processor;
+
 class Broker : public Host {
  public:
   /// `name` is the machine's, and at first also the broker's.
   Broker(Network& network, const std::string& name, config::NodeOptions initial);
+  ~Broker() override;
 
   /// Read at each start and reload.
   config::NodeOptions options;
   /// Change it only while the broker is down. Without one it has no store.
   std::unique_ptr<Disk> disk;
+
+  /// What a row costs in each step of a query. Once it is set, it may only change to another time.
+  std::optional<Duration> row_time;
 
   /// Starts a new incarnation, unless one is running.
   void start();
@@ -55,6 +61,7 @@ class Broker : public Host {
   }
 
   std::unique_ptr<broker::Node> node_;
+  std::unique_ptr<Processor> processor_;
   bool shutdown_asked_ = false;
   std::deque<overlay::Log> log_;
 };

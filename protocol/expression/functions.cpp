@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "protocol/expression/characters.hpp"
+#include "protocol/ids.hpp"
 
 namespace plait::protocol {
 namespace {
@@ -47,6 +49,17 @@ Datum extreme(Function::Arguments arguments, Scratch&) {
   return best;
 }
 
+std::uint64_t hash_of(const Datum& value) {
+  if (const std::optional<long double> number = as_exact(value))
+    return std::bit_cast<std::uint64_t>(static_cast<double>(*number) + 0.0);
+  if (const std::optional<bool> truth = as_truth(value)) return *truth ? 1 : 2;
+  return is_text(value) ? stable_hash(std::get<std::string_view>(value)) : 0;
+}
+
+Datum partition(Function::Arguments arguments, Scratch&) {
+  return Integer(partition_of(arguments));
+}
+
 constexpr auto general_functions = std::to_array<Function>({
     {"(not)", 1, 1, logical_not},
     {"(is null)", 1, 1, test_null},
@@ -58,6 +71,7 @@ constexpr auto general_functions = std::to_array<Function>({
     {"NULLIF", 2, 2, null_if},
     {"LEAST", 1, Function::unlimited, extreme<false>},
     {"GREATEST", 1, Function::unlimited, extreme<true>},
+    {"PARTITION_OF", 1, Function::unlimited, partition},
 });
 
 std::array<std::span<const Function>, 4> function_tables() {
@@ -65,6 +79,16 @@ std::array<std::span<const Function>, 4> function_tables() {
 }
 
 }  // namespace
+
+std::uint8_t partition_of(Function::Arguments key) {
+  std::uint64_t hash = 0;
+  for (const Datum& value : key) {
+    hash ^= hash_of(value);
+    hash = (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ (hash >> 29U)) * 0xbf58476d1ce4e5b9;
+  }
+  return (hash >> 32U) % partitions;
+}
 
 Datum Scratch::keep(std::string text) {
   if (text.empty()) return std::string_view("");

@@ -42,6 +42,12 @@ struct Function {
   Datum (*body)(Arguments, Scratch&);
 };
 
+/// The state of a query's keyed step is always cut into this many parts.
+inline constexpr std::size_t partitions = 8;
+
+/// PARTITION_OF. Values that `=` or GROUP BY may find equal give the same, in every release.
+std::uint8_t partition_of(Function::Arguments key);
+
 /// Takes any letter case. Null if there is none.
 const Function* find_function(std::string_view name);
 /// The names that can be typed.

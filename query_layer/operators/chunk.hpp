@@ -15,7 +15,23 @@ struct Source {
   BrokerId origin{};
   LaneId lane{};
   auto operator<=>(const Source&) const = default;
+
+  /// A query's results are one source wherever the query runs, and never unreachable.
+  static Source of_results(PublisherId publisher) {
+    return {BrokerId::none, LaneId{static_cast<std::uint64_t>(publisher)}};
+  }
 };
+
+inline Spot spot_of(LaneId lane, const wire::Provenance& provenance, const wire::Place& place) {
+  if (place.log() != LogId::none)
+    return {static_cast<std::uint64_t>(place.log()), place.first_offset()};
+  if (provenance.first_sequence() >= protocol::first_result) {
+    return {static_cast<std::uint64_t>(provenance.publisher()),
+            provenance.first_sequence() - protocol::first_result};
+  }
+  return {static_cast<std::uint64_t>(provenance.incarnation()) ^ static_cast<std::uint64_t>(lane),
+          provenance.first_offset()};
+}
 
 struct Messages {
   Source source;
@@ -23,6 +39,11 @@ struct Messages {
   protocol::Selection wanted;
   /// They come in no order, so they say nothing of the time.
   bool retained = false;
+
+  /// Of the batch's index 0.
+  [[nodiscard]] Spot spot() const {
+    return spot_of(source.lane, batch->provenance(), batch->place());
+  }
 };
 
 /// The newest time among messages that the source's filter kept back.
@@ -92,6 +113,8 @@ struct Chunk {
   /// When the oldest news that led to it reached the broker, and its place among all news.
   Instant arrived{};
   std::uint64_t sequence = 0;
+  /// For news: that time as the operators see it, on a clock that moves with the query.
+  Instant clock{};
 };
 
 using ChunkPtr = std::shared_ptr<const Chunk>;
@@ -102,6 +125,8 @@ struct Piece {
   std::size_t side;
   std::size_t begin;
   std::size_t end;
+  /// Time may move on after it, though its chunk goes on.
+  bool settles = true;
 };
 
 }  // namespace plait::query_layer

@@ -108,10 +108,17 @@ void EventClock::save(CellWriter& out) const {
     out.count(static_cast<std::uint64_t>(source.lane));
     out.time(track.newest);
     out.count(track.silence.count());
+    out.count(track.heard ? 1 : 0);
+  }
+  out.count(grace_.count());
+  out.count(now_.time_since_epoch().count());
+  out.count(proposed_.size());
+  for (const auto& [reached, watermark] : proposed_) {
+    out.count(reached.time_since_epoch().count());
+    out.time(watermark);
   }
 }
 
-/// What was proposed is not saved: the next event or tick proposes it again.
 void EventClock::restore(CellReader& in) {
   progress_ = Progress::restore(in);
   hurt_ = progress_.damaged_until == end_of_time;
@@ -119,7 +126,13 @@ void EventClock::restore(CellReader& in) {
   silence_ = Duration(in.count());
   for (std::uint64_t left = in.count(); left > 0; --left) {
     const Source source{BrokerId{in.count()}, LaneId{in.count()}};
-    tracks_[source] = {in.time(), Duration(in.count())};
+    tracks_[source] = {in.time(), Duration(in.count()), in.count() != 0};
+  }
+  grace_ = Duration(in.count());
+  now_ = Instant(Duration(in.count()));
+  for (std::uint64_t left = in.count(); left > 0; --left) {
+    const Instant reached{Duration(in.count())};
+    proposed_.emplace_back(reached, in.time());
   }
 }
 

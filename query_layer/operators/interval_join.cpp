@@ -50,7 +50,7 @@ class IntervalJoin final : public JoinOperator {
     if (stamp.keyless) {
       const HeldRow alone = HeldRow::of(row);
       load(side, alone);
-      if (side == left) emit_alone({.time = stamp.time}, out);
+      if (side == left) emit_alone({.time = stamp.time, .key = stamp.key}, out);
       return;
     }
     auto& added = *own.rows.add(row);

@@ -84,7 +84,6 @@ class LatestJoin final : public JoinOperator {
   }
 
   void save_state(CellWriter& out) const override {
-    save_times(out);
     pending_.save(out);
     out.count(versions_.size());
     for (const auto& [key, versions] : versions_) {
@@ -96,10 +95,10 @@ class LatestJoin final : public JoinOperator {
         row.save(out);
       }
     }
+    save_times(out);
   }
 
   void restore_state(CellReader& in) override {
-    restore_times(in);
     pending_.restore(in);
     for (std::uint64_t keys = in.count(); keys > 0; --keys) {
       const ByteView key = in.text();
@@ -110,6 +109,8 @@ class LatestJoin final : public JoinOperator {
       }
       if (pruned) versions_[Bytes(key)].pruned = true;
     }
+    // Last, so that no version is pruned earlier than it would have been.
+    restore_times(in);
   }
 
   Timeline pending_;

@@ -29,7 +29,8 @@ Duration check_wait(Duration wait) {
 std::vector<OperatorPtr> make_operators(const Step& step, const TimeOptions& time) {
   std::vector<OperatorPtr> operators;
   if (!step.partitioned) operators.push_back(make_operator(step, time, std::nullopt));
-  for (std::size_t partition = 0; step.partitioned && partition < partitions; ++partition) {
+  for (std::size_t partition = step.part.index;
+       step.partitioned && partition < protocol::partitions; partition += step.part.of) {
     operators.push_back(make_operator(step, time, partition));
   }
   return operators;

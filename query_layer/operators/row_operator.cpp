@@ -19,7 +19,11 @@ void RowOperator::take(const Piece& piece, Table& out) {
     }
     first += table->size();
   }
-  if (piece.end == piece.chunk->size) known = progress;
+  if (piece.end == piece.chunk->size) {
+    known = progress;
+  } else if (!piece.settles) {
+    return;
+  }
   known.watermark = std::max(known.watermark, reached);
   advance(out);
 }

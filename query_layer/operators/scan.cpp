@@ -19,7 +19,7 @@ class ScanOperator final : public Operator {
 
   void take(const Piece& piece, Table& out) override {
     const News& news = std::get<News>(piece.chunk->content);
-    const Instant now = piece.chunk->arrived;
+    const Instant now = piece.chunk->clock;
     if (const auto* messages = std::get_if<Messages>(&news)) {
       listening_ = false;
       std::size_t place = 0;
@@ -49,9 +49,10 @@ class ScanOperator final : public Operator {
  private:
   void read(const Messages& messages, std::size_t index, Instant now, Table& out) {
     const protocol::MessageView message = messages.batch->message(index);
-    const WallTime taken(Duration(messages.batch->provenance().time_ns()));
+    const WallTime taken = messages.batch->taken();
     fields_.load(message, taken);
-    Stamp stamp{.floor = clock_.progress().watermark};
+    Stamp stamp{.floor = clock_.progress().watermark, .spot = messages.spot()};
+    stamp.spot.position += index;
 
     const std::optional<EventTime> time = scan_.clock ? scan_.clock->time_of(fields_) : EventTime();
     const std::optional<EventTime> credible = time ? credible_time(*time, taken) : time;

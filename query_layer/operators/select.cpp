@@ -1,6 +1,5 @@
 // Filters and computes rows. After a keyed step it also merges the partitions, by time and then by
 // key, so that the order of results does not show how the work was spread.
-#include "protocol/ids.hpp"
 #include "query_layer/operators/result_writer.hpp"
 #include "query_layer/operators/row_operator.hpp"
 
@@ -78,8 +77,10 @@ class SelectOperator final : public RowOperator {
   }
 
   void emit(TableRow& row, Table& out) {
-    Stamp stamp{
-        .time = row.stamp().time, .floor = row.stamp().floor, .incomplete = row.stamp().incomplete};
+    Stamp stamp{.time = row.stamp().time,
+                .floor = row.stamp().floor,
+                .spot = row.stamp().spot,
+                .incomplete = row.stamp().incomplete};
     if (select_.output.empty()) {
       for (std::size_t at = 0; at < select_.columns.size(); ++at)
         out.set(at, value_of(select_.columns[at], row));
@@ -103,13 +104,14 @@ class SelectOperator final : public RowOperator {
   void set_key(TableRow& row, Stamp& stamp) {
     if (select_.keys.empty()) return;
     key_.clear();
+    values_.clear();
     for (const Term& term : select_.keys) {
-      const Datum value = value_of(term, row);
+      const Datum value = values_.emplace_back(value_of(term, row));
       append_key(key_, select_.keys_join ? join_key(value) : value);
       stamp.keyless = stamp.keyless || (select_.keys_join && protocol::is_null(value));
     }
     stamp.key = key_;
-    stamp.partition = protocol::stable_hash(key_) % partitions;
+    stamp.partition = protocol::partition_of(values_);
   }
 
   /// Values that `=` may find equal give one key; the join's condition has the last word.

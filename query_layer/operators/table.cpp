@@ -16,6 +16,19 @@ void Tally::subtract(const Tally& other) {
   for (const auto count : tally_counts) this->*count -= other.*count;
 }
 
+std::vector<std::uint64_t> Tally::counts() const {
+  std::vector<std::uint64_t> counts(tally_counts.size());
+  std::ranges::transform(tally_counts, counts.begin(), [&](auto count) { return this->*count; });
+  return counts;
+}
+
+Tally Tally::of(std::span<const std::uint64_t> counts) {
+  Tally tally;
+  for (std::size_t at = 0; at < std::min(counts.size(), tally_counts.size()); ++at)
+    tally.*tally_counts.at(at) = counts[at];
+  return tally;
+}
+
 void Table::reserve(std::size_t rows) {
   for (std::vector<Datum>& column : columns_) column.reserve(rows);
   stamps_.reserve(rows);

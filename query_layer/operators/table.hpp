@@ -15,8 +15,11 @@ namespace plait::query_layer {
 inline constexpr EventTime dawn_of_time{Micros(-(std::int64_t{1} << 61))};
 inline constexpr EventTime end_of_time{Micros(std::int64_t{1} << 61)};
 
-/// The state of a keyed step is always cut into this many parts, whatever the number of workers.
-inline constexpr std::size_t partitions = 8;
+/// A message's place in a stream that is the same at every broker.
+struct Spot {
+  std::uint64_t stream = 0;
+  std::uint64_t position = 0;
+};
 
 /// What travels with a row besides its columns.
 struct Stamp {
@@ -25,6 +28,8 @@ struct Stamp {
   /// it does not matter where batches are cut.
   EventTime floor = dawn_of_time;
   ByteView key{};
+  /// Of its message, unless a step with state has come between.
+  Spot spot{};
   std::uint8_t partition = 0;
   /// Its join key has a NULL, and so equals none.
   bool keyless = false;
@@ -46,6 +51,9 @@ struct Tally {
 
   void add(const Tally& other);
   void subtract(const Tally& other);
+  /// In the order above.
+  [[nodiscard]] std::vector<std::uint64_t> counts() const;
+  static Tally of(std::span<const std::uint64_t> counts);
 };
 
 /// What an operator throws when its rows pass the query's limit.

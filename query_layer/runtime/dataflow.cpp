@@ -44,9 +44,10 @@ Dataflow::~Dataflow() {
 }
 
 QueryId Dataflow::add(const StepPtr& plan, const TimeOptions& time, std::string_view owner,
-                      WallTime now) {
+                      WallTime now, bool exact) {
   const QueryId id{++last_id_};
   Query& query = queries_[id];
+  query.exact = exact;
   build(plan, time, owner, now, query).add_reader({&query.results, nullptr, id});
   for (const Stage* each : query.stages) query.inherited.add(each->tally());
   return id;
@@ -61,7 +62,7 @@ Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string
     signature += fmt::format("{} ", static_cast<std::uint64_t>(inputs.back()->id()));
   }
   if (const auto* scan = std::get_if<Scan>(&step->work)) {
-    signature = fmt::format("{}:{} ", owner.size(), owner);
+    signature = fmt::format("{}:{} {} ", owner.size(), owner, query.exact);
     if (scan->clock) signature += fmt::format("{} {} ", time.lateness.count(), time.idle.count());
   }
   signature += step->signature;
@@ -69,7 +70,7 @@ Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string
   StageId& id = by_signature_[signature];
   if (id == StageId::none || (places_.at(id).fed && !can_join_late(stage(id), time, now))) {
     id = StageId{++last_id_};
-    places_[id] = {std::make_unique<Stage>(id, step, std::move(inputs), time),
+    places_[id] = {std::make_unique<Stage>(id, step, std::move(inputs), time, query.exact),
                    std::move(signature)};
     stirred_.insert(id);
   }
@@ -84,12 +85,14 @@ Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string
 std::vector<FeedId> Dataflow::remove(QueryId id) {
   const auto query = queries_.extract(id);
   changed_.erase(id);
+  if (query.mapped().snapshot) --snapshots_;
   query.mapped().stages.back()->remove_reader(query.mapped().results);
   std::vector<FeedId> closed;
   for (const Stage* each : query.mapped().stages | std::views::reverse) {
     const StageId stage_id = each->id();
     Place& place = places_.at(stage_id);
     stirred_.insert(stage_id);
+    std::erase(place.awaited_by, id);
     if (--place.queries > 0) continue;
     if (each->inputs().empty()) closed.push_back(stage_id);
     if (const auto named = by_signature_.find(place.signature);
@@ -114,15 +117,26 @@ std::vector<FeedId> Dataflow::feeds_of(QueryId id) const {
   return feeds;
 }
 
-void Dataflow::push(FeedId id, News news, Instant now) {
-  const auto* messages = std::get_if<Messages>(&news);
-  const std::size_t size = messages != nullptr ? messages->wanted.size() : 0;
-  const std::size_t bytes = messages != nullptr ? messages->batch->footprint() : 0;
+std::uint64_t Dataflow::push(FeedId id, std::span<const News> batch, Instant now, Instant clock) {
   Place& place = places_.at(id);
-  place.fed = place.fed || !std::holds_alternative<Tick>(news);
-  place.stage->inlet().push(
-      std::make_shared<const Chunk>(Chunk{std::move(news), size, bytes, now, ++last_news_}));
+  ++last_news_;
+  for (const News& news : batch) {
+    const auto* messages = std::get_if<Messages>(&news);
+    const std::size_t size = messages != nullptr ? messages->wanted.size() : 0;
+    const std::size_t bytes = messages != nullptr ? messages->batch->footprint() : 0;
+    place.fed = place.fed || !std::holds_alternative<Tick>(news);
+    place.stage->inlet().push(
+        std::make_shared<const Chunk>(Chunk{news, size, bytes, now, last_news_, clock}));
+  }
   stirred_.insert(id);
+  return last_news_;
+}
+
+Instant Dataflow::busy_since(FeedId id) const {
+  const Stage* last = &stage(id);
+  while (last->readers().front().stage != nullptr) last = last->readers().front().stage;
+  const Chunk* chunk = last->oldest();
+  return chunk != nullptr && chunk->sequence != 0 ? chunk->arrived : never;
 }
 
 void Dataflow::set_lagging(FeedId id, bool lagging) {
@@ -142,11 +156,31 @@ std::vector<QueryId> Dataflow::queries_after(StageId id) const {
   return found;
 }
 
+bool Dataflow::contribute(Place& place) {
+  Stage& at = *place.stage;
+  while (!place.awaited_by.empty() && !at.running()) {
+    const QueryId id = place.awaited_by.front();
+    Query& query = queries_.at(id);
+    Snapshot& snapshot = query.snapshot.value();
+    if (const Chunk* next = at.oldest(); next != nullptr && next->sequence < snapshot.sequence)
+      break;
+    const Blocks* state = at.saved();
+    if (state == nullptr) return false;
+    query.saved.emplace(&at, *state);
+    snapshot.tally.add(at.tally());
+    if (query.saved.size() == query.stages.size()) changed_.insert(id);
+    place.awaited_by.erase(place.awaited_by.begin());
+  }
+  return true;
+}
+
 void Dataflow::start_batches(Instant now) {
   while (!stirred_.empty()) {
     const StageId id = stirred_.extract(stirred_.begin()).value();
     Place& place = places_.at(id);
-    if (const std::optional<Stage::Work> work = place.stage->start(options_.workers, now)) {
+    if (const std::optional<Stage::Work> work = contribute(place)
+                                                    ? place.stage->start(options_.workers, now)
+                                                    : place.stage->start_saving()) {
       place.job = scheduler_.add(work->tasks, work->ready, work->size, now);
       jobs_.emplace(place.job, id);
       for (const Stage* input : place.stage->inputs()) stirred_.insert(input->id());
@@ -187,6 +221,8 @@ void Dataflow::finish(TaskPtr task, Duration took, Instant now) {
   jobs_.erase(job);
   stirred_.insert(done.id());
   stirred_.merge(held_);
+  // A stage that is given nothing may still have come up to a snapshot.
+  if (snapshots_ > 0) visit_from(done, [&](const Stage& each) { stirred_.insert(each.id()); });
   for (const Stage::Reader& reader : done.readers()) {
     if (reader.inlet->front() == nullptr) continue;
     if (reader.stage != nullptr) {
@@ -229,7 +265,9 @@ QueryFigures Dataflow::figures(QueryId id) const {
   for (const Stage* each : query.stages) {
     figures.tally.add(each->tally());
     figures.state_bytes += each->bytes();
-    figures.shared_stages += places_.at(each->id()).queries > 1 ? 1 : 0;
+    const std::size_t users = places_.at(each->id()).queries;
+    figures.shared_stages += users > 1 ? 1 : 0;
+    figures.busy += each->busy() / users;
   }
   figures.tally.subtract(query.inherited);
   figures.tally.lost += query.results.lost();
@@ -241,21 +279,34 @@ QueryFigures Dataflow::figures(QueryId id) const {
   return figures;
 }
 
-bool Dataflow::at_rest(QueryId id) const {
-  const Query& query = queries_.at(id);
-  return query.results.front() == nullptr && query.stages.back()->oldest() == nullptr;
+std::uint64_t Dataflow::begin_snapshot(QueryId id) {
+  Query& query = queries_.at(id);
+  query.snapshot = {++last_news_};
+  ++snapshots_;
+  for (const Stage* each : query.stages) {
+    Place& place = places_.at(each->id());
+    place.awaited_by.push_back(id);
+    if (!contribute(place) || !place.awaited_by.empty()) stirred_.insert(each->id());
+  }
+  return last_news_;
 }
 
-Bytes Dataflow::save(QueryId id) const {
-  Bytes state;
-  CellWriter out(state);
-  for (const Stage* each : queries_.at(id).stages) each->save(out);
-  return state;
+std::optional<Snapshot> Dataflow::take_snapshot(QueryId id) {
+  Query& query = queries_.at(id);
+  if (!query.snapshot || query.saved.size() < query.stages.size()) return std::nullopt;
+  for (const Stage* each : query.stages)
+    std::ranges::move(query.saved.extract(each).mapped(),
+                      std::back_inserter(query.snapshot->state));
+  query.snapshot->tally.subtract(query.inherited);
+  --snapshots_;
+  return std::exchange(query.snapshot, {});
 }
 
-void Dataflow::restore(QueryId id, ByteView state) {
+void Dataflow::restore(QueryId id, ByteView state, const Tally& tally) {
+  Query& query = queries_.at(id);
   CellReader in(state);
-  for (Stage* each : queries_.at(id).stages) each->restore(in);
+  for (Stage* each : query.stages) each->restore(in);
+  query.inherited.subtract(tally);
 }
 
 }  // namespace plait::query_layer

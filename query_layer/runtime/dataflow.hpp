@@ -20,6 +20,16 @@ struct QueryFigures {
   EventTime watermark = dawn_of_time;
   /// How many of its stages serve other queries too.
   std::size_t shared_stages = 0;
+  /// Its share of the time that its stages have worked.
+  Duration busy{};
+};
+
+/// A query as it was between two news.
+struct Snapshot {
+  /// The news and results below this came before it.
+  std::uint64_t sequence = 0;
+  Blocks state{};
+  Tally tally{};
 };
 
 /// Calls `visit` with the JSON of each row of a query's results.
@@ -39,8 +49,9 @@ class Dataflow {
   Dataflow(const Dataflow&) = delete;
   Dataflow& operator=(const Dataflow&) = delete;
 
-  /// Only queries of one `owner` share stages.
-  QueryId add(const StepPtr& plan, const TimeOptions& time, std::string_view owner, WallTime now);
+  /// Only queries of one `owner` share stages, and only if both or neither are `exact`.
+  QueryId add(const StepPtr& plan, const TimeOptions& time, std::string_view owner, WallTime now,
+              bool exact = false);
   /// Returns the feeds that no query reads any longer.
   std::vector<FeedId> remove(QueryId id);
 
@@ -49,7 +60,11 @@ class Dataflow {
     return std::get<Scan>(stage(id).step().work);
   }
   [[nodiscard]] bool has_room(FeedId id) const { return !stage(id).inlet().full(); }
-  void push(FeedId id, News news, Instant now);
+  /// Returns the sequence that all of it gets, and the results that it leads to.
+  std::uint64_t push(FeedId id, std::span<const News> batch, Instant now, Instant clock);
+  void push(FeedId id, const News& news, Instant now) { push(id, {&news, 1}, now, now); }
+  /// When the oldest news arrived that it or a stage after it has yet to finish.
+  [[nodiscard]] Instant busy_since(FeedId id) const;
   /// It has read all that it was given, and something after it waits for time to pass.
   [[nodiscard]] bool wants_ticks(FeedId id) const {
     return stage(id).oldest() == nullptr && stage(id).waiting();
@@ -73,12 +88,18 @@ class Dataflow {
   [[nodiscard]] const std::string& failure(QueryId id) const { return queries_.at(id).failure; }
   [[nodiscard]] QueryFigures figures(QueryId id) const;
 
-  /// It has no work in progress, and no results that have not been taken.
-  [[nodiscard]] bool at_rest(QueryId id) const;
-  /// The state of each partition of each stage, for a query with no work in progress.
-  [[nodiscard]] Bytes save(QueryId id) const;
+  /// Null if it has finished with all news.
+  [[nodiscard]] const Chunk* oldest(QueryId id) const {
+    return queries_.at(id).stages.back()->oldest();
+  }
+
+  /// Of an exact query, or one with no work in progress. Each stage is saved as the news so far has
+  /// passed it, so the others work on. Returns the snapshot's sequence. One at a time.
+  std::uint64_t begin_snapshot(QueryId id);
+  /// Once it is whole, when the query counts as changed.
+  std::optional<Snapshot> take_snapshot(QueryId id);
   /// For a query of the same statement that has just been added and shares nothing.
-  void restore(QueryId id, ByteView state);
+  void restore(QueryId id, ByteView state, const Tally& tally = {});
 
  private:
   struct Place {
@@ -87,19 +108,27 @@ class Dataflow {
     std::size_t queries = 0;
     JobId job{};
     bool fed = false;
+    /// The queries whose snapshots wait for it, oldest first.
+    std::vector<QueryId> awaited_by{};
   };
   struct Query {
     /// Each once, and after its inputs.
     std::vector<Stage*> stages;
     Inlet results;
-    /// What shared stages had counted before it.
+    /// What shared stages had counted before it, less what it had counted elsewhere.
     Tally inherited;
     std::string failure;
+    bool exact = false;
+    std::optional<Snapshot> snapshot;
+    /// What the snapshot has so far.
+    std::map<const Stage*, Blocks> saved;
   };
 
   [[nodiscard]] Stage& stage(StageId id) const { return *places_.at(id).stage; }
   Stage& build(const StepPtr& step, const TimeOptions& time, std::string_view owner, WallTime now,
                Query& query);
+  /// Gives its state to the snapshots that it has come up to. Returns false if that takes a task.
+  bool contribute(Place& place);
   void start_batches(Instant now);
   void check_memory(const Stage& grown);
   void fail(QueryId id, std::string reason);
@@ -113,6 +142,7 @@ class Dataflow {
   std::uint64_t last_id_ = 0;
   std::uint64_t last_news_ = 0;
   std::size_t tasks_out_ = 0;
+  std::size_t snapshots_ = 0;
 
   /// These may be able to start a batch.
   std::set<StageId> stirred_;

@@ -6,6 +6,8 @@ namespace {
 constexpr Duration slice_time = 500us;
 constexpr std::size_t max_quantum = 4096;
 constexpr std::size_t max_slices = 16;
+/// Saving less takes no longer than handing out a task.
+constexpr std::size_t small_state = 16 * KiB;
 /// As long as publishers wait for a subscriber that takes nothing.
 constexpr Duration reader_patience = 1500ms;
 
@@ -15,11 +17,13 @@ const Chunk* older(const Chunk* a, const Chunk* b) {
 
 }  // namespace
 
-Stage::Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time)
+Stage::Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time,
+             bool exact)
     : id_(id),
       step_(std::move(step)),
       inputs_(std::move(inputs)),
       inlets_(std::max<std::size_t>(inputs_.size(), 1)),
+      exact_(exact),
       operators_(make_operators(*step_, time)) {
   for (std::size_t side = 0; side < inputs_.size(); ++side)
     inputs_[side]->add_reader({&inlets_[side], this});
@@ -42,6 +46,7 @@ void Stage::remove_reader(const Inlet& inlet) {
 
 bool Stage::blocked() const {
   const auto is_full = [](const Reader& reader) { return reader.inlet->full(); };
+  if (exact_) return std::ranges::any_of(readers_, is_full);
   const auto is_awaited = [&](const Reader& reader) {
     return !lagging_ && is_full(reader) && !reader.inlet->abandoned();
   };
@@ -58,21 +63,31 @@ std::optional<std::size_t> Stage::next_side() const {
   return inlets_[side].front() != nullptr ? std::optional(side) : std::nullopt;
 }
 
-Stage::Slice Stage::cut_slice() {
+std::optional<std::size_t> Stage::next_side(const Chunk& first) const {
+  const std::optional<std::size_t> side = next_side();
+  if (!side || !exact_) return side;
+  const Chunk* next = inlets_[*side].front();
+  const bool belongs = inputs_.empty() ? next->sequence == first.sequence : next == &first;
+  return belongs ? side : std::nullopt;
+}
+
+Stage::Slice Stage::cut_slice(const Chunk& first) {
   const bool whole = takes_whole_chunks(*step_);
   Slice slice;
   while (slice.rows < quantum_) {
-    const std::optional<std::size_t> side = next_side();
+    const std::optional<std::size_t> side = next_side(first);
     if (!side) break;
-    const Piece& piece = slice.pieces.emplace_back(
+    Piece& piece = slice.pieces.emplace_back(
         inlets_[*side].take(*side, whole ? SIZE_MAX : quantum_ - slice.rows));
+    piece.settles = !exact_;
     slice.rows += std::max<std::size_t>(piece.end - piece.begin, 1);
   }
   return slice;
 }
 
 std::optional<Stage::Work> Stage::start(std::size_t workers, Instant now) {
-  if (batch_ || !next_side()) return std::nullopt;
+  const std::optional<std::size_t> side = batch_ ? std::nullopt : next_side();
+  if (!side) return std::nullopt;
   blocked_since_ = std::min(blocked_since_, now);
   if (now - blocked_since_ >= reader_patience) {
     for (const Reader& reader : readers_) reader.inlet->give_up();
@@ -81,11 +96,11 @@ std::optional<Stage::Work> Stage::start(std::size_t workers, Instant now) {
   blocked_since_ = never;
   std::vector<Slice> slices;
   std::size_t rows = 0;
-  while (slices.size() < max_slices && next_side()) {
-    rows += slices.emplace_back(cut_slice()).rows;
-  }
+  const Chunk& first = *inlets_[*side].front();
+  while ((exact_ || slices.size() < max_slices) && next_side(first))
+    rows += slices.emplace_back(cut_slice(first)).rows;
+  saved_.clear();
   const std::size_t strands = slices.size() > 1 ? std::min(workers, operators_.size()) : 1;
-  const Chunk& first = *slices.front().pieces.front().chunk;
   Work work{slices.size() * strands, strands, time_per_row_};
   if (work.size) *work.size *= static_cast<std::int64_t>(rows);
   Chunk results{Rows(), 0, 0, first.arrived, first.sequence};
@@ -118,6 +133,12 @@ TaskPtr Stage::next_task(JobId job, std::size_t memory_limit) {
 bool Stage::finish(Task& task, Duration took) {
   Batch& batch = batch_.value();
   std::ranges::move(task.operators, operators_of(task.strand).begin());
+  busy_ += took;
+  if (batch.saving) {
+    saved_ = std::move(task.state);
+    batch_.reset();
+    return false;
+  }
   learn(task.rows, took * batch.strands.size());
   tally_.add(task.results->tally());
   if (task.results->size() > 0) {
@@ -157,7 +178,7 @@ void Stage::end_batch() {
   std::get<Rows>(results.content).progress = progress_;
   const auto chunk = std::make_shared<const Chunk>(std::move(results));
   for (const Reader& reader : readers_) {
-    if (reader.inlet->full()) {
+    if (reader.inlet->full() && !exact_) {
       reader.inlet->skip(*chunk);
     } else {
       reader.inlet->push(chunk);
@@ -166,7 +187,7 @@ void Stage::end_batch() {
 }
 
 const Chunk* Stage::oldest() const {
-  const Chunk* found = batch_ ? &batch_->results : nullptr;
+  const Chunk* found = batch_ && !batch_->saving ? &batch_->results : nullptr;
   for (const Inlet& inlet : inlets_) found = older(found, inlet.front());
   for (const Stage* input : inputs_) found = older(found, input->oldest());
   return found;
@@ -184,20 +205,18 @@ Tally Stage::tally() const {
   return tally;
 }
 
-void Stage::save(CellWriter& out) const {
-  for (const OperatorPtr& each : operators_) {
-    Bytes state;
-    CellWriter writer(state);
-    each->save(writer);
-    out.text(state);
-  }
+const Blocks* Stage::saved() {
+  if (saved_.empty() && bytes_ <= small_state) saved_ = save_operators(*step_, operators_);
+  return saved_.empty() ? nullptr : &saved_;
+}
+
+Stage::Work Stage::start_saving() {
+  batch_ = {std::vector<Slice>(1), std::vector<Strand>(1), 1, Chunk{Rows()}, true};
+  return {1, 1, std::nullopt};
 }
 
 void Stage::restore(CellReader& in) {
-  for (const OperatorPtr& each : operators_) {
-    CellReader reader(in.text());
-    each->restore(reader);
-  }
+  restore_operators(*step_, operators_, in);
   take_stock();
 }
 

@@ -1,6 +1,10 @@
 // One running step, which any number of queries may share. It works in micro-batches: each takes
 // what has arrived, is cut into slices of about half a millisecond and, if large, into strands of
 // partitions, and ends by handing one chunk to each reader. A slice of a strand is a task.
+//
+// Where those batches end depends on timing, and the order of results may. An *exact* stage gives
+// the same chunks whenever it is given the same: its batch is the news of one sequence, or one
+// chunk of rows, and it never passes a reader over.
 #pragma once
 
 #include "query_layer/runtime/inlet.hpp"
@@ -28,7 +32,7 @@ class Stage {
   };
 
   /// It reads from `inputs` until it is destroyed.
-  Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time);
+  Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time, bool exact);
   ~Stage();
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
@@ -66,8 +70,13 @@ class Stage {
   /// This counts the results of a running batch too.
   [[nodiscard]] std::size_t bytes() const { return bytes_ + (batch_ ? batch_->results.bytes : 0); }
 
-  /// Only between batches.
-  void save(CellWriter& out) const;
+  [[nodiscard]] Duration busy() const { return busy_; }
+
+  /// Between batches: its state, unless saving that is work for a task.
+  const Blocks* saved();
+  /// Starts a batch whose one task saves the state.
+  Work start_saving();
+  /// Only before the first batch.
   void restore(CellReader& in);
 
  private:
@@ -84,11 +93,14 @@ class Stage {
     std::vector<Strand> strands;
     std::size_t unfinished;
     Chunk results;
+    bool saving = false;
   };
 
   [[nodiscard]] bool blocked() const;
   [[nodiscard]] std::optional<std::size_t> next_side() const;
-  Slice cut_slice();
+  /// Null once the batch that began with `first` has all that it may take.
+  [[nodiscard]] std::optional<std::size_t> next_side(const Chunk& first) const;
+  Slice cut_slice(const Chunk& first);
   std::span<OperatorPtr> operators_of(std::size_t strand);
   void learn(std::size_t rows, Duration took);
   void take_stock();
@@ -99,6 +111,7 @@ class Stage {
   std::vector<Stage*> inputs_;
   std::vector<Inlet> inlets_;
   std::vector<Reader> readers_;
+  bool exact_;
   bool lagging_ = false;
   Instant blocked_since_ = never;
 
@@ -113,6 +126,9 @@ class Stage {
   Tally tally_;
   std::size_t bytes_ = 0;
   bool waiting_ = false;
+  Duration busy_{};
+  /// Empty once a batch has run.
+  Blocks saved_;
 };
 
 }  // namespace plait::query_layer

@@ -4,6 +4,7 @@
 // times, and writes to a Select that puts the rows of its partitions into one order.
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <variant>
 
@@ -140,6 +141,17 @@ struct Lag {
   std::vector<Call> calls{};
 };
 
+/// The partitions that leave `index` when divided by `of`, which is 1, 2, 4 or 8.
+struct Part {
+  std::uint8_t of = 1;
+  std::uint8_t index = 0;
+
+  [[nodiscard]] bool valid() const {
+    return std::has_single_bit(of) && of <= protocol::partitions && index < of;
+  }
+  [[nodiscard]] bool holds(std::size_t partition) const { return partition % of == index; }
+};
+
 struct Step;
 using StepPtr = std::shared_ptr<const Step>;
 
@@ -153,6 +165,7 @@ struct Step {
   std::string signature;
   /// For people.
   std::string description;
+  Part part{};
 };
 
 /// Throws ExpressionError, also if the state would grow without bound.

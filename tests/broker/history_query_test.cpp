@@ -85,6 +85,7 @@ TEST_CASE_FIXTURE(Stored,
   restart('a');
   store('a', stamped(2, 4), topic);
   store('a', stamped(20, 21), topic);
+  run_for(1s);
   check_gets(follow(connect('a'), {.pattern = "t/out", .from = "earliest"}), {expected});
 }
 

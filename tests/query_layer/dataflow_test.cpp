@@ -81,9 +81,9 @@ TEST_CASE("state does not grow with the number of windows") {
     std::size_t early = 0;
     for (int window = 1; window <= 200; ++window) {
       rig.send("t", many_keys(10 * window, 10 * window, 10));
-      if (window == 20) early = rig.dataflow.save(id).size();
+      if (window == 20) early = rig.save(id).size();
     }
-    CHECK(rig.dataflow.save(id).size() < early + early / 10);
+    CHECK(rig.save(id).size() < early + early / 10);
     CHECK(rig.dataflow.figures(id).state_bytes > 0);
     rig.push(End());
     rig.work();

@@ -224,7 +224,7 @@ JsonLines answer_by_plait(const std::string& sql, const std::array<JsonLines, 2>
     rig->work(random.below(12));
     if (!random.chance(0.1)) continue;
     gather();
-    const Bytes state = rig->dataflow.save(id);
+    const Bytes state = rig->save(id);
     rig = std::make_unique<Rig>(options, random.next());
     id = rig->add(sql, {1s});
     rig->dataflow.restore(id, state);

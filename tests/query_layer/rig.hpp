@@ -75,6 +75,12 @@ class Rig {
     }
   }
 
+  Bytes save(QueryId id) {
+    dataflow.begin_snapshot(id);
+    work();
+    return joined(dataflow.take_snapshot(id).value().state);
+  }
+
   /// Since the last call.
   JsonLines take(QueryId id) {
     collect(id);

@@ -28,6 +28,9 @@ enum class GapCause : std::uint8_t {
   /// Nothing is lost, but no broker that holds the origin's history can be reached. It follows
   /// later.
   unreachable,
+  /// The query whose results these are has lost input or state. Results may be missing, and after a
+  /// restart some may come again.
+  query_loss,
 };
 
 /// Messages are, or may be, missing at this place in a subscription.

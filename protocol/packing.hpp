@@ -1,12 +1,12 @@
-// The tables of stored.fbs as values of a store.
+// A FlatBuffers table on its own, outside a frame: a value of a store, or a letter.
 #pragma once
 
-#include <stored_generated.h>
+#include <flatbuffers/flatbuffers.h>
 
 #include "protocol/bytes.hpp"
 #include "protocol/errors.hpp"
 
-namespace plait::broker::store {
+namespace plait::protocol {
 
 template <class Object>
 Bytes pack(const Object& object) {
@@ -20,11 +20,10 @@ template <class Object>
 Object unpack(const Bytes& value) {
   using Table = typename Object::TableType;
   flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(value.data()), value.size());
-  if (!verifier.VerifyBuffer<Table>(nullptr))
-    throw protocol::WireError("a stored value is malformed");
+  if (!verifier.VerifyBuffer<Table>(nullptr)) throw WireError("a value is malformed");
   Object object;
   flatbuffers::GetRoot<Table>(value.data())->UnPackTo(&object);
   return object;
 }
 
-}  // namespace plait::broker::store
+}  // namespace plait::protocol

@@ -1,0 +1,104 @@
+#include "broker/queries/description.hpp"
+
+#include "protocol/units.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+/// A query is in the last of these that any of its parts is in.
+constexpr auto states = std::to_array<std::string_view>(
+    {"running", "starting", "recovering", "waiting", "unreachable", "failed"});
+
+std::string owner_of(const Context& context, const Seat& seat) {
+  return seat.owner_name.empty() ? context.name_of(seat.owner) : seat.owner_name;
+}
+
+/// For a part whose owner has not reported on it.
+boost::json::object presumed(const Context& context, const Seat& seat) {
+  if (context.liveness.up(seat.owner))
+    return {{"state", seat.tenure == 1 ? "starting" : "recovering"}};
+  if (context.liveness.can_decide(seat)) return {{"state", "recovering"}, {"protected", false}};
+  return {{"state", "unreachable"},
+          {"protected", false},
+          {"error", "its broker cannot be reached, nor enough of its voters to move it"}};
+}
+
+/// Makes `total` the figure of two parts together.
+void combine(std::string_view member, boost::json::value& total, const boost::json::value& part) {
+  if (member == "state" && part.is_string()) {
+    const auto rank = [](const boost::json::value& state) {
+      return std::ranges::find(states, std::string_view(state.get_string()));
+    };
+    if (!total.is_string() || rank(part) > rank(total)) total = part;
+  } else if (total.is_number() && part.is_number()) {
+    const auto a = total.to_number<double>();
+    const auto b = part.to_number<double>();
+    if (member == "load") {
+      total = std::round(1000 * (a + b)) / 1000;
+    } else if (member != "lag_ms" && member != "logs" && member != "history_read_percent") {
+      total = std::llround(a + b);
+    } else if ((b > a) != (member == "history_read_percent")) {
+      total = part;
+    }
+  } else if (total.is_bool() && part.is_bool()) {
+    total = total.get_bool() && part.get_bool();
+  } else if (total.is_null() || (total.is_array() && total.get_array().empty()) ||
+             (member == "watermark" && total.is_string() && part.is_string() &&
+              part.get_string() < total.get_string())) {
+    total = part;
+  }
+}
+
+}  // namespace
+
+boost::json::array describe_parts(const Context& context, const Definition& definition) {
+  boost::json::array parts;
+  for (const Seat* seat : context.seats.of(definition.id)) {
+    boost::json::array partitions;
+    for (std::size_t at = seat->key.index(); at < protocol::partitions; at += seat->key.of())
+      partitions.emplace_back(at);
+    boost::json::array voters;
+    for (const letters::Voter& voter : seat->voters)
+      voters.emplace_back(context.name_of({voter.broker(), {}}));
+    boost::json::value backup;
+    if (seat->backup != Holder()) backup = context.name_of(seat->backup);
+    parts.push_back({{"partitions", partitions},
+                     {"broker", owner_of(context, *seat)},
+                     {"backup", backup},
+                     {"reason", seat->reason},
+                     {"epoch", seat->epoch},
+                     {"voters", voters}});
+  }
+  return parts;
+}
+
+boost::json::object describe_query(const Context& context, std::string_view name,
+                                   const Definition& definition,
+                                   const boost::json::object& reports) {
+  boost::json::object figures;
+  boost::json::array brokers;
+  for (const Seat* seat : context.seats.of(definition.id)) {
+    if (const boost::json::value owner(owner_of(context, *seat));
+        std::ranges::count(brokers, owner) == 0)
+      brokers.push_back(owner);
+    const boost::json::value* report = reports.if_contains(query_layer::text_of(seat->key));
+    for (const auto& [member, value] :
+         report != nullptr ? report->get_object() : presumed(context, *seat))
+      combine(member, figures[member], value);
+  }
+  boost::json::object description{{"name", name},
+                                  {"state", "starting"},
+                                  {"brokers", brokers},
+                                  {"into", definition.into},
+                                  {"sql", definition.sql},
+                                  {"user", definition.user},
+                                  {"lateness", protocol::format_duration(definition.time.lateness)},
+                                  {"idle", protocol::format_duration(definition.time.idle)},
+                                  {"error", nullptr},
+                                  {"protected", false},
+                                  {"parts", describe_parts(context, definition)}};
+  for (const auto& [member, value] : figures) description[member] = value;
+  return description;
+}
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,94 @@
+#include "broker/queries/units/backup.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+/// Blocks of a checkpoint wait while this much is on its way to the broker.
+constexpr std::size_t block_backlog = 1 * MiB;
+constexpr Duration answer_patience = 10s;
+constexpr Duration backup_step = 10ms;
+
+}  // namespace
+
+Backup::Backup(Context& context, const Seat& seat, const Holder& holder, std::uint64_t first,
+               Instant now)
+    : context_(context),
+      key_(seat.key),
+      tenure_(seat.tenure),
+      holder_(holder),
+      replicator_(first),
+      silent_since_(now) {
+  set_counted(true);
+}
+
+Backup::~Backup() {
+  set_counted(false);
+  if (!bequeathed_) context_.send(holder_, key_, tenure_, letters::DetachT());
+}
+
+void Backup::set_counted(bool counted) {
+  if (std::exchange(counted_, counted) == counted) return;
+  std::size_t& count = context_.backups[holder_.broker()];
+  count = counted ? count + 1 : count - 1;
+}
+
+void Backup::handle(letters::ProgressT progress, Instant now) {
+  silent_since_ = now;
+  if (progress.round > round_) {
+    round_ = progress.round;
+    ticket_ = context_.flushes.ask(holder_, progress.summary_version);
+    doubts_ = context_.liveness.runs();
+    untold_ = true;
+    serials_.clear();
+  }
+  replicator_.handle(std::move(progress), now);
+}
+
+bool Backup::do_round(const Runner& runner) {
+  const Liveness& liveness = context_.liveness;
+  const std::size_t cleared = std::erase_if(doubts_, [&](const Holder& run) {
+    return liveness.ended(run) || context_.flushes.answered(run, holder_, ticket_);
+  });
+  if (cleared > 0) {
+    untold_ = true;
+    serials_.clear();
+  }
+  const auto is_reachable = [&](const Holder& run) {
+    return context_.services.overlay.roster().reachable(run.broker());
+  };
+  if (std::ranges::any_of(doubts_, is_reachable)) return true;
+  if (!untold_) return false;
+  const std::span<Feed* const> feeds = runner.feeds();
+  for (std::size_t at = serials_.size(); at < feeds.size(); ++at)
+    serials_.push_back(feeds[at]->tap().outbox().added());
+  for (std::size_t at = 0; at < feeds.size(); ++at) {
+    if (!feeds[at]->has_read(serials_[at])) return true;
+  }
+  replicator_.offer(letters::CoverT{.round = round_, .doubts = doubts_});
+  untold_ = false;
+  return false;
+}
+
+Instant Backup::advance(const Runner& runner, const query_layer::Replicator::Pace& pace,
+                        Instant now) {
+  const bool waits = do_round(runner);
+  const auto has_room = [&] { return context_.post.backlog(holder_) < block_backlog; };
+  const bool owed = round_ == 0 || replicator_.logged() < runner.entries();
+  if (!owed || !has_room()) silent_since_ = now;
+  while (auto letter = replicator_.poll(pace, has_room(), now))
+    context_.send(holder_, key_, tenure_, std::move(*letter));
+  const bool polls = waits || (replicator_.sealing() && !has_room());
+  return std::min(replicator_.next_deadline(), polls ? now + backup_step : never);
+}
+
+bool Backup::ready() const {
+  const letters::ProgressT& progress = replicator_.progress();
+  return progress.whole && progress.covered == progress.round && progress.refusal.empty();
+}
+
+bool Backup::broken(Instant now) const {
+  return !replicator_.progress().refusal.empty() || context_.liveness.lost(holder_, now) ||
+         now - silent_since_ > answer_patience;
+}
+
+}  // namespace plait::broker::queries

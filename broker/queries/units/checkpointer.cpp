@@ -1,0 +1,58 @@
+#include "broker/queries/units/checkpointer.hpp"
+
+#include "protocol/packing.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+constexpr Duration checkpoint_interval = 500ms;
+/// A large state is saved less often, so that saving takes a small share of the time...
+constexpr Duration interval_per_byte = 250ns;
+/// ...unless its entries outgrow both it and this.
+constexpr std::size_t long_lineage = 32 * MiB;
+/// Entries that only tell the time are cut off at this size.
+constexpr std::size_t idle_lineage = 256 * KiB;
+constexpr Duration checkpoint_step = 10ms;
+
+}  // namespace
+
+void Checkpointer::begin_if_due(bool replicated, bool waiting, Instant now) {
+  const bool stored = context_.services.storage.present();
+  if (runner_.checkpointing() || !runner_.receiving() || (!replicated && !stored)) return;
+  const std::size_t lineage = replicated ? runner_.lineage_bytes() : 0;
+  const bool due = context_.closing ? !current() : runner_.dirty() && now >= due_;
+  if (!waiting && !due &&
+      lineage < (runner_.dirty() ? std::max(size_, long_lineage) : std::max(size_, idle_lineage)))
+    return;
+  changed_ = runner_.dirty() || context_.closing;
+  closed_ = context_.closing;
+  runner_.begin_checkpoint(false, now);
+}
+
+query_layer::CheckpointPtr Checkpointer::take(Instant now) {
+  query_layer::CheckpointPtr checkpoint = runner_.take_checkpoint(now);
+  if (!checkpoint) return nullptr;
+  size_ = query_layer::size_of(checkpoint->state);
+  due_ = now + checkpoint_interval + size_ * interval_per_byte;
+  const Services& services = context_.services;
+  if (!services.storage.present() || !changed_) return checkpoint;
+  letters::SavedT saved;
+  saved.checkpoint = std::make_unique<letters::CheckpointT>(checkpoint->head);
+  saved.state = query_layer::joined(checkpoint->state);
+  saved.results = query_layer::joined(checkpoint->results);
+  saved.last = closed_ && !runner_.dirty() && services.overlay.roster().members().size() == 1;
+  services.storage.put(key_, protocol::pack(saved));
+  return checkpoint;
+}
+
+Instant Checkpointer::next_deadline(Instant now) const {
+  if (runner_.checkpointing() || context_.closing) return now + checkpoint_step;
+  return due_ > now ? due_ : now + checkpoint_interval;
+}
+
+bool Checkpointer::current() const {
+  return !context_.services.storage.present() || !runner_.receiving() ||
+         (closed_ && !runner_.checkpointing() && !runner_.dirty());
+}
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,39 @@
+// Decides when one unit takes a checkpoint, and keeps the newest in the store. That copy is for the
+// case that no backup can take over: a broker that is alone, or a power cut at every site.
+#pragma once
+
+#include "broker/queries/units/context.hpp"
+
+namespace plait::broker::queries {
+
+inline constexpr std::string_view checkpoint_prefix = "checkpoint/";
+
+inline std::string checkpoint_key(const Key& key) {
+  return std::string(checkpoint_prefix) + query_layer::text_of(key);
+}
+
+class Checkpointer {
+ public:
+  Checkpointer(Context& context, Runner& runner, const Key& key)
+      : context_(context), runner_(runner), key_(checkpoint_key(key)) {}
+
+  /// Begins one if that is due. It is at once if a replica is `waiting` for its first.
+  void begin_if_due(bool replicated, bool waiting, Instant now);
+  /// One that has become whole, and has been put into the store. Null if there is none.
+  query_layer::CheckpointPtr take(Instant now);
+  [[nodiscard]] Instant next_deadline(Instant now) const;
+  /// While the broker shuts down: the store has been given the unit as it is, or there is none.
+  [[nodiscard]] bool current() const;
+
+ private:
+  Context& context_;
+  Runner& runner_;
+  std::string key_;
+  Instant due_;
+  std::size_t size_ = 0;
+  /// Of the one that was begun last: more than time had passed, and the broker was closing.
+  bool changed_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,48 @@
+// What the units at one broker have in common.
+#pragma once
+
+#include "broker/queries/units/flushes.hpp"
+#include "broker/queries/units/runner.hpp"
+#include "broker/queries/units/seats.hpp"
+
+namespace plait::broker::queries {
+
+struct Context {
+  const Services& services;
+  Host& host;
+  Post post{services};
+  Liveness liveness{services};
+  Seats seats{services, post, liveness};
+  Flushes flushes{services, post, liveness};
+
+  /// How many of this broker's units each other broker backs up.
+  std::map<BrokerId, std::size_t> backups{};
+  /// The broker is shutting down.
+  bool closing = false;
+
+  template <class Content>
+  void send(const Holder& to, const Key& key, std::uint64_t tenure, Content content) {
+    letters::AboutT about{.key = key, .tenure = tenure};
+    if constexpr (std::is_same_v<Content, letters::ReplicationUnion>) {
+      about.content = std::move(content);
+    } else {
+      about.content.Set(std::move(content));
+    }
+    post.send(to, std::move(about));
+  }
+
+  [[nodiscard]] std::string name_of(const Holder& holder) const {
+    return services.overlay.roster().name_of(holder.broker());
+  }
+
+  /// The next seat, if `owner` is to take the unit.
+  [[nodiscard]] Seat seat_for(const Seat& seat, const Holder& owner, bool inherits,
+                              std::string reason, Instant now) const {
+    Seat next = query_layer::handed_over(seat, owner, inherits, std::move(reason));
+    next.owner_name = name_of(owner);
+    next.voters = liveness.voters_for(seat, owner.broker(), now);
+    return next;
+  }
+};
+
+}  // namespace plait::broker::queries

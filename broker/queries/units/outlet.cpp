@@ -1,0 +1,73 @@
+#include "broker/queries/units/outlet.hpp"
+
+#include "broker/store/log_entry.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+constexpr std::size_t max_kept = 8 * MiB;
+
+}  // namespace
+
+Outlet::Outlet(const Services& services, std::function<void()> stir, Instant now)
+    : services_(services),
+      tenure_(services.random.next()),
+      state_(std::make_shared<State>(State{std::move(stir), Meter<BrokerId>(now)})) {}
+
+void Outlet::publish(protocol::BatchPtr results, Now now) {
+  const std::size_t size = results->size_of(results->present());
+  state_->waiting.insert(count());
+  state_->unpublished += size;
+  const auto done = [weak = std::weak_ptr(state_), number = count(), size, at = now.steady,
+                     rows = results->present().size()](std::span<const BrokerId> audience,
+                                                       const std::string& refusal) {
+    const std::shared_ptr<State> state = weak.lock();
+    if (!state) return;
+    state->waiting.erase(number);
+    state->unpublished -= size;
+    state->audience.insert(audience.begin(), audience.end());
+    for (const BrokerId broker : audience) state->meter.add(broker, static_cast<double>(size), at);
+    if (!refusal.empty()) {
+      state->refused += rows;
+      state->refusal = refusal;
+    }
+    state->stir();
+  };
+  services_.intake.publish_results(*results, tenure_, done, now);
+  kept_bytes_ += results->footprint();
+  kept_.push_back(std::move(results));
+  while (kept_bytes_ > max_kept && kept_.size() > 1) pop();
+}
+
+void Outlet::pop() {
+  kept_bytes_ -= kept_.front()->footprint();
+  kept_.pop_front();
+  ++first_;
+}
+
+std::uint64_t Outlet::sweep() {
+  while (services_.outbound.passed(fence_)) {
+    delivered_ = fenced_;
+    fence_.clear();
+    fenced_ = state_->waiting.empty() ? count() : *state_->waiting.begin();
+    if (fenced_ == delivered_) break;
+    for (const BrokerId broker : state_->audience) services_.outbound.extend(fence_, broker);
+    // A later batch may have been answered before an earlier one.
+    if (state_->waiting.empty()) state_->audience.clear();
+  }
+  while (first_ < delivered_) pop();
+  return delivered_;
+}
+
+query_layer::Blocks Outlet::undelivered(std::uint64_t count) const {
+  query_layer::Blocks blocks;
+  for (std::uint64_t number = first_; number < count; ++number) {
+    const protocol::BatchPtr& batch = kept_[number - first_];
+    Bytes frame;
+    store::LogEntry{batch, 0}.append_to(frame, batch->present());
+    blocks.push_back(std::make_shared<const query_layer::Block>(std::move(frame)));
+  }
+  return blocks;
+}
+
+}  // namespace plait::broker::queries

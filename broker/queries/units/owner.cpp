@@ -1,0 +1,289 @@
+#include "broker/queries/units/owner.hpp"
+
+#include "query_layer/sql/parts.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+constexpr Duration review_interval = 1s;
+constexpr Duration watch_interval = 50ms;
+constexpr Duration change_patience = 2min;
+/// Results wait while a unit is split.
+constexpr Duration split_patience = 15s;
+/// `query create` returns without a backup after this long.
+constexpr Duration backup_patience = 3s;
+/// A unit that takes more of one worker is split in two, where that can be done.
+constexpr double heavy_load = 0.6;
+/// Input waits while a replica lacks this much.
+constexpr std::size_t max_unlogged = 32 * MiB;
+/// Brokers count as near up to twice the latency of the nearest, and this.
+constexpr Duration near_margin = 20ms;
+
+std::uint64_t lost_by(Host& host, const Runner& runner) {
+  return runner.failure().empty() ? host.dataflow().figures(runner.id()).tally.lost : 0;
+}
+
+}  // namespace
+
+Owner::Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool lossy, Duration calm,
+             Instant now)
+    : context_(context),
+      seat_(std::move(seat)),
+      runner_(std::move(runner)),
+      checkpointer_(context, *runner_, seat_.key),
+      began_(now),
+      calm_until_(now + calm),
+      reason_(seat_.reason),
+      losses_(seat_.losses + (lossy ? 1 : 0)),
+      lost_(lost_by(context.host, *runner_)) {}
+
+Owner::~Owner() {
+  for (auto& [holder, replica] : replicas_) replica.bequeath();
+}
+
+const Backup* Owner::backup() const {
+  const auto found = replicas_.find(seat_.backup);
+  return found == replicas_.end() ? nullptr : &found->second;
+}
+
+void Owner::handle_seat(const Seat& seat) {
+  if (seat.epoch == seat_.epoch) return;
+  const Holder old = std::exchange(seat_, seat).backup;
+  review_at_ = {};
+  if (change_) change_->proposed = false;
+  if (change_ && change_->kind == Change::Kind::backup && change_->heir == seat.backup)
+    change_.reset();
+  if (old == seat.backup) return;
+  if (!change_ || change_->heir != old) replicas_.erase(old);
+  if (change_ && (change_->kind == Change::Kind::split || change_->heir == old))
+    change_->deadline = {};
+}
+
+void Owner::handle(const Holder& from, letters::ProgressT progress, Instant now) {
+  if (const auto found = replicas_.find(from); found != replicas_.end())
+    found->second.handle(std::move(progress), now);
+}
+
+bool Owner::movable(Instant now) const {
+  return !failed() && !seat_.pinned && !change_ && now >= calm_until_;
+}
+
+void Owner::follow(const query_layer::placement::Advice& advice, Instant now) {
+  const wire::LinkStateT* record = context_.services.overlay.roster().find(advice.to);
+  if (!movable(now) || record == nullptr) return;
+  const Holder heir(advice.to, record->incarnation);
+  if (heir == seat_.owner) {
+    if (seat_.tenure == 1) reason_ = advice.reason;
+    review_at_ = {};
+  } else if (context_.liveness.up(heir) && context_.liveness.hosting(advice.to)) {
+    begin(Change::Kind::move, heir, advice.reason, now);
+  }
+}
+
+void Owner::begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now) {
+  const Duration patience = kind == Change::Kind::split ? split_patience : change_patience;
+  change_ = {kind, heir, std::move(reason), now + patience};
+  if (kind == Change::Kind::backup && backup() != nullptr)
+    replicas_.at(seat_.backup).set_counted(false);
+  replicas_.try_emplace(heir, context_, seat_, heir, runner_->entries(), now);
+  if (kind != Change::Kind::split) return;
+  change_->at = runner_->entries();
+  runner_->begin_checkpoint(true, now);
+}
+
+void Owner::abandon(Instant now) {
+  const Holder heir = std::exchange(change_, {}).value().heir;
+  auto& [until, length] = shunned_[heir.broker()];
+  length = std::clamp<Duration>(2 * length, 250ms, 1min);
+  until = now + length;
+  if (heir != seat_.backup) replicas_.erase(heir);
+  if (backup() != nullptr) replicas_.at(seat_.backup).set_counted(true);
+  runner_->reopen();
+  review_at_ = {};
+}
+
+std::optional<Holder> Owner::choose_backup(Instant now) const {
+  std::vector<Liveness::Candidate> near = context_.liveness.candidates();
+  std::erase_if(near, [&](const Liveness::Candidate& each) {
+    const auto shunned = shunned_.find(each.holder.broker());
+    return shunned != shunned_.end() && now < shunned->second.first;
+  });
+  if (near.empty()) return std::nullopt;
+  std::erase_if(near, [bound = (2 * near.front().latency) + near_margin](const auto& each) {
+    return each.latency > bound;
+  });
+  return std::ranges::min(near, {},
+                          [&](const Liveness::Candidate& each) {
+                            return context_.backups[each.holder.broker()];
+                          })
+      .holder;
+}
+
+bool Owner::is_heavy(Instant now) const {
+  const auto shunned = shunned_.find(seat_.owner.broker());
+  return context_.services.options.queries.rebalance > 0s && movable(now) &&
+         seat_.key.of() < protocol::partitions &&
+         context_.host.load(runner_->id(), now) > heavy_load &&
+         (shunned == shunned_.end() || now >= shunned->second.first + 1min) &&
+         query_layer::can_split(runner_->plan());
+}
+
+void Owner::plan(Instant now) {
+  using enum Change::Kind;
+  const Liveness& liveness = context_.liveness;
+  if (change_ || failed() || !runner_->receiving() || !liveness.can_decide(seat_)) return;
+  const Backup* current = this->backup();
+  const bool sound =
+      current != nullptr && !current->broken(now) && liveness.hosting(seat_.backup.broker());
+  if (sound && now < review_at_ && liveness.hosting(seat_.owner.broker())) return;
+  const std::optional<Holder> other = choose_backup(now);
+  const bool fresh = other && other->broker() != seat_.backup.broker();
+  if (!liveness.hosting(seat_.owner.broker())) {
+    const std::string reason = fmt::format("{} {}", context_.name_of(seat_.owner),
+                                           context_.closing ? "shut down" : "was drained");
+    if (sound || fresh) return begin(move, sound ? seat_.backup : other.value(), reason, now);
+  }
+  if (fresh &&
+      (!sound || context_.backups[other->broker()] + 1 < context_.backups[seat_.backup.broker()])) {
+    begin(Change::Kind::backup, *other, {}, now);
+  } else if (sound && current->ready() && !current->replicator().sealing() &&
+             !runner_->checkpointing() && is_heavy(now)) {
+    begin(split, seat_.owner,
+          fmt::format("the query took {:.0f}% of a worker at {}, and was split",
+                      100 * context_.host.load(runner_->id(), now), context_.name_of(seat_.owner)),
+          now);
+  }
+}
+
+Instant Owner::replicate(Instant now) {
+  const bool splitting = change_ && change_->kind == Change::Kind::split;
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(replicas_,
+                               [&](const auto& entry) { return test(entry.second.replicator()); });
+  };
+  using query_layer::Replicator;
+  if (!splitting && !any([](const Replicator& each) { return each.sealing(); })) {
+    checkpointer_.begin_if_due(!replicas_.empty(),
+                               any([](const Replicator& each) { return !each.founded(); }), now);
+  }
+  const query_layer::CheckpointPtr checkpoint = checkpointer_.take(now);
+  runner_->outlet().sweep();
+  runner_->thirsty =
+      !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
+
+  // A backup that ran ahead of a split would publish results that the halves publish again.
+  const bool races = context_.services.options.queries.speculate && !splitting;
+  const Duration lag = runner_->lag(now);
+  const Replicator::Pace pace{runner_->done(), races ? lag : 0s,
+                              change_ || runner_->awaits_backup()};
+  Instant deadline =
+      std::min(checkpointer_.next_deadline(now), lag > 0s ? now + watch_interval : never);
+  for (auto& [holder, replica] : replicas_) {
+    if (checkpoint) replica.replicator().offer(checkpoint);
+    deadline = std::min(deadline, replica.advance(*runner_, pace, now));
+    if (!context_.liveness.up(holder)) deadline = std::min(deadline, now + watch_interval);
+  }
+  return deadline;
+}
+
+void Owner::guard() {
+  std::optional<std::uint64_t> safe;
+  for (const auto& [holder, replica] : replicas_) {
+    if (change_ && change_->heir == holder && !change_->from && replica.ready())
+      change_->from = runner_->entries();
+    if (holder == seat_.backup || (change_ && change_->heir == holder && change_->from))
+      safe = std::min(safe.value_or(UINT64_MAX), replica.replicator().logged());
+  }
+  runner_->release(safe, !context_.liveness.in_majority(seat_));
+  runner_->on_entry = nullptr;
+  if (replicas_.empty()) return;
+  runner_->on_entry = [this](const query_layer::EntryPtr& entry, Instant now) {
+    for (auto& [holder, replica] : replicas_) replica.replicator().add(entry, now);
+  };
+}
+
+bool Owner::is_ripe(const Change& change) const {
+  const auto is_ripe_at = [&](const Holder& holder) {
+    const auto found = replicas_.find(holder);
+    if (found == replicas_.end() || !found->second.ready() || !change.from) return false;
+    const query_layer::Replicator& replicator = found->second.replicator();
+    return replicator.logged() >= *change.from &&
+           (!change.at ||
+            (!runner_->checkpointing() && replicator.progress().sealed == *change.at));
+  };
+  return is_ripe_at(change.heir) &&
+         (change.kind != Change::Kind::split || is_ripe_at(seat_.backup));
+}
+
+void Owner::propose(Instant now) {
+  const Liveness& liveness = context_.liveness;
+  const bool drops_backup =
+      backup() != nullptr &&
+      (failed() || backup()->broken(now) || (!liveness.hosting(seat_.backup.broker()) && !change_));
+  const bool ripe =
+      change_ && !failed() && is_ripe(*change_) && !replicas_.at(change_->heir).broken(now);
+  const bool pledged = ripe || (change_ && change_->proposed);
+  if (!drops_backup && !pledged && now < review_at_) return;
+
+  Seat wish = query_layer::next_seat(seat_);
+  wish.voters = liveness.voters_for(seat_, seat_.owner.broker(), now);
+  wish.owner_name = context_.services.overlay.self().name;
+  wish.reason = reason_;
+  if (drops_backup) wish.backup = {};
+  if (ripe && change_->kind == Change::Kind::backup) wish.backup = change_->heir;
+  if (ripe && change_->kind == Change::Kind::move)
+    wish = context_.seat_for(seat_, change_->heir, true, change_->reason, now);
+  if (ripe && change_->kind == Change::Kind::split && !drops_backup) {
+    wish.split = true;
+    wish.reason = change_->reason;
+  }
+  wish.losses = losses_;
+  if (ripe) change_->proposed = true;
+  if (drops_backup || pledged || wish.voters != seat_.voters || wish.reason != seat_.reason ||
+      wish.losses != seat_.losses || wish.owner_name != seat_.owner_name) {
+    context_.seats.propose(std::move(wish), now);
+  } else {
+    context_.seats.withdraw(seat_.key);
+  }
+}
+
+Instant Owner::advance(Instant now) {
+  if (change_ && !change_->proposed &&
+      (failed() || now >= change_->deadline || replicas_.at(change_->heir).broken(now)))
+    abandon(now);
+  plan(now);
+  Instant deadline = never;
+  if (!failed()) {
+    guard();
+    deadline = replicate(now);
+    if (now >= review_at_ && losses_ == seat_.losses &&
+        std::exchange(lost_, lost_by(context_.host, *runner_)) != lost_by(context_.host, *runner_))
+      ++losses_;
+  }
+  propose(now);
+  if (now >= review_at_) review_at_ = now + review_interval;
+  was_protected_ = was_protected_ || (backup() != nullptr && backup()->ready());
+  return std::min(deadline, review_at_);
+}
+
+bool Owner::saved() const {
+  return failed() || (checkpointer_.current() && !(change_ && change_->kind == Change::Kind::move));
+}
+
+boost::json::object Owner::report(Instant now) const {
+  boost::json::object report = runner_->report(now);
+  const bool awaits_backup =
+      seat_.tenure == 1 && !was_protected_ && change_ && now < began_ + backup_patience;
+  std::string_view state = seat_.tenure == 1 ? "starting" : "recovering";
+  if (runner_->receiving() && !awaits_backup) state = "running";
+  if (!context_.liveness.in_majority(seat_)) {
+    state = "waiting";
+    report["error"] = "its broker cannot reach a majority of its voters";
+  }
+  report["state"] = failed() ? "failed" : state;
+  if (failed()) report["error"] = runner_->failure();
+  report["protected"] = backup() != nullptr && backup()->ready() && !backup()->broken(now);
+  return report;
+}
+
+}  // namespace plait::broker::queries

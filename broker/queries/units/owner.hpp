@@ -1,0 +1,90 @@
+// One unit at the broker that holds its seat. It keeps a backup, and hands the unit on when asked.
+//
+// Every change goes the same way. The broker that is to be the backup or the heir first gets a
+// replica. Once that is ready, results wait for it as they do for the backup. Once it has every
+// entry from before that, the voters are asked to name it. So whoever a seat names has every entry
+// whose results have left, and an owner that has lost its seat unawares can publish nothing new.
+#pragma once
+
+#include "broker/queries/units/backup.hpp"
+#include "broker/queries/units/checkpointer.hpp"
+#include "query_layer/placement/planner.hpp"
+
+namespace plait::broker::queries {
+
+class Owner {
+ public:
+  /// With `lossy`, subscribers are told of a gap. Placement leaves it alone for `calm`.
+  Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool lossy, Duration calm,
+        Instant now);
+  /// The replicas stay, as one may be the heir's.
+  ~Owner();
+  Owner(const Owner&) = delete;
+  Owner& operator=(const Owner&) = delete;
+
+  /// A later one of the same tenure.
+  void handle_seat(const Seat& seat);
+  void handle(const Holder& from, letters::ProgressT progress, Instant now);
+  /// Does nothing if the unit has begun to change meanwhile.
+  void follow(const query_layer::placement::Advice& advice, Instant now);
+  /// Call after the host's turn. Returns when to call again, if nothing stirs it.
+  Instant advance(Instant now);
+
+  Runner& runner() { return *runner_; }
+  [[nodiscard]] std::uint64_t tenure() const { return seat_.tenure; }
+  /// It may be moved to save traffic or to balance load.
+  [[nodiscard]] bool movable(Instant now) const;
+  /// While the broker shuts down: it has been saved, and is not about to be handed on.
+  [[nodiscard]] bool saved() const;
+  [[nodiscard]] boost::json::object report(Instant now) const;
+
+ private:
+  struct Change {
+    enum class Kind : std::uint8_t { backup, move, split };
+
+    Kind kind;
+    /// For a split it is this broker, and the backup takes the other half.
+    Holder heir;
+    std::string reason;
+    Instant deadline;
+    /// Results of the entries from this one on wait for the heir.
+    std::optional<std::uint64_t> from{};
+    /// For a split: the checkpoint at which it happens.
+    std::optional<std::uint64_t> at{};
+    /// The voters may have accepted it, so it stands until the seat has changed.
+    bool proposed = false;
+  };
+
+  [[nodiscard]] bool failed() const { return !runner_->failure().empty(); }
+  [[nodiscard]] const Backup* backup() const;
+  void begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now);
+  void abandon(Instant now);
+  void plan(Instant now);
+  [[nodiscard]] std::optional<Holder> choose_backup(Instant now) const;
+  [[nodiscard]] bool is_heavy(Instant now) const;
+  Instant replicate(Instant now);
+  void guard();
+  [[nodiscard]] bool is_ripe(const Change& change) const;
+  void propose(Instant now);
+
+  Context& context_;
+  Seat seat_;
+  std::unique_ptr<Runner> runner_;
+  Checkpointer checkpointer_;
+  Instant began_;
+  Instant calm_until_;
+  Instant review_at_;
+  std::map<Holder, Backup> replicas_;
+  std::optional<Change> change_;
+  /// Brokers with which a change came to nothing: until when, and for how long the next time.
+  std::map<BrokerId, std::pair<Instant, Duration>> shunned_;
+
+  /// What the seat should say.
+  std::string reason_;
+  std::uint64_t losses_;
+  /// The messages lost in gaps that subscribers have been told of.
+  std::uint64_t lost_;
+  bool was_protected_ = false;
+};
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,123 @@
+// Runs one unit at this broker, for its owner or for a backup that speculates. It numbers the
+// results so that every broker that runs the same entries gives them the same identities: by their
+// count if the query has state, and by their messages if it has none.
+#pragma once
+
+#include "broker/queries/catalog.hpp"
+#include "broker/queries/host.hpp"
+#include "broker/queries/units/outlet.hpp"
+
+namespace plait::broker::queries {
+
+using letters::Key;
+using query_layer::Checkpoint;
+
+/// What this broker's rules give the query's creator. Throws Refusal unless that covers its
+/// results.
+RightsPtr rights_for(const Services& services, const Definition& definition);
+
+class Runner final : public Recorder {
+ public:
+  enum class Start : std::uint8_t {
+    /// It is a new query.
+    afresh,
+    /// The entries since the checkpoint, if any, are lost, so its results are a new series.
+    anew,
+    /// It goes on with the checkpoint's series.
+    seamless
+  };
+
+  /// `from` may be null unless it is seamless. It calls `stir` whenever there is news of it. If it
+  /// cannot start it has a `failure`, and so after each call below.
+  Runner(const Services& services, Host& host, Definition definition, Key key, Start start,
+         const Checkpoint* from, std::function<void()> stir, Now now);
+  ~Runner() override;
+
+  /// The next entry of the lineage that it goes on from. Only before `connect`.
+  void replay(const query_layer::Entry& entry, Instant now);
+  void connect(std::vector<Resumption> resumptions, Instant now);
+  void handle_failure(const std::string& reason, Instant now) override;
+
+  /// If set, it gets each new entry.
+  std::function<void(const query_layer::EntryPtr&, Instant)> on_entry;
+  /// Its input waits while this is false.
+  bool thirsty = true;
+  /// Results of entries from `safe` on wait, and with `held` all do. Neither holds back a query
+  /// without state, whose results are the same however it runs.
+  void release(std::optional<std::uint64_t> safe, bool held);
+  /// Results wait for the entries to be safe.
+  [[nodiscard]] bool awaits_backup();
+
+  /// With `last`, no result after it is published until `reopen`.
+  void begin_checkpoint(bool last, Instant now);
+  void reopen() { closed_from_ = UINT64_MAX; }
+  [[nodiscard]] bool checkpointing() const { return pending_.has_value(); }
+  /// Null until it is whole.
+  query_layer::CheckpointPtr take_checkpoint(Instant now);
+  /// Since the last checkpoint began: the bytes of its entries, and whether more than time passed.
+  [[nodiscard]] std::size_t lineage_bytes() const { return lineage_bytes_; }
+  [[nodiscard]] bool dirty() const { return dirty_; }
+
+  [[nodiscard]] QueryId id() const override { return id_; }
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] bool receiving() const { return receiving_; }
+  [[nodiscard]] const query_layer::Step& plan() const { return *plan_; }
+  [[nodiscard]] const Definition& definition() const { return definition_; }
+  [[nodiscard]] std::span<Feed* const> feeds() const { return host_.feeds_of(id_); }
+  Outlet& outlet() { return outlet_; }
+  /// The number of the next entry, and of the first that has not been worked off.
+  [[nodiscard]] std::uint64_t entries() const { return entries_; }
+  [[nodiscard]] std::uint64_t done();
+  [[nodiscard]] Duration lag(Instant now) const;
+  [[nodiscard]] boost::json::object report(Instant now) const;
+
+ private:
+  struct Pending {
+    Checkpoint checkpoint;
+    std::uint64_t sequence;
+    bool has_state = false;
+    /// Once the results before it have been written: how many batches the outlet had had.
+    std::optional<std::uint64_t> batches{};
+    Instant patient_until = never;
+  };
+
+  void restore(const Checkpoint& from, Start start, Key key, Now now);
+  RightsPtr renew_rights() override { return rights_for(services_, definition_); }
+  [[nodiscard]] bool takes_input() const override { return thirsty; }
+  void record(query_layer::Entry entry, std::uint64_t sequence, Instant now) override;
+  [[nodiscard]] std::uint64_t first_barred() const;
+  [[nodiscard]] bool has_room(const ResultReader::Row& next) const override;
+  std::size_t write(ResultReader& results, Now now) override;
+  void close_pending();
+  void handle_change() override { stir_(); }
+  void handle_receiving(const std::vector<std::string>& unreachable) override;
+
+  const Services& services_;
+  Host& host_;
+  Definition definition_;
+  std::function<void()> stir_;
+  Outlet outlet_;
+  query_layer::StepPtr plan_;
+  bool stateless_ = false;
+  QueryId id_{};
+  bool receiving_ = false;
+  std::string failure_;
+  boost::json::object last_figures_;
+
+  PublisherId publisher_;
+  std::uint64_t written_ = 0;
+
+  std::uint64_t entries_ = 0;
+  /// The dataflow's sequences of the newest entries: those not worked off, and those not safe.
+  std::deque<std::uint64_t> undone_;
+  std::deque<std::uint64_t> unsafe_;
+  bool guarded_ = false;
+  bool held_ = false;
+  std::uint64_t closed_from_ = UINT64_MAX;
+
+  std::optional<Pending> pending_;
+  std::size_t lineage_bytes_ = 0;
+  bool dirty_ = true;
+};
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,63 @@
+#include "broker/queries/units/succession.hpp"
+
+namespace plait::broker::queries {
+namespace {
+
+/// Longer than it takes an owner that is cut off to notice, and to hold its results.
+constexpr Duration orphan_patience = 10s;
+constexpr Duration turn_length = 1s;
+constexpr Duration succession_step = 50ms;
+
+Duration patience_of(const Context& context, const Seat& seat) {
+  const Liveness& liveness = context.liveness;
+  const Holder self = liveness.self();
+  const bool no_backup =
+      seat.backup == Holder() || seat.backup == self || liveness.ended(seat.backup);
+  const Duration wait =
+      liveness.ended(seat.owner) && no_backup
+          ? 0s
+          : std::max(orphan_patience, 2 * context.services.options.overlay.down_after);
+  if (seat.owner.broker() == self.broker()) return wait;
+  const auto rank =
+      std::ranges::find(seat.voters, self.broker(), &letters::Voter::broker) - seat.voters.begin();
+  return wait + (1 + rank) * turn_length;
+}
+
+}  // namespace
+
+Instant Succession::advance(Context& context, const Seat& seat, const Standby* standby,
+                            Instant now) {
+  const Liveness& liveness = context.liveness;
+  const Holder self = liveness.self();
+  const bool inherits = seat.backup == self && standby != nullptr &&
+                        standby->tenure() == seat.tenure && standby->whole();
+  const bool lost = liveness.lost(seat.owner, now);
+  const bool able = !context.closing && liveness.can_decide(seat);
+  const bool orphaned =
+      able && lost && !inherits &&
+      (seat.backup == Holder() || seat.backup == self || liveness.lost(seat.backup, now));
+  orphaned_since_ = orphaned ? std::min(orphaned_since_, now) : never;
+
+  const std::string& owner =
+      seat.owner_name.empty() ? context.name_of(seat.owner) : seat.owner_name;
+  const bool own = seat.owner.broker() == self.broker();
+  std::string reason;
+  if (able && inherits && (lost || standby->faster())) {
+    reason = lost ? fmt::format("it was the backup when {} was lost", owner)
+                  : fmt::format("it overtook {}, which kept lagging", owner);
+  } else if (orphaned &&
+             (own || (liveness.hosting(self.broker()) && context.services.readiness.ready())) &&
+             now - orphaned_since_ >= patience_of(context, seat)) {
+    reason = own ? "it started again with its broker"
+                 : fmt::format("it started again after {} was lost with no backup left", owner);
+  }
+  if (reason.empty()) {
+    context.seats.withdraw(seat.key);
+  } else {
+    context.seats.propose(context.seat_for(seat, self, inherits, std::move(reason), now), now);
+  }
+  if (liveness.up(seat.owner) || !able) return never;
+  return now + (inherits || own ? succession_step : turn_length / 4);
+}
+
+}  // namespace plait::broker::queries

@@ -1,0 +1,60 @@
+#include <thread>
+
+#include <boost/json/parse.hpp>
+
+#include "cli/command.hpp"
+#include "cli/connection.hpp"
+#include "cli/output.hpp"
+#include "protocol/text.hpp"
+#include "protocol/units.hpp"
+
+namespace plait::cli {
+namespace {
+
+constexpr Duration drain_poll = 100ms;
+
+Exit run_drain(const Arguments& arguments) {
+  const Duration patience = arguments.parsed("wait", protocol::parse_duration);
+  Client client(client_options(arguments, "drain"));
+  const auto ask = [&](std::vector<std::pair<std::string, std::string>> options) {
+    return boost::json::parse(client.request("drain", std::move(options))).as_object();
+  };
+  const auto name_in = [](const boost::json::object& answer) {
+    return protocol::printable(answer.at("name").as_string());
+  };
+  if (arguments.has("undo")) {
+    tell(fmt::format("broker {} takes queries again", name_in(ask({{"undo", ""}}))));
+    return Exit::done;
+  }
+  for (const Instant end = std::chrono::steady_clock::now() + patience;;
+       std::this_thread::sleep_for(drain_poll)) {
+    const boost::json::object left = ask({});
+    if (left.at("units") == 0 && left.at("replicas") == 0) {
+      tell(fmt::format("broker {} is drained: it runs no query and backs none up", name_in(left)));
+      return Exit::done;
+    }
+    if (std::chrono::steady_clock::now() < end) continue;
+    throw std::runtime_error(fmt::format(
+        "broker {} still runs {} and backs up {} queries or parts, and goes on draining; other "
+        "brokers have to admit their users, and most of their voters have to be up",
+        name_in(left), left.at("units").to_number<std::uint64_t>(),
+        left.at("replicas").to_number<std::uint64_t>()));
+  }
+}
+
+}  // namespace
+
+Command drain_command() {
+  return {
+      .name = "drain",
+      .summary = "Move the queries off a broker, and keep new ones away",
+      .details = "It is for the broker that --broker names, and lasts until --undo or a restart.",
+      .syntax = with_connection_options(
+          {{},
+           {{"wait", "DURATION", "How long to wait for the broker to be empty", "1m"},
+            {"undo", "", "Let it take queries again"}}}),
+      .examples = {"plait drain --broker 127.0.0.1:7400"},
+      .run = run_drain};
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,41 @@
+// A simulated broker's one worker. A task takes a set time for each of its rows, and tasks end in
+// the order in which they were given.
+#pragma once
+
+#include <deque>
+
+#include "broker/node.hpp"
+#include "query_layer/runtime/task.hpp"
+
+namespace plait::lab::sim {
+
+class Processor {
+ public:
+  /// In place of Node::advance.
+  void advance(broker::Node& node, Now now, Duration row_time) {
+    for (; !running_.empty() && running_.front().end <= now.steady; running_.pop_front())
+      node.handle_task(std::move(running_.front().task), running_.front().took, now.steady);
+    node.advance(now);
+    while (query_layer::TaskPtr task = node.poll_task(now.steady)) {
+      task->run();
+      const Duration took = row_time * static_cast<std::int64_t>(task->rows);
+      const Instant start = running_.empty() ? now.steady : running_.back().end;
+      running_.push_back({std::move(task), took, start + took});
+    }
+  }
+
+  [[nodiscard]] Instant next_deadline() const {
+    return running_.empty() ? never : running_.front().end;
+  }
+
+ private:
+  struct Running {
+    query_layer::TaskPtr task;
+    Duration took;
+    Instant end;
+  };
+
+  std::deque<Running> running_;
+};
+
+}  // namespace plait::lab::sim

@@ -1,0 +1,42 @@
+// Decides one unit's next seat, by single-decree Paxos among the voters of its present one. So each
+// epoch has one seat, whoever is paused, cut off or mistaken about who is alive.
+#pragma once
+
+#include <map>
+
+#include "query_layer/recovery/seat.hpp"
+
+namespace plait::query_layer {
+
+/// A voter's whole part. Returns whether its state has changed, which it has to store before it
+/// sends that as the answer.
+bool vote_on(const letters::MotionT& motion, letters::VoteT& state);
+
+class Proposal {
+ public:
+  enum class Step : std::uint8_t { none, send, outbid, decided };
+
+  Proposal(const Seat& base, Seat wish, Incarnation self);
+
+  /// For all voters, as often as it takes.
+  [[nodiscard]] const letters::MotionT& motion() const { return motion_; }
+  /// Voters have been asked to accept a seat, which is no longer the proposer's to change.
+  [[nodiscard]] bool committed() const { return motion_.value != nullptr; }
+  void set_wish(Seat wish) { wish_ = std::move(wish); }
+
+  /// After `outbid`, the motion starts again with a greater ballot. After `decided`, its value is
+  /// the next seat, which need not be the wish.
+  Step handle_vote(BrokerId from, const letters::VoteT& vote,
+                   const std::function<bool(BrokerId)>& is_excused);
+
+ private:
+  letters::MotionT motion_;
+  Seat wish_;
+  /// The memory of each voter that has agreed to this phase.
+  std::map<BrokerId, std::uint64_t> agreed_;
+  /// What they have accepted under the greatest ballot.
+  letters::Ballot greatest_;
+  std::optional<Seat> accepted_;
+};
+
+}  // namespace plait::query_layer

@@ -1,0 +1,50 @@
+// The messages that a backup has had for one feed, and that the owner's entries have not yet named.
+// They fill in entries that come without records, and what is left is where the backup would go on.
+#pragma once
+
+#include "query_layer/recovery/lineage.hpp"
+
+namespace plait::query_layer {
+
+class HeldInput {
+ public:
+  /// Messages, a loss or a mark. Each `serial` is greater than the last.
+  void add(News news, std::uint64_t serial);
+
+  /// The batch that has those messages. Null if none has come.
+  [[nodiscard]] protocol::BatchPtr find(const letters::NewsT& named) const;
+  /// Later messages of their stream have come, so these never will.
+  [[nodiscard]] bool missed(const letters::NewsT& named) const;
+
+  /// The owner has read this far.
+  void pass(const letters::Reach& reach);
+  void pass(const News& news);
+  /// The owner has read whatever it was going to of those up to `serial`, but for the `doubts`.
+  void drop_until(std::uint64_t serial, std::span<const Holder> doubts);
+
+  /// In the order of arrival. It leaves out durable messages, which their logs still have.
+  [[nodiscard]] std::deque<News> backlog() const;
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  struct Held {
+    std::uint64_t serial;
+    Messages messages;
+  };
+
+  /// The first of their stream that does not end before them.
+  [[nodiscard]] const Messages* first_reaching(const letters::NewsT& named) const;
+  template <class Test>
+  void drop_while(std::deque<Held>& stream, Test test);
+
+  Frontier read_;
+  std::map<std::uint64_t, std::deque<Held>> streams_;
+  /// The newest of each source.
+  std::map<Source, std::pair<std::uint64_t, EventTime>> marks_;
+  std::map<Source, EventTime> marks_read_;
+  std::map<std::uint64_t, Loss> losses_;
+  bool durable_ = false;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace plait::query_layer

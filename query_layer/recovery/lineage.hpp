@@ -1,0 +1,66 @@
+// What makes a unit's results again: a checkpoint, and the entries since. An entry is one batch of
+// news, with the time at which the operators saw it. Exact stages do the rest.
+#pragma once
+
+#include <deque>
+
+#include "protocol/position.hpp"
+#include "query_layer/recovery/frontier.hpp"
+#include "query_layer/recovery/seat.hpp"
+#include "query_layer/runtime/blocks.hpp"
+
+namespace plait::query_layer {
+
+struct Entry {
+  /// Its place among the unit's feeds.
+  std::size_t feed;
+  Instant clock;
+  std::vector<News> news;
+  /// Its messages come from history, so the backup has not had them itself.
+  bool fetched = false;
+
+  [[nodiscard]] std::size_t bytes() const;
+  [[nodiscard]] bool is_tick() const { return std::holds_alternative<Tick>(news.front()); }
+};
+
+using EntryPtr = std::shared_ptr<const Entry>;
+
+/// Without records it only names its messages, unless they are retained.
+letters::EntryT to_wire(const Entry& entry, bool with_records);
+/// Messages without records have no batch. Throws WireError.
+News from_wire(const letters::NewsT& news);
+
+struct Checkpoint {
+  /// Of the first entry after it.
+  std::uint64_t index = 0;
+  letters::CheckpointT head{};
+  Blocks state{};
+  /// A frame for each batch of results before it that may not have been delivered.
+  Blocks results{};
+};
+
+using CheckpointPtr = std::shared_ptr<const Checkpoint>;
+
+/// Where a feed goes on from, after a checkpoint and its entries.
+struct Resumption {
+  enum class Missed : std::uint8_t { nothing, all_but_durable, anything };
+
+  /// Throws WireError.
+  static Resumption of(const letters::FeedStateT& state);
+  void pass(const Entry& entry);
+
+  /// Without it, durable topics start now.
+  std::optional<protocol::Position> position{};
+  bool replaying = true;
+  Frontier frontier{};
+  Instant clock{};
+
+  /// It takes over from a subscription at this broker, whose unread news these are.
+  bool seamless = false;
+  std::deque<News> backlog{};
+  Missed missed = Missed::nothing;
+  /// These runs may have sent messages only to the last owner.
+  std::vector<Holder> doubts{};
+};
+
+}  // namespace plait::query_layer

@@ -1,0 +1,136 @@
+#include "query_layer/recovery/replica.hpp"
+
+#include "protocol/limits.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+constexpr std::size_t max_held = 64 * MiB;
+/// How much later than an entry its messages may come, before it is quicker to ask for them.
+constexpr Duration message_patience = 100ms;
+
+}  // namespace
+
+void Replica::hold(std::size_t feed, News news) {
+  const bool lost = std::holds_alternative<Loss>(news);
+  held_[feed].add(std::move(news), ++serial_);
+  if (lost && progress_.round > 0) ask_for_round();
+}
+
+bool Replica::has_room() const {
+  return std::ranges::all_of(held_, [](const HeldInput& each) { return each.bytes() < max_held; });
+}
+
+void Replica::begin(std::uint64_t summary_version) {
+  progress_.summary_version = summary_version;
+  ask_for_round();
+}
+
+void Replica::ask_for_round() {
+  ++progress_.round;
+  round_serial_ = serial_;
+}
+
+void Replica::handle(letters::AppendT& append) {
+  if (append.first > end() + pending_.size()) throw protocol::WireError("entries are missing");
+  if (append.first < end() + pending_.size()) {
+    pending_.resize(std::max(append.first, end()) - end());
+    starving_ = false;
+  }
+  for (std::size_t at = 0; at < append.entries.size(); ++at) {
+    if (append.entries[at].feed >= held_.size() || append.entries[at].news.empty())
+      throw protocol::WireError("an entry is of another plan");
+    if (append.first + at >= end()) pending_.push_back(std::move(append.entries[at]));
+  }
+}
+
+const letters::NewsT* Replica::log(const letters::EntryT& encoded) {
+  Entry entry{encoded.feed, Instant(Duration(encoded.clock_ns)), {}};
+  HeldInput& held = held_[entry.feed];
+  for (const letters::NewsT& news : encoded.news) {
+    auto* messages = std::get_if<Messages>(&entry.news.emplace_back(from_wire(news)));
+    if (messages == nullptr || messages->batch) continue;
+    messages->batch = held.find(news);
+    if (!messages->batch) return &news;
+  }
+  for (const News& news : entry.news) held.pass(news);
+  log_.push_back(std::make_shared<const Entry>(std::move(entry)));
+  return nullptr;
+}
+
+Instant Replica::advance(Instant now) {
+  const letters::NewsT* lacking = nullptr;
+  while (!pending_.empty() && (lacking = log(pending_.front())) == nullptr) {
+    pending_.pop_front();
+    waiting_since_ = never;
+    starving_ = false;
+  }
+  progress_.logged = end();
+  if (lacking == nullptr || starving_) return never;
+  waiting_since_ = std::min(waiting_since_, now);
+  const bool missed = held_[pending_.front().feed].missed(*lacking);
+  if (!missed && now < waiting_since_ + message_patience) return waiting_since_ + message_patience;
+  // It may have had them through another origin, and must not read those again.
+  if (missed && lacking->place.log() == LogId::none) ask_for_round();
+  starving_ = true;
+  ++progress_.starved;
+  return never;
+}
+
+void Replica::handle(letters::BlockT& block) {
+  auto made = std::make_shared<const Block>(std::move(block.bytes));
+  blocks_.emplace(made->hash, made);
+}
+
+Blocks Replica::gather(std::span<const std::uint64_t> hashes) const {
+  Blocks blocks;
+  blocks.reserve(hashes.size());
+  for (const std::uint64_t hash : hashes) {
+    const auto found = blocks_.find(hash);
+    if (found == blocks_.end()) throw protocol::WireError("a block of a checkpoint is missing");
+    blocks.push_back(found->second);
+  }
+  return blocks;
+}
+
+void Replica::handle(letters::SealT& seal) {
+  if (seal.index < first_ || seal.index > end() || seal.checkpoint->feeds.size() != held_.size())
+    throw protocol::WireError("a checkpoint does not fit the entries");
+  for (std::size_t feed = 0; feed < held_.size(); ++feed) {
+    for (const letters::Reach& reach : seal.checkpoint->feeds[feed].frontier)
+      held_[feed].pass(reach);
+  }
+  checkpoint_ = std::make_shared<const Checkpoint>(Checkpoint{
+      seal.index, std::move(*seal.checkpoint), gather(seal.state), gather(seal.results)});
+  blocks_.clear();
+  for (const Blocks* blocks : {&checkpoint_->state, &checkpoint_->results}) {
+    for (const BlockPtr& block : *blocks) blocks_.emplace(block->hash, block);
+  }
+  for (; first_ < seal.index; ++first_) log_.pop_front();
+  progress_.sealed = seal.index;
+  progress_.whole = true;
+}
+
+void Replica::handle(const letters::CoverT& cover) {
+  if (cover.round != progress_.round) return;
+  progress_.covered = cover.round;
+  doubts_ = cover.doubts;
+  for (HeldInput& held : held_) held.drop_until(round_serial_, doubts_);
+}
+
+std::vector<Resumption> Replica::resumptions() const {
+  std::vector<Resumption> all;
+  all.reserve(held_.size());
+  for (std::size_t feed = 0; feed < held_.size(); ++feed) {
+    Resumption& resumption = all.emplace_back(Resumption::of(checkpoint_->head.feeds[feed]));
+    resumption.seamless = true;
+    resumption.backlog = held_[feed].backlog();
+    resumption.doubts = doubts_;
+    if (progress_.covered != progress_.round)
+      resumption.missed = Resumption::Missed::all_but_durable;
+  }
+  for (const EntryPtr& entry : log_) all[entry->feed].pass(*entry);
+  return all;
+}
+
+}  // namespace plait::query_layer

@@ -1,0 +1,64 @@
+// A backup's copy of one unit: its last checkpoint, its entries since, and its input beyond those.
+//
+// The backup subscribes to the input itself, so an entry need only name its messages. That
+// subscription began late, and may have gaps. For each such hole the replica asks for a *round*, in
+// which the owner makes sure that its entries have all that lay in the hole.
+#pragma once
+
+#include "query_layer/recovery/held_input.hpp"
+
+namespace plait::query_layer {
+
+class Replica {
+ public:
+  Replica(std::size_t feeds, std::uint64_t first) : held_(feeds), first_(first) {}
+
+  /// From its own subscription.
+  void hold(std::size_t feed, News news);
+  [[nodiscard]] bool has_room() const;
+  /// Call once that subscription is in the broker's summary of this version.
+  void begin(std::uint64_t summary_version);
+
+  /// Each throws WireError.
+  void handle(letters::AppendT& append);
+  void handle(letters::BlockT& block);
+  void handle(letters::SealT& seal);
+  void handle(const letters::CoverT& cover);
+  /// Logs the entries whose messages have come. Returns when to call again. Throws WireError.
+  Instant advance(Instant now);
+
+  [[nodiscard]] const letters::ProgressT& progress() const { return progress_; }
+  /// Null until one has come.
+  [[nodiscard]] const CheckpointPtr& checkpoint() const { return checkpoint_; }
+  /// One past the last entry, and one of those since the checkpoint.
+  [[nodiscard]] std::uint64_t end() const { return first_ + log_.size(); }
+  [[nodiscard]] const Entry& at(std::uint64_t index) const { return *log_[index - first_]; }
+  /// Of a replica that has a checkpoint.
+  [[nodiscard]] std::vector<Resumption> resumptions() const;
+
+ private:
+  void ask_for_round();
+  /// Returns the messages that it lacks for that, if any.
+  const letters::NewsT* log(const letters::EntryT& encoded);
+  [[nodiscard]] Blocks gather(std::span<const std::uint64_t> hashes) const;
+
+  std::vector<HeldInput> held_;
+  std::uint64_t serial_ = 0;
+  /// The last that was held when it asked for its newest round.
+  std::uint64_t round_serial_ = 0;
+  std::vector<Holder> doubts_;
+
+  std::uint64_t first_;
+  std::deque<EntryPtr> log_;
+  /// The entries after the log, which wait for their messages.
+  std::deque<letters::EntryT> pending_;
+  Instant waiting_since_ = never;
+  bool starving_ = false;
+
+  CheckpointPtr checkpoint_;
+  /// Those of the checkpoint, and those that have come for the next.
+  std::map<std::uint64_t, BlockPtr> blocks_;
+  letters::ProgressT progress_;
+};
+
+}  // namespace plait::query_layer

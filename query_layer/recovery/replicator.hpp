@@ -1,0 +1,70 @@
+// The owner's end of one replica. It keeps the entries that the backup has not logged, and sends of
+// each checkpoint only the blocks that the one before did not have. Its letters have to arrive in
+// order.
+#pragma once
+
+#include <set>
+
+#include "query_layer/recovery/lineage.hpp"
+
+namespace plait::query_layer {
+
+class Replicator {
+ public:
+  /// How the unit is doing, for the backup to judge whether it would be faster.
+  struct Pace {
+    std::uint64_t done = 0;
+    Duration lag{};
+    /// Results wait for the backup.
+    bool awaited = false;
+  };
+
+  /// `first` is the number of the next entry.
+  explicit Replicator(std::uint64_t first) : first_(first), sent_(first), attached_at_(first) {}
+
+  void add(EntryPtr entry, Instant now);
+  /// One from before the replica began is of no use to it.
+  void offer(CheckpointPtr checkpoint);
+  /// It holds once the backup has the entries so far.
+  void offer(letters::CoverT cover) { cover_.emplace(end(), std::move(cover)); }
+  void handle(letters::ProgressT progress, Instant now);
+
+  /// The next letter, if one is due. Blocks go only while there is `room`, so that entries do not
+  /// queue behind them.
+  std::optional<letters::ReplicationUnion> poll(const Pace& pace, bool room, Instant now);
+  [[nodiscard]] Instant next_deadline() const { return append_at_; }
+
+  [[nodiscard]] const letters::ProgressT& progress() const { return progress_; }
+  [[nodiscard]] std::uint64_t logged() const { return first_; }
+  [[nodiscard]] std::size_t unlogged_bytes() const { return bytes_; }
+  /// It has been offered a checkpoint, and is still sending the last.
+  [[nodiscard]] bool founded() const { return founded_; }
+  [[nodiscard]] bool sealing() const { return checkpoint_ != nullptr; }
+
+ private:
+  [[nodiscard]] std::uint64_t end() const { return first_ + unlogged_.size(); }
+  letters::AppendT next_append(const Pace& pace, Instant now);
+  letters::SealT seal();
+
+  std::uint64_t first_;
+  std::deque<EntryPtr> unlogged_;
+  std::size_t bytes_ = 0;
+  std::uint64_t sent_;
+  Instant append_at_ = never;
+  Instant appended_at_;
+  /// Entries carry their records until then, and for longer each time that the backup starves.
+  Instant records_until_;
+  Duration records_for_ = 1s;
+
+  std::uint64_t attached_at_;
+  bool attached_ = false;
+  bool founded_ = false;
+  CheckpointPtr checkpoint_;
+  Blocks unsent_;
+  /// The blocks that the backup has.
+  std::set<std::uint64_t> known_;
+  std::optional<std::pair<std::uint64_t, letters::CoverT>> cover_;
+  letters::ProgressT progress_;
+};
+
+}  // namespace plait::query_layer

@@ -1,0 +1,51 @@
+#include "query_layer/runtime/blocks.hpp"
+
+#include "protocol/ids.hpp"
+#include "protocol/limits.hpp"
+
+namespace plait::query_layer {
+namespace {
+
+constexpr std::size_t least_block = 1 * KiB;
+constexpr std::size_t largest_block = 64 * KiB;
+/// A cut comes about every 2 KiB after the least.
+constexpr unsigned cut_bits = 11;
+
+/// The top bits of the rolling hash depend on the last 64 bytes, and on no others.
+std::size_t next_cut(ByteView bytes) {
+  const std::size_t end = std::min(bytes.size(), largest_block);
+  std::uint64_t rolling = 0;
+  for (std::size_t at = least_block - 64; at < end; ++at) {
+    const std::uint64_t spread = (static_cast<unsigned char>(bytes[at]) + 1U) * 0x9e3779b97f4a7c15;
+    rolling = (rolling << 1U) + (spread ^ (spread >> 23U));
+    if (at >= least_block && rolling >> (64 - cut_bits) == 0) return at + 1;
+  }
+  return end;
+}
+
+}  // namespace
+
+Block::Block(Bytes content) : bytes(std::move(content)), hash(protocol::stable_hash(bytes)) {}
+
+void append_blocks(Blocks& out, ByteView bytes) {
+  while (!bytes.empty()) {
+    const std::size_t size = next_cut(bytes);
+    out.push_back(std::make_shared<const Block>(Bytes(bytes.substr(0, size))));
+    bytes.remove_prefix(size);
+  }
+}
+
+Bytes joined(const Blocks& blocks) {
+  Bytes bytes;
+  bytes.reserve(size_of(blocks));
+  for (const BlockPtr& block : blocks) bytes += block->bytes;
+  return bytes;
+}
+
+std::size_t size_of(const Blocks& blocks) {
+  std::size_t size = 0;
+  for (const BlockPtr& block : blocks) size += block->bytes.size();
+  return size;
+}
+
+}  // namespace plait::query_layer
