@@ -8,7 +8,7 @@ file(GLOB core CONFIGURE_DEPENDS *.cpp access/*.cpp clients/*.cpp retained/*.cpp
 file(GLOB_RECURSE mqtt CONFIGURE_DEPENDS mqtt/*.cpp)
 file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp mqtt/notices.cpp)
 file(GLOB queries CONFIGURE_DEPENDS queries/*.cpp)
-file(GLOB units CONFIGURE_DEPENDS queries/units/*.cpp)
+file(GLOB units CONFIGURE_DEPENDS queries/units/*.cpp queries/jobs/*.cpp)
 file(GLOB history CONFIGURE_DEPENDS history/*.cpp store/*.cpp)
 file(GLOB security CONFIGURE_DEPENDS security/*.cpp)
 set_target_properties(plait_broker PROPERTIES UNITY_BUILD_MODE GROUP)

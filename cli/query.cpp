@@ -13,6 +13,7 @@
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/units.hpp"
+#include "query_layer/sql/parts.hpp"
 
 namespace plait::cli {
 namespace {
@@ -56,6 +57,7 @@ Exit create_query(const Arguments& arguments) {
 
 Exit run_statement(const Arguments& arguments) {
   const query_layer::StepPtr plan = plan_statement(arguments.text("SQL"));
+  if (arguments.has("spread")) query_layer::plan_part(arguments.text("SQL"), {2, 0});
   return arguments.has("file")
              ? run_over_file(arguments, plan, time_options(arguments))
              : run_live(arguments, arguments.text("SQL"), time_options(arguments));
@@ -118,6 +120,7 @@ std::vector<Command> query_actions() {
              idle,
              from_option,
              {"until", "WHEN", "Read only durable messages from before this time, or now, and end"},
+             {"spread", "", "With --until, run a keyed query's partitions on several brokers"},
              {"count", "N", "End after this many results"},
              {"memory", "SIZE",
               "With --file, the limit for the query's state (default 256MiB)"}}})),

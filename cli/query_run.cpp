@@ -158,6 +158,7 @@ class RunWatch {
 
 Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
                    const query_layer::TimeOptions& time) {
+  if (arguments.has("spread")) Arguments::refuse("spread", "does not go with --file");
   for (const std::string_view option : {"from", "until"}) {
     if (arguments.has(option))
       Arguments::refuse(option, "does not go with --file; put the times in WHERE");
@@ -215,11 +216,14 @@ Exit run_live(const Arguments& arguments, const std::string& sql,
   refuse_record_options(arguments, "goes with --file");
   if (arguments.has("memory"))
     Arguments::refuse("memory", "goes with --file; a broker has its own limit");
+  if (arguments.has("spread") && !arguments.has("until"))
+    Arguments::refuse("spread", "goes with --until");
   ResultPrinter printer(arguments);
   const QueryOptions options{.lateness = time.lateness,
                              .idle = time.idle,
                              .from = moment_in(arguments, "from"),
-                             .until = moment_in(arguments, "until")};
+                             .until = moment_in(arguments, "until"),
+                             .spread = arguments.has("spread")};
   const bool history = arguments.has("from") || arguments.has("until");
   ClientOptions connection = client_options(arguments, "query");
   std::atomic<bool> restarted = false;

@@ -160,6 +160,7 @@ void Client::create_query(std::string_view name, std::string_view sql, std::stri
                              {"idle", protocol::format_duration(options.idle)}};
   if (!options.on.empty()) arguments.emplace_back("on", options.on);
   if (!options.from.empty()) arguments.emplace_back("from", options.from);
+  if (options.spread) throw BadInput("a query that is created spreads itself; use run_query");
   if (!options.until.empty()) throw BadInput("a query that is created has no end; use run_query");
   request("query create", arguments);
 }

@@ -157,7 +157,8 @@ MailboxPtr Core::run_query(std::string_view sql, const QueryOptions& options,
                .lateness = options.lateness,
                .idle = options.idle,
                .from = options.from,
-               .until = options.until.empty() ? WallTime() : protocol::parse_time(options.until)},
+               .until = options.until.empty() ? WallTime() : protocol::parse_time(options.until),
+               .spread = options.spread},
               std::move(on_result), {});
 }
 

@@ -244,6 +244,7 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     subscribe.idle_ns = held.spec.idle.count();
     subscribe.skip_retained = !held.spec.retained;
     subscribe.budget_us = protocol::to_micros(held.spec.budget);
+    subscribe.spread = held.spec.spread;
     subscribe.until_ns = held.spec.until.time_since_epoch().count();
     subscribe.name = held.spec.name;
     subscribe.from = held.spec.from;

@@ -28,6 +28,7 @@ struct SubscriptionSpec {
   std::string name{};
   /// For a query.
   WallTime until{};
+  bool spread = false;
 };
 
 /// Throws InputError unless a broker would understand it.

@@ -130,6 +130,11 @@ void Catalog::erase(const std::string& name, WallTime now) {
   overlay_.write_registry(std::string(key_prefix) + name, std::nullopt, now);
 }
 
+bool Catalog::is_read(const Definition& definition) {
+  return std::ranges::any_of(
+      all(), [&](const auto& entry) { return reads(entry.second, definition.into); });
+}
+
 std::vector<std::string> Catalog::loop_through(const Definition& definition) {
   struct Reached {
     std::string_view name;

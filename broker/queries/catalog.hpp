@@ -44,6 +44,8 @@ class Catalog {
   void add(const std::string& name, const Definition& definition, WallTime now);
   void erase(const std::string& name, WallTime now);
 
+  /// Some query reads its results.
+  bool is_read(const Definition& definition);
   /// The queries through which its results would come back to it, in that order. Empty if none.
   std::vector<std::string> loop_through(const Definition& definition);
 

@@ -117,8 +117,7 @@ Seat Control::first_seat(const Definition& definition, Instant now) const {
     reason = fmt::format("it is nearest to {}, which takes no queries", context_.name_of(owner));
     owner = others.front().holder;
   }
-  Seat seat =
-      context_.seat_for({.key = {definition.id, 1, 0}}, owner, false, std::move(reason), now);
+  Seat seat = context_.seat_for({.key = {definition.id, 1, 0}}, owner, 0, std::move(reason), now);
   seat.pinned = !definition.on.empty();
   if (!liveness.in_majority(seat))
     throw protocol::Refusal(wire::RefusalCause::limit,

@@ -8,10 +8,10 @@ namespace plait::broker::queries {
 
 class Control {
  public:
-  Control(Context& context, Catalog& catalog, Residents& residents, Inquiries& inquiries)
+  Control(Context& context, Residents& residents, Inquiries& inquiries)
       : services_(context.services),
         context_(context),
-        catalog_(catalog),
+        catalog_(context.catalog),
         residents_(residents),
         inquiries_(inquiries) {}
 

@@ -116,6 +116,7 @@ void Feed::add(query_layer::News news, Instant now) {
       if (start_.seamless) messages->wanted = start_.frontier.beyond(*messages);
       if (messages->wanted.empty()) return;
       start_.frontier.forget(messages->spot().stream);
+      if (frontier_.breaks_series(*messages)) batch_.emplace_back(query_layer::Loss{0});
       frontier_.pass(*messages);
       measure(*messages, now);
     }

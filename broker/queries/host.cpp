@@ -21,6 +21,12 @@ void require_sources(const Rights& rights, const query_layer::Step& plan) {
     rights.require(Action::subscribe, scan->pattern);
 }
 
+boost::json::object tally_report(const query_layer::Tally& tally) {
+  return {{"rows_in", tally.read},          {"late", tally.late},
+          {"unreadable", tally.unreadable}, {"future", tally.future},
+          {"oversized", tally.oversized},   {"lost", tally.lost}};
+}
+
 QueryId Host::add(const Launch& launch, Tenant& tenant, Recorder* recorder, Now now) {
   if (queries_.size() >= max_queries) {
     throw protocol::Refusal(wire::RefusalCause::limit,
@@ -149,6 +155,7 @@ query_layer::Tick Host::make_tick(Duration length) {
       tick.grace = std::max(tick.grace, path.latency * 5 / 4);
     }
   }
+  if (!tick.unreachable.empty()) add_stalled(tick.unreachable);
   return tick;
 }
 
@@ -203,23 +210,20 @@ boost::json::object Host::report(QueryId id, Instant now) const {
   };
   boost::json::value event_time;
   if (watermark.time_since_epoch() >= 0s) event_time = protocol::format_time(watermark);
-  return {{"rows_in", tally.read},
-          {"rows_out", query.written},
-          {"rows_in_per_s", rate(tally.read - then.read)},
-          {"rows_out_per_s", rate(query.written - then.written)},
-          {"lag_ms", (now - std::min(now, behind_since)) / 1ms},
-          {"load", std::round(1000 * load(id, now)) / 1000},
-          {"watermark", event_time},
-          {"logs", headway.logs},
-          {"history_read_percent", headway.total == 0 ? 100 : 100 * headway.read / headway.total},
-          {"waiting_for", boost::json::array(headway.stranded.begin(), headway.stranded.end())},
-          {"state_bytes", state_bytes},
-          {"shared_steps", shared_stages},
-          {"late", tally.late},
-          {"unreadable", tally.unreadable},
-          {"future", tally.future},
-          {"oversized", tally.oversized},
-          {"lost", tally.lost}};
+  boost::json::object report = tally_report(tally);
+  report.insert(
+      {{"rows_out", query.written},
+       {"rows_in_per_s", rate(tally.read - then.read)},
+       {"rows_out_per_s", rate(query.written - then.written)},
+       {"lag_ms", (now - std::min(now, behind_since)) / 1ms},
+       {"load", std::round(1000 * load(id, now)) / 1000},
+       {"watermark", event_time},
+       {"logs", headway.logs},
+       {"history_read_percent", headway.total == 0 ? 100 : 100 * headway.read / headway.total},
+       {"waiting_for", boost::json::array(headway.stranded.begin(), headway.stranded.end())},
+       {"state_bytes", state_bytes},
+       {"shared_steps", shared_stages}});
+  return report;
 }
 
 }  // namespace plait::broker::queries

@@ -17,6 +17,9 @@ inline constexpr std::size_t max_queries = 4096;
 /// Throws Refusal unless they allow every topic that the plan may read.
 void require_sources(const Rights& rights, const query_layer::Step& plan);
 
+/// The rows that were read and left out, as `plait query list` shows them.
+boost::json::object tally_report(const query_layer::Tally& tally);
+
 struct Launch {
   query_layer::StepPtr plan;
   query_layer::TimeOptions time;
@@ -48,6 +51,9 @@ class Host {
   /// Call after messages are handed out.
   void consume(Instant now);
   [[nodiscard]] Instant next_deadline() const;
+
+  /// Adds the origins of the results that cannot come while some broker is out of reach.
+  std::function<void(std::vector<BrokerId>&)> add_stalled;
 
   query_layer::Dataflow& dataflow() { return dataflow_; }
   [[nodiscard]] std::size_t size() const { return queries_.size(); }

@@ -1,6 +1,7 @@
 #include "broker/queries/marks.hpp"
 
 #include "query_layer/operators/event_clock.hpp"
+#include "query_layer/recovery/series.hpp"
 
 namespace plait::broker::queries {
 namespace {
@@ -80,7 +81,7 @@ void Marks::handle_note(BrokerId from, const wire::ProgressT& progress, Instant 
   if (time <= query_layer::dawn_of_time || time >= query_layer::end_of_time) return;
   const query_layer::Source source = progress.results_of == PublisherId::none
                                          ? query_layer::Source{from, progress.lane}
-                                         : query_layer::Source::of_results(progress.results_of);
+                                         : query_layer::source_of_results(progress.results_of);
   awaited_.insert_or_assign({WatchId{progress.watch}, source}, Awaited{progress, now});
 }
 

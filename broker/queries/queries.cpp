@@ -2,6 +2,8 @@
 
 #include "broker/queries/client_query.hpp"
 #include "broker/queries/control.hpp"
+#include "broker/queries/jobs/errands.hpp"
+#include "broker/queries/jobs/jobs.hpp"
 
 namespace plait::broker::queries {
 
@@ -14,10 +16,12 @@ struct Queries::Parts {
   Services services;
   Host host{services};
   Catalog catalog{services.overlay};
-  Context context{services, host};
-  Residents residents{context, catalog};
+  Context context{services, host, catalog};
+  Residents residents{context};
+  Errands errands{context};
+  Jobs jobs{context};
   Inquiries inquiries{services, residents};
-  Control control{context, catalog, residents, inquiries};
+  Control control{context, residents, inquiries};
 };
 
 void Queries::Parts::take(const Holder& from, letters::ContentUnion& content, Now now) {
@@ -36,6 +40,10 @@ void Queries::Parts::take(const Holder& from, letters::ContentUnion& content, No
     context.flushes.handle(from, *flushed);
   } else if (const letters::PlanT* plan = content.AsPlan()) {
     residents.placer().handle(from.broker(), *plan, now.steady);
+  } else if (const letters::ErrandT* errand = content.AsErrand()) {
+    errands.handle(from, *errand, now);
+  } else if (const letters::HarvestT* harvest = content.AsHarvest()) {
+    jobs.handle(from, *harvest, now.steady);
   }
 }
 
@@ -65,7 +73,12 @@ void Queries::handle_post(wire::PostT& post, ByteView bytes, Instant now) {
 }
 
 void Queries::handle_subscribe(Session& session, const wire::SubscribeT& request, Now now) {
-  run_for_client(parts_->services, parts_->host, session, request, now);
+  if (const auto held = session.queries.find(request.id); held != session.queries.end())
+    return held->second->confirm();
+  session.queries.emplace(
+      request.id, request.spread
+                      ? parts_->jobs.start(session, request)
+                      : run_for_client(parts_->services, parts_->host, session, request, now));
 }
 
 void Queries::handle_reload(Instant now) {
@@ -88,6 +101,7 @@ bool Queries::resuming() const {
 void Queries::begin_turn(Now now) {
   Parts& parts = *parts_;
   parts.residents.follow(now);
+  if (!parts.jobs.empty()) parts.context.liveness.advance(now.steady);
   for (auto& [from, letter] : parts.context.post.take()) {
     try {
       parts.take(from, letter.content, now);
@@ -99,6 +113,8 @@ void Queries::begin_turn(Now now) {
   }
   parts.residents.follow(now);
   parts.host.publish(now);
+  parts.errands.sweep();
+  parts.jobs.advance(now);
 }
 
 void Queries::end_turn(Now now) {
@@ -115,7 +131,7 @@ Instant Queries::next_deadline() const {
   const Parts& parts = *parts_;
   return std::min({parts.host.next_deadline(), parts.residents.next_deadline(),
                    parts.context.seats.next_deadline(), parts.context.post.next_deadline(),
-                   parts.inquiries.next_deadline()});
+                   parts.jobs.next_deadline(), parts.inquiries.next_deadline()});
 }
 
 query_layer::Dataflow& Queries::dataflow() {

@@ -1,5 +1,7 @@
 #include "broker/queries/tap.hpp"
 
+#include "query_layer/recovery/series.hpp"
+
 namespace plait::broker::queries {
 namespace {
 
@@ -8,7 +10,7 @@ std::optional<query_layer::News> news_in(const Outbox::Item& item) {
     const protocol::BatchPtr& batch = consignment->arrival.batch;
     const wire::Provenance& provenance = batch->provenance();
     return query_layer::Messages{batch->holds_results()
-                                     ? query_layer::Source::of_results(provenance.publisher())
+                                     ? query_layer::source_of_results(provenance.publisher())
                                      : query_layer::Source{provenance.origin(), consignment->lane},
                                  batch, consignment->arrival.wanted, consignment->retained};
   }

@@ -15,11 +15,6 @@ struct Source {
   BrokerId origin{};
   LaneId lane{};
   auto operator<=>(const Source&) const = default;
-
-  /// A query's results are one source wherever the query runs, and never unreachable.
-  static Source of_results(PublisherId publisher) {
-    return {BrokerId::none, LaneId{static_cast<std::uint64_t>(publisher)}};
-  }
 };
 
 inline Spot spot_of(LaneId lane, const wire::Provenance& provenance, const wire::Place& place) {

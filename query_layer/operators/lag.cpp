@@ -25,7 +25,7 @@ class LagOperator final : public RowOperator {
   [[nodiscard]] std::size_t bytes() const override { return pending_.bytes() + bytes_; }
 
  private:
-  /// The arguments of all calls for each row, the newest first.
+  /// Each row's time and the arguments of all calls, the newest first.
   using History = boost::circular_buffer_space_optimized<Bytes>;
 
   void take_row(std::size_t /*side*/, TableRow& row, Table& out) override {
@@ -46,15 +46,20 @@ class LagOperator final : public RowOperator {
     });
   }
 
-  void emit(const Stamp& stamp, const HeldRow& row, Table& out) {
+  void emit(Stamp stamp, const HeldRow& row, Table& out) {
     row.unpack(columns_);
     History& history = history_of(stamp.key);
+    if (const EventTime damaged = input().damaged_until; plan_.timing && damaged != dawn_of_time)
+      stamp.incomplete =
+          stamp.incomplete || !history.full() || CellReader(history.back()).time() <= damaged;
     Bytes arguments;
+    CellWriter(arguments).time(stamp.time);
     for (std::size_t at = 0; at < plan_.calls.size(); ++at) {
       const Lag::Call& call = plan_.calls[at];
       Datum earlier = columns_[call.fallback];
       if (call.distance <= history.size()) {
         CellReader cells(history[call.distance - 1]);
+        cells.time();
         for (std::size_t skipped = 0; skipped <= at; ++skipped) earlier = cells.cell();
       }
       out.set(at, earlier);

@@ -70,6 +70,8 @@ class ScanOperator final : public Operator {
       ++out.tally().future;
     } else {
       stamp.time = *time;
+      stamp.incomplete =
+          messages.batch->holds_results() && message.payload.ends_with(R"("incomplete":true})");
       out.set(0, protocol::Integer(time->time_since_epoch().count()));
       for (std::size_t at = 0; at < scan_.fields.size(); ++at) read_field(message, at, out);
       out.finish_row(stamp);

@@ -4,9 +4,7 @@
 
 #include <map>
 
-#include <letters_generated.h>
-
-#include "query_layer/operators/chunk.hpp"
+#include "query_layer/recovery/series.hpp"
 
 namespace plait::query_layer {
 
@@ -20,6 +18,15 @@ class Frontier {
   void pass(const letters::Reach& reach) {
     std::uint64_t& end = ends_[reach.stream()];
     end = std::max(end, reach.end());
+  }
+  /// They begin a series of results, and the one before it has ended with a loss.
+  [[nodiscard]] bool breaks_series(const Messages& messages) const {
+    const auto publisher = static_cast<std::uint64_t>(messages.batch->provenance().publisher());
+    if (!messages.batch->holds_results() || (publisher & stateless_bit) != 0 ||
+        ends_.contains(publisher))
+      return false;
+    const auto other = ends_.lower_bound(publisher & ~series_bits);
+    return other != ends_.end() && other->first <= (publisher | series_bits);
   }
   void forget(std::uint64_t stream) { ends_.erase(stream); }
 

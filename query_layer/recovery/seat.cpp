@@ -24,12 +24,12 @@ Seat next_seat(const Seat& seat) {
   return next;
 }
 
-Seat handed_over(const Seat& seat, Holder owner, bool inherits, std::string reason) {
+Seat handed_over(const Seat& seat, Holder owner, std::uint64_t heir_of, std::string reason) {
   Seat next = next_seat(seat);
   next.owner = owner;
   next.backup = {};
   next.tenure = next.epoch;
-  next.heir_of = inherits ? seat.tenure : 0;
+  next.heir_of = heir_of;
   next.pinned = seat.pinned && owner.broker() == seat.owner.broker();
   next.reason = std::move(reason);
   return next;
@@ -37,7 +37,7 @@ Seat handed_over(const Seat& seat, Holder owner, bool inherits, std::string reas
 
 std::array<Seat, 2> halves_of(const Seat& seat) {
   const auto half = [&](Holder owner, unsigned index) {
-    Seat next = handed_over(seat, owner, true, seat.reason);
+    Seat next = handed_over(seat, owner, seat.tenure, seat.reason);
     next.key = {seat.key.query(), static_cast<std::uint8_t>(2 * seat.key.of()),
                 static_cast<std::uint8_t>(index)};
     next.split = false;

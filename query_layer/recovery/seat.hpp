@@ -51,8 +51,9 @@ void check_seat(const Seat& seat);
 
 /// The seat after this one, with nothing else changed yet.
 Seat next_seat(const Seat& seat);
-/// The next seat, with a new owner that has no backup yet. If it `inherits`, it has a replica.
-Seat handed_over(const Seat& seat, Holder owner, bool inherits, std::string reason);
+/// The next seat, with a new owner that has no backup yet. `heir_of` is the tenure of its replica,
+/// or 0.
+Seat handed_over(const Seat& seat, Holder owner, std::uint64_t heir_of, std::string reason);
 /// The first seats of the two halves of one that is split.
 std::array<Seat, 2> halves_of(const Seat& seat);
 

@@ -10,6 +10,7 @@ namespace plait::broker::queries {
 struct Context {
   const Services& services;
   Host& host;
+  Catalog& catalog;
   Post post{services};
   Liveness liveness{services};
   Seats seats{services, post, liveness};
@@ -36,9 +37,9 @@ struct Context {
   }
 
   /// The next seat, if `owner` is to take the unit.
-  [[nodiscard]] Seat seat_for(const Seat& seat, const Holder& owner, bool inherits,
+  [[nodiscard]] Seat seat_for(const Seat& seat, const Holder& owner, std::uint64_t heir_of,
                               std::string reason, Instant now) const {
-    Seat next = query_layer::handed_over(seat, owner, inherits, std::move(reason));
+    Seat next = query_layer::handed_over(seat, owner, heir_of, std::move(reason));
     next.owner_name = name_of(owner);
     next.voters = liveness.voters_for(seat, owner.broker(), now);
     return next;

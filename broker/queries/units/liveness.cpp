@@ -11,12 +11,11 @@ constexpr Duration voter_patience = 1min;
 
 }  // namespace
 
-bool Liveness::advance(Instant now) {
+void Liveness::advance(Instant now) {
   overlay::Roster& roster = services_.overlay.roster();
   const std::uint64_t version = services_.router.version() + roster.version();
-  if (std::exchange(version_, version) == version) return false;
-  bool changed =
-      std::erase_if(known_, [&](const auto& entry) { return !roster.find(entry.first); }) > 0;
+  if (std::exchange(version_, version) == version) return;
+  std::erase_if(known_, [&](const auto& entry) { return roster.find(entry.first) == nullptr; });
   for (const auto& [broker, member] : roster.members()) {
     const wire::LinkStateT& record = member.record;
     State state = record.left ? State::left : State::unreachable;
@@ -31,9 +30,8 @@ bool Liveness::advance(Instant now) {
     const bool turned =
         known.run != record.incarnation || (known.state == State::up) != (state == State::up);
     known = {record.incarnation, state, record.capacity, record.memory, turned ? now : known.since};
-    changed = true;
+    changed_ = true;
   }
-  return changed;
 }
 
 const Liveness::Known* Liveness::find(BrokerId broker) const {

@@ -19,9 +19,10 @@ class Liveness {
 
   explicit Liveness(const Services& services) : services_(services) {}
 
-  /// Call in each turn in which it is asked anything. Returns whether a broker has come, gone or
-  /// changed what it offers.
-  bool advance(Instant now);
+  /// Call in each turn in which it is asked anything.
+  void advance(Instant now);
+  /// Whether a broker has come, gone or changed what it offers since the last call.
+  bool take_changed() { return std::exchange(changed_, false); }
 
   [[nodiscard]] Holder self() const {
     return {services_.overlay.self().id, services_.overlay.self().incarnation};
@@ -65,6 +66,7 @@ class Liveness {
   const Services& services_;
   std::map<BrokerId, Known> known_;
   std::uint64_t version_ = 0;
+  bool changed_ = false;
 };
 
 }  // namespace plait::broker::queries

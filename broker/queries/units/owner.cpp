@@ -10,7 +10,7 @@ constexpr Duration watch_interval = 50ms;
 constexpr Duration change_patience = 2min;
 /// Results wait while a unit is split.
 constexpr Duration split_patience = 15s;
-/// `query create` returns without a backup after this long.
+/// After this long without a new backup, `query create` returns and an heir lets its results go.
 constexpr Duration backup_patience = 3s;
 /// A unit that takes more of one worker is split in two, where that can be done.
 constexpr double heavy_load = 0.6;
@@ -35,7 +35,9 @@ Owner::Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool l
       calm_until_(now + calm),
       reason_(seat_.reason),
       losses_(seat_.losses + (lossy ? 1 : 0)),
-      lost_(lost_by(context.host, *runner_)) {}
+      lost_(lost_by(context.host, *runner_)) {
+  if (!failed()) guard();
+}
 
 Owner::~Owner() {
   for (auto& [holder, replica] : replicas_) replica.bequeath();
@@ -54,9 +56,11 @@ void Owner::handle_seat(const Seat& seat) {
   if (change_ && change_->kind == Change::Kind::backup && change_->heir == seat.backup)
     change_.reset();
   if (old == seat.backup) return;
-  if (!change_ || change_->heir != old) replicas_.erase(old);
-  if (change_ && (change_->kind == Change::Kind::split || change_->heir == old))
+  if (change_ && change_->involves(old)) {
     change_->deadline = {};
+  } else {
+    replicas_.erase(old);
+  }
 }
 
 void Owner::handle(const Holder& from, letters::ProgressT progress, Instant now) {
@@ -75,17 +79,23 @@ void Owner::follow(const query_layer::placement::Advice& advice, Instant now) {
   if (heir == seat_.owner) {
     if (seat_.tenure == 1) reason_ = advice.reason;
     review_at_ = {};
-  } else if (context_.liveness.up(heir) && context_.liveness.hosting(advice.to)) {
+  } else if (context_.liveness.up(heir) && context_.liveness.hosting(advice.to) &&
+             (heir != seat_.backup || backup() != nullptr)) {
     begin(Change::Kind::move, heir, advice.reason, now);
   }
 }
 
 void Owner::begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now) {
   const Duration patience = kind == Change::Kind::split ? split_patience : change_patience;
-  change_ = {kind, heir, std::move(reason), now + patience};
+  Holder second = heir;
+  if (kind != Change::Kind::backup && backup() != nullptr && !backup()->broken(now))
+    second = seat_.backup;
+  if (kind == Change::Kind::move && second == heir && !context_.closing) second = seat_.owner;
+  change_ = {kind, heir, second, std::move(reason), now + patience};
   if (kind == Change::Kind::backup && backup() != nullptr)
     replicas_.at(seat_.backup).set_counted(false);
-  replicas_.try_emplace(heir, context_, seat_, heir, runner_->entries(), now);
+  for (const Holder& holder : {heir, second})
+    replicas_.try_emplace(holder, context_, seat_, holder, runner_->entries(), now);
   if (kind != Change::Kind::split) return;
   change_->at = runner_->entries();
   runner_->begin_checkpoint(true, now);
@@ -96,17 +106,35 @@ void Owner::abandon(Instant now) {
   auto& [until, length] = shunned_[heir.broker()];
   length = std::clamp<Duration>(2 * length, 250ms, 1min);
   until = now + length;
-  if (heir != seat_.backup) replicas_.erase(heir);
+  std::erase_if(replicas_, [&](const auto& entry) { return entry.first != seat_.backup; });
   if (backup() != nullptr) replicas_.at(seat_.backup).set_counted(true);
   runner_->reopen();
   review_at_ = {};
+}
+
+bool Owner::is_broken(const Change& change, Instant now) const {
+  return failed() || now >= change.deadline || replicas_.at(change.heir).broken(now) ||
+         replicas_.at(change.second).broken(now);
+}
+
+bool Owner::backup_is_useless(Instant now) const {
+  const Liveness& liveness = context_.liveness;
+  if (seat_.backup == Holder()) return false;
+  if (backup() != nullptr)
+    return failed() || backup()->broken(now) ||
+           (!liveness.hosting(seat_.backup.broker()) && !change_);
+  // It is the last owner's, and results wait until another has taken its place.
+  return failed() || liveness.lost(seat_.backup, now) || now >= began_ + backup_patience ||
+         (runner_->receiving() && !change_);
 }
 
 std::optional<Holder> Owner::choose_backup(Instant now) const {
   std::vector<Liveness::Candidate> near = context_.liveness.candidates();
   std::erase_if(near, [&](const Liveness::Candidate& each) {
     const auto shunned = shunned_.find(each.holder.broker());
-    return shunned != shunned_.end() && now < shunned->second.first;
+    // A new replica would take the place of the one that the seat counts on.
+    return (shunned != shunned_.end() && now < shunned->second.first) ||
+           (each.holder == seat_.backup && backup() == nullptr);
   });
   if (near.empty()) return std::nullopt;
   std::erase_if(near, [bound = (2 * near.front().latency) + near_margin](const auto& each) {
@@ -125,7 +153,9 @@ bool Owner::is_heavy(Instant now) const {
          seat_.key.of() < protocol::partitions &&
          context_.host.load(runner_->id(), now) > heavy_load &&
          (shunned == shunned_.end() || now >= shunned->second.first + 1min) &&
-         query_layer::can_split(runner_->plan());
+         query_layer::can_split(runner_->plan()) &&
+         // To a query that reads its results, the second half would be a source that starts late.
+         !context_.catalog.is_read(runner_->definition());
 }
 
 void Owner::plan(Instant now) {
@@ -171,8 +201,8 @@ Instant Owner::replicate(Instant now) {
   runner_->thirsty =
       !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
 
-  // A backup that ran ahead of a split would publish results that the halves publish again.
-  const bool races = context_.services.options.queries.speculate && !splitting;
+  // A backup that ran ahead of a change would publish results that the heir knows nothing of.
+  const bool races = context_.services.options.queries.speculate && !change_;
   const Duration lag = runner_->lag(now);
   const Replicator::Pace pace{runner_->done(), races ? lag : 0s,
                               change_ || runner_->awaits_backup()};
@@ -187,14 +217,16 @@ Instant Owner::replicate(Instant now) {
 }
 
 void Owner::guard() {
+  if (change_ && !change_->from && replicas_.at(change_->heir).ready() &&
+      replicas_.at(change_->second).ready())
+    change_->from = runner_->entries();
   std::optional<std::uint64_t> safe;
   for (const auto& [holder, replica] : replicas_) {
-    if (change_ && change_->heir == holder && !change_->from && replica.ready())
-      change_->from = runner_->entries();
-    if (holder == seat_.backup || (change_ && change_->heir == holder && change_->from))
+    if (holder == seat_.backup || (change_ && change_->from))
       safe = std::min(safe.value_or(UINT64_MAX), replica.replicator().logged());
   }
-  runner_->release(safe, !context_.liveness.in_majority(seat_));
+  const bool inherited_backup = seat_.backup != Holder() && backup() == nullptr;
+  runner_->release(safe, inherited_backup || !context_.liveness.in_majority(seat_));
   runner_->on_entry = nullptr;
   if (replicas_.empty()) return;
   runner_->on_entry = [this](const query_layer::EntryPtr& entry, Instant now) {
@@ -211,17 +243,13 @@ bool Owner::is_ripe(const Change& change) const {
            (!change.at ||
             (!runner_->checkpointing() && replicator.progress().sealed == *change.at));
   };
-  return is_ripe_at(change.heir) &&
-         (change.kind != Change::Kind::split || is_ripe_at(seat_.backup));
+  return is_ripe_at(change.heir) && is_ripe_at(change.second);
 }
 
 void Owner::propose(Instant now) {
   const Liveness& liveness = context_.liveness;
-  const bool drops_backup =
-      backup() != nullptr &&
-      (failed() || backup()->broken(now) || (!liveness.hosting(seat_.backup.broker()) && !change_));
-  const bool ripe =
-      change_ && !failed() && is_ripe(*change_) && !replicas_.at(change_->heir).broken(now);
+  const bool drops_backup = backup_is_useless(now);
+  const bool ripe = change_ && is_ripe(*change_) && !is_broken(*change_, now);
   const bool pledged = ripe || (change_ && change_->proposed);
   if (!drops_backup && !pledged && now < review_at_) return;
 
@@ -231,9 +259,11 @@ void Owner::propose(Instant now) {
   wish.reason = reason_;
   if (drops_backup) wish.backup = {};
   if (ripe && change_->kind == Change::Kind::backup) wish.backup = change_->heir;
-  if (ripe && change_->kind == Change::Kind::move)
-    wish = context_.seat_for(seat_, change_->heir, true, change_->reason, now);
-  if (ripe && change_->kind == Change::Kind::split && !drops_backup) {
+  if (ripe && change_->kind == Change::Kind::move) {
+    wish = context_.seat_for(seat_, change_->heir, seat_.tenure, change_->reason, now);
+    if (change_->second != change_->heir) wish.backup = change_->second;
+  }
+  if (ripe && change_->kind == Change::Kind::split) {
     wish.split = true;
     wish.reason = change_->reason;
   }
@@ -248,9 +278,7 @@ void Owner::propose(Instant now) {
 }
 
 Instant Owner::advance(Instant now) {
-  if (change_ && !change_->proposed &&
-      (failed() || now >= change_->deadline || replicas_.at(change_->heir).broken(now)))
-    abandon(now);
+  if (change_ && !change_->proposed && is_broken(*change_, now)) abandon(now);
   plan(now);
   Instant deadline = never;
   if (!failed()) {
@@ -263,6 +291,8 @@ Instant Owner::advance(Instant now) {
   propose(now);
   if (now >= review_at_) review_at_ = now + review_interval;
   was_protected_ = was_protected_ || (backup() != nullptr && backup()->ready());
+  if (seat_.backup != Holder() && backup() == nullptr)
+    deadline = std::min(deadline, now + watch_interval);
   return std::min(deadline, review_at_);
 }
 

@@ -4,6 +4,9 @@
 // replica. Once that is ready, results wait for it as they do for the backup. Once it has every
 // entry from before that, the voters are asked to name it. So whoever a seat names has every entry
 // whose results have left, and an owner that has lost its seat unawares can publish nothing new.
+//
+// A move leaves one more replica behind, which the heir's first seat names as the backup. The heir
+// holds its results until it has a backup of its own, so that replica stays good until then.
 #pragma once
 
 #include "broker/queries/units/backup.hpp"
@@ -43,22 +46,29 @@ class Owner {
     enum class Kind : std::uint8_t { backup, move, split };
 
     Kind kind;
-    /// For a split it is this broker, and the backup takes the other half.
     Holder heir;
+    /// It takes the other half of a split, or backs up the heir of a move. It may be the heir.
+    Holder second;
     std::string reason;
     Instant deadline;
-    /// Results of the entries from this one on wait for the heir.
+    /// Results of the entries from this one on wait for both.
     std::optional<std::uint64_t> from{};
     /// For a split: the checkpoint at which it happens.
     std::optional<std::uint64_t> at{};
     /// The voters may have accepted it, so it stands until the seat has changed.
     bool proposed = false;
+
+    [[nodiscard]] bool involves(const Holder& holder) const {
+      return holder == heir || holder == second;
+    }
   };
 
   [[nodiscard]] bool failed() const { return !runner_->failure().empty(); }
   [[nodiscard]] const Backup* backup() const;
   void begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now);
   void abandon(Instant now);
+  [[nodiscard]] bool is_broken(const Change& change, Instant now) const;
+  [[nodiscard]] bool backup_is_useless(Instant now) const;
   void plan(Instant now);
   [[nodiscard]] std::optional<Holder> choose_backup(Instant now) const;
   [[nodiscard]] bool is_heavy(Instant now) const;

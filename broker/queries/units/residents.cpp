@@ -16,8 +16,10 @@ constexpr Duration straggler_memory = 10min;
 
 }  // namespace
 
-Residents::Residents(Context& context, Catalog& catalog)
-    : context_(context), catalog_(catalog), placer_(context, [this](const Placer::Visit& visit) {
+Residents::Residents(Context& context)
+    : context_(context),
+      catalog_(context.catalog),
+      placer_(context, [this](const Placer::Visit& visit) {
         for (auto& [key, unit] : units_) {
           if (unit.owner) visit(key, *unit.owner);
         }
@@ -27,6 +29,14 @@ Residents::Residents(Context& context, Catalog& catalog)
     if ((saved_[key] = protocol::unpack<letters::SavedT>(value)).last)
       resume_by_ = now + resume_patience;
   }
+  context.host.add_stalled = [this](std::vector<BrokerId>& origins) {
+    for (const auto& [key, unit] : units_) {
+      const Seat* seat = context_.seats.find(key);
+      if (seat != nullptr &&
+          (!context_.liveness.up(seat->owner) || !context_.liveness.in_majority(*seat)))
+        origins.push_back(query_layer::origin_of_results(key.query()));
+    }
+  };
   sweep_at_ = now + sweep_interval;
   announce(now);
 }
@@ -75,7 +85,8 @@ std::function<void()> Residents::stirrer(const Key& key) {
 void Residents::follow(Now now) {
   follow_catalog(now.wall);
   context_.seats.follow_registry(now.wall);
-  if (!context_.seats.empty() && context_.liveness.advance(now.steady)) {
+  if (!context_.seats.empty()) context_.liveness.advance(now.steady);
+  if (context_.liveness.take_changed()) {
     brokers_changed_ = true;
     context_.flushes.sweep();
     for (const auto& [key, unit] : units_) schedule(key, {});
@@ -149,7 +160,8 @@ void Residents::follow_seat(const Key& key, Now now) {
   } else if (seat->owner == self) {
     start(*seat, unit, name->second, now);
   }
-  if (unit.standby && unit.standby->tenure() < seat->tenure) set_standby(unit, nullptr);
+  if (unit.standby && unit.standby->tenure() < seat->tenure && !unit.standby->backs(*seat))
+    set_standby(unit, nullptr);
   schedule(key, {});
 }
 
@@ -200,9 +212,9 @@ std::unique_ptr<Runner> Residents::start_again(const Key& key, const Definition&
     for (const letters::FeedStateT& feed : checkpoint->head.feeds)
       resumptions.emplace_back(Resumption::of(feed)).missed = lossy ? all_but_durable : nothing;
   }
-  auto runner =
-      std::make_unique<Runner>(services, context_.host, definition, key, Runner::Start::anew,
-                               checkpoint ? &*checkpoint : nullptr, stirrer(key), now);
+  auto runner = std::make_unique<Runner>(services, context_.host, definition, key,
+                                         lossy ? Runner::Start::anew : Runner::Start::seamless,
+                                         checkpoint ? &*checkpoint : nullptr, stirrer(key), now);
   runner->connect(std::move(resumptions), now.steady);
   return runner;
 }

@@ -10,7 +10,7 @@ namespace plait::broker::queries {
 class Residents {
  public:
   /// Throws WireError if the store's checkpoints are malformed.
-  Residents(Context& context, Catalog& catalog);
+  explicit Residents(Context& context);
 
   /// Throws WireError.
   void handle(const Holder& from, letters::AboutT& about, Now now);

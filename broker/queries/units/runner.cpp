@@ -1,6 +1,7 @@
 #include "broker/queries/units/runner.hpp"
 
 #include "broker/store/log_entry.hpp"
+#include "query_layer/recovery/series.hpp"
 #include "query_layer/sql/parts.hpp"
 
 namespace plait::broker::queries {
@@ -25,7 +26,7 @@ Runner::Runner(const Services& services, Host& host, Definition definition, Key 
       definition_(std::move(definition)),
       stir_(std::move(stir)),
       outlet_(services, stir_, now.steady),
-      publisher_(PublisherId{services.random.next()}) {
+      publisher_(query_layer::publisher_of_series(key, services.random.next())) {
   try {
     plan_ = query_layer::plan_part(definition_.sql, query_layer::part_of(key));
     stateless_ = query_layer::is_stateless(*plan_);
@@ -154,7 +155,7 @@ std::size_t Runner::write(ResultReader& results, Now now) {
     return fits;
   });
   const PublisherId publisher =
-      stateless_ ? PublisherId{definition_.id + (3 * first.stream)} : publisher_;
+      stateless_ ? query_layer::publisher_of_stream(definition_.id, first.stream) : publisher_;
   const wire::Provenance provenance(publisher, protocol::first_result + first.position, {}, {}, 0,
                                     0);
   outlet_.publish(std::make_shared<const protocol::Batch>(provenance, rows, records), now);

@@ -109,7 +109,7 @@ Instant Standby::speculate(Now now) {
     const Seat* seat = context_.seats.find(key_);
     const Holder self = context_.liveness.self();
     if (!whole() || now.steady < trial_ends_ || now.steady - straggler_time < lagging_since_ ||
-        seat == nullptr || seat->backup != self || !context_.liveness.hosting(self.broker()))
+        seat == nullptr || !backs(*seat) || !context_.liveness.hosting(self.broker()))
       return never;
     shadow_ =
         std::make_unique<Runner>(context_.services, context_.host, definition_, key_,

@@ -22,6 +22,11 @@ class Standby {
 
   [[nodiscard]] const Holder& owner() const { return owner_; }
   [[nodiscard]] std::uint64_t tenure() const { return tenure_; }
+  /// The seat counts on this replica.
+  [[nodiscard]] bool backs(const Seat& seat) const {
+    return seat.backup == context_.liveness.self() &&
+           (tenure_ == seat.tenure || tenure_ == seat.heir_of);
+  }
   [[nodiscard]] bool whole() const { return replica_.checkpoint() != nullptr; }
   /// Results from before its checkpoint may never have been delivered.
   [[nodiscard]] bool lossy() const { return replica_.checkpoint()->head.lossy; }

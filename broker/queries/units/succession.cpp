@@ -29,8 +29,7 @@ Instant Succession::advance(Context& context, const Seat& seat, const Standby* s
                             Instant now) {
   const Liveness& liveness = context.liveness;
   const Holder self = liveness.self();
-  const bool inherits = seat.backup == self && standby != nullptr &&
-                        standby->tenure() == seat.tenure && standby->whole();
+  const bool inherits = standby != nullptr && standby->backs(seat) && standby->whole();
   const bool lost = liveness.lost(seat.owner, now);
   const bool able = !context.closing && liveness.can_decide(seat);
   const bool orphaned =
@@ -54,7 +53,9 @@ Instant Succession::advance(Context& context, const Seat& seat, const Standby* s
   if (reason.empty()) {
     context.seats.withdraw(seat.key);
   } else {
-    context.seats.propose(context.seat_for(seat, self, inherits, std::move(reason), now), now);
+    context.seats.propose(
+        context.seat_for(seat, self, inherits ? standby->tenure() : 0, std::move(reason), now),
+        now);
   }
   if (liveness.up(seat.owner) || !able) return never;
   return now + (inherits || own ? succession_step : turn_length / 4);

@@ -12,12 +12,15 @@ struct QueryOptions {
   std::chrono::nanoseconds lateness = std::chrono::seconds(1);
   /// After this much silence, event time runs on with the clock.
   std::chrono::nanoseconds idle = std::chrono::seconds(5);
-  /// For create_query: the name of the broker that starts it. Empty for the client's own.
+  /// For create_query: the name of the broker that starts it, and keeps it while it can. If it is
+  /// empty, the query places itself.
   std::string on{};
   /// Durable topics are read from here, as in SubscribeOptions.
   std::string from{};
   /// For run_query: it reads only the durable messages from before this time, and then ends.
   std::string until{};
+  /// With `until`: the query's partitions run on several brokers, and the results come at its end.
+  bool spread = false;
 };
 
 }  // namespace plait

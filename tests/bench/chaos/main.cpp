@@ -30,7 +30,7 @@ int report_one(std::uint64_t seed, const Outcome& outcome) {
   return outcome.violations.empty() ? 0 : 1;
 }
 
-int run_many(std::uint64_t first, std::uint64_t count) {
+int run_many(Outcome (*run_seed)(std::uint64_t, bool), std::uint64_t first, std::uint64_t count) {
   constexpr std::uint64_t replay_every = 20;
   Outcome all;
   std::uint64_t failed = 0;
@@ -56,6 +56,7 @@ int run(int argc, char** argv) {
   add("first", po::value<std::uint64_t>()->default_value(1), "the first of them");
   add("seed", po::value<std::uint64_t>(), "run this seed alone");
   add("verbose", "with --seed: print every fault and log line");
+  add("queries", "the seeds are of queries that move and recover");
   add("scale", po::value<std::uint16_t>(), "run one overlay of this many brokers instead");
   add("help", "print this");
   po::variables_map given;
@@ -71,8 +72,9 @@ int run(int argc, char** argv) {
     if (size < 3 || size > 1024) throw po::error("--scale takes 3 to 1024 brokers");
     return report_one(seed, run_scale(size, seed));
   }
-  if (given.contains("seed")) return report_one(seed, run_seed(seed, given.contains("verbose")));
-  return run_many(seed, given["seeds"].as<std::uint32_t>());
+  const auto story = given.contains("queries") ? run_query_seed : run_seed;
+  if (given.contains("seed")) return report_one(seed, story(seed, given.contains("verbose")));
+  return run_many(story, seed, given["seeds"].as<std::uint32_t>());
 }
 
 }  // namespace

@@ -19,6 +19,9 @@ struct Outcome {
 /// A random overlay under random load and faults, which then heals.
 Outcome run_seed(std::uint64_t seed, bool verbose);
 
+/// Queries on a random overlay, once undisturbed and once under faults.
+Outcome run_query_seed(std::uint64_t seed, bool verbose);
+
 /// That many brokers with about eight links each start, exchange messages and survive a crash.
 Outcome run_scale(std::size_t size, std::uint64_t seed);
 
