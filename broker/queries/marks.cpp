@@ -85,7 +85,23 @@ void Marks::handle_note(BrokerId from, const wire::ProgressT& progress, Instant 
   awaited_.insert_or_assign({WatchId{progress.watch}, source}, Awaited{progress, now});
 }
 
+bool Marks::is_troubled(BrokerId watcher) {
+  return !overlay_.roster().reachable(watcher) || router_.measure(router_.steered(watcher)).suspect;
+}
+
+void Marks::repeat_doubtful(Instant now) {
+  for (auto at = sent_.begin(); at != sent_.end();) {
+    const auto& [key, watcher] = at->first;
+    Sent& sent = at->second;
+    const bool recent = sent.doubtful || now - sent.at < mark_lifetime;
+    const bool troubled = recent && is_troubled(watcher);
+    if (std::exchange(sent.doubtful, troubled) && !troubled) send(watcher, sent.progress, now);
+    at = recent && watches_.contains(std::get<WatchId>(key)) ? std::next(at) : sent_.erase(at);
+  }
+}
+
 void Marks::advance(Instant now) {
+  if (std::exchange(routes_, router_.version()) != router_.version()) repeat_doubtful(now);
   if (!newest_.empty() && now >= quiet_until_) {
     quiet_until_ = now + mark_interval;
     for (const auto& [key, time] : std::exchange(newest_, {})) {
@@ -97,7 +113,11 @@ void Marks::advance(Instant now) {
                                      .incarnation = overlay_.self().incarnation,
                                      .lane = lane,
                                      .results_of = results_of};
-      for (const BrokerId watcher : watched->second.watchers) send(watcher, progress, now);
+      for (const BrokerId watcher : watched->second.watchers) {
+        send(watcher, progress, now);
+        Sent& sent = sent_[{key, watcher}];
+        sent = {progress, now, sent.doubtful || is_troubled(watcher)};
+      }
     }
   }
   std::erase_if(awaited_, [&](const auto& entry) {

@@ -1,7 +1,8 @@
 // Event time from before the filter. A query's filter runs at the sources, so a source whose
 // messages all fail it would look silent. The query's broker therefore announces a watch, and each
 // origin answers with marks: the newest time among what it has taken, to count once the wanted
-// messages before it have been delivered. A mark that is lost only delays a window.
+// messages before it have been delivered. A mark that is lost only delays a window, and the last
+// ones before a path's trouble are sent again after it.
 #pragma once
 
 #include "qos/inbound.hpp"
@@ -48,6 +49,14 @@ class Marks {
     Instant since;
   };
 
+  struct Sent {
+    wire::ProgressT progress;
+    Instant at;
+    bool doubtful = false;
+  };
+
+  bool is_troubled(BrokerId watcher);
+  void repeat_doubtful(Instant now);
   void follow_summaries();
   void add_watch(BrokerId watcher, const routing::Watch& watch);
   void send(BrokerId watcher, wire::ProgressT progress, Instant now);
@@ -70,6 +79,9 @@ class Marks {
   Listeners listeners_;
   /// With the publisher if they are results.
   std::map<std::tuple<WatchId, LaneId, PublisherId>, protocol::EventTime> newest_;
+  /// The last of each to each watcher.
+  std::map<std::pair<decltype(newest_)::key_type, BrokerId>, Sent> sent_;
+  std::uint64_t routes_ = 0;
   Instant quiet_until_;
   std::map<std::pair<WatchId, query_layer::Source>, Awaited> awaited_;
 };

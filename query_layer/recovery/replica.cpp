@@ -44,7 +44,7 @@ void Replica::handle(letters::AppendT& append) {
   }
 }
 
-const letters::NewsT* Replica::log(const letters::EntryT& encoded) {
+const letters::NewsT* Replica::log(const letters::EntryT& encoded, Instant now) {
   Entry entry{encoded.feed, Instant(Duration(encoded.clock_ns)), {}};
   HeldInput& held = held_[entry.feed];
   for (const letters::NewsT& news : encoded.news) {
@@ -54,13 +54,13 @@ const letters::NewsT* Replica::log(const letters::EntryT& encoded) {
     if (!messages->batch) return &news;
   }
   for (const News& news : entry.news) held.pass(news);
-  log_.push_back(std::make_shared<const Entry>(std::move(entry)));
+  log_.push_back({std::move(entry), now});
   return nullptr;
 }
 
 Instant Replica::advance(Instant now) {
   const letters::NewsT* lacking = nullptr;
-  while (!pending_.empty() && (lacking = log(pending_.front())) == nullptr) {
+  while (!pending_.empty() && (lacking = log(pending_.front(), now)) == nullptr) {
     pending_.pop_front();
     waiting_since_ = never;
     starving_ = false;
@@ -129,7 +129,7 @@ std::vector<Resumption> Replica::resumptions() const {
     if (progress_.covered != progress_.round)
       resumption.missed = Resumption::Missed::all_but_durable;
   }
-  for (const EntryPtr& entry : log_) all[entry->feed].pass(*entry);
+  for (const auto& [entry, at] : log_) all[entry.feed].pass(entry);
   return all;
 }
 

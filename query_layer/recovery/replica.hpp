@@ -11,6 +11,11 @@ namespace plait::query_layer {
 
 class Replica {
  public:
+  struct Logged {
+    Entry entry;
+    Instant at;
+  };
+
   Replica(std::size_t feeds, std::uint64_t first) : held_(feeds), first_(first) {}
 
   /// From its own subscription.
@@ -32,14 +37,14 @@ class Replica {
   [[nodiscard]] const CheckpointPtr& checkpoint() const { return checkpoint_; }
   /// One past the last entry, and one of those since the checkpoint.
   [[nodiscard]] std::uint64_t end() const { return first_ + log_.size(); }
-  [[nodiscard]] const Entry& at(std::uint64_t index) const { return *log_[index - first_]; }
+  [[nodiscard]] const Logged& at(std::uint64_t index) const { return log_[index - first_]; }
   /// Of a replica that has a checkpoint.
   [[nodiscard]] std::vector<Resumption> resumptions() const;
 
  private:
   void ask_for_round();
   /// Returns the messages that it lacks for that, if any.
-  const letters::NewsT* log(const letters::EntryT& encoded);
+  const letters::NewsT* log(const letters::EntryT& encoded, Instant now);
   [[nodiscard]] Blocks gather(std::span<const std::uint64_t> hashes) const;
 
   std::vector<HeldInput> held_;
@@ -49,7 +54,7 @@ class Replica {
   std::vector<Holder> doubts_;
 
   std::uint64_t first_;
-  std::deque<EntryPtr> log_;
+  std::deque<Logged> log_;
   /// The entries after the log, which wait for their messages.
   std::deque<letters::EntryT> pending_;
   Instant waiting_since_ = never;

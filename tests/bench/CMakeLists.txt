@@ -10,6 +10,7 @@ target_link_libraries(experiments PRIVATE Plait::lab Boost::json Boost::program_
 add_test(NAME routing_experiment COMMAND experiments routing --part delay --periods 20 --check)
 add_test(NAME flapping_experiment COMMAND experiments flapping --periods 2 --check)
 add_test(NAME scheduler_experiment COMMAND experiments scheduler --periods 10 --check)
+add_test(NAME recovery_experiment COMMAND experiments recovery --periods 1 --check)
 add_subdirectory(faults)
 add_subdirectory(queries)
 add_subdirectory(storage)

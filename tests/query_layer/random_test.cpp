@@ -234,7 +234,60 @@ JsonLines answer_by_plait(const std::string& sql, const std::array<JsonLines, 2>
   return rows;
 }
 
+/// The same news in each call, with late rows, a loss and ticks. `chance` picks the workers, the
+/// slices, and the snapshots from which another dataflow goes on while work is in progress.
+JsonLines answer_exactly(const std::string& sql, const std::array<JsonLines, 2>& events,
+                         protocol::Random& chance) {
+  std::unique_ptr<Rig> rig;
+  QueryId id{};
+  const auto start = [&] {
+    rig = std::make_unique<Rig>(RuntimeOptions{1 + chance.below(8)}, chance.next());
+    rig->exact = true;
+    id = rig->add(sql, {100ms, 200ms});
+  };
+  start();
+  JsonLines rows;
+  protocol::Random script(1);
+  std::array<std::span<const std::string>, 2> rest{events[0], events[1]};
+  for (Instant now{1h}; !rest[0].empty() || !rest[1].empty(); now += 20ms) {
+    const std::size_t side = script.below(2);
+    const std::size_t count =
+        std::min(rest.at(side).size(), 1 + script.below(script.chance(0.2) ? 150 : 9));
+    rig->now = now;
+    if (count > 0)
+      rig->publish(side == 0 ? "a" : "b", rest.at(side).first(count), 1 + script.below(2));
+    rest.at(side) = rest.at(side).subspan(count);
+    if (script.chance(0.3)) rig->push(Tick{150ms, {}, 30ms});
+    if (script.chance(0.03)) rig->push(Loss{1});
+    rig->work(chance.below(12));
+    if (!chance.chance(0.2)) continue;
+    const Bytes state = rig->save(id);
+    std::ranges::move(rig->take(id), std::back_inserter(rows));
+    start();
+    rig->dataflow.restore(id, state);
+  }
+  rig->push(End());
+  rig->work();
+  std::ranges::move(rig->take(id), std::back_inserter(rows));
+  return rows;
+}
+
 }  // namespace
+
+TEST_CASE("exact stages give the same rows in the same order, however they are run and restored") {
+  std::size_t rows = 0;
+  for (std::uint64_t seed = 1; seed <= 150; ++seed) {
+    protocol::Random random(seed);
+    const std::string sql = Questions(random).any().plait;
+    const std::array events{random_events(random), random_events(random)};
+    CAPTURE(seed);
+    CAPTURE(sql);
+    const JsonLines first = answer_exactly(sql, events, random);
+    REQUIRE(answer_exactly(sql, events, random) == first);
+    rows += first.size();
+  }
+  CHECK(rows > 5000);
+}
 
 TEST_CASE("random queries give SQLite's rows, however they are cut, spread and restored") {
   std::size_t rows = 0;

@@ -20,7 +20,7 @@ class Rig {
       : dataflow(options), random_(seed) {}
 
   QueryId add(std::string_view sql, TimeOptions time = {0s, 1s}, std::string_view owner = {}) {
-    const QueryId id = dataflow.add(plan_query(sql), time, owner, test_wall);
+    const QueryId id = dataflow.add(plan_query(sql), time, owner, test_wall, exact);
     for (const FeedId feed : dataflow.feeds_of(id)) feeds_.insert(feed);
     return id;
   }
@@ -91,6 +91,8 @@ class Rig {
 
   Dataflow dataflow;
   Instant now{1h};
+  /// For the queries that are added from now on.
+  bool exact = false;
   /// Its results are not taken.
   QueryId stuck{};
 

@@ -54,7 +54,9 @@ TEST_CASE("the query commands create, list, explain, run and drop") {
   CHECK(output_of(command_at(broker, {"query", "list"})).c_str() ==
         doctest::Contains("sums  running  solo"));
   CHECK(output_of(command_at(broker, {"query", "explain", "sums"})) ==
-        output_of(plait_command({"query", "explain", by_minute})));
+        output_of(plait_command({"query", "explain", by_minute})) +
+            "\nIt runs on solo, because it was created there.\n  backup: none\n  voters: solo "
+            "(epoch 1)\n");
   output_of(command_at(broker, {"query", "drop", "sums"}));
   CHECK(output_of(command_at(broker, {"query", "list", "--json"})) == "[]\n");
   check_fails(command_at(broker, {"query", "drop", "sums"}), 2, "no query called \"sums\"");

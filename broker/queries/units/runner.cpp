@@ -86,11 +86,11 @@ void Runner::handle_receiving(const std::vector<std::string>& /*unreachable*/) {
   stir_();
 }
 
-void Runner::replay(const query_layer::Entry& entry, Instant now) {
+void Runner::replay(const query_layer::Entry& entry, Instant arrived) {
   if (!failure_.empty()) return;
   query_layer::Dataflow& dataflow = host_.dataflow();
   undone_.push_back(
-      dataflow.push(dataflow.feeds_of(id_)[entry.feed], entry.news, now, entry.clock));
+      dataflow.push(dataflow.feeds_of(id_)[entry.feed], entry.news, arrived, entry.clock));
   ++entries_;
 }
 

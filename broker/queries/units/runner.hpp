@@ -34,7 +34,7 @@ class Runner final : public Recorder {
   ~Runner() override;
 
   /// The next entry of the lineage that it goes on from. Only before `connect`.
-  void replay(const query_layer::Entry& entry, Instant now);
+  void replay(const query_layer::Entry& entry, Instant arrived);
   void connect(std::vector<Resumption> resumptions, Instant now);
   void handle_failure(const std::string& reason, Instant now) override;
 

@@ -87,16 +87,18 @@ void Standby::drain(bool all, Instant now) {
   }
 }
 
-void Standby::follow(Instant now) {
-  while (shadow_ && shadow_->failure().empty() && shadow_->entries() < replica_.end())
-    shadow_->replay(replica_.at(shadow_->entries()), now);
+void Standby::follow() {
+  while (shadow_ && shadow_->failure().empty() && shadow_->entries() < replica_.end()) {
+    const auto& [entry, at] = replica_.at(shadow_->entries());
+    shadow_->replay(entry, at);
+  }
 }
 
 Instant Standby::advance(Now now) {
   if (replica_.progress().round == 0) replica_.begin(context_.services.summaries.own().version());
   drain(false, now.steady);
   const Instant deadline = replica_.advance(now.steady);
-  follow(now.steady);
+  follow();
   if (essence_of(replica_.progress()) != essence_of(told_)) {
     told_ = replica_.progress();
     context_.send(owner_, key_, tenure_, told_);
@@ -115,7 +117,7 @@ Instant Standby::speculate(Now now) {
         std::make_unique<Runner>(context_.services, context_.host, definition_, key_,
                                  Runner::Start::seamless, replica_.checkpoint().get(), stir_, now);
     trial_ends_ = now.steady + trial_time;
-    follow(now.steady);
+    follow();
   }
   if (!shadow_->failure().empty() || now.steady >= trial_ends_) {
     shadow_.reset();
@@ -138,7 +140,7 @@ std::unique_ptr<Runner> Standby::take_over(const Key& key, std::function<void()>
                                        key == key_ ? Runner::Start::seamless : Runner::Start::anew,
                                        replica_.checkpoint().get(), std::move(stir), now);
   }
-  follow(now.steady);
+  follow();
   shadow_->connect(replica_.resumptions(), now.steady);
   return std::move(shadow_);
 }

@@ -39,7 +39,7 @@ class Standby {
 
  private:
   void drain(bool all, Instant now);
-  void follow(Instant now);
+  void follow();
   Instant speculate(Now now);
 
   Context& context_;

@@ -16,7 +16,7 @@ constexpr auto statements = std::to_array<std::pair<std::string_view, std::strin
         SUM(n) AS s FROM "in/a" GROUP BY TUMBLE(ts, INTERVAL '500' MILLISECOND), k)"},
     {"chain", R"(SELECT window_start AS id, SUM(c) AS c FROM "out/tumble"
         GROUP BY TUMBLE(ts, INTERVAL '2' SECOND))"},
-    {"top", R"(SELECT CONCAT(window_start, k) AS id, COUNT(DISTINCT v) AS c FROM "in/+" WHERE v > 2
+    {"top", R"(SELECT CONCAT(window_start, k) AS id, COUNT(DISTINCT v) AS c FROM "in/a" WHERE v > 2
         GROUP BY HOP(ts, INTERVAL '1' SECOND, INTERVAL '3' SECOND), k ORDER BY c DESC, k LIMIT 3)"},
     {"session", R"(SELECT CONCAT(window_end, k) AS id, SUM(v) AS s FROM "in/b"
         GROUP BY SESSION(ts, INTERVAL '300' MILLISECOND), k)"},

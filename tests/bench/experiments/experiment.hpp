@@ -31,6 +31,7 @@ struct Findings {
 
 Findings routing(const Options& options);
 Findings flapping(const Options& options);
+Findings recovery(const Options& options);
 Findings stretch(const Options& options);
 Findings scheduler(const Options& options);
 Findings placement(const Options& options);

@@ -22,4 +22,7 @@ void flat_memory(const Options& options);
 void thousand_queries(const Options& options);
 void real_data(const Options& options);
 
+void killed_host(const Options& options);
+void placed_bytes(const Options& options);
+
 }  // namespace plait::query_bench
