@@ -34,9 +34,11 @@ Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id,
       frontier_(start_.frontier),
       filter_hash_(protocol::stable_hash(tap_.subscription().interest.filter)),
       meter_(now) {
+  for (const query_layer::Source& source : start_.sources) sources[source] = now;
   if (!start_.seamless) return;
   tap_.subscription().started = true;
   tap_.subscription().follower->replaying = start_.replaying;
+  for (const query_layer::Mark& mark : start_.marks) tap_.add_mark(mark);
   stirred_.insert(id_);
 }
 
@@ -63,6 +65,10 @@ bool Feed::pump(Instant now) {
   }
   if (now < next_deadline()) return false;
   if (own_up()) {
+    for (const query_layer::Source& source : std::exchange(start_.sources, {})) {
+      if (!start_.seamless)
+        batch_.emplace_back(query_layer::Mark{source, query_layer::expected_time});
+    }
     batch_.emplace_back(query_layer::Loss{0});
     loss_follows_ = true;
   }
@@ -80,7 +86,7 @@ bool Feed::pump(Instant now) {
   while (start_.backlog.empty()) {
     std::optional<query_layer::News> mark = tap_.take_mark();
     if (!mark) break;
-    batch_.push_back(std::move(*mark));
+    add(std::move(*mark), now);
   }
   cut(now);
   return false;
@@ -119,10 +125,14 @@ void Feed::add(query_layer::News news, Instant now) {
       if (frontier_.breaks_series(*messages)) batch_.emplace_back(query_layer::Loss{0});
       frontier_.pass(*messages);
       measure(*messages, now);
+      if (timed_) sources[messages->source] = now;
     }
     if (batch.durable())
       position_.pass(batch.place().log(), batch.place().first_offset() + messages->wanted.end());
     batch_bytes_ += batch.footprint();
+  } else if (const auto* mark = std::get_if<query_layer::Mark>(&news);
+             mark != nullptr && !recorders.empty()) {
+    sources[mark->source] = now;
   }
   batch_.push_back(std::move(news));
   if (batch_bytes_ >= full_batch) cut(now);
@@ -195,7 +205,10 @@ void Feed::prime(const query_layer::Tick& tick, Instant now) {
 }
 
 void Feed::tick(const query_layer::Tick& tick, Instant now) {
-  if (!start_.doubts.empty()) pump(now);
+  for (auto& [source, heard] : sources) {
+    if (std::ranges::count(tick.unreachable, source.origin) > 0) heard = now;
+  }
+  if (!start_.doubts.empty() || tap_.has_marks()) pump(now);
   // While it has history to fetch, its sources are not silent.
   const history::Follower* follower = tap_.follower();
   if (!timed_ || !has_read(tap_.outbox().added()) || start_.missed != Resumption::Missed::nothing ||

@@ -44,6 +44,8 @@ class Feed {
     return start_.backlog.empty() && tap_.outbox().written() >= serial;
   }
   [[nodiscard]] const Tap& tap() const { return tap_; }
+  /// When each source that has a time was last heard, or could not be.
+  std::map<query_layer::Source, Instant> sources;
   /// In bytes.
   [[nodiscard]] const Meter<Substream>& meter() const { return meter_; }
 

@@ -49,7 +49,7 @@ Tap::Tap(const Services& services, const query_layer::Scan& scan, RightsPtr righ
   subscription().trusting = true;
   if (!watch_) return;
   listener_ = services.marks.listeners().emplace(
-      id_of(*watch_), [this](const query_layer::Mark& mark) { handle_mark(mark); });
+      id_of(*watch_), [this](const query_layer::Mark& mark) { add_mark(mark); });
 }
 
 Tap::~Tap() {
@@ -66,10 +66,11 @@ void Tap::handle_confirmed(Session& /*session*/, SubscriptionId /*id*/,
   stir_();
 }
 
-void Tap::handle_mark(const query_layer::Mark& mark) {
-  // It would run ahead of the messages that are still to be fetched.
-  if (fetching() || (follower() != nullptr && follower()->replay.until)) return;
-  marks_.insert_or_assign(mark.source, std::pair(session_.outbox.added(), mark.time));
+void Tap::add_mark(const query_layer::Mark& mark) {
+  if (follower() != nullptr && follower()->replay.until) return;
+  auto& [serial, time] = marks_[mark.source];
+  serial = is_live(mark.source) ? std::optional(session_.outbox.added()) : std::nullopt;
+  time = mark.time;
   stir_();
 }
 
@@ -85,12 +86,23 @@ std::optional<query_layer::News> Tap::take(Instant now) {
 }
 
 std::optional<query_layer::News> Tap::take_mark() {
-  const auto due = std::ranges::find_if(
-      marks_, [&](const auto& entry) { return entry.second.first <= session_.outbox.written(); });
+  const auto due = std::ranges::find_if(marks_, [&](auto& entry) {
+    std::optional<std::uint64_t>& serial = entry.second.first;
+    if (!serial && is_live(entry.first)) serial = session_.outbox.added();
+    return serial && *serial <= session_.outbox.written();
+  });
   if (due == marks_.end()) return std::nullopt;
   const query_layer::Mark mark{due->first, due->second.second};
   marks_.erase(due);
   return mark;
+}
+
+bool Tap::is_live(const query_layer::Source& source) const {
+  const auto is_behind = [&](const auto& entry) {
+    return entry.second.behind() && protocol::broker_id(entry.second.origin) == source.origin;
+  };
+  return !subscription().fresh && !fetching() &&
+         (follower() == nullptr || std::ranges::none_of(follower()->cursors, is_behind));
 }
 
 bool Tap::fetching() const {

@@ -17,7 +17,9 @@ class Tap final : private Edge {
 
   /// Messages and losses, in order. Marks come when there are none, or by `take_mark`.
   std::optional<query_layer::News> take(Instant now);
-  /// One whose messages have been taken.
+  /// It is due once the messages that have come, and those in the logs, have been taken.
+  void add_mark(const query_layer::Mark& mark);
+  [[nodiscard]] bool has_marks() const { return !marks_.empty(); }
   std::optional<query_layer::News> take_mark();
 
   [[nodiscard]] const Outbox& outbox() const { return session_.outbox; }
@@ -45,7 +47,8 @@ class Tap final : private Edge {
                            std::span<const std::uint64_t> /*first_sequences*/) override {}
   void handle_revoked(Session& /*session*/, SubscriptionId /*id*/,
                       const std::string& /*reason*/) override {}
-  void handle_mark(const query_layer::Mark& mark);
+  /// It has had all that the source's logs held.
+  [[nodiscard]] bool is_live(const query_layer::Source& source) const;
 
   const Services& services_;
   std::function<void()> stir_;
@@ -53,8 +56,9 @@ class Tap final : private Edge {
   std::optional<routing::Watch> watch_;
   Marks::Listeners::iterator listener_;
   std::optional<std::vector<std::string>> confirmation_;
-  /// Each source's newest, with the serial that it follows.
-  std::map<query_layer::Source, std::pair<std::uint64_t, protocol::EventTime>> marks_;
+  /// Each source's newest, with the serial that it follows. That is unknown while it fetches.
+  std::map<query_layer::Source, std::pair<std::optional<std::uint64_t>, protocol::EventTime>>
+      marks_;
 };
 
 }  // namespace plait::broker::queries

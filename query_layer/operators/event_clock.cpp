@@ -24,8 +24,9 @@ void EventClock::move_speaker(EventTime time) {
   speaker_->newest = std::max(speaker_->newest, time);
   if (time == expected_time) return;
   newest_ = std::max(newest_, time);
-  if (std::exchange(hurt_, false))
+  if (std::exchange(speaker_->hurt, false) || hurt_)
     progress_.damaged_until = newest_ + floor<Micros>(options_.lateness);
+  hurt_ = false;
   propose(std::min(speaker_->newest, others_));
 }
 
@@ -39,6 +40,7 @@ void EventClock::handle_quiet(const Quiet& quiet) {
 
 void EventClock::handle_loss() {
   hurt_ = true;
+  for (auto& [source, track] : tracks_) track.hurt = true;
   progress_.damaged_until = end_of_time;
 }
 
@@ -51,6 +53,8 @@ void EventClock::handle_tick(const Tick& tick, Instant now) {
     const bool reachable = std::ranges::count(tick.unreachable, source.origin) == 0;
     if (!std::exchange(track.heard, false) && reachable) track.silence += tick.length;
     silence_ = std::min(silence_, track.silence);
+    if (track.hurt && !hurt_ && track.silence > options_.idle)
+      progress_.damaged_until = newest_ + floor<Micros>(options_.lateness);
   }
   std::erase_if(tracks_, [&](const auto& entry) { return entry.second.silence > options_.idle; });
   progress_.idle = silence_ > options_.idle;
@@ -109,6 +113,7 @@ void EventClock::save(CellWriter& out) const {
     out.time(track.newest);
     out.count(track.silence.count());
     out.count(track.heard ? 1 : 0);
+    out.count(track.hurt ? 1 : 0);
   }
   out.count(grace_.count());
   out.count(now_.time_since_epoch().count());
@@ -126,7 +131,7 @@ void EventClock::restore(CellReader& in) {
   silence_ = Duration(in.count());
   for (std::uint64_t left = in.count(); left > 0; --left) {
     const Source source{BrokerId{in.count()}, LaneId{in.count()}};
-    tracks_[source] = {in.time(), Duration(in.count()), in.count() != 0};
+    tracks_[source] = {in.time(), Duration(in.count()), in.count() != 0, in.count() != 0};
   }
   grace_ = Duration(in.count());
   now_ = Instant(Duration(in.count()));

@@ -25,7 +25,7 @@ class EventClock {
   /// The times that follow are this source's, and arrived at `now`.
   void listen_to(Source source, Instant now);
   void observe(EventTime time) {
-    if (time > speaker_->newest || hurt_) move_speaker(time);
+    if (time > speaker_->newest || hurt_ || speaker_->hurt) move_speaker(time);
   }
   void handle_quiet(const Quiet& quiet);
   void handle_loss();
@@ -43,6 +43,8 @@ class EventClock {
     Duration silence{};
     /// Since the last tick, so the next one covers time in which it was not silent.
     bool heard = false;
+    /// It has not spoken since a loss, which may reach further in its time than in the others'.
+    bool hurt = false;
   };
 
   void move_speaker(EventTime time);

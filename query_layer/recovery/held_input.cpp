@@ -4,13 +4,12 @@ namespace plait::query_layer {
 
 void HeldInput::add(News news, std::uint64_t serial) {
   if (auto* messages = std::get_if<Messages>(&news)) {
-    durable_ = durable_ || messages->batch->durable();
     if (messages->retained || read_.beyond(*messages).empty()) return;
     bytes_ += messages->batch->footprint();
     const std::uint64_t stream = messages->spot().stream;
     streams_[stream].push_back({serial, std::move(*messages)});
   } else if (const auto* mark = std::get_if<Mark>(&news)) {
-    marks_[mark->source] = {serial, mark->time};
+    marks_[mark->source] = mark->time;
   } else if (const auto* loss = std::get_if<Loss>(&news)) {
     losses_.emplace(serial, *loss);
   }
@@ -80,15 +79,18 @@ std::deque<News> HeldInput::backlog() const {
       if (!messages.batch->durable()) by_serial.emplace(serial, messages);
     }
   }
-  // A mark would run ahead of the durable messages before it, and an old one wake an idle source.
-  for (const auto& [source, mark] : marks_) {
-    const auto read = marks_read_.find(source);
-    if (!durable_ && (read == marks_read_.end() || read->second < mark.second))
-      by_serial.emplace(mark.first, Mark{source, mark.second});
-  }
   std::deque<News> news;
   for (auto& [serial, each] : by_serial) news.push_back(std::move(each));
   return news;
+}
+
+std::vector<Mark> HeldInput::marks() const {
+  std::vector<Mark> unread;
+  for (const auto& [source, time] : marks_) {
+    const auto read = marks_read_.find(source);
+    if (read == marks_read_.end() || read->second < time) unread.push_back({source, time});
+  }
+  return unread;
 }
 
 }  // namespace plait::query_layer

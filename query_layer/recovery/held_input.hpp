@@ -24,6 +24,8 @@ class HeldInput {
 
   /// In the order of arrival. It leaves out durable messages, which their logs still have.
   [[nodiscard]] std::deque<News> backlog() const;
+  /// Those that the owner has not read. An old one would wake a source that has gone idle.
+  [[nodiscard]] std::vector<Mark> marks() const;
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
@@ -40,10 +42,9 @@ class HeldInput {
   Frontier read_;
   std::map<std::uint64_t, std::deque<Held>> streams_;
   /// The newest of each source.
-  std::map<Source, std::pair<std::uint64_t, EventTime>> marks_;
+  std::map<Source, EventTime> marks_;
   std::map<Source, EventTime> marks_read_;
   std::map<std::uint64_t, Loss> losses_;
-  bool durable_ = false;
   std::size_t bytes_ = 0;
 };
 

@@ -100,6 +100,13 @@ Resumption Resumption::of(const letters::FeedStateT& state) {
   return resumption;
 }
 
+void add_sources(std::span<Resumption> resumptions, const Seat& seat) {
+  for (const letters::Source& source : seat.sources) {
+    if (source.feed() < resumptions.size())
+      resumptions[source.feed()].sources.push_back({source.origin(), source.lane()});
+  }
+}
+
 void Resumption::pass(const Entry& entry) {
   clock = entry.clock;
   for (const News& news : entry.news) {

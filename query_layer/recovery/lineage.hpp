@@ -55,12 +55,19 @@ struct Resumption {
   Frontier frontier{};
   Instant clock{};
 
+  /// Those that it is known to have. Unless it is seamless, its windows wait for them.
+  std::vector<Source> sources{};
+
   /// It takes over from a subscription at this broker, whose unread news these are.
   bool seamless = false;
   std::deque<News> backlog{};
+  std::vector<Mark> marks{};
   Missed missed = Missed::nothing;
   /// These runs may have sent messages only to the last owner.
   std::vector<Holder> doubts{};
 };
+
+/// Gives each feed its sources, as the seat has them.
+void add_sources(std::span<Resumption> resumptions, const Seat& seat);
 
 }  // namespace plait::query_layer

@@ -115,6 +115,7 @@ void Replica::handle(const letters::CoverT& cover) {
   if (cover.round != progress_.round) return;
   progress_.covered = cover.round;
   doubts_ = cover.doubts;
+  progress_.doubts = static_cast<std::uint32_t>(doubts_.size());
   for (HeldInput& held : held_) held.drop_until(round_serial_, doubts_);
 }
 
@@ -125,6 +126,7 @@ std::vector<Resumption> Replica::resumptions() const {
     Resumption& resumption = all.emplace_back(Resumption::of(checkpoint_->head.feeds[feed]));
     resumption.seamless = true;
     resumption.backlog = held_[feed].backlog();
+    resumption.marks = held_[feed].marks();
     resumption.doubts = doubts_;
     if (progress_.covered != progress_.round)
       resumption.missed = Resumption::Missed::all_but_durable;

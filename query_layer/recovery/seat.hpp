@@ -20,13 +20,17 @@ inline auto operator<=>(const Holder& a, const Holder& b) {
 inline auto operator<=>(const Voter& a, const Voter& b) {
   return std::pair(a.broker(), a.memory()) <=> std::pair(b.broker(), b.memory());
 }
+inline auto operator<=>(const Source& a, const Source& b) {
+  return std::tuple(a.feed(), a.origin(), a.lane()) <=> std::tuple(b.feed(), b.origin(), b.lane());
+}
 inline auto operator<=>(const Ballot& a, const Ballot& b) {
   return std::pair(a.round(), a.proposer()) <=> std::pair(b.round(), b.proposer());
 }
 
 template <class Struct>
   requires std::same_as<Struct, Key> || std::same_as<Struct, Holder> ||
-           std::same_as<Struct, Voter> || std::same_as<Struct, Ballot>
+           std::same_as<Struct, Voter> || std::same_as<Struct, Ballot> ||
+           std::same_as<Struct, Source>
 bool operator==(const Struct& a, const Struct& b) {
   return std::is_eq(a <=> b);
 }

@@ -341,7 +341,7 @@ TEST_CASE_FIXTURE(Stored,
   REQUIRE(receives(whole, std::size_t{30} * 37));
   spec.spread = true;
   const Inbox& spread = follow(connect('a'), spec);
-  at('c').crash();
+  restart('c');
   REQUIRE(receives(spread, whole.messages.size()));
   run_for(1s);
   CHECK(std::ranges::is_permutation(spread.payloads(), whole.payloads()));

@@ -86,7 +86,9 @@ inline std::uint64_t bytes_moved(lab::Cluster& cluster, const lab::Topology& top
   const auto is_settled = [&] {
     publish(100);
     const boost::json::value query = first_query(user);
-    return query.at("protected") == true && (query.at("brokers").at(0) != "india") == placed;
+    // France is the nearest to both.
+    return query.at("protected") == true && query.at("parts").at(0).at("backup") == "france" &&
+           query.at("brokers").at(0) == (placed ? "uk" : "india");
   };
   if (!lab::eventually(is_settled)) throw std::runtime_error("the query did not settle");
 

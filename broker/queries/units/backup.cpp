@@ -86,6 +86,14 @@ bool Backup::ready() const {
   return progress.whole && progress.covered == progress.round && progress.refusal.empty();
 }
 
+bool Backup::certain() const {
+  return ready() && replicator_.progress().doubts == doubts_.size() &&
+         std::ranges::none_of(doubts_, [&](const Holder& run) {
+           const wire::LinkStateT* record = context_.services.overlay.roster().find(run.broker());
+           return record != nullptr && record->published;
+         });
+}
+
 bool Backup::broken(Instant now) const {
   return !replicator_.progress().refusal.empty() || context_.liveness.lost(holder_, now) ||
          now - silent_since_ > answer_patience;

@@ -26,8 +26,10 @@ class Backup {
 
   query_layer::Replicator& replicator() { return replicator_; }
   [[nodiscard]] const query_layer::Replicator& replicator() const { return replicator_; }
-  /// It could take the unit over from its last entry, and lose nothing.
+  /// It could take the unit over from its last entry...
   [[nodiscard]] bool ready() const;
+  /// ...and no broker that is out of reach may have sent messages to this one alone.
+  [[nodiscard]] bool certain() const;
   /// It has refused, has gone, or does not answer.
   [[nodiscard]] bool broken(Instant now) const;
 

@@ -17,7 +17,7 @@ constexpr double heavy_load = 0.6;
 /// Input waits while a replica lacks this much.
 constexpr std::size_t max_unlogged = 32 * MiB;
 /// Brokers count as near up to twice the latency of the nearest, and this.
-constexpr Duration near_margin = 20ms;
+constexpr Duration near_margin = 10ms;
 
 std::uint64_t lost_by(Host& host, const Runner& runner) {
   return runner.failure().empty() ? host.dataflow().figures(runner.id()).tally.lost : 0;
@@ -35,7 +35,8 @@ Owner::Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool l
       calm_until_(now + calm),
       reason_(seat_.reason),
       losses_(seat_.losses + (lossy ? 1 : 0)),
-      lost_(lost_by(context.host, *runner_)) {
+      lost_(lost_by(context.host, *runner_)),
+      told_until_(lossy ? now + 2 * review_interval : now) {
   if (!failed()) guard();
 }
 
@@ -147,6 +148,15 @@ std::optional<Holder> Owner::choose_backup(Instant now) const {
       .holder;
 }
 
+bool Owner::is_better_backup(BrokerId other) const {
+  routing::Router& router = context_.services.router;
+  const BrokerId current = seat_.backup.broker();
+  const Duration nearest = context_.liveness.candidates().front().latency;
+  return context_.backups[other] + 1 < context_.backups[current] ||
+         (router.latency_to(current) > (2 * nearest) + (3 * near_margin / 2) &&
+          router.latency_to(other) <= (2 * nearest) + near_margin);
+}
+
 bool Owner::is_heavy(Instant now) const {
   const auto shunned = shunned_.find(seat_.owner.broker());
   return context_.services.options.queries.rebalance > 0s && movable(now) &&
@@ -173,10 +183,9 @@ void Owner::plan(Instant now) {
                                            context_.closing ? "shut down" : "was drained");
     if (sound || fresh) return begin(move, sound ? seat_.backup : other.value(), reason, now);
   }
-  if (fresh &&
-      (!sound || context_.backups[other->broker()] + 1 < context_.backups[seat_.backup.broker()])) {
+  if (fresh && (!sound || is_better_backup(other->broker()))) {
     begin(Change::Kind::backup, *other, {}, now);
-  } else if (sound && current->ready() && !current->replicator().sealing() &&
+  } else if (sound && current->certain() && !current->replicator().sealing() &&
              !runner_->checkpointing() && is_heavy(now)) {
     begin(split, seat_.owner,
           fmt::format("the query took {:.0f}% of a worker at {}, and was split",
@@ -202,7 +211,8 @@ Instant Owner::replicate(Instant now) {
       !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
 
   // A backup that ran ahead of a change would publish results that the heir knows nothing of.
-  const bool races = context_.services.options.queries.speculate && !change_;
+  const bool races = context_.services.options.queries.speculate && !change_ &&
+                     backup() != nullptr && backup()->certain();
   const Duration lag = runner_->lag(now);
   const Replicator::Pace pace{runner_->done(), races ? lag : 0s,
                               change_ || runner_->awaits_backup()};
@@ -238,6 +248,10 @@ bool Owner::is_ripe(const Change& change) const {
   const auto is_ripe_at = [&](const Holder& holder) {
     const auto found = replicas_.find(holder);
     if (found == replicas_.end() || !found->second.ready() || !change.from) return false;
+    // A move that could cause a gap is made only if the unit cannot stay.
+    if (change.kind != Change::Kind::backup && context_.liveness.hosting(seat_.owner.broker()) &&
+        !found->second.certain())
+      return false;
     const query_layer::Replicator& replicator = found->second.replicator();
     return replicator.logged() >= *change.from &&
            (!change.at ||
@@ -268,13 +282,23 @@ void Owner::propose(Instant now) {
     wish.reason = change_->reason;
   }
   wish.losses = losses_;
+  wish.sources = runner_->sources(now);
   if (ripe) change_->proposed = true;
-  if (drops_backup || pledged || wish.voters != seat_.voters || wish.reason != seat_.reason ||
-      wish.losses != seat_.losses || wish.owner_name != seat_.owner_name) {
+  const auto details = [](const Seat& of) {
+    return std::tie(of.voters, of.reason, of.losses, of.owner_name, of.sources);
+  };
+  if (pledged ||
+      (liveness.can_decide(seat_) && (drops_backup || details(wish) != details(seat_)))) {
     context_.seats.propose(std::move(wish), now);
   } else {
     context_.seats.withdraw(seat_.key);
   }
+}
+
+void Owner::count_losses(Instant now) {
+  const std::uint64_t lost = lost_by(context_.host, *runner_);
+  if (std::exchange(lost_, lost) == lost || now < told_until_) return;
+  losses_ = seat_.losses + 1;
 }
 
 Instant Owner::advance(Instant now) {
@@ -284,9 +308,7 @@ Instant Owner::advance(Instant now) {
   if (!failed()) {
     guard();
     deadline = replicate(now);
-    if (now >= review_at_ && losses_ == seat_.losses &&
-        std::exchange(lost_, lost_by(context_.host, *runner_)) != lost_by(context_.host, *runner_))
-      ++losses_;
+    if (now >= review_at_) count_losses(now);
   }
   propose(now);
   if (now >= review_at_) review_at_ = now + review_interval;
@@ -297,7 +319,8 @@ Instant Owner::advance(Instant now) {
 }
 
 bool Owner::saved() const {
-  return failed() || (checkpointer_.current() && !(change_ && change_->kind == Change::Kind::move));
+  return failed() || (checkpointer_.current() && !change_ &&
+                      (seat_.backup == Holder() || !context_.liveness.can_decide(seat_)));
 }
 
 boost::json::object Owner::report(Instant now) const {
@@ -312,7 +335,8 @@ boost::json::object Owner::report(Instant now) const {
   }
   report["state"] = failed() ? "failed" : state;
   if (failed()) report["error"] = runner_->failure();
-  report["protected"] = backup() != nullptr && backup()->ready() && !backup()->broken(now);
+  report["protected"] = backup() != nullptr && backup()->certain() && !backup()->broken(now) &&
+                        !context_.seats.is_dropping_backup(seat_.key);
   return report;
 }
 

@@ -71,10 +71,13 @@ class Owner {
   [[nodiscard]] bool backup_is_useless(Instant now) const;
   void plan(Instant now);
   [[nodiscard]] std::optional<Holder> choose_backup(Instant now) const;
+  /// It has clearly fewer of this broker's units, or is near while the backup is not.
+  [[nodiscard]] bool is_better_backup(BrokerId other) const;
   [[nodiscard]] bool is_heavy(Instant now) const;
   Instant replicate(Instant now);
   void guard();
   [[nodiscard]] bool is_ripe(const Change& change) const;
+  void count_losses(Instant now);
   void propose(Instant now);
 
   Context& context_;
@@ -94,6 +97,8 @@ class Owner {
   std::uint64_t losses_;
   /// The messages lost in gaps that subscribers have been told of.
   std::uint64_t lost_;
+  /// The gap of its start covers what it counts as lost until then.
+  Instant told_until_;
   bool was_protected_ = false;
 };
 

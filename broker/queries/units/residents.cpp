@@ -180,9 +180,9 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
   } else if (standby != nullptr && standby->tenure() == seat.heir_of && standby->whole()) {
     lossy = standby->lossy();
     if (standby->faster()) calm = straggler_memory;
-    runner = unit.standby->take_over(seat.key, stirrer(seat.key), now);
+    runner = unit.standby->take_over(seat, stirrer(seat.key), now);
   } else {
-    runner = start_again(seat.key, definition, lossy, now);
+    runner = start_again(seat, definition, lossy, now);
   }
   if (seat.tenure > 1) {
     context_.services.effects.log(overlay::Severity::info, "query {} runs here now, because {}",
@@ -193,9 +193,10 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
   unchecked_.insert(name);
 }
 
-std::unique_ptr<Runner> Residents::start_again(const Key& key, const Definition& definition,
+std::unique_ptr<Runner> Residents::start_again(const Seat& seat, const Definition& definition,
                                                bool& lossy, Now now) {
   using enum Resumption::Missed;
+  const Key& key = seat.key;
   const Services& services = context_.services;
   const auto saved = saved_.extract(query_layer::text_of(key));
   lossy = !saved || !saved.mapped().last || services.intake.had_publish() ||
@@ -215,6 +216,11 @@ std::unique_ptr<Runner> Residents::start_again(const Key& key, const Definition&
   auto runner = std::make_unique<Runner>(services, context_.host, definition, key,
                                          lossy ? Runner::Start::anew : Runner::Start::seamless,
                                          checkpoint ? &*checkpoint : nullptr, stirrer(key), now);
+  query_layer::add_sources(resumptions, seat);
+  for (const Holder& run : context_.liveness.runs()) {
+    if (services.overlay.roster().reachable(run.broker())) continue;
+    for (Resumption& each : resumptions) each.doubts.push_back(run);
+  }
   runner->connect(std::move(resumptions), now.steady);
   return runner;
 }

@@ -50,7 +50,7 @@ class Residents {
   void follow_catalog(WallTime now);
   void follow_seat(const Key& key, Now now);
   void start(const Seat& seat, Unit& unit, const std::string& name, Now now);
-  std::unique_ptr<Runner> start_again(const Key& key, const Definition& definition, bool& lossy,
+  std::unique_ptr<Runner> start_again(const Seat& seat, const Definition& definition, bool& lossy,
                                       Now now);
   void stop_loop_through(const std::string& name, Instant now);
   void attach(const Holder& from, const letters::AboutT& about, Now now);

@@ -9,6 +9,9 @@ namespace {
 
 /// Results that take longer to be delivered go into the checkpoint.
 constexpr Duration delivery_patience = 500ms;
+/// After it has gone idle, so that a source which comes and goes does not keep changing the seat.
+constexpr Duration source_memory = 10min;
+constexpr std::size_t max_sources = 256;
 
 }  // namespace
 
@@ -110,6 +113,20 @@ std::uint64_t Runner::done() {
   while (!undone_.empty() && (oldest == nullptr || undone_.front() < oldest->sequence))
     undone_.pop_front();
   return entries_ - undone_.size();
+}
+
+std::vector<letters::Source> Runner::sources(Instant now) {
+  std::vector<letters::Source> found;
+  for (std::size_t at = 0; failure_.empty() && at < feeds().size(); ++at) {
+    auto& heard = feeds()[at]->sources;
+    std::erase_if(heard, [&](const auto& entry) {
+      return now - entry.second > definition_.time.idle + source_memory;
+    });
+    for (const auto& [source, when] : heard) {
+      if (found.size() < max_sources) found.emplace_back(at, source.origin, source.lane);
+    }
+  }
+  return found;
 }
 
 Duration Runner::lag(Instant now) const {

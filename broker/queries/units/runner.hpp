@@ -64,6 +64,8 @@ class Runner final : public Recorder {
   [[nodiscard]] const query_layer::Step& plan() const { return *plan_; }
   [[nodiscard]] const Definition& definition() const { return definition_; }
   [[nodiscard]] std::span<Feed* const> feeds() const { return host_.feeds_of(id_); }
+  /// Those that may be holding its windows open.
+  std::vector<letters::Source> sources(Instant now);
   Outlet& outlet() { return outlet_; }
   /// The number of the next entry, and of the first that has not been worked off.
   [[nodiscard]] std::uint64_t entries() const { return entries_; }

@@ -148,6 +148,12 @@ void Seats::propose(Seat wish, Instant now) {
   schedule(open_.emplace(key, std::move(open)).first->second, now);
 }
 
+bool Seats::is_dropping_backup(const Key& key) const {
+  const auto open = open_.find(key);
+  return open != open_.end() && open->second.proposal.committed() &&
+         open->second.proposal.motion().value->backup == Holder();
+}
+
 void Seats::withdraw(const Key& key) {
   const auto open = open_.find(key);
   if (open != open_.end() && !open->second.proposal.committed()) open_.erase(open);

@@ -32,6 +32,8 @@ class Seats {
 
   /// It has the voters decide until the seat has changed, in whichever way, or this is withdrawn.
   void propose(Seat wish, Instant now);
+  /// This broker has asked the voters to accept a seat without a backup.
+  [[nodiscard]] bool is_dropping_backup(const Key& key) const;
   /// Does nothing once voters may have accepted it.
   void withdraw(const Key& key);
 

@@ -29,7 +29,7 @@ std::vector<const query_layer::Scan*> feeds_in(const query_layer::Step& plan) {
 }
 
 auto essence_of(const letters::ProgressT& of) {
-  return std::tie(of.logged, of.sealed, of.whole, of.round, of.covered, of.starved);
+  return std::tie(of.logged, of.sealed, of.whole, of.round, of.covered, of.doubts, of.starved);
 }
 
 }  // namespace
@@ -133,7 +133,8 @@ Instant Standby::speculate(Now now) {
   return now.steady + trial_step;
 }
 
-std::unique_ptr<Runner> Standby::take_over(const Key& key, std::function<void()> stir, Now now) {
+std::unique_ptr<Runner> Standby::take_over(const Seat& seat, std::function<void()> stir, Now now) {
+  const Key& key = seat.key;
   drain(true, now.steady);
   if (!shadow_ || key != key_) {
     shadow_ = std::make_unique<Runner>(context_.services, context_.host, definition_, key,
@@ -141,7 +142,9 @@ std::unique_ptr<Runner> Standby::take_over(const Key& key, std::function<void()>
                                        replica_.checkpoint().get(), std::move(stir), now);
   }
   follow();
-  shadow_->connect(replica_.resumptions(), now.steady);
+  std::vector<Resumption> resumptions = replica_.resumptions();
+  query_layer::add_sources(resumptions, seat);
+  shadow_->connect(std::move(resumptions), now.steady);
   return std::move(shadow_);
 }
 

@@ -35,7 +35,7 @@ class Standby {
 
   /// Of one that is whole: the unit, or that half of it, connected to its input. The standby is of
   /// no further use. Throws WireError.
-  std::unique_ptr<Runner> take_over(const Key& key, std::function<void()> stir, Now now);
+  std::unique_ptr<Runner> take_over(const Seat& seat, std::function<void()> stir, Now now);
 
  private:
   void drain(bool all, Instant now);

@@ -43,6 +43,9 @@ class QueryStorm {
       if (gentle_) sim_.run_for(std::max<Duration>(calm_at_ - sim_.now(), 0s));
     }
     sim_.run_for(std::max<Duration>(calm_at_ - sim_.now(), 0s));
+    // One that was paused as it shut down may have ended only after its time to start.
+    sim_.run_for(3s);
+    for (lab::sim::Broker* broker : world_.mortals) broker->start();
   }
 
  private:
