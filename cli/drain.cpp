@@ -14,7 +14,7 @@ namespace {
 constexpr Duration drain_poll = 100ms;
 
 Exit run_drain(const Arguments& arguments) {
-  const Duration patience = arguments.parsed("wait", protocol::parse_duration);
+  const Duration patience = arguments.parsed("timeout", protocol::parse_duration);
   Client client(client_options(arguments, "drain"));
   const auto ask = [&](std::vector<std::pair<std::string, std::string>> options) {
     return boost::json::parse(client.request("drain", std::move(options))).as_object();
@@ -51,7 +51,7 @@ Command drain_command() {
       .details = "It is for the broker that --broker names, and lasts until --undo or a restart.",
       .syntax = with_connection_options(
           {{},
-           {{"wait", "DURATION", "How long to wait for the broker to be empty", "1m"},
+           {{"timeout", "DURATION", "How long to wait for the broker to be empty", "1m"},
             {"undo", "", "Let it take queries again"}}}),
       .examples = {"plait drain --broker 127.0.0.1:7400"},
       .run = run_drain};

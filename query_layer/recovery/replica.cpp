@@ -70,8 +70,11 @@ Instant Replica::advance(Instant now) {
   waiting_since_ = std::min(waiting_since_, now);
   const bool missed = held_[pending_.front().feed].missed(*lacking);
   if (!missed && now < waiting_since_ + message_patience) return waiting_since_ + message_patience;
-  // It may have had them through another origin, and must not read those again.
-  if (missed && lacking->place.log() == LogId::none) ask_for_round();
+  // It may have had them through another origin, and must not read those again. Results and durable
+  // messages have one place, whichever way they come.
+  if (missed && lacking->place.log() == LogId::none &&
+      lacking->provenance.first_sequence() < protocol::first_result)
+    ask_for_round();
   starving_ = true;
   ++progress_.starved;
   return never;
