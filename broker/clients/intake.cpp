@@ -96,6 +96,7 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t tenur
       self_.incarnation, next_offset_, now.wall.time_since_epoch().count());
   results_.emplace(next_offset_, Results{std::move(done)});
   next_offset_ += results.present().end();
+  has_news_ = true;
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {tenure}});
 }
 
@@ -317,6 +318,7 @@ void Intake::owe_acknowledgement(PublisherId publisher, Source& source,
 }
 
 void Intake::acknowledge() {
+  has_news_ = false;
   for (const PublisherId publisher : owed_) {
     const auto found = sources_.find(publisher);
     if (found == sources_.end()) continue;

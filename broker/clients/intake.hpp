@@ -55,7 +55,7 @@ class Intake {
   /// Admits what the lanes have room for. Call it in every turn once the broker is ready.
   void admit(Instant now);
   [[nodiscard]] Instant next_deadline() const {
-    return settling_ && !journal_.storing() ? Instant() : never;
+    return has_news_ || (settling_ && !journal_.storing()) ? Instant() : never;
   }
   /// Call it in every turn.
   void acknowledge();
@@ -121,6 +121,8 @@ class Intake {
   std::vector<PublisherId> owed_;
   /// By their offsets.
   std::map<std::uint64_t, Results> results_;
+  /// Results have come since the turn's step that admits them.
+  bool has_news_ = false;
   bool had_publish_ = false;
 
   std::map<LaneId, std::deque<qos::Arrival>> queues_;

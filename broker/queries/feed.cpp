@@ -125,13 +125,12 @@ void Feed::add(query_layer::News news, Instant now) {
       if (frontier_.breaks_series(*messages)) batch_.emplace_back(query_layer::Loss{0});
       frontier_.pass(*messages);
       measure(*messages, now);
-      if (timed_) sources[messages->source] = now;
     }
+    if (timed_ && !messages->retained) sources[messages->source] = now;
     if (batch.durable())
       position_.pass(batch.place().log(), batch.place().first_offset() + messages->wanted.end());
     batch_bytes_ += batch.footprint();
-  } else if (const auto* mark = std::get_if<query_layer::Mark>(&news);
-             mark != nullptr && !recorders.empty()) {
+  } else if (const auto* mark = std::get_if<query_layer::Mark>(&news)) {
     sources[mark->source] = now;
   }
   batch_.push_back(std::move(news));
@@ -204,8 +203,9 @@ void Feed::prime(const query_layer::Tick& tick, Instant now) {
   cut(now);
 }
 
-void Feed::tick(const query_layer::Tick& tick, Instant now) {
+void Feed::tick(query_layer::Tick tick, const std::set<BrokerId>& stalled, Instant now) {
   for (auto& [source, heard] : sources) {
+    if (stalled.contains(source.origin)) tick.unreachable.push_back(source.origin);
     if (std::ranges::count(tick.unreachable, source.origin) > 0) heard = now;
   }
   if (!start_.doubts.empty() || tap_.has_marks()) pump(now);

@@ -33,7 +33,8 @@ class Feed {
   bool pump(Instant now);
   /// When pump() has work, if no event comes first.
   [[nodiscard]] Instant next_deadline() const;
-  void tick(const query_layer::Tick& tick, Instant now);
+  /// Of the `stalled` origins, those that it has heard count as unreachable too.
+  void tick(query_layer::Tick tick, const std::set<BrokerId>& stalled, Instant now);
   /// Gives a new scan the grace that the tick has.
   void prime(const query_layer::Tick& tick, Instant now);
 

@@ -155,7 +155,6 @@ query_layer::Tick Host::make_tick(Duration length) {
       tick.grace = std::max(tick.grace, path.latency * 5 / 4);
     }
   }
-  if (!tick.unreachable.empty()) add_stalled(tick.unreachable);
   return tick;
 }
 
@@ -163,8 +162,9 @@ void Host::tick(Instant now) {
   // While this broker stood still, its sources were not silent.
   const query_layer::Tick tick =
       make_tick(std::min(now - std::exchange(ticked_at_, now), 2 * tick_interval(feeds_.size())));
+  const std::set<BrokerId> origins = tick.unreachable.empty() ? std::set<BrokerId>() : stalled();
   for (auto& [id, feed] : feeds_) {
-    if (!closing_) feed.tick(tick, now);
+    if (!closing_) feed.tick(tick, origins, now);
   }
   dataflow_.review();
   if (now < sample_at_) return;

@@ -52,8 +52,8 @@ class Host {
   void consume(Instant now);
   [[nodiscard]] Instant next_deadline() const;
 
-  /// Adds the origins of the results that cannot come while some broker is out of reach.
-  std::function<void(std::vector<BrokerId>&)> add_stalled;
+  /// The origins of the results that cannot come while some broker is out of reach.
+  std::function<std::set<BrokerId>()> stalled;
 
   query_layer::Dataflow& dataflow() { return dataflow_; }
   [[nodiscard]] std::size_t size() const { return queries_.size(); }

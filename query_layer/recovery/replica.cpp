@@ -100,7 +100,9 @@ void Replica::handle(letters::SealT& seal) {
   if (seal.index < first_ || seal.index > end() || seal.checkpoint->feeds.size() != held_.size())
     throw protocol::WireError("a checkpoint does not fit the entries");
   for (std::size_t feed = 0; feed < held_.size(); ++feed) {
-    for (const letters::Reach& reach : seal.checkpoint->feeds[feed].frontier)
+    // It has to be readable when it is needed.
+    for (const letters::Reach& reach :
+         Resumption::of(seal.checkpoint->feeds[feed]).frontier.to_wire())
       held_[feed].pass(reach);
   }
   checkpoint_ = std::make_shared<const Checkpoint>(Checkpoint{

@@ -234,6 +234,31 @@ TEST_CASE_FIXTURE(Recovering,
   check_exact();
 }
 
+TEST_CASE_FIXTURE(Recovering,
+                  "a query with a result for each event is protected throughout a move") {
+  begin_on_five("SELECT n, LAG(n) OVER (PARTITION BY k ORDER BY ts) AS p FROM \"t/x\"");
+  stream_for(1550ms);
+  connect('b').request("drain", {});
+  stream_for(400ms);
+  CHECK(results->messages.size() > events - 10);
+  CHECK(holder("broker").name() != "b");
+  CHECK(console->all_protected());
+}
+
+TEST_CASE_FIXTURE(Recovering, "a query that no other broker admits waits for its own") {
+  build({"ab", "bc", "ca"});
+  replace_disk('a');
+  for (const char name : {'b', 'c'}) {
+    at(name).options.access.anonymous = true;
+    at(name).options.access.rules = {{{"anonymous"}, true, {config::Action::subscribe}, "other"}};
+  }
+  begin({}, "a");
+  at('a').crash();
+  run_for(30s);
+  at('a').start();
+  CHECK(soon([&] { return at('a').logged("started again with its broker"); }));
+}
+
 TEST_CASE_FIXTURE(Recovering, "an heir that dies at once loses nothing") {
   begin_on_five();
   stream_for(1550ms);

@@ -13,9 +13,7 @@ constexpr Duration backup_step = 10ms;
 Backup::Backup(Context& context, const Seat& seat, const Holder& holder, std::uint64_t first,
                Instant now)
     : context_(context),
-      key_(seat.key),
-      tenure_(seat.tenure),
-      holder_(holder),
+      peer_{holder, seat.key, seat.tenure, context.services.random.next()},
       replicator_(first),
       silent_since_(now) {
   set_counted(true);
@@ -23,20 +21,21 @@ Backup::Backup(Context& context, const Seat& seat, const Holder& holder, std::ui
 
 Backup::~Backup() {
   set_counted(false);
-  if (!bequeathed_) context_.send(holder_, key_, tenure_, letters::DetachT());
+  if (!bequeathed_) peer_.send(context_.post, letters::DetachT());
 }
 
 void Backup::set_counted(bool counted) {
   if (std::exchange(counted_, counted) == counted) return;
-  std::size_t& count = context_.backups[holder_.broker()];
+  std::size_t& count = context_.backups[peer_.holder.broker()];
   count = counted ? count + 1 : count - 1;
 }
 
-void Backup::handle(letters::ProgressT progress, Instant now) {
+void Backup::handle(const Correspondent& from, letters::ProgressT progress, Instant now) {
+  if (from != peer_) return;
   silent_since_ = now;
   if (progress.round > round_) {
     round_ = progress.round;
-    ticket_ = context_.flushes.ask(holder_, progress.summary_version);
+    ticket_ = context_.flushes.ask(peer_.holder, progress.summary_version);
     doubts_ = context_.liveness.runs();
     untold_ = true;
     serials_.clear();
@@ -47,7 +46,7 @@ void Backup::handle(letters::ProgressT progress, Instant now) {
 bool Backup::do_round(const Runner& runner) {
   const Liveness& liveness = context_.liveness;
   const std::size_t cleared = std::erase_if(doubts_, [&](const Holder& run) {
-    return liveness.ended(run) || context_.flushes.answered(run, holder_, ticket_);
+    return liveness.ended(run) || context_.flushes.answered(run, peer_.holder, ticket_);
   });
   if (cleared > 0) {
     untold_ = true;
@@ -72,11 +71,11 @@ bool Backup::do_round(const Runner& runner) {
 Instant Backup::advance(const Runner& runner, const query_layer::Replicator::Pace& pace,
                         Instant now) {
   const bool waits = do_round(runner);
-  const auto has_room = [&] { return context_.post.backlog(holder_) < block_backlog; };
+  const auto has_room = [&] { return context_.post.backlog(peer_.holder) < block_backlog; };
   const bool owed = round_ == 0 || replicator_.logged() < runner.entries();
   if (!owed || !has_room()) silent_since_ = now;
   while (auto letter = replicator_.poll(pace, has_room(), now))
-    context_.send(holder_, key_, tenure_, std::move(*letter));
+    peer_.send(context_.post, std::move(*letter));
   const bool polls = waits || (replicator_.sealing() && !has_room());
   return std::min(replicator_.next_deadline(), polls ? now + backup_step : never);
 }
@@ -95,7 +94,7 @@ bool Backup::certain() const {
 }
 
 bool Backup::broken(Instant now) const {
-  return !replicator_.progress().refusal.empty() || context_.liveness.lost(holder_, now) ||
+  return !replicator_.progress().refusal.empty() || context_.liveness.lost(peer_.holder, now) ||
          now - silent_since_ > answer_patience;
 }
 

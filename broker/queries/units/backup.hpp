@@ -16,7 +16,8 @@ class Backup {
   Backup(const Backup&) = delete;
   Backup& operator=(const Backup&) = delete;
 
-  void handle(letters::ProgressT progress, Instant now);
+  /// It ignores what an earlier replica at that broker had to say.
+  void handle(const Correspondent& from, letters::ProgressT progress, Instant now);
   /// Returns when to call again, if no letter comes first.
   Instant advance(const Runner& runner, const query_layer::Replicator::Pace& pace, Instant now);
   /// The replica may be needed after this object is gone.
@@ -38,9 +39,7 @@ class Backup {
   bool do_round(const Runner& runner);
 
   Context& context_;
-  Key key_;
-  std::uint64_t tenure_;
-  Holder holder_;
+  Correspondent peer_;
   query_layer::Replicator replicator_;
   /// Since when it has owed an answer, with nothing on its way to it.
   Instant silent_since_;

@@ -7,6 +7,30 @@
 
 namespace plait::broker::queries {
 
+/// The other end of one replica.
+struct Correspondent {
+  Holder holder;
+  Key key;
+  std::uint64_t tenure;
+  std::uint64_t replica;
+
+  static Correspondent of(const Holder& from, const letters::AboutT& about) {
+    return {from, about.key, about.tenure, about.replica};
+  }
+  bool operator==(const Correspondent&) const = default;
+
+  template <class Content>
+  void send(Post& post, Content content) const {
+    letters::AboutT about{.key = key, .tenure = tenure, .replica = replica};
+    if constexpr (std::is_same_v<Content, letters::ReplicationUnion>) {
+      about.content = std::move(content);
+    } else {
+      about.content.Set(std::move(content));
+    }
+    post.send(holder, std::move(about));
+  }
+};
+
 struct Context {
   const Services& services;
   Host& host;
@@ -20,17 +44,6 @@ struct Context {
   std::map<BrokerId, std::size_t> backups{};
   /// The broker is shutting down.
   bool closing = false;
-
-  template <class Content>
-  void send(const Holder& to, const Key& key, std::uint64_t tenure, Content content) {
-    letters::AboutT about{.key = key, .tenure = tenure};
-    if constexpr (std::is_same_v<Content, letters::ReplicationUnion>) {
-      about.content = std::move(content);
-    } else {
-      about.content.Set(std::move(content));
-    }
-    post.send(to, std::move(about));
-  }
 
   [[nodiscard]] std::string name_of(const Holder& holder) const {
     return services.overlay.roster().name_of(holder.broker());

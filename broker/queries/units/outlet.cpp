@@ -14,11 +14,27 @@ Outlet::Outlet(const Services& services, std::function<void()> stir, Instant now
       tenure_(services.random.next()),
       state_(std::make_shared<State>(State{std::move(stir), Meter<BrokerId>(now)})) {}
 
+bool Outlet::has_room() const {
+  return dammed_ ? kept_bytes_ < max_kept : state_->unpublished < protocol::publish_window;
+}
+
 void Outlet::publish(protocol::BatchPtr results, Now now) {
+  kept_bytes_ += results->footprint();
+  kept_.push_back(std::move(results));
+  dam(dammed_, now);
+}
+
+void Outlet::dam(bool dammed, Now now) {
+  for (dammed_ = dammed; !dammed && released_ < count(); ++released_) flow(now);
+  while (kept_bytes_ > max_kept && first_ < released_ && kept_.size() > 1) pop();
+}
+
+void Outlet::flow(Now now) {
+  const protocol::BatchPtr& results = kept_[released_ - first_];
   const std::size_t size = results->size_of(results->present());
-  state_->waiting.insert(count());
+  state_->waiting.insert(released_);
   state_->unpublished += size;
-  const auto done = [weak = std::weak_ptr(state_), number = count(), size, at = now.steady,
+  const auto done = [weak = std::weak_ptr(state_), number = released_, size, at = now.steady,
                      rows = results->present().size()](std::span<const BrokerId> audience,
                                                        const std::string& refusal) {
     const std::shared_ptr<State> state = weak.lock();
@@ -34,9 +50,6 @@ void Outlet::publish(protocol::BatchPtr results, Now now) {
     state->stir();
   };
   services_.intake.publish_results(*results, tenure_, done, now);
-  kept_bytes_ += results->footprint();
-  kept_.push_back(std::move(results));
-  while (kept_bytes_ > max_kept && kept_.size() > 1) pop();
 }
 
 void Outlet::pop() {
@@ -49,7 +62,7 @@ std::uint64_t Outlet::sweep() {
   while (services_.outbound.passed(fence_)) {
     delivered_ = fenced_;
     fence_.clear();
-    fenced_ = state_->waiting.empty() ? count() : *state_->waiting.begin();
+    fenced_ = state_->waiting.empty() ? released_ : *state_->waiting.begin();
     if (fenced_ == delivered_) break;
     for (const BrokerId broker : state_->audience) services_.outbound.extend(fence_, broker);
     // A later batch may have been answered before an earlier one.

@@ -13,8 +13,11 @@ class Outlet {
   /// It calls `stir` when a batch has been published.
   Outlet(const Services& services, std::function<void()> stir, Instant now);
 
-  [[nodiscard]] bool has_room() const { return state_->unpublished < protocol::publish_window; }
+  [[nodiscard]] bool has_room() const;
   void publish(protocol::BatchPtr results, Now now);
+  /// While it is dammed, batches are only kept.
+  void dam(bool dammed, Now now);
+  [[nodiscard]] bool dammed() const { return dammed_; }
   /// The batches that it has been given.
   [[nodiscard]] std::uint64_t count() const { return first_ + kept_.size(); }
 
@@ -45,6 +48,7 @@ class Outlet {
     std::string refusal{};
   };
 
+  void flow(Now now);
   void pop();
 
   const Services& services_;
@@ -53,6 +57,9 @@ class Outlet {
   std::deque<protocol::BatchPtr> kept_;
   std::uint64_t first_ = 0;
   std::size_t kept_bytes_ = 0;
+  bool dammed_ = false;
+  /// The batches that have gone to the intake, and that have been delivered.
+  std::uint64_t released_ = 0;
   std::uint64_t delivered_ = 0;
   /// The batches below `fenced_` have been delivered once this has passed.
   qos::Outbound::Fence fence_;

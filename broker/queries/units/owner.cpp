@@ -26,18 +26,18 @@ std::uint64_t lost_by(Host& host, const Runner& runner) {
 }  // namespace
 
 Owner::Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool lossy, Duration calm,
-             Instant now)
+             Now now)
     : context_(context),
       seat_(std::move(seat)),
       runner_(std::move(runner)),
       checkpointer_(context, *runner_, seat_.key),
-      began_(now),
-      calm_until_(now + calm),
+      began_(now.steady),
+      calm_until_(began_ + calm),
       reason_(seat_.reason),
       losses_(seat_.losses + (lossy ? 1 : 0)),
       lost_(lost_by(context.host, *runner_)),
-      told_until_(lossy ? now + 2 * review_interval : now) {
-  if (!failed()) guard();
+      told_until_(lossy ? began_ + 2 * review_interval : began_) {
+  if (!failed()) guard(now);
 }
 
 Owner::~Owner() {
@@ -64,9 +64,9 @@ void Owner::handle_seat(const Seat& seat) {
   }
 }
 
-void Owner::handle(const Holder& from, letters::ProgressT progress, Instant now) {
-  if (const auto found = replicas_.find(from); found != replicas_.end())
-    found->second.handle(std::move(progress), now);
+void Owner::handle(const Correspondent& from, letters::ProgressT progress, Instant now) {
+  if (const auto found = replicas_.find(from.holder); found != replicas_.end())
+    found->second.handle(from, std::move(progress), now);
 }
 
 bool Owner::movable(Instant now) const {
@@ -226,7 +226,7 @@ Instant Owner::replicate(Instant now) {
   return deadline;
 }
 
-void Owner::guard() {
+void Owner::guard(Now clocks) {
   if (change_ && !change_->from && replicas_.at(change_->heir).ready() &&
       replicas_.at(change_->second).ready())
     change_->from = runner_->entries();
@@ -236,7 +236,7 @@ void Owner::guard() {
       safe = std::min(safe.value_or(UINT64_MAX), replica.replicator().logged());
   }
   const bool inherited_backup = seat_.backup != Holder() && backup() == nullptr;
-  runner_->release(safe, inherited_backup || !context_.liveness.in_majority(seat_));
+  runner_->release(safe, inherited_backup || !context_.liveness.in_majority(seat_), clocks);
   runner_->on_entry = nullptr;
   if (replicas_.empty()) return;
   runner_->on_entry = [this](const query_layer::EntryPtr& entry, Instant now) {
@@ -301,12 +301,13 @@ void Owner::count_losses(Instant now) {
   losses_ = seat_.losses + 1;
 }
 
-Instant Owner::advance(Instant now) {
+Instant Owner::advance(Now clocks) {
+  const Instant now = clocks.steady;
   if (change_ && !change_->proposed && is_broken(*change_, now)) abandon(now);
   plan(now);
   Instant deadline = never;
   if (!failed()) {
-    guard();
+    guard(clocks);
     deadline = replicate(now);
     if (now >= review_at_) count_losses(now);
   }

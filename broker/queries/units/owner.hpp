@@ -19,7 +19,7 @@ class Owner {
  public:
   /// With `lossy`, subscribers are told of a gap. Placement leaves it alone for `calm`.
   Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool lossy, Duration calm,
-        Instant now);
+        Now now);
   /// The replicas stay, as one may be the heir's.
   ~Owner();
   Owner(const Owner&) = delete;
@@ -27,11 +27,11 @@ class Owner {
 
   /// A later one of the same tenure.
   void handle_seat(const Seat& seat);
-  void handle(const Holder& from, letters::ProgressT progress, Instant now);
+  void handle(const Correspondent& from, letters::ProgressT progress, Instant now);
   /// Does nothing if the unit has begun to change meanwhile.
   void follow(const query_layer::placement::Advice& advice, Instant now);
   /// Call after the host's turn. Returns when to call again, if nothing stirs it.
-  Instant advance(Instant now);
+  Instant advance(Now clocks);
 
   Runner& runner() { return *runner_; }
   [[nodiscard]] std::uint64_t tenure() const { return seat_.tenure; }
@@ -75,7 +75,7 @@ class Owner {
   [[nodiscard]] bool is_better_backup(BrokerId other) const;
   [[nodiscard]] bool is_heavy(Instant now) const;
   Instant replicate(Instant now);
-  void guard();
+  void guard(Now clocks);
   [[nodiscard]] bool is_ripe(const Change& change) const;
   void count_losses(Instant now);
   void propose(Instant now);

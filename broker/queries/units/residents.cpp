@@ -26,16 +26,23 @@ Residents::Residents(Context& context)
       }) {
   const Instant now = context.services.overlay.self().started.steady;
   for (const auto& [key, value] : context.services.storage.take_saved(checkpoint_prefix)) {
-    if ((saved_[key] = protocol::unpack<letters::SavedT>(value)).last)
-      resume_by_ = now + resume_patience;
+    letters::SavedT& saved = saved_[key] = protocol::unpack<letters::SavedT>(value);
+    std::ranges::for_each(saved.checkpoint->feeds, Resumption::of);
+    if (!std::exchange(saved.last, false)) continue;
+    // It is the last only once. The vote on starting again waits for this write.
+    context.services.storage.put(std::string(checkpoint_prefix) + key, protocol::pack(saved));
+    saved.last = true;
+    resume_by_ = now + resume_patience;
   }
-  context.host.add_stalled = [this](std::vector<BrokerId>& origins) {
+  context.host.stalled = [this] {
+    std::set<BrokerId> origins;
     for (const auto& [key, unit] : units_) {
       const Seat* seat = context_.seats.find(key);
       if (seat != nullptr &&
           (!context_.liveness.up(seat->owner) || !context_.liveness.in_majority(*seat)))
-        origins.push_back(query_layer::origin_of_results(key.query()));
+        origins.insert(query_layer::origin_of_results(key.query()));
     }
+    return origins;
   };
   sweep_at_ = now + sweep_interval;
   announce(now);
@@ -188,7 +195,7 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
     context_.services.effects.log(overlay::Severity::info, "query {} runs here now, because {}",
                                   protocol::quote(name), protocol::printable(seat.reason));
   }
-  unit.owner = std::make_unique<Owner>(context_, seat, std::move(runner), lossy, calm, now.steady);
+  unit.owner = std::make_unique<Owner>(context_, seat, std::move(runner), lossy, calm, now);
   unit.failure_logged = false;
   unchecked_.insert(name);
 }
@@ -230,47 +237,47 @@ void Residents::set_standby(Unit& unit, std::unique_ptr<Standby> standby) {
   unit.standby = std::move(standby);
 }
 
-void Residents::dismiss(const Key& key, Unit& unit, const std::string& reason) {
-  context_.send(unit.standby->owner(), key, unit.standby->tenure(),
-                letters::ProgressT{.refusal = reason});
+void Residents::dismiss(Unit& unit, const std::string& reason) {
+  unit.standby->owner().send(context_.post, letters::ProgressT{.refusal = reason});
   set_standby(unit, nullptr);
 }
 
-void Residents::attach(const Holder& from, const letters::AboutT& about, Now now) {
+void Residents::attach(const Correspondent& owner, std::uint64_t first, Instant now) {
   try {
-    const auto unit = units_.find(about.key);
+    const auto unit = units_.find(owner.key);
     if (unit == units_.end()) throw protocol::InputError("it does not know the query");
     const Standby* old = unit->second.standby.get();
-    if (about.tenure <
-        std::max(context_.seats.find(about.key)->tenure, old != nullptr ? old->tenure() : 0))
+    if (owner.tenure <
+        std::max(context_.seats.find(owner.key)->tenure, old != nullptr ? old->tenure() : 0))
       throw protocol::InputError("the query has another owner");
     if (old == nullptr && standbys_ >= max_queries)
       throw protocol::InputError(fmt::format("it has its limit of {} replicas", max_queries));
-    set_standby(unit->second,
-                std::make_unique<Standby>(context_, *catalog_.find(names_.at(about.key.query())),
-                                          from, about, stirrer(about.key), now.steady));
+    set_standby(unit->second, std::make_unique<Standby>(context_, definition_of(owner.key), owner,
+                                                        first, stirrer(owner.key), now));
   } catch (const protocol::InputError& error) {
-    context_.send(from, about.key, about.tenure, letters::ProgressT{.refusal = error.what()});
+    owner.send(context_.post, letters::ProgressT{.refusal = error.what()});
   }
 }
 
 void Residents::handle(const Holder& from, letters::AboutT& about, Now now) {
+  if (about.content.value == nullptr) return;
+  const Correspondent peer = Correspondent::of(from, about);
   schedule(about.key, {});
-  if (about.content.AsAttach() != nullptr) return attach(from, about, now);
+  if (const letters::AttachT* start = about.content.AsAttach())
+    return attach(peer, start->first, now.steady);
   const auto found = units_.find(about.key);
   if (found == units_.end()) return;
   Unit& unit = found->second;
   if (letters::ProgressT* progress = about.content.AsProgress()) {
-    if (unit.owner && unit.owner->tenure() == about.tenure)
-      unit.owner->handle(from, std::move(*progress), now.steady);
+    if (unit.owner) unit.owner->handle(peer, std::move(*progress), now.steady);
     return;
   }
-  if (!unit.standby || unit.standby->tenure() != about.tenure) return;
+  if (!unit.standby || unit.standby->owner() != peer) return;
   if (about.content.AsDetach() != nullptr) return set_standby(unit, nullptr);
   try {
     unit.standby->handle(about.content, now);
   } catch (const protocol::WireError& error) {
-    dismiss(about.key, unit, error.what());
+    dismiss(unit, error.what());
   }
 }
 
@@ -279,7 +286,7 @@ void Residents::handle_reload() {
     try {
       if (unit.standby) unit.standby->check_rights();
     } catch (const protocol::InputError& error) {
-      dismiss(key, unit, error.what());
+      dismiss(unit, error.what());
     }
   }
 }
@@ -289,11 +296,12 @@ Instant Residents::attend(const Key& key, Unit& unit, Now now) {
   try {
     if (unit.standby) deadline = unit.standby->advance(now);
   } catch (const protocol::WireError& error) {
-    dismiss(key, unit, error.what());
+    dismiss(unit, error.what());
   }
   if (!unit.owner) {
-    return std::min(deadline, unit.succession.advance(context_, *context_.seats.find(key),
-                                                      unit.standby.get(), now.steady));
+    return std::min(deadline,
+                    unit.succession.advance(context_, definition_of(key), *context_.seats.find(key),
+                                            unit.standby.get(), now.steady));
   }
   const std::string& failure = unit.owner->runner().failure();
   if (!failure.empty() && !std::exchange(unit.failure_logged, true)) {
@@ -301,7 +309,7 @@ Instant Residents::attend(const Key& key, Unit& unit, Now now) {
                                   protocol::quote(names_.at(key.query())),
                                   protocol::printable(failure));
   }
-  return std::min(deadline, unit.owner->advance(now.steady));
+  return std::min(deadline, unit.owner->advance(now));
 }
 
 void Residents::advance(Now now) {

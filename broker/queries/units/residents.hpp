@@ -53,9 +53,12 @@ class Residents {
   std::unique_ptr<Runner> start_again(const Seat& seat, const Definition& definition, bool& lossy,
                                       Now now);
   void stop_loop_through(const std::string& name, Instant now);
-  void attach(const Holder& from, const letters::AboutT& about, Now now);
+  [[nodiscard]] const Definition& definition_of(const Key& key) const {
+    return *catalog_.find(names_.at(key.query()));
+  }
+  void attach(const Correspondent& owner, std::uint64_t first, Instant now);
   void set_standby(Unit& unit, std::unique_ptr<Standby> standby);
-  void dismiss(const Key& key, Unit& unit, const std::string& reason);
+  void dismiss(Unit& unit, const std::string& reason);
   Instant attend(const Key& key, Unit& unit, Now now);
   void schedule(const Key& key, Instant at);
   std::function<void()> stirrer(const Key& key);

@@ -134,9 +134,9 @@ Duration Runner::lag(Instant now) const {
   return oldest == nullptr || oldest->sequence == 0 ? 0s : now - oldest->arrived;
 }
 
-void Runner::release(std::optional<std::uint64_t> safe, bool held) {
+void Runner::release(std::optional<std::uint64_t> safe, bool held, Now now) {
   guarded_ = safe && !stateless_;
-  held_ = held && !stateless_;
+  outlet_.dam(held && !stateless_, now);
   while (!unsafe_.empty() && (!guarded_ || entries_ - unsafe_.size() < safe)) unsafe_.pop_front();
 }
 
@@ -146,7 +146,6 @@ bool Runner::awaits_backup() {
 }
 
 std::uint64_t Runner::first_barred() const {
-  if (held_) return 0;
   return std::min(closed_from_, unsafe_.empty() ? UINT64_MAX : unsafe_.front());
 }
 
@@ -212,7 +211,7 @@ query_layer::CheckpointPtr Runner::take_checkpoint(Instant now) {
   const std::uint64_t batches = pending_->batches.value_or(0);
   pending_->patient_until = std::min(pending_->patient_until, now + delivery_patience);
   if (outlet_.sweep() < batches) {
-    if (now < pending_->patient_until) return nullptr;
+    if (now < pending_->patient_until && !outlet_.dammed()) return nullptr;
     checkpoint.results = outlet_.undelivered(batches);
     checkpoint.head.lossy = outlet_.lossy();
     // The next one should do without them.

@@ -44,7 +44,7 @@ class Runner final : public Recorder {
   bool thirsty = true;
   /// Results of entries from `safe` on wait, and with `held` all do. Neither holds back a query
   /// without state, whose results are the same however it runs.
-  void release(std::optional<std::uint64_t> safe, bool held);
+  void release(std::optional<std::uint64_t> safe, bool held, Now now);
   /// Results wait for the entries to be safe.
   [[nodiscard]] bool awaits_backup();
 
@@ -114,7 +114,6 @@ class Runner final : public Recorder {
   std::deque<std::uint64_t> undone_;
   std::deque<std::uint64_t> unsafe_;
   bool guarded_ = false;
-  bool held_ = false;
   std::uint64_t closed_from_ = UINT64_MAX;
 
   std::optional<Pending> pending_;

@@ -92,7 +92,6 @@ void Seats::spread(const Seat& seat, WallTime now) {
 }
 
 void Seats::learn(const Seat& seat, WallTime now) {
-  follow_registry(now);
   if (note(seat)) spread(seat, now);
 }
 

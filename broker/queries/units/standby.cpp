@@ -34,16 +34,14 @@ auto essence_of(const letters::ProgressT& of) {
 
 }  // namespace
 
-Standby::Standby(Context& context, Definition definition, const Holder& owner,
-                 const letters::AboutT& attach, std::function<void()> stir, Instant now)
+Standby::Standby(Context& context, Definition definition, const Correspondent& owner,
+                 std::uint64_t first, std::function<void()> stir, Instant now)
     : context_(context),
       definition_(std::move(definition)),
       owner_(owner),
-      key_(attach.key),
-      tenure_(attach.tenure),
       stir_(std::move(stir)),
-      plan_(query_layer::plan_part(definition_.sql, query_layer::part_of(key_))),
-      replica_(feeds_in(*plan_).size(), attach.content.AsAttach()->first) {
+      plan_(query_layer::plan_part(definition_.sql, query_layer::part_of(owner_.key))),
+      replica_(feeds_in(*plan_).size(), first) {
   check_rights();
   const RightsPtr rights = rights_for(context.services, definition_);
   for (const query_layer::Scan* scan : feeds_in(*plan_)) {
@@ -101,20 +99,20 @@ Instant Standby::advance(Now now) {
   follow();
   if (essence_of(replica_.progress()) != essence_of(told_)) {
     told_ = replica_.progress();
-    context_.send(owner_, key_, tenure_, told_);
+    owner_.send(context_.post, told_);
   }
   return std::min(deadline, speculate(now));
 }
 
 Instant Standby::speculate(Now now) {
   if (!shadow_) {
-    const Seat* seat = context_.seats.find(key_);
+    const Seat* seat = context_.seats.find(owner_.key);
     const Holder self = context_.liveness.self();
     if (!whole() || now.steady < trial_ends_ || now.steady - straggler_time < lagging_since_ ||
         seat == nullptr || !backs(*seat) || !context_.liveness.hosting(self.broker()))
       return never;
     shadow_ =
-        std::make_unique<Runner>(context_.services, context_.host, definition_, key_,
+        std::make_unique<Runner>(context_.services, context_.host, definition_, owner_.key,
                                  Runner::Start::seamless, replica_.checkpoint().get(), stir_, now);
     trial_ends_ = now.steady + trial_time;
     follow();
@@ -136,10 +134,11 @@ Instant Standby::speculate(Now now) {
 std::unique_ptr<Runner> Standby::take_over(const Seat& seat, std::function<void()> stir, Now now) {
   const Key& key = seat.key;
   drain(true, now.steady);
-  if (!shadow_ || key != key_) {
-    shadow_ = std::make_unique<Runner>(context_.services, context_.host, definition_, key,
-                                       key == key_ ? Runner::Start::seamless : Runner::Start::anew,
-                                       replica_.checkpoint().get(), std::move(stir), now);
+  if (!shadow_ || key != owner_.key) {
+    shadow_ =
+        std::make_unique<Runner>(context_.services, context_.host, definition_, key,
+                                 key == owner_.key ? Runner::Start::seamless : Runner::Start::anew,
+                                 replica_.checkpoint().get(), std::move(stir), now);
   }
   follow();
   std::vector<Resumption> resumptions = replica_.resumptions();

@@ -10,8 +10,8 @@ namespace plait::broker::queries {
 class Standby {
  public:
   /// It calls `stir` whenever it has work. Throws InputError.
-  Standby(Context& context, Definition definition, const Holder& owner,
-          const letters::AboutT& attach, std::function<void()> stir, Instant now);
+  Standby(Context& context, Definition definition, const Correspondent& owner, std::uint64_t first,
+          std::function<void()> stir, Instant now);
 
   /// Each throws WireError, after which it is of no use.
   void handle(letters::ReplicationUnion& letter, Now now);
@@ -20,12 +20,12 @@ class Standby {
   /// Throws Refusal if the settings no longer let it run the query.
   void check_rights() const;
 
-  [[nodiscard]] const Holder& owner() const { return owner_; }
-  [[nodiscard]] std::uint64_t tenure() const { return tenure_; }
+  [[nodiscard]] const Correspondent& owner() const { return owner_; }
+  [[nodiscard]] std::uint64_t tenure() const { return owner_.tenure; }
   /// The seat counts on this replica.
   [[nodiscard]] bool backs(const Seat& seat) const {
     return seat.backup == context_.liveness.self() &&
-           (tenure_ == seat.tenure || tenure_ == seat.heir_of);
+           (owner_.tenure == seat.tenure || owner_.tenure == seat.heir_of);
   }
   [[nodiscard]] bool whole() const { return replica_.checkpoint() != nullptr; }
   /// Results from before its checkpoint may never have been delivered.
@@ -44,9 +44,7 @@ class Standby {
 
   Context& context_;
   Definition definition_;
-  Holder owner_;
-  Key key_;
-  std::uint64_t tenure_;
+  Correspondent owner_;
   std::function<void()> stir_;
   query_layer::StepPtr plan_;
   std::deque<Tap> taps_;

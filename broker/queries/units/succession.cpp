@@ -8,6 +8,18 @@ constexpr Duration orphan_patience = 10s;
 constexpr Duration turn_length = 1s;
 constexpr Duration succession_step = 50ms;
 
+bool may_adopt(const Context& context, const Definition& definition) {
+  try {
+    const RightsPtr rights = rights_for(context.services, definition);
+    for (const std::string& pattern : definition.sources)
+      rights->require(Action::subscribe, pattern);
+  } catch (const protocol::Refusal&) {
+    return false;
+  }
+  return context.services.readiness.ready() && context.host.size() < max_queries &&
+         context.liveness.hosting(context.liveness.self().broker());
+}
+
 Duration patience_of(const Context& context, const Seat& seat) {
   const Liveness& liveness = context.liveness;
   const Holder self = liveness.self();
@@ -25,8 +37,8 @@ Duration patience_of(const Context& context, const Seat& seat) {
 
 }  // namespace
 
-Instant Succession::advance(Context& context, const Seat& seat, const Standby* standby,
-                            Instant now) {
+Instant Succession::advance(Context& context, const Definition& definition, const Seat& seat,
+                            const Standby* standby, Instant now) {
   const Liveness& liveness = context.liveness;
   const Holder self = liveness.self();
   const bool inherits = standby != nullptr && standby->backs(seat) && standby->whole();
@@ -44,9 +56,8 @@ Instant Succession::advance(Context& context, const Seat& seat, const Standby* s
   if (able && inherits && (lost || standby->faster())) {
     reason = lost ? fmt::format("it was the backup when {} was lost", owner)
                   : fmt::format("it overtook {}, which kept lagging", owner);
-  } else if (orphaned &&
-             (own || (liveness.hosting(self.broker()) && context.services.readiness.ready())) &&
-             now - orphaned_since_ >= patience_of(context, seat)) {
+  } else if (orphaned && now - orphaned_since_ >= patience_of(context, seat) &&
+             (own || may_adopt(context, definition))) {
     reason = own ? "it started again with its broker"
                  : fmt::format("it started again after {} was lost with no backup left", owner);
   }

@@ -14,7 +14,8 @@ class Succession {
  public:
   /// Proposes a seat, or withdraws that. `standby` may be null. Returns when to call again, if
   /// neither the seat nor the brokers change.
-  Instant advance(Context& context, const Seat& seat, const Standby* standby, Instant now);
+  Instant advance(Context& context, const Definition& definition, const Seat& seat,
+                  const Standby* standby, Instant now);
 
  private:
   /// Since when it has had no owner or backup, while enough voters could be reached.
