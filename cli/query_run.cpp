@@ -133,7 +133,7 @@ class RunWatch {
     if (const std::string text = describe_omissions(tally); !text.empty()) say(text);
     if (history_ && run.at("logs") == 0) say("no durable topic matches, so there is no history");
     for (const boost::json::value& origin : run.at("waiting_for").as_array()) {
-      say(fmt::format("waiting: the history from {} is unreachable for now",
+      say(fmt::format("waiting: the messages from {} are unreachable for now",
                       protocol::printable(origin.as_string())));
     }
     const auto percent = run.at("history_read_percent").to_number<std::uint64_t>();

@@ -217,6 +217,10 @@ std::string queries_report(std::string_view json) {
       if (member(query, count).is_number() && member(query, count) != 0)
         remarks += fmt::format("{}: {}: {}\n", name, what, shown(query, count));
     }
+    for (const Json& site : elements(query, "waiting_for"))
+      remarks += fmt::format("{}: it waits for {}, which cannot be reached\n", name, shown(site));
+    if (member(query, "protected") == false && !backups.contains("-"))
+      remarks += fmt::format("{}: its backup could not yet take over without a gap\n", name);
     if (!member(query, "error").is_null())
       remarks += fmt::format("{}: {}\n", name, shown(query, "error"));
   }

@@ -121,7 +121,8 @@ Seat Control::first_seat(const Definition& definition, Instant now) const {
   seat.pinned = !definition.on.empty();
   if (!liveness.in_majority(seat))
     throw protocol::Refusal(wire::RefusalCause::limit,
-                            "too few of the brokers in `voters` can be reached");
+                            fmt::format("too few of the voters can be reached: {}",
+                                        fmt::join(services_.options.queries.voters, ", ")));
   return seat;
 }
 

@@ -4,8 +4,11 @@ namespace plait::broker::queries {
 namespace {
 
 constexpr std::size_t full_batch = 256 * KiB;
+constexpr Duration first_message_time = 100us;
 constexpr Duration least_batch_time = 2ms;
 constexpr Duration longest_batch_time = 50ms;
+/// A checkpoint has to wait for what the dataflow has been given, so the rest waits outside.
+constexpr Duration longest_lead = 1s;
 /// Further topics of an origin are measured as one.
 constexpr std::size_t max_substreams = 256;
 
@@ -17,13 +20,14 @@ std::optional<history::Replay> replay_for(std::optional<history::Replay> asked,
 }  // namespace
 
 Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-           std::optional<history::Replay> replay, Resumption resumption, std::set<FeedId>& stirred,
-           Instant now)
+           std::optional<history::Replay> replay, Resumption resumption, Duration idle,
+           std::set<FeedId>& stirred, Instant now)
     : services_(services),
       dataflow_(dataflow),
       id_(id),
       stirred_(stirred),
       timed_(dataflow.scan_of(id).clock != nullptr),
+      idle_(idle),
       tap_(
           services, dataflow.scan_of(id), std::move(rights), replay_for(replay, resumption),
           dataflow.scan_of(id).retained && !resumption.seamless && !(replay && replay->until),
@@ -32,11 +36,14 @@ Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id,
       clock_offset_(start_.position ? start_.clock - now : 0s),
       position_(start_.position.value_or(protocol::Position())),
       frontier_(start_.frontier),
+      speakers_(std::move(start_.speakers)),
       filter_hash_(protocol::stable_hash(tap_.subscription().interest.filter)),
       meter_(now) {
+  speakers_.restart(now);
   for (const query_layer::Source& source : start_.sources) sources[source] = now;
   if (!start_.seamless) return;
   tap_.subscription().started = true;
+  tap_.subscription().confirmed_at = now;
   tap_.subscription().follower->replaying = start_.replaying;
   for (const query_layer::Mark& mark : start_.marks) tap_.add_mark(mark);
   stirred_.insert(id_);
@@ -44,6 +51,8 @@ Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id,
 
 bool Feed::has_room() const {
   return dataflow_.has_room(id_) &&
+         (recorders.empty() || hurried_to_ ||
+          dataflow_.busy_since(id_) > pumped_at_ - longest_lead) &&
          std::ranges::all_of(recorders, [](const auto& each) { return each.first->takes_input(); });
 }
 
@@ -52,12 +61,15 @@ Instant Feed::next_deadline() const {
       (start_.missed != Resumption::Missed::nothing && !tap_.confirmation()))
     return never;
   const Instant busy = recorders.empty() ? never : dataflow_.busy_since(id_);
-  if (busy == never || tap_.outbox().backlog().bytes() >= full_batch) return {};
-  return cut_at_ + std::clamp((pumped_at_ - busy) / 4, least_batch_time, longest_batch_time);
+  if (busy == never || hurried_to_) return {};
+  if (!start_.backlog.empty() || tap_.outbox().backlog().bytes() >= full_batch) return fed_until_;
+  return std::max(fed_until_, cut_at_ + std::clamp((pumped_at_ - busy) / 4, least_batch_time,
+                                                   longest_batch_time));
 }
 
 bool Feed::pump(Instant now) {
   pumped_at_ = now;
+  if (hurried_to_ && has_read(*hurried_to_)) hurried_to_.reset();
   tap_.advance(now);
   if (const bool lagging = tap_.outbox().backlog().lagging();
       std::exchange(lagging_, lagging) != lagging) {
@@ -73,7 +85,9 @@ bool Feed::pump(Instant now) {
     loss_follows_ = true;
   }
   announce_logs();
-  while (has_room()) {
+  if (!recorders.empty())
+    message_time_ = dataflow_.time_per_message(id_).value_or(first_message_time);
+  while (has_room() && batch_time_ < longest_batch_time && batch_bytes_ < full_batch) {
     std::optional<query_layer::News> news = take(now);
     if (!news) {
       if (std::exchange(loss_follows_, false)) batch_.emplace_back(query_layer::Loss{0});
@@ -127,14 +141,16 @@ void Feed::add(query_layer::News news, Instant now) {
       measure(*messages, now);
     }
     if (timed_ && !messages->retained) sources[messages->source] = now;
+    if (timed_) speakers_.hear(*messages, now);
     if (batch.durable())
       position_.pass(batch.place().log(), batch.place().first_offset() + messages->wanted.end());
     batch_bytes_ += batch.footprint();
+    batch_time_ += message_time_ * static_cast<std::int64_t>(messages->wanted.size());
   } else if (const auto* mark = std::get_if<query_layer::Mark>(&news)) {
     sources[mark->source] = now;
   }
   batch_.push_back(std::move(news));
-  if (batch_bytes_ >= full_batch) cut(now);
+  if (batch_bytes_ >= full_batch && recorders.empty()) cut(now);
 }
 
 /// A batch goes by the topic of its first message, which over many batches comes to the same.
@@ -152,6 +168,8 @@ void Feed::measure(const query_layer::Messages& messages, Instant now) {
 void Feed::cut(Instant now) {
   if (batch_.empty()) return;
   cut_at_ = now;
+  // Twice as fast as the estimate, so that a wrong one leaves no worker idle.
+  fed_until_ = now + std::exchange(batch_time_, {}) / 2;
   const Instant clock = now + clock_offset_;
   const std::uint64_t sequence = dataflow_.push(id_, batch_, now, clock);
   for (const auto& [recorder, place] : recorders)
@@ -195,7 +213,8 @@ letters::FeedStateT Feed::state(Instant now) const {
   return {.position = position.text(),
           .frontier = frontier_.to_wire(),
           .clock_ns = (now + clock_offset_).time_since_epoch().count(),
-          .replaying = !expected_.empty()};
+          .replaying = !expected_.empty(),
+          .speakers = speakers_.to_wire()};
 }
 
 void Feed::prime(const query_layer::Tick& tick, Instant now) {
@@ -215,6 +234,10 @@ void Feed::tick(query_layer::Tick tick, const std::set<BrokerId>& stalled, Insta
       !dataflow_.wants_ticks(id_) || !has_room() || tap_.fetching() ||
       (follower != nullptr && follower->replay.until))
     return;
+  for (const query_layer::Source& source : speakers_.take_deserted(tick.unreachable, idle_, now)) {
+    sources.erase(source);
+    batch_.emplace_back(query_layer::Quiet{source, true});
+  }
   prime(tick, now);
 }
 

@@ -1,6 +1,6 @@
 // Takes one scan's news from its tap as fast as the dataflow has room, and cuts it into batches.
 // The batches of named queries are recorded, and each is then worked off on its own, so while the
-// dataflow is busy they are cut less often.
+// dataflow is busy they are cut less often, up to a twentieth of a second's work each.
 #pragma once
 
 #include "broker/queries/meter.hpp"
@@ -20,8 +20,8 @@ class Feed {
   /// It enters itself in `stirred` whenever it has something to pump, or has been confirmed. Throws
   /// InputError.
   Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id, RightsPtr rights,
-       std::optional<history::Replay> replay, Resumption resumption, std::set<FeedId>& stirred,
-       Instant now);
+       std::optional<history::Replay> replay, Resumption resumption, Duration idle,
+       std::set<FeedId>& stirred, Instant now);
   ~Feed() { stirred_.erase(id_); }
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
@@ -44,6 +44,8 @@ class Feed {
   [[nodiscard]] bool has_read(std::uint64_t serial) const {
     return start_.backlog.empty() && tap_.outbox().written() >= serial;
   }
+  /// Until then it reads on, however far behind the dataflow is.
+  void hurry(std::uint64_t serial) { hurried_to_ = serial; }
   [[nodiscard]] const Tap& tap() const { return tap_; }
   /// When each source that has a time was last heard, or could not be.
   std::map<query_layer::Source, Instant> sources;
@@ -66,6 +68,7 @@ class Feed {
   FeedId id_;
   std::set<FeedId>& stirred_;
   bool timed_;
+  Duration idle_;
   Tap tap_;
   /// What is left of it. Its frontier has the streams that may still repeat what was read before.
   Resumption start_;
@@ -76,12 +79,19 @@ class Feed {
 
   std::vector<query_layer::News> batch_;
   std::size_t batch_bytes_ = 0;
+  /// How long the batch should keep the workers busy, and each of its messages.
+  Duration batch_time_{};
+  Duration message_time_{};
   Instant cut_at_;
+  /// It gives a busy dataflow no more until then.
+  Instant fed_until_;
+  std::optional<std::uint64_t> hurried_to_;
   Instant pumped_at_;
   bool lagging_ = false;
 
   protocol::Position position_;
   query_layer::Frontier frontier_;
+  query_layer::Speakers speakers_;
   /// The logs whose history holds the windows open, and those that have done so.
   std::set<LogId> expected_;
   std::set<LogId> announced_;

@@ -67,7 +67,7 @@ void Host::connect(QueryId id, std::vector<Resumption> resumptions, Instant now)
   for (std::size_t at = 0; at < ids.size(); ++at) {
     const auto [place, fresh] =
         feeds_.try_emplace(ids[at], services_, dataflow_, ids[at], rights, query.launch.replay,
-                           std::move(resumptions[at]), stirred_, now);
+                           std::move(resumptions[at]), query.launch.time.idle, stirred_, now);
     Feed& feed = *query.feeds.emplace_back(&place->second);
     if (query.recorder != nullptr) feed.recorders.emplace(query.recorder, at);
     if (fresh) feed.prime(make_tick(0s), now);
@@ -203,6 +203,12 @@ boost::json::object Host::report(QueryId id, Instant now) const {
   for (const Feed* feed : query.feeds) {
     behind_since = std::min(behind_since, feed->tap().behind_since());
     if (const history::Follower* follower = feed->tap().follower()) follower->add_to(headway);
+    for (const auto& [source, heard] : feed->sources) {
+      const wire::LinkStateT* record = services_.overlay.roster().find(source.origin);
+      if (record != nullptr && !record->forgotten &&
+          !services_.overlay.roster().reachable(source.origin))
+        headway.stranded.insert(record->name);
+    }
   }
   const Sample& then = query.samples[0];
   const auto rate = [&](std::uint64_t rows) {

@@ -1,5 +1,5 @@
-// A simulated broker's one worker. A task takes a set time for each of its rows, and tasks end in
-// the order in which they were given.
+// A simulated broker's one worker. A task takes 5 us and a set time for each of its rows, and tasks
+// end in the order in which they were given.
 #pragma once
 
 #include <deque>
@@ -17,8 +17,10 @@ class Processor {
       node.handle_task(std::move(running_.front().task), running_.front().took, now.steady);
     node.advance(now);
     while (query_layer::TaskPtr task = node.poll_task(now.steady)) {
+      Duration took = task_time;
+      for (const query_layer::Piece& piece : task->pieces)
+        took += row_time * static_cast<std::int64_t>(piece.end - piece.begin);
       task->run();
-      const Duration took = row_time * static_cast<std::int64_t>(task->rows);
       const Instant start = running_.empty() ? now.steady : running_.back().end;
       running_.push_back({std::move(task), took, start + took});
     }
@@ -29,6 +31,8 @@ class Processor {
   }
 
  private:
+  static constexpr Duration task_time = 5us;
+
   struct Running {
     query_layer::TaskPtr task;
     Duration took;

@@ -97,6 +97,7 @@ Resumption Resumption::of(const letters::FeedStateT& state) {
     throw protocol::WireError(error.what());
   }
   for (const letters::Reach& reach : state.frontier) resumption.frontier.pass(reach);
+  for (const letters::Speaker& speaker : state.speakers) resumption.speakers.hear(speaker, {});
   return resumption;
 }
 
@@ -113,6 +114,7 @@ void Resumption::pass(const Entry& entry) {
     const auto* messages = std::get_if<Messages>(&news);
     if (messages == nullptr) continue;
     frontier.pass(*messages);
+    speakers.hear(*messages, {});
     if (const wire::Place& place = messages->batch->place(); position && messages->batch->durable())
       position->pass(place.log(), place.first_offset() + messages->wanted.end());
   }

@@ -7,6 +7,7 @@
 #include "protocol/position.hpp"
 #include "query_layer/recovery/frontier.hpp"
 #include "query_layer/recovery/seat.hpp"
+#include "query_layer/recovery/speakers.hpp"
 #include "query_layer/runtime/blocks.hpp"
 
 namespace plait::query_layer {
@@ -53,6 +54,7 @@ struct Resumption {
   std::optional<protocol::Position> position{};
   bool replaying = true;
   Frontier frontier{};
+  Speakers speakers{};
   Instant clock{};
 
   /// Those that it is known to have. Unless it is seamless, its windows wait for them.

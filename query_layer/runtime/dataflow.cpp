@@ -139,6 +139,14 @@ Instant Dataflow::busy_since(FeedId id) const {
   return chunk != nullptr && chunk->sequence != 0 ? chunk->arrived : never;
 }
 
+std::optional<Duration> Dataflow::time_per_message(FeedId id) const {
+  if (!stage(id).time_per_row()) return std::nullopt;
+  Duration total{};
+  for (const Stage* at = &stage(id); at != nullptr; at = at->readers().front().stage)
+    total += at->time_per_row().value_or(0s);
+  return total / options_.workers;
+}
+
 void Dataflow::set_lagging(FeedId id, bool lagging) {
   visit_from(stage(id), [&](Stage& each) {
     each.set_lagging(lagging);

@@ -65,6 +65,8 @@ class Dataflow {
   void push(FeedId id, const News& news, Instant now) { push(id, {&news, 1}, now, now); }
   /// When the oldest news arrived that it or a stage after it has yet to finish.
   [[nodiscard]] Instant busy_since(FeedId id) const;
+  /// Roughly how long a message keeps the workers busy. Nothing until some stage has had one.
+  [[nodiscard]] std::optional<Duration> time_per_message(FeedId id) const;
   /// It has read all that it was given, and something after it waits for time to pass.
   [[nodiscard]] bool wants_ticks(FeedId id) const {
     return stage(id).oldest() == nullptr && stage(id).waiting();

@@ -70,6 +70,8 @@ class Stage {
   /// This counts the results of a running batch too.
   [[nodiscard]] std::size_t bytes() const { return bytes_ + (batch_ ? batch_->results.bytes : 0); }
 
+  /// Of its last task.
+  [[nodiscard]] std::optional<Duration> time_per_row() const { return time_per_row_; }
   [[nodiscard]] Duration busy() const { return busy_; }
 
   /// Between batches: its state, unless saving that is work for a task.
@@ -119,7 +121,6 @@ class Stage {
   std::optional<Batch> batch_;
   /// Rows in a slice.
   std::size_t quantum_ = 64;
-  /// Of the last task.
   std::optional<Duration> time_per_row_;
 
   Progress progress_;

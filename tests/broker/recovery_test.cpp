@@ -259,6 +259,36 @@ TEST_CASE_FIXTURE(Recovering, "a query that no other broker admits waits for its
   CHECK(soon([&] { return at('a').logged("started again with its broker"); }));
 }
 
+TEST_CASE_FIXTURE(
+    Recovering,
+    "windows go on when the owner was also the source, once its publishers have moved") {
+  build_five();
+  begin_on_five();
+  bool deserted = true;
+  SUBCASE("all have") {}
+  SUBCASE("one has not") {
+    deserted = false;
+    store('b', {R"({"ts":1600000000000})"});
+  }
+  publisher = &add_client({&at('b'), &at('a')});
+  stream_for(1550ms);
+  run_for(50ms);
+  at('b').crash();
+  stream_for(1s);
+  CHECK(results->messages.size() == (deserted ? 20 : 11));
+  CHECK(shown("waiting_for").as_array().empty() == deserted);
+  if (deserted) check_exact();
+}
+
+TEST_CASE_FIXTURE(Recovering, "a query that is far behind from the start is still split") {
+  build_five();
+  for (Broker& each : brokers()) each.row_time = 8ms;
+  begin({}, "");
+  stream_for(60s);
+  CHECK(shown("parts").as_array().size() > 2);
+  check_exact();
+}
+
 TEST_CASE_FIXTURE(Recovering, "an heir that dies at once loses nothing") {
   begin_on_five();
   stream_for(1550ms);

@@ -43,25 +43,33 @@ void Backup::handle(const Correspondent& from, letters::ProgressT progress, Inst
   replicator_.handle(std::move(progress), now);
 }
 
+bool Backup::awaits_answers() const {
+  return std::ranges::any_of(doubts_, [&](const Holder& run) {
+    return context_.services.overlay.roster().reachable(run.broker());
+  });
+}
+
 bool Backup::do_round(const Runner& runner) {
   const Liveness& liveness = context_.liveness;
   const std::size_t cleared = std::erase_if(doubts_, [&](const Holder& run) {
-    return liveness.ended(run) || context_.flushes.answered(run, peer_.holder, ticket_);
+    // If one that was given up returns, every subscription is told.
+    const wire::LinkStateT* record = context_.services.overlay.roster().find(run.broker());
+    return record == nullptr || record->forgotten || liveness.ended(run) ||
+           context_.flushes.answered(run, peer_.holder, ticket_);
   });
   if (cleared > 0) {
     untold_ = true;
     serials_.clear();
   }
-  const auto is_reachable = [&](const Holder& run) {
-    return context_.services.overlay.roster().reachable(run.broker());
-  };
-  if (std::ranges::any_of(doubts_, is_reachable)) return true;
+  if (awaits_answers()) return true;
   if (!untold_) return false;
   const std::span<Feed* const> feeds = runner.feeds();
   for (std::size_t at = serials_.size(); at < feeds.size(); ++at)
     serials_.push_back(feeds[at]->tap().outbox().added());
   for (std::size_t at = 0; at < feeds.size(); ++at) {
-    if (!feeds[at]->has_read(serials_[at])) return true;
+    if (feeds[at]->has_read(serials_[at])) continue;
+    feeds[at]->hurry(serials_[at]);
+    return true;
   }
   replicator_.offer(letters::CoverT{.round = round_, .doubts = doubts_});
   untold_ = false;
@@ -82,12 +90,12 @@ Instant Backup::advance(const Runner& runner, const query_layer::Replicator::Pac
 
 bool Backup::ready() const {
   const letters::ProgressT& progress = replicator_.progress();
-  return progress.whole && progress.covered == progress.round && progress.refusal.empty();
+  return progress.whole && progress.covered == progress.round && progress.refusal.empty() &&
+         progress.doubts == doubts_.size() && !awaits_answers();
 }
 
 bool Backup::certain() const {
-  return ready() && replicator_.progress().doubts == doubts_.size() &&
-         std::ranges::none_of(doubts_, [&](const Holder& run) {
+  return ready() && std::ranges::none_of(doubts_, [&](const Holder& run) {
            const wire::LinkStateT* record = context_.services.overlay.roster().find(run.broker());
            return record != nullptr && record->published;
          });

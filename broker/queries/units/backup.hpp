@@ -35,7 +35,8 @@ class Backup {
   [[nodiscard]] bool broken(Instant now) const;
 
  private:
-  /// Returns whether it waits for a broker that is up.
+  [[nodiscard]] bool awaits_answers() const;
+  /// Returns whether it has to be called again soon.
   bool do_round(const Runner& runner);
 
   Context& context_;

@@ -8,12 +8,14 @@ namespace {
 constexpr Duration review_interval = 1s;
 constexpr Duration watch_interval = 50ms;
 constexpr Duration change_patience = 2min;
-/// Results wait while a unit is split.
+/// Results wait from the checkpoint of a split on.
 constexpr Duration split_patience = 15s;
 /// After this long without a new backup, `query create` returns and an heir lets its results go.
 constexpr Duration backup_patience = 3s;
 /// A unit that takes more of one worker is split in two, where that can be done.
 constexpr double heavy_load = 0.6;
+/// Moving it may be enough, so placement has its say first.
+constexpr Duration placing_time = 2s;
 /// Input waits while a replica lacks this much.
 constexpr std::size_t max_unlogged = 32 * MiB;
 /// Brokers count as near up to twice the latency of the nearest, and this.
@@ -87,12 +89,11 @@ void Owner::follow(const query_layer::placement::Advice& advice, Instant now) {
 }
 
 void Owner::begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now) {
-  const Duration patience = kind == Change::Kind::split ? split_patience : change_patience;
   Holder second = heir;
   if (kind != Change::Kind::backup && backup() != nullptr && !backup()->broken(now))
     second = seat_.backup;
   if (kind == Change::Kind::move && second == heir && !context_.closing) second = seat_.owner;
-  change_ = {kind, heir, second, std::move(reason), now + patience};
+  change_ = {kind, heir, second, std::move(reason), now + change_patience};
   if (kind == Change::Kind::backup && backup() != nullptr)
     replicas_.at(seat_.backup).set_counted(false);
   for (const Holder& holder : {heir, second})
@@ -141,11 +142,13 @@ std::optional<Holder> Owner::choose_backup(Instant now) const {
   std::erase_if(near, [bound = (2 * near.front().latency) + near_margin](const auto& each) {
     return each.latency > bound;
   });
-  return std::ranges::min(near, {},
-                          [&](const Liveness::Candidate& each) {
-                            return context_.backups[each.holder.broker()];
-                          })
-      .holder;
+  // The backup gets half of a split, so one that has no other part is better.
+  const std::vector<const Seat*> parts = context_.seats.of(seat_.key.query());
+  const auto burden = [&](const Liveness::Candidate& each) {
+    return std::pair(context_.backups[each.holder.broker()],
+                     std::ranges::count(parts, each.holder, &Seat::owner));
+  };
+  return std::ranges::min(near, {}, burden).holder;
 }
 
 bool Owner::is_better_backup(BrokerId other) const {
@@ -159,7 +162,7 @@ bool Owner::is_better_backup(BrokerId other) const {
 
 bool Owner::is_heavy(Instant now) const {
   const auto shunned = shunned_.find(seat_.owner.broker());
-  return context_.services.options.queries.rebalance > 0s && movable(now) &&
+  return context_.services.options.queries.rebalance > 0s && movable(now - placing_time) &&
          seat_.key.of() < protocol::partitions &&
          context_.host.load(runner_->id(), now) > heavy_load &&
          (shunned == shunned_.end() || now >= shunned->second.first + 1min) &&
@@ -171,11 +174,12 @@ bool Owner::is_heavy(Instant now) const {
 void Owner::plan(Instant now) {
   using enum Change::Kind;
   const Liveness& liveness = context_.liveness;
+  const bool urgent = std::exchange(splits_next_, false);
   if (change_ || failed() || !runner_->receiving() || !liveness.can_decide(seat_)) return;
   const Backup* current = this->backup();
   const bool sound =
       current != nullptr && !current->broken(now) && liveness.hosting(seat_.backup.broker());
-  if (sound && now < review_at_ && liveness.hosting(seat_.owner.broker())) return;
+  if (sound && !urgent && now < review_at_ && liveness.hosting(seat_.owner.broker())) return;
   const std::optional<Holder> other = choose_backup(now);
   const bool fresh = other && other->broker() != seat_.backup.broker();
   if (!liveness.hosting(seat_.owner.broker())) {
@@ -185,8 +189,8 @@ void Owner::plan(Instant now) {
   }
   if (fresh && (!sound || is_better_backup(other->broker()))) {
     begin(Change::Kind::backup, *other, {}, now);
-  } else if (sound && current->certain() && !current->replicator().sealing() &&
-             !runner_->checkpointing() && is_heavy(now)) {
+  } else if ((splits_next_ = sound && current->certain() && is_heavy(now)) &&
+             !current->replicator().sealing() && !runner_->checkpointing()) {
     begin(split, seat_.owner,
           fmt::format("the query took {:.0f}% of a worker at {}, and was split",
                       100 * context_.host.load(runner_->id(), now), context_.name_of(seat_.owner)),
@@ -201,7 +205,9 @@ Instant Owner::replicate(Instant now) {
                                [&](const auto& entry) { return test(entry.second.replicator()); });
   };
   using query_layer::Replicator;
-  if (!splitting && !any([](const Replicator& each) { return each.sealing(); })) {
+  if (splitting && !runner_->checkpointing())
+    change_->deadline = std::min(change_->deadline, now + split_patience);
+  if (!splitting && !splits_next_ && !any([](const Replicator& each) { return each.sealing(); })) {
     checkpointer_.begin_if_due(!replicas_.empty(),
                                any([](const Replicator& each) { return !each.founded(); }), now);
   }

@@ -89,6 +89,8 @@ class Owner {
   Instant review_at_;
   std::map<Holder, Backup> replicas_;
   std::optional<Change> change_;
+  /// A split waits for the checkpoint that is under way, so no other begins.
+  bool splits_next_ = false;
   /// Brokers with which a change came to nothing: until when, and for how long the next time.
   std::map<BrokerId, std::pair<Instant, Duration>> shunned_;
 

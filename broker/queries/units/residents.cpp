@@ -187,6 +187,7 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
   } else if (standby != nullptr && standby->tenure() == seat.heir_of && standby->whole()) {
     lossy = standby->lossy();
     if (standby->faster()) calm = straggler_memory;
+    if (standby->owner().key != seat.key) placer_.expect(seat.key);
     runner = unit.standby->take_over(seat, stirrer(seat.key), now);
   } else {
     runner = start_again(seat, definition, lossy, now);

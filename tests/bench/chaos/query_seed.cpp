@@ -67,7 +67,7 @@ class QueryStorm {
       case 5:
         return drain(mortal, length);
       default:
-        mortal.row_time = random_.between(2ms, 8ms);
+        mortal.row_time = random_.between(3ms, 15ms);
         return note("slowdowns", mortal, length + 2s, [&mortal] { mortal.row_time = 20us; });
     }
   }

@@ -95,7 +95,7 @@ struct CatchUp {
 CatchUp catch_up(std::uint64_t seed, std::size_t helpers) {
   constexpr std::size_t units = 16;
   constexpr Duration period = 50ms;
-  Campus campus(seed, helpers + 1, 312us, false);
+  Campus campus(seed, helpers + 1, 515us, false);
   campus.start();
   for (std::size_t unit = 0; unit < units; ++unit)
     campus.console->create(fmt::format("lost{}", unit),

@@ -1,0 +1,35 @@
+// Which publishers stand behind each source of a feed. A source that cannot be reached holds
+// windows open, for its publishers may be going on. Once they have all turned up at other brokers,
+// it need not.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include <letters_generated.h>
+
+#include "query_layer/operators/chunk.hpp"
+
+namespace plait::query_layer {
+
+class Speakers {
+ public:
+  /// Durable messages do not count, as their log may have more. Nor do results, which never move.
+  void hear(const Messages& messages, Instant now);
+  void hear(const letters::Speaker& speaker, Instant now);
+
+  /// The sources of those origins that their publishers have left. Each is given once. A publisher
+  /// that has been silent for `idle` at any other origin is forgotten.
+  std::vector<Source> take_deserted(std::span<const BrokerId> unreachable, Duration idle,
+                                    Instant now);
+
+  [[nodiscard]] std::vector<letters::Speaker> to_wire() const;
+  /// For a copy from another broker's clock.
+  void restart(Instant now);
+
+ private:
+  std::map<std::pair<PublisherId, LaneId>, std::pair<BrokerId, Instant>> heard_;
+  std::set<Source> left_;
+};
+
+}  // namespace plait::query_layer
