@@ -63,8 +63,7 @@ Instant Feed::next_deadline() const {
   const Instant busy = recorders.empty() ? never : dataflow_.busy_since(id_);
   if (busy == never || hurried_to_) return {};
   if (!start_.backlog.empty() || tap_.outbox().backlog().bytes() >= full_batch) return fed_until_;
-  return std::max(fed_until_, cut_at_ + std::clamp((pumped_at_ - busy) / 4, least_batch_time,
-                                                   longest_batch_time));
+  return std::max(fed_until_, cut_at_ + std::max(pumped_at_ - busy, least_batch_time));
 }
 
 bool Feed::pump(Instant now) {

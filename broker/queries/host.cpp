@@ -10,6 +10,11 @@ Duration tick_interval(std::size_t feeds) {
   return std::clamp<Duration>(250us * feeds, 50ms, 500ms);
 }
 
+/// A resting feed does not hear that its dataflow has finished, so it looks from time to time.
+Duration longest_rest(std::size_t feeds) {
+  return std::clamp<Duration>(100us * feeds, 2ms, 100ms);
+}
+
 constexpr Duration sample_interval = 2s;
 /// Sources nearer than this are as good as here.
 constexpr Duration least_grace = 10ms;
@@ -124,9 +129,28 @@ const ResultReader& Host::results_of(QueryId id) {
   return results;
 }
 
+void Host::pump_feeds(Instant now) {
+  for (; !resting_.empty() && resting_.begin()->first <= now; resting_.erase(resting_.begin())) {
+    const FeedId id = resting_.begin()->second;
+    rests_until_.erase(id);
+    if (feeds_.contains(id)) stirred_.insert(id);
+  }
+  std::erase_if(stirred_, [&](FeedId id) {
+    Feed& feed = feeds_.at(id);
+    if (feed.pump(now)) return true;
+    const Instant due = feed.next_deadline();
+    if (feed.recorders.empty() || due <= now || feed.tap().subscription().fresh) return false;
+    Instant& until = rests_until_[id];
+    resting_.erase({until, id});
+    until = std::min(due, now + longest_rest(feeds_.size()));
+    resting_.emplace(until, id);
+    return true;
+  });
+}
+
 void Host::consume(Instant now) {
   services_.marks.advance(now);
-  std::erase_if(stirred_, [&](FeedId id) { return feeds_.at(id).pump(now); });
+  pump_feeds(now);
   tell_of_confirmations();
   if (!queries_.empty() && now >= ticked_at_ + tick_interval(feeds_.size())) tick(now);
 }
@@ -185,6 +209,7 @@ Instant Host::next_deadline() const {
   if (std::ranges::any_of(unwritten_, has_room)) return ticked_at_;
   Instant deadline = std::min(services_.marks.next_deadline(),
                               queries_.empty() ? never : ticked_at_ + tick_interval(feeds_.size()));
+  if (!resting_.empty()) deadline = std::min(deadline, resting_.begin()->first);
   for (const FeedId id : stirred_) deadline = std::min(deadline, feeds_.at(id).next_deadline());
   return deadline;
 }

@@ -86,6 +86,7 @@ class Host {
   QueryId add(const Launch& launch, Tenant& tenant, Recorder* recorder, Now now);
   /// Returns whether it has no results left.
   static bool write_results(Running& query, Now now);
+  void pump_feeds(Instant now);
   void tell_of_confirmations();
   query_layer::Tick make_tick(Duration length);
   void tick(Instant now);
@@ -94,6 +95,9 @@ class Host {
   const Services& services_;
   query_layer::Dataflow dataflow_;
   std::set<FeedId> stirred_;
+  /// Feeds that let their next batch fill, so that a turn need not look at them.
+  std::set<std::pair<Instant, FeedId>> resting_;
+  std::map<FeedId, Instant> rests_until_;
   std::map<FeedId, Feed> feeds_;
   std::map<QueryId, Running> queries_;
   std::set<QueryId> unconfirmed_;

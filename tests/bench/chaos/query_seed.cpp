@@ -1,6 +1,6 @@
-// The story of one seed of queries. A gentle storm has one fault at a time, and crashes a broker
-// only while every query has a backup, so the results have to be those of the undisturbed run. A
-// harsh one knows no such limits, and may lose results only with a gap.
+// The story of one seed of queries. A gentle storm has one fault at a time, each while every query
+// is protected, so the results have to be those of the undisturbed run. A harsh one knows no such
+// limits, and may lose results only with a gap.
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
@@ -39,7 +39,7 @@ class QueryStorm {
     const Instant end = sim_.now() + storm_length;
     while (sim_.now() < end) {
       sim_.run_for(random_.between(0s, 2s));
-      strike();
+      if (!gentle_ || is_safe()) strike();
       if (gentle_) sim_.run_for(std::max<Duration>(calm_at_ - sim_.now(), 0s));
     }
     sim_.run_for(std::max<Duration>(calm_at_ - sim_.now(), 0s));
@@ -91,7 +91,7 @@ class QueryStorm {
   }
 
   void end_process(lab::sim::Broker& broker, Duration length, bool orderly) {
-    if (!broker.running() || (gentle_ && !is_safe())) return;
+    if (!broker.running()) return;
     const bool silent = random_.chance(0.3);
     orderly ? broker.shut_down()
             : broker.crash(silent ? lab::sim::Peers::left_waiting : lab::sim::Peers::reset);
