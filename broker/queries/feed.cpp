@@ -62,7 +62,7 @@ Instant Feed::next_deadline() const {
     return never;
   const Instant busy = recorders.empty() ? never : dataflow_.busy_since(id_);
   if (busy == never || hurried_to_) return {};
-  if (!start_.backlog.empty() || tap_.outbox().backlog().bytes() >= full_batch) return fed_until_;
+  if (has_more_ || tap_.outbox().backlog().bytes() >= full_batch) return fed_until_;
   return std::max(fed_until_, cut_at_ + std::max(pumped_at_ - busy, least_batch_time));
 }
 
@@ -92,6 +92,7 @@ bool Feed::pump(Instant now) {
       if (std::exchange(loss_follows_, false)) batch_.emplace_back(query_layer::Loss{0});
       retire_logs();
       cut(now);
+      has_more_ = false;
       return lagging_ == tap_.outbox().backlog().lagging();
     }
     add(std::move(*news), now);
@@ -102,6 +103,7 @@ bool Feed::pump(Instant now) {
     add(std::move(*mark), now);
   }
   cut(now);
+  has_more_ = true;
   return false;
 }
 

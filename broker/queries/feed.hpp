@@ -85,6 +85,8 @@ class Feed {
   Instant cut_at_;
   /// It gives a busy dataflow no more until then.
   Instant fed_until_;
+  /// The last batch was full before the news ran out.
+  bool has_more_ = false;
   std::optional<std::uint64_t> hurried_to_;
   Instant pumped_at_;
   bool lagging_ = false;
