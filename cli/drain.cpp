@@ -16,8 +16,8 @@ constexpr Duration drain_poll = 100ms;
 Exit run_drain(const Arguments& arguments) {
   const Duration patience = arguments.parsed("timeout", protocol::parse_duration);
   Client client(client_options(arguments, "drain"));
-  const auto ask = [&](std::vector<std::pair<std::string, std::string>> options) {
-    return boost::json::parse(client.request("drain", std::move(options))).as_object();
+  const auto ask = [&](const RequestArguments& options) {
+    return boost::json::parse(client.request("drain", options)).as_object();
   };
   const auto name_in = [](const boost::json::object& answer) {
     return protocol::printable(answer.at("name").as_string());

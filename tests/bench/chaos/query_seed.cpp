@@ -115,7 +115,7 @@ class QueryStorm {
   }
 
   void drain(lab::sim::Broker& broker, Duration length) {
-    const auto send = [this, &broker](std::vector<std::string> arguments) {
+    const auto send = [this, &broker](const std::vector<std::string>& arguments) {
       lab::sim::Client& client = sim_.add_client(broker);
       client.on_event = [&client, arguments, sent = false](const client::Event& /*event*/) mutable {
         if (client.connected() && !std::exchange(sent, true)) client.request("drain", arguments);
