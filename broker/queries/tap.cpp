@@ -97,6 +97,12 @@ std::optional<query_layer::News> Tap::take_mark() {
   return mark;
 }
 
+std::optional<query_layer::News> Tap::surrender_mark() {
+  if (marks_.empty()) return std::nullopt;
+  const auto first = marks_.extract(marks_.begin());
+  return query_layer::Mark{first.key(), first.mapped().second};
+}
+
 bool Tap::is_live(const query_layer::Source& source) const {
   const auto is_behind = [&](const auto& entry) {
     return entry.second.behind() && protocol::broker_id(entry.second.origin) == source.origin;

@@ -19,6 +19,8 @@ class Tap final : private Edge {
   std::optional<query_layer::News> take(Instant now);
   /// It is due once the messages that have come, and those in the logs, have been taken.
   void add_mark(const query_layer::Mark& mark);
+  /// One that need not be due, for another tap to add.
+  std::optional<query_layer::News> surrender_mark();
   [[nodiscard]] bool has_marks() const { return !marks_.empty(); }
   std::optional<query_layer::News> take_mark();
 

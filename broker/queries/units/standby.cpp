@@ -79,6 +79,7 @@ void Standby::drain(bool all, Instant now) {
     taps_[feed].advance(now);
     while (all || replica_.has_room()) {
       std::optional<query_layer::News> news = taps_[feed].take(now);
+      if (!news && all) news = taps_[feed].surrender_mark();
       if (!news) break;
       replica_.hold(feed, std::move(*news));
     }
