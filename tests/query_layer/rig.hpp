@@ -16,7 +16,7 @@ inline constexpr WallTime test_wall{std::chrono::sys_days(std::chrono::year(2026
 
 class Rig {
  public:
-  explicit Rig(RuntimeOptions options = {}, std::uint64_t seed = 1)
+  explicit Rig(const RuntimeOptions& options = {}, std::uint64_t seed = 1)
       : dataflow(options), random_(seed) {}
 
   QueryId add(std::string_view sql, TimeOptions time = {0s, 1s}, std::string_view owner = {}) {
