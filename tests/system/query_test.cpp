@@ -53,10 +53,11 @@ TEST_CASE("the query commands create, list, explain, run and drop") {
   CHECK(listed.at(0).at("brokers").at(0) == "solo");
   CHECK(output_of(command_at(broker, {"query", "list"})).c_str() ==
         doctest::Contains("sums  running  solo"));
-  CHECK(output_of(command_at(broker, {"query", "explain", "sums"})) ==
+  // The epoch grows once the seat lists the query's sources.
+  const std::string explained = output_of(command_at(broker, {"query", "explain", "sums"}));
+  CHECK(explained.substr(0, explained.rfind(" (epoch ")) ==
         output_of(plait_command({"query", "explain", by_minute})) +
-            "\nIt runs on solo, because it was created there.\n  backup: none\n  voters: solo "
-            "(epoch 1)\n");
+            "\nIt runs on solo, because it was created there.\n  backup: none\n  voters: solo");
   output_of(command_at(broker, {"query", "drop", "sums"}));
   CHECK(output_of(command_at(broker, {"query", "list", "--json"})) == "[]\n");
   check_fails(command_at(broker, {"query", "drop", "sums"}), 2, "no query called \"sums\"");
