@@ -82,7 +82,9 @@ void Marks::handle_note(BrokerId from, const wire::ProgressT& progress, Instant 
   const query_layer::Source source = progress.results_of == PublisherId::none
                                          ? query_layer::Source{from, progress.lane}
                                          : query_layer::source_of_results(progress.results_of);
-  awaited_.insert_or_assign({WatchId{progress.watch}, source}, Awaited{progress, now});
+  // Marks that took different paths may come in any order.
+  Awaited& held = awaited_.try_emplace({WatchId{progress.watch}, source}, progress).first->second;
+  if (held.progress.time_us <= progress.time_us) held = {progress, now};
 }
 
 bool Marks::is_troubled(BrokerId watcher) {
@@ -95,7 +97,11 @@ void Marks::repeat_doubtful(Instant now) {
     Sent& sent = at->second;
     const bool recent = sent.doubtful || now - sent.at < mark_lifetime;
     const bool troubled = recent && is_troubled(watcher);
-    if (std::exchange(sent.doubtful, troubled) && !troubled) send(watcher, sent.progress, now);
+    const bool doubtful = std::exchange(sent.doubtful, troubled);
+    if (recent && !troubled && (doubtful || !router_.measure(sent.path).fits(Duration::max()))) {
+      send(watcher, sent.progress, now);
+      sent.path = router_.steered(watcher);
+    }
     at = recent && watches_.contains(std::get<WatchId>(key)) ? std::next(at) : sent_.erase(at);
   }
 }
@@ -116,7 +122,7 @@ void Marks::advance(Instant now) {
       for (const BrokerId watcher : watched->second.watchers) {
         send(watcher, progress, now);
         Sent& sent = sent_[{key, watcher}];
-        sent = {progress, now, sent.doubtful || is_troubled(watcher)};
+        sent = {progress, now, router_.steered(watcher), sent.doubtful || is_troubled(watcher)};
       }
     }
   }

@@ -2,7 +2,7 @@
 // messages all fail it would look silent. The query's broker therefore announces a watch, and each
 // origin answers with marks: the newest time among what it has taken, to count once the wanted
 // messages before it have been delivered. A mark that is lost only delays a window, and the last
-// ones before a path's trouble are sent again after it.
+// ones before a path's trouble are sent again, round it or after it.
 #pragma once
 
 #include "qos/inbound.hpp"
@@ -46,12 +46,13 @@ class Marks {
   };
   struct Awaited {
     wire::ProgressT progress;
-    Instant since;
+    Instant since{};
   };
 
   struct Sent {
     wire::ProgressT progress;
     Instant at;
+    routing::Path path;
     bool doubtful = false;
   };
 

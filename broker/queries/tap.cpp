@@ -68,9 +68,9 @@ void Tap::handle_confirmed(Session& /*session*/, SubscriptionId /*id*/,
 
 void Tap::add_mark(const query_layer::Mark& mark) {
   if (follower() != nullptr && follower()->replay.until) return;
-  auto& [serial, time] = marks_[mark.source];
+  auto& [serial, time] = marks_.try_emplace(mark.source, std::nullopt, mark.time).first->second;
   serial = is_live(mark.source) ? std::optional(session_.outbox.added()) : std::nullopt;
-  time = mark.time;
+  time = std::max(time, mark.time);
   stir_();
 }
 

@@ -9,7 +9,8 @@ void HeldInput::add(News news, std::uint64_t serial) {
     const std::uint64_t stream = messages->spot().stream;
     streams_[stream].push_back({serial, std::move(*messages)});
   } else if (const auto* mark = std::get_if<Mark>(&news)) {
-    marks_[mark->source] = mark->time;
+    EventTime& newest = marks_.try_emplace(mark->source, mark->time).first->second;
+    newest = std::max(newest, mark->time);
   } else if (const auto* loss = std::get_if<Loss>(&news)) {
     losses_.emplace(serial, *loss);
   }

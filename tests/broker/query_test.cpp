@@ -269,4 +269,20 @@ TEST_CASE_FIXTURE(Querying, "a thousand queries run on one broker") {
   CHECK(status('a', "subscriptions") == 100);
 }
 
+TEST_CASE_FIXTURE(Querying, "the last mark goes round a relay that has swallowed it") {
+  build({"ab", "bc"});
+  link(at('a'), add_broker("d"), {.delay = 20ms});
+  link(at('d'), at('c'), {.delay = 20ms});
+  REQUIRE(converge());
+  REQUIRE(create('c', "q", tens, {"on", "c", "idle", "1h"}) == "");
+  const Inbox& results = subscribe('c', "out/q");
+  Client& source = connect('a');
+  source.publish("t/x", event_at(1));
+  run_for(1s);
+  at('b').crash(Peers::left_waiting);
+  source.publish("t/x", event_at(11, 0));
+  REQUIRE(receives(results, 1));
+  CHECK(results.payloads() == Texts{R"({"n":1})"});
+}
+
 }  // namespace plait::testing
