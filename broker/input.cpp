@@ -37,7 +37,7 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
                                protocol::from_micros(alert->latency_us), now);
   } else if (routed.note.AsFetch() != nullptr) {
     layers.courier.handle_fetch(routed);
-  } else if (!layers.queries.handle_note(routed, now)) {
+  } else if (!layers.queries.handle_note(routed, now) && !layers.offload.handle_note(routed, now)) {
     layers.confirmations.handle_note(routed);
   }
 }
@@ -149,7 +149,8 @@ void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame,
     const Subscription* subscription = layers.subscriptions.find(session, pause->id);
     if (subscription != nullptr && subscription->follower)
       subscription->follower->paused = pause->paused;
-  } else if (content.type != wire::Content::NONE) {
+  } else if (!layers.offload.handle_frame(session, content, now.steady) &&
+             content.type != wire::Content::NONE) {
     throw protocol::WireError(
         fmt::format("a client may not send {}", EnumNameContent(content.type)));
   }

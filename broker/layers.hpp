@@ -6,6 +6,7 @@
 #include "broker/history/librarian.hpp"
 #include "broker/mqtt/archive.hpp"
 #include "broker/mqtt/gateway.hpp"
+#include "broker/offload/offload.hpp"
 #include "broker/queries/queries.hpp"
 #include "broker/retained/exchange.hpp"
 #include "qos/inbound.hpp"
@@ -36,16 +37,17 @@ struct Layers {
   routing::Confirmations confirmations{overlay, router, summaries};
 
   qos::LaneTable lanes;
-  qos::Forwarder forwarder{options.qos, overlay, connections, router, counters};
+  qos::FlowMeter meter{options.offload, started.steady};
+  qos::Forwarder forwarder{options.qos, overlay, connections, router, meter, counters};
   qos::LatencyBook latencies;
-  qos::Outbound outbound{options.qos,        overlay.self(), lanes,   router,
-                         summaries.remote(), forwarder,      counters};
+  qos::Outbound outbound{options.qos,        overlay.self(), lanes, router,
+                         summaries.remote(), forwarder,      meter, counters};
 
   retained::Store retained{options.clients.retained};
   Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations};
   Groups groups{overlay.self().id, subscriptions, summaries.remote(), router, outbound};
-  Dispatcher dispatcher{subscriptions, groups,   retained,
-                        connections,   counters, options.overlay.forget_after};
+  Dispatcher dispatcher{
+      subscriptions, groups, retained, connections, meter, counters, options.overlay.forget_after};
   qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, dispatcher, latencies,
                        counters};
 
@@ -82,6 +84,8 @@ struct Layers {
   std::optional<std::uint64_t> lanes_basis;
   /// Set while the broker shuts down: when it stops waiting for deliveries.
   Instant stop_at = never;
+
+  offload::Offload offload{*this};
 };
 
 }  // namespace plait::broker

@@ -59,12 +59,24 @@ void Node::handle_password(ConnectionId id, bool verified, Now now) {
   take_events(*layers_, now);
 }
 
+void Node::handle_turn(Duration took) {
+  layers_->offload.handle_turn(took);
+}
+
+void Node::advertise(const std::string& address, const std::string& mqtt_address, Instant now) {
+  qos::OffloadOptions& options = layers_->options.offload;
+  if (options.address.empty()) options.address = address;
+  if (options.mqtt_address.empty()) options.mqtt_address = mqtt_address;
+  layers_->offload.handle_settings(now);
+}
+
 void Node::reload(config::NodeOptions options, Now now) {
   Layers& layers = *layers_;
   layers.options.access = std::move(options.access);
   layers.sessions.handle_reload(now.steady);
   layers.mqtt_sessions.handle_reload(now);
   layers.queries.handle_reload(now.steady);
+  layers.offload.handle_settings(now.steady);
   layers.options.overlay.peers = std::move(options.overlay.peers);
   layers.overlay.dialler().set_peers(layers.options.overlay.peers, now.steady);
   layers.options.qos.policies = std::move(options.qos.policies);
@@ -81,6 +93,7 @@ void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   if (connection == nullptr) return;
   notice_stall(now.steady);
   connection->last_heard = now.steady;
+  layers_->offload.count_system_call();
   connection->bytes_received += bytes.size();
   if (connection->role == overlay::Role::mqtt) {
     layers_->mqtt.handle_bytes(id, bytes, now);
@@ -112,6 +125,7 @@ void Node::advance(Now clocks) {
   Layers& layers = *layers_;
   const Instant now = clocks.steady;
   notice_stall(now);
+  layers.meter.advance(now);
   layers.connections.advance(now);
   layers.sessions.advance(now);
   layers.mqtt_sessions.advance(clocks);
@@ -138,6 +152,7 @@ void Node::advance(Now clocks) {
     }
   }
   layers.intake.acknowledge();
+  layers.offload.advance(clocks);
   layers.queries.end_turn(clocks);
   if (layers.readiness.ready()) {
     layers.followers.end_turn(clocks);
@@ -192,7 +207,7 @@ Instant Node::next_deadline() const {
                    layers.confirmations.next_deadline(), layers.dispatcher.next_deadline(),
                    layers.outbound.next_deadline(), layers.inbound.next_deadline(),
                    layers.forwarder.next_deadline(), layers.retained_exchange.next_deadline(),
-                   layers.queries.next_deadline()});
+                   layers.queries.next_deadline(), layers.offload.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
@@ -207,12 +222,13 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   if (connection->role == overlay::Role::mqtt) {
     layers_->mqtt.poll_output(id, out, now.steady);
   } else if (Session* session = layers_->sessions.find(id)) {
-    write_frames(session->outbox, out, now.steady);
+    if (!session->muted) write_frames(session->outbox, out, now.steady);
   } else {
     layers_->forwarder.poll_output(id, out.size() - before, out, now.steady);
   }
   connection->bytes_sent += out.size() - before;
   connection->awake = out.size() > before;
+  if (connection->awake) layers_->offload.count_system_call();
 }
 
 query_layer::TaskPtr Node::poll_task(Instant now) {
@@ -220,6 +236,7 @@ query_layer::TaskPtr Node::poll_task(Instant now) {
 }
 
 void Node::handle_task(query_layer::TaskPtr task, Duration took, Instant now) {
+  layers_->offload.count_task(took);
   layers_->queries.dataflow().finish(std::move(task), took, now);
 }
 

@@ -55,6 +55,13 @@ class Node {
   void handle_bytes(ConnectionId id, ByteView bytes, Now now);
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);
 
+  /// The last turn, from the end of its sleep on, took that long. Without this the node takes
+  /// itself to be idle.
+  void handle_turn(Duration took);
+  /// As HOST:PORT, for those that the options do not name: where clients that are handed over reach
+  /// this broker.
+  void advertise(const std::string& address, const std::string& mqtt_address, Instant now);
+
   /// Takes over the users, rules, peers and topic policies, and nothing else of `options`.
   void reload(config::NodeOptions options, Now now);
 

@@ -39,6 +39,7 @@ Command status_command();
 Command route_command();
 Command topic_command();
 Command query_command();
+Command flows_command();
 Command drain_command();
 Command export_command();
 Command backup_command();

@@ -67,6 +67,8 @@ std::string connection_news(const ConnectionEvent& event) {
   if (!event.connected) {
     return fmt::format("lost the connection to {} ({}); reconnecting", event.address, event.reason);
   }
+  if (event.handed_over)
+    return fmt::format("handed over to {} at {}, with nothing lost", event.broker, event.address);
   return fmt::format("reconnected to {} at {}, {}", event.broker, event.address,
                      event.resumed ? "with nothing lost" : "in a new session");
 }

@@ -23,22 +23,26 @@ Exit run_drain(const Arguments& arguments) {
     return protocol::printable(answer.at("name").as_string());
   };
   if (arguments.has("undo")) {
-    tell(fmt::format("broker {} takes queries again", name_in(ask({{"undo", ""}}))));
+    tell(fmt::format("broker {} takes queries and clients again", name_in(ask({{"undo", ""}}))));
     return Exit::done;
   }
   for (const Instant end = std::chrono::steady_clock::now() + patience;;
        std::this_thread::sleep_for(drain_poll)) {
     const boost::json::object left = ask({});
-    if (left.at("units") == 0 && left.at("replicas") == 0) {
+    if (left.at("units") == 0 && left.at("replicas") == 0 && left.at("clients_leaving") == 0) {
       tell(fmt::format("broker {} is drained: it runs no query and backs none up", name_in(left)));
+      if (const auto staying = left.at("clients_staying").to_number<std::uint64_t>(); staying > 0)
+        tell(fmt::format("{} of its clients cannot be handed over; see plait flows", staying));
       return Exit::done;
     }
     if (std::chrono::steady_clock::now() < end) continue;
-    throw std::runtime_error(fmt::format(
-        "broker {} still runs {} and backs up {} queries or parts, and goes on draining; other "
-        "brokers have to admit their users, and most of their voters have to be up",
-        name_in(left), left.at("units").to_number<std::uint64_t>(),
-        left.at("replicas").to_number<std::uint64_t>()));
+    throw std::runtime_error(
+        fmt::format("broker {} still runs {} and backs up {} queries or parts, is handing {} "
+                    "clients over, and goes on draining; other "
+                    "brokers have to admit their users, and most of their voters have to be up",
+                    name_in(left), left.at("units").to_number<std::uint64_t>(),
+                    left.at("replicas").to_number<std::uint64_t>(),
+                    left.at("clients_leaving").to_number<std::uint64_t>()));
   }
 }
 
@@ -47,12 +51,12 @@ Exit run_drain(const Arguments& arguments) {
 Command drain_command() {
   return {
       .name = "drain",
-      .summary = "Move the queries off a broker, and keep new ones away",
+      .summary = "Move the queries and clients off a broker, and keep new ones away",
       .details = "It is for the broker that --broker names, and lasts until --undo or a restart.",
       .syntax = with_connection_options(
           {{},
            {{"timeout", "DURATION", "How long to wait for the broker to be empty", "1m"},
-            {"undo", "", "Let it take queries again"}}}),
+            {"undo", "", "Let it take queries and clients again"}}}),
       .examples = {"plait drain --broker 127.0.0.1:7400"},
       .run = run_drain};
 }

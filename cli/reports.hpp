@@ -10,6 +10,7 @@ std::string status_report(std::string_view json);
 std::string route_report(std::string_view json);
 std::string topics_report(std::string_view json);
 std::string queries_report(std::string_view json);
+std::string flows_report(std::string_view json);
 /// Of the answer to `query explain`. Empty for a statement.
 std::string placement_report(std::string_view json);
 

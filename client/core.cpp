@@ -15,7 +15,7 @@ Refused describe(const PublishRefused& refused) {
 Core::Core(ClientOptions options, std::unique_ptr<Transport> transport, std::uint64_t seed)
     : options_(std::move(options)),
       transport_(std::move(transport)),
-      session_(options_.name, seed, {options_.user, options_.password}) {
+      session_(options_.name, seed, {options_.user, options_.password}, options_.follow_handovers) {
   if (options_.brokers.empty()) throw protocol::InputError("the list of brokers is empty");
   for (const std::string& broker : options_.brokers) {
     brokers_.push_back({protocol::Address::parse(broker), "no answer"});

@@ -77,9 +77,10 @@ class Core {
   [[nodiscard]] std::string describe_failures() const;
 
   const ClientOptions options_;
-  const std::unique_ptr<Transport> transport_;
 
   std::mutex mutex_;
+  /// Only the I/O thread replaces it.
+  std::unique_ptr<Transport> transport_;
   /// Signals all but what concerns one subscription.
   std::condition_variable changed_;
   Phase phase_ = Phase::running;

@@ -6,6 +6,8 @@ namespace {
 /// For one attempt, when there are other brokers to try.
 constexpr Duration attempt_limit = 3s;
 constexpr Duration farewell_limit = 500ms;
+/// A thread waits on one transport, so for the moments of a hand-over it looks at the other often.
+constexpr Duration scout_poll = 1ms;
 
 template <class... Cases>
 struct EventCases : Cases... {
@@ -19,7 +21,7 @@ EventCases(Cases...) -> EventCases<Cases...>;
 Driver::Driver(Core& core, std::uint64_t seed)
     : core_(core),
       session_(core.session_),
-      transport_(*core.transport_),
+      transport_(core.transport_),
       redial_(core.brokers_.size(), seed) {}
 
 void Driver::run() {
@@ -38,9 +40,9 @@ void Driver::run() {
     core_.changed_.notify_all();
     if (!output_.empty()) {
       link_ = Link::writing;
-      transport_.write(output_);
+      transport_->write(output_);
     }
-    event = transport_.wait(deadline);
+    event = transport_->wait(deadline);
     lock.lock();
   }
 
@@ -50,7 +52,7 @@ void Driver::run() {
   lock.unlock();
   leave();
   lock.lock();
-  core_.connection_.connected = core_.connection_.resumed = false;
+  core_.connection_.connected = core_.connection_.resumed = core_.connection_.handed_over = false;
   core_.connection_.reason = "the client is closed";
   core_.phase_ = Core::Phase::closed;
   core_.changed_.notify_all();
@@ -73,6 +75,7 @@ void Driver::advance(Instant now) {
     core_.timed_out_ = true;
     give_up({"no answer"}, now);
   }
+  serve_scout();
   session_.advance(now);
   take_events(now);
   core_.mailboxes_.advance(now);
@@ -80,7 +83,7 @@ void Driver::advance(Instant now) {
     link_ = Link::dialling;
     attempt_deadline_ =
         now + (core_.brokers_.size() > 1 ? attempt_limit : protocol::client_silence_limit);
-    transport_.dial(core_.brokers_[redial_.broker()].address);
+    transport_->dial(core_.brokers_[redial_.broker()].address);
   }
 }
 
@@ -90,6 +93,11 @@ void Driver::take_events(Instant now) {
       [&](Connected& connected) { handle_connected(connected, now); },
       [&](Disconnected& disconnected) {
         end_link(disconnected.reason, disconnected.rejected, now);
+        if (disconnected.falls_back) redial_.turn_to(last_broker_);
+      },
+      [&](Invited& invited) { handle_invited(invited); },
+      [&](Stayed& /*stayed*/) {
+        if (std::exchange(spare_link_, Link::none) != Link::none) spare_->hang_up();
       },
       [&](PublishRefused& refused) { handle_refused(std::move(refused)); },
       [&](Answered& answer) { core_.answers_.emplace(answer.request, std::move(answer)); },
@@ -101,15 +109,55 @@ void Driver::take_events(Instant now) {
 void Driver::handle_connected(const Connected& connected, Instant now) {
   attempt_deadline_ = never;
   redial_.handle_welcomed(now);
-  if (!connected.resumed) core_.mailboxes_.handle_session_lost();
+  if (connected.handed_over) adopt_scout();
+  if (!connected.resumed || connected.handed_over) core_.mailboxes_.handle_session_lost();
   core_.ever_connected_ = true;
   for (Core::Broker& broker : core_.brokers_) broker.rejected = false;
   review_rejection();
   core_.connection_ = {.connected = true,
                        .address = core_.brokers_[redial_.broker()].address.to_string(),
                        .broker = connected.broker,
-                       .resumed = connected.resumed};
+                       .resumed = connected.resumed,
+                       .handed_over = connected.handed_over};
   core_.callbacks_.post(core_.connection_);
+}
+
+void Driver::handle_invited(const Invited& invited) {
+  if (!spare_) spare_ = transport_->twin();
+  spare_address_ = invited.address;
+  spare_link_ = Link::dialling;
+  spare_->dial(invited.address);
+}
+
+void Driver::serve_scout() {
+  Scout* scout = session_.scout();
+  while (scout != nullptr && scout->failure().empty()) {
+    if (spare_link_ == Link::idle && scout->has_output()) {
+      Bytes bytes;
+      scout->poll_output(bytes);
+      spare_link_ = Link::writing;
+      spare_->write(bytes);
+    }
+    const std::optional<Transport::Event> event = spare_->wait({});
+    if (!event) return;
+    std::visit(
+        EventCases{[&](Transport::Received got) { scout->handle_bytes(got.bytes); },
+                   [&](const Transport::Broken& broken) { scout->handle_closed(broken.reason); },
+                   [&](auto /*opened_or_written*/) { spare_link_ = Link::idle; }},
+        *event);
+  }
+}
+
+/// The new broker joins the list, so the client finds it again after a break.
+void Driver::adopt_scout() {
+  transport_->hang_up();
+  transport_.swap(spare_);
+  link_ = std::exchange(spare_link_, Link::none);
+  std::vector<Core::Broker>& brokers = core_.brokers_;
+  const auto known = std::ranges::find(brokers, spare_address_, &Core::Broker::address);
+  last_broker_ = redial_.broker();
+  redial_.turn_to(static_cast<std::size_t>(known - brokers.begin()));
+  if (known == brokers.end()) brokers.push_back({spare_address_, "no answer"});
 }
 
 void Driver::handle_refused(PublishRefused refused) {
@@ -132,7 +180,7 @@ void Driver::give_up(const Transport::Broken& broken, Instant now) {
 }
 
 void Driver::end_link(std::string_view reason, bool rejected, Instant now) {
-  transport_.hang_up();
+  transport_->hang_up();
   link_ = Link::none;
   attempt_deadline_ = never;
   core_.brokers_[redial_.broker()].failure = reason;
@@ -141,7 +189,7 @@ void Driver::end_link(std::string_view reason, bool rejected, Instant now) {
 
   ConnectionEvent& connection = core_.connection_;
   if (connection.connected) {
-    connection.connected = connection.resumed = false;
+    connection.connected = connection.resumed = connection.handed_over = false;
     connection.reason = reason;
     core_.callbacks_.post(connection);
   } else {
@@ -167,23 +215,25 @@ void Driver::review_rejection() {
 
 Instant Driver::next_deadline() const {
   return std::min({session_.next_deadline(), core_.mailboxes_.next_deadline(),
-                   link_ == Link::none ? redial_.due() : attempt_deadline_});
+                   link_ == Link::none ? redial_.due() : attempt_deadline_,
+                   spare_link_ == Link::none ? never : steady_now() + scout_poll});
 }
 
 void Driver::leave() {
+  if (spare_) spare_->hang_up();
   // Closing a socket with input unread resets it, and the Close frame could be lost with it.
   const Instant deadline = steady_now() + farewell_limit;
   const bool welcomed = attempt_deadline_ == never && link_ != Link::none;
   while (welcomed && steady_now() < deadline) {
     if (link_ == Link::idle) {
       link_ = Link::writing;
-      output_.empty() ? transport_.end_writing() : transport_.write(output_);
+      output_.empty() ? transport_->end_writing() : transport_->write(output_);
     }
-    const auto event = transport_.wait(deadline);
+    const auto event = transport_->wait(deadline);
     if (event && std::holds_alternative<Transport::Broken>(*event)) break;
     if (event && std::holds_alternative<Transport::Written>(*event)) link_ = Link::idle;
   }
-  transport_.hang_up();
+  transport_->hang_up();
 }
 
 }  // namespace plait::client

@@ -28,17 +28,29 @@ class Driver {
   void review_rejection();
   [[nodiscard]] Instant next_deadline() const;
 
+  void handle_invited(const Invited& invited);
+  /// Carries the second connection as far as it can without waiting.
+  void serve_scout();
+  void adopt_scout();
+
   /// Writes the last bytes and waits, briefly, for the broker to hang up.
   void leave();
 
   Core& core_;
   Session& session_;
-  Transport& transport_;
+  std::unique_ptr<Transport>& transport_;
   Redial redial_;
   Link link_ = Link::none;
   /// When the attempt that is under way fails, unless a broker has welcomed it.
   Instant attempt_deadline_ = never;
   Bytes output_;
+
+  /// For the second connection of a hand-over. Made when it is first needed.
+  std::unique_ptr<Transport> spare_;
+  Link spare_link_ = Link::none;
+  protocol::Address spare_address_;
+  /// The broker that the client was last handed over from.
+  std::size_t last_broker_ = 0;
 };
 
 }  // namespace plait::client

@@ -29,6 +29,14 @@ class Publisher {
   std::size_t handle_refused(std::uint64_t first_sequence, std::size_t count);
   /// A new connection starts with the oldest unacknowledged frame.
   void rewind() { next_to_write_ = 0; }
+  /// A frame has been written and not acknowledged.
+  [[nodiscard]] bool in_flight() const {
+    return !sealed_.empty() && sealed_.begin()->first < next_to_write_;
+  }
+  /// The first sequence of the next frame, while none is in flight.
+  [[nodiscard]] std::uint64_t next_to_write() const {
+    return sealed_.empty() ? next_sequence_ : sealed_.begin()->first;
+  }
 
   [[nodiscard]] bool has_output() const;
   /// Appends whole frames until `out` has `enough` bytes.

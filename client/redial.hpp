@@ -17,6 +17,11 @@ class Redial {
   void handle_welcomed(Instant now) { welcomed_at_ = now; }
   /// The attempt failed, or the connection that it made has ended.
   void handle_ended(Instant now);
+  /// That one is next, or is the one connected. It may be new at the end of the list.
+  void turn_to(std::size_t broker) {
+    broker_ = broker;
+    brokers_ = std::max(brokers_, broker + 1);
+  }
 
  private:
   Duration pause(unsigned doublings);

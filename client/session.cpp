@@ -33,7 +33,7 @@ void check_login(const Login& login) {
   }
 }
 
-Session::Session(std::string name, std::uint64_t seed, Login login) {
+Session::Session(std::string name, std::uint64_t seed, Login login, bool movable) {
   check_login(login);
   if (name.size() > max_client_name_size) {
     throw protocol::InputError(fmt::format("client name {}: it is longer than {} bytes",
@@ -47,6 +47,7 @@ Session::Session(std::string name, std::uint64_t seed, Login login) {
   hello_.secret = random.next();
   hello_.user = std::move(login.user);
   hello_.password = std::move(login.password);
+  hello_.movable = movable;
 }
 
 void Session::handle_connected(Instant now) {
@@ -72,6 +73,8 @@ void Session::handle_bytes(ByteView bytes, Instant now) {
       auto frame = reader_.next();
       if (!frame) break;
       handle_frame(*frame);
+      // The rest of these bytes is not wanted.
+      if (handover_ && handover_->cut) return move_on();
     }
   } catch (const protocol::WireError& error) {
     if (!connected()) {
@@ -117,14 +120,16 @@ void Session::handle_frame(protocol::Frame& frame) {
     publisher_.handle_lanes(std::move(lanes->patterns));
   } else if (const auto* reply = content.AsReply()) {
     handle_reply(*reply, frame.body);
+  } else if (auto* invite = content.AsInvite()) {
+    handle_invite(std::move(*invite));
+  } else if (const auto* transfer = content.AsTransfer()) {
+    handle_transfer(*transfer);
   }
 }
 
 void Session::handle_welcome(const wire::WelcomeT& welcome) {
   if (connected()) throw protocol::WireError("a second welcome");
-  if (welcome.version < protocol::oldest_version || welcome.version > protocol::newest_version) {
-    throw protocol::WireError(fmt::format("it chose protocol version {}", welcome.version));
-  }
+  check_version(welcome);
   if (welcome.resumed && welcome.incarnation != hello_.incarnation) {
     throw protocol::WireError("it resumed a session that it never had");
   }
@@ -171,7 +176,8 @@ void Session::handle_closed(std::string_view reason, bool rejected) {
   state_ = State::offline;
   urgent_.clear();
   heartbeat_at_ = never;
-  events_.emplace_back(Disconnected{std::string(reason), rejected});
+  const bool falls_back = fall_back();
+  events_.emplace_back(Disconnected{std::string(reason), rejected, falls_back});
   // Whether the broker ran a request that was written is unknown, so it is not repeated.
   std::erase_if(requests_, [&](const auto& request) {
     if (!request.second.empty()) return false;
@@ -182,6 +188,7 @@ void Session::handle_closed(std::string_view reason, bool rejected) {
 
 void Session::advance(Instant now) {
   if (!online()) return;
+  advance_handover(now);
   if (now >= last_heard_ + protocol::client_silence_limit) {
     handle_closed(fmt::format("the broker was silent for {}",
                               protocol::format_duration(protocol::client_silence_limit)));
@@ -192,7 +199,10 @@ void Session::advance(Instant now) {
 }
 
 Instant Session::next_deadline() const {
-  return online() ? std::min(heartbeat_at_, last_heard_ + protocol::client_silence_limit) : never;
+  if (!online()) return never;
+  const bool scouting = handover_ && handover_->scout && !handover_->leaving;
+  return std::min({heartbeat_at_, last_heard_ + protocol::client_silence_limit,
+                   scouting ? handover_->scout->began() + scouting_limit : never});
 }
 
 std::optional<Event> Session::poll_event() {
@@ -205,8 +215,9 @@ std::optional<Event> Session::poll_event() {
 bool Session::has_output() const {
   if (!urgent_.empty()) return true;
   const auto unwritten = [](const auto& request) { return !request.second.empty(); };
-  return connected() && (publisher_.has_output() || subscriber_.has_output() ||
-                         std::ranges::any_of(requests_, unwritten));
+  return connected() && (subscriber_.has_output() ||
+                         (!holds_back() &&
+                          (publisher_.has_output() || std::ranges::any_of(requests_, unwritten))));
 }
 
 void Session::poll_output(Bytes& out, Instant now) {
@@ -216,8 +227,10 @@ void Session::poll_output(Bytes& out, Instant now) {
   if (!connected()) return;
   // Subscriptions go first, so that a client hears what it publishes after subscribing.
   subscriber_.write(out, enough);
-  write_requests(out);
-  publisher_.write(out, enough);
+  if (!holds_back()) {
+    write_requests(out);
+    publisher_.write(out, enough);
+  }
   heartbeat_at_ = now + protocol::heartbeat_interval;
 }
 

@@ -6,6 +6,8 @@
 //   3. Take every event of poll_event(). After Disconnected, close the connection and dial again.
 //      Hand each Delivered's receipt to consume() once the application is through with it.
 //   4. Whenever the connection can take bytes, write what poll_output() gives.
+//   5. After Invited, dial a second connection for scout(). After Stayed, close that. After a
+//      Connected that is `handed_over`, close the first, and go on with the second.
 //
 // The application's calls may come at any time, connected or not.
 #pragma once
@@ -15,6 +17,7 @@
 #include <optional>
 
 #include "client/publisher.hpp"
+#include "client/scout.hpp"
 #include "client/session_events.hpp"
 #include "client/subscriber.hpp"
 #include "protocol/frame.hpp"
@@ -32,7 +35,7 @@ void check_login(const Login& login);
 class Session {
  public:
   /// The publisher id and the secret follow from `seed`. `name` is for the broker's logs.
-  Session(std::string name, std::uint64_t seed, Login login = {});
+  Session(std::string name, std::uint64_t seed, Login login = {}, bool movable = true);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
@@ -44,6 +47,9 @@ class Session {
   /// Both do nothing once the connection is over.
   void handle_bytes(ByteView bytes, Instant now);
   void handle_closed(std::string_view reason, bool rejected = false);
+
+  /// Null unless a second connection is wanted. Call advance() after telling it anything.
+  Scout* scout() { return handover_ && handover_->scout ? &*handover_->scout : nullptr; }
 
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
@@ -88,12 +94,46 @@ class Session {
 
  private:
   enum class State : std::uint8_t { offline, greeting, open, closed };
+  static constexpr Duration scouting_limit = 3s;
+
+  struct Handover {
+    Handover(std::uint64_t of_invitation, std::uint64_t so_far)
+        : ticket(of_invitation), changes(so_far) {}
+
+    std::uint64_t ticket;
+    /// The subscriber's count, as the scout has the subscriptions.
+    std::uint64_t changes;
+    std::optional<Scout> scout;
+    /// The broker has been told so, and has sent its last frame.
+    bool leaving = false;
+    bool cut = false;
+  };
+
+  /// The session that the last broker keeps until the next one has proved itself.
+  struct Fallback {
+    std::string broker;
+    Incarnation incarnation;
+    std::uint64_t received;
+    std::uint64_t changes;
+  };
 
   void handle_frame(protocol::Frame& frame);
   void handle_welcome(const wire::WelcomeT& welcome);
   void handle_close(const wire::CloseT& close);
   void handle_reply(const wire::ReplyT& reply, ByteView body);
   void write_requests(Bytes& out);
+  void handle_invite(wire::InviteT invite);
+  void handle_transfer(const wire::TransferT& transfer);
+  void advance_handover(Instant now);
+  void stay(const std::string& reason);
+  /// Throws WireError.
+  void move_on();
+  /// The connection is over. Returns whether the session to resume is now the last broker's.
+  bool fall_back();
+  /// Publishes and requests wait for the next broker.
+  [[nodiscard]] bool holds_back() const {
+    return handover_ && handover_->scout && handover_->scout->ready();
+  }
   [[nodiscard]] bool online() const { return state_ == State::greeting || connected(); }
 
   State state_ = State::offline;
@@ -107,6 +147,9 @@ class Session {
   Bytes urgent_;
   Instant last_heard_;
   Instant heartbeat_at_ = never;
+
+  std::optional<Handover> handover_;
+  std::optional<Fallback> fallback_;
 
   std::deque<Event> events_;
   Publisher publisher_;

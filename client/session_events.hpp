@@ -8,6 +8,7 @@
 #include <plait/events.hpp>
 
 #include "client/delivery.hpp"
+#include "protocol/address.hpp"
 #include "protocol/position.hpp"
 
 namespace plait::client {
@@ -27,13 +28,25 @@ enum class RequestId : std::uint32_t { none };
 struct Connected {
   std::string broker;
   bool resumed = false;
+  /// With no break: the second connection has taken the place of the first.
+  bool handed_over = false;
 };
+
+/// The broker wants the client to move there.
+struct Invited {
+  protocol::Address address;
+};
+
+/// The client does not move after all.
+struct Stayed {};
 
 /// The connection is over, whichever end decided so. Close it and dial again.
 struct Disconnected {
   std::string reason;
   /// For who this client or that broker is, so the next attempt will likely end the same way.
   bool rejected = false;
+  /// Dial the broker that the client was last handed over from.
+  bool falls_back = false;
 };
 
 /// With an `error` the broker refused the subscription, and the session has forgotten it.
@@ -87,6 +100,6 @@ struct Answered {
 };
 
 using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, Finished,
-                           BudgetChanged, PublishRefused, Answered>;
+                           BudgetChanged, PublishRefused, Answered, Invited, Stayed>;
 
 }  // namespace plait::client

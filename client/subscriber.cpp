@@ -51,12 +51,14 @@ void check_subscription(const SubscriptionSpec& spec) {
 SubscriptionId Subscriber::subscribe(SubscriptionSpec spec) {
   newest_id_ = SubscriptionId{static_cast<std::uint32_t>(newest_id_) + 1};
   held_.emplace(newest_id_, Held{std::move(spec)});
+  ++changes_;
   to_subscribe_.insert(newest_id_);
   return newest_id_;
 }
 
 void Subscriber::unsubscribe(SubscriptionId id, std::optional<Position> unread) {
   const auto node = held_.extract(id);
+  ++changes_;
   to_subscribe_.erase(id);
   to_pause_.erase(id);
   if (node.empty() || !node.mapped().written) return;
@@ -110,12 +112,46 @@ void Subscriber::restart(const std::string& reason) {
     held.written = held.confirmed = false;
     to_subscribe_.insert(id);
   }
+  begin_serials(0);
+}
+
+void Subscriber::switch_session(std::uint64_t received) {
+  for (auto& [id, held] : held_) {
+    held.overlapped = held.spec.group.empty();
+    if (held.paused) to_pause_.insert(id);
+  }
+  begin_serials(received);
+}
+
+bool Subscriber::settled() const {
+  return std::ranges::all_of(held_, [](const auto& entry) {
+    return entry.second.confirmed && entry.second.spec.query.empty();
+  });
+}
+
+Bytes Subscriber::copies() const {
+  Bytes frames;
+  for (const auto& [id, held] : held_) {
+    wire::SubscribeT subscribe = frame_of(id, held);
+    subscribe.skip_retained = true;
+    protocol::append_frame(frames, subscribe);
+  }
+  return frames;
+}
+
+void Subscriber::handle_seam(std::uint64_t serial) {
+  expect_serial(serial);
+  take_serial(0);
+  ++sessions_;
+}
+
+void Subscriber::begin_serials(std::uint64_t received) {
   ++sessions_;
   farewells_.clear();
   farewells_written_ = 0;
-  earlier_serials_ += received();
+  earlier_serials_ += this->received();
   unfinished_.clear();
-  consumed_ = 0;
+  consumed_ = received;
   consumed_due_ = false;
 }
 
@@ -139,6 +175,7 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   if (!subscribed.error.empty()) {
     to_pause_.erase(subscribed.id);
     held_.erase(found);
+    ++changes_;
   }
   events_.emplace_back(Confirmed{subscribed.id, protocol::printable(subscribed.error),
                                  std::move(subscribed.unreachable), std::move(start),
@@ -172,10 +209,16 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
     if (found == held_.end()) continue;
     if (fresh.size() < present.size() && found->second.spec.group.empty())
       wanted = wanted.shared_with(fresh);
+    const wire::Place& place = delivery->batch.place();
+    protocol::Position& position = found->second.received;
+    if (found->second.overlapped && !deliver.retained && position.next.contains(place.log())) {
+      const std::uint64_t next = std::max(position.next.at(place.log()), place.first_offset());
+      wanted = wanted.within(std::min<std::uint64_t>(next - place.first_offset(), present.end()),
+                             present.end());
+    }
     if (wanted.empty()) continue;
     found->second.started = true;
-    if (const wire::Place& place = delivery->batch.place(); delivery->batch.durable())
-      found->second.received.pass(place.log(), place.first_offset() + wanted.end());
+    if (delivery->batch.durable()) position.pass(place.log(), place.first_offset() + wanted.end());
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;
   }
@@ -232,25 +275,10 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
     protocol::append_frame(out, wire::ConsumedT{.serial = consumed_});
   }
   while (out.size() < enough && !to_subscribe_.empty()) {
-    wire::SubscribeT subscribe;
-    subscribe.id = to_subscribe_.extract(to_subscribe_.begin()).value();
-    Held& held = held_.at(subscribe.id);
+    const SubscriptionId id = to_subscribe_.extract(to_subscribe_.begin()).value();
+    Held& held = held_.at(id);
     held.written = true;
-    subscribe.pattern = held.spec.pattern;
-    subscribe.filter = held.spec.filter;
-    subscribe.group = held.spec.group;
-    subscribe.query = held.spec.query;
-    subscribe.lateness_ns = held.spec.lateness.count();
-    subscribe.idle_ns = held.spec.idle.count();
-    subscribe.skip_retained = !held.spec.retained;
-    subscribe.budget_us = protocol::to_micros(held.spec.budget);
-    subscribe.spread = held.spec.spread;
-    subscribe.until_ns = held.spec.until.time_since_epoch().count();
-    subscribe.name = held.spec.name;
-    subscribe.from = held.spec.from;
-    if (held.started && held.spec.query.empty() && held.spec.group.empty())
-      resume_at(held, subscribe);
-    protocol::append_frame(out, subscribe);
+    protocol::append_frame(out, frame_of(id, held));
   }
   while (out.size() < enough && to_subscribe_.empty() && !to_pause_.empty()) {
     const SubscriptionId id = to_pause_.extract(to_pause_.begin()).value();
@@ -258,7 +286,22 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
   }
 }
 
-void Subscriber::resume_at(const Held& held, wire::SubscribeT& subscribe) {
+wire::SubscribeT Subscriber::frame_of(SubscriptionId id, const Held& held) {
+  const SubscriptionSpec& spec = held.spec;
+  wire::SubscribeT subscribe{.id = id,
+                             .pattern = spec.pattern,
+                             .filter = spec.filter,
+                             .budget_us = protocol::to_micros(spec.budget),
+                             .group = spec.group,
+                             .skip_retained = !spec.retained,
+                             .query = spec.query,
+                             .lateness_ns = spec.lateness.count(),
+                             .idle_ns = spec.idle.count(),
+                             .from = spec.from,
+                             .until_ns = spec.until.time_since_epoch().count(),
+                             .name = spec.name,
+                             .spread = spec.spread};
+  if (!held.started || !spec.query.empty() || !spec.group.empty()) return subscribe;
   protocol::Position position = held.received;
   if (!held.spec.from.empty() && !position.since)
     position.complete(protocol::Position::parse(held.spec.from));
@@ -266,6 +309,7 @@ void Subscriber::resume_at(const Held& held, wire::SubscribeT& subscribe) {
   subscribe.resumed = true;
   // Its retained messages are in the logs too.
   subscribe.skip_retained = subscribe.skip_retained || held.durable;
+  return subscribe;
 }
 
 void Subscriber::write_departures(Bytes& out) {

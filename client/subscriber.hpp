@@ -55,12 +55,24 @@ class Subscriber {
   void resume();
   void restart(const std::string& reason);
 
+  /// Grows whenever a subscription begins or ends.
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
+  /// Every subscription is confirmed, and none is a query.
+  [[nodiscard]] bool settled() const;
+  /// The Subscribe frames that give another broker the subscriptions from where they are now.
+  [[nodiscard]] Bytes copies() const;
+  /// Goes on after that serial of another session, which has the same subscriptions and may repeat
+  /// some messages.
+  void switch_session(std::uint64_t received);
+
   /// Each throws WireError.
   void handle(wire::SubscribedT& subscribed);
   void handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now);
   void handle(const wire::GapT& gap);
   void handle(const wire::EndedT& ended);
   void handle(const wire::BudgetNoticeT& notice);
+  /// What follows that serial may repeat some messages.
+  void handle_seam(std::uint64_t serial);
 
   [[nodiscard]] bool has_output() const;
   /// Appends whole frames until `out` has `enough` bytes.
@@ -81,6 +93,8 @@ class Subscriber {
     bool durable = false;
     bool paused = false;
     bool finished = false;
+    /// Two brokers have had it at once, so durable messages may come twice.
+    bool overlapped = false;
   };
 
   /// An Unsubscribe has no answer, but one for any Subscribe made after it shows that it arrived.
@@ -89,7 +103,9 @@ class Subscriber {
     SubscriptionId newest_then;
   };
 
-  static void resume_at(const Held& held, wire::SubscribeT& subscribe);
+  static wire::SubscribeT frame_of(SubscriptionId id, const Held& held);
+  /// Leaves the serials of the present session behind.
+  void begin_serials(std::uint64_t received);
   void expect_serial(std::uint64_t serial) const;
   /// Takes the next serial, which is finished once `receipts` receipts have come back.
   void take_serial(std::size_t receipts);
@@ -98,6 +114,7 @@ class Subscriber {
   std::deque<Event>& events_;
   protocol::StreamMarks marks_;
   std::uint64_t sessions_ = 0;
+  std::uint64_t changes_ = 0;
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;

@@ -21,6 +21,8 @@ using boost::system::error_code;
 
 class TcpTransport final : public Transport {
  public:
+  [[nodiscard]] std::unique_ptr<Transport> twin() const override { return make_tcp_transport(); }
+
   void dial(const protocol::Address& address) override {
     hang_up();
     stream_ = std::make_shared<Stream>(context_);

@@ -39,8 +39,12 @@ std::string_view rejection_by(int reason) {
 /// OpenSSL works on two buffers in memory, and another transport carries their bytes.
 class TlsTransport final : public Transport {
  public:
-  TlsTransport(std::unique_ptr<Transport> carrier, const TlsOptions& options)
-      : carrier_(std::move(carrier)), context_(make_tls_context(options)) {}
+  TlsTransport(std::unique_ptr<Transport> carrier, std::shared_ptr<SSL_CTX> context)
+      : carrier_(std::move(carrier)), context_(std::move(context)) {}
+
+  [[nodiscard]] std::unique_ptr<Transport> twin() const override {
+    return std::make_unique<TlsTransport>(carrier_->twin(), context_);
+  }
 
   void dial(const protocol::Address& address) override {
     hang_up();
@@ -189,7 +193,7 @@ class TlsTransport final : public Transport {
   }
 
   std::unique_ptr<Transport> carrier_;
-  TlsContext context_;
+  std::shared_ptr<SSL_CTX> context_;
   std::unique_ptr<SSL, void (*)(SSL*)> tls_{nullptr, SSL_free};
   std::string host_;
   State state_;
@@ -202,7 +206,7 @@ class TlsTransport final : public Transport {
 
 std::unique_ptr<Transport> make_tls_transport(std::unique_ptr<Transport> carrier,
                                               const TlsOptions& options) {
-  return std::make_unique<TlsTransport>(std::move(carrier), options);
+  return std::make_unique<TlsTransport>(std::move(carrier), make_tls_context(options));
 }
 
 }  // namespace plait::client

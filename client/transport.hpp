@@ -34,6 +34,9 @@ class Transport {
 
   virtual ~Transport() = default;
 
+  /// Another that trusts and shows the same, for a second stream.
+  [[nodiscard]] virtual std::unique_ptr<Transport> twin() const = 0;
+
   virtual void dial(const protocol::Address& address) = 0;
   /// Takes the bytes and leaves an empty buffer to reuse. The next write waits for Written.
   virtual void write(Bytes& bytes) = 0;

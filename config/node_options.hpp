@@ -33,6 +33,7 @@ struct NodeOptions {
   ClientLimits clients;
   Access access;
   query_layer::RuntimeOptions queries;
+  qos::OffloadOptions offload;
 };
 
 }  // namespace plait::config

@@ -34,6 +34,7 @@ Reload plan_reload(Settings running, Settings wanted) {
   keep("[limits]", limits_in(wanted.node), limits_in(running.node));
   keep("[timing]", timing_in(wanted.node), timing_in(running.node));
   keep("[queries]", wanted.node.queries, running.node.queries);
+  keep("standby and [offload]", wanted.node.offload, running.node.offload);
   if (wanted.tls.has_value() != running.tls.has_value()) {
     postponed.emplace_back(running.tls ? "turning TLS off" : "turning TLS on");
     wanted.tls = running.tls;

@@ -174,6 +174,27 @@ void read_queries(const Section& top, query_layer::RuntimeOptions& options) {
     queries->refuse("voters", fmt::format("expected at most {} names", query_layer::max_voters));
 }
 
+void read_offload(const Section& top, qos::OffloadOptions& options) {
+  top.read_flag("standby", options.standby);
+  const auto offload = top.table(
+      "offload", {"enabled", "advertise", "advertise_mqtt", "redirect_mqtt", "threshold"});
+  if (!offload) return;
+  offload->read_flag("enabled", options.enabled);
+  offload->read_flag("redirect_mqtt", options.redirect_mqtt);
+  const auto parse_entrance = [](std::string_view text) {
+    const Address address = Address::parse(text);
+    if (address.port == 0 || address.is_wildcard())
+      throw InputError("expected an address that clients can dial");
+    return address.to_string();
+  };
+  offload->read("advertise", options.address, parse_entrance);
+  offload->read("advertise_mqtt", options.mqtt_address, parse_entrance);
+  if (double threshold = 0; offload->read_number("threshold", threshold, 0, 16))
+    options.threshold = static_cast<float>(threshold);
+  if (options.standby && !options.enabled)
+    offload->refuse("enabled", "a standby with offload turned off would never be used");
+}
+
 }  // namespace
 
 const std::optional<Address>& Settings::address_of(Service service) const {
@@ -203,7 +224,7 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
   const toml::table document = parse_toml(text, source);
   const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
                                "peer", "topic", "limits", "timing", "queries", "insecure",
-                               "anonymous", "tls", "http", "user", "rule"});
+                               "anonymous", "tls", "http", "user", "rule", "standby", "offload"});
   Settings settings;
   const std::filesystem::path folder = std::filesystem::path(source).parent_path();
   read_general(top, folder, settings);
@@ -213,6 +234,7 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
   read_limits(top, settings.node);
   read_timing(top, settings.node);
   read_queries(top, settings.node.queries);
+  read_offload(top, settings.node.offload);
   read_security(top, folder, check_hash, settings);
   return settings;
 }

@@ -49,6 +49,18 @@ void Announcer::set_hosting(double capacity, std::uint64_t memory, Instant now) 
   announce(now);
 }
 
+void Announcer::set_load(const wire::Load& load, std::vector<wire::LinkLoad> links, Instant now) {
+  record_.load = load;
+  record_.link_loads = std::move(links);
+  announce(now);
+}
+
+void Announcer::set_entrances(std::string address, std::string mqtt_address, std::uint64_t access) {
+  record_.address = std::move(address);
+  record_.mqtt_address = std::move(mqtt_address);
+  record_.access = access;
+}
+
 void Announcer::leave(Instant now) {
   record_.left = true;
   announce(now);

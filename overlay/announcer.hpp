@@ -31,6 +31,10 @@ class Announcer {
   void handle_first_publish(Instant now);
   /// What others need to know to give this broker queries, and votes on them.
   void set_hosting(double capacity, std::uint64_t memory, Instant now);
+  /// What others need to know to hand it flows.
+  void set_load(const wire::Load& load, std::vector<wire::LinkLoad> links, Instant now);
+  /// Goes out with the next record.
+  void set_entrances(std::string address, std::string mqtt_address, std::uint64_t access);
   /// Tells the overlay that this broker is going and owes nobody a message.
   void leave(Instant now);
 

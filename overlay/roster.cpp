@@ -21,7 +21,14 @@ void check_record(const wire::LinkStateT& record) {
   } catch (const protocol::InputError& error) {
     throw protocol::WireError(error.what());
   }
-  if (record.site.size() > protocol::max_topic_size || record.links.size() > Roster::max_brokers ||
+  const auto is_finite = [](const auto& load) {
+    return std::isfinite(load.capacity() + load.used());
+  };
+  if (!is_finite(record.load) || !std::isfinite(record.load.workers()) ||
+      !std::ranges::all_of(record.link_loads, is_finite) ||
+      record.link_loads.size() > Roster::max_brokers ||
+      record.address.size() + record.mqtt_address.size() > protocol::max_topic_size ||
+      record.site.size() > protocol::max_topic_size || record.links.size() > Roster::max_brokers ||
       record.given_up.size() > Roster::max_brokers || !std::isfinite(record.capacity) ||
       !std::ranges::is_sorted(record.links, {}, &wire::Adjacency::peer)) {
     throw protocol::WireError("a link-state record is malformed");

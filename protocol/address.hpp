@@ -14,6 +14,11 @@ struct Address {
   /// An IPv6 host goes in brackets. Throws InputError.
   static Address parse(std::string_view text);
   [[nodiscard]] std::string to_string() const;
+  /// These go by the spelling alone.
+  [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
+  [[nodiscard]] bool is_loopback() const {
+    return host.starts_with("127.") || host == "::1" || host == "localhost";
+  }
 
   bool operator==(const Address&) const = default;
 };

@@ -120,6 +120,8 @@ template void begin_frame(Bytes&, const wire::ConsumedT&, std::size_t);
 template void begin_frame(Bytes&, const wire::HeartbeatT&, std::size_t);
 template void begin_frame(Bytes&, const wire::RequestT&, std::size_t);
 template void begin_frame(Bytes&, const wire::ReplyT&, std::size_t);
+template void begin_frame(Bytes&, const wire::InviteT&, std::size_t);
+template void begin_frame(Bytes&, const wire::TransferT&, std::size_t);
 template void begin_frame(Bytes&, const wire::PeerHelloT&, std::size_t);
 template void begin_frame(Bytes&, const wire::JoinT&, std::size_t);
 template void begin_frame(Bytes&, const wire::ProbeT&, std::size_t);
@@ -172,8 +174,7 @@ Frame decode_frame(ByteView encoded) {
 
 std::size_t FrameReader::size_needed(ByteView start) const {
   if (start.size() < frame_prefix_size) return frame_prefix_size;
-  const std::size_t size =
-      frame_prefix_size + load<std::uint32_t>(start) + load<std::uint32_t>(start.substr(4));
+  const std::size_t size = size_of_frame(start);
   if (size > limit_) {
     throw WireError(fmt::format("a frame of {} bytes is over the limit of {}", size, limit_));
   }

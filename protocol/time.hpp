@@ -35,6 +35,10 @@ constexpr Duration from_micros(std::uint32_t micros) {
   return std::chrono::microseconds(micros);
 }
 
+constexpr double to_seconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
 /// For reports.
 constexpr double to_millis(Duration duration) {
   return static_cast<double>(duration / 1us) / 1000;

@@ -42,6 +42,12 @@ struct Counters {
   std::uint64_t publishes_refused = 0;
   /// Retained at other brokers, and far beyond the limit here.
   std::uint64_t retained_dropped = 0;
+  /// Clients that were handed to another broker, that came from one, and that stayed after all.
+  std::uint64_t clients_handed_over = 0;
+  std::uint64_t clients_taken_over = 0;
+  std::uint64_t handovers_failed = 0;
+  /// Timely, and dropped to spare an overloaded broker. Subscribers get a gap.
+  std::uint64_t shed = 0;
   std::uint64_t logins_refused = 0;
   /// Unfinished, and closed to make room for a newer connection.
   std::uint64_t handshakes_displaced = 0;
@@ -70,6 +76,10 @@ inline constexpr auto counter_names =
         {"dropped_for_group", &Counters::dropped_for_group},
         {"publishes_refused", &Counters::publishes_refused},
         {"retained_dropped", &Counters::retained_dropped},
+        {"clients_handed_over", &Counters::clients_handed_over},
+        {"clients_taken_over", &Counters::clients_taken_over},
+        {"handovers_failed", &Counters::handovers_failed},
+        {"shed", &Counters::shed},
         {"logins_refused", &Counters::logins_refused},
         {"handshakes_displaced", &Counters::handshakes_displaced},
         {"clients_cut_off", &Counters::clients_cut_off},

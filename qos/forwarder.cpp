@@ -111,6 +111,10 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
 
   if (branch.header.hop > 0) counters_.relayed += frame.body.size();
   const LaneKey lane{branch.header.provenance.incarnation(), branch.header.lane};
+  if (frame.batch) {
+    meter_.charge_sending(branch.header.hop > 0 ? Use::relay : Use::send, lane, *frame.batch,
+                          frame.body, next);
+  }
   LinkQueue& queue = end_of(*link).queue;
   if (frame.due != never) {
     link->prober.watch(now);

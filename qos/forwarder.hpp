@@ -7,6 +7,7 @@
 
 #include "overlay/overlay.hpp"
 #include "qos/counters.hpp"
+#include "qos/flow_meter.hpp"
 #include "qos/hop_watch.hpp"
 #include "qos/link_queue.hpp"
 #include "qos/options.hpp"
@@ -30,10 +31,11 @@ Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination)
 class Forwarder {
  public:
   Forwarder(const Options& options, overlay::Overlay& overlay, overlay::Connections& connections,
-            routing::Router& router, Counters& counters)
+            routing::Router& router, FlowMeter& meter, Counters& counters)
       : queue_limit_(options.link_queue),
         overlay_(overlay),
         connections_(connections),
+        meter_(meter),
         counters_(counters),
         hop_watch_(overlay, router, counters) {}
 
@@ -89,6 +91,7 @@ class Forwarder {
   std::size_t queue_limit_;
   overlay::Overlay& overlay_;
   overlay::Connections& connections_;
+  FlowMeter& meter_;
   Counters& counters_;
   HopWatch hop_watch_;
   std::map<ConnectionId, LinkEnd> ends_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "protocol/limits.hpp"
+#include "qos/flow_cache.hpp"
 #include "qos/policy.hpp"
 
 namespace plait::qos {
@@ -20,6 +21,20 @@ struct Options {
   std::size_t link_queue = 64 * MiB;
   /// Bytes a second. A consumer that takes fewer stops slowing its publishers.
   std::size_t minimum_pace = 64 * KiB;
+};
+
+struct OffloadOptions {
+  bool enabled = true;
+  /// The broker is kept in reserve.
+  bool standby = false;
+  /// MQTT 5 clients are told to use another server.
+  bool redirect_mqtt = false;
+  float threshold = FlowCache::default_threshold;
+  /// As HOST:PORT, where clients that are handed over reach this broker. Empty for nowhere.
+  std::string address;
+  std::string mqtt_address;
+
+  bool operator==(const OffloadOptions&) const = default;
 };
 
 }  // namespace plait::qos

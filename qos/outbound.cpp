@@ -92,6 +92,9 @@ void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::
   }
   const protocol::BatchPtr kept = protocol::Batch::trimmed(arrival.batch, anybody);
   ++parcels_;
+  const std::size_t size = kept->size_of(anybody);
+  lane.bytes.add(static_cast<float>(size + FlowMeter::frame_overhead), meter_.period());
+  lane.cost.add(FlowMeter::price(Use::relay, anybody.size(), size), meter_.period());
   for (const auto& [destination, selection] : wanted_) {
     LaneSender& sender = sender_for(lane, destination, now);
     Parcel parcel{parcels_, kept, selection, arrival.born, arrival.stay};
@@ -138,11 +141,35 @@ void Outbound::update_plan(Lane& lane, BrokerId destination, LaneSender& sender,
 Plan Outbound::plan_for(const LaneSpec& spec, BrokerId destination) {
   const Plan none;
   const Plan* current = &none;
+  routing::Path detour;
   if (const auto lane = lanes_.find(spec.id); lane != lanes_.end()) {
     const auto sender = lane->second.senders.find(destination);
     if (sender != lane->second.senders.end()) current = &sender->second.plan();
+    const auto found = lane->second.detours.find(destination);
+    if (found != lane->second.detours.end()) detour = found->second;
   }
-  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current);
+  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current,
+                   detour);
+}
+
+Outbound::Traffic Outbound::traffic_of(LaneId id) const {
+  const auto found = lanes_.find(id);
+  if (found == lanes_.end()) return {};
+  const Lane& lane = found->second;
+  Traffic traffic{meter_.rate_of(lane.bytes), meter_.rate_of(lane.cost) / 1e9};
+  if (lane.spec.policy.routing == RoutingMode::direct) return traffic;
+  for (const auto& [destination, sender] : lane.senders)
+    traffic.plans[destination] = &sender.plan();
+  return traffic;
+}
+
+void Outbound::set_detour(LaneId id, BrokerId destination, routing::Path path) {
+  const auto found = lanes_.find(id);
+  if (found == lanes_.end()) return;
+  Lane& lane = found->second;
+  lane.detours[destination] = std::move(path);
+  lane.planned.erase(destination);
+  touch(lane);
 }
 
 /// Lanes that keep pace are bounded by their windows, so only lagging ones count.

@@ -24,16 +24,25 @@ class Outbound {
     std::uint64_t until;
   };
   using Fence = std::vector<Stretch>;
+  /// Of one lane, in a second.
+  struct Traffic {
+    double bytes = 0;
+    /// What relaying it takes, in seconds of the reference machine.
+    double load = 0;
+    /// Valid until the next turn. A lane that is routed `direct` has none.
+    std::map<BrokerId, const Plan*> plans{};
+  };
 
   Outbound(const Options& options, const overlay::Self& self, const LaneTable& table,
            routing::Router& router, const routing::RemoteSummaries& summaries, Forwarder& forwarder,
-           Counters& counters)
+           const FlowMeter& meter, Counters& counters)
       : options_(options),
         self_(self),
         table_(table),
         router_(router),
         summaries_(summaries),
         forwarder_(forwarder),
+        meter_(meter),
         counters_(counters) {}
 
   /// Whether the lane's publishers have to wait.
@@ -63,6 +72,10 @@ class Outbound {
   /// will wait at each destination for the last ones in the old lanes.
   void handle_table_change(std::span<const std::string> moved);
 
+  [[nodiscard]] Traffic traffic_of(LaneId id) const;
+  /// The lane takes that path whenever it is sound and fits the budget. An empty one ends that.
+  void set_detour(LaneId id, BrokerId destination, routing::Path path);
+
   /// Runs timers, follows the router, and sends what can be sent.
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
@@ -77,6 +90,9 @@ class Outbound {
     std::map<BrokerId, LaneSender> senders;
     /// Those whose plan follows the router and the table as they are. The idle catch up when used.
     std::set<BrokerId> planned;
+    std::map<BrokerId, routing::Path> detours;
+    Heat bytes;
+    Heat cost;
     bool touched = false;
     /// The table has it no more, so it goes once it is idle.
     bool retired = false;
@@ -102,6 +118,7 @@ class Outbound {
   routing::Router& router_;
   const routing::RemoteSummaries& summaries_;
   Forwarder& forwarder_;
+  const FlowMeter& meter_;
   Counters& counters_;
 
   std::map<LaneId, Lane> lanes_;

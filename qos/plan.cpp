@@ -39,13 +39,16 @@ class Planner {
         limit_(terms.budgeted() ? terms.budget : Duration::max()),
         plan_{.terms = terms} {}
 
-  Plan run(const Policy& policy) {
+  Plan run(const Policy& policy, const Path& detour) {
     const Path best = router_.best(destination_);
     if (best.empty()) {
       plan_.reason = "No path leads there now; its messages are kept for it.";
     } else if (policy.routing == RoutingMode::direct) {
       stay_on(router_.fewest_hops(destination_),
               "It has the fewest hops; direct routing ignores latency.");
+    } else if (try_path(detour, false, "It goes round an overloaded broker or a hot link.")) {
+      // A hedge would mostly go the way that is to be spared.
+      if (policy.routing == RoutingMode::multipath) add_copies(policy.paths);
     } else if (policy.routing == RoutingMode::best) {
       stay_on(best, "No other path is faster by enough to be worth a switch.");
     } else {
@@ -167,8 +170,8 @@ const routing::Path& Plan::path(std::size_t route) const {
 }
 
 Plan make_plan(routing::Router& router, const Policy& policy, Terms terms, BrokerId destination,
-               const Plan& current) {
-  return Planner(router, terms, destination, current).run(policy);
+               const Plan& current, const Path& detour) {
+  return Planner(router, terms, destination, current).run(policy, detour);
 }
 
 }  // namespace plait::qos

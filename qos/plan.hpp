@@ -30,8 +30,8 @@ struct Plan {
   [[nodiscard]] const routing::Path& path(std::size_t route) const;
 };
 
-/// `current` is the plan in use, or an empty one.
+/// `current` is the plan in use, or an empty one. A `detour` goes before the best path.
 Plan make_plan(routing::Router& router, const Policy& policy, Terms terms, BrokerId destination,
-               const Plan& current);
+               const Plan& current, const routing::Path& detour);
 
 }  // namespace plait::qos

@@ -159,6 +159,17 @@ Path Router::alternative(std::span<const Path> taken, Duration budget) {
   return most_disjoint;
 }
 
+Path Router::avoiding(BrokerId destination,
+                      const std::function<bool(BrokerId from, BrokerId to)>& barred) {
+  overlay::Graph open = roster_.graph();
+  for (overlay::Vertex from = 0; from < open.edges.size(); ++from) {
+    std::erase_if(open.edges[from], [&](const overlay::Edge& edge) {
+      return barred(open.brokers[from], open.brokers[edge.to]);
+    });
+  }
+  return PathTree(open, cost_now(true), steered_tree(), no_margin).path_to(destination);
+}
+
 Duration Router::latency_of(BrokerId from, BrokerId to, const overlay::Edge& edge) const {
   const auto alert = alerts_.find({from, to});
   return alert == alerts_.end() ? edge.latency : std::max(edge.latency, alert->second.latency);

@@ -51,6 +51,9 @@ class Router {
   /// Another path, as disjoint from `taken` as fits the budget; if none fits, the most disjoint.
   /// Empty if there is no other.
   Path alternative(std::span<const Path> taken, Duration budget);
+  /// The best path that has no hop for which `barred` holds. Empty if there is none.
+  Path avoiding(BrokerId destination,
+                const std::function<bool(BrokerId from, BrokerId to)>& barred);
 
   PathMeasure measure(const Path& path);
   /// Along the steered path.

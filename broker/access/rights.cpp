@@ -62,6 +62,28 @@ bool Rights::allows_anywhere(Action action) const {
          });
 }
 
+std::uint64_t Rights::digest() const {
+  std::set<std::string> lines;
+  for (const Grant& grant : grants_)
+    lines.insert(
+        fmt::format("{} {} {}", fmt::underlying(grant.action), grant.allow, grant.pattern));
+  return protocol::stable_hash(
+      fmt::format("{}{}", unrestricted_, fmt::join(lines, std::string_view("\0", 1))));
+}
+
+std::uint64_t digest_of(const config::Access& access) {
+  // A name that no user can have stands for those whom no rule names.
+  std::set<std::string> users{std::string(protocol::anonymous_user), "+"};
+  for (const config::Rule& rule : access.rules) users.insert(rule.users.begin(), rule.users.end());
+  for (const auto& [user, hash] : access.passwords) users.insert(user);
+  std::string text = access.anonymous ? "open" : "";
+  for (const std::string& user : users) {
+    text += fmt::format("/{}/{}/{}", user, access.passwords.contains(user),
+                        Rights({user, {}}, access).digest());
+  }
+  return protocol::stable_hash(text);
+}
+
 std::string Rights::denial(Action action, std::string_view pattern) const {
   // In the order of the enumeration.
   constexpr std::array verbs{"publish to", "subscribe to", "administer"};

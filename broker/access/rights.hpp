@@ -30,6 +30,9 @@ class Rights {
   [[nodiscard]] bool allows_part(Action action, std::string_view pattern) const;
   [[nodiscard]] bool allows_anywhere(Action action) const;
 
+  /// Equal for equal grants, in whatever order the rules give them.
+  [[nodiscard]] std::uint64_t digest() const;
+
   /// One printable line, for when it is not allowed.
   [[nodiscard]] std::string denial(Action action, std::string_view pattern) const;
   /// Throws Refusal unless it `allows`.
@@ -49,6 +52,9 @@ class Rights {
   bool unrestricted_;
   std::vector<Grant> grants_;
 };
+
+/// The same for all users together, and for who may log in.
+std::uint64_t digest_of(const config::Access& access);
 
 using RightsPtr = std::shared_ptr<const Rights>;
 

@@ -42,10 +42,13 @@ void change_name(Layers& layers, const Rights& rights, const wire::RequestT& req
                          protocol::Position::parse(argument(request, "position")), now);
 }
 
-/// A command about a topic or pattern needs the right to that, and any other the right to some.
+/// A command about a topic or pattern needs the right to that, one about the whole broker
+/// the right to all, and any other the right to some.
 void authorise(const Rights& rights, const wire::RequestT& request) {
   if (rights.unrestricted()) return;
-  if (!rights.allows_anywhere(Action::admin)) rights.require(Action::admin, "#");
+  if (!rights.allows_anywhere(Action::admin) || request.command == "drain" ||
+      request.command == "flows")
+    rights.require(Action::admin, "#");
   for (const std::string_view name : {"pattern", "topic"}) {
     if (const auto subject = find_argument(request, name)) {
       protocol::check_pattern(*subject);
@@ -56,6 +59,9 @@ void authorise(const Rights& rights, const wire::RequestT& request) {
 
 std::string run_request(Layers& layers, const wire::RequestT& request, Now now) {
   if (request.command == "status") return status_report(layers, now.steady);
+  if (request.command == "flows") return layers.offload.flows(now.steady);
+  if (request.command == "drain")
+    return layers.offload.drain(find_argument(request, "undo").has_value(), now);
   if (request.command == "topic list") return topics_report(layers);
   if (request.command == "topic set" || request.command == "topic rm") {
     change_topic(layers, request, now.wall);

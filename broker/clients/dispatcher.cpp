@@ -11,7 +11,8 @@ constexpr std::size_t max_targets = 100'000;
 constexpr Duration birth_error = 1s;
 
 bool waits_for(const Session& session) {
-  return session.presence != Presence::away && session.outbox.backlog().holds_publishers();
+  return session.presence != Presence::away && !session.parked &&
+         session.outbox.backlog().holds_publishers();
 }
 
 }  // namespace
@@ -57,6 +58,7 @@ void Dispatcher::distribute(const qos::Arrival& arrival, const protocol::Selecti
 }
 
 void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
+  meter_.charge_arrival(lane, arrival, now);
   if (matches_.hits().empty() && !arrival.claims) return;
   // Followers know a repeat by its offset, and miss nothing when a publisher moves.
   const qos::RetryFilter::Result sorted = arrival.terms.durable
@@ -67,8 +69,9 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
   if (sorted.fresh.empty()) return;
   if (sorted.warned != nullptr) warn_of_move(*sorted.warned, arrival, now);
   tell_of_budget(lane, arrival, now);
-  if (now > arrival.expiry()) {
-    counters_.expired += sorted.fresh.size();
+  const bool expired = now + meter_.delay() > arrival.expiry();
+  if (expired || (arrival.terms.timely && meter_.throttle().holds(lane))) {
+    (expired ? counters_.expired : counters_.shed) += sorted.fresh.size();
     give_up(arrival, sorted.fresh, wire::GapCause::expired, now);
     return;
   }
@@ -79,6 +82,24 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
       if (hold.lanes.insert(lane).second) ++holders_[lane];
     }
   });
+  for (Recent* recent : keepers_) recent->keep(lane, arrival);
+  keepers_.clear();
+}
+
+void Dispatcher::replay(qos::LaneKey lane, const qos::Arrival& arrival,
+                        const std::function<bool(const Session&)>& wants, Instant now) {
+  matcher_.match(*arrival.batch, arrival.wanted, {&matches_});
+  for (const routing::Hit& hit : matches_.hits()) {
+    Subscription& subscription = subscriptions_[hit.id];
+    if (wants(*subscription.session)) offer(subscription, arrival, hit.run);
+  }
+  for (Session* session : drafted_) {
+    const bool withheld = session->outbox.withhold(false);
+    consign(*session, lane.lane, arrival, now);
+    session->outbox.withhold(withheld);
+    session->draft.clear();
+  }
+  drafted_.clear();
 }
 
 void Dispatcher::give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
@@ -222,6 +243,20 @@ void Dispatcher::wake(Session& session) {
   }
 }
 
+void Dispatcher::charge(Session& session, LaneId lane, const qos::Arrival& arrival,
+                        const protocol::Selection& messages) {
+  if (!meter_.enabled()) return;
+  const protocol::Batch& batch = *arrival.batch;
+  const wire::Provenance& provenance = batch.provenance();
+  const float price =
+      qos::FlowMeter::price(qos::Use::deliver, messages.size(), batch.size_of(messages));
+  session.usage.add(
+      price,
+      meter_.charge(qos::Use::deliver, {provenance.incarnation(), lane}, batch, messages, price),
+      meter_.period());
+  if (arrival.terms.budgeted()) session.usage.require({provenance.origin(), arrival.terms.budget});
+}
+
 void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now) {
   for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
     const auto targets = rest.first(std::min(rest.size(), max_targets));
@@ -233,16 +268,22 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
       wanted.add(target.run());
       deliveries += target.run().count();
     }
+    const bool grouped =
+        arrival.claims != nullptr &&
+        subscriptions_.find(session, targets[0].subscription())->group != GroupId::none;
+    if (session.parked && !grouped && !arrival.batch->durable()) {
+      if (session.parked->want(wanted)) keepers_.push_back(session.parked.get());
+      continue;
+    }
+    charge(session, lane, arrival, wanted);
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
-    const bool kept = session.outbox.add(
-        {{std::move(batch), std::move(wanted), arrival.born, arrival.trail, arrival.stay,
-          arrival.terms},
-         {targets.begin(), targets.end()},
-         false,
-         lane,
-         arrival.claims != nullptr &&
-             subscriptions_.find(session, targets[0].subscription())->group != GroupId::none},
-        now);
+    const bool kept = session.outbox.add({{std::move(batch), std::move(wanted), arrival.born,
+                                           arrival.trail, arrival.stay, arrival.terms},
+                                          {targets.begin(), targets.end()},
+                                          false,
+                                          lane,
+                                          grouped},
+                                         now);
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
 }
@@ -328,6 +369,14 @@ void Dispatcher::report(const qos::Loss& loss, Instant now) {
     subscription.session->outbox.add(gap, now);
     wake(*subscription.session);
   }
+}
+
+void Dispatcher::report(Session& session, wire::GapT gap, Instant now) {
+  for (const auto& [id, slot] : session.subscriptions) {
+    gap.subscription = id;
+    session.outbox.add(gap, now);
+  }
+  wake(session);
 }
 
 void Dispatcher::forget(const Session& session) {

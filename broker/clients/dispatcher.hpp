@@ -15,11 +15,13 @@ namespace plait::broker {
 class Dispatcher final : public qos::Subscribers {
  public:
   Dispatcher(Subscriptions& subscriptions, Groups& groups, retained::Store& retained,
-             overlay::Connections& connections, qos::Counters& counters, Duration publisher_memory)
+             overlay::Connections& connections, qos::FlowMeter& meter, qos::Counters& counters,
+             Duration publisher_memory)
       : subscriptions_(subscriptions),
         groups_(groups),
         retained_(retained),
         connections_(connections),
+        meter_(meter),
         counters_(counters),
         matches_(subscriptions.index()),
         retries_(publisher_memory) {}
@@ -39,6 +41,10 @@ class Dispatcher final : public qos::Subscribers {
   /// Messages from a log that match the subscription.
   void deliver_history(Subscription& subscription, LaneId lane, const qos::Arrival& arrival,
                        Instant now);
+  /// Messages that were handed out before, here or at another broker, for the ordinary
+  /// subscriptions of the sessions that `wants`. They pass what an outbox withholds.
+  void replay(qos::LaneKey lane, const qos::Arrival& arrival,
+              const std::function<bool(const Session&)>& wants, Instant now);
   /// The followers that have let a live message pass, and the origins and patterns of lanes that
   /// have lost some, since the last call.
   std::vector<std::weak_ptr<history::Follower>> take_fallen_behind() {
@@ -52,7 +58,11 @@ class Dispatcher final : public qos::Subscribers {
   std::vector<qos::Arrival> take_unclaimed() { return std::exchange(unclaimed_, {}); }
 
   void report(const qos::Loss& loss, Instant now) override;
-  [[nodiscard]] bool hold(qos::LaneKey lane) const override { return holders_.contains(lane); }
+  /// To each of the session's subscriptions.
+  void report(Session& session, wire::GapT gap, Instant now);
+  [[nodiscard]] bool hold(qos::LaneKey lane) const override {
+    return holders_.contains(lane) || meter_.throttle().holds(lane);
+  }
 
   /// Call before a session is destroyed.
   void forget(const Session& session);
@@ -82,6 +92,8 @@ class Dispatcher final : public qos::Subscribers {
   void give_up(const qos::Arrival& arrival, const protocol::Selection& messages,
                wire::GapCause cause, Instant now);
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Instant now);
+  void charge(Session& session, LaneId lane, const qos::Arrival& arrival,
+              const protocol::Selection& messages);
   void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void release(const Hold& hold);
@@ -90,12 +102,15 @@ class Dispatcher final : public qos::Subscribers {
   Groups& groups_;
   retained::Store& retained_;
   overlay::Connections& connections_;
+  qos::FlowMeter& meter_;
   qos::Counters& counters_;
   routing::BatchMatcher matcher_;
   routing::Matches matches_;
   qos::RetryFilter retries_;
   protocol::FieldReader fields_;
   std::vector<Session*> drafted_;
+  /// The caches that want some of the batch that is being handed out.
+  std::vector<Recent*> keepers_;
   /// The hits of each group's members, while a batch is distributed.
   std::map<GroupId, std::vector<routing::Hit>> members_;
   std::vector<qos::Arrival> unclaimed_;

@@ -100,6 +100,21 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t tenur
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {tenure}});
 }
 
+Intake::Record Intake::record_of(PublisherId publisher) const {
+  const auto found = sources_.find(publisher);
+  if (found == sources_.end()) return Record::silent;
+  return found->second.stored ? Record::stored : Record::published;
+}
+
+void Intake::adopt(Session& session, std::uint64_t next_sequence) {
+  if (next_sequence <= 1) return;
+  Source& source = sources_[session.publisher];
+  source.session = &session;
+  departed_.erase(std::exchange(source.departure, 0));
+  source.next_sequence = std::max(source.next_sequence, next_sequence);
+  source.stay_first = 0;
+}
+
 bool Intake::has_room(const Session& session) const {
   const auto source = sources_.find(session.publisher);
   return waiting_ <= max_waiting &&
@@ -302,6 +317,7 @@ void Intake::finish(const qos::Arrival& part, const std::string& refusal) {
   const auto found = sources_.find(provenance.publisher());
   if (found == sources_.end()) return;
   Source& source = found->second;
+  source.stored = source.stored || part.batch->durable();
   const auto frame = source.frames.find(provenance.first_sequence());
   if (frame == source.frames.end()) return;
   frame->second.messages -= std::min(frame->second.messages, part.wanted.size());

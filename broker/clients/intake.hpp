@@ -40,6 +40,11 @@ class Intake {
                        Now now);
   /// Whether a client has ever published here.
   [[nodiscard]] bool had_publish() const { return had_publish_; }
+  enum class Record : std::uint8_t { silent, published, stored };
+  /// Whether it has published here, and on a durable topic.
+  [[nodiscard]] Record record_of(PublisherId publisher) const;
+  /// Its earlier messages have all been delivered, so it goes on here as if it had begun here.
+  void adopt(Session& session, std::uint64_t next_sequence);
   /// Whether handle_publish would take a batch of this session now.
   [[nodiscard]] bool has_room(const Session& session) const;
   /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
@@ -76,6 +81,7 @@ class Intake {
     /// Null once it is over.
     Session* session = nullptr;
     std::uint64_t next_sequence = 1;
+    bool stored = false;
     /// Where and when its sequences last skipped some, which another broker had acknowledged.
     std::uint64_t stay_first = 0;
     Instant stay_began;

@@ -58,7 +58,12 @@ void Outbox::restore(std::uint64_t consumed, std::uint64_t written, std::vector<
 
 void Outbox::push(Item item, Instant now) {
   backlog_.add(charge_for(item), now);
-  items_.push_back(std::move(item));
+  withholding_ ? withheld_.push_back(std::move(item)) : items_.push_back(std::move(item));
+}
+
+void Outbox::release() {
+  withholding_ = false;
+  std::ranges::move(std::exchange(withheld_, {}), std::back_inserter(items_));
 }
 
 void Outbox::defer(const wire::GapT& gap) {
@@ -131,8 +136,9 @@ void Outbox::consume(std::uint64_t serial, Instant now) {
 std::vector<qos::Arrival> Outbox::held_for(SubscriptionId id, std::uint64_t serial,
                                            std::size_t skip_in_first) const {
   std::vector<qos::Arrival> held;
-  for (std::uint64_t at = std::max(serial, consumed_ + 1); at - consumed_ <= items_.size(); ++at) {
-    const auto* consignment = std::get_if<Consignment>(&items_[at - consumed_ - 1]);
+  for (std::uint64_t at = std::max(serial, consumed_ + 1); at <= added() + withheld_.size(); ++at) {
+    const auto* consignment =
+        std::get_if<Consignment>(at <= added() ? &this->at(at) : &withheld_[at - added() - 1]);
     if (consignment == nullptr) continue;
     protocol::Selection messages;
     for (const wire::Target& target : consignment->targets) {

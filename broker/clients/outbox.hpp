@@ -32,7 +32,8 @@ struct Consignment {
 
 class Outbox {
  public:
-  using Item = std::variant<Consignment, wire::GapT, wire::BudgetNoticeT, wire::EndedT>;
+  using Item =
+      std::variant<Consignment, wire::GapT, wire::BudgetNoticeT, wire::EndedT, wire::TransferT>;
 
   Outbox(const config::ClientLimits& limits, std::size_t minimum_pace);
 
@@ -44,6 +45,14 @@ class Outbox {
                 const std::string& origin, Instant now);
   void add(wire::BudgetNoticeT notice, Instant now);
   void add(wire::EndedT ended, Instant now) { push(ended, now); }
+  void add(wire::TransferT transfer, Instant now) {
+    push_deferred(now);
+    push(std::move(transfer), now);
+  }
+  /// While it withholds, new items wait aside and get no serials. Returns whether it did.
+  bool withhold(bool on) { return std::exchange(withholding_, on); }
+  /// They follow all that has been added otherwise.
+  void release();
   /// Into an empty outbox: the items after the serial `consumed`.
   void restore(std::uint64_t consumed, std::uint64_t written, std::vector<Item> items, Instant now);
 
@@ -91,6 +100,8 @@ class Outbox {
   std::size_t buffer_;
   qos::Backlog backlog_;
   std::deque<Item> items_;
+  std::vector<Item> withheld_;
+  bool withholding_ = false;
   std::uint64_t consumed_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t revisions_ = 0;

@@ -6,6 +6,8 @@
 #include "broker/access/rights.hpp"
 #include "broker/clients/edge.hpp"
 #include "broker/clients/outbox.hpp"
+#include "broker/clients/recent.hpp"
+#include "broker/clients/usage.hpp"
 #include "routing/match_index.hpp"
 
 namespace plait::broker {
@@ -54,6 +56,20 @@ struct Session {
   std::vector<wire::Target> draft;
   /// Their results go into the outbox as the messages of those subscriptions.
   std::map<SubscriptionId, std::unique_ptr<ClientQuery>> queries;
+
+  Usage usage;
+  /// Its client follows an invitation to another broker.
+  bool movable = false;
+  /// Set while its client is on its way to another broker: its messages go here in place of the
+  /// outbox, whose items before the serial `cut` are the last that the client takes.
+  std::shared_ptr<Recent> parked;
+  std::uint64_t cut = 0;
+  /// Its client has been handed here, and may yet fall back. It cannot be resumed.
+  bool arriving = false;
+  /// That client does not read yet.
+  bool muted = false;
+  /// The broker run whose cache of recent messages it is given.
+  Incarnation bridged_from{};
 };
 
 }  // namespace plait::broker

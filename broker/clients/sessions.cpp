@@ -31,7 +31,8 @@ bool Sessions::resume(Client& old, const wire::ClientHelloT& hello, const Rights
   Session& session = old.session;
   connections_.close(session.connection, wire::CloseCause::replaced, "the client connected again");
   detach(old, now);
-  if (hello.incarnation == self_.incarnation && session.outbox.rewind(hello.received)) {
+  if (hello.incarnation == self_.incarnation && !session.arriving &&
+      session.outbox.rewind(hello.received)) {
     // What is to be written again may have been revoked since.
     switchboard_.set_rights(session, rights, now);
     if (old.resumable) return true;
@@ -67,6 +68,7 @@ void Sessions::welcome(ConnectionId connection, const Greeting& greeting, const 
   Client& client =
       clients_.try_emplace(hello.publisher, Client{std::move(fresh), hello.secret}).first->second;
   client.session.connection = connection;
+  client.session.movable = hello.movable;
   client.left_at = never;
   switchboard_.set_presence(client.session, Presence::connected);
   by_connection_[connection] = &client;
@@ -94,7 +96,7 @@ void Sessions::detach(Client& client, Instant now) {
 void Sessions::end(Session& session, bool may_return) {
   const PublisherId publisher = session.publisher;
   by_connection_.erase(session.connection);
-  switchboard_.end(session, {}, may_return);
+  switchboard_.end(session, {std::min(session.cut, session.outbox.written() + 1)}, may_return);
   clients_.erase(publisher);
 }
 
@@ -176,7 +178,7 @@ void Sessions::review(Client& client, Instant now) {
     ++counters_.clients_cut_off;
     connections_.close(session.connection, wire::CloseCause::slow_consumer, reason);
     end(session, true);
-  } else if (client.left_at <= now - limits.resume_within) {
+  } else if (client.left_at <= now - limits.resume_within && !session.parked) {
     end(session, true);
   } else if (const overlay::Connection* connection = connections_.find(session.connection)) {
     keep_alive(client, *connection, now);
@@ -200,6 +202,16 @@ void Sessions::keep_alive(Client& client, const overlay::Connection& connection,
 Session* Sessions::find(ConnectionId connection) {
   const auto found = by_connection_.find(connection);
   return found == by_connection_.end() ? nullptr : &found->second->session;
+}
+
+Session* Sessions::find(PublisherId publisher) {
+  const auto found = clients_.find(publisher);
+  return found == clients_.end() ? nullptr : &found->second.session;
+}
+
+void Sessions::expel(Session& session, std::string reason) {
+  connections_.close(session.connection, wire::CloseCause::other, std::move(reason));
+  end(session, true);
 }
 
 bool Sessions::flushed() const {

@@ -50,6 +50,14 @@ class Sessions final : public Edge {
 
   /// Null before the welcome.
   Session* find(ConnectionId connection);
+  /// Null if there is no such session.
+  Session* find(PublisherId publisher);
+  template <class Visit>
+  void for_each(const Visit& visit) {
+    for (auto& [publisher, client] : clients_) visit(client.session);
+  }
+  /// Ends a session that has no future here, and closes its connection with the reason.
+  void expel(Session& session, std::string reason);
   [[nodiscard]] std::size_t connected() const { return by_connection_.size(); }
   /// Every connected client has been sent all that it is due.
   [[nodiscard]] bool flushed() const;

@@ -123,7 +123,8 @@ bool Sender::open_next(const Channel& channel, Bytes& out, Instant now) {
       [&]<class Item>(const Item& which) {
         if constexpr (std::is_same_v<Item, Consignment>) {
           open(which);
-        } else if constexpr (!std::is_same_v<Item, wire::EndedT>) {
+        } else if constexpr (std::is_same_v<Item, wire::GapT> ||
+                             std::is_same_v<Item, wire::BudgetNoticeT>) {
           if (const FilterTable::Entry* entry = filters_.find(which.subscription))
             tell(channel, out, describe(entry->filter, which));
         }

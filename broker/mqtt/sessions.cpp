@@ -141,6 +141,12 @@ void Sessions::dismiss(Client& client, const Refusal& refusal, Now now) {
   detach(client, now);
 }
 
+void Sessions::redirect(PublisherId publisher, const std::string& server, Now now) {
+  Client& client = clients_.at(publisher);
+  client.will.reset();
+  dismiss(client, {Reason::use_another_server, "it is sent to " + server, server}, now);
+}
+
 void Sessions::end(Client& client, Now now) {
   publish_will(client, now);
   client.sender.handle_end();

@@ -32,6 +32,8 @@ class Sessions final : public Edge {
   void detach(Client& client, Now now);
   /// The same, and closes the connection with the reason.
   void dismiss(Client& client, const Refusal& refusal, Now now);
+  /// Tells a connected client of version 5 to use that server. Its will is not published.
+  void redirect(PublisherId publisher, const std::string& server, Now now);
   /// The users or the rules have changed.
   void handle_reload(Now now);
   /// Brings a session back from the store, with its client away. Null if its login no longer holds.

@@ -20,6 +20,7 @@ namespace {
 
 /// Gathering input takes this long only if the process was paused or starved meanwhile.
 constexpr Duration gather_stall = 20ms;
+constexpr Duration usual_oversleep = 2ms;
 /// Descriptors for the loop itself, and for telling those over the limit that they are.
 constexpr std::size_t spare_files = 32;
 
@@ -64,7 +65,7 @@ class Server {
   }
 
   bool run() {
-    while (true) {
+    for (Instant woke = read_clocks().steady;;) {
       node_.advance(gather_input());
       workers_.dispatch();
       disk_.dispatch(node_);
@@ -74,10 +75,16 @@ class Server {
       if (signals_seen_ > 1) return false;
       if (signals_seen_ == 1 && node_.finished() && connections_.empty()) break;
       for (auto& [service, listener] : listeners_) listener.admit();
-      log_.advance(read_clocks().steady);
+      const Instant end = read_clocks().steady;
+      log_.advance(end);
+      node_.handle_turn(end - std::exchange(woke, end));
       if (!chores_.empty() || workers_.has_ended() || disk_.has_ended()) continue;
-      sleep_until(
-          std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()}));
+      const Instant deadline =
+          std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()});
+      if (deadline <= end) continue;
+      sleep_until(deadline);
+      // A process that is kept from waking has no time to spare either.
+      woke = std::min(read_clocks().steady - usual_oversleep, deadline) + usual_oversleep;
     }
     log_.write(Severity::info, fmt::format("broker {} has stopped", name()));
     return true;
@@ -102,9 +109,18 @@ class Server {
                                              purposes.at(static_cast<std::size_t>(service)),
                                              settings_.encrypts(service) ? " with TLS" : ""));
     }
+    node_.advertise(entrance(config::Service::native), entrance(config::Service::mqtt),
+                    read_clocks().steady);
     if (listeners_.empty()) {
       log_.write(Severity::info, fmt::format("broker {} has no listener and only dials", name()));
     }
+  }
+
+  /// The host is as the settings spell it, because a certificate may be for that name.
+  [[nodiscard]] std::string entrance(config::Service service) const {
+    const std::optional<protocol::Address>& address = settings_.address_of(service);
+    if (!address || address->is_wildcard()) return {};
+    return protocol::Address{address->host, listeners_.at(service).address().port}.to_string();
   }
 
   /// Puts the shell's part of `settings_` into force.
@@ -183,7 +199,6 @@ class Server {
   /// Any event ends the sleep. An alarm that is too early costs one empty turn, whereas moving it
   /// would cost a system call in nearly every turn.
   void sleep_until(Instant deadline) {
-    if (deadline <= read_clocks().steady) return;
     if (deadline < alarm_at_) {
       alarm_at_ = deadline;
       alarm_.expires_at(deadline);

@@ -36,7 +36,7 @@ std::string text_in(const boost::json::object& description, std::string_view nam
 }  // namespace
 
 bool Control::handle_request(const Session& session, const wire::RequestT& request, Now now) {
-  if (!request.command.starts_with("query ") && request.command != "drain") return false;
+  if (!request.command.starts_with("query ")) return false;
   context_.liveness.advance(now.steady);
   const Caller caller{session.connection, request.id, session.rights};
   try {
@@ -49,8 +49,6 @@ bool Control::handle_request(const Session& session, const wire::RequestT& reque
       list(caller, now.steady);
     } else if (request.command == "query explain") {
       explain(caller, request);
-    } else if (request.command == "drain") {
-      drain(caller, request, now.steady);
     } else if (request.command == "query runs") {
       std::vector<std::string> reports;
       reports.reserve(session.queries.size());
@@ -130,20 +128,6 @@ std::set<BrokerId> Control::owners_of(const Definition& definition) const {
   std::set<BrokerId> owners;
   for (const Seat* seat : context_.seats.of(definition.id)) owners.insert(seat->owner.broker());
   return owners;
-}
-
-void Control::drain(const Caller& caller, const wire::RequestT& request, Instant now) {
-  caller.rights->require(Action::admin, "#");
-  const bool undo = admin::find_argument(request, "undo").has_value();
-  if (!undo && residents_.owned() > 0 && context_.liveness.candidates().empty()) {
-    throw protocol::Refusal(wire::RefusalCause::limit,
-                            "no other broker that takes queries can be reached");
-  }
-  residents_.set_drained(!undo, now);
-  reply(caller, wire::Outcome::done,
-        boost::json::serialize(boost::json::object{{"name", services_.overlay.self().name},
-                                                   {"units", residents_.owned()},
-                                                   {"replicas", residents_.replicas()}}));
 }
 
 void Control::create(const Caller& caller, const wire::RequestT& request, Now now) {

@@ -30,7 +30,6 @@ class Control {
   /// Throws InputError if no broker will do.
   [[nodiscard]] Seat first_seat(const Definition& definition, Instant now) const;
   [[nodiscard]] std::set<BrokerId> owners_of(const Definition& definition) const;
-  void drain(const Caller& caller, const wire::RequestT& request, Instant now);
   void drop(const Caller& caller, const std::string& name, Now now);
   void list(const Caller& caller, Instant now);
   void explain(const Caller& caller, const wire::RequestT& request);

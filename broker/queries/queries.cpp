@@ -10,8 +10,8 @@ namespace plait::broker::queries {
 struct Queries::Parts {
   explicit Parts(const Services& of_node) : services(of_node) {}
 
-  /// Throws WireError.
-  void take(const Holder& from, letters::ContentUnion& content, Now now);
+  /// Returns false unless it is about queries. Throws WireError.
+  bool take(const Holder& from, letters::ContentUnion& content, Now now);
 
   Services services;
   Host host{services};
@@ -22,10 +22,11 @@ struct Queries::Parts {
   Jobs jobs{context};
   Inquiries inquiries{services, residents};
   Control control{context, residents, inquiries};
+  std::vector<Post::Arrived> other_letters;
 };
 
-void Queries::Parts::take(const Holder& from, letters::ContentUnion& content, Now now) {
-  if (content.value == nullptr) return;
+bool Queries::Parts::take(const Holder& from, letters::ContentUnion& content, Now now) {
+  if (content.value == nullptr) return true;
   if (letters::AboutT* about = content.AsAbout()) {
     residents.handle(from, *about, now);
   } else if (const letters::MotionT* motion = content.AsMotion()) {
@@ -44,7 +45,10 @@ void Queries::Parts::take(const Holder& from, letters::ContentUnion& content, No
     errands.handle(from, *errand, now);
   } else if (const letters::HarvestT* harvest = content.AsHarvest()) {
     jobs.handle(from, *harvest, now.steady);
+  } else {
+    return false;
   }
+  return true;
 }
 
 Queries::Queries(const Services& services) : parts_(std::make_unique<Parts>(services)) {}
@@ -102,13 +106,12 @@ void Queries::begin_turn(Now now) {
   Parts& parts = *parts_;
   parts.residents.follow(now);
   if (!parts.jobs.empty()) parts.context.liveness.advance(now.steady);
-  for (auto& [from, letter] : parts.context.post.take()) {
+  for (Post::Arrived& each : parts.context.post.take()) {
     try {
-      parts.take(from, letter.content, now);
+      if (!parts.take(each.from, each.letter.content, now))
+        parts.other_letters.push_back(std::move(each));
     } catch (const protocol::WireError& error) {
-      ++parts.services.counters.bad_frames;
-      parts.services.effects.log(overlay::Severity::warning, "a letter from {} is refused: {}",
-                                 parts.context.name_of(from), protocol::printable(error.what()));
+      refuse_letter(each.from, error);
     }
   }
   parts.residents.follow(now);
@@ -132,6 +135,24 @@ Instant Queries::next_deadline() const {
   return std::min({parts.host.next_deadline(), parts.residents.next_deadline(),
                    parts.context.seats.next_deadline(), parts.context.post.next_deadline(),
                    parts.jobs.next_deadline(), parts.inquiries.next_deadline()});
+}
+
+std::vector<Post::Arrived> Queries::take_other_letters() {
+  return std::exchange(parts_->other_letters, {});
+}
+
+void Queries::refuse_letter(const Holder& from, const protocol::WireError& error) {
+  ++parts_->services.counters.bad_frames;
+  parts_->services.effects.log(overlay::Severity::warning, "a letter from {} is refused: {}",
+                               parts_->context.name_of(from), protocol::printable(error.what()));
+}
+
+Context& Queries::context() {
+  return parts_->context;
+}
+
+Residents& Queries::residents() {
+  return parts_->residents;
 }
 
 query_layer::Dataflow& Queries::dataflow() {

@@ -1,10 +1,13 @@
 // Every part of a node's query service, behind the few calls that the node makes.
 #pragma once
 
-#include "broker/queries/services.hpp"
+#include "broker/queries/units/post.hpp"
 #include "query_layer/runtime/dataflow.hpp"
 
 namespace plait::broker::queries {
+
+struct Context;
+class Residents;
 
 /// It has to outlive every session for which it runs a query.
 class Queries {
@@ -36,6 +39,12 @@ class Queries {
   void end_turn(Now now);
   [[nodiscard]] Instant next_deadline() const;
 
+  /// Those of this turn that are not about queries.
+  std::vector<Post::Arrived> take_other_letters();
+  void refuse_letter(const Holder& from, const protocol::WireError& error);
+
+  Context& context();
+  Residents& residents();
   query_layer::Dataflow& dataflow();
   /// How many run here.
   [[nodiscard]] std::size_t size() const;

@@ -14,11 +14,8 @@ LogEntry LogEntry::decode(LogId log, const protocol::Frame& frame) {
 std::vector<LogEntry> LogEntry::decode_all(LogId log, ByteView frames) {
   std::vector<LogEntry> entries;
   while (!frames.empty()) {
-    constexpr std::size_t sizes = 2 * sizeof(std::uint32_t);
-    const std::size_t size = frames.size() < sizes
-                                 ? SIZE_MAX
-                                 : sizes + protocol::load<std::uint32_t>(frames) +
-                                       protocol::load<std::uint32_t>(frames.substr(sizes / 2));
+    const std::size_t size =
+        frames.size() < protocol::frame_prefix_size ? SIZE_MAX : protocol::size_of_frame(frames);
     if (size > frames.size()) throw protocol::WireError("a page is cut short");
     entries.push_back(decode(log, protocol::decode_frame(frames.substr(0, size))));
     frames.remove_prefix(size);

@@ -19,6 +19,7 @@ void Broker::start() {
   node_ = std::make_unique<broker::Node>(options, network().random().next(), now(),
                                          disk ? std::optional(disk->load()) : std::nullopt);
   processor_ = std::make_unique<Processor>();
+  node_->advertise(address().to_string(), {}, now().steady);
   shutdown_asked_ = false;
   boot();
 }
@@ -57,6 +58,7 @@ void Broker::on_connected(ConnectionId connection) {
 }
 
 void Broker::on_bytes(ConnectionId connection, ByteView bytes) {
+  if (cpu) spend(cpu->of_read(bytes));
   node_->handle_bytes(connection, bytes, now());
 }
 
@@ -65,6 +67,7 @@ void Broker::on_closed(ConnectionId connection, std::string_view reason) {
 }
 
 void Broker::advance() {
+  if (cpu) spend(cpu->of_turn());
   if (std::exchange(shutdown_asked_, false)) node_->handle_shutdown(now());
   if (disk) disk->finish_jobs(*node_, now().steady);
   row_time ? processor_->advance(*node_, now(), *row_time)
@@ -78,6 +81,7 @@ void Broker::advance() {
 
 void Broker::poll_output(ConnectionId connection, Bytes& out) {
   node_->poll_output(connection, out, now());
+  if (cpu && !out.empty()) spend(cpu->of_write(out));
 }
 
 Instant Broker::next_deadline() const {

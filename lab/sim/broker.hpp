@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "broker/node.hpp"
+#include "lab/sim/cpu.hpp"
 #include "lab/sim/disk.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/status.hpp"
@@ -25,6 +26,8 @@ class Broker : public Host {
 
   /// What a row costs in each step of a query. Once it is set, it may only change to another time.
   std::optional<Duration> row_time;
+  /// Without one, its loop takes no time.
+  std::optional<Cpu> cpu;
 
   /// Starts a new incarnation, unless one is running.
   void start();
@@ -48,6 +51,7 @@ class Broker : public Host {
   void on_closed(ConnectionId connection, std::string_view reason) override;
   void advance() override;
   void poll_output(ConnectionId connection, Bytes& out) override;
+  void on_turn(Duration took) override { node_->handle_turn(took); }
   [[nodiscard]] Instant next_deadline() const override;
 
   void carry_out(overlay::Dial& effect) { dial(effect.connection, effect.address); }

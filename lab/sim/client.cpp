@@ -63,16 +63,31 @@ void Client::move_on() {
 }
 
 void Client::on_connected(ConnectionId connection) {
+  if (connection == spare_) {
+    spare_open_ = true;
+    spare_run_ = remote_run(connection);
+    return;
+  }
   dial_at_ = never;
   answering_ = remote_run(connection);
   session_.handle_connected(now().steady);
 }
 
-void Client::on_bytes(ConnectionId /*connection*/, ByteView bytes) {
-  session_.handle_bytes(bytes, now().steady);
+void Client::on_bytes(ConnectionId connection, ByteView bytes) {
+  if (connection == connection_) {
+    session_.handle_bytes(bytes, now().steady);
+  } else if (client::Scout* scout = session_.scout(); scout != nullptr && connection == spare_) {
+    scout->handle_bytes(bytes);
+  }
+  // The connections may have changed places.
+  while (const auto event = session_.poll_event()) handle(*event);
 }
 
-void Client::on_closed(ConnectionId /*connection*/, std::string_view reason) {
+void Client::on_closed(ConnectionId connection, std::string_view reason) {
+  if (connection != connection_) {
+    if (client::Scout* scout = session_.scout()) scout->handle_closed(reason);
+    return;
+  }
   session_.handle_closed(reason);
   hang_up();
 }
@@ -84,10 +99,12 @@ void Client::advance() {
   consume();
   offer();
   if (session_.has_output()) mark_writable(connection_);
+  if (spare_open_ && session_.scout() != nullptr) mark_writable(spare_);
 }
 
-void Client::poll_output(ConnectionId /*connection*/, Bytes& out) {
-  session_.poll_output(out, now().steady);
+void Client::poll_output(ConnectionId connection, Bytes& out) {
+  if (connection == connection_) return session_.poll_output(out, now().steady);
+  if (client::Scout* scout = session_.scout()) scout->poll_output(out);
 }
 
 Instant Client::next_deadline() const {
@@ -98,6 +115,7 @@ Instant Client::next_deadline() const {
 void Client::handle(const client::Event& event) {
   if (const auto* connected = std::get_if<client::Connected>(&event)) {
     welcomed_ = true;
+    if (connected->handed_over) adopt_scout();
     visited_.push_back(answering_);
     network().log(name(), (connected->resumed ? "resumed at " : "began at ") + connected->broker);
   }
@@ -106,6 +124,13 @@ void Client::handle(const client::Event& event) {
     network().log(name(), "disconnected: " + over->reason);
     disconnections_.push_back(over->reason);
     hang_up();
+    if (over->falls_back) choice_ = last_choice_;
+  } else if (const auto* invited = std::get_if<client::Invited>(&event)) {
+    spare_address_ = invited->address;
+    spare_open_ = false;
+    spare_ = dial_next(spare_address_);
+  } else if (std::holds_alternative<client::Stayed>(event)) {
+    close(std::exchange(spare_, ConnectionId::none), {});
   } else if (const auto* confirmed = std::get_if<client::Confirmed>(&event)) {
     inboxes_.at(confirmed->subscription).confirmation = *confirmed;
   } else if (const auto* changed = std::get_if<client::BudgetChanged>(&event)) {
@@ -123,6 +148,21 @@ void Client::handle(const client::Event& event) {
   }
 }
 
+ConnectionId Client::dial_next(const protocol::Address& address) {
+  const ConnectionId connection{++dials_};
+  dial(connection, address);
+  return connection;
+}
+
+void Client::adopt_scout() {
+  close(std::exchange(connection_, std::exchange(spare_, ConnectionId::none)), {});
+  answering_ = spare_run_;
+  last_choice_ = choice_;
+  choice_ =
+      static_cast<std::size_t>(std::ranges::find(brokers_, spare_address_) - brokers_.begin());
+  if (choice_ == brokers_.size()) brokers_.push_back(spare_address_);
+}
+
 void Client::hang_up() {
   close(connection_, {});
   dial_at_ = now().steady + 50ms;
@@ -132,8 +172,7 @@ void Client::redial() {
   constexpr Duration dial_timeout = 2500ms;
   close(connection_, {});
   if (!std::exchange(welcomed_, false)) choice_ = (choice_ + 1) % brokers_.size();
-  connection_ = ConnectionId{static_cast<std::uint64_t>(connection_) + 1};
-  dial(connection_, brokers_[choice_]);
+  connection_ = dial_next(brokers_[choice_]);
   dial_at_ = now().steady + dial_timeout;
 }
 

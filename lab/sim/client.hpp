@@ -86,6 +86,8 @@ class Client : public Host {
   [[nodiscard]] Instant next_deadline() const override;
 
   void handle(const client::Event& event);
+  void adopt_scout();
+  ConnectionId dial_next(const protocol::Address& address);
   void hang_up();
   void redial();
   void consume();
@@ -95,6 +97,13 @@ class Client : public Host {
   std::vector<protocol::Address> brokers_;
   std::size_t choice_ = 0;
   ConnectionId connection_ = ConnectionId::none;
+  /// The second connection of a hand-over, and the broker that the last one was from.
+  ConnectionId spare_ = ConnectionId::none;
+  protocol::Address spare_address_;
+  Run spare_run_;
+  bool spare_open_ = false;
+  std::size_t last_choice_ = 0;
+  std::uint64_t dials_ = 0;
   /// When to dial, or to give up a dial.
   Instant dial_at_;
   bool welcomed_ = true;

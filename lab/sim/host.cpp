@@ -42,7 +42,8 @@ void Host::break_connections(const Host& remote, Peers peers) {
 void Host::boot() {
   running_ = powered_ = true;
   started_ = network_.now();
-  paused_until_ = {};
+  // A turn that was put off would hold up the new process.
+  if (std::exchange(paused_until_, {}) > started_) turn_due_ = false;
   wake();
 }
 
@@ -101,7 +102,11 @@ void Host::notice(const std::shared_ptr<Socket>& socket) {
 
 void Host::turn() {
   turn_due_ = false;
-  if (!running_ || network_.now() < paused_until_) return;
+  if (!running_) return;
+  if (network_.now() < paused_until_) {
+    turn_due_ = true;
+    return network_.at(paused_until_, [this] { turn(); });
+  }
   const bool had_input = !noticed_.empty();
   for (const ConnectionId id : std::exchange(unresolved_, {})) on_closed(id, "host not found");
   for (const auto& socket : std::exchange(noticed_, {})) {
@@ -111,7 +116,12 @@ void Host::turn() {
   advance();
   for (const auto& socket : in_turn_) flush(*socket);
   in_turn_.clear();
+  const Duration took = std::exchange(spent_, {});
   if (!running_) return;
+  if (took > 0s) {
+    on_turn(took);
+    paused_until_ = std::max(paused_until_, network_.now() + took);
+  }
 
   const Instant deadline = next_deadline();
   deadline_ = deadline == never ? never : std::max(deadline, now().steady) - steady_offset_;
@@ -120,14 +130,18 @@ void Host::turn() {
 }
 
 void Host::report(const std::shared_ptr<Socket>& socket) {
+  // As in a real broker.
+  constexpr std::size_t turn_share = 256 * KiB;
   socket->noticed = false;
   if (socket->open() && socket->id == ConnectionId::none) {
     socket->id = on_accept(socket->remote());
     sockets_[socket->id] = socket;
   }
-  while (socket->open()) {
+  for (std::size_t taken = 0; socket->open();) {
+    if (spent_ > 0s && taken >= turn_share) return notice(socket);
     const std::optional<Segment> segment = socket->read();
     if (!segment) return;
+    taken += segment->bytes.size();
     if (segment->kind == Segment::Kind::accepted) {
       on_connected(socket->id);
     } else if (segment->kind == Segment::Kind::bytes) {

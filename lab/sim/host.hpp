@@ -54,6 +54,9 @@ class Host {
   /// Asks for a turn now.
   void wake();
 
+  /// The turn takes that much longer. What it writes from here on leaves that much later.
+  void spend(Duration time) { spent_ += time; }
+
   void dial(ConnectionId connection, const protocol::Address& address);
   /// The process that accepted a dial.
   [[nodiscard]] Run remote_run(ConnectionId connection) const;
@@ -72,6 +75,8 @@ class Host {
   /// Runs timers and carries out effects.
   virtual void advance() = 0;
   virtual void poll_output(ConnectionId connection, Bytes& out) = 0;
+  /// Only after a turn that has spent time.
+  virtual void on_turn(Duration /*took*/) {}
   /// On the host's own steady clock.
   [[nodiscard]] virtual Instant next_deadline() const = 0;
 
@@ -94,6 +99,7 @@ class Host {
   bool powered_ = true;
   Instant started_;
   Instant paused_until_;
+  Duration spent_{};
 
   std::map<ConnectionId, std::shared_ptr<Socket>> sockets_;
   std::vector<std::shared_ptr<Socket>> noticed_;

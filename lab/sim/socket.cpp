@@ -127,8 +127,8 @@ std::size_t Socket::next_segment_size() {
 
 void Socket::launch(Segment::Kind kind, ByteView bytes) {
   const Shape& shape = channel_.shape;
-  channel_.busy_until =
-      std::max(channel_.busy_until, network_.now()) + shape.rate.time_for(bytes.size());
+  channel_.busy_until = std::max(channel_.busy_until, network_.now() + owner_.spent_) +
+                        shape.rate.time_for(bytes.size());
   Instant arrival = channel_.busy_until + shape.delay;
   if (shape.jitter > 0ns) arrival += network_.random().between(0ns, shape.jitter);
   if (shape.loss > 0) arrival += repair_time(bytes.size());

@@ -120,8 +120,14 @@ bool Encoder::answer(Bytes& out, PacketType type, PacketId id, std::span<const R
 }
 
 void Encoder::disconnect(Bytes& out, const Refusal& refusal) const {
-  if (v5())
-    with_cause(out, PacketType::disconnect, {static_cast<char>(refusal.reason)}, refusal.cause);
+  if (!v5()) return;
+  const Bytes head{static_cast<char>(refusal.reason)};
+  if (!refusal.server.empty()) {
+    Bytes reference;
+    put_property(reference, {.id = PropertyId::server_reference, .text = refusal.server});
+    if (with_properties(out, PacketType::disconnect, head, reference, {})) return;
+  }
+  with_cause(out, PacketType::disconnect, head, refusal.cause);
 }
 
 }  // namespace plait::broker::mqtt

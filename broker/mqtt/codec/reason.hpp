@@ -41,6 +41,7 @@ enum class Reason : std::uint8_t {
   packet_too_large = 0x95,
   quota_exceeded = 0x97,
   bad_payload_format = 0x99,
+  use_another_server = 0x9C,
 };
 
 constexpr bool is_failure(Reason reason) {
@@ -51,6 +52,8 @@ constexpr bool is_failure(Reason reason) {
 struct Refusal {
   Reason reason;
   std::string cause;
+  /// Where the client should go.
+  std::string server{};
 };
 
 /// Ends the connection of the client that caused it. The text is printable.

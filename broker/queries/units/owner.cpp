@@ -71,21 +71,43 @@ void Owner::handle(const Correspondent& from, letters::ProgressT progress, Insta
     found->second.handle(from, std::move(progress), now);
 }
 
+BrokerId Owner::home() const {
+  const bool away = seat_.home != seat_.owner.broker() &&
+                    context_.services.overlay.roster().reachable(seat_.home);
+  return away ? seat_.home : BrokerId::none;
+}
+
 bool Owner::movable(Instant now) const {
-  return !failed() && !seat_.pinned && !change_ && now >= calm_until_;
+  return !failed() && !seat_.pinned && !change_ && now >= calm_until_ && home() == BrokerId::none;
 }
 
 void Owner::follow(const query_layer::placement::Advice& advice, Instant now) {
   const wire::LinkStateT* record = context_.services.overlay.roster().find(advice.to);
   if (!movable(now) || record == nullptr) return;
-  const Holder heir(advice.to, record->incarnation);
-  if (heir == seat_.owner) {
+  if (advice.to == seat_.owner.broker()) {
     if (seat_.tenure == 1) reason_ = advice.reason;
     review_at_ = {};
-  } else if (context_.liveness.up(heir) && context_.liveness.hosting(advice.to) &&
-             (heir != seat_.backup || backup() != nullptr)) {
-    begin(Change::Kind::move, heir, advice.reason, now);
+  } else if (!record->load.overloaded()) {
+    begin_move(advice.to, advice.reason, now);
   }
+}
+
+bool Owner::evict(BrokerId to, BrokerId home, const std::string& reason, Instant now) {
+  const auto shunned = shunned_.find(to);
+  if (failed() || change_ || (to == home && now < calm_until_) ||
+      (shunned != shunned_.end() && now < shunned->second.first) || !begin_move(to, reason, now))
+    return false;
+  change_.value().home = home;
+  return true;
+}
+
+bool Owner::begin_move(BrokerId to, const std::string& reason, Instant now) {
+  const Holder heir(to, context_.services.overlay.roster().find(to)->incarnation);
+  if (!context_.liveness.up(heir) || !context_.liveness.hosting(to) ||
+      (heir == seat_.backup && backup() == nullptr))
+    return false;
+  begin(Change::Kind::move, heir, reason, now);
+  return true;
 }
 
 void Owner::begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now) {
@@ -282,6 +304,9 @@ void Owner::propose(Instant now) {
   if (ripe && change_->kind == Change::Kind::move) {
     wish = context_.seat_for(seat_, change_->heir, seat_.tenure, change_->reason, now);
     if (change_->second != change_->heir) wish.backup = change_->second;
+    const bool comes_home = change_->home == change_->heir.broker();
+    wish.home = comes_home ? BrokerId::none : change_->home;
+    if (comes_home) wish.pinned = runner_->definition().on == wish.owner_name;
   }
   if (ripe && change_->kind == Change::Kind::split) {
     wish.split = true;

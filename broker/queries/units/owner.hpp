@@ -30,11 +30,16 @@ class Owner {
   void handle(const Correspondent& from, letters::ProgressT progress, Instant now);
   /// Does nothing if the unit has begun to change meanwhile.
   void follow(const query_layer::placement::Advice& advice, Instant now);
+  /// Moves it for the sake of the overloaded broker `home`, or back there, even if it is pinned.
+  /// Returns false if that cannot begin now.
+  bool evict(BrokerId to, BrokerId home, const std::string& reason, Instant now);
   /// Call after the host's turn. Returns when to call again, if nothing stirs it.
   Instant advance(Now clocks);
 
   Runner& runner() { return *runner_; }
   [[nodiscard]] std::uint64_t tenure() const { return seat_.tenure; }
+  /// The broker that it is to go back to, if that can be reached.
+  [[nodiscard]] BrokerId home() const;
   /// It may be moved to save traffic or to balance load.
   [[nodiscard]] bool movable(Instant now) const;
   /// While the broker shuts down: it has been saved, and is not about to be handed on.
@@ -57,6 +62,7 @@ class Owner {
     std::optional<std::uint64_t> at{};
     /// The voters may have accepted it, so it stands until the seat has changed.
     bool proposed = false;
+    BrokerId home{};
 
     [[nodiscard]] bool involves(const Holder& holder) const {
       return holder == heir || holder == second;
@@ -66,6 +72,7 @@ class Owner {
   [[nodiscard]] bool failed() const { return !runner_->failure().empty(); }
   [[nodiscard]] const Backup* backup() const;
   void begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now);
+  bool begin_move(BrokerId to, const std::string& reason, Instant now);
   void abandon(Instant now);
   [[nodiscard]] bool is_broken(const Change& change, Instant now) const;
   [[nodiscard]] bool backup_is_useless(Instant now) const;

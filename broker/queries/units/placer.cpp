@@ -1,6 +1,6 @@
 #include "broker/queries/units/placer.hpp"
 
-#include <queue>
+#include "routing/distances.hpp"
 
 namespace plait::broker::queries {
 namespace {
@@ -12,33 +12,6 @@ constexpr Duration look_interval = 1s;
 placement::UnitId unit_id(const Key& key) {
   return placement::UnitId{key.query() + key.of() + key.index()};
 }
-
-/// The settled latencies between all brokers, each row found when it is first asked for.
-class Distances {
- public:
-  explicit Distances(const overlay::Graph& graph) : edges_(graph.edges), rows_(edges_.size()) {}
-
-  Duration between(overlay::Vertex from, overlay::Vertex to) {
-    std::vector<Duration>& row = rows_[from];
-    if (!row.empty()) return row[to];
-    row.assign(edges_.size(), Duration::max());
-    using Reached = std::pair<Duration, overlay::Vertex>;
-    std::priority_queue<Reached, std::vector<Reached>, std::greater<>> open;
-    for (open.emplace(0s, from); !open.empty();) {
-      const auto [distance, vertex] = open.top();
-      open.pop();
-      if (distance >= row[vertex]) continue;
-      row[vertex] = distance;
-      for (const overlay::Edge& edge : edges_[vertex])
-        open.emplace(distance + edge.settled, edge.to);
-    }
-    return row[to];
-  }
-
- private:
-  std::vector<std::vector<overlay::Edge>> edges_;
-  std::vector<std::vector<Duration>> rows_;
-};
 
 }  // namespace
 
@@ -53,19 +26,19 @@ void Placer::handle(BrokerId from, const letters::PlanT& plan, Instant now) {
   planner_.handle_letter(from, plan.content, now);
 }
 
-placement::Usage Placer::measure(const Key& key, Owner& owner) const {
+placement::Usage Placer::measure(const Key& key, Owner& owner, Instant now) const {
   Runner& runner = owner.runner();
   placement::Usage usage{.id = unit_id(key),
-                         .load = context_.host.load(runner.id(), now_),
+                         .load = context_.host.load(runner.id(), now),
                          .state_bytes = context_.host.dataflow().figures(runner.id()).state_bytes,
-                         .pinned = !owner.movable(now_)};
+                         .pinned = !owner.movable(now)};
   for (const Feed* feed : runner.feeds()) {
-    feed->meter().for_each(now_, [&](const Feed::Substream& substream, double rate) {
+    feed->meter().for_each(now, [&](const Feed::Substream& substream, double rate) {
       usage.inputs.push_back({substream.first, substream.second, rate});
     });
   }
   const qos::LaneSpec& lane = context_.services.lanes.lane_of(runner.definition().into);
-  runner.outlet().meter().for_each(now_, [&](BrokerId sink, double rate) {
+  runner.outlet().meter().for_each(now, [&](BrokerId sink, double rate) {
     usage.outputs.push_back({sink, rate});
     if (const qos::Terms terms = lane.terms_for(sink); terms.budgeted())
       usage.budget = usage.budget == 0s ? terms.budget : std::min(usage.budget, terms.budget);
@@ -76,7 +49,7 @@ placement::Usage Placer::measure(const Key& key, Owner& owner) const {
 std::vector<placement::Usage> Placer::census() {
   std::vector<placement::Usage> units;
   for_each_owner_([&](const Key& key, Owner& owner) {
-    if (owner.runner().failure().empty()) units.push_back(measure(key, owner));
+    if (owner.runner().failure().empty()) units.push_back(measure(key, owner, now_));
   });
   return units;
 }
@@ -91,11 +64,12 @@ void Placer::draw_map(bool active) {
   std::vector<overlay::Vertex> vertices;
   for (const BrokerId broker : brokers) {
     const wire::LinkStateT& record = *roster.find(broker);
-    map.sites.push_back({broker, record.name, std::max(record.capacity, 0.0F)});
+    map.sites.push_back(
+        {broker, record.name, record.load.reserve() ? 0 : std::max(record.capacity, 0.0F)});
     vertices.push_back(graph.vertices.at(broker));
   }
-  map.latency = [vertices, distances = std::make_shared<Distances>(graph)](std::size_t from,
-                                                                           std::size_t to) {
+  map.latency = [vertices, distances = std::make_shared<routing::Distances>(graph)](
+                    std::size_t from, std::size_t to) {
     return distances->between(vertices[from], vertices[to]);
   };
   planner_.set_map(std::move(map));
@@ -114,7 +88,7 @@ std::vector<Key> Placer::advance(bool active, bool brokers_changed, Instant now)
     std::set<Key> waiting;
     for_each_owner_([&](const Key& key, Owner& owner) {
       if (!unplaced_.contains(key) || !owner.runner().failure().empty()) return;
-      const placement::Usage usage = measure(key, owner);
+      const placement::Usage usage = measure(key, owner, now_);
       if (usage.pinned || usage.inputs.empty()) {
         waiting.insert(key);
       } else {

@@ -22,9 +22,9 @@ class Placer {
   [[nodiscard]] Instant next_deadline() const {
     return std::min(planner_.next_deadline(), look_at_);
   }
+  query_layer::placement::Usage measure(const Key& key, Owner& owner, Instant now) const;
 
  private:
-  query_layer::placement::Usage measure(const Key& key, Owner& owner) const;
   std::vector<query_layer::placement::Usage> census();
   void draw_map(bool active);
 

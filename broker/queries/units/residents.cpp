@@ -19,11 +19,7 @@ constexpr Duration straggler_memory = 10min;
 Residents::Residents(Context& context)
     : context_(context),
       catalog_(context.catalog),
-      placer_(context, [this](const Placer::Visit& visit) {
-        for (auto& [key, unit] : units_) {
-          if (unit.owner) visit(key, *unit.owner);
-        }
-      }) {
+      placer_(context, [this](const Placer::Visit& visit) { for_each_owner(visit); }) {
   const Instant now = context.services.overlay.self().started.steady;
   for (const auto& [key, value] : context.services.storage.take_saved(checkpoint_prefix)) {
     letters::SavedT& saved = saved_[key] = protocol::unpack<letters::SavedT>(value);
@@ -56,6 +52,11 @@ void Residents::announce(Instant now) {
 }
 
 void Residents::set_drained(bool drained, Instant now) {
+  context_.liveness.advance(now);
+  if (drained && owned() > 0 && context_.liveness.candidates().empty()) {
+    throw protocol::Refusal(wire::RefusalCause::limit,
+                            "no other broker that takes queries can be reached");
+  }
   if (std::exchange(drained_, drained) != drained) announce(now);
 }
 
@@ -76,6 +77,18 @@ std::size_t Residents::owned() const {
   return std::ranges::count_if(units_, [](const auto& entry) {
     return entry.second.owner && entry.second.owner->runner().failure().empty();
   });
+}
+
+void Residents::for_each_owner(const Placer::Visit& visit) {
+  for (auto& [key, unit] : units_) {
+    if (unit.owner) visit(key, *unit.owner);
+  }
+}
+
+bool Residents::evict(const Key& key, BrokerId to, BrokerId home, const std::string& reason,
+                      Instant now) {
+  schedule(key, {});
+  return units_.at(key).owner->evict(to, home, reason, now);
 }
 
 void Residents::schedule(const Key& key, Instant at) {
@@ -325,6 +338,7 @@ void Residents::advance(Now now) {
   if (now.steady >= resume_by_ || saved_.empty()) resume_by_ = never;
   if (now.steady < sweep_at_) return;
   sweep_at_ = now.steady + sweep_interval;
+  context_.flushes.sweep();
   context_.seats.sweep([&](std::uint64_t query) { return names_.contains(query); }, now.wall);
 }
 

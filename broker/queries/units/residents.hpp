@@ -18,7 +18,8 @@ class Residents {
   /// Its units go to their backups, or else have a last checkpoint.
   void handle_shutdown(Instant now);
   [[nodiscard]] bool saved() const;
-  /// A broker that is drained offers no room for queries, so its units and replicas leave.
+  /// A broker that is drained offers no room for queries, so its units and replicas leave. Throws
+  /// Refusal if they have nowhere to go.
   void set_drained(bool drained, Instant now);
 
   /// Starts and stops units as the catalog and the seats have changed. Call it before letters are
@@ -29,6 +30,11 @@ class Residents {
   [[nodiscard]] Instant next_deadline() const;
   /// Units that have missed nothing so far are about to start again, so publishes should wait.
   [[nodiscard]] bool resuming() const { return resume_by_ != never; }
+
+  void for_each_owner(const Placer::Visit& visit);
+  /// As Owner::evict.
+  bool evict(const Key& key, BrokerId to, BrokerId home, const std::string& reason, Instant now);
+  [[nodiscard]] const std::string& name_of(const Key& key) const { return names_.at(key.query()); }
 
   Placer& placer() { return placer_; }
   [[nodiscard]] std::size_t owned() const;

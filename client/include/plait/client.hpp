@@ -60,6 +60,9 @@ struct ClientOptions {
   std::optional<TlsOptions> tls{};
   std::string user{};
   std::string password{};
+  /// Move to another broker when this one is overloaded or drained. That one is verified and logged
+  /// in at in the same way, and nothing is lost, doubled or reordered.
+  bool follow_handovers = true;
 };
 
 /// Borrowed for one call. Fields are added at the end, so name the ones that you set.

@@ -67,6 +67,8 @@ struct ConnectionEvent {
   bool resumed = false;
   /// When not connected: why.
   std::string reason;
+  /// When connected: the last broker passed the client on to this one, with no break between.
+  bool handed_over = false;
 };
 
 }  // namespace plait

@@ -35,5 +35,6 @@ Findings recovery(const Options& options);
 Findings stretch(const Options& options);
 Findings scheduler(const Options& options);
 Findings placement(const Options& options);
+Findings offload(const Options& options);
 
 }  // namespace plait::experiments

@@ -14,18 +14,21 @@ int run(int argc, char** argv) {
   namespace po = boost::program_options;
   const std::map<std::string, Findings (*)(const Options&)> experiments = {
       {"routing", routing},     {"flapping", flapping}, {"stretch", stretch},
-      {"scheduler", scheduler}, {"recovery", recovery}, {"placement", placement}};
+      {"scheduler", scheduler}, {"recovery", recovery}, {"placement", placement},
+      {"offload", offload}};
 
   Options options;
   std::string name;
   po::options_description syntax(
-      "Usage: experiments routing|flapping|stretch|scheduler|placement|recovery [OPTION]...");
+      "Usage: experiments routing|flapping|stretch|scheduler|placement|recovery|offload "
+      "[OPTION]...");
   auto add = syntax.add_options();
   add("name", po::value(&name), "the experiment");
   add("seed", po::value(&options.seed)->default_value(1), "picks the faults and message times");
-  add("part", po::value(&options.parts), "routing: run this part, and any other that is named");
+  add("part", po::value(&options.parts),
+      "routing, offload: run this part, and any other that is named");
   add("periods", po::value<int>(),
-      "how many periods, time slices, runs or thousands of jobs to run");
+      "how many periods, time slices, seconds, runs or thousands of jobs to run");
   add("table", po::value<std::string>(), "flapping, stretch: a from,to,rtt_ms,t file");
   add("scale", po::bool_switch(&options.scale), "placement: run 5,000 and 60,000 queries too");
   add("check", "exit with 1 if a target is missed");

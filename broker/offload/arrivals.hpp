@@ -1,0 +1,67 @@
+// Takes over the clients that other brokers hand here. A client's outbox withholds what comes live
+// until its last broker has sent over all that came before. From then on it is a guest, until it
+// goes home.
+#pragma once
+
+#include "broker/offload/shared.hpp"
+
+namespace plait::broker::offload {
+
+class Arrivals {
+ public:
+  struct Guest {
+    BrokerId home;
+    Instant since;
+    /// Runs that were out of reach as it moved, and may have kept messages for its last broker.
+    std::vector<Holder> doubts{};
+  };
+
+  explicit Arrivals(Shared& shared) : shared_(shared), layers_(shared.layers) {}
+
+  /// May end the session. Throws WireError.
+  void handle(Session& session, const wire::InviteT& invite, Instant now);
+  void handle(Session& session, const wire::TransferT& transfer);
+  /// Throws WireError.
+  void handle(const Holder& from, letters::ContentUnion& letter, Instant now);
+
+  /// Call after the summary is announced, and before letters are sent.
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return arrivals_.empty() ? never : review_at_; }
+  /// Forgets guests that have gone, and tells others of the doubts that have come true.
+  void review_guests(Instant now);
+
+  /// With those that have come home and still have doubts.
+  [[nodiscard]] const std::map<PublisherId, Guest>& guests() const { return guests_; }
+
+ private:
+  enum class Stage : std::uint8_t { subscribing, subscribed, expected, bridged };
+
+  struct Arrival {
+    PublisherId client;
+    ConnectionId connection;
+    Holder from;
+    Instant since;
+    Stage stage = Stage::subscribing;
+    /// The client has left its last broker.
+    bool come = false;
+  };
+
+  [[nodiscard]] std::string_view refusal_of(const Session& session,
+                                            const wire::Passport& passport) const;
+  /// Null once it is over.
+  [[nodiscard]] Session* session_of(const Arrival& arrival) const;
+  void take_crossing(const Holder& from, letters::CrossingT& crossing, Instant now);
+  void finish_bridge(const Holder& from, const letters::BridgedT& bridged, Instant now);
+  /// Returns whether it is settled, one way or the other.
+  bool clear_doubt(const Holder& run, Session& session, Instant now);
+  /// Returns whether it is over.
+  bool review(std::uint64_t ticket, Arrival& arrival, Instant now);
+
+  Shared& shared_;
+  Layers& layers_;
+  std::map<std::uint64_t, Arrival> arrivals_;
+  std::map<PublisherId, Guest> guests_;
+  Instant review_at_;
+};
+
+}  // namespace plait::broker::offload

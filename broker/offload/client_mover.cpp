@@ -1,0 +1,164 @@
+#include "broker/offload/client_mover.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+constexpr Duration shortest_visit = 5s;
+/// So that a broker's estimate of its capacity can follow, guests take this much of its room at
+/// once.
+constexpr double instalment = 0.5;
+
+bool is_loopback(const std::string& address) {
+  try {
+    return protocol::Address::parse(address).is_loopback();
+  } catch (const protocol::InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+template <class Visit>
+void ClientMover::for_each_client(const Visit& visit) {
+  layers_.sessions.for_each(visit);
+  for (const auto& [publisher, client] : layers_.mqtt_sessions.all()) visit(client.session);
+}
+
+std::string ClientMover::obstacle() const {
+  for (const auto& [broker, member] : shared_.roster.members()) {
+    const wire::LinkStateT& record = member.record;
+    // Subscribers have had their gap for one that is mourned.
+    if (record.published && !record.forgotten && !member.mourned &&
+        !shared_.roster.reachable(broker))
+      return fmt::format("{} is out of reach, and may hold messages for them", record.name);
+  }
+  return {};
+}
+
+bool ClientMover::is_movable(const Session& session) const {
+  if (layers_.connections.find(session.connection) == nullptr) return false;
+  if (layers_.mqtt_sessions.has(session.publisher)) {
+    const mqtt::Client& client = layers_.mqtt_sessions.all().at(session.publisher);
+    // A session that outlives its connection would stay behind.
+    return layers_.options.offload.redirect_mqtt && client.channel != nullptr &&
+           client.channel->encoder.v5() && client.expiry == 0s;
+  }
+  const auto guest = arrivals_.guests().find(session.publisher);
+  // A replay keeps a publisher's order only within one log.
+  return session.movable && !session.arriving && session.queries.empty() &&
+         !departures_.has(session.publisher) &&
+         layers_.intake.record_of(session.publisher) != Intake::Record::stored &&
+         (guest == arrivals_.guests().end() || guest->second.doubts.empty());
+}
+
+ClientMover::Census ClientMover::take_census() {
+  Census census;
+  if (!obstacle().empty()) return census;
+  for_each_client([&](const Session& session) {
+    if (session.usage.flow != 0 && is_movable(session))
+      census[session.usage.flow].push_back(&session);
+  });
+  return census;
+}
+
+bool ClientMover::admits(const Standbys::Standby& standby, const Session& session,
+                         Instant now) const {
+  const wire::LinkStateT& record = *standby.record;
+  const bool mqtt = layers_.mqtt_sessions.has(session.publisher);
+  const std::string& address = mqtt ? record.mqtt_address : record.address;
+  return !address.empty() && !departures_.shuns(session.publisher, standby.id, now) &&
+         (!mqtt || record.access == shared_.roster.find(shared_.self)->access) &&
+         (!is_loopback(address) ||
+          is_loopback(layers_.connections.find(session.connection)->remote));
+}
+
+bool ClientMover::place(const Session& session, Standbys& standbys, Party& party, Now now) {
+  const Standbys::Standby* best = nullptr;
+  double most_room = shared_.load_of(session);
+  for (const Standbys::Standby& standby : standbys.all()) {
+    if (best != nullptr && standby.rank() != best->rank()) break;
+    const auto is_met = [&](const Usage::Budget& each) {
+      return standbys.meets(standby, each.origin, each.budget, true);
+    };
+    const double room = shared_.headroom.of({standby.id}, LoadGauge::full);
+    if (room > most_room && admits(standby, session, now.steady) &&
+        std::ranges::all_of(session.usage.budgets, is_met)) {
+      best = &standby;
+      most_room = room;
+    }
+  }
+  if (best != nullptr) send(session, *best, party, now);
+  return best != nullptr;
+}
+
+void ClientMover::send(const Session& session, const Standbys::Standby& standby, Party& party,
+                       Now now) {
+  MovePtr& move = party.moves[standby.id];
+  if (!move) {
+    move = std::make_shared<Move>(Move{Move::Kind::clients, std::string(party.topic),
+                                       standby.record->name, party.reason, now.steady});
+  }
+  ++move->invited;
+  shared_.headroom.book({standby.id}, shared_.load_of(session), now.steady);
+  if (layers_.mqtt_sessions.has(session.publisher)) {
+    ++move->gone;
+    ++layers_.counters.clients_handed_over;
+    return layers_.mqtt_sessions.redirect(session.publisher, standby.record->mqtt_address, now);
+  }
+  const auto guest = arrivals_.guests().find(session.publisher);
+  departures_.invite(session, *standby.record,
+                     guest == arrivals_.guests().end() ? shared_.self : guest->second.home, move,
+                     now.steady);
+}
+
+void ClientMover::record(const Party& party) {
+  for (const auto& [standby, move] : party.moves) shared_.moves.add(move);
+}
+
+void ClientMover::relieve(std::vector<const Session*> clients, std::string_view topic,
+                          Standbys& standbys, const std::string& reason, double& excess, Now now) {
+  const auto load_of = [&](const Session* session) { return shared_.load_of(*session); };
+  std::ranges::stable_sort(clients, std::greater(), load_of);
+  Party party{topic, reason};
+  for (const Session* session : clients) {
+    const double load = load_of(session);
+    if (excess > 0 && place(*session, standbys, party, now)) excess -= load;
+  }
+  record(party);
+}
+
+void ClientMover::send_guests_home(Standbys& standbys, Now now) {
+  if (!obstacle().empty()) return;
+  for (const Standbys::Standby& home : standbys.all()) {
+    Party party{{}, fmt::format("{} has room for them again", home.record->name)};
+    const double reserved = (1 - instalment) * shared_.headroom.for_return({home.id});
+    for (const auto& [client, guest] : arrivals_.guests()) {
+      if (guest.home != home.id || now.steady < guest.since + shortest_visit) continue;
+      const Session* session = layers_.sessions.find(client);
+      if (session == nullptr || !is_movable(*session) || !admits(home, *session, now.steady))
+        continue;
+      const double room = shared_.headroom.for_return({home.id});
+      if (shared_.load_of(*session) < room && room >= reserved) send(*session, home, party, now);
+    }
+    record(party);
+  }
+}
+
+std::size_t ClientMover::drain(Standbys& standbys, Now now) {
+  std::vector<const Session*> clients;
+  for_each_client([&](const Session& session) {
+    const bool at_work = !session.subscriptions.empty() || !session.queries.empty() ||
+                         layers_.intake.record_of(session.publisher) != Intake::Record::silent;
+    if (at_work && session.connection != ConnectionId::none && !departures_.has(session.publisher))
+      clients.push_back(&session);
+  });
+  if (!obstacle().empty()) return clients.size();
+  Party party{{}, fmt::format("{} is drained", layers_.overlay.self().name)};
+  const auto staying = std::ranges::count_if(clients, [&](const Session* session) {
+    return !is_movable(*session) || !place(*session, standbys, party, now);
+  });
+  record(party);
+  return static_cast<std::size_t>(staying);
+}
+
+}  // namespace plait::broker::offload

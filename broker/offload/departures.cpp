@@ -1,0 +1,225 @@
+#include "broker/offload/departures.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+constexpr Duration departure_review = 10ms;
+constexpr Duration prompt_cut = 1s;
+constexpr Duration invitation_patience = 5s;
+/// Longer than a client takes to notice that its next broker has gone silent.
+constexpr Duration parking_patience = 30s;
+constexpr Duration shunning_time = 10s;
+/// The cache waits while this much is on its way to the next broker.
+constexpr std::size_t crossing_backlog = 4 * MiB;
+
+letters::CrossingT crossing_of(const Recent::Entry& entry, Instant now) {
+  const qos::Arrival& arrival = entry.arrival;
+  letters::CrossingT crossing{.provenance = arrival.batch->provenance(),
+                              .lane = entry.lane.lane,
+                              .present = arrival.wanted.to_wire(),
+                              .path = *arrival.trail,
+                              .age_us = protocol::to_micros(now - arrival.born),
+                              .budget_us = protocol::to_micros(arrival.terms.budget),
+                              .timely = arrival.terms.timely};
+  arrival.batch->append_records(crossing.records, arrival.wanted);
+  return crossing;
+}
+
+}  // namespace
+
+void Departures::invite(const Session& session, const wire::LinkStateT& standby, BrokerId home,
+                        const MovePtr& move, Instant now) {
+  const std::uint64_t ticket = layers_.random.next();
+  const bool publishes = layers_.intake.record_of(session.publisher) != Intake::Record::silent;
+  const wire::Passport passport(shared_.self, layers_.overlay.self().incarnation, ticket, home,
+                                session.rights->digest(), publishes ? shared_.policies_digest() : 0,
+                                static_cast<float>(shared_.load_of(session)));
+  layers_.connections.send(
+      session.connection,
+      wire::InviteT{.broker = standby.name, .address = standby.address, .passport = passport});
+  const Holder holder(protocol::broker_id(standby.name), standby.incarnation);
+  departures_.emplace(ticket, Departure{session.publisher, session.connection, holder, move, now});
+  clients_.insert(session.publisher);
+}
+
+void Departures::handle(const Session& session, const wire::TransferT& transfer, Instant now) {
+  const auto found = departures_.find(transfer.ticket);
+  if (found == departures_.end() || found->second.client != session.publisher ||
+      found->second.stage != Stage::invited)
+    return;
+  Departure& departure = found->second;
+  if (transfer.step == wire::Step::stay) {
+    fail(departure, transfer.reason, now);
+    forget(found);
+    return;
+  }
+  departure.stage = Stage::leaving;
+  review_at_ = {};
+  // Otherwise what it publishes at its next broker could overtake what it has published here.
+  if (layers_.intake.record_of(session.publisher) == Intake::Record::silent) return;
+  for (const auto& [broker, member] : shared_.roster.members())
+    layers_.outbound.extend(departure.fence, broker);
+}
+
+void Departures::handle(const Holder& from, const letters::ContentUnion& letter) {
+  const letters::ExpectedT* expected = letter.AsExpected();
+  const auto found =
+      departures_.find(expected != nullptr ? expected->ticket : letter.AsSettled()->ticket);
+  if (found == departures_.end() || found->second.standby != from) return;
+  Departure& departure = found->second;
+  if (expected != nullptr) {
+    departure.flush = layers_.queries.context().flushes.ask(from, expected->summary_version);
+  } else if (departure.stage >= Stage::cut) {
+    departure.stage = Stage::settled;
+  }
+}
+
+void Departures::fail(const Departure& departure, std::string_view hindrance, Instant now) {
+  constexpr std::size_t longest_hindrance = 200;
+  Move& move = *departure.move;
+  move.hindrance = protocol::printable(hindrance.substr(0, longest_hindrance));
+  if (move.stayed++ == 0) {
+    layers_.effects.log(overlay::Severity::warning, "a client stays, and does not move to {}: {}",
+                        move.to, move.hindrance);
+  }
+  if (departure.stage >= Stage::cut) --move.gone;
+  ++layers_.counters.handovers_failed;
+  if (now >= sweep_at_) {
+    sweep_at_ = now + shunning_time;
+    std::erase_if(shunned_, [&](const auto& entry) { return now >= entry.second; });
+  }
+  shunned_[{departure.client, departure.standby.broker()}] = now + shunning_time;
+}
+
+Departures::Table::iterator Departures::forget(Table::iterator departure) {
+  clients_.erase(departure->second.client);
+  return departures_.erase(departure);
+}
+
+bool Departures::shuns(PublisherId client, BrokerId standby, Instant now) const {
+  const auto found = shunned_.find({client, standby});
+  return found != shunned_.end() && now < found->second;
+}
+
+bool Departures::awaits_cuts(Instant now) const {
+  return std::ranges::any_of(departures_, [&](const auto& entry) {
+    return entry.second.stage < Stage::cut && now < entry.second.since + prompt_cut;
+  });
+}
+
+void Departures::cut(std::uint64_t ticket, Departure& departure, Session& session, Instant now) {
+  Bridge& bridge = bridges_[departure.standby];
+  session.outbox.add(wire::TransferT{.step = wire::Step::cut, .ticket = ticket}, now);
+  session.cut = session.outbox.added();
+  session.parked = bridge.recent;
+  // Its groups turn to their other members, among them its own at the next broker.
+  layers_.switchboard.set_presence(session, Presence::interrupted);
+  layers_.dispatcher.wake(session);
+  departure.stage = Stage::cut;
+  departure.since = now;
+  departure.first = bridge.recent->end();
+  ++departure.move->gone;
+}
+
+bool Departures::is_flushed(Departure& departure) const {
+  if (departure.flush == 0) return false;
+  const queries::Context& context = layers_.queries.context();
+  departure.doubts = context.liveness.runs();
+  std::erase_if(departure.doubts, [&](const Holder& run) {
+    return context.flushes.answered(run, departure.standby, departure.flush);
+  });
+  return std::ranges::none_of(departure.doubts,
+                              [&](const Holder& run) { return shared_.reaches(run); });
+}
+
+void Departures::finish_bridge(std::uint64_t ticket, Departure& departure, const Session& session) {
+  letters::BridgedT bridged{.ticket = ticket, .doubts = departure.doubts};
+  const Outbox& outbox = session.outbox;
+  for (auto serial = std::max(session.cut, outbox.consumed()) + 1; serial <= outbox.added();
+       ++serial) {
+    if (const auto* gap = std::get_if<wire::GapT>(&outbox.at(serial))) bridged.gaps.push_back(*gap);
+  }
+  shared_.post.send(departure.standby, std::move(bridged));
+  departure.stage = Stage::bridged;
+}
+
+bool Departures::review(std::uint64_t ticket, Departure& departure, Instant now) {
+  Session* session = layers_.sessions.find(departure.client);
+  if (departure.stage >= Stage::cut) {
+    // The next broker gives up a client whose bridge never ends.
+    return session == nullptr || !session->parked ||
+           review_parked(ticket, departure, *session, now);
+  }
+  if (session == nullptr || session->connection != departure.connection) {
+    fail(departure, "its connection ended", now);
+    return true;
+  }
+  if (departure.stage == Stage::leaving && layers_.outbound.passed(departure.fence)) {
+    cut(ticket, departure, *session, now);
+    return review_parked(ticket, departure, *session, now);
+  }
+  if (now < departure.since + invitation_patience) return false;
+  fail(departure,
+       departure.stage == Stage::invited ? "it did not answer in time"
+                                         : "what it has published has not reached every broker",
+       now);
+  layers_.connections.send(session->connection,
+                           wire::TransferT{.step = wire::Step::stay, .ticket = ticket});
+  return true;
+}
+
+bool Departures::review_parked(std::uint64_t ticket, Departure& departure, Session& session,
+                               Instant now) {
+  Bridge& bridge = bridges_.at(departure.standby);
+  if (departure.first < bridge.recent->first() && !std::exchange(departure.holed, true))
+    layers_.dispatcher.report(session, {.cause = wire::GapCause::slow_consumer}, now);
+  if (session.connection != ConnectionId::none && session.connection != departure.connection) {
+    fail(departure, "it came back", now);
+    session.parked.reset();
+    session.cut = 0;
+    bridge.returned.insert(&session);
+  } else if (departure.stage == Stage::settled || now >= departure.since + parking_patience) {
+    ++layers_.counters.clients_handed_over;
+    layers_.sessions.expel(session, "it was handed over");
+    return true;
+  } else if (departure.stage == Stage::cut) {
+    if (!departure.last && is_flushed(departure)) departure.last = bridge.recent->end();
+    if (departure.last && bridge.sent >= *departure.last) finish_bridge(ticket, departure, session);
+  }
+  bridge.open = bridge.open || (session.parked && departure.stage == Stage::cut);
+  bridge.needed = std::min(bridge.needed, departure.first);
+  return !session.parked;
+}
+
+void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
+  Recent& recent = *bridge.recent;
+  // A client drops what it has had, so those that have come back share one pass over the cache.
+  const auto has_returned = [&](const Session& each) { return bridge.returned.contains(&each); };
+  for (auto at = recent.first(); !bridge.returned.empty() && at < recent.end(); ++at)
+    layers_.dispatcher.replay(recent.at(at).lane, recent.at(at).arrival, has_returned, now);
+  bridge.returned.clear();
+
+  if (!bridge.open) bridge.sent = recent.end();
+  while (bridge.sent < recent.end() && shared_.post.backlog(standby) < crossing_backlog)
+    shared_.post.send(standby, crossing_of(recent.at(bridge.sent++), now));
+  while (recent.first() < recent.end() &&
+         (recent.first() < bridge.needed || recent.bytes() > layers_.options.clients.buffer))
+    recent.drop_first();
+  bridge.sent = std::max(bridge.sent, recent.first());
+}
+
+void Departures::advance(Instant now) {
+  if (now >= review_at_ && !departures_.empty()) {
+    review_at_ = now + departure_review;
+    for (auto& [standby, bridge] : bridges_) {
+      bridge.open = false;
+      bridge.needed = bridge.recent->end();
+    }
+    for (auto at = departures_.begin(); at != departures_.end();)
+      at = review(at->first, at->second, now) ? forget(at) : std::next(at);
+  }
+  for (auto& [standby, bridge] : bridges_) serve(standby, bridge, now);
+  if (departures_.empty()) bridges_.clear();
+}
+
+}  // namespace plait::broker::offload

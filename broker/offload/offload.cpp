@@ -1,0 +1,268 @@
+#include "broker/offload/offload.hpp"
+
+#include <boost/json/serialize.hpp>
+
+#include "broker/offload/parts.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+constexpr Duration measuring_interval = 100ms;
+constexpr Duration offload_review = 1s;
+constexpr Duration announcement_spacing = 300ms;
+constexpr Duration complaint_spacing = 1min;
+/// A change by less than this share of a capacity is no news.
+constexpr double news_share = 0.1;
+/// What a broker that limits lanes tries to give away, as a share of its capacity.
+constexpr double shed_share = 0.3;
+constexpr double spare_utilisation = 0.85;
+
+bool differs(double announced, double now, double capacity) {
+  return std::abs(announced - now) > news_share * capacity;
+}
+
+bool is_news(const wire::LinkStateT& record, const wire::Load& load,
+             std::span<const wire::LinkLoad> links) {
+  const wire::Load& old = record.load;
+  const auto alike = [](const wire::LinkLoad& a, const wire::LinkLoad& b) {
+    return a.peer() == b.peer() && !differs(a.used(), b.used(), b.capacity());
+  };
+  // The capacity of a broker that is nearly idle is a rough guess, and would never stop changing.
+  const bool idle = load.used() < news_share * load.capacity();
+  return old.calm() != load.calm() || differs(old.used(), load.used(), load.capacity()) ||
+         differs(old.capacity(), load.capacity(),
+                 (idle ? 5 : 2) * std::max(old.capacity(), load.capacity())) ||
+         differs(old.workers(), load.workers(), 1) ||
+         !std::ranges::equal(record.link_loads, links, alike);
+}
+
+}  // namespace
+
+Offload::Offload(Layers& layers)
+    : layers_(layers),
+      parts_(std::make_unique<Parts>(layers)),
+      measured_at_(layers.started.steady) {
+  handle_settings(measured_at_);
+}
+
+Offload::~Offload() = default;
+
+void Offload::handle_settings(Instant now) {
+  const config::NodeOptions& options = layers_.options;
+  overlay::Announcer& announcer = layers_.overlay.announcer();
+  announcer.set_entrances(options.offload.address, options.offload.mqtt_address,
+                          digest_of(options.access));
+  announcer.announce(now);
+}
+
+bool Offload::handle_frame(Session& session, const wire::ContentUnion& content, Instant now) {
+  const wire::TransferT* transfer = content.AsTransfer();
+  if (const wire::InviteT* invite = content.AsInvite()) {
+    parts_->arrivals.handle(session, *invite, now);
+  } else if (transfer == nullptr) {
+    return false;
+  } else if (transfer->step == wire::Step::stay || transfer->step == wire::Step::leave) {
+    parts_->departures.handle(session, *transfer, now);
+  } else if (transfer->step == wire::Step::subscribed || transfer->step == wire::Step::go) {
+    parts_->arrivals.handle(session, *transfer);
+  }
+  return true;
+}
+
+bool Offload::handle_note(const wire::RoutedT& routed, Instant now) {
+  const wire::DetourT* detour = routed.note.AsDetour();
+  if (detour != nullptr) parts_->rerouter.handle(routed.path.front(), *detour, now);
+  return detour != nullptr;
+}
+
+void Offload::handle_turn(Duration took) {
+  tally_.busy += took;
+  tally_.squares += protocol::to_seconds(took) * protocol::to_seconds(took);
+}
+
+void Offload::take_letters(Instant now) {
+  for (auto& [from, letter] : layers_.queries.take_other_letters()) {
+    letters::ContentUnion& content = letter.content;
+    try {
+      if (content.AsExpected() != nullptr || content.AsSettled() != nullptr) {
+        parts_->departures.handle(from, content);
+      } else if (content.AsCrossing() != nullptr || content.AsBridged() != nullptr) {
+        parts_->arrivals.handle(from, content, now);
+      }
+    } catch (const protocol::WireError& error) {
+      layers_.queries.refuse_letter(from, error);
+    }
+  }
+}
+
+void Offload::advance(Now now) {
+  Parts& parts = *parts_;
+  parts.shared.headroom.advance(now.steady);
+  take_letters(now.steady);
+  if (now.steady >= measured_at_ + measuring_interval) measure(now);
+  if (now.steady >= review_at_) review(now);
+  parts.arrivals.advance(now.steady);
+  parts.departures.advance(now.steady);
+}
+
+Instant Offload::next_deadline() const {
+  // A broker with links has a turn for every probe, and one without has nowhere to move anything.
+  return std::min({parts_->arrivals.next_deadline(), parts_->departures.next_deadline(),
+                   layers_.meter.throttle().next_deadline()});
+}
+
+void Offload::measure(Now clocks) {
+  Parts& parts = *parts_;
+  LoadGauge& gauge = parts.shared.gauge;
+  const Instant now = clocks.steady;
+  const Duration elapsed = now - std::exchange(measured_at_, now);
+  const Tally tally = std::exchange(tally_, {});
+  const qos::FlowMeter::Reading reading = layers_.meter.take_reading();
+  if (!layers_.options.offload.enabled) return announce(now);
+
+  std::size_t late = 0;
+  for (const auto& [lane, count] : reading.late) late += count;
+  const Duration delay = std::chrono::round<Duration>(
+      1s * tally.squares / protocol::to_seconds(std::max<Duration>(tally.busy, 1ns)));
+  gauge.observe(
+      {elapsed, tally.busy, delay, reading.work, tally.system_calls,
+       reading.arrivals == 0 ? std::nullopt : std::optional(reading.total_age / reading.arrivals),
+       static_cast<double>(late) / static_cast<double>(std::max<std::size_t>(reading.budgeted, 1))},
+      now);
+  layers_.meter.set_delay(gauge.strain().overloaded() ? delay / 2 : 0s);
+  parts.units.observe(tally.tasks, elapsed, now);
+  parts.rerouter.observe(elapsed, now);
+  announce(now);
+
+  if (gauge.strain().urgent() && !gauge.recovering() && !parts.departures.awaits_cuts(now)) {
+    if (!relieve_loop(gauge.excess(), clocks)) {
+      complain(now);
+      parts.shedder.tighten(reading.late, now);
+    }
+    gauge.handle_relief();
+  } else if (!gauge.strain().felt() && gauge.utilisation() < spare_utilisation) {
+    parts.shedder.loosen(elapsed, now);
+  }
+  if (parts.units.strain().urgent()) relieve_workers(now);
+}
+
+bool Offload::relieve_loop(double excess, Now now) {
+  Parts& parts = *parts_;
+  Shared& shared = parts.shared;
+  Standbys standbys(shared, parts.calm_latencies);
+  ClientMover::Census census = parts.clients.take_census();
+  const qos::FlowCache& cache = layers_.meter.cache();
+  const double before = excess;
+  const std::vector<const qos::FlowCache::Flow*> flows = cache.ranked();
+  std::map<qos::LaneKey, double> relayed;
+  for (const auto* flow : flows)
+    relayed[flow->lane] += shared.load_of(flow->weight * flow->share(qos::Use::relay));
+
+  for (const auto* flow : flows) {
+    if (excess <= 0) break;
+    const std::string reason = fmt::format("{} is overloaded, and this flow is {:.0f}% of its work",
+                                           layers_.overlay.self().name,
+                                           std::min(100 * flow->weight / cache.total(), 100.0));
+    if (flow->share(qos::Use::query) > 0) {
+      // The workers share the machine with the loop.
+      double workers = excess / shared.gauge.speed();
+      parts.units.relieve(flow->topic().substr(1), standbys, reason, workers, now.steady);
+      excess = workers * shared.gauge.speed();
+      continue;
+    }
+    if (relayed[flow->lane] > excess / 100 && parts.rerouter.ask(*flow, BrokerId::none, now.steady))
+      excess -= relayed[flow->lane];
+    if (auto clients = census.extract(flow->key))
+      parts.clients.relieve(std::move(clients.mapped()), flow->topic(), standbys, reason, excess,
+                            now);
+  }
+  const bool moved = before - excess > 1e-9;
+  if (moved) {
+    parts.hindrance.clear();
+    parts.shedder.stop();
+  }
+  return moved;
+}
+
+void Offload::relieve_workers(Instant now) {
+  Parts& parts = *parts_;
+  parts.units.strain().forgive();
+  Standbys standbys(parts.shared, parts.calm_latencies);
+  double excess = parts.units.workers() * (1 - LoadGauge::relieved);
+  const std::string reason =
+      fmt::format("the workers of {} are overloaded", layers_.overlay.self().name);
+  if (!parts.units.relieve({}, standbys, reason, excess, now)) complain(now);
+}
+
+void Offload::complain(Instant now) {
+  const std::string obstacle = parts_->clients.obstacle();
+  parts_->hindrance = obstacle.empty()
+                          ? "no other broker has room for what could move, within its budgets"
+                          : "its clients stay while " + obstacle;
+  if (now < complain_at_) return;
+  complain_at_ = now + complaint_spacing;
+  layers_.effects.log(overlay::Severity::warning, "the broker is overloaded, and {}",
+                      parts_->hindrance);
+}
+
+void Offload::announce(Instant now) {
+  Parts& parts = *parts_;
+  const LoadGauge& gauge = parts.shared.gauge;
+  const qos::Strain& workers = parts.units.strain();
+  const bool overloaded =
+      gauge.strain().overloaded() || workers.overloaded() || parts.shedder.active();
+  if (!overloaded) parts.hindrance.clear();
+  const wire::Load load(static_cast<float>(gauge.capacity()), static_cast<float>(gauge.used()),
+                        static_cast<float>(parts.units.workers()), overloaded,
+                        !overloaded && gauge.strain().calm(now) && workers.calm(now),
+                        layers_.options.offload.standby, parts.shared.closed());
+  std::vector<wire::LinkLoad> links = parts.rerouter.link_loads();
+  const wire::LinkStateT& record = *parts.shared.roster.find(parts.shared.self);
+  if (record.left) return;
+  if (record.load.overloaded() != overloaded || record.load.closed() != load.closed() ||
+      (now >= announced_at_ + announcement_spacing && is_news(record, load, links))) {
+    announced_at_ = now;
+    layers_.overlay.announcer().set_load(load, std::move(links), now);
+  }
+}
+
+void Offload::review(Now now) {
+  Parts& parts = *parts_;
+  const LoadGauge& gauge = parts.shared.gauge;
+  review_at_ = now.steady + offload_review;
+  if (gauge.strain().calm(now.steady) && !gauge.strain().felt()) {
+    parts.calm_latencies.clear();
+    for (const auto& [peer, link] : layers_.overlay.links().all())
+      parts.calm_latencies[peer] = link.prober.round_trip().estimate() / 2;
+  }
+  parts.arrivals.review_guests(now.steady);
+  parts.rerouter.review(now.steady);
+  if (layers_.stop_at != never) return;
+  parts.units.send_guests_home(now.steady);
+  if (parts.shedder.active()) relieve_loop(shed_share * gauge.capacity(), now);
+  if (!parts.shared.drained && parts.arrivals.guests().empty()) return;
+  Standbys standbys(parts.shared, parts.calm_latencies);
+  parts.clients.send_guests_home(standbys, now);
+  if (parts.shared.drained) parts.clients.drain(standbys, now);
+}
+
+std::string Offload::drain(bool undo, Now now) {
+  Parts& parts = *parts_;
+  queries::Residents& residents = layers_.queries.residents();
+  residents.set_drained(!undo, now.steady);
+  parts.shared.drained = !undo;
+  announce(now.steady);
+  Standbys standbys(parts.shared, parts.calm_latencies);
+  const std::size_t staying = undo ? 0 : parts.clients.drain(standbys, now);
+  return boost::json::serialize(boost::json::object{{"name", layers_.overlay.self().name},
+                                                    {"units", residents.owned()},
+                                                    {"replicas", residents.replicas()},
+                                                    {"clients_leaving", parts.departures.size()},
+                                                    {"clients_staying", staying}});
+}
+
+std::string Offload::flows(Instant now) {
+  return flows_report(*parts_, now);
+}
+
+}  // namespace plait::broker::offload

@@ -1,0 +1,30 @@
+// Every part of offload, each after those that it uses.
+#pragma once
+
+#include "broker/offload/client_mover.hpp"
+#include "broker/offload/rerouter.hpp"
+#include "broker/offload/shedder.hpp"
+#include "broker/offload/unit_mover.hpp"
+
+namespace plait::broker::offload {
+
+struct Parts {
+  explicit Parts(Layers& layers) : shared{layers} {}
+
+  Shared shared;
+  Departures departures{shared};
+  Arrivals arrivals{shared};
+  ClientMover clients{shared, departures, arrivals};
+  UnitMover units{shared};
+  Rerouter rerouter{shared};
+  Shedder shedder{shared};
+
+  CalmLatencies calm_latencies;
+  /// While it is overloaded and has moved nothing: why not.
+  std::string hindrance;
+};
+
+/// What `plait flows --json` prints.
+std::string flows_report(Parts& parts, Instant now);
+
+}  // namespace plait::broker::offload

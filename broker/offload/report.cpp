@@ -1,0 +1,117 @@
+#include <boost/json/serialize.hpp>
+
+#include "broker/admin/json.hpp"
+#include "broker/offload/parts.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::size_t flows_shown = 100;
+
+double rounded(double share) {
+  return std::round(share * 1000) / 1000;
+}
+
+json::array describe_flows(Shared& shared) {
+  constexpr std::array uses{"take", "deliver", "send", "relay", "query"};
+  qos::FlowMeter& meter = shared.layers.meter;
+  json::array flows;
+  for (const qos::FlowCache::Flow* flow : meter.cache().ranked()) {
+    if (flows.size() == flows_shown) break;
+    json::object work;
+    for (std::size_t use = 0; use < uses.size(); ++use)
+      work[uses.at(use)] = rounded(flow->share(static_cast<qos::Use>(use)));
+    const bool query = flow->share(qos::Use::query) > 0;
+    std::string name(flow->topic().substr(query ? 1 : 0));
+    if (flow->topic_size == flow->topic_start.size()) {
+      // It may have been cut in the middle of a character.
+      while (!protocol::is_utf8(name)) name.pop_back();
+      name += "...";
+    }
+    flows.push_back(
+        json::object{{"topic", admin::text_or_null(query ? "" : name)},
+                     {"query", admin::text_or_null(query ? name : "")},
+                     {"origin", shared.roster.name_of(flow->origin)},
+                     {"share", rounded(std::min(flow->weight / meter.cache().total(), 1.0))},
+                     {"work", std::move(work)},
+                     {"limited", meter.throttle().limits(flow->lane)}});
+  }
+  return flows;
+}
+
+json::array describe_moves(const Moves& moves, Instant now) {
+  constexpr std::array kinds{"clients", "query", "route"};
+  json::array all;
+  for (const MovePtr& move : moves.recent()) {
+    std::string subject = move->subject;
+    while (!protocol::is_utf8(subject)) subject.pop_back();
+    json::object each{{"kind", kinds.at(static_cast<std::size_t>(move->kind))},
+                      {"subject", admin::text_or_null(subject)},
+                      {"to", move->to},
+                      {"reason", move->reason},
+                      {"age_s", rounded(protocol::to_seconds(now - move->at))}};
+    if (move->kind == Move::Kind::clients) {
+      each.insert({{"invited", move->invited},
+                   {"gone", move->gone},
+                   {"stayed", move->stayed},
+                   {"hindrance", admin::text_or_null(move->hindrance)}});
+    }
+    all.push_back(std::move(each));
+  }
+  return all;
+}
+
+std::string_view state_of(const wire::Load& load) {
+  if (load.overloaded()) return "overloaded";
+  if (load.closed()) return "closed";
+  return load.reserve() ? "standby" : "normal";
+}
+
+}  // namespace
+
+std::string flows_report(Parts& parts, Instant now) {
+  Shared& shared = parts.shared;
+  std::map<std::string, const wire::LinkStateT*> records;
+  for (const BrokerId broker : shared.roster.graph().brokers)
+    records[shared.roster.name_of(broker)] = shared.roster.find(broker);
+  json::array brokers;
+  json::array links;
+  for (const auto& [name, record] : records) {
+    const wire::Load& load = record->load;
+    brokers.push_back(
+        json::object{{"name", name},
+                     {"state", state_of(load)},
+                     {"capacity", rounded(load.capacity())},
+                     {"load", rounded(load.capacity() > 0 ? load.used() / load.capacity() : 0)},
+                     {"busy_workers", rounded(load.workers())},
+                     {"address", admin::text_or_null(protocol::printable(record->address))}});
+    for (const wire::LinkLoad& link : record->link_loads) {
+      if (link.capacity() <= 0 || link.used() <= LoadGauge::full * link.capacity()) continue;
+      links.push_back(json::object{{"from", name},
+                                   {"to", shared.roster.name_of(link.peer())},
+                                   {"load", rounded(link.used() / link.capacity())}});
+    }
+  }
+  std::map<std::string, std::size_t> by_home;
+  for (const auto& [client, guest] : parts.arrivals.guests()) {
+    if (guest.home != shared.self) ++by_home[shared.roster.name_of(guest.home)];
+  }
+  json::array guests;
+  for (const auto& [home, count] : by_home)
+    guests.push_back(json::object{{"home", home}, {"clients", count}});
+  return json::serialize(json::object{{"name", shared.layers.overlay.self().name},
+                                      {"enabled", shared.layers.options.offload.enabled},
+                                      {"drained", shared.drained},
+                                      {"utilisation", rounded(shared.gauge.utilisation())},
+                                      {"hindrance", admin::text_or_null(parts.hindrance)},
+                                      {"brokers", std::move(brokers)},
+                                      {"hot_links", std::move(links)},
+                                      {"flows", describe_flows(shared)},
+                                      {"guests", std::move(guests)},
+                                      {"moves_made", shared.moves.count()},
+                                      {"moves", describe_moves(shared.moves, now)}});
+}
+
+}  // namespace plait::broker::offload

@@ -1,0 +1,121 @@
+#include "broker/offload/rerouter.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+constexpr Duration asking_interval = 5s;
+
+}  // namespace
+
+std::string Rerouter::name_of(Resource hot) const {
+  const std::string broker = shared_.roster.name_of(hot.broker);
+  if (hot.peer == BrokerId::none) return broker;
+  return fmt::format("the link from {} to {}", broker, shared_.roster.name_of(hot.peer));
+}
+
+void Rerouter::observe(Duration elapsed, Instant now) {
+  std::erase_if(links_, [&](const auto& entry) {
+    return layers_.connections.find(entry.second.connection) == nullptr;
+  });
+  const double seconds = protocol::to_seconds(elapsed);
+  for (const auto& [peer, each] : layers_.overlay.links().all()) {
+    const overlay::Connection* connection = layers_.connections.find(each.connection);
+    if (connection == nullptr || !each.bandwidth.limited()) continue;
+    const double capacity = static_cast<double>(each.bandwidth.bits_per_second) / 8;
+    Link& link = links_.try_emplace(peer, Link{each.connection, connection->bytes_sent, capacity})
+                     .first->second;
+    const std::uint64_t sent =
+        connection->bytes_sent - std::exchange(link.bytes_sent, connection->bytes_sent);
+    link.used += std::min(4 * seconds, 1.0) * ((static_cast<double>(sent) / seconds) - link.used);
+    link.strain.observe(link.used > LoadGauge::full * capacity, elapsed, now);
+  }
+  if (links_.empty()) return;
+  // Flows are counted on one link at a time, and hot links take turns.
+  auto& [peer, link] = *std::ranges::max_element(links_, {}, [&](const auto& entry) {
+    const Link& each = entry.second;
+    return std::tuple(each.strain.felt(), each.strain.felt() ? now - each.relieved : 0s,
+                      each.strain.felt() ? 0 : each.used / each.capacity);
+  });
+  if (std::exchange(watched_, peer) != peer) watched_since_ = now;
+  layers_.meter.watch_link(peer);
+  if (link.strain.urgent() && now >= watched_since_ + qos::FlowCache::period)
+    relieve(peer, link, now);
+}
+
+void Rerouter::relieve(BrokerId peer, Link& link, Instant now) {
+  link.strain.forgive();
+  link.relieved = now;
+  std::map<qos::LaneKey, double> by_lane;
+  double sum = 0;
+  std::vector<const qos::FlowCache::Flow*> flows = layers_.meter.cache().ranked();
+  std::erase_if(flows, [](const auto* flow) { return flow->on_link == 0; });
+  for (const auto* flow : flows) {
+    by_lane[flow->lane] += flow->on_link;
+    sum += flow->on_link;
+  }
+  std::ranges::stable_sort(flows, std::greater(),
+                           [&](const auto* flow) { return by_lane[flow->lane]; });
+  double excess = link.used - (LoadGauge::relieved * link.capacity);
+  for (const auto* flow : flows) {
+    if (excess > 0 && ask(*flow, peer, now)) excess -= by_lane[flow->lane] / sum * link.used;
+  }
+}
+
+std::vector<wire::LinkLoad> Rerouter::link_loads() const {
+  std::vector<wire::LinkLoad> loads;
+  loads.reserve(links_.size());
+  for (const auto& [peer, link] : links_)
+    loads.emplace_back(peer, static_cast<float>(link.capacity), static_cast<float>(link.used));
+  return loads;
+}
+
+bool Rerouter::ask(const qos::FlowCache::Flow& flow, BrokerId peer, Instant now) {
+  const std::string subject = fmt::format("the lane of {} from {}", protocol::quote(flow.topic()),
+                                          shared_.roster.name_of(flow.origin));
+  if (!asked_.try_emplace({flow.origin, flow.lane.lane, peer}, Request{subject, now}).second)
+    return false;
+  tell(flow.origin, {.state = wire::DetourState::asked, .lane = flow.lane.lane, .peer = peer}, now);
+  return true;
+}
+
+void Rerouter::tell(BrokerId to, const wire::DetourT& detour, Instant now) {
+  if (to == shared_.self) return handle(to, detour, now);
+  layers_.overlay.links().send_note(layers_.router.note_path(to), detour);
+}
+
+void Rerouter::handle(BrokerId from, const wire::DetourT& detour, Instant now) {
+  if (detour.state == wire::DetourState::asked) {
+    if (layers_.options.offload.enabled && detours_.take(detour.lane, {from, detour.peer}, now))
+      tell(from, {.state = wire::DetourState::taken, .lane = detour.lane, .peer = detour.peer},
+           now);
+    return;
+  }
+  const std::tuple key(from, detour.lane, detour.peer);
+  const std::string hot = name_of({shared_.self, detour.peer});
+  Move move{.kind = Move::Kind::route, .at = now};
+  if (detour.state == wire::DetourState::taken && asked_.contains(key)) {
+    move.subject = taken_[key] = asked_.at(key).subject;
+    move.to = "round " + hot;
+    move.reason = detour.peer == BrokerId::none ? hot + " is overloaded"
+                                                : "that link is over 70% of its bandwidth";
+  } else if (detour.state == wire::DetourState::ended && taken_.contains(key)) {
+    move.subject = taken_.extract(key).mapped();
+    move.to = "back through " + hot;
+    move.reason = "that has room again";
+  } else {
+    return;
+  }
+  shared_.moves.add(std::make_shared<Move>(std::move(move)));
+}
+
+void Rerouter::review(Instant now) {
+  std::erase_if(asked_,
+                [&](const auto& entry) { return now >= entry.second.at + asking_interval; });
+  std::erase_if(taken_, [&](const auto& entry) {
+    return shared_.roster.find(std::get<0>(entry.first)) == nullptr;
+  });
+  for (const auto& [lane, hot] : detours_.review(now))
+    tell(hot.broker, {.state = wire::DetourState::ended, .lane = lane, .peer = hot.peer}, now);
+}
+
+}  // namespace plait::broker::offload

@@ -1,0 +1,58 @@
+// Finds this broker's hot links, and asks origins to route lanes round them, or round the broker.
+// It also answers such requests for the lanes that start here.
+#pragma once
+
+#include "broker/offload/shared.hpp"
+#include "qos/detours.hpp"
+
+namespace plait::broker::offload {
+
+class Rerouter {
+ public:
+  explicit Rerouter(Shared& shared)
+      : shared_(shared),
+        layers_(shared.layers),
+        detours_(layers_.overlay, layers_.router, layers_.outbound, shared.headroom) {}
+
+  /// Measures the links, and relieves the hottest if it has been hot for long enough.
+  void observe(Duration elapsed, Instant now);
+  [[nodiscard]] std::vector<wire::LinkLoad> link_loads() const;
+
+  /// Asks that the flow's lane spare this broker, or only its link to `peer`. Returns false if that
+  /// has been asked lately.
+  bool ask(const qos::FlowCache::Flow& flow, BrokerId peer, Instant now);
+  void handle(BrokerId from, const wire::DetourT& detour, Instant now);
+  /// Ends the detours that are no longer needed.
+  void review(Instant now);
+
+ private:
+  struct Link {
+    ConnectionId connection;
+    std::uint64_t bytes_sent;
+    /// In bytes a second.
+    double capacity;
+    double used = 0;
+    qos::Strain strain{600ms};
+    Instant relieved{};
+  };
+  struct Request {
+    std::string subject;
+    Instant at;
+  };
+
+  void relieve(BrokerId peer, Link& link, Instant now);
+  void tell(BrokerId to, const wire::DetourT& detour, Instant now);
+  [[nodiscard]] std::string name_of(Resource hot) const;
+
+  Shared& shared_;
+  Layers& layers_;
+  qos::Detours detours_;
+  std::map<BrokerId, Link> links_;
+  BrokerId watched_{};
+  Instant watched_since_;
+  /// By origin, lane and peer. The second has the subjects of those that were taken.
+  std::map<std::tuple<BrokerId, LaneId, BrokerId>, Request> asked_;
+  std::map<std::tuple<BrokerId, LaneId, BrokerId>, std::string> taken_;
+};
+
+}  // namespace plait::broker::offload

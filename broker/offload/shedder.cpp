@@ -1,0 +1,54 @@
+#include "broker/offload/shedder.hpp"
+
+namespace plait::broker::offload {
+namespace {
+
+constexpr double tightening = 0.7;
+/// In a second.
+constexpr double loosening = 0.2;
+/// Of the broker's capacity, so that no lane stands still.
+constexpr double least_share = 0.02;
+constexpr Duration unneeded_after = 2s;
+
+}  // namespace
+
+void Shedder::tighten(const std::map<qos::LaneKey, std::size_t>& late, Instant now) {
+  const qos::FlowMeter& meter = shared_.layers.meter;
+  const std::vector<const qos::FlowCache::Flow*> flows = meter.cache().ranked();
+  std::map<qos::LaneKey, double> costs;
+  for (const auto* flow : flows)
+    costs[flow->lane] +=
+        flow->weight * (1 - flow->share(qos::Use::relay) - flow->share(qos::Use::query));
+  if (costs.empty()) return;
+  const auto [lane, cost] =
+      *std::ranges::max_element(costs, {}, [](const auto& each) { return each.second; });
+  if (late.size() <= late.count(lane) || cost < meter.cache().total() / 10) return;
+
+  const double rate = cost / meter.cache().total() * shared_.gauge.capacity() * 1e9;
+  const auto [at, fresh] =
+      throttle_.buckets().try_emplace(lane, qos::Throttle::Bucket{rate, 0, now});
+  at->second.rate =
+      std::max(at->second.rate * tightening, least_share * shared_.gauge.capacity() * 1e9);
+  if (!fresh) return;
+  const auto* hottest = *std::ranges::find(flows, lane, &qos::FlowCache::Flow::lane);
+  shared_.layers.effects.log(
+      overlay::Severity::warning,
+      "limiting the lane of {} from {}: timely messages are shed, and other publishers are slowed",
+      protocol::quote(hottest->topic()), shared_.roster.name_of(hottest->origin));
+}
+
+void Shedder::loosen(Duration elapsed, Instant now) {
+  for (auto& [lane, bucket] : throttle_.buckets())
+    bucket.rate *= 1 + (loosening * protocol::to_seconds(elapsed));
+  const auto is_unneeded = [&](const auto& entry) {
+    return now >= entry.second.ran_dry + unneeded_after;
+  };
+  if (std::ranges::all_of(throttle_.buckets(), is_unneeded)) stop();
+}
+
+void Shedder::stop() {
+  if (active()) shared_.layers.effects.log(overlay::Severity::info, "no lane is limited any more");
+  throttle_.buckets().clear();
+}
+
+}  // namespace plait::broker::offload

@@ -1,0 +1,27 @@
+// The last resort of a broker that cannot give work away: it limits its costliest lanes, for as
+// long as other lanes would miss their budgets. Beyond its limit a timely lane's messages become
+// gaps, and a reliable lane waits, which slows its publishers.
+#pragma once
+
+#include "broker/offload/shared.hpp"
+
+namespace plait::broker::offload {
+
+class Shedder {
+ public:
+  explicit Shedder(Shared& shared) : shared_(shared), throttle_(shared.layers.meter.throttle()) {}
+
+  /// `late` are the lanes that miss their budgets.
+  void tighten(const std::map<qos::LaneKey, std::size_t>& late, Instant now);
+  /// Call while the broker has time to spare.
+  void loosen(Duration elapsed, Instant now);
+  void stop();
+
+  [[nodiscard]] bool active() const { return !throttle_.buckets().empty(); }
+
+ private:
+  Shared& shared_;
+  qos::Throttle& throttle_;
+};
+
+}  // namespace plait::broker::offload

@@ -1,0 +1,89 @@
+// How a session follows an invitation to another broker. docs/wire-format.md has the conversation.
+#include <fmt/core.h>
+
+#include "client/session.hpp"
+#include "protocol/text.hpp"
+
+namespace plait::client {
+
+void Session::handle_invite(wire::InviteT invite) {
+  if (handover_) stay("another invitation has come");
+  handover_.emplace(invite.passport.ticket(), subscriber_.changes());
+  if (!hello_.movable || !subscriber_.settled()) return stay("its subscriptions are changing");
+  try {
+    events_.emplace_back(Invited{protocol::Address::parse(invite.address)});
+  } catch (const protocol::InputError& error) {
+    return stay(error.what());
+  }
+  handover_->scout.emplace(hello_, std::move(invite), subscriber_.copies(), last_heard_);
+}
+
+void Session::stay(const std::string& reason) {
+  const Handover& handover = handover_.value();
+  if (connected() && !handover.leaving) {
+    protocol::append_frame(
+        urgent_,
+        wire::TransferT{.step = wire::Step::stay, .ticket = handover.ticket, .reason = reason});
+  }
+  events_.emplace_back(Stayed{});
+  handover_.reset();
+}
+
+void Session::advance_handover(Instant now) {
+  if (fallback_ && fallback_->changes != subscriber_.changes()) fallback_.reset();
+  if (!handover_ || handover_->leaving) return;
+  const Scout& scout = handover_->scout.value();
+  if (!scout.failure().empty()) return stay(scout.failure());
+  if (handover_->changes != subscriber_.changes()) return stay("its subscriptions are changing");
+  const auto is_written = [](const auto& request) { return request.second.empty(); };
+  if (scout.ready() && !publisher_.in_flight() && std::ranges::none_of(requests_, is_written)) {
+    handover_->leaving = true;
+    protocol::append_frame(urgent_,
+                           wire::TransferT{.step = wire::Step::leave, .ticket = handover_->ticket});
+  } else if (now >= scout.began() + scouting_limit) {
+    stay(scout.ready() ? "its publishes are not acknowledged" : "the next broker did not answer");
+  }
+}
+
+void Session::handle_transfer(const wire::TransferT& transfer) {
+  const bool current = handover_ && handover_->ticket == transfer.ticket;
+  if (transfer.step == wire::Step::cut || transfer.step == wire::Step::bridged)
+    subscriber_.handle_seam(transfer.serial);
+  if (transfer.step == wire::Step::settled) fallback_.reset();
+  if (current && transfer.step == wire::Step::stay) stay({});
+  if (current && transfer.step == wire::Step::cut) handover_->cut = true;
+}
+
+void Session::move_on() {
+  Handover& handover = handover_.value();
+  Scout& scout = handover.scout.value();
+  // Resuming the session here takes it up where it was cut.
+  if (!scout.ready() || !scout.failure().empty() || handover.changes != subscriber_.changes())
+    return handle_closed("its hand-over to another broker broke off");
+
+  fallback_ = {broker_, hello_.incarnation, subscriber_.received(), handover.changes};
+  const wire::WelcomeT& welcome = scout.welcome.value();
+  broker_ = protocol::printable(welcome.broker);
+  hello_.incarnation = welcome.incarnation;
+  reader_ = std::move(scout.reader);
+  subscriber_.switch_session(0);
+  urgent_ = protocol::encode_frame(wire::TransferT{
+      .step = wire::Step::go, .ticket = handover.ticket, .sequence = publisher_.next_to_write()});
+  std::vector<std::string> lanes = std::move(scout.lanes);
+  handover_.reset();
+  events_.emplace_back(Connected{broker_, true, true});
+  publisher_.handle_lanes(std::move(lanes));
+}
+
+bool Session::fall_back() {
+  if (handover_) stay({});
+  const std::optional<Fallback> last = std::exchange(fallback_, {});
+  if (!last || last->changes != subscriber_.changes()) return false;
+  broker_ = last->broker;
+  hello_.incarnation = last->incarnation;
+  parting_words_.clear();
+  subscriber_.switch_session(last->received);
+  return true;
+}
+
+}  // namespace plait::client

@@ -1,0 +1,101 @@
+// Estimates how much work a broker can do, and says when it has more.
+//
+// Utilisation alone says little: a loop that is always busy may be making a system call for every
+// message, and would batch them if more came. So the calls are priced apart. They count towards the
+// machine's speed, which is the price of all that was done over the time that it took, and not
+// towards its load. The broker is overloaded when the loop is busy and messages wait or miss their
+// budgets too. What it did then is the most that it can do, for some time to come.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "protocol/time.hpp"
+
+namespace plait::qos {
+
+/// Bad news counts once it has lasted, and good news much later if the trouble keeps returning.
+class Strain {
+ public:
+  explicit Strain(Duration patience) : patience_(patience) {}
+
+  void observe(bool strained, Duration elapsed, Instant now);
+  /// It has to last again before more is done about it.
+  void forgive() { felt_ = std::min(felt_, patience_ / 2); }
+
+  [[nodiscard]] bool felt() const { return felt_ > 0s; }
+  [[nodiscard]] bool urgent() const { return felt_ >= patience_; }
+  /// From when it is urgent until nothing of it is left.
+  [[nodiscard]] bool overloaded() const { return overloaded_; }
+  [[nodiscard]] bool calm(Instant now) const { return !overloaded_ && now >= calm_at_; }
+
+ private:
+  Duration patience_;
+  Duration felt_{};
+  bool overloaded_ = false;
+  Duration hold_{};
+  Instant calm_at_ = Instant::min();
+};
+
+class LoadGauge {
+ public:
+  /// Of its capacity, a broker or link takes on work up to the first, and takes work back up to the
+  /// second. An overloaded one gives work away down to the third.
+  static constexpr double full = 0.7;
+  static constexpr double roomy = 0.5;
+  static constexpr double relieved = 0.6;
+
+  /// Work is in the flow meter's prices.
+  struct Sample {
+    Duration elapsed;
+    Duration busy;
+    /// The length of the turn that a moment of work falls in, on average: how long input waits.
+    Duration delay;
+    double work;
+    std::size_t system_calls;
+    /// Of the messages that were handed out: their mean age, and the share that was late.
+    std::optional<Duration> age;
+    double late;
+  };
+
+  void observe(const Sample& sample, Instant now);
+
+  /// These are in seconds of the reference machine a second.
+  [[nodiscard]] double speed() const;
+  [[nodiscard]] double capacity() const { return speed() * ceiling_; }
+  [[nodiscard]] double used() const { return work_; }
+  /// What would be used if the broker kept up.
+  [[nodiscard]] double demand() const;
+  /// What has to go to relieve it.
+  [[nodiscard]] double excess() const { return demand() - (relieved * served_); }
+
+  [[nodiscard]] double utilisation() const { return utilisation_; }
+  /// It is busy, but with a backlog that shrinks.
+  [[nodiscard]] bool recovering() const { return growth_ < -0.1; }
+  [[nodiscard]] const Strain& strain() const { return strain_; }
+  /// Work has been given away, so what was measured of the demand no longer holds.
+  void handle_relief() {
+    strain_.forgive();
+    before_ = 0;
+  }
+
+ private:
+  double work_ = 0;
+  double overhead_ = 0;
+  double utilisation_ = 0;
+  /// The speeds of the last samples.
+  std::array<double, 16> speeds_{};
+  std::size_t samples_ = 0;
+  double ceiling_ = 1;
+
+  Strain strain_{400ms};
+  /// The work before the strain began, and under it.
+  double before_ = 0;
+  double served_ = 0;
+  Duration age_{};
+  Duration usual_age_{};
+  /// Seconds of age a second.
+  double growth_ = 0;
+};
+
+}  // namespace plait::qos
