@@ -28,7 +28,8 @@ ConnectionId Node::handle_accept(std::string_view remote, Now now, Dialect diale
   overlay::Connections& connections = layers_->connections;
   const config::ClientLimits& limits = layers_->options.clients;
   const ConnectionId id = connections.accept(protocol::printable(remote), now.steady);
-  if (dialect == Dialect::mqtt) connections.find(id)->role = overlay::Role::mqtt;
+  if (dialect != Dialect::native) connections.find(id)->role = overlay::Role::mqtt;
+  connections.find(id)->web_socket = dialect == Dialect::mqtt_on_web_socket;
   const overlay::WaitingRoom& room = connections.waiting_room();
   if (layers_->stop_at != never) {
     connections.close(id, wire::CloseCause::shutdown, "the broker is shutting down");

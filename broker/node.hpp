@@ -31,7 +31,7 @@ namespace plait::broker {
 struct Layers;
 
 /// What a listener's connections speak.
-enum class Dialect : std::uint8_t { native, mqtt };
+enum class Dialect : std::uint8_t { native, mqtt, mqtt_on_web_socket };
 
 class Node {
  public:

@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
+#include "cli/demo_overload.hpp"
+#include "cli/narrate.hpp"
 #include "cli/output.hpp"
 #include "cli/stop_signal.hpp"
 #include "lab/feed.hpp"
@@ -22,13 +24,6 @@ constexpr int records_per_act = 3000;
 constexpr int records_per_step = 100;
 
 using DemoResults = std::vector<lab::Demo::Result>;
-
-template <class... Args>
-void narrate(fmt::format_string<Args...> format, Args&&... args) {
-  if (!write_output(fmt::format(format, std::forward<Args>(args)...) + '\n')) {
-    throw std::runtime_error("stopped before the end");
-  }
-}
 
 lab::DemoFeed feed_from(const Arguments& arguments) {
   constexpr int most = acts * records_per_act;
@@ -170,6 +165,7 @@ Exit run_demo(const Arguments& arguments) {
   show_verdict(play_act(demo, [&] { demo.cluster().broker("france").kill(); }));
 
   show_windows(demo);
+  play_overload();
 
   if (arguments.has("keep")) keep_running(demo);
   return Exit::done;
@@ -178,17 +174,19 @@ Exit run_demo(const Arguments& arguments) {
 }  // namespace
 
 Command demo_command() {
-  return {.name = "demo",
-          .summary = "Run five sites on this machine, and hold a budget through faults",
-          .details =
-              "It sends aircraft positions from the UK to Israel in every routing mode, and then\n"
-              "slows a link, cuts a link and kills a broker. It fails if a message is lost.",
-          .syntax = {{},
-                     {{"feed", "FILE", "Publish these records: JSON Lines, .csv or .tsv"},
-                      {"where", "CONDITION", "The subscriber's filter", "lat BETWEEN 35 AND 45"},
-                      {"keep", "", "Leave the brokers and the feed running until Ctrl-C"}}},
-          .examples = {"plait demo --keep", "plait demo --feed ships.csv --where 'speed > 10'"},
-          .run = run_demo};
+  return {
+      .name = "demo",
+      .summary = "Run five sites on this machine, and hold a budget through faults",
+      .details =
+          "It sends aircraft positions from the UK to Israel in every routing mode, and then\n"
+          "slows a link, cuts a link and kills a broker. Then it throttles a busy broker, which\n"
+          "hands subscribers to a standby. It fails if a message is lost.",
+      .syntax = {{},
+                 {{"feed", "FILE", "Publish these records: JSON Lines, .csv or .tsv"},
+                  {"where", "CONDITION", "The subscriber's filter", "lat BETWEEN 35 AND 45"},
+                  {"keep", "", "Leave the brokers and the feed running until Ctrl-C"}}},
+      .examples = {"plait demo --keep", "plait demo --feed ships.csv --where 'speed > 10'"},
+      .run = run_demo};
 }
 
 }  // namespace plait::cli

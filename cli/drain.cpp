@@ -31,8 +31,9 @@ Exit run_drain(const Arguments& arguments) {
     const boost::json::object left = ask({});
     if (left.at("units") == 0 && left.at("replicas") == 0 && left.at("clients_leaving") == 0) {
       tell(fmt::format("broker {} is drained: it runs no query and backs none up", name_in(left)));
-      if (const auto staying = left.at("clients_staying").to_number<std::uint64_t>(); staying > 0)
-        tell(fmt::format("{} of its clients cannot be handed over; see plait flows", staying));
+      for (const auto& [reason, count] : left.at("reasons").as_object())
+        tell(fmt::format("clients that stay: {} that {}", count.to_number<std::uint64_t>(),
+                         protocol::printable(reason)));
       return Exit::done;
     }
     if (std::chrono::steady_clock::now() < end) continue;
@@ -51,7 +52,7 @@ Exit run_drain(const Arguments& arguments) {
 Command drain_command() {
   return {
       .name = "drain",
-      .summary = "Move the queries and clients off a broker, and keep new ones away",
+      .summary = "Move the queries and clients off a broker",
       .details = "It is for the broker that --broker names, and lasts until --undo or a restart.",
       .syntax = with_connection_options(
           {{},

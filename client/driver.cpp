@@ -123,6 +123,12 @@ void Driver::handle_connected(const Connected& connected, Instant now) {
 }
 
 void Driver::handle_invited(const Invited& invited) {
+  const ClientOptions& options = core_.options_;
+  if (Scout* scout = session_.scout();
+      scout != nullptr && !options.tls && !options.password.empty() &&
+      !invited.address.is_loopback() && core_.brokers_[redial_.broker()].address.is_loopback()) {
+    return scout->handle_closed("its password would leave the machine unencrypted");
+  }
   if (!spare_) spare_ = transport_->twin();
   spare_address_ = invited.address;
   spare_link_ = Link::dialling;

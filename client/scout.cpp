@@ -17,6 +17,7 @@ Scout::Scout(const wire::ClientHelloT& hello, wire::InviteT invite, Bytes subscr
   wire::ClientHelloT fresh = hello;
   fresh.incarnation = Incarnation::none;
   fresh.received = 0;
+  fresh.sought = invite_.broker;
   output_ = protocol::encode_frame(fresh);
 }
 
@@ -42,9 +43,6 @@ void Scout::handle_frame(protocol::Frame& frame) {
     if (content.AsWelcome() == nullptr)
       throw protocol::WireError("the first frame is not a welcome");
     check_version(welcome.emplace(*content.AsWelcome()));
-    if (welcome->broker != invite_.broker)
-      throw protocol::WireError(
-          fmt::format("it is the broker {}", protocol::quote(welcome->broker)));
     reader.set_limit(protocol::max_frame_size);
     protocol::append_frame(output_, invite_);
     output_ += std::exchange(subscriptions_, {});

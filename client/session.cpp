@@ -61,7 +61,7 @@ void Session::handle_connected(Instant now) {
 }
 
 void Session::handle_bytes(ByteView bytes, Instant now) {
-  if (!online()) return;
+  if (!online() || (handover_ && handover_->cut_at != never)) return;
   if (!connected() && bytes.starts_with(tls_alert_start)) {
     handle_closed("the broker wants TLS", true);
     return;
@@ -74,7 +74,7 @@ void Session::handle_bytes(ByteView bytes, Instant now) {
       if (!frame) break;
       handle_frame(*frame);
       // The rest of these bytes is not wanted.
-      if (handover_ && handover_->cut) return move_on();
+      if (handover_ && handover_->cut_at != never) return advance_handover(now);
     }
   } catch (const protocol::WireError& error) {
     if (!connected()) {
@@ -189,6 +189,7 @@ void Session::handle_closed(std::string_view reason, bool rejected) {
 void Session::advance(Instant now) {
   if (!online()) return;
   advance_handover(now);
+  if (!online()) return;
   if (now >= last_heard_ + protocol::client_silence_limit) {
     handle_closed(fmt::format("the broker was silent for {}",
                               protocol::format_duration(protocol::client_silence_limit)));
@@ -200,9 +201,8 @@ void Session::advance(Instant now) {
 
 Instant Session::next_deadline() const {
   if (!online()) return never;
-  const bool scouting = handover_ && handover_->scout && !handover_->leaving;
   return std::min({heartbeat_at_, last_heard_ + protocol::client_silence_limit,
-                   scouting ? handover_->scout->began() + scouting_limit : never});
+                   handover_ ? handover_->deadline() : never});
 }
 
 std::optional<Event> Session::poll_event() {

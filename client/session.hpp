@@ -106,7 +106,12 @@ class Session {
     std::optional<Scout> scout;
     /// The broker has been told so, and has sent its last frame.
     bool leaving = false;
-    bool cut = false;
+    Instant cut_at = never;
+
+    [[nodiscard]] Instant deadline() const {
+      if (cut_at != never) return cut_at + scouting_limit;
+      return scout && !leaving ? scout->began() + scouting_limit : never;
+    }
   };
 
   /// The session that the last broker keeps until the next one has proved itself.
@@ -126,7 +131,6 @@ class Session {
   void handle_transfer(const wire::TransferT& transfer);
   void advance_handover(Instant now);
   void stay(const std::string& reason);
-  /// Throws WireError.
   void move_on();
   /// The connection is over. Returns whether the session to resume is now the last broker's.
   bool fall_back();

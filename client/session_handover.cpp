@@ -31,17 +31,25 @@ void Session::stay(const std::string& reason) {
 
 void Session::advance_handover(Instant now) {
   if (fallback_ && fallback_->changes != subscriber_.changes()) fallback_.reset();
+  if (handover_ && handover_->cut_at != never) {
+    if (!subscriber_.holds_group_messages()) return move_on();
+    if (now >= handover_->deadline()) handle_closed("it is still busy with messages of a group");
+    return;
+  }
   if (!handover_ || handover_->leaving) return;
   const Scout& scout = handover_->scout.value();
   if (!scout.failure().empty()) return stay(scout.failure());
   if (handover_->changes != subscriber_.changes()) return stay("its subscriptions are changing");
   const auto is_written = [](const auto& request) { return request.second.empty(); };
-  if (scout.ready() && !publisher_.in_flight() && std::ranges::none_of(requests_, is_written)) {
+  if (scout.ready() && !publisher_.in_flight() && !subscriber_.holds_group_messages() &&
+      std::ranges::none_of(requests_, is_written)) {
     handover_->leaving = true;
     protocol::append_frame(urgent_,
                            wire::TransferT{.step = wire::Step::leave, .ticket = handover_->ticket});
-  } else if (now >= scout.began() + scouting_limit) {
-    stay(scout.ready() ? "its publishes are not acknowledged" : "the next broker did not answer");
+  } else if (now >= handover_->deadline()) {
+    if (!scout.ready()) return stay("the next broker did not answer");
+    stay(publisher_.in_flight() ? "its publishes are not acknowledged"
+                                : "it is busy with a request, or with messages of a group");
   }
 }
 
@@ -49,9 +57,12 @@ void Session::handle_transfer(const wire::TransferT& transfer) {
   const bool current = handover_ && handover_->ticket == transfer.ticket;
   if (transfer.step == wire::Step::cut || transfer.step == wire::Step::bridged)
     subscriber_.handle_seam(transfer.serial);
-  if (transfer.step == wire::Step::settled) fallback_.reset();
+  if (transfer.step == wire::Step::settled) {
+    fallback_.reset();
+    protocol::append_frame(urgent_, transfer);
+  }
   if (current && transfer.step == wire::Step::stay) stay({});
-  if (current && transfer.step == wire::Step::cut) handover_->cut = true;
+  if (current && transfer.step == wire::Step::cut) handover_->cut_at = last_heard_;
 }
 
 void Session::move_on() {
@@ -72,7 +83,11 @@ void Session::move_on() {
   std::vector<std::string> lanes = std::move(scout.lanes);
   handover_.reset();
   events_.emplace_back(Connected{broker_, true, true});
-  publisher_.handle_lanes(std::move(lanes));
+  try {
+    publisher_.handle_lanes(std::move(lanes));
+  } catch (const protocol::WireError& error) {
+    handle_closed(error.what());
+  }
 }
 
 bool Session::fall_back() {

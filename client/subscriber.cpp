@@ -152,6 +152,7 @@ void Subscriber::begin_serials(std::uint64_t received) {
   earlier_serials_ += this->received();
   unfinished_.clear();
   consumed_ = received;
+  last_grouped_ = 0;
   consumed_due_ = false;
 }
 
@@ -200,7 +201,11 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   const protocol::Selection& present = delivery->batch.present();
   // Retained and durable messages are outside that order, and what a group gives to one member no
   // other has.
-  const protocol::Selection fresh = deliver.retained || delivery->batch.durable()
+  const auto first =
+      deliver.targets.empty() ? held_.end() : held_.find(deliver.targets.front().subscription());
+  const bool grouped = first != held_.end() && !first->second.spec.group.empty();
+  if (grouped) last_grouped_ = deliver.serial;
+  const protocol::Selection fresh = deliver.retained || delivery->batch.durable() || grouped
                                         ? present
                                         : marks_.sort(delivery->batch, present, sessions_).fresh;
   std::size_t receipts = 0;

@@ -59,6 +59,9 @@ class Subscriber {
   [[nodiscard]] std::uint64_t changes() const { return changes_; }
   /// Every subscription is confirmed, and none is a query.
   [[nodiscard]] bool settled() const;
+  /// The application has yet to get through messages of a group. Only the broker that sent them
+  /// could take them back.
+  [[nodiscard]] bool holds_group_messages() const { return consumed_ < last_grouped_; }
   /// The Subscribe frames that give another broker the subscriptions from where they are now.
   [[nodiscard]] Bytes copies() const;
   /// Goes on after that serial of another session, which has the same subscriptions and may repeat
@@ -125,6 +128,7 @@ class Subscriber {
   /// The receipts still out for each serial after consumed_.
   std::deque<std::size_t> unfinished_;
   std::uint64_t consumed_ = 0;
+  std::uint64_t last_grouped_ = 0;
   bool consumed_due_ = false;
   /// A receipt is its serial plus the serials of all earlier sessions.
   std::uint64_t earlier_serials_ = 0;

@@ -30,6 +30,7 @@ struct Connection {
   std::unique_ptr<const Certificate> certificate{};
   Role role = Role::unknown;
   bool established = false;
+  bool web_socket = false;
   /// The shell has been told of output and has not yet found the end of it.
   bool awake = false;
   bool reading = true;

@@ -28,6 +28,14 @@ double Headroom::of(Resource resource, double share) const {
                           : left(load.capacity(), load.used());
 }
 
+double Headroom::believed(BrokerId broker, double known) const {
+  const wire::LinkStateT* record = roster_.find(broker);
+  if (record == nullptr || record->load.capacity() <= 0) return 0;
+  if (known <= 0) return of({broker}, LoadGauge::full);
+  const double limit = std::max<double>(LoadGauge::full * known, 2 * record->load.used());
+  return of({broker}, std::min(LoadGauge::full, limit / record->load.capacity()));
+}
+
 double Headroom::for_return(Resource resource) const {
   const wire::LinkStateT* record = roster_.find(resource.broker);
   const bool calm = record != nullptr && (resource.peer != BrokerId::none || record->load.calm());

@@ -24,6 +24,9 @@ class Headroom {
   /// Up to that share of its capacity. A broker that is overloaded or closed has none, and a link
   /// whose bandwidth is unknown has any.
   [[nodiscard]] double of(Resource resource, double share) const;
+  /// The same of a broker's loop. Its capacity is a guess while it does little, so it is believed
+  /// to be no faster than `known`, or else only to be good for as much again as it does.
+  [[nodiscard]] double believed(BrokerId broker, double known) const;
   /// The same for work that it once gave away.
   [[nodiscard]] double for_return(Resource resource) const;
   void book(Resource resource, double amount, Instant now);

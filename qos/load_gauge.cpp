@@ -10,13 +10,14 @@ using protocol::to_seconds;
 
 /// One long pause is no lasting overload.
 constexpr Duration longest_observation = 150ms;
-constexpr Duration shortest_hold = 3s;
+constexpr Duration shortest_hold = 5s;
 constexpr Duration longest_hold = 10min;
 constexpr Duration relapse_within = 1min;
 
 constexpr double system_call_price = 4000;
 constexpr Duration smoothing = 400ms;
-constexpr Duration ceiling_memory = 1min;
+constexpr Duration ceiling_memory = 2min;
+constexpr double lowest_ceiling = 0.25;
 constexpr double busy_share = 0.85;
 constexpr Duration long_delay = 25ms;
 constexpr double late_share = 0.05;
@@ -33,10 +34,14 @@ void Strain::observe(bool strained, Duration elapsed, Instant now) {
   const Duration change = strained ? std::min(elapsed, longest_observation) : -elapsed;
   felt_ = std::clamp<Duration>(felt_ + change, 0s, patience_);
   if (urgent() && !std::exchange(overloaded_, true) && now >= calm_at_) {
-    hold_ = now < calm_at_ + relapse_within ? std::min(2 * hold_, longest_hold) : shortest_hold;
+    hold_ = now < calm_at_ + relapse_within ? std::min(4 * hold_, longest_hold) : shortest_hold;
   }
   if (overloaded_) calm_at_ = now + hold_;
   overloaded_ = overloaded_ && felt();
+}
+
+bool Strain::relapsed() const {
+  return hold_ > shortest_hold;
 }
 
 void LoadGauge::observe(const Sample& sample, Instant now) {
@@ -52,10 +57,13 @@ void LoadGauge::observe(const Sample& sample, Instant now) {
   const auto drift = utilisation < busy_share ? age : usual_age_ + (sample.elapsed / 200);
   usual_age_ = std::min(age, drift);
   const Duration delay = sample.delay + (age - usual_age_);
-  const bool strained =
-      utilisation >= busy_share && (delay >= long_delay || sample.late >= late_share);
+  const bool strained = !sample.excused && utilisation >= busy_share &&
+                        (delay >= long_delay || sample.late >= late_share);
 
-  if (!strain_.felt()) before_ = work_;
+  if (!strain_.felt()) {
+    before_ = work_;
+    speed_before_ = speed();
+  }
   if (strained) approach(served_, work, strain_.felt() ? 0.5 : 1);
   approach(growth_, to_seconds(age - std::exchange(age_, age)) / seconds, 0.5);
   strain_.observe(strained, sample.elapsed, now);
@@ -65,8 +73,15 @@ void LoadGauge::observe(const Sample& sample, Instant now) {
   approach(overhead_, overhead, step);
   approach(utilisation_, utilisation, step);
   speeds_.at(samples_++ % speeds_.size()) = utilisation > 0 ? (work + overhead) / utilisation : 1;
-  approach(ceiling_, 1, -std::expm1(-seconds / to_seconds(ceiling_memory)));
-  if (strained && strain_.urgent() && work > 0) ceiling_ = std::max(work / (work + overhead), 0.25);
+  if (strain_.calm(now)) approach(ceiling_, 1, -std::expm1(-seconds / to_seconds(ceiling_memory)));
+  if (strained && strain_.urgent() && served_ > 0) {
+    // The first time, the machine may have slowed down. After a relapse, the estimate was wrong.
+    const double believed =
+        strain_.relapsed() ? std::max(speed_before_, work + overhead) : work + overhead;
+    ceiling_ = std::clamp(served_ / believed, lowest_ceiling, 1.0);
+  }
+  // The calls may have been priced too high, so only the work counts.
+  if (utilisation_ > 2 * idle_share) proved_ = std::max(proved_, work_ / utilisation_);
 }
 
 double LoadGauge::speed() const {

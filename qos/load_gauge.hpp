@@ -24,9 +24,13 @@ class Strain {
   void forgive() { felt_ = std::min(felt_, patience_ / 2); }
 
   [[nodiscard]] bool felt() const { return felt_ > 0s; }
+  /// It is half way to being urgent, or overloaded: no time to take more on.
+  [[nodiscard]] bool pressing() const { return overloaded_ || 2 * felt_ >= patience_; }
   [[nodiscard]] bool urgent() const { return felt_ >= patience_; }
   /// From when it is urgent until nothing of it is left.
   [[nodiscard]] bool overloaded() const { return overloaded_; }
+  /// The last overload came soon after the one before.
+  [[nodiscard]] bool relapsed() const;
   [[nodiscard]] bool calm(Instant now) const { return !overloaded_ && now >= calm_at_; }
 
  private:
@@ -56,6 +60,8 @@ class LoadGauge {
     /// Of the messages that were handed out: their mean age, and the share that was late.
     std::optional<Duration> age;
     double late;
+    /// It is catching up with clients that have just been handed to it.
+    bool excused;
   };
 
   void observe(const Sample& sample, Instant now);
@@ -64,14 +70,18 @@ class LoadGauge {
   [[nodiscard]] double speed() const;
   [[nodiscard]] double capacity() const { return speed() * ceiling_; }
   [[nodiscard]] double used() const { return work_; }
+  /// The most that it has been seen to be good for.
+  [[nodiscard]] double best_capacity() const { return proved_ > 0 ? proved_ : capacity(); }
   /// What would be used if the broker kept up.
   [[nodiscard]] double demand() const;
   /// What has to go to relieve it.
   [[nodiscard]] double excess() const { return demand() - (relieved * served_); }
 
   [[nodiscard]] double utilisation() const { return utilisation_; }
-  /// It is busy, but with a backlog that shrinks.
-  [[nodiscard]] bool recovering() const { return growth_ < -0.1; }
+  /// It is busy, but with a backlog that will be gone within a second.
+  [[nodiscard]] bool recovering() const {
+    return -growth_ > std::max(protocol::to_seconds(age_ - usual_age_), 0.1);
+  }
   [[nodiscard]] const Strain& strain() const { return strain_; }
   /// Work has been given away, so what was measured of the demand no longer holds.
   void handle_relief() {
@@ -87,6 +97,8 @@ class LoadGauge {
   std::array<double, 16> speeds_{};
   std::size_t samples_ = 0;
   double ceiling_ = 1;
+  double proved_ = 0;
+  double speed_before_ = 0;
 
   Strain strain_{400ms};
   /// The work before the strain began, and under it.

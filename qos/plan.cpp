@@ -46,8 +46,10 @@ class Planner {
     } else if (policy.routing == RoutingMode::direct) {
       stay_on(router_.fewest_hops(destination_),
               "It has the fewest hops; direct routing ignores latency.");
-    } else if (try_path(detour, false, "It goes round an overloaded broker or a hot link.")) {
+    } else if (usable(detour, false)) {
+      // Its hops are not watched, or the backlog that the lane brings along would drive it back.
       // A hedge would mostly go the way that is to be spared.
+      stay_on(detour, "It goes round an overloaded broker or a hot link.");
       if (policy.routing == RoutingMode::multipath) add_copies(policy.paths);
     } else if (policy.routing == RoutingMode::best) {
       stay_on(best, "No other path is faster by enough to be worth a switch.");

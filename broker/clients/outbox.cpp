@@ -61,9 +61,25 @@ void Outbox::push(Item item, Instant now) {
   withholding_ ? withheld_.push_back(std::move(item)) : items_.push_back(std::move(item));
 }
 
+std::uint64_t Outbox::last_transfer() const {
+  std::uint64_t serial = added();
+  while (serial > consumed_ && !std::holds_alternative<wire::TransferT>(at(serial))) --serial;
+  return serial;
+}
+
+std::vector<wire::GapT> Outbox::gaps_after_transfer(Instant now) {
+  push_deferred(now);
+  std::vector<wire::GapT> gaps;
+  for (std::uint64_t serial = last_transfer() + 1; serial <= added(); ++serial) {
+    if (const auto* gap = std::get_if<wire::GapT>(&at(serial))) gaps.push_back(*gap);
+  }
+  return gaps;
+}
+
 void Outbox::release() {
   withholding_ = false;
   std::ranges::move(std::exchange(withheld_, {}), std::back_inserter(items_));
+  released_ = added();
 }
 
 void Outbox::defer(const wire::GapT& gap) {
@@ -116,7 +132,7 @@ void Outbox::expire_next(Instant now) {
 }
 
 const Outbox::Item* Outbox::take(Instant now) {
-  if (has_unwritten()) expire_next(now);
+  if (has_unwritten() && written_ >= released_) expire_next(now);
   return has_unwritten() ? &items_[written_++ - consumed_] : nullptr;
 }
 

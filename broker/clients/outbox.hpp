@@ -49,6 +49,9 @@ class Outbox {
     push_deferred(now);
     push(std::move(transfer), now);
   }
+  /// Its serial, or the last that was consumed.
+  [[nodiscard]] std::uint64_t last_transfer() const;
+  std::vector<wire::GapT> gaps_after_transfer(Instant now);
   /// While it withholds, new items wait aside and get no serials. Returns whether it did.
   bool withhold(bool on) { return std::exchange(withholding_, on); }
   /// They follow all that has been added otherwise.
@@ -102,6 +105,9 @@ class Outbox {
   std::deque<Item> items_;
   std::vector<Item> withheld_;
   bool withholding_ = false;
+  /// The client may have had the items up to this one from its last broker, so only it can tell
+  /// which have expired.
+  std::uint64_t released_ = 0;
   std::uint64_t consumed_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t revisions_ = 0;

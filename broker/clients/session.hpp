@@ -61,9 +61,8 @@ struct Session {
   /// Its client follows an invitation to another broker.
   bool movable = false;
   /// Set while its client is on its way to another broker: its messages go here in place of the
-  /// outbox, whose items before the serial `cut` are the last that the client takes.
+  /// outbox, of which the client takes nothing after the last transfer.
   std::shared_ptr<Recent> parked;
-  std::uint64_t cut = 0;
   /// Its client has been handed here, and may yet fall back. It cannot be resumed.
   bool arriving = false;
   /// That client does not read yet.

@@ -10,6 +10,11 @@ void Sessions::handle_hello(ConnectionId connection, wire::ClientHelloT hello, I
       overlay::agree_version(connections_, connection, hello.min_version, hello.max_version);
   if (!version) return;
   if (hello.publisher == PublisherId::none) throw protocol::WireError("a hello names no publisher");
+  // The client's own session may be here, and a hello would end it.
+  if (!hello.sought.empty() && hello.sought != self_.name) {
+    return connections_.close(connection, wire::CloseCause::other,
+                              "it is the broker " + protocol::quote(self_.name));
+  }
   const auto verdict = admission_.begin(connection, hello.user, std::exchange(hello.password, {}));
   greetings_.emplace(connection, Greeting{std::move(hello), *version});
   if (verdict) handle_verdict(connection, *verdict, now);
@@ -96,7 +101,7 @@ void Sessions::detach(Client& client, Instant now) {
 void Sessions::end(Session& session, bool may_return) {
   const PublisherId publisher = session.publisher;
   by_connection_.erase(session.connection);
-  switchboard_.end(session, {std::min(session.cut, session.outbox.written() + 1)}, may_return);
+  switchboard_.end(session, {}, may_return);
   clients_.erase(publisher);
 }
 

@@ -5,8 +5,9 @@ namespace plait::broker::net {
 using config::Service;
 
 void Openings::accept(Service service, std::unique_ptr<TcpStream> tcp, std::string remote) {
-  const ConnectionId id = shell_.node.handle_accept(
-      remote, read_clocks(), service == Service::native ? Dialect::native : Dialect::mqtt);
+  constexpr std::array dialects{Dialect::native, Dialect::mqtt, Dialect::mqtt_on_web_socket};
+  const ConnectionId id = shell_.node.handle_accept(remote, read_clocks(),
+                                                    dialects.at(static_cast<std::size_t>(service)));
   shell_.log.write(Severity::debug, fmt::format("{} connected to the {} listener", remote,
                                                 config::name_of(service)));
   const bool encrypted = shell_.settings.encrypts(service);

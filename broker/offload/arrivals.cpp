@@ -48,6 +48,8 @@ void Arrivals::handle(Session& session, const wire::TransferT& transfer) {
   if (transfer.step == wire::Step::subscribed) {
     arrival.stage = std::max(arrival.stage, Stage::subscribed);
     review_at_ = {};
+  } else if (transfer.step == wire::Step::settled) {
+    if (arrival.stage == Stage::settling) arrival.stage = Stage::settled;
   } else if (!std::exchange(arrival.come, true)) {
     layers_.intake.adopt(session, transfer.sequence);
     session.muted = false;
@@ -69,6 +71,7 @@ void Arrivals::take_crossing(const Holder& from, letters::CrossingT& crossing, I
   const auto present = protocol::Selection::from_wire(crossing.present);
   if (present.empty() || crossing.path.empty()) throw protocol::WireError("it bridges nothing");
   crossing.path.push_back(layers_.overlay.self().name);
+  caught_up_at_ = now + probation;
   const qos::Arrival arrival{
       .batch =
           std::make_shared<const protocol::Batch>(crossing.provenance, present, crossing.records),
@@ -87,7 +90,7 @@ void Arrivals::finish_bridge(const Holder& from, const letters::BridgedT& bridge
   if (found == arrivals_.end() || found->second.from != from) return;
   Arrival& arrival = found->second;
   Session* session = session_of(arrival);
-  if (session == nullptr || arrival.stage == Stage::bridged) return;
+  if (session == nullptr || arrival.stage >= Stage::bridged) return;
   Outbox& outbox = session->outbox;
   outbox.withhold(false);
   for (const wire::GapT& gap : bridged.gaps) outbox.add(gap, now);
@@ -107,13 +110,18 @@ bool Arrivals::review(std::uint64_t ticket, Arrival& arrival, Instant now) {
   if (session == nullptr) {
     Session* left = layers_.sessions.find(arrival.client);
     // Unless it has said farewell, the client goes back to its last broker.
-    if (left == nullptr && arrival.come) {
+    if (arrival.stage == Stage::settled || (left == nullptr && arrival.come)) {
       shared_.post.send(arrival.from, letters::SettledT{.ticket = ticket});
-    } else if (left != nullptr && left->connection == ConnectionId::none) {
+    } else if (left != nullptr && left->connection == ConnectionId::none && left->arriving) {
       layers_.sessions.expel(*left, "its hand-over broke off");
     }
     return true;
   }
+  if (arrival.stage == Stage::settled)
+    shared_.post.send(arrival.from, letters::SettledT{.ticket = ticket});
+  // Until it answers, the client may turn to either broker.
+  if (arrival.stage >= Stage::settling)
+    return arrival.stage == Stage::settled || now >= arrival.since + bridge_patience;
   if (arrival.stage == Stage::subscribed) {
     arrival.stage = Stage::expected;
     shared_.post.send(
@@ -127,10 +135,10 @@ bool Arrivals::review(std::uint64_t ticket, Arrival& arrival, Instant now) {
     if (now < arrival.since + probation) return false;
     ++layers_.counters.clients_taken_over;
     session->arriving = false;
-    shared_.post.send(arrival.from, letters::SettledT{.ticket = ticket});
+    arrival.stage = Stage::settling;
     layers_.connections.send(arrival.connection,
                              wire::TransferT{.step = wire::Step::settled, .ticket = ticket});
-    return true;
+    return false;
   }
   if (now < arrival.since + bridge_patience && (bridged || shared_.reaches(arrival.from)))
     return false;

@@ -30,11 +30,13 @@ class Arrivals {
   /// Forgets guests that have gone, and tells others of the doubts that have come true.
   void review_guests(Instant now);
 
+  /// Some are being given what their last broker was behind with.
+  [[nodiscard]] bool catching_up(Instant now) const { return now < caught_up_at_; }
   /// With those that have come home and still have doubts.
   [[nodiscard]] const std::map<PublisherId, Guest>& guests() const { return guests_; }
 
  private:
-  enum class Stage : std::uint8_t { subscribing, subscribed, expected, bridged };
+  enum class Stage : std::uint8_t { subscribing, subscribed, expected, bridged, settling, settled };
 
   struct Arrival {
     PublisherId client;
@@ -52,7 +54,7 @@ class Arrivals {
   [[nodiscard]] Session* session_of(const Arrival& arrival) const;
   void take_crossing(const Holder& from, letters::CrossingT& crossing, Instant now);
   void finish_bridge(const Holder& from, const letters::BridgedT& bridged, Instant now);
-  /// Returns whether it is settled, one way or the other.
+  /// Returns whether the doubt is gone, one way or the other.
   bool clear_doubt(const Holder& run, Session& session, Instant now);
   /// Returns whether it is over.
   bool review(std::uint64_t ticket, Arrival& arrival, Instant now);
@@ -62,6 +64,7 @@ class Arrivals {
   std::map<std::uint64_t, Arrival> arrivals_;
   std::map<PublisherId, Guest> guests_;
   Instant review_at_;
+  Instant caught_up_at_;
 };
 
 }  // namespace plait::broker::offload

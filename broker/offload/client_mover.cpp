@@ -35,27 +35,48 @@ std::string ClientMover::obstacle() const {
   return {};
 }
 
-bool ClientMover::is_movable(const Session& session) const {
-  if (layers_.connections.find(session.connection) == nullptr) return false;
+std::string_view ClientMover::tie_of(const Session& session) const {
+  const overlay::Connection* connection = layers_.connections.find(session.connection);
+  if (connection == nullptr || session.arriving || departures_.has(session.publisher))
+    return "are not connected, or have only just come";
   if (layers_.mqtt_sessions.has(session.publisher)) {
     const mqtt::Client& client = layers_.mqtt_sessions.all().at(session.publisher);
     // A session that outlives its connection would stay behind.
-    return layers_.options.offload.redirect_mqtt && client.channel != nullptr &&
-           client.channel->encoder.v5() && client.expiry == 0s;
+    const bool referable = layers_.options.offload.redirect_mqtt && !connection->web_socket &&
+                           client.channel != nullptr && client.channel->encoder.v5() &&
+                           client.expiry == 0s;
+    return referable ? "" : "use MQTT, and cannot be redirected";
   }
-  const auto guest = arrivals_.guests().find(session.publisher);
+  if (!session.movable) return "do not follow hand-overs";
+  if (!session.queries.empty()) return "run a query";
+  const Intake::Record record = layers_.intake.record_of(session.publisher);
   // A replay keeps a publisher's order only within one log.
-  return session.movable && !session.arriving && session.queries.empty() &&
-         !departures_.has(session.publisher) &&
-         layers_.intake.record_of(session.publisher) != Intake::Record::stored &&
-         (guest == arrivals_.guests().end() || guest->second.doubts.empty());
+  if (record == Intake::Record::stored) return "have published to a durable topic";
+  if (record != Intake::Record::silent && owes_the_unreachable())
+    return "publish, while messages wait for a broker that is out of reach";
+  const auto guest = arrivals_.guests().find(session.publisher);
+  const auto has_published = [&](const Holder& run) {
+    const wire::LinkStateT* origin = shared_.roster.find(run.broker());
+    return origin != nullptr && origin->published;
+  };
+  const bool in_doubt =
+      guest != arrivals_.guests().end() && std::ranges::any_of(guest->second.doubts, has_published);
+  return in_doubt ? "came while a broker was out of reach" : "";
+}
+
+bool ClientMover::owes_the_unreachable() const {
+  qos::Outbound::Fence owed;
+  for (const auto& [broker, member] : shared_.roster.members()) {
+    if (!shared_.roster.reachable(broker)) layers_.outbound.extend(owed, broker);
+  }
+  return !owed.empty();
 }
 
 ClientMover::Census ClientMover::take_census() {
   Census census;
   if (!obstacle().empty()) return census;
   for_each_client([&](const Session& session) {
-    if (session.usage.flow != 0 && is_movable(session))
+    if (shared_.load_of(session) > 0 && is_movable(session))
       census[session.usage.flow].push_back(&session);
   });
   return census;
@@ -80,7 +101,8 @@ bool ClientMover::place(const Session& session, Standbys& standbys, Party& party
     const auto is_met = [&](const Usage::Budget& each) {
       return standbys.meets(standby, each.origin, each.budget, true);
     };
-    const double room = shared_.headroom.of({standby.id}, LoadGauge::full);
+    const double room = shared_.headroom.believed(standby.id, shared_.gauge.best_capacity()) -
+                        (party.moves.contains(standby.id) ? 0 : party.intake);
     if (room > most_room && admits(standby, session, now.steady) &&
         std::ranges::all_of(session.usage.budgets, is_met)) {
       best = &standby;
@@ -97,6 +119,7 @@ void ClientMover::send(const Session& session, const Standbys::Standby& standby,
   if (!move) {
     move = std::make_shared<Move>(Move{Move::Kind::clients, std::string(party.topic),
                                        standby.record->name, party.reason, now.steady});
+    shared_.headroom.book({standby.id}, party.intake, now.steady);
   }
   ++move->invited;
   shared_.headroom.book({standby.id}, shared_.load_of(session), now.steady);
@@ -115,14 +138,23 @@ void ClientMover::record(const Party& party) {
   for (const auto& [standby, move] : party.moves) shared_.moves.add(move);
 }
 
-void ClientMover::relieve(std::vector<const Session*> clients, std::string_view topic,
+void ClientMover::relieve(std::vector<const Session*> clients, const qos::FlowCache::Flow* flow,
                           Standbys& standbys, const std::string& reason, double& excess, Now now) {
+  // Far cheaper clients than the average are not the cause, and stay where they are.
+  const double least =
+      shared_.gauge.demand() / 4 /
+      static_cast<double>(layers_.sessions.connected() + layers_.mqtt_sessions.connected() + 1);
   const auto load_of = [&](const Session* session) { return shared_.load_of(*session); };
   std::ranges::stable_sort(clients, std::greater(), load_of);
-  Party party{topic, reason};
+  Party party{{}, reason};
+  if (flow != nullptr) {
+    party.topic = flow->topic();
+    party.intake = shared_.load_of(flow->weight * flow->share(qos::Use::take));
+  }
   for (const Session* session : clients) {
     const double load = load_of(session);
-    if (excess > 0 && place(*session, standbys, party, now)) excess -= load;
+    if (excess <= 0 || load < least) break;
+    if (place(*session, standbys, party, now)) excess -= load;
   }
   record(party);
 }
@@ -144,7 +176,7 @@ void ClientMover::send_guests_home(Standbys& standbys, Now now) {
   }
 }
 
-std::size_t ClientMover::drain(Standbys& standbys, Now now) {
+std::map<std::string, std::size_t> ClientMover::drain(Standbys& standbys, Now now) {
   std::vector<const Session*> clients;
   for_each_client([&](const Session& session) {
     const bool at_work = !session.subscriptions.empty() || !session.queries.empty() ||
@@ -152,13 +184,19 @@ std::size_t ClientMover::drain(Standbys& standbys, Now now) {
     if (at_work && session.connection != ConnectionId::none && !departures_.has(session.publisher))
       clients.push_back(&session);
   });
-  if (!obstacle().empty()) return clients.size();
+  if (!clients.empty() && !obstacle().empty())
+    return {{"wait, because " + obstacle(), clients.size()}};
   Party party{{}, fmt::format("{} is drained", layers_.overlay.self().name)};
-  const auto staying = std::ranges::count_if(clients, [&](const Session* session) {
-    return !is_movable(*session) || !place(*session, standbys, party, now);
-  });
+  std::map<std::string, std::size_t> staying;
+  for (const Session* session : clients) {
+    if (const std::string_view tie = tie_of(*session); !tie.empty()) {
+      ++staying[std::string(tie)];
+    } else if (!place(*session, standbys, party, now)) {
+      ++staying["have no broker that takes them within their budgets; see plait flows"];
+    }
+  }
   record(party);
-  return static_cast<std::size_t>(staying);
+  return staying;
 }
 
 }  // namespace plait::broker::offload

@@ -17,12 +17,12 @@ class ClientMover {
       : shared_(shared), layers_(shared.layers), departures_(departures), arrivals_(arrivals) {}
 
   Census take_census();
-  /// Moves the costliest first, until `excess` is used up.
-  void relieve(std::vector<const Session*> clients, std::string_view topic, Standbys& standbys,
-               const std::string& reason, double& excess, Now now);
+  /// Moves the costliest first, until `excess` is used up. `flow` is their hottest, or null.
+  void relieve(std::vector<const Session*> clients, const qos::FlowCache::Flow* flow,
+               Standbys& standbys, const std::string& reason, double& excess, Now now);
   void send_guests_home(Standbys& standbys, Now now);
-  /// Returns how many have to stay.
-  std::size_t drain(Standbys& standbys, Now now);
+  /// Returns how many have to stay, by their reasons.
+  std::map<std::string, std::size_t> drain(Standbys& standbys, Now now);
 
   /// Why no client can move without the risk of a loss. Empty if they can.
   [[nodiscard]] std::string obstacle() const;
@@ -32,12 +32,17 @@ class ClientMover {
   struct Party {
     std::string_view topic;
     std::string reason;
+    /// What it costs a broker to take the topic in, however many want it.
+    double intake = 0;
     std::map<BrokerId, MovePtr> moves{};
   };
 
   template <class Visit>
   void for_each_client(const Visit& visit);
-  [[nodiscard]] bool is_movable(const Session& session) const;
+  /// What keeps the client here wherever there is room, said of several such. Empty for nothing.
+  [[nodiscard]] std::string_view tie_of(const Session& session) const;
+  [[nodiscard]] bool is_movable(const Session& session) const { return tie_of(session).empty(); }
+  [[nodiscard]] bool owes_the_unreachable() const;
   [[nodiscard]] bool admits(const Standbys::Standby& standby, const Session& session,
                             Instant now) const;
   /// Returns false if no broker will do.

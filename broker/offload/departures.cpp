@@ -4,11 +4,12 @@ namespace plait::broker::offload {
 namespace {
 
 constexpr Duration departure_review = 10ms;
-constexpr Duration prompt_cut = 1s;
+constexpr Duration prompt_bridge = 1s;
 constexpr Duration invitation_patience = 5s;
 /// Longer than a client takes to notice that its next broker has gone silent.
 constexpr Duration parking_patience = 30s;
 constexpr Duration shunning_time = 10s;
+constexpr Duration longest_shunning = 10min;
 /// The cache waits while this much is on its way to the next broker.
 constexpr std::size_t crossing_backlog = 4 * MiB;
 
@@ -54,6 +55,7 @@ void Departures::handle(const Session& session, const wire::TransferT& transfer,
     return;
   }
   departure.stage = Stage::leaving;
+  departure.backlog = session.outbox.added();
   review_at_ = {};
   // Otherwise what it publishes at its next broker could overtake what it has published here.
   if (layers_.intake.record_of(session.publisher) == Intake::Record::silent) return;
@@ -68,7 +70,8 @@ void Departures::handle(const Holder& from, const letters::ContentUnion& letter)
   if (found == departures_.end() || found->second.standby != from) return;
   Departure& departure = found->second;
   if (expected != nullptr) {
-    departure.flush = layers_.queries.context().flushes.ask(from, expected->summary_version);
+    departure.summary_version = expected->summary_version;
+    ask_for_flush(departure);
   } else if (departure.stage >= Stage::cut) {
     departure.stage = Stage::settled;
   }
@@ -86,9 +89,12 @@ void Departures::fail(const Departure& departure, std::string_view hindrance, In
   ++layers_.counters.handovers_failed;
   if (now >= sweep_at_) {
     sweep_at_ = now + shunning_time;
-    std::erase_if(shunned_, [&](const auto& entry) { return now >= entry.second; });
+    std::erase_if(shunned_,
+                  [&](const auto& entry) { return now >= entry.second.until + longest_shunning; });
   }
-  shunned_[{departure.client, departure.standby.broker()}] = now + shunning_time;
+  Shunning& shunning = shunned_[{departure.client, departure.standby.broker()}];
+  shunning.length = std::clamp(4 * shunning.length, shunning_time, longest_shunning);
+  shunning.until = now + shunning.length;
 }
 
 Departures::Table::iterator Departures::forget(Table::iterator departure) {
@@ -98,19 +104,19 @@ Departures::Table::iterator Departures::forget(Table::iterator departure) {
 
 bool Departures::shuns(PublisherId client, BrokerId standby, Instant now) const {
   const auto found = shunned_.find({client, standby});
-  return found != shunned_.end() && now < found->second;
+  return found != shunned_.end() && now < found->second.until;
 }
 
-bool Departures::awaits_cuts(Instant now) const {
+bool Departures::in_progress(Instant now) const {
   return std::ranges::any_of(departures_, [&](const auto& entry) {
-    return entry.second.stage < Stage::cut && now < entry.second.since + prompt_cut;
+    return entry.second.stage < Stage::bridged && now < entry.second.since + prompt_bridge;
   });
 }
 
 void Departures::cut(std::uint64_t ticket, Departure& departure, Session& session, Instant now) {
   Bridge& bridge = bridges_[departure.standby];
   session.outbox.add(wire::TransferT{.step = wire::Step::cut, .ticket = ticket}, now);
-  session.cut = session.outbox.added();
+
   session.parked = bridge.recent;
   // Its groups turn to their other members, among them its own at the next broker.
   layers_.switchboard.set_presence(session, Presence::interrupted);
@@ -121,26 +127,22 @@ void Departures::cut(std::uint64_t ticket, Departure& departure, Session& sessio
   ++departure.move->gone;
 }
 
+void Departures::ask_for_flush(Departure& departure) const {
+  const queries::Context& context = layers_.queries.context();
+  departure.flush = context.flushes.ask(departure.standby, departure.summary_version);
+  departure.asked = context.liveness.runs();
+}
+
 bool Departures::is_flushed(Departure& departure) const {
   if (departure.flush == 0) return false;
   const queries::Context& context = layers_.queries.context();
   departure.doubts = context.liveness.runs();
+  if (departure.doubts != departure.asked) ask_for_flush(departure);
   std::erase_if(departure.doubts, [&](const Holder& run) {
     return context.flushes.answered(run, departure.standby, departure.flush);
   });
   return std::ranges::none_of(departure.doubts,
                               [&](const Holder& run) { return shared_.reaches(run); });
-}
-
-void Departures::finish_bridge(std::uint64_t ticket, Departure& departure, const Session& session) {
-  letters::BridgedT bridged{.ticket = ticket, .doubts = departure.doubts};
-  const Outbox& outbox = session.outbox;
-  for (auto serial = std::max(session.cut, outbox.consumed()) + 1; serial <= outbox.added();
-       ++serial) {
-    if (const auto* gap = std::get_if<wire::GapT>(&outbox.at(serial))) bridged.gaps.push_back(*gap);
-  }
-  shared_.post.send(departure.standby, std::move(bridged));
-  departure.stage = Stage::bridged;
 }
 
 bool Departures::review(std::uint64_t ticket, Departure& departure, Instant now) {
@@ -154,15 +156,16 @@ bool Departures::review(std::uint64_t ticket, Departure& departure, Instant now)
     fail(departure, "its connection ended", now);
     return true;
   }
-  if (departure.stage == Stage::leaving && layers_.outbound.passed(departure.fence)) {
+  if (departure.stage == Stage::leaving && layers_.outbound.passed(departure.fence) &&
+      session->outbox.written() >= std::min(departure.backlog, session->outbox.added())) {
     cut(ticket, departure, *session, now);
     return review_parked(ticket, departure, *session, now);
   }
   if (now < departure.since + invitation_patience) return false;
-  fail(departure,
-       departure.stage == Stage::invited ? "it did not answer in time"
-                                         : "what it has published has not reached every broker",
-       now);
+  const char* const held_up = layers_.outbound.passed(departure.fence)
+                                  ? "it reads too slowly"
+                                  : "what it has published has not reached every broker";
+  fail(departure, departure.stage == Stage::invited ? "it did not answer in time" : held_up, now);
   layers_.connections.send(session->connection,
                            wire::TransferT{.step = wire::Step::stay, .ticket = ticket});
   return true;
@@ -176,15 +179,25 @@ bool Departures::review_parked(std::uint64_t ticket, Departure& departure, Sessi
   if (session.connection != ConnectionId::none && session.connection != departure.connection) {
     fail(departure, "it came back", now);
     session.parked.reset();
-    session.cut = 0;
     bridge.returned.insert(&session);
+    bridge.replay_from = std::min(bridge.replay_from, departure.first);
   } else if (departure.stage == Stage::settled || now >= departure.since + parking_patience) {
     ++layers_.counters.clients_handed_over;
+    // Its groups get back all that it is not known to have worked through.
+    if (departure.stage == Stage::settled)
+      session.outbox.consume(std::min(session.outbox.last_transfer(), session.outbox.written()),
+                             now);
     layers_.sessions.expel(session, "it was handed over");
     return true;
   } else if (departure.stage == Stage::cut) {
     if (!departure.last && is_flushed(departure)) departure.last = bridge.recent->end();
-    if (departure.last && bridge.sent >= *departure.last) finish_bridge(ticket, departure, session);
+    if (departure.last && bridge.sent >= *departure.last) {
+      shared_.post.send(departure.standby,
+                        letters::BridgedT{.ticket = ticket,
+                                          .gaps = session.outbox.gaps_after_transfer(now),
+                                          .doubts = departure.doubts});
+      departure.stage = Stage::bridged;
+    }
   }
   bridge.open = bridge.open || (session.parked && departure.stage == Stage::cut);
   bridge.needed = std::min(bridge.needed, departure.first);
@@ -195,9 +208,10 @@ void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
   Recent& recent = *bridge.recent;
   // A client drops what it has had, so those that have come back share one pass over the cache.
   const auto has_returned = [&](const Session& each) { return bridge.returned.contains(&each); };
-  for (auto at = recent.first(); !bridge.returned.empty() && at < recent.end(); ++at)
+  for (auto at = std::max(recent.first(), bridge.replay_from); at < recent.end(); ++at)
     layers_.dispatcher.replay(recent.at(at).lane, recent.at(at).arrival, has_returned, now);
   bridge.returned.clear();
+  bridge.replay_from = UINT64_MAX;
 
   if (!bridge.open) bridge.sent = recent.end();
   while (bridge.sent < recent.end() && shared_.post.backlog(standby) < crossing_backlog)

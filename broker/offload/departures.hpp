@@ -27,8 +27,8 @@ class Departures {
 
   [[nodiscard]] std::size_t size() const { return departures_.size(); }
   [[nodiscard]] bool has(PublisherId client) const { return clients_.contains(client); }
-  /// Some that were invited a moment ago are still served here.
-  [[nodiscard]] bool awaits_cuts(Instant now) const;
+  /// Some have left too lately for the relief to show.
+  [[nodiscard]] bool in_progress(Instant now) const;
   /// The client has lately failed to move there.
   [[nodiscard]] bool shuns(PublisherId client, BrokerId standby, Instant now) const;
 
@@ -44,13 +44,22 @@ class Departures {
     Stage stage = Stage::invited;
     /// While it is leaving: what it has published and other brokers have yet to take.
     qos::Outbound::Fence fence{};
+    /// The last serial that waited for it then. Once parked, it no longer slows its publishers.
+    std::uint64_t backlog = 0;
+    std::uint64_t summary_version = 0;
     std::uint64_t flush = 0;
+    std::vector<Holder> asked{};
     /// In the cache: its first message, and one past the last that has to cross.
     std::uint64_t first = 0;
     std::optional<std::uint64_t> last{};
     std::vector<Holder> doubts{};
     /// The cache has dropped some of its messages.
     bool holed = false;
+  };
+
+  struct Shunning {
+    Instant until;
+    Duration length{};
   };
 
   /// By their tickets.
@@ -64,13 +73,15 @@ class Departures {
     /// The first message that some client may yet need.
     std::uint64_t needed = 0;
     std::set<const Session*> returned{};
+    std::uint64_t replay_from = UINT64_MAX;
   };
 
   /// Returns whether it is over.
   bool review(std::uint64_t ticket, Departure& departure, Instant now);
   bool review_parked(std::uint64_t ticket, Departure& departure, Session& session, Instant now);
   void cut(std::uint64_t ticket, Departure& departure, Session& session, Instant now);
-  void finish_bridge(std::uint64_t ticket, Departure& departure, const Session& session);
+
+  void ask_for_flush(Departure& departure) const;
   [[nodiscard]] bool is_flushed(Departure& departure) const;
   void fail(const Departure& departure, std::string_view hindrance, Instant now);
   Table::iterator forget(Table::iterator departure);
@@ -81,7 +92,7 @@ class Departures {
   Table departures_;
   std::set<PublisherId> clients_;
   std::map<Holder, Bridge> bridges_;
-  std::map<std::pair<PublisherId, BrokerId>, Instant> shunned_;
+  std::map<std::pair<PublisherId, BrokerId>, Shunning> shunned_;
   Instant review_at_;
   Instant sweep_at_;
 };

@@ -31,7 +31,7 @@ bool is_news(const wire::LinkStateT& record, const wire::Load& load,
   const bool idle = load.used() < news_share * load.capacity();
   return old.calm() != load.calm() || differs(old.used(), load.used(), load.capacity()) ||
          differs(old.capacity(), load.capacity(),
-                 (idle ? 5 : 2) * std::max(old.capacity(), load.capacity())) ||
+                 (idle ? 4 : 2) * std::max(old.capacity(), load.capacity())) ||
          differs(old.workers(), load.workers(), 1) ||
          !std::ranges::equal(record.link_loads, links, alike);
 }
@@ -63,7 +63,8 @@ bool Offload::handle_frame(Session& session, const wire::ContentUnion& content, 
     return false;
   } else if (transfer->step == wire::Step::stay || transfer->step == wire::Step::leave) {
     parts_->departures.handle(session, *transfer, now);
-  } else if (transfer->step == wire::Step::subscribed || transfer->step == wire::Step::go) {
+  } else if (transfer->step == wire::Step::subscribed || transfer->step == wire::Step::go ||
+             transfer->step == wire::Step::settled) {
     parts_->arrivals.handle(session, *transfer);
   }
   return true;
@@ -83,6 +84,8 @@ void Offload::handle_turn(Duration took) {
 void Offload::take_letters(Instant now) {
   for (auto& [from, letter] : layers_.queries.take_other_letters()) {
     letters::ContentUnion& content = letter.content;
+    // A memo names no run, and none of these is sent as one.
+    if (from.run() == Incarnation::none) continue;
     try {
       if (content.AsExpected() != nullptr || content.AsSettled() != nullptr) {
         parts_->departures.handle(from, content);
@@ -127,14 +130,17 @@ void Offload::measure(Now clocks) {
   gauge.observe(
       {elapsed, tally.busy, delay, reading.work, tally.system_calls,
        reading.arrivals == 0 ? std::nullopt : std::optional(reading.total_age / reading.arrivals),
-       static_cast<double>(late) / static_cast<double>(std::max<std::size_t>(reading.budgeted, 1))},
+       static_cast<double>(late) / static_cast<double>(std::max<std::size_t>(reading.budgeted, 1)),
+       parts.arrivals.catching_up(now)},
       now);
   layers_.meter.set_delay(gauge.strain().overloaded() ? delay / 2 : 0s);
   parts.units.observe(tally.tasks, elapsed, now);
   parts.rerouter.observe(elapsed, now);
   announce(now);
 
-  if (gauge.strain().urgent() && !gauge.recovering() && !parts.departures.awaits_cuts(now)) {
+  if (gauge.strain().urgent() && (gauge.recovering() || parts.departures.in_progress(now))) {
+    gauge.handle_relief();
+  } else if (gauge.strain().urgent()) {
     if (!relieve_loop(gauge.excess(), clocks)) {
       complain(now);
       parts.shedder.tighten(reading.late, now);
@@ -173,14 +179,16 @@ bool Offload::relieve_loop(double excess, Now now) {
     if (relayed[flow->lane] > excess / 100 && parts.rerouter.ask(*flow, BrokerId::none, now.steady))
       excess -= relayed[flow->lane];
     if (auto clients = census.extract(flow->key))
-      parts.clients.relieve(std::move(clients.mapped()), flow->topic(), standbys, reason, excess,
-                            now);
+      parts.clients.relieve(std::move(clients.mapped()), flow, standbys, reason, excess, now);
   }
-  const bool moved = before - excess > 1e-9;
-  if (moved) {
-    parts.hindrance.clear();
-    parts.shedder.stop();
-  }
+  // With many flows that are alike, none is hot.
+  std::vector<const Session*> rest;
+  for (const auto& [flow, clients] : census)
+    rest.insert(rest.end(), clients.begin(), clients.end());
+  parts.clients.relieve(std::move(rest), nullptr, standbys,
+                        fmt::format("{} is overloaded", layers_.overlay.self().name), excess, now);
+  const bool moved = excess < before - 1e-9;
+  if (moved) parts.hindrance.clear();
   return moved;
 }
 
@@ -210,11 +218,12 @@ void Offload::announce(Instant now) {
   const LoadGauge& gauge = parts.shared.gauge;
   const qos::Strain& workers = parts.units.strain();
   const bool overloaded =
-      gauge.strain().overloaded() || workers.overloaded() || parts.shedder.active();
+      gauge.strain().pressing() || workers.overloaded() || parts.shedder.active();
   if (!overloaded) parts.hindrance.clear();
   const wire::Load load(static_cast<float>(gauge.capacity()), static_cast<float>(gauge.used()),
                         static_cast<float>(parts.units.workers()), overloaded,
-                        !overloaded && gauge.strain().calm(now) && workers.calm(now),
+                        !overloaded && gauge.strain().calm(now) && workers.calm(now) &&
+                            gauge.utilisation() < LoadGauge::full,
                         layers_.options.offload.standby, parts.shared.closed());
   std::vector<wire::LinkLoad> links = parts.rerouter.link_loads();
   const wire::LinkStateT& record = *parts.shared.roster.find(parts.shared.self);
@@ -239,7 +248,8 @@ void Offload::review(Now now) {
   parts.rerouter.review(now.steady);
   if (layers_.stop_at != never) return;
   parts.units.send_guests_home(now.steady);
-  if (parts.shedder.active()) relieve_loop(shed_share * gauge.capacity(), now);
+  if (parts.shedder.bites(now.steady) && !parts.departures.in_progress(now.steady))
+    relieve_loop(shed_share * gauge.capacity(), now);
   if (!parts.shared.drained && parts.arrivals.guests().empty()) return;
   Standbys standbys(parts.shared, parts.calm_latencies);
   parts.clients.send_guests_home(standbys, now);
@@ -253,12 +263,20 @@ std::string Offload::drain(bool undo, Now now) {
   parts.shared.drained = !undo;
   announce(now.steady);
   Standbys standbys(parts.shared, parts.calm_latencies);
-  const std::size_t staying = undo ? 0 : parts.clients.drain(standbys, now);
+  std::size_t staying = 0;
+  boost::json::object reasons;
+  if (!undo) {
+    for (const auto& [reason, count] : parts.clients.drain(standbys, now)) {
+      reasons[reason] = count;
+      staying += count;
+    }
+  }
   return boost::json::serialize(boost::json::object{{"name", layers_.overlay.self().name},
                                                     {"units", residents.owned()},
                                                     {"replicas", residents.replicas()},
                                                     {"clients_leaving", parts.departures.size()},
-                                                    {"clients_staying", staying}});
+                                                    {"clients_staying", staying},
+                                                    {"reasons", reasons}});
 }
 
 std::string Offload::flows(Instant now) {

@@ -4,8 +4,6 @@ namespace plait::broker::offload {
 namespace {
 
 constexpr double tightening = 0.7;
-/// In a second.
-constexpr double loosening = 0.2;
 /// Of the broker's capacity, so that no lane stands still.
 constexpr double least_share = 0.02;
 constexpr Duration unneeded_after = 2s;
@@ -38,17 +36,17 @@ void Shedder::tighten(const std::map<qos::LaneKey, std::size_t>& late, Instant n
 }
 
 void Shedder::loosen(Duration elapsed, Instant now) {
+  const double spare = 1 - shared_.gauge.utilisation();
   for (auto& [lane, bucket] : throttle_.buckets())
-    bucket.rate *= 1 + (loosening * protocol::to_seconds(elapsed));
-  const auto is_unneeded = [&](const auto& entry) {
-    return now >= entry.second.ran_dry + unneeded_after;
-  };
-  if (std::ranges::all_of(throttle_.buckets(), is_unneeded)) stop();
+    bucket.rate *= 1 + (spare * protocol::to_seconds(elapsed));
+  if (!active() || ran_dry_since(now - unneeded_after)) return;
+  shared_.layers.effects.log(overlay::Severity::info, "no lane is limited any more");
+  throttle_.buckets().clear();
 }
 
-void Shedder::stop() {
-  if (active()) shared_.layers.effects.log(overlay::Severity::info, "no lane is limited any more");
-  throttle_.buckets().clear();
+bool Shedder::ran_dry_since(Instant time) const {
+  return std::ranges::any_of(throttle_.buckets(),
+                             [&](const auto& entry) { return entry.second.ran_dry > time; });
 }
 
 }  // namespace plait::broker::offload

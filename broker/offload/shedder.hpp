@@ -15,11 +15,14 @@ class Shedder {
   void tighten(const std::map<qos::LaneKey, std::size_t>& late, Instant now);
   /// Call while the broker has time to spare.
   void loosen(Duration elapsed, Instant now);
-  void stop();
 
   [[nodiscard]] bool active() const { return !throttle_.buckets().empty(); }
+  /// Some lane has just been at its limit.
+  [[nodiscard]] bool bites(Instant now) const { return ran_dry_since(now - 200ms); }
 
  private:
+  [[nodiscard]] bool ran_dry_since(Instant time) const;
+
   Shared& shared_;
   qos::Throttle& throttle_;
 };

@@ -45,6 +45,7 @@ class Broker : public Host {
 
  private:
   [[nodiscard]] bool is_broker() const override { return true; }
+  [[nodiscard]] bool pays_for_reads() const override { return cpu.has_value(); }
   ConnectionId on_accept(const Host& remote) override;
   void on_connected(ConnectionId connection) override;
   void on_bytes(ConnectionId connection, ByteView bytes) override;

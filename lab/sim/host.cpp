@@ -137,15 +137,14 @@ void Host::report(const std::shared_ptr<Socket>& socket) {
     socket->id = on_accept(socket->remote());
     sockets_[socket->id] = socket;
   }
-  for (std::size_t taken = 0; socket->open();) {
-    if (spent_ > 0s && taken >= turn_share) return notice(socket);
-    const std::optional<Segment> segment = socket->read();
+  while (socket->open()) {
+    const std::optional<Segment> segment = socket->read(pays_for_reads() ? turn_share : 0);
     if (!segment) return;
-    taken += segment->bytes.size();
     if (segment->kind == Segment::Kind::accepted) {
       on_connected(socket->id);
     } else if (segment->kind == Segment::Kind::bytes) {
       on_bytes(socket->id, segment->bytes);
+      if (pays_for_reads() && socket->has_input()) return notice(socket);
     } else {
       socket->forget();
       sockets_.erase(socket->id);

@@ -67,6 +67,8 @@ class Host {
   friend class Socket;
 
   [[nodiscard]] virtual bool is_broker() const { return false; }
+  /// It then reads a connection once in a turn, and gets all that has come, up to a limit.
+  [[nodiscard]] virtual bool pays_for_reads() const { return false; }
   /// Only a broker is asked.
   virtual ConnectionId on_accept(const Host& /*remote*/) { return ConnectionId::none; }
   virtual void on_connected(ConnectionId connection) = 0;

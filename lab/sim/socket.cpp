@@ -45,10 +45,14 @@ void Socket::write(Bytes& bytes) {
   pump();
 }
 
-std::optional<Segment> Socket::read() {
+std::optional<Segment> Socket::read(std::size_t enough) {
   if (inbox_.empty()) return std::nullopt;
   Segment segment = std::move(inbox_.front());
   inbox_.pop_front();
+  for (; segment.kind == Segment::Kind::bytes && segment.bytes.size() < enough && has_input() &&
+         inbox_.front().kind == Segment::Kind::bytes;
+       inbox_.pop_front())
+    segment.bytes += inbox_.front().bytes;
   if (const auto peer = peer_.lock()) {
     peer->unread_ -= segment.bytes.size();
     peer->pump();

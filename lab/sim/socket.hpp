@@ -41,7 +41,9 @@ class Socket : public std::enable_shared_from_this<Socket> {
   void connect();
   [[nodiscard]] bool wants_bytes() const { return open() && unsent() < low_water; }
   void write(Bytes& bytes);
-  std::optional<Segment> read();
+  /// Segments of bytes are joined until they have that size.
+  std::optional<Segment> read(std::size_t enough);
+  [[nodiscard]] bool has_input() const { return !inbox_.empty(); }
 
   /// Sends what it holds, then the end of the stream.
   void close();

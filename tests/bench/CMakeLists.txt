@@ -12,6 +12,7 @@ add_test(NAME routing_experiment COMMAND experiments routing --part delay --peri
 add_test(NAME flapping_experiment COMMAND experiments flapping --periods 2 --check)
 add_test(NAME scheduler_experiment COMMAND experiments scheduler --periods 10 --check)
 add_test(NAME recovery_experiment COMMAND experiments recovery --periods 1 --check)
+add_test(NAME offload_experiment COMMAND experiments offload --part cache --part link --periods 5 --check)
 add_subdirectory(faults)
 add_subdirectory(queries)
 add_subdirectory(storage)

@@ -7,21 +7,23 @@
 namespace plait::testing {
 namespace {
 
-constexpr int usual = 2;
+/// Bytes are dear, so that few messages make a load.
+constexpr Cpu usual{.byte_written = 8ns};
 
 /// Publishers are at a. Subscribers are at b, whose site has the standbys c and d.
 struct Overloading : Scenario {
   Overloading() {
-    if (getenv("LOG")) on_log = [](const std::string& line) { fmt::print("{}\n", line); };
-    defaults.qos.policies = {{.pattern = "hot/#", .budget = 60ms},
+    defaults.qos.policies = {{.pattern = "hot/b", .budget = 60ms},
+                             {.pattern = "hot/#", .budget = 60ms},
                              {.pattern = "cold/#", .budget = 60ms}};
   }
 
   void open(std::initializer_list<std::string_view> links = {"ab", "ac", "ad", "bc", "bd"}) {
     build(links);
     for (Broker& each : brokers()) {
+      each.options.offload.enabled = each.name() != "a";
       if (each.name() == "a") continue;
-      each.cpu = {.slowness = usual};
+      each.cpu = usual;
       each.options.overlay.site = "edge";
     }
   }
@@ -88,7 +90,7 @@ TEST_CASE_FIXTURE(Overloading, "under normal load nothing moves, and the hottest
 TEST_CASE_FIXTURE(Overloading, "a slowed broker hands hot subscribers over, and takes them back") {
   open();
   gather('b');
-  at('b').cpu->slowness = 4 * usual;
+  at('b').cpu->slowness = 3;
   run_for(2s);
   const auto stayed = crowd.readers_at(at('b'));
   CHECK(stayed < 8);
@@ -103,7 +105,7 @@ TEST_CASE_FIXTURE(Overloading, "a slowed broker hands hot subscribers over, and 
   CHECK_FALSE(at('c').logged("overloaded"));
   CHECK_FALSE(at('d').logged("overloaded"));
 
-  at('b').cpu->slowness = usual;
+  at('b').cpu->slowness = 1;
   *hot_rate = 100;
   CHECK(soon([&] { return crowd.readers_at(at('b')) == 10; }));
   check_whole();
@@ -124,10 +126,11 @@ TEST_CASE_FIXTURE(Overloading, "clients on one of two brokers, relieved twice, e
   open({"ab", "ac", "bc"});
   gather('b');
   std::ptrdiff_t stayed = 10;
-  for (const int slowness : {3 * usual, 8 * usual}) {
+  for (const int slowness : {2, 4}) {
     at('b').cpu->slowness = slowness;
     run_for(15s);
-    CHECK(crowd.readers_at(at('b')) < std::exchange(stayed, crowd.readers_at(at('b'))));
+    CHECK(crowd.readers_at(at('b')) < stayed);
+    stayed = crowd.readers_at(at('b'));
   }
   const std::int64_t made = moves();
   run_for(30s);
@@ -146,10 +149,9 @@ TEST_CASE_FIXTURE(Overloading,
     defaults.qos.policies.front().delivery = qos::Delivery::timely;
   }
   open({"ab", "ac", "bc"});
-  at('a').options.offload.enabled = false;
   gather('b');
   gather('c');
-  at('b').cpu->slowness = at('c').cpu->slowness = 4 * usual;
+  at('b').cpu->slowness = at('c').cpu->slowness = 4;
   run_for(8s);
   CHECK(moves() == 0);
   CHECK(at('b').logged("overloaded, and no other broker has room"));
@@ -160,7 +162,7 @@ TEST_CASE_FIXTURE(Overloading,
   run_for(10s);
   CHECK(crowd.tally("cold").late < crowd.tally("cold").on_time / 10);
 
-  at('b').cpu->slowness = at('c').cpu->slowness = usual;
+  at('b').cpu->slowness = at('c').cpu->slowness = 1;
   CHECK(soon([&] { return at('b').logged("no lane is limited"); }, 60s));
   crowd.stop(30s);
   CHECK(crowd.tally("cold").lost() == 0);
@@ -174,7 +176,6 @@ TEST_CASE("a standby that is killed in mid-hand-over loses nothing") {
       CAPTURE(after.count());
       Overloading world;
       world.open({"ab", "ac", "bc"});
-      world.at('a').options.offload.enabled = false;
       world.gather('b', 3);
       world.connect('b').request("drain", {});
       REQUIRE(world.run_until([&] { return world.at('b').logged("handing"); }));
@@ -190,7 +191,6 @@ TEST_CASE("a standby that is killed in mid-hand-over loses nothing") {
 TEST_CASE_FIXTURE(Overloading, "a subscriber stays unless the standby will do") {
   std::string hindrance;
   open({"ab", "ac", "bc"});
-  at('a').options.offload.enabled = false;
   SUBCASE("it cannot be reached") {
     at('c').options.offload.address = "nowhere:7400";
     hindrance = "host not found";
@@ -198,6 +198,10 @@ TEST_CASE_FIXTURE(Overloading, "a subscriber stays unless the standby will do") 
   SUBCASE("another broker answers") {
     at('c').options.offload.address = "a:7400";
     hindrance = "it is the broker \"a\"";
+  }
+  SUBCASE("its own broker answers") {
+    at('c').options.offload.address = "b:7400";
+    hindrance = "it is the broker \"b\"";
   }
   SUBCASE("it gives other rights") {
     at('c').options.access = {.rules = {{{"anonymous"}, true, {config::Action::subscribe}, "#"}},
@@ -241,7 +245,7 @@ TEST_CASE_FIXTURE(Overloading, "a drain moves publishers, groups and durable sub
   // The publisher's next broker is nearer to its subscriber.
   shape(at('a'), at('b'), {.delay = 4ms});
   shape(at('a'), at('c'), {.delay = 1ms});
-  for (Broker& each : brokers()) each.disk = std::make_unique<Disk>(1);
+  for (Broker& each : brokers()) each.disk = std::make_unique<Disk>(random().next());
   REQUIRE(converge());
   Client& mover = crowd.add_reader(at('b'), {"hot/own", "cold/far", "log"});
   const Inbox& jobs = mover.subscribe(client::SubscriptionSpec{.pattern = "jobs", .group = "g"});
@@ -271,6 +275,39 @@ TEST_CASE_FIXTURE(Overloading, "a drain moves publishers, groups and durable sub
   CHECK(std::set(done.begin(), done.end()).size() == sent);
 }
 
+TEST_CASE_FIXTURE(Overloading,
+                  "a member with unread messages of its group stays until it has read them") {
+  open({"ab", "ac", "bc"});
+  REQUIRE(converge());
+  const client::SubscriptionSpec member{.pattern = "jobs", .group = "g"};
+  Client& busy = connect('b');
+  const Inbox& held = busy.subscribe(member);
+  busy.set_pace(0);
+  run_for(1s);
+  connect('a').publish("jobs", "1");
+  run_for(1s);
+  REQUIRE(held.messages.size() == 1);
+  request('b', "drain");
+  run_for(4s);
+  CHECK(busy.broker().broker == "b");
+  CHECK(at('b').logged("messages of a group"));
+  busy.set_pace({});
+  CHECK(soon([&] { return busy.broker().broker == "c"; }, 15s));
+  run_for(4s);
+  CHECK(held.messages.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Overloading, "a hand-over's overlap gives a timely subscriber no gap") {
+  defaults.qos.policies = {
+      {.pattern = "cold/#", .delivery = qos::Delivery::timely, .budget = 45ms}};
+  open({"ab", "ac", "bc"});
+  gather('b', 0);
+  request('b', "drain");
+  run_for(4s);
+  CHECK(crowd.readers_at(at('c')) == 2);
+  check_whole();
+}
+
 TEST_CASE_FIXTURE(Overloading, "no client moves while an origin may be holding messages for it") {
   open({"ab", "bc"});
   gather('b', 1);
@@ -283,13 +320,12 @@ TEST_CASE_FIXTURE(Overloading, "no client moves while an origin may be holding m
 }
 
 TEST_CASE_FIXTURE(Overloading, "a lane goes round an overloaded relay, and comes back") {
-  open({"ab", "bd"});
-  link(at('a'), add_broker("c"), {.delay = 8ms});
-  link(at('c'), at('d'), {.delay = 8ms});
-  at('c').cpu.emplace();
+  open({"ab", "bd", "ac", "cd"});
+  shape(at('a'), at('c'), {.delay = 300ms});
+  at('a').options.offload.enabled = true;
   at('d').cpu.reset();
-  // The relay is no slower to answer, so only its load can move a route.
-  for (qos::Policy& policy : at('a').options.qos.policies) policy.budget = 1s;
+  // Latency alone would not move these routes.
+  at('a').options.qos.policies = {{.pattern = "hot/#", .routing = qos::RoutingMode::best}};
   gather('d', 1);
   const auto relayed = [&](char broker) {
     const std::uint64_t before = at(broker).status().counters.at("relayed");
@@ -297,10 +333,10 @@ TEST_CASE_FIXTURE(Overloading, "a lane goes round an overloaded relay, and comes
     return at(broker).status().counters.at("relayed") - before;
   };
   CHECK(relayed('c') == 0);
-  at('b').cpu->frame = 2500us;
+  at('b').cpu->frame = 4500us;
   CHECK(soon([&] { return at('b').logged("routing the lane of \"hot/d\" from a round b"); }, 2s));
   CHECK(relayed('c') >= 195);
-  at('b').cpu = {.slowness = usual};
+  at('b').cpu = usual;
   CHECK(soon([&] { return at('b').logged("back through b"); }));
   check_whole();
 }

@@ -24,7 +24,8 @@ TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind")
   for (const char* expected :
        {"uk -> israel", "uk -> france -> israel", "ON TIME", "direct: 4000 of 4000",
         "best: 4000 of 4000", "reactive: 4000 of 4000", "multipath: 4000 of 4000",
-        "adaptive: 4000 of 4000", "Nothing was lost."}) {
+        "adaptive: 4000 of 4000", "Nothing was lost.",
+        "56700 of 56700 deliveries arrived; 0 doubled"}) {
     CHECK(output.c_str() == doctest::Contains(expected));
   }
 

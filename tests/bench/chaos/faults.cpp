@@ -3,6 +3,7 @@
 namespace plait::chaos {
 
 void Faults::strike() {
+  if (world_.traits.drains && world_.random.chance(0.7)) drain();
   const double choice = world_.random.fraction();
   if (choice < 0.5) return strike_link();
   if (choice < 0.75) return strike_broker();
@@ -13,6 +14,16 @@ void Faults::collect_counters(Broker& broker) {
   for (const auto& [name, count] : broker.status().counters) {
     outcome_.totals["brokers: " + name] += count;
   }
+}
+
+void Faults::drain() {
+  Client& client = *world_.one_of(workload_.users()).client;
+  if (!client.connected()) return;
+  Broker& broker = world_.sim.broker(client.broker().broker);
+  note("drain", broker.name());
+  Client& admin = world_.sim.add_client(broker);
+  admin.request("drain", {});
+  world_.sim.after(any_length() / 2, [&admin] { admin.request("drain", {"undo", ""}); });
 }
 
 void Faults::strike_link() {

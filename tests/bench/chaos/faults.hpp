@@ -17,6 +17,7 @@ class Faults {
   void collect_counters(Broker& broker);
 
  private:
+  void drain();
   void strike_link();
   void strike_broker();
   void strike_client();

@@ -159,7 +159,8 @@ void Workload::unsubscribe(User& user) {
 
 void Workload::observe(User& user, const client::Event& event) {
   if (const auto* connected = std::get_if<client::Connected>(&event)) {
-    ++outcome_.totals[connected->resumed ? "sessions resumed" : "sessions begun"];
+    const char* const how = connected->resumed ? "sessions resumed" : "sessions begun";
+    ++outcome_.totals[connected->handed_over ? "sessions handed over" : how];
     for (auto& [id, entry] : user.readers) {
       if (connected->resumed && ledger_.is_requested(entry.second)) continue;
       entry.first->confirmation.reset();

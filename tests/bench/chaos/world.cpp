@@ -15,11 +15,11 @@ bool Traits::allow(GapCause cause) const {
     case GapCause::expired:
       return timely;
     case GapCause::origin_lost:
-      return crashes || forgetful;
+      return crashes || forgetful || drains;
     case GapCause::publisher_moved:
-      return crashes || roaming;
+      return crashes || roaming || drains;
     case GapCause::session_lost:
-      return crashes || roaming || bad_consumers || tight_buffers || timely;
+      return crashes || roaming || drains || bad_consumers || tight_buffers || timely;
     default:
       return false;
   }
@@ -32,7 +32,8 @@ World::World(std::uint64_t seed) : sim(seed), random(~seed) {
               .forgetful = random.chance(0.25),
               .bad_consumers = random.chance(0.35),
               .roaming = random.chance(0.35),
-              .timely = random.chance(0.25)};
+              .timely = random.chance(0.25),
+              .drains = random.chance(0.4)};
   }
   pick_options();
   pick_graph();

@@ -18,9 +18,11 @@ struct Traits {
   bool bad_consumers = false;
   bool roaming = false;
   bool timely = false;
+  bool drains = false;
 
   [[nodiscard]] bool lossless() const {
-    return !crashes && !tight_buffers && !forgetful && !bad_consumers && !roaming && !timely;
+    return !crashes && !tight_buffers && !forgetful && !bad_consumers && !roaming && !timely &&
+           !drains;
   }
   [[nodiscard]] bool allow(GapCause cause) const;
 };

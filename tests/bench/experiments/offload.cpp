@@ -1,7 +1,7 @@
 // Hot-flow offload: the cache alone, a broker that falls to a third of its speed, and a hot link.
-#include <numeric>
+#include <bit>
 
-#include <boost/json/parse.hpp>
+#include <fmt/format.h>
 
 #include "crowd.hpp"
 #include "experiment.hpp"
@@ -50,6 +50,7 @@ Recall measure_recall(std::span<const std::uint32_t> ranks, float threshold) {
   const auto cache = std::make_unique<qos::FlowCache>(threshold);
   const std::size_t per_period = ranks.size() / (2 * periods);
   Recall recall;
+  std::size_t sum = 0;
   for (std::size_t period = 0; period < 2 * periods; ++period) {
     const auto key_of = [era = period / periods](std::uint32_t rank) {
       const std::array<char, 8> bytes = std::bit_cast<std::array<char, 8>>((era << 32U) + rank);
@@ -62,14 +63,14 @@ Recall measure_recall(std::span<const std::uint32_t> ranks, float threshold) {
     for (const auto* flow : cache->ranked()) {
       if (found.size() < hottest) found.insert(flow->key);
     }
-    double share = 0;
-    for (std::uint32_t rank = 0; rank < hottest; ++rank)
-      share += found.contains(key_of(rank)) ? 1.0 / hottest : 0;
-    if (period < periods && period >= periods - judged) recall.steady += share / judged;
-    if (period >= periods && share > 0.945 && !recall.seconds)
+    std::size_t known = 0;
+    for (std::uint32_t rank = 0; rank < hottest; ++rank) known += found.count(key_of(rank));
+    if (period < periods && period >= periods - judged) sum += known;
+    if (period >= periods && known >= 95 && !recall.seconds)
       recall.seconds =
           static_cast<double>(period + 1 - periods) * protocol::to_seconds(qos::FlowCache::period);
   }
+  recall.steady = static_cast<double>(sum) / (judged * hottest);
   return recall;
 }
 
@@ -221,7 +222,7 @@ Findings offload(const Options& options) {
     figures.insert({{"recall", recall.steady},
                     {"cache_bytes", sizeof(qos::FlowCache)},
                     {"change_seconds", recall.seconds ? json::value(*recall.seconds) : nullptr}});
-    findings.expect(recall.steady > 0.9799, "a recall of 98%");
+    findings.expect(recall.steady >= 0.98, "a recall of 98%");
     findings.expect(sizeof(qos::FlowCache) <= 64 * KiB, "a cache of 64 KiB");
     findings.expect(recall.seconds.value_or(INFINITY) <= 4, "following a change within 4 s");
   }

@@ -43,9 +43,6 @@ bool run_overload(bool offload) {
   fmt::print("  of {} deliveries: {} lost, {} doubled, {} out of order, {} gaps\n",
              verdict.deliveries, verdict.audit.lost, verdict.audit.doubled,
              verdict.audit.out_of_order, verdict.gaps);
-  if (getenv("LOG"))
-    fmt::print("{}\n{}", overload.cluster().broker("edge").process().errors(),
-               overload.cluster().broker("spare").process().errors());
   return verdict.audit == lab::Audit{} && verdict.gaps == 0;
 }
 
@@ -54,7 +51,7 @@ bool run_overload(bool offload) {
 
 int main() {
   try {
-    const bool whole = getenv("LOG") || plait::run_overload(false);
+    const bool whole = plait::run_overload(false);
     return plait::run_overload(true) && whole ? 0 : 1;
   } catch (const std::exception& error) {
     std::cerr << "offload_bench: " << error.what() << '\n';
