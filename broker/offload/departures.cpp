@@ -128,7 +128,7 @@ void Departures::cut(std::uint64_t ticket, Departure& departure, Session& sessio
 }
 
 void Departures::ask_for_flush(Departure& departure) const {
-  const queries::Context& context = layers_.queries.context();
+  queries::Context& context = layers_.queries.context();
   departure.flush = context.flushes.ask(departure.standby, departure.summary_version);
   departure.asked = context.liveness.runs();
 }
