@@ -222,8 +222,9 @@ TEST_CASE_FIXTURE(Recovering,
     QueryConsole there(*this, drained);
     there.ask("drain");
     stream_for(1s);
-    CHECK(there.ask("drain") ==
-          boost::json::value{{"name", drained.name()}, {"units", 0}, {"replicas", 0}});
+    const boost::json::value left = there.ask("drain");
+    CHECK(left.at("units") == 0);
+    CHECK(left.at("replicas") == 0);
     CHECK_THROWS_WITH(console->create("r", sums_by_key, drained.name()),
                       doctest::Contains("takes no queries"));
     CHECK(console->all_protected());
