@@ -136,6 +136,7 @@ void Node::advance(Now clocks) {
   layers.router.advance(now);
   layers.readiness.advance(now);
   layers.queries.begin_turn(clocks);
+  layers.subscriptions.sweep();
   layers.summaries.announce();
   update_lanes(layers);
   if (layers.readiness.ready()) {
@@ -194,6 +195,7 @@ bool Node::finished() const {
 Instant Node::next_deadline() const {
   if (finished_) return never;
   const Layers& layers = *layers_;
+  if (layers.subscriptions.sweeping()) return Instant();
   // These work only once the broker is ready.
   const Instant history =
       !layers.readiness.ready()

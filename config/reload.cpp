@@ -29,6 +29,7 @@ Reload plan_reload(Settings running, Settings wanted) {
   keep("name", self.name, running.node.overlay.name);
   keep("site", self.site, running.node.overlay.site);
   keep("data_dir", wanted.data_dir, running.data_dir);
+  keep("io_threads", wanted.io_threads, running.io_threads);
   keep("[listen]", std::tie(wanted.native, wanted.mqtt, wanted.http),
        std::tie(running.native, running.mqtt, running.http));
   keep("[limits]", limits_in(wanted.node), limits_in(running.node));

@@ -42,9 +42,7 @@ void read_general(const Section& top, const std::filesystem::path& folder, Setti
     if (name.empty()) top.refuse("data_dir", "it names no folder");
     settings.data_dir = folder / name;
   }
-  if (std::size_t threads = 0; top.read_count("io_threads", threads, 1, 256)) {
-    note_unused(settings, "io_threads");
-  }
+  top.read_count("io_threads", settings.io_threads, 1, 256);
 }
 
 void read_listeners(const Section& top, Settings& settings) {

@@ -24,6 +24,8 @@ struct Settings {
   std::optional<protocol::Address> mqtt = protocol::Address{"127.0.0.1", 1883};
   std::optional<protocol::Address> http = protocol::Address{"127.0.0.1", 7480};
   std::optional<std::filesystem::path> data_dir;
+  /// With 1, the node's own thread does the I/O.
+  std::size_t io_threads = 1;
   std::optional<TlsSettings> tls;
   /// The sites whose pages may open a WebSocket, in lower case.
   std::vector<std::string> origins;

@@ -19,8 +19,8 @@ void set_option(const Descriptor& socket, int level, int name, int value) {
   checked(::setsockopt(socket.get(), level, name, &value, sizeof value), "setsockopt");
 }
 
-std::uint16_t bind_loopback(const Descriptor& socket) {
-  sockaddr_in address = loopback(0);
+std::uint16_t bind_loopback(const Descriptor& socket, std::uint16_t port) {
+  sockaddr_in address = loopback(port);
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   checked(::bind(socket.get(), generic, size), "bind");

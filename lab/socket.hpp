@@ -14,8 +14,8 @@ namespace plait::lab {
 Descriptor tcp_socket(int flags = 0);
 void set_option(const Descriptor& socket, int level, int name, int value);
 
-/// Binds to any free port, and returns it.
-std::uint16_t bind_loopback(const Descriptor& socket);
+/// Returns the port, which for 0 is any that is free.
+std::uint16_t bind_loopback(const Descriptor& socket, std::uint16_t port = 0);
 /// False if the dial failed. That of a non-blocking socket may still fail later.
 [[nodiscard]] bool connect_loopback(const Descriptor& socket, std::uint16_t port);
 

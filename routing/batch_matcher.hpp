@@ -23,6 +23,10 @@ class Matches {
   explicit Matches(MatchIndex& index) : index_(index) {}
 
   [[nodiscard]] std::span<const Hit> hits() const { return hits_; }
+  template <class Test>
+  void discard(const Test& unwanted) {
+    std::erase_if(hits_, [&](const Hit& hit) { return unwanted(hit.id); });
+  }
 
  private:
   friend class BatchMatcher;

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include <boost/container/small_vector.hpp>
-#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/container_hash/hash.hpp>
 
 #include "protocol/topic.hpp"
+#include "routing/gradual_table.hpp"
 #include "routing/predicate_index.hpp"
-#include "routing/shrink.hpp"
+#include "routing/slots.hpp"
 #include "routing/summary.hpp"
 
 namespace plait::routing {
@@ -26,7 +27,7 @@ class MatchIndex::Trie {
       if (!node->filtered) node->filtered = std::make_unique<PredicateIndex>();
       node->filtered->add(id, *subscription.filter);
     } else {
-      subscription.place = node->unfiltered.size();
+      subscription.mark = node->unfiltered.size();
       node->unfiltered.push_back(id);
     }
     return id;
@@ -39,8 +40,8 @@ class MatchIndex::Trie {
       node.filtered->remove(id, *gone.filter);
       if (node.filtered->empty()) node.filtered.reset();
     } else {
-      const Id moved = node.unfiltered[gone.place] = node.unfiltered.back();
-      subscriptions_[moved].place = gone.place;
+      const Id moved = node.unfiltered[gone.mark] = node.unfiltered.back();
+      subscriptions_[moved].mark = gone.mark;
       node.unfiltered.pop_back();
     }
     free_ids_.push_back(id);
@@ -78,10 +79,8 @@ class MatchIndex::Trie {
   struct Subscription {
     Node* node = nullptr;
     std::shared_ptr<const protocol::Filter> filter;
-    /// In the node's `unfiltered`.
-    std::size_t place = 0;
-    /// The last round in which the filter was run.
-    std::uint64_t round = 0;
+    /// The last round in which its filter was run or, with none, its place in `unfiltered`.
+    std::uint64_t mark = 0;
   };
 
   struct Search {
@@ -90,19 +89,20 @@ class MatchIndex::Trie {
     bool met_filters = false;
   };
 
-  /// A parent and a view of its child's `level`.
-  using Edge = std::pair<const Node*, std::string_view>;
+  static std::uint64_t hash_of(const Node& parent, std::string_view level) {
+    return boost::hash_value(level) + std::bit_cast<std::uintptr_t>(&parent);
+  }
 
   [[nodiscard]] Node* child(const Node& parent, std::string_view level) const {
-    const auto found = edges_.find(Edge(&parent, level));
-    return found == edges_.end() ? nullptr : found->second.get();
+    if (parent.children == 0) return nullptr;
+    return nodes_.find(hash_of(parent, level), [&](const Node& node) {
+      return node.parent == &parent && node.level == level;
+    });
   }
 
   Node& make_child(Node& parent, std::string_view level) {
     if (Node* known = child(parent, level)) return *known;
-    auto owned = std::make_unique<Node>(Node{&parent, std::string(level)});
-    Node& node = *owned;
-    edges_.emplace(Edge(&parent, node.level), std::move(owned));
+    Node& node = nodes_.insert(hash_of(parent, level), {&parent, std::string(level)});
     ++parent.children;
     if (level == "+") parent.one = &node;
     if (level == "#") parent.rest = &node;
@@ -115,10 +115,9 @@ class MatchIndex::Trie {
       --parent->children;
       if (parent->one == node) parent->one = nullptr;
       if (parent->rest == node) parent->rest = nullptr;
-      edges_.erase(edges_.find(Edge(parent, node->level)));
+      nodes_.erase(hash_of(*parent, node->level), *node);
       node = parent;
     }
-    shrink_if_sparse(edges_);
   }
 
   Id take_id() {
@@ -151,7 +150,7 @@ class MatchIndex::Trie {
     ++round_;
     for (const Id id : candidates_) {
       Subscription& subscription = subscriptions_[id];
-      if (std::exchange(subscription.round, round_) == round_) continue;
+      if (std::exchange(subscription.mark, round_) == round_) continue;
       ++evaluations_;
       if (subscription.filter->accepts(search.fields)) search.out.push_back(id);
     }
@@ -159,9 +158,9 @@ class MatchIndex::Trie {
 
   Node root_;
   /// One table for the whole trie keeps nodes small. It is never iterated.
-  boost::unordered_flat_map<Edge, std::unique_ptr<Node>> edges_;
-  std::vector<Subscription> subscriptions_;
-  std::vector<Id> free_ids_;
+  GradualTable<Node> nodes_;
+  Slots<Subscription> subscriptions_;
+  Slots<Id> free_ids_;
   std::vector<Id> candidates_;
   std::uint64_t round_ = 0;
   std::uint64_t evaluations_ = 0;

@@ -10,7 +10,7 @@ namespace {
 
 using Clauses = std::vector<Clause>;
 
-constexpr std::size_t max_clause_tests = 8;
+constexpr std::size_t max_clause_tests = 16;
 /// An AND of several ORs is multiplied out only this far.
 constexpr std::size_t max_multiplied_clauses = 16;
 

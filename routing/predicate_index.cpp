@@ -1,21 +1,18 @@
 #include "routing/predicate_index.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
 #include "routing/interval_tree.hpp"
-#include "routing/predicate_keys.hpp"
-#include "routing/shrink.hpp"
+#include "routing/range_sieve.hpp"
 
 namespace plait::routing {
 namespace {
 
-constexpr std::size_t unindexed_per_node = 4;
-
 /// A filter's id and the number of one of its routes.
 using RouteLabel = std::uint64_t;
+constexpr RouteLabel no_label = ~RouteLabel{0};
 
 RouteLabel label_of(PredicateIndex::Id id, std::size_t route) {
   return RouteLabel{id} << 32 | route;
@@ -29,69 +26,16 @@ PredicateIndex::Id id_of(RouteLabel label) {
 
 class PredicateIndex::Node {
  public:
-  [[nodiscard]] bool empty() const { return stopped_.empty() && branches_.empty(); }
-
-  void add(RouteLabel label, const IndexRoute& route, std::size_t depth) {
-    const bool has_step = depth < route.steps.size();
-    if (stopped_.size() < unindexed_per_node || (!has_step && !route.range)) {
-      stopped_.insert(label);
-    } else if (has_step) {
-      Branch& branch = branches_[route.steps[depth].axis];
-      for (const IndexKey key : route.steps[depth].keys) {
-        auto& child = branch.children[key];
-        if (!child) child = std::make_unique<Node>();
-        child->add(label, route, depth + 1);
-      }
-    } else if (route.range) {
-      const auto& [axis, numbers, texts] = *route.range;
-      Branch& branch = branches_[axis];
-      if (numbers) branch.numbers.insert(numbers->first, numbers->second, label);
-      if (texts) branch.texts.insert(texts->first, texts->second, label);
-    }
+  [[nodiscard]] bool empty() const {
+    return !fork_ && std::ranges::count(few_, no_label) == std::ssize(few_);
   }
-
-  void remove(RouteLabel label, const IndexRoute& route, std::size_t depth) {
-    if (stopped_.erase(label) != 0) return;
-    if (depth < route.steps.size()) {
-      const auto branch = branches_.find(route.steps[depth].axis);
-      auto& children = branch->second.children;
-      for (const IndexKey key : route.steps[depth].keys) {
-        const auto child = children.find(key);
-        child->second->remove(label, route, depth + 1);
-        if (child->second->empty()) children.erase(child);
-      }
-      shrink_if_sparse(children);
-      if (branch->second.empty()) branches_.erase(branch);
-    } else if (route.range) {
-      const auto& [axis, numbers, texts] = *route.range;
-      const auto branch = branches_.find(axis);
-      if (numbers) branch->second.numbers.erase(numbers->first, label);
-      if (texts) branch->second.texts.erase(texts->first, label);
-      if (branch->second.empty()) branches_.erase(branch);
-    }
-  }
-
-  void find(protocol::FieldReader& fields, std::vector<Id>& out) const {
-    const auto found = [&](RouteLabel label) { out.push_back(id_of(label)); };
-    for (const RouteLabel label : stopped_) found(label);
-    for (const auto& [axis, branch] : branches_) {
-      const protocol::Datum value = fields.read(axis.field);
-      if (!branch.children.empty()) {
-        for (const IndexKey key : keys_for(axis, value)) {
-          const auto child = branch.children.find(key);
-          if (child != branch.children.end()) child->second->find(fields, out);
-        }
-      }
-      if (!branch.numbers.empty()) {
-        if (const auto number = rounded_number(value)) branch.numbers.find(*number, found);
-      }
-      if (const auto* text = std::get_if<std::string_view>(&value)) branch.texts.find(*text, found);
-    }
-  }
+  void add(RouteLabel label, const IndexRoute& route, std::size_t depth);
+  void remove(RouteLabel label, const IndexRoute& route, std::size_t depth);
+  void find(protocol::FieldReader& fields, std::vector<Id>& out) const;
 
  private:
   struct Branch {
-    boost::unordered_flat_map<IndexKey, std::unique_ptr<Node>> children;
+    GradualTable<Node> children;
     IntervalTree<double> numbers;
     IntervalTree<std::string> texts;
 
@@ -100,9 +44,94 @@ class PredicateIndex::Node {
     }
   };
 
-  std::set<RouteLabel> stopped_;
-  std::map<Axis, Branch> branches_;
+  /// What only the few nodes need that more than four routes reach.
+  struct Fork {
+    std::map<Axis, Branch> branches;
+    std::unique_ptr<RangeSieve> sieve;
+    /// Routes that lead no further.
+    std::set<RouteLabel> ended;
+  };
+
+  std::array<RouteLabel, 4> few_{no_label, no_label, no_label, no_label};
+  std::unique_ptr<Fork> fork_;
 };
+
+void PredicateIndex::Node::add(RouteLabel label, const IndexRoute& route, std::size_t depth) {
+  if (auto* const place = std::ranges::find(few_, no_label); place != few_.end()) {
+    *place = label;
+    return;
+  }
+  if (!fork_) fork_ = std::make_unique<Fork>();
+  if (depth < route.steps.size()) {
+    GradualTable<Node>& children = fork_->branches[route.steps[depth].axis].children;
+    for (const IndexKey key : route.steps[depth].keys) {
+      Node* const known = children.find(key);
+      (known != nullptr ? *known : children.insert(key)).add(label, route, depth + 1);
+    }
+  } else if (route.range) {
+    const auto& [axis, numbers, texts] = *route.range;
+    Branch& branch = fork_->branches[axis];
+    if (numbers) branch.numbers.insert(numbers->first, numbers->second, label);
+    if (texts) branch.texts.insert(texts->first, texts->second, label);
+  } else if (!route.box.empty()) {
+    if (!fork_->sieve) fork_->sieve = std::make_unique<RangeSieve>();
+    fork_->sieve->insert(label, route.box);
+  } else {
+    fork_->ended.insert(label);
+  }
+}
+
+void PredicateIndex::Node::remove(RouteLabel label, const IndexRoute& route, std::size_t depth) {
+  if (auto* const place = std::ranges::find(few_, label); place != few_.end()) {
+    *place = no_label;
+    return;
+  }
+  auto& [branches, sieve, ended] = *fork_;
+  if (depth < route.steps.size()) {
+    const auto branch = branches.find(route.steps[depth].axis);
+    GradualTable<Node>& children = branch->second.children;
+    for (const IndexKey key : route.steps[depth].keys) {
+      Node& child = *children.find(key);
+      child.remove(label, route, depth + 1);
+      if (child.empty()) children.erase(key, child);
+    }
+    if (branch->second.empty()) branches.erase(branch);
+  } else if (route.range) {
+    const auto& [axis, numbers, texts] = *route.range;
+    const auto branch = branches.find(axis);
+    if (numbers) branch->second.numbers.erase(numbers->first, label);
+    if (texts) branch->second.texts.erase(texts->first, label);
+    if (branch->second.empty()) branches.erase(branch);
+  } else if (!route.box.empty()) {
+    sieve->erase(label);
+    if (sieve->empty()) sieve.reset();
+  } else {
+    ended.erase(label);
+  }
+  if (branches.empty() && !sieve && ended.empty()) fork_.reset();
+}
+
+void PredicateIndex::Node::find(protocol::FieldReader& fields, std::vector<Id>& out) const {
+  const auto found = [&](RouteLabel label) {
+    if (label != no_label) out.push_back(id_of(label));
+  };
+  std::ranges::for_each(few_, found);
+  if (!fork_) return;
+  std::ranges::for_each(fork_->ended, found);
+  if (fork_->sieve) std::ranges::for_each(fork_->sieve->find(fields), found);
+  for (const auto& [axis, branch] : fork_->branches) {
+    const protocol::Datum value = fields.read(axis.field);
+    if (!branch.children.empty()) {
+      for (const IndexKey key : keys_for(axis, value)) {
+        if (const Node* child = branch.children.find(key)) child->find(fields, out);
+      }
+    }
+    if (!branch.numbers.empty()) {
+      if (const auto number = rounded_number(value)) branch.numbers.find(*number, found);
+    }
+    if (const auto* text = std::get_if<std::string_view>(&value)) branch.texts.find(*text, found);
+  }
+}
 
 PredicateIndex::PredicateIndex() : root_(std::make_unique<Node>()) {}
 PredicateIndex::~PredicateIndex() = default;

@@ -1,9 +1,9 @@
 // Narrows the filters of one pattern down to those that may accept a message; the caller runs them.
 //
 // It is a tree. A filter's route (predicate_keys.hpp) leads down through hash lookups and ends at a
-// node or in one of its interval trees. A message follows every branch that its values fit, and
-// each filter that it meets on the way is a candidate. The first few filters to reach a node stop
-// there, since running them is cheaper than a branch in both time and memory.
+// node, in one of its interval trees or in its sieve. A message follows every branch that its
+// values fit, and each filter that it meets on the way is a candidate. The first few filters to
+// reach a node stop there, since running them is cheaper than a branch in both time and memory.
 #pragma once
 
 #include <cstdint>

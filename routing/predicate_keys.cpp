@@ -15,6 +15,8 @@ namespace {
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// Sorts after all of UTF-8.
 constexpr char after_all_text = '\xFF';
+/// Each grid doubles the places of a route, and multiplies the cells that a message visits.
+constexpr std::ptrdiff_t max_gridded_ranges = 3;
 
 /// Adding zero makes one key of the two zeros.
 IndexKey real_key(double real) {
@@ -90,8 +92,18 @@ class RouteBuilder {
       if (test.is_range() || places_ * test.values.size() > places_left_) continue;
       add_step({{*test.field}, keys_of_constants(test.values)});
     }
+    const auto on_numbers = [](const FieldTest& test) {
+      return test.is_range() && !test.is_text_range();
+    };
+    const bool boxed = std::ranges::count_if(clause, on_numbers) > max_gridded_ranges;
     for (const FieldTest& test : clause) {
-      if (test.is_range()) add_range(range_of(test));
+      if (!test.is_range()) continue;
+      IndexRoute::Range range = range_of(test);
+      if (!boxed) {
+        add_range(std::move(range));
+      } else if (on_numbers(test) && range.numbers) {
+        route_.box.push_back({*test.field, range.numbers->first, range.numbers->second});
+      }
     }
     places_left_ -= std::min(places_, places_left_);
     return std::move(route_);

@@ -26,7 +26,7 @@ struct Axis {
   auto operator<=>(const Axis&) const = default;
 };
 
-/// Lookups by key, each narrowing the one before, then at most one by range.
+/// Lookups by key, each narrowing the one before, then at most one by range or by box.
 struct IndexRoute {
   struct Step {
     Axis axis;
@@ -40,8 +40,16 @@ struct IndexRoute {
     std::optional<std::pair<std::string, std::string>> texts;
   };
 
+  struct Side {
+    protocol::Field field;
+    double low;
+    double high;
+  };
+
   std::vector<Step> steps;
   std::optional<Range> range;
+  /// In place of `range`, for more ranges of numbers than grids are good for.
+  std::vector<Side> box;
 };
 
 /// One for each clause, the same at every call. They end in no more places than the filter's text

@@ -87,7 +87,7 @@ class Summary::State {
     };
     const SummaryCost stripping = node.own_cost() - node.bare_cost();
     set_score(strip_for_entries, node, if_gain(stripping.entries));
-    set_score(strip_for_bytes, node, if_gain(node.filters.empty() ? 0 : stripping.bytes));
+    set_score(strip_for_bytes, node, if_gain(node.filters ? stripping.bytes : 0));
     set_score(collapse, node, if_gain(gain_of_collapsing(node)));
     const bool widened = node.visible && (node.collapsed || node.stripped);
     set_score(undo, node,

@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "protocol/ids.hpp"
 #include "protocol/topic.hpp"
 
 namespace plait::routing {
@@ -20,6 +21,22 @@ bool shows_own(const SummaryNode& node) {
   return node.visible && !node.collapsed;
 }
 
+/// Returns whether the filter has come or gone.
+bool count_filter(SummaryNode& node, const std::string& filter, int change) {
+  if (!node.filters) node.filters = std::make_unique<SummaryFilters>();
+  auto& [all, bytes] = *node.filters;
+  const std::uint64_t hash = protocol::stable_hash(filter);
+  auto* counted = all.find(hash, [&](const auto& each) { return each.text == filter; });
+  assert(counted != nullptr || change > 0);
+  if (counted == nullptr) counted = &all.insert(hash, {filter});
+  counted->uses += change;
+  if (counted->uses != (change > 0 ? 1 : 0)) return false;
+  bytes += change * std::ssize(filter);
+  if (change < 0) all.erase(hash, *counted);
+  if (all.empty()) node.filters.reset();
+  return true;
+}
+
 }  // namespace
 
 SummaryTree::SummaryTree(SummaryCost ceiling, Observer observer)
@@ -35,7 +52,7 @@ void SummaryTree::add(const Interest& interest) {
 
 void SummaryTree::remove(const Interest& interest) {
   SummaryNode& node = reach(interest.pattern);
-  assert(interest.filter.empty() ? node.unfiltered > 0 : node.filters.contains(interest.filter));
+  assert(!interest.filter.empty() || node.unfiltered > 0);
   count(node, interest.filter, -1);
   prune(&node);
 }
@@ -95,11 +112,8 @@ void SummaryTree::count(SummaryNode& node, const std::string& filter, int change
     node.unfiltered += change;
     const SummaryCost hidden = node.filtered_cost();
     if (hidden.entries > ceiling_.entries || hidden.bytes > ceiling_.bytes) node.stripped = true;
-  } else if (const std::size_t uses = node.filters[filter] += change;
-             uses == (change > 0 ? 1 : 0)) {
-    node.filter_bytes += change * std::ssize(filter);
-    if (uses == 0) node.filters.erase(filter);
-    if (node.filters.empty()) node.stripped = false;
+  } else if (count_filter(node, filter, change)) {
+    if (!node.filters) node.stripped = false;
     if (!restate && shows_own(node)) log({pattern_at(node), filter}, change);
   }
 
@@ -145,7 +159,7 @@ void SummaryTree::log_own(const SummaryNode& node, int sign) {
   if (!shows_own(node) || !node.subscribed()) return;
   const std::string pattern = pattern_at(node);
   if (node.bare()) return log({pattern, ""}, sign);
-  for (const auto& [filter, uses] : node.filters) log({pattern, filter}, sign);
+  node.filters->all.for_each([&](const auto& filter) { log({pattern, filter.text}, sign); });
 }
 
 void SummaryTree::log(Interest interest, int sign) {

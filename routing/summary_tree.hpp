@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "routing/gradual_table.hpp"
 #include "routing/summary.hpp"
 
 namespace plait::routing {
@@ -26,6 +27,17 @@ struct SummaryCost {
   }
 };
 
+/// The different filters on one pattern.
+struct SummaryFilters {
+  struct Counted {
+    std::string text;
+    std::size_t uses = 0;
+  };
+
+  GradualTable<Counted> all;
+  std::int64_t bytes = 0;
+};
+
 struct SummaryNode {
   SummaryNode* parent = nullptr;
   /// A root holds the pattern that covers all below it instead.
@@ -36,8 +48,8 @@ struct SummaryNode {
   std::map<std::string_view, std::unique_ptr<SummaryNode>> children;
 
   std::size_t unfiltered = 0;
-  std::map<std::string, std::size_t> filters;
-  std::int64_t filter_bytes = 0;
+  /// Null if there are none.
+  std::unique_ptr<SummaryFilters> filters;
 
   /// The pattern is announced without its filters.
   bool stripped = false;
@@ -50,12 +62,13 @@ struct SummaryNode {
   /// Summary's own: the node's score in each of its rankings.
   std::array<std::optional<float>, 4> scores;
 
-  [[nodiscard]] bool subscribed() const { return unfiltered > 0 || !filters.empty(); }
+  [[nodiscard]] bool subscribed() const { return unfiltered > 0 || filters; }
   [[nodiscard]] bool bare() const { return unfiltered > 0 || stripped; }
 
   [[nodiscard]] SummaryCost bare_cost() const { return {1, pattern_size}; }
   [[nodiscard]] SummaryCost filtered_cost() const {
-    return {std::ssize(filters), std::ssize(filters) * pattern_size + filter_bytes};
+    if (!filters) return {};
+    return {std::ssize(filters->all), std::ssize(filters->all) * pattern_size + filters->bytes};
   }
   [[nodiscard]] SummaryCost own_cost() const { return bare() ? bare_cost() : filtered_cost(); }
   [[nodiscard]] SummaryCost open_cost() const { return own_cost() + below; }

@@ -18,7 +18,7 @@ bool waits_for(const Session& session) {
 }  // namespace
 
 void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
-  matcher_.match(*arrival.batch, arrival.wanted, {&matches_});
+  find_matches(*arrival.batch, arrival.wanted, {&matches_});
   hand_out(lane, arrival, now);
   if (!arrival.batch->retains() || arrival.for_groups_only()) return;
   arrival.wanted.for_each([&](std::size_t index) {
@@ -29,8 +29,15 @@ void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant
 
 std::span<const routing::Hit> Dispatcher::match(const qos::Arrival& arrival,
                                                 routing::Matches& remote) {
-  matcher_.match(*arrival.batch, arrival.wanted, {&matches_, &remote});
+  find_matches(*arrival.batch, arrival.wanted, {&matches_, &remote});
   return matches_.hits();
+}
+
+void Dispatcher::find_matches(const protocol::Batch& batch, const protocol::Selection& messages,
+                              std::initializer_list<routing::Matches*> indexes) {
+  matcher_.match(batch, messages, indexes);
+  if (!subscriptions_.sweeping()) return;
+  matches_.discard([&](auto slot) { return subscriptions_[slot].session == nullptr; });
 }
 
 template <class Take>
@@ -88,7 +95,7 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
 
 void Dispatcher::replay(qos::LaneKey lane, const qos::Arrival& arrival,
                         const std::function<bool(const Session&)>& wants, Instant now) {
-  matcher_.match(*arrival.batch, arrival.wanted, {&matches_});
+  find_matches(*arrival.batch, arrival.wanted, {&matches_});
   for (const routing::Hit& hit : matches_.hits()) {
     Subscription& subscription = subscriptions_[hit.id];
     if (wants(*subscription.session)) offer(subscription, arrival, hit.run);
@@ -304,7 +311,7 @@ std::size_t Dispatcher::deliver_retained(Subscription& subscription, Instant now
 void Dispatcher::deliver_missed(const retained::Entry& entry, bool replaces, Instant now) {
   // A deletion is news only to those who may have been given what it deletes.
   if (!entry.live(now) && !(replaces && entry.message().payload.empty())) return;
-  matcher_.match(*entry.batch, entry.batch->present(), {&matches_});
+  find_matches(*entry.batch, entry.batch->present(), {&matches_});
   for (const routing::Hit& hit : matches_.hits()) {
     Subscription& subscription = subscriptions_[hit.id];
     if (subscription.retained_at) consign_retained(subscription, entry, now);

@@ -80,6 +80,8 @@ class Dispatcher final : public qos::Subscribers {
   /// for ordinary subscriptions, then for each claim.
   template <class Take>
   void distribute(const qos::Arrival& arrival, const protocol::Selection& messages, Take take);
+  void find_matches(const protocol::Batch& batch, const protocol::Selection& messages,
+                    std::initializer_list<routing::Matches*> indexes);
   void draft_ordinary(const qos::Arrival& arrival, const protocol::Selection& messages);
   void draft_claim(const qos::Arrival& arrival, GroupId group, const protocol::Selection& messages);
   void offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run);

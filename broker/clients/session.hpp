@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "broker/access/rights.hpp"
 #include "broker/clients/edge.hpp"
@@ -52,6 +53,8 @@ struct Session {
   Instant searched_until{};
 
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
+  /// Those of them that are in shared groups.
+  std::set<SubscriptionId> memberships;
   /// Its share of the batch that is being handed out.
   std::vector<wire::Target> draft;
   /// Their results go into the outbox as the messages of those subscriptions.

@@ -8,6 +8,7 @@
 namespace plait::broker {
 
 Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wanted) {
+  sweep(1);
   Subscription* const old = find(session, id);
   if (size() >= limit_ && old == nullptr) {
     throw protocol::Refusal(wire::RefusalCause::limit,
@@ -51,6 +52,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
       added_.emplace_back(index_.add(pattern, subscription.filter));
   if (slot >= slots_.size()) slots_.resize(slot + 1);
   session.subscriptions.emplace(id, slot);
+  if (subscription.group != GroupId::none) session.memberships.insert(id);
   return slots_[slot] = std::move(subscription);
 }
 
@@ -68,10 +70,38 @@ void Subscriptions::screen(Subscription& subscription) {
 
 void Subscriptions::remove(Subscription& subscription) {
   if (subscription.budget) summary_.remove({subscription.interest.pattern, *subscription.budget});
-  if (subscription.group == GroupId::none) summary_.interests().remove(subscription.interest);
   count_member(subscription, -1);
-  index_.remove(subscription.session->subscriptions.extract(subscription.id).mapped());
+  subscription.session->memberships.erase(subscription.id);
+  free(subscription.session->subscriptions.extract(subscription.id).mapped());
+}
+
+void Subscriptions::free(routing::MatchIndex::Id slot) {
+  Subscription& subscription = slots_[slot];
+  if (subscription.group == GroupId::none) summary_.interests().remove(subscription.interest);
+  index_.remove(slot);
   subscription = {};
+}
+
+void Subscriptions::abandon(Session& session) {
+  if (session.subscriptions.empty()) return;
+  for (const auto& [id, slot] : session.subscriptions) {
+    Subscription& subscription = slots_[slot];
+    if (subscription.budget) summary_.remove({subscription.interest.pattern, *subscription.budget});
+    subscription.session = nullptr;
+    subscription.follower.reset();
+    subscription.started = subscription.fresh = false;
+    subscription.ticket = 0;
+  }
+  abandoned_count_ += session.subscriptions.size();
+  abandoned_.push_back(std::exchange(session.subscriptions, {}));
+}
+
+void Subscriptions::sweep(std::size_t most) {
+  for (; most > 0 && sweeping(); --most, --abandoned_count_) {
+    auto& slots = abandoned_.front();
+    free(slots.extract(slots.begin()).mapped());
+    if (slots.empty()) abandoned_.pop_front();
+  }
 }
 
 std::vector<routing::MatchIndex::Id> Subscriptions::take_added() {
@@ -93,9 +123,9 @@ void Subscriptions::count_member(const Subscription& subscription, int members) 
 }
 
 void Subscriptions::set_presence(Session& session, Presence presence) {
-  for (const auto& [id, slot] : session.subscriptions) count_member(slots_[slot], -1);
+  for (const SubscriptionId id : session.memberships) count_member(*find(session, id), -1);
   session.presence = presence;
-  for (const auto& [id, slot] : session.subscriptions) count_member(slots_[slot], 1);
+  for (const SubscriptionId id : session.memberships) count_member(*find(session, id), 1);
 }
 
 void Subscriptions::request_confirmation(Subscription& subscription) {

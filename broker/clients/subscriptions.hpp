@@ -8,6 +8,7 @@
 #include "broker/clients/session.hpp"
 #include "broker/history/follower.hpp"
 #include "routing/confirmations.hpp"
+#include "routing/slots.hpp"
 
 namespace plait::broker {
 
@@ -28,7 +29,7 @@ struct Wanted {
 };
 
 struct Subscription {
-  /// Null in a free slot.
+  /// Null in a free slot, and in one that is abandoned.
   Session* session = nullptr;
   SubscriptionId id{};
   routing::Interest interest;
@@ -72,7 +73,12 @@ class Subscriptions {
   /// Refusal.
   Subscription& add(Session& session, SubscriptionId id, Wanted wanted);
   void remove(Subscription& subscription);
-  /// Null if the session does not hold it. Valid until the next `add`.
+  /// Ends all of the session's, of which none is in a group. There may be a million, so they leave
+  /// the index and the summary a few at a time, in sweep().
+  void abandon(Session& session);
+  void sweep(std::size_t most = 256);
+  [[nodiscard]] bool sweeping() const { return abandoned_count_ > 0; }
+  /// Null if the session does not hold it.
   Subscription* find(const Session& session, SubscriptionId id);
 
   /// The slots that have been filled since the last call. Some may be free again.
@@ -91,8 +97,8 @@ class Subscriptions {
   routing::MatchIndex& index() { return index_; }
   Subscription& operator[](routing::MatchIndex::Id id) { return slots_[id]; }
   /// Free slots included.
-  std::vector<Subscription>& slots() { return slots_; }
-  [[nodiscard]] std::size_t size() const { return index_.size(); }
+  routing::Slots<Subscription>& slots() { return slots_; }
+  [[nodiscard]] std::size_t size() const { return index_.size() - abandoned_count_; }
 
  private:
   struct Unconfirmed {
@@ -103,6 +109,7 @@ class Subscriptions {
   };
 
   void count_member(const Subscription& subscription, int members);
+  void free(routing::MatchIndex::Id slot);
   [[nodiscard]] bool obsolete(const Unconfirmed& entry) const;
 
   std::size_t limit_;
@@ -110,7 +117,9 @@ class Subscriptions {
   routing::Confirmations& confirmations_;
 
   routing::MatchIndex index_;
-  std::vector<Subscription> slots_;
+  routing::Slots<Subscription> slots_;
+  std::deque<decltype(Session::subscriptions)> abandoned_;
+  std::size_t abandoned_count_ = 0;
   std::vector<routing::MatchIndex::Id> added_;
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t tickets_ = 0;

@@ -66,9 +66,8 @@ void Switchboard::set_rights(Session& session, RightsPtr rights, Instant now) {
 }
 
 void Switchboard::end(Session& session, Untaken untaken, bool may_return) {
-  while (!session.subscriptions.empty()) {
-    unsubscribe(session, session.subscriptions.begin()->first, untaken);
-  }
+  while (!session.memberships.empty()) unsubscribe(session, *session.memberships.begin(), untaken);
+  subscriptions_.abandon(session);
   session.queries.clear();
   dispatcher_.forget(session);
   intake_.handle_departure(session.publisher, may_return);

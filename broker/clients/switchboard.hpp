@@ -22,7 +22,7 @@ class Switchboard {
   /// Throws InputError, which may be a Refusal.
   void subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now);
   /// The same, but one with that id gives way to it, unless it is refused. No message is missed
-  /// that both want. The result lasts until the next subscription.
+  /// that both want.
   const Subscription& replace(Session& session, SubscriptionId id, Wanted wanted, Instant now);
   /// Its messages stay in the outbox, for the edge to skip or to write.
   void unsubscribe(Session& session, SubscriptionId id, Untaken untaken);

@@ -5,8 +5,12 @@
 namespace plait::broker::net {
 namespace {
 
-/// What one connection may read in a turn, and the point at which it stops writing.
+/// The most that one connection may read in a turn, and the point at which it stops writing.
 constexpr std::size_t turn_share = 256 * KiB;
+/// A byte of subscriptions costs the node a thousand times what a byte of messages does, so a
+/// connection's share follows the time that its last read took.
+constexpr Duration share_time = 1ms;
+constexpr std::size_t least_share = 4 * KiB;
 /// How long a closing connection has to take its farewell.
 constexpr Duration linger_time = 1s;
 
@@ -88,8 +92,17 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
     connection.parked = true;
     return;
   }
-  const Transfer got = connection.stream->read(input_);
-  if (got.size > 0) node_.handle_bytes(id, {input_.data(), got.size}, read_clocks());
+  const Transfer got = connection.stream->read(std::span(input_).first(connection.share));
+  if (got.size > 0) {
+    const Now start = read_clocks();
+    node_.handle_bytes(id, {input_.data(), got.size}, start);
+    if (got.size >= least_share) {
+      const double fit = protocol::to_millis(share_time) /
+                         protocol::to_millis(read_clocks().steady - start.steady + 1us);
+      connection.share = std::clamp(static_cast<std::size_t>(fit * static_cast<double>(got.size)),
+                                    least_share, std::min(2 * connection.share, turn_share));
+    }
+  }
   // The node first gets a turn with the last bytes, in which it may pause the connection.
   if (got.size > 0 || got.ended.empty()) {
     await_input(id, connection);

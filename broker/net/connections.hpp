@@ -40,6 +40,8 @@ class Connections {
     /// What the stream has yet to take begins at `sent`.
     Bytes unsent;
     std::size_t sent = 0;
+    /// How much it may read in a turn.
+    std::size_t share = 16 * KiB;
     /// It is in `writable_`, or will be when its stream is ready.
     bool writing = false;
     /// The node has forgotten it. Input is read and dropped until the other end closes too, as

@@ -14,7 +14,8 @@ void Openings::accept(Service service, std::unique_ptr<TcpStream> tcp, std::stri
   if (encrypted || service == Service::http) {
     begin(id, {.remote = std::move(remote), .service = service}, std::move(tcp), encrypted, {});
   } else {
-    shell_.connections.add(id, std::move(tcp));
+    TcpStream& carrier = *tcp;
+    shell_.connections.add(id, shell_.threads.adopt(std::move(tcp), carrier));
   }
 }
 
@@ -40,6 +41,8 @@ void Openings::cancel(ConnectionId id) {
 
 void Openings::begin(ConnectionId id, Opening opening, std::unique_ptr<TcpStream> tcp,
                      bool encrypted, std::string peer) {
+  opening.tcp = tcp.get();
+  opening.encrypted = encrypted;
   if (encrypted) {
     auto tls = std::make_unique<TlsStream>(*shell_.tls, id, std::move(tcp), std::move(peer));
     opening.tls = tls.get();
@@ -59,7 +62,11 @@ void Openings::proceed(ConnectionId id) {
   const auto found = openings_.find(id);
   if (found == openings_.end()) return;
   Opening& opening = found->second;
-  if (opening.tls != nullptr && !opening.tls->established() && !shake_hands(id, opening)) return;
+  if (opening.tls != nullptr && !shake_hands(id, opening)) return;
+  if (TcpStream* tcp = std::exchange(opening.tcp, nullptr)) {
+    opening.tls = nullptr;
+    opening.stream = shell_.threads.adopt(std::move(opening.stream), *tcp);
+  }
   if (opening.service == Service::http && !read_request(id, opening)) return;
   shell_.connections.add(id, std::move(opening.stream));
   shell_.connections.want_output(id);
@@ -79,7 +86,7 @@ bool Openings::shake_hands(ConnectionId id, Opening& opening) {
     await(id, *opening.stream);
     return false;
   }
-  if (const std::optional<Verdict>& proof = opening.tls->proof()) {
+  if (const Verdict* proof = opening.tls->proof()) {
     shell_.node.handle_certificate(id, {.user = proof->user, .brokers = proof->brokers});
   }
   return true;
@@ -91,7 +98,7 @@ bool Openings::read_request(ConnectionId id, Opening& opening) {
   opening.request.append(piece.data(), got.size);
   const std::optional<http::Outcome> outcome =
       http::serve_request({shell_.io, shell_.chores, shell_.settings.origins}, opening.request,
-                          opening.tls != nullptr, opening.stream);
+                          opening.encrypted, opening.stream);
   if (outcome && outcome->answer.empty()) return true;
   if (outcome) {
     if (!outcome->complaint.empty()) complain(opening, outcome->complaint);

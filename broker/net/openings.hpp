@@ -5,6 +5,7 @@
 
 #include "broker/http/exchange.hpp"
 #include "broker/net/connections.hpp"
+#include "broker/net/io_threads.hpp"
 #include "broker/net/log.hpp"
 #include "broker/net/tls.hpp"
 
@@ -19,6 +20,7 @@ class Openings {
     /// Those in force.
     const config::Settings& settings;
     std::optional<Tls>& tls;
+    IoThreads& threads;
     Node& node;
     Connections& connections;
   };
@@ -36,8 +38,10 @@ class Openings {
     std::string remote;
     config::Service service = config::Service::native;
     std::unique_ptr<Stream> stream;
-    /// `stream`, if it is encrypted.
+    /// Until an I/O thread may have them: what carries `stream`, and `stream` if it is encrypted.
+    TcpStream* tcp = nullptr;
     TlsStream* tls = nullptr;
+    bool encrypted = false;
     Bytes request;
   };
 

@@ -72,6 +72,7 @@ class Server {
       carry_out_effects();
       connections_.write();
       carry_out_effects();
+      threads_.send_errands();
       if (signals_seen_ > 1) return false;
       if (signals_seen_ == 1 && node_.finished() && connections_.empty()) break;
       for (auto& [service, listener] : listeners_) listener.admit();
@@ -261,8 +262,9 @@ class Server {
   Disk disk_{io_, settings_.data_dir, fresh_seed()};
   std::optional<store::Contents> stored_ = disk_.load();
   Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
+  IoThreads threads_{io_, settings_.io_threads};
   Connections connections_{node_};
-  Openings openings_{{io_, chores_, log_, settings_, tls_, node_, connections_}};
+  Openings openings_{{io_, chores_, log_, settings_, tls_, threads_, node_, connections_}};
   // An answer waits for the next turn, so that the node's deadline cannot be slept through.
   PasswordChecks passwords_{io_, connections_,
                             [this](ConnectionId id, PasswordChecks::Result result) {

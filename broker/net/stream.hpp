@@ -35,6 +35,8 @@ class Stream {
   virtual void when_readable(std::function<void()> ready) = 0;
   virtual void when_writable(std::function<void()> ready) = 0;
 
+  // Any thread may call the last two.
+
   /// The same for all streams that one machine can open, to share work fairly between machines.
   [[nodiscard]] virtual std::string source() const = 0;
   /// Whether the other end has closed, even behind input that is still unread.

@@ -105,6 +105,17 @@ bool TcpStream::hung_up() {
   return ::poll(&wanted, 1, 0) > 0;
 }
 
+void TcpStream::soon(std::function<void()> call) {
+  asio::post(socket_.get_executor(), std::move(call));
+}
+
+void TcpStream::move_to(asio::io_context& loop) {
+  // The family matters only for opening a socket.
+  socket_ = Socket(loop, tcp::v6(), socket_.release());
+  error_code ignored;
+  std::ignore = socket_.non_blocking(true, ignored);
+}
+
 void TcpStream::await(Socket::wait_type what, std::function<void()> ready) {
   socket_.async_wait(what, [ready = std::move(ready)](const error_code& error) {
     if (error != asio::error::operation_aborted) ready();

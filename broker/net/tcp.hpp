@@ -36,6 +36,10 @@ class TcpStream final : public Stream {
   [[nodiscard]] bool hung_up() override;
 
   [[nodiscard]] int descriptor() { return socket_.native_handle(); }
+  /// Calls it from the loop on which the waits call back.
+  void soon(std::function<void()> call);
+  /// From now on that is `loop`. No wait is under way.
+  void move_to(asio::io_context& loop);
 
  private:
   void await(Socket::wait_type what, std::function<void()> ready);

@@ -48,16 +48,49 @@ Tls::Tls(Credentials credentials, Chores& chores, Revoked revoked)
 void Tls::replace(Credentials credentials) {
   credentials_ = std::move(credentials);
   SSL_CTX_set_cert_verify_callback(credentials_.context(), TlsStream::verify, nullptr);
-  for (const auto& entry : streams_) {
-    if (!entry.second->proof()) continue;
-    chores_.add([this, id = entry.first] {
-      const auto found = streams_.find(id);
-      if (found == streams_.end()) return;
-      if (const std::string reason = found->second->objection(); !reason.empty()) {
-        revoked_(id, reason);
-      }
+  for (const auto& entry : watched_) {
+    chores_.add([this, entry] {
+      const std::shared_ptr<const Presented> presented = entry.second.lock();
+      const std::string reason = presented ? objection(*presented) : "";
+      if (!reason.empty()) revoked_(entry.first, reason);
     });
   }
+}
+
+void Tls::watch(ConnectionId id, std::weak_ptr<const Presented> presented) {
+  watched_[id] = std::move(presented);
+  if (watched_.size() < purge_at_) return;
+  std::erase_if(watched_, [](const auto& entry) { return entry.second.expired(); });
+  purge_at_ = 2 * watched_.size();
+}
+
+Verdict Tls::judge(const Presented& presented, bool again) const {
+  const std::string& peer = presented.peer;
+  Verdict verdict =
+      credentials_.trust().judge(presented.certificate.get(), presented.intermediates.get(),
+                                 peer.empty() ? Side::dialler : Side::listener, again);
+  // An authority that was tried in vain leaves errors, which would pass for the stream's own.
+  ERR_clear_error();
+  if (!presented.may_link) verdict.brokers.clear();
+  if (verdict.error == X509_V_OK && !peer.empty()) {
+    std::erase_if(verdict.brokers, [&](const std::string& name) { return name != peer; });
+    if (verdict.brokers.empty()) verdict.error = X509_V_ERR_HOSTNAME_MISMATCH;
+  }
+  return verdict;
+}
+
+std::string Tls::objection(const Presented& presented) const {
+  const X509* certificate = presented.certificate.get();
+  const Verdict now = judge(presented, true);
+  if (now.error != X509_V_OK) return describe_refusal(certificate, now.error, presented.peer);
+  const auto kept = [&](const std::string& name) {
+    return std::ranges::count(now.brokers, name) > 0;
+  };
+  const Verdict& proof = presented.proof;
+  if ((proof.user.empty() || proof.user == now.user) && std::ranges::all_of(proof.brokers, kept))
+    return {};
+  return fmt::format("the certificate of {} no longer proves what it did",
+                     protocol::quote(common_name(certificate)));
 }
 
 TlsStream::TlsStream(Tls& tls, ConnectionId id, std::unique_ptr<TcpStream> tcp, std::string peer)
@@ -75,11 +108,6 @@ TlsStream::TlsStream(Tls& tls, ConnectionId id, std::unique_ptr<TcpStream> tcp, 
     SSL_set_verify(ssl_.get(), SSL_VERIFY_PEER, nullptr);
     SSL_set_connect_state(ssl_.get());
   }
-  tls_.streams_.emplace(id_, this);
-}
-
-TlsStream::~TlsStream() {
-  tls_.streams_.erase(id_);
 }
 
 int TlsStream::verify(X509_STORE_CTX* context, void* /*unused*/) {
@@ -87,41 +115,22 @@ int TlsStream::verify(X509_STORE_CTX* context, void* /*unused*/) {
       static_cast<SSL*>(X509_STORE_CTX_get_ex_data(context, SSL_get_ex_data_X509_STORE_CTX_idx()));
   TlsStream& stream = *static_cast<TlsStream*>(SSL_get_ex_data(ssl, 0));
   X509* certificate = X509_STORE_CTX_get0_cert(context);
-  Verdict verdict = stream.judge(certificate, X509_STORE_CTX_get0_untrusted(context), false);
-  X509_STORE_CTX_set_error(context, verdict.error);
-  if (verdict.error != X509_V_OK) {
-    stream.failure_ = describe_refusal(certificate, verdict.error, stream.peer_);
+  X509_up_ref(certificate);
+  const auto presented = std::make_shared<Presented>(
+      Presented{.certificate = OwnedCertificate(certificate),
+                .intermediates{X509_chain_up_ref(X509_STORE_CTX_get0_untrusted(context)), {}},
+                .peer = stream.peer_,
+                .may_link = SSL_version(ssl) >= TLS1_3_VERSION});
+  presented->proof = stream.tls_.judge(*presented, false);
+  const int error = presented->proof.error;
+  X509_STORE_CTX_set_error(context, error);
+  if (error != X509_V_OK) {
+    stream.failure_ = describe_refusal(certificate, error, stream.peer_);
     return 0;
   }
-  stream.proof_ = std::move(verdict);
+  stream.presented_ = presented;
+  stream.tls_.watch(stream.id_, presented);
   return 1;
-}
-
-Verdict TlsStream::judge(X509* certificate, STACK_OF(X509) * intermediates, bool again) const {
-  Verdict verdict = tls_.credentials_.trust().judge(
-      certificate, intermediates, peer_.empty() ? Side::dialler : Side::listener, again);
-  // An authority that was tried in vain leaves errors, which would pass for the stream's own.
-  ERR_clear_error();
-  if (SSL_version(ssl_.get()) < TLS1_3_VERSION) verdict.brokers.clear();
-  if (verdict.error == X509_V_OK && !peer_.empty()) {
-    std::erase_if(verdict.brokers, [this](const std::string& name) { return name != peer_; });
-    if (verdict.brokers.empty()) verdict.error = X509_V_ERR_HOSTNAME_MISMATCH;
-  }
-  return verdict;
-}
-
-std::string TlsStream::objection() const {
-  X509* certificate = SSL_get0_peer_certificate(ssl_.get());
-  if (certificate == nullptr || output_ended_) return {};
-  const Verdict now = judge(certificate, SSL_get_peer_cert_chain(ssl_.get()), true);
-  if (now.error != X509_V_OK) return describe_refusal(certificate, now.error, peer_);
-  const auto kept = [&](const std::string& name) {
-    return std::ranges::count(now.brokers, name) > 0;
-  };
-  const bool same_user = proof_->user.empty() || proof_->user == now.user;
-  if (same_user && std::ranges::all_of(proof_->brokers, kept)) return {};
-  return fmt::format("the certificate of {} no longer proves what it did",
-                     protocol::quote(common_name(certificate)));
 }
 
 int TlsStream::note_stop(int result) {
@@ -184,13 +193,14 @@ Transfer TlsStream::write(ByteView bytes) {
 
 void TlsStream::end_output() {
   if (std::exchange(output_ended_, true)) return;
+  presented_.reset();
   if (established_ && failure_.empty()) SSL_shutdown(ssl_.get());
   tcp_->end_output();
 }
 
 void TlsStream::when_readable(std::function<void()> ready) {
   if (established_ && (SSL_pending(ssl_.get()) > 0 || !failure_.empty())) {
-    tls_.chores_.add(std::move(ready));
+    tcp_->soon(std::move(ready));
   } else if (read_needs_room_) {
     tcp_->when_writable(std::move(ready));
   } else {

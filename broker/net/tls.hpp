@@ -10,9 +10,22 @@
 
 namespace plait::broker::net {
 
-class TlsStream;
+inline void release_chain(STACK_OF(X509) * chain) {
+  sk_X509_pop_free(chain, X509_free);
+}
 
-/// The credentials in force, and the streams that rest on them. It has to outlast those.
+/// A certificate that the other end of a connection showed, and what it proved then. It never
+/// changes, so that it can be judged again while another thread has the stream.
+struct Presented {
+  OwnedCertificate certificate;
+  openssl::Owned<STACK_OF(X509), release_chain> intermediates;
+  /// The broker that was dialled, or empty for a connection that was accepted.
+  std::string peer;
+  bool may_link = false;
+  Verdict proof{};
+};
+
+/// The credentials in force, and the certificates that rest on them. It has to outlast handshakes.
 class Tls {
  public:
   using Revoked = std::function<void(ConnectionId, const std::string& reason)>;
@@ -23,19 +36,25 @@ class Tls {
   void replace(Credentials credentials);
 
  private:
-  friend TlsStream;
+  friend class TlsStream;
+
+  [[nodiscard]] Verdict judge(const Presented& presented, bool again) const;
+  /// Why the trust in force no longer grants what the certificate proved, or nothing.
+  [[nodiscard]] std::string objection(const Presented& presented) const;
+  void watch(ConnectionId id, std::weak_ptr<const Presented> presented);
 
   Credentials credentials_;
   Chores& chores_;
   Revoked revoked_;
-  std::unordered_map<ConnectionId, TlsStream*> streams_;
+  std::unordered_map<ConnectionId, std::weak_ptr<const Presented>> watched_;
+  /// At this size those that have expired are taken out.
+  std::size_t purge_at_ = 0;
 };
 
 class TlsStream final : public Stream {
  public:
   /// `peer` is the broker that was dialled, or empty for a connection that was accepted.
   TlsStream(Tls& tls, ConnectionId id, std::unique_ptr<TcpStream> tcp, std::string peer);
-  ~TlsStream() override;
   TlsStream(const TlsStream&) = delete;
   TlsStream& operator=(const TlsStream&) = delete;
 
@@ -43,7 +62,7 @@ class TlsStream final : public Stream {
   std::string shake_hands();
   [[nodiscard]] bool established() const { return established_; }
   /// What the other end's certificate proves, if it showed one.
-  [[nodiscard]] const std::optional<Verdict>& proof() const { return proof_; }
+  [[nodiscard]] const Verdict* proof() const { return presented_ ? &presented_->proof : nullptr; }
 
   Transfer read(std::span<char> into) override;
   Transfer write(ByteView bytes) override;
@@ -57,9 +76,6 @@ class TlsStream final : public Stream {
   friend Tls;
 
   static int verify(X509_STORE_CTX* context, void* unused);
-  [[nodiscard]] Verdict judge(X509* certificate, STACK_OF(X509) * intermediates, bool again) const;
-  /// Why the trust in force no longer grants what the certificate proved, or nothing.
-  [[nodiscard]] std::string objection() const;
   /// After a call that returned `result` and moved nothing: what it waits for, as SSL_ERROR_*.
   int note_stop(int result);
 
@@ -68,7 +84,8 @@ class TlsStream final : public Stream {
   std::unique_ptr<TcpStream> tcp_;
   std::string peer_;
   openssl::Owned<SSL, SSL_free> ssl_;
-  std::optional<Verdict> proof_;
+  /// Null again once the output has ended, when there is nothing left to revoke.
+  std::shared_ptr<const Presented> presented_;
   /// Why nothing more passes.
   std::string failure_;
   bool established_ = false;

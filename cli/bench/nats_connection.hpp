@@ -1,8 +1,5 @@
-// As much of the NATS text protocol as the comparison needs. It asks as little of the server as
-// any client can: no acknowledgements, no subject checks, and large reads and writes.
+// A blocking connection to a NATS server on loopback, with large reads and writes.
 #pragma once
-
-#include <charconv>
 
 #include <fmt/core.h>
 #include <netinet/in.h>
@@ -11,9 +8,9 @@
 #include <sys/socket.h>
 
 #include "cli/bench/endpoints.hpp"
+#include "cli/bench/nats_text.hpp"
 #include "lab/descriptor.hpp"
 #include "protocol/limits.hpp"
-#include "protocol/text.hpp"
 
 namespace plait::cli {
 
@@ -30,8 +27,7 @@ class NatsConnection {
     lab::checked(
         ::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
         "cannot connect to nats-server");
-    write(
-        fmt::format("CONNECT {}\r\n{}PING\r\n", R"({"verbose":false,"pedantic":false})", opening));
+    write(fmt::format("{}{}PING\r\n", nats_greeting, opening));
     while (!answered_) {
       if (!fill(bench_patience)) throw std::runtime_error("nats-server does not answer");
       take_payload();
@@ -55,25 +51,14 @@ class NatsConnection {
 
  private:
   std::optional<std::string_view> take_payload() {
-    while (true) {
-      const std::string_view rest(buffer_.data() + start_, end_ - start_);
-      const std::size_t line_size = rest.find("\r\n");
-      if (line_size == std::string_view::npos) return std::nullopt;
-      const std::string_view line = rest.substr(0, line_size);
-      if (line.starts_with("MSG ")) {
-        std::size_t size = 0;
-        std::from_chars(line.begin() + line.rfind(' ') + 1, line.end(), size);
-        if (rest.size() < line_size + size + 4) return std::nullopt;
-        start_ += line_size + size + 4;
-        return rest.substr(line_size + 2, size);
-      }
-      if (line.starts_with("-ERR")) {
-        throw std::runtime_error("nats-server says " + protocol::quote(line));
-      }
-      if (line == "PING") write("PONG\r\n");
-      if (line == "PONG") answered_ = true;
-      start_ += line_size + 2;
+    std::string_view rest(buffer_.data() + start_, end_ - start_);
+    while (const std::optional<NatsItem> item = take_nats_item(rest)) {
+      start_ = end_ - rest.size();
+      if (item->payload) return item->payload;
+      if (item->line == "PING") write("PONG\r\n");
+      if (item->line == "PONG") answered_ = true;
     }
+    return std::nullopt;
   }
 
   bool fill(Duration timeout) {

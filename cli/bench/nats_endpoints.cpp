@@ -6,12 +6,11 @@ namespace {
 
 class NatsSender final : public BenchSender {
  public:
-  NatsSender(std::uint16_t port, const std::string& subject)
-      : connection_(port, ""), command_(fmt::format("PUB {} ", subject)) {}
+  NatsSender(std::uint16_t port, std::string subject)
+      : connection_(port, ""), subject_(std::move(subject)) {}
 
   void send(std::string_view payload) override {
-    pending_.append(command_).append(std::to_string(payload.size())).append("\r\n");
-    pending_.append(payload).append("\r\n");
+    put_nats_message(pending_, subject_, payload);
     if (pending_.size() >= 64 * KiB) push();
   }
 
@@ -22,7 +21,7 @@ class NatsSender final : public BenchSender {
 
  private:
   NatsConnection connection_;
-  std::string command_;
+  std::string subject_;
   std::string pending_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "cli/message_json.hpp"
 #include "cli/output.hpp"
+#include "lab/median.hpp"
 
 namespace plait::cli {
 namespace {
@@ -11,10 +12,7 @@ namespace {
 constexpr auto shown_percentiles = std::to_array<std::pair<std::string_view, double>>(
     {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}});
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
+using lab::median;
 
 double cpu_ratio(const Contest& contest) {
   return median(contest.plait.per_cpu_second) / median(contest.nats.per_cpu_second);

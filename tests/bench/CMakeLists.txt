@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS chaos/*.cpp)
 add_executable(chaos ${sources})
 target_link_libraries(chaos PRIVATE Plait::lab Boost::program_options)
+target_include_directories(chaos PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
 add_test(NAME chaos COMMAND chaos --seeds 20)
 add_test(NAME query_chaos COMMAND chaos --queries --seeds 10)
 
@@ -17,3 +18,5 @@ add_subdirectory(faults)
 add_subdirectory(queries)
 add_subdirectory(storage)
 add_subdirectory(offload)
+add_subdirectory(peers)
+add_subdirectory(matching)

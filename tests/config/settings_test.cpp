@@ -114,11 +114,11 @@ TEST_CASE("without a file a broker is alone on loopback and waits for nobody") {
   CHECK(settings.node.overlay.join_wait == 0s);
 }
 
-TEST_CASE("a listener that the table leaves out is off, and keys without effect are named") {
+TEST_CASE("a listener that the table leaves out is off") {
   const Settings settings =
       parse("data_dir = 'd'\nio_threads = 2\n[listen]\nmqtt = '127.0.0.1:1883'");
   CHECK_FALSE(settings.native);
-  CHECK(settings.unused == std::vector<std::string>{"io_threads"});
+  CHECK(settings.io_threads == 2);
   CHECK_FALSE(settings.http);
   CHECK(settings.mqtt == protocol::Address{"127.0.0.1", 1883});
 }

@@ -6,6 +6,7 @@
 #include <doctest/doctest.h>
 
 #include "interests.hpp"
+#include "protocol/random.hpp"
 
 namespace plait::routing {
 namespace {
@@ -58,6 +59,60 @@ TEST_CASE("the index agrees with a plain scan on patterns") {
 
 TEST_CASE("the index agrees with a plain scan on filters") {
   CHECK(rc::check([] { compare_with_scan([] { return Interest{"#", some_filter()}; }); }));
+}
+
+TEST_CASE("the index agrees with a plain scan on boxes") {
+  const auto some_box = [] {
+    std::string filter = one_in(4) ? some_test() : "TRUE";
+    for (const char* field : {"x", "y", "z", "other"}) {
+      const std::string form = pick({" AND {0} BETWEEN -{1} AND {2}", " AND {0} > -{1}.5",
+                                     " AND {0} <= {2}", " AND {0} < 1e300", " AND {0} >= {1}"});
+      const int low = pick_between(0, 3);
+      filter += fmt::format(fmt::runtime(form), field, low, pick_between(0, 4));
+    }
+    return Interest{"#", filter};
+  };
+  CHECK(rc::check([&] { compare_with_scan(some_box); }));
+}
+
+TEST_CASE("among pages of wide boxes that come and go, a message runs few that it misses") {
+  std::size_t fields = 8;
+  SUBCASE("on few fields") {}
+  SUBCASE("on more fields than a page has columns") {
+    fields = 100;
+  }
+  protocol::Random random(1);
+  MatchIndex index;
+  std::map<MatchIndex::Id, std::shared_ptr<const protocol::Filter>> live;
+  for (int count = 0; count < 12'000; ++count) {
+    std::string text = "TRUE";
+    const std::size_t first = random.below(fields);
+    for (std::size_t side = 0; side < 5; ++side) {
+      const std::uint64_t low = random.below(600);
+      text += fmt::format(" AND a{} BETWEEN {} AND {}", (first + side) % fields, low, low + 400);
+    }
+    const auto filter = protocol::Filter::compile(text);
+    live[index.add("t", filter)] = filter;
+    const auto victim = live.find(static_cast<MatchIndex::Id>(random.below(40'000)));
+    if (victim != live.end()) index.remove(live.extract(victim).key());
+  }
+  std::size_t matches = 0;
+  for (int count = 0; count < 5; ++count) {
+    std::string payload = R"({"other":0)";
+    for (std::size_t field = 0; field < fields; ++field)
+      payload += fmt::format(R"(,"a{}":{})", field, 100 + random.below(800));
+    LoadedMessage message(payload + "}");
+    Ids scanned;
+    for (const auto& [id, filter] : live) {
+      if (filter->accepts(message.fields)) scanned.push_back(id);
+    }
+    CHECK(sorted_matches(index, message) == scanned);
+    matches += scanned.size();
+  }
+  CHECK(matches > 100);
+  if (fields == 8) CHECK(index.evaluations() < 2 * matches);
+  for (const auto& [id, filter] : live) index.remove(id);
+  CHECK(index.empty());
 }
 
 TEST_CASE("wildcards take in the parent level and leave out dollar topics") {

@@ -80,9 +80,9 @@ TEST_CASE("checking settings starts nothing, and a mistake is one line with stat
     return lab::run(
         test::plait_command({"broker", "--check", "--config", folder.write("a.toml", text)}));
   };
-  const lab::Outcome good = check("io_threads = 1");
+  const lab::Outcome good = check("[[topic]]\npattern = 'a'\npaths = 2");
   CHECK(good.status == 0);
-  CHECK(good.errors.ends_with("no use for io_threads\n"));
+  CHECK(good.errors.ends_with("no use for topic.paths without multipath routing\n"));
   const lab::Outcome bad = check("nmae = 'a'");
   CHECK(bad.status == 2);
   CHECK(bad.errors.ends_with("a.toml:1: unknown key \"nmae\"; did you mean \"name\"?\n"));

@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "heap.hpp"
 #include "lab/sim/simulation.hpp"
 #include "outcome.hpp"
+#include "routing/path_tree.hpp"
 
 namespace plait::chaos {
 namespace {
@@ -14,18 +16,34 @@ using lab::sim::Inbox;
 using lab::sim::Simulation;
 
 /// A ring, which keeps it connected without any one broker, and three random chords from each.
-void build_large_overlay(Simulation& sim, std::size_t size) {
+overlay::Graph build_large_overlay(Simulation& sim, std::size_t size) {
+  overlay::Graph graph;
   protocol::Random& random = sim.random();
   for (std::size_t index = 0; index < size; ++index) {
     sim.add_broker(fmt::format("b{}", index), random.between(0s, 1s));
+    graph.add(BrokerId{index + 1});
   }
   std::set<std::pair<std::size_t, std::size_t>> joined;
   for (std::size_t index = 0; index < 4 * size; ++index) {
     const std::size_t from = index % size;
     const std::size_t to = index < size ? (from + 1) % size : random.below(size);
     if (from == to || !joined.insert(std::minmax(from, to)).second) continue;
-    sim.link(sim.brokers()[from], sim.brokers()[to], {.delay = random.between(1ms, 80ms)});
+    const Duration delay = random.between(1ms, 80ms);
+    sim.link(sim.brokers()[from], sim.brokers()[to], {.delay = delay});
+    graph.edges[from].push_back({static_cast<overlay::Vertex>(to), delay, delay});
+    graph.edges[to].push_back({static_cast<overlay::Vertex>(from), delay, delay});
   }
+  return graph;
+}
+
+/// In real time: one search for the paths from a broker to all others.
+Duration time_route_search(const overlay::Graph& graph) {
+  constexpr int searches = 1000;
+  const auto latency = [](overlay::Vertex, const overlay::Edge& edge) { return edge.latency; };
+  routing::PathTree tree;
+  const Instant start = std::chrono::steady_clock::now();
+  for (int left = searches; left > 0; --left) tree = {graph, latency, tree, {500us, 4}};
+  return (std::chrono::steady_clock::now() - start) / searches;
 }
 
 }  // namespace
@@ -42,7 +60,9 @@ Outcome run_scale(std::size_t size, std::uint64_t seed) {
         (sim.traffic().control_bytes - before) / size;
   };
 
-  build_large_overlay(sim, size);
+  const std::size_t heap_before = testing::heap_in_use();
+  outcome.totals["a route search: real ns"] =
+      time_route_search(build_large_overlay(sim, size)) / 1ns;
   step("1 start", [&] {
     sim.run_for(1s);
     return sim.converge();
@@ -79,6 +99,12 @@ Outcome run_scale(std::size_t size, std::uint64_t seed) {
     victim.start();
     return sim.converge();
   });
+  sim.run_for(5s);
+  step("6 idle", [&] {
+    sim.run_for(10s);
+    return sim.discord().empty();
+  });
+  outcome.totals["memory a broker: KiB"] = (testing::heap_in_use() - heap_before) / size / KiB;
   outcome.digest = sim.digest();
   return outcome;
 }

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(peers_bench ${sources})
+target_link_libraries(peers_bench PRIVATE Plait::cli Boost::program_options OpenSSL::SSL)
+target_include_directories(peers_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
+target_compile_definitions(peers_bench PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>")
+add_dependencies(peers_bench plait)
+add_test(NAME peers COMMAND peers_bench --alone --rounds 1 --seconds 0.05 100-to-1 two-brokers qos-1 tls)
