@@ -13,6 +13,8 @@ namespace plait::client {
 namespace {
 
 constexpr std::size_t write_size = 256 * KiB;
+/// Credit for every small frame would double the broker's system calls.
+constexpr Duration credit_interval = 1ms;
 constexpr std::size_t max_client_name_size = 256;
 constexpr std::size_t max_request_size = 1 * MiB;
 constexpr std::size_t max_password_size = 1024;
@@ -190,6 +192,7 @@ void Session::advance(Instant now) {
   if (!online()) return;
   advance_handover(now);
   if (!online()) return;
+  if (now >= credit_rests_until_) credit_rests_until_ = never;
   if (now >= last_heard_ + protocol::client_silence_limit) {
     handle_closed(fmt::format("the broker was silent for {}",
                               protocol::format_duration(protocol::client_silence_limit)));
@@ -201,7 +204,7 @@ void Session::advance(Instant now) {
 
 Instant Session::next_deadline() const {
   if (!online()) return never;
-  return std::min({heartbeat_at_, last_heard_ + protocol::client_silence_limit,
+  return std::min({heartbeat_at_, credit_rests_until_, last_heard_ + protocol::client_silence_limit,
                    handover_ ? handover_->deadline() : never});
 }
 
@@ -215,9 +218,10 @@ std::optional<Event> Session::poll_event() {
 bool Session::has_output() const {
   if (!urgent_.empty()) return true;
   const auto unwritten = [](const auto& request) { return !request.second.empty(); };
-  return connected() && (subscriber_.has_output() ||
-                         (!holds_back() &&
-                          (publisher_.has_output() || std::ranges::any_of(requests_, unwritten))));
+  return connected() &&
+         (subscriber_.has_output() || (subscriber_.owes_credit() && credit_rests_until_ == never) ||
+          (!holds_back() &&
+           (publisher_.has_output() || std::ranges::any_of(requests_, unwritten))));
 }
 
 void Session::poll_output(Bytes& out, Instant now) {
@@ -225,6 +229,8 @@ void Session::poll_output(Bytes& out, Instant now) {
   const std::size_t enough = out.size() + write_size;
   out += std::exchange(urgent_, {});
   if (!connected()) return;
+  if (subscriber_.owes_credit() && now < std::exchange(credited_at_, now) + 2 * credit_interval)
+    credit_rests_until_ = now + credit_interval;
   // Subscriptions go first, so that a client hears what it publishes after subscribing.
   subscriber_.write(out, enough);
   if (!holds_back()) {

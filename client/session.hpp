@@ -151,6 +151,9 @@ class Session {
   Bytes urgent_;
   Instant last_heard_;
   Instant heartbeat_at_ = never;
+  /// When credit was last sent and, while frames come thick and fast, until when more waits.
+  Instant credited_at_ = Instant::min();
+  Instant credit_rests_until_ = never;
 
   std::optional<Handover> handover_;
   std::optional<Fallback> fallback_;

@@ -267,8 +267,7 @@ void Subscriber::skip_finished() {
 }
 
 bool Subscriber::has_output() const {
-  return consumed_due_ || farewells_written_ < farewells_.size() || !to_subscribe_.empty() ||
-         !to_pause_.empty();
+  return farewells_written_ < farewells_.size() || !to_subscribe_.empty() || !to_pause_.empty();
 }
 
 void Subscriber::write(Bytes& out, std::size_t enough) {

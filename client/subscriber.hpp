@@ -77,7 +77,9 @@ class Subscriber {
   /// What follows that serial may repeat some messages.
   void handle_seam(std::uint64_t serial);
 
+  /// Besides the credit for what has been consumed, which write() sends along with anything.
   [[nodiscard]] bool has_output() const;
+  [[nodiscard]] bool owes_credit() const { return consumed_due_; }
   /// Appends whole frames until `out` has `enough` bytes.
   void write(Bytes& out, std::size_t enough);
   /// Only what groups need to hear before the session ends.

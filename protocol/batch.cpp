@@ -11,15 +11,19 @@ namespace plait::protocol {
 
 Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView records,
              const wire::Place& place)
-    : provenance_(provenance), place_(place), present_(std::move(present)), records_(records) {
+    : provenance_(provenance), place_(place), present_(std::move(present)) {
   if (present_.empty()) throw WireError("a batch has no messages");
+  const std::size_t size = records.size();
+  records_.reserve(size + padding);
+  records_.append(records).append(padding, ' ');
+  records = ByteView(records_).substr(0, size);
   starts_.resize(present_.end() - present_.first() + 1);
   std::uint32_t* start = starts_.data();
   std::size_t index = present_.first();
   std::string_view checked_topic;
   for (const wire::Run run : present_.runs()) {
     for (; index < end_of(run); ++index) {
-      *start++ = static_cast<std::uint32_t>(records_.size() - records.size());
+      *start++ = static_cast<std::uint32_t>(size - records.size());
       if (index < run.first()) continue;
       const MessageView message = take_record(records);
       if (message.payload.size() > max_payload_size ||
@@ -40,11 +44,11 @@ Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView rec
     }
   }
   if (!records.empty()) throw WireError("a batch has bytes after its last message");
-  *start = static_cast<std::uint32_t>(records_.size());
+  *start = static_cast<std::uint32_t>(size);
 }
 
 BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
-  if (batch->records_.size() <= 2 * batch->size_of(wanted) + 256) return batch;
+  if (batch->starts_.back() <= 2 * batch->size_of(wanted) + 256) return batch;
   Bytes records;
   batch->append_records(records, wanted);
   return std::make_shared<const Batch>(batch->provenance_, wanted, records, batch->place_);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "protocol/message.hpp"
@@ -21,6 +22,9 @@ using BatchPtr = std::shared_ptr<const Batch>;
 
 class Batch {
  public:
+  /// So many bytes after any payload may be read, which lets JSON be parsed where it lies.
+  static constexpr std::size_t padding = 64;
+
   /// Throws WireError unless `records` is exactly one valid message for each of `present`.
   Batch(const wire::Provenance& provenance, Selection present, ByteView records,
         const wire::Place& place = {});
@@ -46,9 +50,10 @@ class Batch {
   [[nodiscard]] bool retains() const { return retains_; }
 
   /// Arguments from here on name only messages that are present.
-  [[nodiscard]] MessageView message(std::size_t index) const {
-    ByteView record = records(run_between(index, index + 1));
-    return take_record(record);
+  [[nodiscard, gnu::always_inline]] MessageView message(std::size_t index) const {
+    const char* at = records_.data() + starts_[index - present_.first()];
+    return read_record(
+        [&](std::size_t size) { return ByteView(std::exchange(at, at + size), size); });
   }
   [[nodiscard]] std::size_t size_of(const Selection& selection) const;
   void append_records(Bytes& out, const Selection& selection) const;

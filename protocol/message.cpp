@@ -6,6 +6,10 @@
 
 namespace plait::protocol {
 
+void refuse_short_record() {
+  throw WireError("a message is cut short");
+}
+
 void append_record(Bytes& records, const MessageView& message) {
   if (message.payload.size() > max_payload_size) {
     throw InputError(fmt::format("a message of {} bytes is over the limit of {} MiB",

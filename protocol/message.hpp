@@ -41,28 +41,37 @@ struct RecordHead {
 /// Throws InputError if the payload is over its limit. The caller has checked the topic.
 void append_record(Bytes& records, const MessageView& message);
 
+/// `take` gives so many of the record's next bytes. Callers that use one field of the result pay
+/// for no other only if it is inlined.
+template <class Take>
+[[gnu::always_inline]] inline MessageView read_record(const Take& take) {
+  const auto head = load<RecordHead>(take(sizeof(RecordHead)));
+  const auto has = [&](unsigned flag) { return (head.flags & flag) != 0; };
+  const std::uint32_t attributes_size =
+      has(RecordHead::has_attributes) ? load<std::uint32_t>(take(4)) : 0;
+  const std::uint32_t properties_size =
+      has(RecordHead::has_properties) ? load<std::uint32_t>(take(4)) : 0;
+  const Qos qos = has(RecordHead::at_least_once)  ? Qos::at_least_once
+                  : has(RecordHead::at_most_once) ? Qos::at_most_once
+                                                  : Qos::exactly_once;
+  return {take(head.topic_size),
+          take(attributes_size),
+          take(head.payload_size),
+          take(properties_size),
+          qos,
+          has(RecordHead::retain)};
+}
+
+[[noreturn]] void refuse_short_record();
+
 /// Takes one record off the front. Throws WireError if it is cut short, and checks nothing else.
-inline MessageView take_record(ByteView& records) {
-  const auto take = [&](std::size_t size) {
-    if (size > records.size()) [[unlikely]]
-      throw WireError("a message is cut short");
-    const ByteView taken = records.substr(0, size);
+[[gnu::always_inline]] inline MessageView take_record(ByteView& records) {
+  return read_record([&](std::size_t size) {
+    if (size > records.size()) refuse_short_record();
+    const ByteView taken(records.data(), size);
     records.remove_prefix(size);
     return taken;
-  };
-  const auto head = load<RecordHead>(take(sizeof(RecordHead)));
-  if (head.flags == 0) return {take(head.topic_size), {}, take(head.payload_size)};
-
-  const auto has = [&](unsigned flag) { return (head.flags & flag) != 0; };
-  const auto size_if = [&](unsigned flag) { return has(flag) ? load<std::uint32_t>(take(4)) : 0; };
-  const std::uint32_t attributes_size = size_if(RecordHead::has_attributes);
-  const std::uint32_t properties_size = size_if(RecordHead::has_properties);
-  MessageView message{take(head.topic_size), take(attributes_size), take(head.payload_size),
-                      take(properties_size)};
-  if (has(RecordHead::at_most_once)) message.qos = Qos::at_most_once;
-  if (has(RecordHead::at_least_once)) message.qos = Qos::at_least_once;
-  message.retain = has(RecordHead::retain);
-  return message;
+  });
 }
 
 }  // namespace plait::protocol

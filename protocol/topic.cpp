@@ -43,6 +43,7 @@ int vagueness(std::optional<std::string_view> level) {
 }  // namespace
 
 void check_topic(std::string_view topic) {
+  if (is_plain_topic(topic)) return;
   check_levels("topic", topic);
   if (const auto* at = std::ranges::find_if(topic, is_wildcard); at != topic.end()) {
     refuse_name("topic", topic,

@@ -5,7 +5,16 @@
 #include <optional>
 #include <string_view>
 
+#include "protocol/limits.hpp"
+
 namespace plait::protocol {
+
+/// Whether it is a topic of the usual kind, short and of ASCII, which no check would refuse.
+inline bool is_plain_topic(std::string_view text) {
+  bool plain = !text.empty() && text.size() < max_topic_levels;
+  for (const unsigned char c : text) plain &= c > '#' && c < 0x80 && c != '+';
+  return plain;
+}
 
 /// Each throws InputError with the cause.
 void check_topic(std::string_view topic);

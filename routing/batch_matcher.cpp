@@ -1,6 +1,19 @@
 #include "routing/batch_matcher.hpp"
 
 namespace plait::routing {
+namespace {
+
+constexpr std::size_t look_ahead = 64;
+
+void warm(const protocol::Batch& batch, std::size_t first, std::size_t end,
+          std::initializer_list<Matches*> indexes) {
+  if (end - first < 2) return;
+  std::array<std::string_view, look_ahead> topics;
+  for (std::size_t i = first; i < end; ++i) topics[i - first] = batch.message(i).topic;
+  for (Matches* matches : indexes) matches->index().warm(std::span(topics).first(end - first));
+}
+
+}  // namespace
 
 void Matches::end_run(std::size_t end) {
   for (const MatchIndex::Id id : ids_)
@@ -20,13 +33,14 @@ void BatchMatcher::match(const protocol::Batch& batch, const protocol::Selection
 
 void BatchMatcher::match_run(const protocol::Batch& batch, wire::Run run,
                              std::initializer_list<Matches*> indexes) {
-  const WallTime taken = batch.taken();
   std::string_view topic;
   for (std::size_t i = run.first(); i < protocol::end_of(run); ++i) {
-    const protocol::MessageView message = batch.message(i);
-    const bool same_topic = message.topic == topic;
-    topic = message.topic;
-    fields_.load(message, taken);
+    if (!batch.single_topic() && (i - run.first()) % look_ahead == 0)
+      warm(batch, i, std::min(i + look_ahead, protocol::end_of(run)), indexes);
+    const bool same_topic =
+        !topic.empty() && (batch.single_topic() || batch.message(i).topic == topic);
+    topic = batch.message(i).topic;
+    fields_.load(batch, i);
 
     bool by_topic = true;
     for (Matches* matches : indexes) {

@@ -22,6 +22,7 @@ class Matches {
  public:
   explicit Matches(MatchIndex& index) : index_(index) {}
 
+  [[nodiscard]] MatchIndex& index() const { return index_; }
   [[nodiscard]] std::span<const Hit> hits() const { return hits_; }
   template <class Test>
   void discard(const Test& unwanted) {

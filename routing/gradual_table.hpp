@@ -6,8 +6,11 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
+
+#include "routing/prefetch.hpp"
 
 namespace plait::routing {
 
@@ -33,14 +36,25 @@ class GradualTable {
   template <class Test>
   [[nodiscard]] Entry* find(std::uint64_t hash, const Test& is_it) const {
     if (empty()) return nullptr;
-    const std::size_t at = bucket_of(hash);
-    Link* link = segments_[at / segment_size][at % segment_size].get();
+    Link* link = chain_of(hash).get();
     while (link != nullptr && (link->hash != hash || !is_it(link->entry))) link = link->next.get();
     return link == nullptr ? nullptr : &link->entry;
   }
   /// Where the hash is the whole key.
   [[nodiscard]] Entry* find(std::uint64_t hash) const {
     return find(hash, [](const Entry&) { return true; });
+  }
+
+  /// Fetches what finding these will read. In a table that is larger than the CPU's cache, they
+  /// then wait for memory together, and not one after the other.
+  void warm(std::span<const std::uint64_t> hashes) const {
+    if (empty()) return;
+    for (const std::uint64_t hash : hashes) __builtin_prefetch(&chain_of(hash));
+    for (const std::uint64_t hash : hashes) prefetch(chain_of(hash).get());
+    for (const std::uint64_t hash : hashes) {
+      const Link* first = chain_of(hash).get();
+      if (first != nullptr && first->hash != hash) prefetch(first->next.get());
+    }
   }
 
   Entry& insert(std::uint64_t hash, Entry entry = {}) {
@@ -93,6 +107,10 @@ class GradualTable {
     return at < size_ ? at : at - span / 2;
   }
 
+  [[nodiscard]] const Chain& chain_of(std::uint64_t hash) const {
+    const std::size_t at = bucket_of(hash);
+    return segments_[at / segment_size][at % segment_size];
+  }
   Chain& bucket(std::size_t at) { return segments_[at / segment_size][at % segment_size]; }
 
   static Chain pop(Chain& chain) {

@@ -1,15 +1,15 @@
 #include "routing/match_index.hpp"
 
+#include <deque>
 #include <string>
 #include <utility>
 
 #include <boost/container/small_vector.hpp>
-#include <boost/container_hash/hash.hpp>
 
+#include "protocol/ids.hpp"
 #include "protocol/topic.hpp"
 #include "routing/gradual_table.hpp"
 #include "routing/predicate_index.hpp"
-#include "routing/slots.hpp"
 #include "routing/summary.hpp"
 
 namespace plait::routing {
@@ -17,9 +17,7 @@ namespace plait::routing {
 class MatchIndex::Trie {
  public:
   Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter) {
-    Node* node = &root_;
-    protocol::Levels levels(pattern);
-    while (const auto level = levels.next()) node = &make_child(*node, *level);
+    Node* node = &make_node(pattern);
 
     const Id id = take_id();
     Subscription& subscription = subscriptions_[id] = {node, std::move(filter)};
@@ -50,6 +48,8 @@ class MatchIndex::Trie {
 
   bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out) {
     Search search{fields, out};
+    collect(child(exact_, topic), search);
+    if (root_.children == 0) return !search.met_filters;
     protocol::Levels levels(topic);
     if (topic.starts_with('$')) {
       collect(child(root_, every_dollar_topic), search);
@@ -61,10 +61,20 @@ class MatchIndex::Trie {
     return !search.met_filters;
   }
 
+  void warm(std::span<const std::string_view> topics) {
+    if (exact_.children < many_topics) return;
+    hashes_.clear();
+    for (const std::string_view topic : topics) hashes_.push_back(hash_of(exact_, topic));
+    nodes_.warm(hashes_);
+  }
+
   [[nodiscard]] std::size_t size() const { return subscriptions_.size() - free_ids_.size(); }
   [[nodiscard]] std::uint64_t evaluations() const { return evaluations_; }
 
  private:
+  /// Fewer stay in the cache by themselves.
+  static constexpr std::size_t many_topics = 1000;
+
   struct Node {
     Node* parent = nullptr;
     std::string level;
@@ -90,7 +100,7 @@ class MatchIndex::Trie {
   };
 
   static std::uint64_t hash_of(const Node& parent, std::string_view level) {
-    return boost::hash_value(level) + std::bit_cast<std::uintptr_t>(&parent);
+    return protocol::stable_hash(level) + std::bit_cast<std::uintptr_t>(&parent);
   }
 
   [[nodiscard]] Node* child(const Node& parent, std::string_view level) const {
@@ -98,6 +108,14 @@ class MatchIndex::Trie {
     return nodes_.find(hash_of(parent, level), [&](const Node& node) {
       return node.parent == &parent && node.level == level;
     });
+  }
+
+  Node& make_node(std::string_view pattern) {
+    if (pattern.find_first_of("+#") == std::string_view::npos) return make_child(exact_, pattern);
+    Node* node = &root_;
+    protocol::Levels levels(pattern);
+    while (const auto level = levels.next()) node = &make_child(*node, *level);
+    return *node;
   }
 
   Node& make_child(Node& parent, std::string_view level) {
@@ -110,7 +128,8 @@ class MatchIndex::Trie {
   }
 
   void prune(Node* node) {
-    while (node != &root_ && node->children == 0 && node->unfiltered.empty() && !node->filtered) {
+    while (node->parent != nullptr && node->children == 0 && node->unfiltered.empty() &&
+           !node->filtered) {
       Node* parent = node->parent;
       --parent->children;
       if (parent->one == node) parent->one = nullptr;
@@ -142,7 +161,7 @@ class MatchIndex::Trie {
 
   void collect(const Node* node, Search& search) {
     if (node == nullptr) return;
-    search.out.insert(search.out.end(), node->unfiltered.begin(), node->unfiltered.end());
+    for (const Id id : node->unfiltered) search.out.push_back(id);
     if (!node->filtered) return;
     search.met_filters = true;
     candidates_.clear();
@@ -157,11 +176,14 @@ class MatchIndex::Trie {
   }
 
   Node root_;
+  /// A pattern without wildcards is one level below this, so that it takes one look-up.
+  Node exact_;
   /// One table for the whole trie keeps nodes small. It is never iterated.
   GradualTable<Node> nodes_;
-  Slots<Subscription> subscriptions_;
-  Slots<Id> free_ids_;
+  std::deque<Subscription> subscriptions_;
+  std::deque<Id> free_ids_;
   std::vector<Id> candidates_;
+  std::vector<std::uint64_t> hashes_;
   std::uint64_t round_ = 0;
   std::uint64_t evaluations_ = 0;
 };
@@ -187,6 +209,10 @@ std::size_t MatchIndex::size() const {
 bool MatchIndex::match(std::string_view topic, protocol::FieldReader& fields,
                        std::vector<Id>& out) {
   return trie_->match(topic, fields, out);
+}
+
+void MatchIndex::warm(std::span<const std::string_view> topics) {
+  trie_->warm(topics);
 }
 
 std::uint64_t MatchIndex::evaluations() const {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -32,6 +33,9 @@ class MatchIndex {
   /// Appends each subscription that wants the message loaded in `fields`, once. Returns true if
   /// the topic alone decided, so that the result holds for that topic until the index changes.
   bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out);
+
+  /// Makes matching these topics next quicker, where there are many.
+  void warm(std::span<const std::string_view> topics);
 
   /// How many times a filter has been run on a message.
   [[nodiscard]] std::uint64_t evaluations() const;

@@ -83,22 +83,22 @@ class Summary::State {
   void rank(SummaryNode& node) {
     const bool open = node.visible && !node.collapsed;
     const auto if_gain = [&](std::int64_t gain) {
-      return open && gain > 0 ? std::optional(static_cast<float>(gain)) : std::nullopt;
+      return open && gain > 0 ? static_cast<float>(gain) : SummaryNode::unranked;
     };
     const SummaryCost stripping = node.own_cost() - node.bare_cost();
     set_score(strip_for_entries, node, if_gain(stripping.entries));
     set_score(strip_for_bytes, node, if_gain(node.filters ? stripping.bytes : 0));
     set_score(collapse, node, if_gain(gain_of_collapsing(node)));
     const bool widened = node.visible && (node.collapsed || node.stripped);
-    set_score(undo, node,
-              widened ? std::optional(-share_of_limit(cost_of_undoing(node))) : std::nullopt);
+    set_score(undo, node, widened ? -share_of_limit(cost_of_undoing(node)) : SummaryNode::unranked);
   }
 
-  void set_score(Move move, SummaryNode& node, std::optional<float> score) {
-    const std::optional<float> old = std::exchange(node.scores[move], score);
+  void set_score(Move move, SummaryNode& node, float score) {
+    const float old = std::exchange(node.scores[move], score);
     if (old == score) return;
-    if (old) rankings_[move].erase({*old, node.serial});
-    if (score) rankings_[move].emplace(std::pair(*score, node.serial), &node);
+    if (old != SummaryNode::unranked) rankings_[move].erase({old, node.serial});
+    if (score != SummaryNode::unranked)
+      rankings_[move].emplace(std::pair(score, node.serial), &node);
   }
 
   SummaryCost limit_;

@@ -88,17 +88,15 @@ SummaryNode& SummaryTree::reach(std::string_view pattern) {
   while (const auto level = levels.next()) {
     auto found = node->children.find(*level);
     if (found == node->children.end()) {
-      auto child = std::make_unique<SummaryNode>(SummaryNode{
-          .parent = node,
-          .level = std::string(*level),
-          .pattern_size = level->end() - pattern.begin(),
-          .serial = ++serials_,
-          .visible = shows_own(*node),
-      });
-      const std::string_view name = child->level;
-      found = node->children.emplace(name, std::move(child)).first;
+      auto child = std::make_unique<SummaryNode>();
+      child->parent = node;
+      child->level = *level;
+      child->serial = ++serials_;
+      child->pattern_size = static_cast<std::uint16_t>(level->end() - pattern.begin());
+      child->visible = shows_own(*node);
+      found = node->children.insert(*child.release()).first;
     }
-    node = found->second.get();
+    node = &*found;
   }
   return *node;
 }
@@ -128,7 +126,8 @@ void SummaryTree::prune(SummaryNode* node) {
     if (parent == nullptr) return;
     node->visible = false;
     observer_(*node);
-    parent->children.erase(parent->children.find(node->level));
+    parent->children.erase_and_dispose(parent->children.iterator_to(*node),
+                                       std::default_delete<SummaryNode>());
     observer_(*parent);
     node = parent;
   }
@@ -146,12 +145,12 @@ void SummaryTree::propagate(SummaryNode& node, SummaryCost before) {
 void SummaryTree::log_subtree(SummaryNode& node, int sign) {
   if (node.collapsed) return log({covering_pattern(node), ""}, sign);
   log_own(node, sign);
-  for (const auto& [level, child] : node.children) {
+  for (SummaryNode& child : node.children) {
     // A node is visible while it is logged, whichever way that goes.
-    child->visible = true;
-    log_subtree(*child, sign);
-    child->visible = sign > 0;
-    observer_(*child);
+    child.visible = true;
+    log_subtree(child, sign);
+    child.visible = sign > 0;
+    observer_(child);
   }
 }
 

@@ -5,10 +5,12 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
+
+#include <boost/intrusive/set.hpp>
 
 #include "routing/gradual_table.hpp"
 #include "routing/summary.hpp"
@@ -38,29 +40,45 @@ struct SummaryFilters {
   std::int64_t bytes = 0;
 };
 
+/// There is one for every pattern, so it is kept small.
 struct SummaryNode {
+  using Hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+  struct LevelOf {
+    using type = std::string_view;  // NOLINT(readability-identifier-naming): Boost looks for it
+    std::string_view operator()(const SummaryNode& node) const { return node.level; }
+  };
+
+  SummaryNode() = default;
+  ~SummaryNode() { children.clear_and_dispose(std::default_delete<SummaryNode>()); }
+
   SummaryNode* parent = nullptr;
   /// A root holds the pattern that covers all below it instead.
   std::string level;
-  std::int64_t pattern_size = 0;
   /// Breaks ties the same way in every run.
   std::uint64_t serial = 0;
-  std::map<std::string_view, std::unique_ptr<SummaryNode>> children;
+  Hook among_siblings;
+  /// It owns them.
+  boost::intrusive::set<
+      SummaryNode, boost::intrusive::member_hook<SummaryNode, Hook, &SummaryNode::among_siblings>,
+      boost::intrusive::key_of_value<LevelOf>>
+      children;
 
-  std::size_t unfiltered = 0;
   /// Null if there are none.
   std::unique_ptr<SummaryFilters> filters;
+  std::uint32_t unfiltered = 0;
+  std::uint16_t pattern_size = 0;
 
   /// The pattern is announced without its filters.
-  bool stripped = false;
+  bool stripped : 1 = false;
   /// The whole subtree is announced as `pattern/#`.
-  bool collapsed = false;
+  bool collapsed : 1 = false;
   /// No ancestor is collapsed.
-  bool visible = true;
+  bool visible : 1 = true;
   /// The sum of the children's cost().
   SummaryCost below;
   /// Summary's own: the node's score in each of its rankings.
-  std::array<std::optional<float>, 4> scores;
+  static constexpr float unranked = std::numeric_limits<float>::infinity();
+  std::array<float, 4> scores{unranked, unranked, unranked, unranked};
 
   [[nodiscard]] bool subscribed() const { return unfiltered > 0 || filters; }
   [[nodiscard]] bool bare() const { return unfiltered > 0 || stripped; }

@@ -1,6 +1,7 @@
 #include "broker/clients/dispatcher.hpp"
 
 #include "protocol/topic.hpp"
+#include "routing/prefetch.hpp"
 
 namespace plait::broker {
 namespace {
@@ -36,6 +37,7 @@ std::span<const routing::Hit> Dispatcher::match(const qos::Arrival& arrival,
 void Dispatcher::find_matches(const protocol::Batch& batch, const protocol::Selection& messages,
                               std::initializer_list<routing::Matches*> indexes) {
   matcher_.match(batch, messages, indexes);
+  for (const routing::Hit& hit : matches_.hits()) routing::prefetch(&subscriptions_[hit.id]);
   if (!subscriptions_.sweeping()) return;
   matches_.discard([&](auto slot) { return subscriptions_[slot].session == nullptr; });
 }
@@ -238,7 +240,7 @@ void Dispatcher::draft(Subscription& subscription, wire::Run run) {
       return;
     }
   }
-  subscription.last_target = targets.size();
+  subscription.last_target = static_cast<std::uint32_t>(targets.size());
   targets.emplace_back(subscription.id, run);
 }
 
@@ -298,7 +300,7 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
 std::size_t Dispatcher::deliver_retained(Subscription& subscription, Instant now) {
   std::size_t searched = 0;
   subscription.retained_at = retained_.changes();
-  retained_.for_each(subscription.interest.pattern, now, [&](const retained::Entry& entry) {
+  retained_.for_each(subscription.pattern, now, [&](const retained::Entry& entry) {
     ++searched;
     fields_.load(entry.message(), entry.batch->taken());
     if (!subscription.filter || subscription.filter->accepts(fields_)) {
@@ -368,8 +370,7 @@ void Dispatcher::report(const qos::Loss& loss, Instant now) {
         in_transit && subscription.follower &&
         (loss.durable || subscription.follower->durable || subscription.follower->replay.until);
     if (!subscription.started || repaired || (loss.unlikely && subscription.trusting) ||
-        (!loss.pattern.empty() &&
-         !protocol::overlap(loss.pattern, subscription.interest.pattern))) {
+        (!loss.pattern.empty() && !protocol::overlap(loss.pattern, subscription.pattern))) {
       continue;
     }
     gap.subscription = subscription.id;

@@ -16,23 +16,23 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   }
   Subscription subscription{.session = &session,
                             .id = id,
-                            .interest = std::move(wanted.interest),
-                            .budget = wanted.budget,
                             .no_local = wanted.no_local,
-                            .at_most_once = wanted.at_most_once};
-  const auto& [pattern, filter] = subscription.interest;
+                            .at_most_once = wanted.at_most_once,
+                            .budget = wanted.budget,
+                            .pattern = wanted.interest.pattern};
+  const auto& [pattern, filter] = wanted.interest;
   protocol::check_pattern(pattern);
   if (!wanted.group.empty()) {
     if (wanted.replay)
       throw protocol::InputError("a member of a group cannot replay, or have a name");
     subscription.group = protocol::group_id(wanted.group, pattern);
-    summary_.shares().check_room({subscription.group, subscription.interest});
+    summary_.shares().check_room({subscription.group, wanted.interest});
   }
   screen(subscription);
   if (!filter.empty()) subscription.filter = protocol::Filter::compile(filter);
   if (subscription.budget) summary_.add({pattern, *subscription.budget});
 
-  if (subscription.group == GroupId::none) summary_.interests().add(subscription.interest);
+  if (subscription.group == GroupId::none) summary_.interests().add(wanted.interest);
   count_member(subscription, 1);
   // The old one goes second, so that the summary never lacks what both want.
   if (old != nullptr) {
@@ -60,7 +60,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
 /// them, so those two need the right to the whole pattern.
 void Subscriptions::screen(Subscription& subscription) {
   const Rights& rights = *subscription.session->rights;
-  const std::string& pattern = subscription.interest.pattern;
+  const std::string& pattern = subscription.pattern;
   subscription.screened = !rights.allows(Action::subscribe, pattern);
   if (subscription.screened && (subscription.group != GroupId::none || subscription.budget ||
                                 !rights.allows_part(Action::subscribe, pattern))) {
@@ -69,7 +69,7 @@ void Subscriptions::screen(Subscription& subscription) {
 }
 
 void Subscriptions::remove(Subscription& subscription) {
-  if (subscription.budget) summary_.remove({subscription.interest.pattern, *subscription.budget});
+  if (subscription.budget) summary_.remove({subscription.pattern, *subscription.budget});
   count_member(subscription, -1);
   subscription.session->memberships.erase(subscription.id);
   free(subscription.session->subscriptions.extract(subscription.id).mapped());
@@ -77,7 +77,7 @@ void Subscriptions::remove(Subscription& subscription) {
 
 void Subscriptions::free(routing::MatchIndex::Id slot) {
   Subscription& subscription = slots_[slot];
-  if (subscription.group == GroupId::none) summary_.interests().remove(subscription.interest);
+  if (subscription.group == GroupId::none) summary_.interests().remove(subscription.interest());
   index_.remove(slot);
   subscription = {};
 }
@@ -86,7 +86,7 @@ void Subscriptions::abandon(Session& session) {
   if (session.subscriptions.empty()) return;
   for (const auto& [id, slot] : session.subscriptions) {
     Subscription& subscription = slots_[slot];
-    if (subscription.budget) summary_.remove({subscription.interest.pattern, *subscription.budget});
+    if (subscription.budget) summary_.remove({subscription.pattern, *subscription.budget});
     subscription.session = nullptr;
     subscription.follower.reset();
     subscription.started = subscription.fresh = false;
@@ -118,7 +118,7 @@ Subscription* Subscriptions::find(const Session& session, SubscriptionId id) {
 
 void Subscriptions::count_member(const Subscription& subscription, int members) {
   if (subscription.group == GroupId::none) return;
-  summary_.shares().count({subscription.group, subscription.interest}, members,
+  summary_.shares().count({subscription.group, subscription.interest()}, members,
                           subscription.session->presence == Presence::connected ? members : 0);
 }
 

@@ -8,7 +8,6 @@
 #include "broker/clients/session.hpp"
 #include "broker/history/follower.hpp"
 #include "routing/confirmations.hpp"
-#include "routing/slots.hpp"
 
 namespace plait::broker {
 
@@ -28,13 +27,13 @@ struct Wanted {
   std::optional<history::Replay> replay{};
 };
 
+/// What every delivery reads comes first.
 struct Subscription {
   /// Null in a free slot, and in one that is abandoned.
   Session* session = nullptr;
   SubscriptionId id{};
-  routing::Interest interest;
-  std::optional<Duration> budget;
-  std::shared_ptr<const protocol::Filter> filter;
+  /// Where in its session's draft it last got a target.
+  std::uint32_t last_target = 0;
   GroupId group{};
   bool no_local = false;
   bool at_most_once = false;
@@ -42,25 +41,29 @@ struct Subscription {
   bool trusting = false;
   /// Its user may see only some topics of its pattern, so each message is checked.
   bool screened = false;
-  /// The retained store's count of changes when it was given what that held, if it was.
-  std::optional<std::uint64_t> retained_at;
-
-  /// Null unless it asks for a replay, or its pattern reaches a durable topic.
-  history::FollowerPtr follower;
   /// It is among those that take_added() has yet to give.
   bool fresh = true;
-
   /// It has been confirmed or been sent a message, so it is owed word of any loss.
   bool started = false;
+  /// Null unless it asks for a replay, or its pattern reaches a durable topic.
+  history::FollowerPtr follower;
+  std::optional<Duration> budget;
+  BudgetNews budget_news;
+
+  std::string pattern;
+  std::shared_ptr<const protocol::Filter> filter;
+  /// The retained store's count of changes when it was given what that held, if it was.
+  std::optional<std::uint64_t> retained_at;
   /// Where its delivery promise starts.
   Instant confirmed_at = never;
-  BudgetNews budget_news;
   /// Names its place in the queue for confirmation, or is 0.
   std::uint64_t ticket = 0;
   /// When it last had its turn in its group.
   std::uint64_t last_turn = 0;
-  /// Where in its session's draft it last got a target.
-  std::size_t last_target = 0;
+
+  [[nodiscard]] routing::Interest interest() const {
+    return {pattern, filter ? filter->text() : ""};
+  }
 };
 
 class Subscriptions {
@@ -97,7 +100,7 @@ class Subscriptions {
   routing::MatchIndex& index() { return index_; }
   Subscription& operator[](routing::MatchIndex::Id id) { return slots_[id]; }
   /// Free slots included.
-  routing::Slots<Subscription>& slots() { return slots_; }
+  std::deque<Subscription>& slots() { return slots_; }
   [[nodiscard]] std::size_t size() const { return index_.size() - abandoned_count_; }
 
  private:
@@ -117,7 +120,7 @@ class Subscriptions {
   routing::Confirmations& confirmations_;
 
   routing::MatchIndex index_;
-  routing::Slots<Subscription> slots_;
+  std::deque<Subscription> slots_;
   std::deque<decltype(Session::subscriptions)> abandoned_;
   std::size_t abandoned_count_ = 0;
   std::vector<routing::MatchIndex::Id> added_;

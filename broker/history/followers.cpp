@@ -46,7 +46,7 @@ void Followers::equip(Subscription& subscription, Now now) {
   FollowerPtr& follower = subscription.follower;
   for (const auto& [log, record] : records_) {
     if ((follower && follower->cursors.contains(log)) ||
-        !protocol::overlap(record.pattern, subscription.interest.pattern))
+        !protocol::overlap(record.pattern, subscription.pattern))
       continue;
     if (!follower) {
       follower = std::make_shared<Follower>(Follower{subscription.session, subscription.id, {}});
@@ -74,7 +74,7 @@ void Followers::equip(Subscription& subscription, Now now) {
     follower->policies[log] = policy;
     list(follower);
   }
-  if (follower) follower->durable = all_durable(subscription.interest.pattern);
+  if (follower) follower->durable = all_durable(subscription.pattern);
 }
 
 bool Followers::all_durable(std::string_view pattern) {

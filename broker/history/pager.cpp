@@ -82,8 +82,8 @@ void Pager::handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord
 
 void Pager::fetch(const FollowerPtr& follower, LogId log, BrokerId holder, Now now) {
   Cursor& cursor = follower->cursors.at(log);
-  const routing::Interest& interest =
-      subscriptions_.find(*follower->session, follower->id)->interest;
+  const routing::Interest interest =
+      subscriptions_.find(*follower->session, follower->id)->interest();
   const protocol::Position& start = follower->start;
   wire::FetchT fetch{
       .log = log,

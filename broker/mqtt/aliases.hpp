@@ -14,8 +14,8 @@ class ClientAliases {
  public:
   /// The topic of the message, which lasts until the next call. Throws Violation.
   std::string_view resolve(const Publish& publish) {
+    if (!publish.properties.has(PropertyId::topic_alias)) return publish.topic;
     const std::optional<std::uint32_t> alias = publish.properties.number(PropertyId::topic_alias);
-    if (!alias) return publish.topic;
     if (*alias > max_aliases) {
       throw Violation(Reason::bad_topic_alias, "a topic alias is over the broker's maximum");
     }

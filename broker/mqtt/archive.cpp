@@ -120,7 +120,7 @@ void Archive::save(const Client& client, Saved& saved, Now now) {
     record.subscriptions.push_back(
         {.id = id,
          .topic_filter = entry.filter,
-         .condition = subscription.interest.filter,
+         .condition = subscription.interest().filter,
          .budget_us = protocol::to_micros(subscription.budget.value_or(0s)),
          .qos = entry.options.qos,
          .no_local = entry.options.no_local,

@@ -37,7 +37,7 @@ Feed::Feed(const Services& services, query_layer::Dataflow& dataflow, FeedId id,
       position_(start_.position.value_or(protocol::Position())),
       frontier_(start_.frontier),
       speakers_(std::move(start_.speakers)),
-      filter_hash_(protocol::stable_hash(tap_.subscription().interest.filter)),
+      filter_hash_(protocol::stable_hash(tap_.subscription().interest().filter)),
       meter_(now) {
   speakers_.restart(now);
   for (const query_layer::Source& source : start_.sources) sources[source] = now;

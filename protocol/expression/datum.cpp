@@ -73,9 +73,9 @@ Datum as_number(const Datum& datum) {
 }
 
 std::optional<long double> as_exact(const Datum& datum) {
-  const Datum number = as_number(datum);
-  if (const auto* real = std::get_if<double>(&number)) return *real;
-  const auto* integer = std::get_if<Integer>(&number);
+  if (is_text(datum)) return as_exact(as_number(datum));
+  if (const auto* real = std::get_if<double>(&datum)) return *real;
+  const auto* integer = std::get_if<Integer>(&datum);
   if (integer == nullptr) return std::nullopt;
   // Converting all 128 bits would be a library call.
   if (*integer < 0) return static_cast<std::int64_t>(*integer);
@@ -97,6 +97,8 @@ std::partial_ordering compare(const Datum& a, const Datum& b) {
   };
   if (is_text(a) && is_text(b))
     return std::get<std::string_view>(a) <=> std::get<std::string_view>(b);
+  if (std::holds_alternative<Integer>(a) && std::holds_alternative<Integer>(b))
+    return std::get<Integer>(a) <=> std::get<Integer>(b);
   if (is_number(a) || is_number(b)) return order(as_exact(a), as_exact(b));
   return order(as_truth(a), as_truth(b));
 }

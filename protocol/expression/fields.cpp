@@ -23,7 +23,7 @@ Datum FieldReader::read(const Field& field) {
 JsonDocument& FieldReader::payload() {
   if (!payload_parsed_) {
     if (!payload_) payload_ = std::make_unique<JsonDocument>();
-    payload_->parse(message_.payload);
+    payload_->parse(message_.payload, padded_);
     payload_parsed_ = true;
     ++parses_;
   }

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "protocol/attributes.hpp"
+#include "protocol/batch.hpp"
 #include "protocol/expression/datum.hpp"
 #include "protocol/expression/field.hpp"
-#include "protocol/message.hpp"
 #include "protocol/time.hpp"
 
 namespace plait::protocol {
@@ -30,6 +30,12 @@ class FieldReader {
     taken_ = taken;
     attributes_decoded_ = false;
     payload_parsed_ = false;
+    padded_ = false;
+  }
+  /// The same, but the payload is not copied to be parsed.
+  void load(const Batch& batch, std::size_t index) {
+    load(batch.message(index), batch.taken());
+    padded_ = true;
   }
 
   /// The attribute of that name if there is one, else the payload's field, else NULL. Of two
@@ -49,6 +55,7 @@ class FieldReader {
   WallTime taken_;
   bool attributes_decoded_ = false;
   bool payload_parsed_ = false;
+  bool padded_ = false;
   /// Sorted by name, the later of equals first.
   std::vector<Attribute> attributes_;
   std::unique_ptr<JsonDocument> payload_;

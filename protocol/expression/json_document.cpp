@@ -5,8 +5,10 @@
 #include <map>
 #include <vector>
 
+#include <boost/container/static_vector.hpp>
 #include <simdjson.h>
 
+#include "protocol/batch.hpp"
 #include "protocol/expression/characters.hpp"
 #include "protocol/limits.hpp"
 
@@ -17,6 +19,7 @@ using JsonElement = simdjson::dom::element;
 
 /// Buffers that a larger payload grew are given back once a smaller one comes.
 constexpr std::size_t kept_json_capacity = 256 * KiB;
+constexpr std::size_t narrow_object = 32;
 
 bool is_beyond_double(ByteView number) {
   double value = 0;
@@ -128,17 +131,23 @@ class JsonDirectory {
 }  // namespace
 
 struct JsonDocument::State {
-  simdjson::error_code parse(ByteView json) {
-    // The parser reads a little past the end, so it needs a padded copy.
-    padded.reserve(json.size() + simdjson::SIMDJSON_PADDING);
-    padded.assign(json);
-    return parser.parse(padded.data(), padded.size(), false).get(root);
+  simdjson::error_code parse(ByteView json, bool padded) {
+    // The parser reads a little past the end.
+    if (!padded) {
+      copy.reserve(json.size() + simdjson::SIMDJSON_PADDING);
+      json = copy.assign(json);
+    }
+    text = json;
+    return parser.parse(text.data(), text.size(), false).get(root);
   }
 
   simdjson::dom::parser parser;
-  Bytes padded;
+  ByteView text;
+  Bytes copy;
   JsonElement root;
   bool valid = false;
+  /// The members of a narrow root, in a form that is quicker to search.
+  boost::container::static_vector<simdjson::dom::key_value_pair, narrow_object> members;
   /// Walking is fastest for a few lookups. Many in a wide document would cost the product of the
   /// two, so once walking has cost about what a directory does, a directory takes over.
   std::size_t walked = 0;
@@ -146,13 +155,14 @@ struct JsonDocument::State {
   std::optional<JsonDirectory> directory;
 };
 
+static_assert(Batch::padding >= simdjson::SIMDJSON_PADDING);
 static_assert(max_json_depth == simdjson::DEFAULT_MAX_DEPTH);
 
 JsonDocument::JsonDocument() : state_(std::make_unique<State>()) {}
 JsonDocument::~JsonDocument() = default;
 
-void JsonDocument::parse(ByteView payload) {
-  if (state_->padded.capacity() > std::max(kept_json_capacity, 4 * payload.size())) {
+void JsonDocument::parse(ByteView payload, bool padded) {
+  if (state_->parser.capacity() > std::max(kept_json_capacity, 4 * payload.size())) {
     state_ = std::make_unique<State>();
   }
   if (constexpr ByteView mark = "\uFEFF"; payload.starts_with(mark)) {
@@ -162,14 +172,26 @@ void JsonDocument::parse(ByteView payload) {
   state.directory.reset();
   state.walked = 0;
   state.walk_budget = 4 * (payload.size() + KiB);
-  simdjson::error_code error = state.parse(payload);
-  if (error == simdjson::NUMBER_ERROR) error = state.parse(respell_huge_numbers(payload));
+  simdjson::error_code error = state.parse(payload, padded);
+  if (error == simdjson::NUMBER_ERROR) error = state.parse(respell_huge_numbers(payload), false);
   state.valid = error == simdjson::SUCCESS;
+  state.members.clear();
+  if (simdjson::dom::object object; state.valid && state.root.get(object) == simdjson::SUCCESS &&
+                                    object.size() <= narrow_object) {
+    for (const auto member : object) state.members.push_back(member);
+  }
 }
 
 Datum JsonDocument::find(std::span<const Field::Step> path) {
   State& state = *state_;
   if (!state.valid) return {};
+  const auto* key = path.size() == 1 ? std::get_if<std::string>(path.data()) : nullptr;
+  if (key != nullptr && !state.members.empty()) {
+    for (auto member = state.members.rbegin(); member != state.members.rend(); ++member) {
+      if (member->key == *key) return json_datum(member->value);
+    }
+    return {};
+  }
   if (state.walked > state.walk_budget) {
     if (!state.directory) state.directory.emplace(state.root);
     return state.directory->find(path);
@@ -191,10 +213,10 @@ std::string JsonDocument::spell(std::span<const Field::Step> path) const {
   if (!is_object()) return {};
   if (path.empty()) {
     // From the text, so that numbers keep their spelling.
-    const Bytes& padded = state_->padded;
-    std::string compact(padded.size() + simdjson::SIMDJSON_PADDING, '\0');
+    const ByteView text = state_->text;
+    std::string compact(text.size() + simdjson::SIMDJSON_PADDING, '\0');
     std::size_t size = 0;
-    if (simdjson::minify(padded.data(), padded.size(), compact.data(), size) != simdjson::SUCCESS)
+    if (simdjson::minify(text.data(), text.size(), compact.data(), size) != simdjson::SUCCESS)
       size = 0;
     compact.resize(size);
     return compact;

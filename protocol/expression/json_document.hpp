@@ -19,7 +19,8 @@ class JsonDocument {
   ~JsonDocument();
 
   /// Anything but a JSON object within max_json_depth makes a document with no fields.
-  void parse(ByteView payload);
+  /// A payload that is `padded` as in a Batch is not copied, and has to last until the next parse.
+  void parse(ByteView payload, bool padded = false);
 
   /// NULL if there is nothing at the path. Text lasts until the next parse.
   Datum find(std::span<const Field::Step> path);

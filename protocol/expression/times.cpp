@@ -85,7 +85,12 @@ class TimeText {
 };
 
 /// The smallest count that is not one of seconds would be the year 5138, and as milliseconds 1973.
-std::optional<EventTime> unix_time(const Datum& number) {
+std::optional<EventTime> if_in_range(EventTime time) {
+  if (time < earliest_time || time > latest_time) return std::nullopt;
+  return time;
+}
+
+EventTime unix_time(const Datum& number) {
   if (const auto* whole = std::get_if<Integer>(&number)) {
     const Integer size = *whole < 0 ? -*whole : *whole;
     if (size >= 100'000'000'000'000'000) return EventTime(Micros(*whole / 1000));
@@ -94,7 +99,7 @@ std::optional<EventTime> unix_time(const Datum& number) {
   }
   const double real = std::get<double>(number);
   const double size = std::abs(real);
-  if (size >= 1e20) return std::nullopt;
+  if (size >= 1e20) return EventTime::max();
   const double scale = size < 1e11 ? 1e6 : size < 1e14 ? 1e3 : size < 1e17 ? 1 : 1e-3;
   return EventTime(Micros(std::llround(real * scale)));
 }
@@ -102,12 +107,11 @@ std::optional<EventTime> unix_time(const Datum& number) {
 }  // namespace
 
 std::optional<EventTime> as_time(const Datum& datum) {
-  std::optional<EventTime> time;
-  if (const auto* text = std::get_if<std::string_view>(&datum)) time = TimeText(*text).read();
-  if (const Datum number = time ? Datum() : as_number(datum); !is_null(number)) {
-    time = unix_time(number);
+  if (const auto* text = std::get_if<std::string_view>(&datum)) {
+    const std::optional<EventTime> spelled = TimeText(*text).read();
+    return spelled ? if_in_range(*spelled) : as_time(as_number(datum));
   }
-  return time >= earliest_time && time <= latest_time ? time : std::nullopt;
+  return is_number(datum) ? if_in_range(unix_time(datum)) : std::nullopt;
 }
 
 std::string format_time(EventTime time) {

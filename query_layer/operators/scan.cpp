@@ -6,6 +6,9 @@
 namespace plait::query_layer {
 namespace {
 
+/// In place of an optional, whose copies cost a twentieth of a windowed query.
+constexpr EventTime no_time = EventTime::min();
+
 bool is_in_message(const protocol::Field& field) {
   return field.source == protocol::Field::Source::message;
 }
@@ -50,29 +53,32 @@ class ScanOperator final : public Operator {
   void read(const Messages& messages, std::size_t index, Instant now, Table& out) {
     const protocol::MessageView message = messages.batch->message(index);
     const WallTime taken = messages.batch->taken();
-    fields_.load(message, taken);
+    fields_.load(*messages.batch, index);
     Stamp stamp{.floor = clock_.progress().watermark, .spot = messages.spot()};
     stamp.spot.position += index;
 
-    const std::optional<EventTime> time = scan_.clock ? scan_.clock->time_of(fields_) : EventTime();
-    const std::optional<EventTime> credible = time ? credible_time(*time, taken) : time;
-    if (scan_.clock && credible && !messages.retained) {
+    const EventTime time =
+        scan_.clock ? scan_.clock->time_of(fields_).value_or(no_time) : EventTime();
+    const EventTime credible =
+        time == no_time ? time : credible_time(time, taken).value_or(no_time);
+    if (scan_.clock && credible != no_time && !messages.retained) {
       // A source that sends only what is left out is silent.
       if (!std::exchange(listening_, true)) clock_.listen_to(messages.source, now);
-      clock_.observe(*credible);
+      clock_.observe(credible);
     }
     if (scan_.filter && !scan_.filter->accepts(fields_)) return;
 
     ++out.tally().read;
-    if (!time || (reads_content_ && message.attributes.empty() && !fields_.payload().is_object())) {
+    if (time == no_time ||
+        (reads_content_ && message.attributes.empty() && !fields_.payload().is_object())) {
       ++out.tally().unreadable;
-    } else if (!credible) {
+    } else if (credible == no_time) {
       ++out.tally().future;
     } else {
-      stamp.time = *time;
+      stamp.time = time;
       stamp.incomplete =
           messages.batch->holds_results() && message.payload.ends_with(R"("incomplete":true})");
-      out.set(0, protocol::Integer(time->time_since_epoch().count()));
+      out.set(0, protocol::Integer(time.time_since_epoch().count()));
       for (std::size_t at = 0; at < scan_.fields.size(); ++at) read_field(message, at, out);
       out.finish_row(stamp);
     }

@@ -66,6 +66,13 @@ class Table {
   void reserve(std::size_t rows);
   /// A row is one `set` for each column, and then `finish_row`. Both copy text.
   void set(std::size_t column, const Datum& datum) {
+    // A datum has usually just been written in parts, and copying it whole would stall the CPU.
+    if (const auto* whole = std::get_if<protocol::Integer>(&datum);
+        whole != nullptr && *whole >= 0) {
+      columns_[column].emplace_back(std::in_place_type<protocol::Integer>,
+                                    static_cast<std::uint64_t>(*whole));
+      return;
+    }
     Datum& cell = columns_[column].emplace_back(datum);
     if (auto* text = std::get_if<ByteView>(&cell)) *text = keep(*text);
     if (auto* opaque = std::get_if<protocol::Opaque>(&cell)) opaque->json = keep(opaque->json);

@@ -6,6 +6,7 @@
 
 #include "broker/mqtt/codec/decoder.hpp"
 #include "protocol/text.hpp"
+#include "protocol/topic.hpp"
 
 namespace plait::broker::mqtt {
 namespace {
@@ -47,7 +48,9 @@ std::uint8_t checked_qos(unsigned bits) {
 }
 
 std::string_view take_topic(Fields& body) {
-  const std::string_view topic = body.text("the topic");
+  const std::string_view topic = body.binary("the topic");
+  if (protocol::is_plain_topic(topic)) return topic;
+  check_text(topic, "the topic");
   if (std::ranges::any_of(topic, [](char c) { return c == '+' || c == '#'; })) {
     throw Violation(Reason::bad_topic_name,
                     fmt::format("topic {} holds a wildcard", protocol::quote(topic)));
@@ -68,19 +71,23 @@ Disconnect take_outcome(Fields& body, Version version, Place place, std::string_
   return outcome;
 }
 
-Publish decode_publish(unsigned flags, Fields body, Version version) {
-  Publish publish{
-      .qos = checked_qos(flags >> 1), .retain = (flags & 1) != 0, .duplicate = (flags & 8) != 0};
+/// Filled in where it will stay: copying what has just been written field by field stalls a CPU.
+Packet decode_publish(unsigned flags, Fields body, Version version) {
+  Packet packet(std::in_place_type<Publish>);
+  auto& publish = std::get<Publish>(packet);
+  publish.qos = checked_qos(flags >> 1);
+  publish.retain = (flags & 1) != 0;
+  publish.duplicate = (flags & 8) != 0;
   well_formed(publish.qos > 0 || !publish.duplicate, "a PUBLISH at QoS 0 is marked as a repeat");
   publish.topic = take_topic(body);
   if (publish.qos > 0) publish.id = take_id(body);
-  publish.properties = take_properties(body, version, Place::publish);
+  if (version == Version::v5) publish.properties = PropertyList(body, Place::publish);
   lawful(!publish.topic.empty() || publish.properties.has(PropertyId::topic_alias),
          "a PUBLISH has no topic");
   lawful(!publish.properties.has(PropertyId::subscription_id),
          "a client's PUBLISH has a subscription identifier");
   publish.payload = body.rest();
-  return publish;
+  return packet;
 }
 
 Acknowledgement decode_acknowledgement(PacketType type, Fields body, Version version) {

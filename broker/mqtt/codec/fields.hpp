@@ -14,16 +14,43 @@ inline constexpr std::size_t max_field_size = 0xFFFF;
 /// Whether MQTT can carry it as a string.
 bool is_text(std::string_view text);
 
+/// Both throw Violation, naming the field as `what`; the second unless it is_text().
+[[noreturn]] void refuse_field(std::string_view what, std::string_view cause);
+void check_text(std::string_view text, std::string_view what);
+
 /// Takes a variable-length number off the front, unless it is cut short. Throws Violation.
-std::optional<std::uint32_t> take_varint(ByteView& bytes);
+inline std::optional<std::uint32_t> take_varint(ByteView& bytes) {
+  std::uint32_t number = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const auto digit = static_cast<std::uint8_t>(bytes[i]);
+    number |= (digit & 0x7FU) << (7 * i);
+    if (digit < 0x80) {
+      if (digit == 0 && i > 0) refuse_field("a variable-length number", "has a needless byte");
+      bytes.remove_prefix(i + 1);
+      return number;
+    }
+    if (i == 3) refuse_field("a variable-length number", "is longer than 4 bytes");
+  }
+  return std::nullopt;
+}
 
 /// Reads fields from the front. Each call throws Violation, naming the field as `what`.
 class Fields {
  public:
   explicit Fields(ByteView bytes) : rest_(bytes) {}
 
-  ByteView take(std::size_t size, std::string_view what);
-  std::uint32_t number(std::size_t size, std::string_view what);
+  ByteView take(std::size_t size, std::string_view what) {
+    if (size > rest_.size()) refuse_field(what, "is cut short");
+    const ByteView taken(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+  std::uint32_t number(std::size_t size, std::string_view what) {
+    std::uint32_t value = 0;
+    for (const char digit : take(size, what))
+      value = (value << 8) | static_cast<std::uint8_t>(digit);
+    return value;
+  }
   std::uint8_t byte(std::string_view what) { return static_cast<std::uint8_t>(number(1, what)); }
   std::uint16_t word(std::string_view what) { return static_cast<std::uint16_t>(number(2, what)); }
   std::uint32_t varint(std::string_view what);

@@ -57,7 +57,7 @@ inline std::vector<Case> all_cases() {
       {"1KiB", {.size = 1 * KiB}, level},
       {"16KiB", {.size = 16 * KiB}, level},
       {"tls", {.tls = true}, {{nats}, {plait, 1}, {plait_threads}}},
-      {"singly", {.singly = true}, level},
+      {"singly", {.singly = true}, {{nats}, {plait, 1}, {plait_mqtt, 1}, {relay}}},
       {"latency",
        {.singly = true, .rate = 10'000},
        {{nats}, {plait, 1.1}, {plait_threads}, {relay}}},
