@@ -84,13 +84,20 @@ void Subscriptions::free(routing::MatchIndex::Id slot) {
 
 void Subscriptions::abandon(Session& session) {
   if (session.subscriptions.empty()) return;
-  for (const auto& [id, slot] : session.subscriptions) {
-    Subscription& subscription = slots_[slot];
+  const auto disown = [&](Subscription& subscription) {
     if (subscription.budget) summary_.remove({subscription.pattern, *subscription.budget});
     subscription.session = nullptr;
     subscription.follower.reset();
     subscription.started = subscription.fresh = false;
     subscription.ticket = 0;
+  };
+  // Going through the slots in order is ten times as quick as following the session's map.
+  if (10 * session.subscriptions.size() > slots_.size()) {
+    for (Subscription& subscription : slots_) {
+      if (subscription.session == &session) disown(subscription);
+    }
+  } else {
+    for (const auto& [id, slot] : session.subscriptions) disown(slots_[slot]);
   }
   abandoned_count_ += session.subscriptions.size();
   abandoned_.push_back(std::exchange(session.subscriptions, {}));
