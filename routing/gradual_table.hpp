@@ -46,14 +46,17 @@ class GradualTable {
   }
 
   /// Fetches what finding these will read. In a table that is larger than the CPU's cache, they
-  /// then wait for memory together, and not one after the other.
-  void warm(std::span<const std::uint64_t> hashes) const {
+  /// then wait for memory together, and not one after the other. Each moves to the front of its
+  /// chain, so that entries which nobody looks for stay out of the cache.
+  void warm(std::span<const std::uint64_t> hashes) {
     if (empty()) return;
     for (const std::uint64_t hash : hashes) __builtin_prefetch(&chain_of(hash));
     for (const std::uint64_t hash : hashes) prefetch(chain_of(hash).get());
     for (const std::uint64_t hash : hashes) {
-      const Link* first = chain_of(hash).get();
-      if (first != nullptr && first->hash != hash) prefetch(first->next.get());
+      Chain* chain = &bucket(bucket_of(hash));
+      if (!*chain || (*chain)->hash == hash) continue;
+      while (*chain && (*chain)->hash != hash) chain = &(*chain)->next;
+      if (*chain) push(pop(*chain));
     }
   }
 

@@ -94,6 +94,7 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
   }
   const Transfer got = connection.stream->read(std::span(input_).first(connection.share));
   if (got.size > 0) {
+    largest_read_ = std::max(largest_read_, got.size);
     const Now start = read_clocks();
     node_.handle_bytes(id, {input_.data(), got.size}, start);
     if (got.size >= least_share) {

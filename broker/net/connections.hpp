@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "broker/net/stream.hpp"
@@ -27,6 +28,8 @@ class Connections {
 
   void read();
   void write();
+  /// The most that one connection has brought in one read since the last call.
+  std::size_t take_largest_read() { return std::exchange(largest_read_, 0); }
 
   /// When there is work without any event: at once, or to give up on a connection that is closing.
   [[nodiscard]] Instant next_deadline() const;
@@ -69,6 +72,7 @@ class Connections {
   std::deque<std::pair<Instant, ConnectionId>> closing_;
   std::vector<char> input_;
   Bytes output_;
+  std::size_t largest_read_ = 0;
   /// The node heard of a failure after its last advance.
   bool node_has_news_ = false;
 };

@@ -2,12 +2,14 @@
 
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include <boost/asio/signal_set.hpp>
 #include <fmt/format.h>
 #include <sys/resource.h>
 
 #include "broker/net/disk.hpp"
+#include "broker/net/moderator.hpp"
 #include "broker/net/openings.hpp"
 #include "broker/net/password_checks.hpp"
 #include "broker/net/preflight.hpp"
@@ -83,7 +85,11 @@ class Server {
       const Instant deadline =
           std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()});
       if (deadline <= end) continue;
-      sleep_until(deadline);
+      if (moderator_.naps_after(end, connections_.take_largest_read())) {
+        std::this_thread::sleep_for(Moderator::nap);
+      } else {
+        sleep_until(deadline);
+      }
       // A process that is kept from waking has no time to spare either.
       woke = std::min(read_clocks().steady - usual_oversleep, deadline) + usual_oversleep;
     }
@@ -257,6 +263,7 @@ class Server {
   int signals_seen_ = 0;
   asio::steady_timer alarm_{io_};
   Instant alarm_at_ = never;
+  Moderator moderator_;
   Chores chores_;
   std::optional<Tls> tls_;
   Disk disk_{io_, settings_.data_dir, fresh_seed()};
