@@ -137,20 +137,24 @@ void Sender::open(const Consignment& consignment) {
   const qos::Arrival& arrival = consignment.arrival;
   ready_.reserve(arrival.wanted.size());
   arrival.wanted.for_each([&](std::size_t index) {
-    ready_.push_back({session_.outbox.written(), static_cast<std::uint16_t>(index)});
+    Delivery& delivery = ready_.emplace_back();
+    delivery.serial = session_.outbox.written();
+    delivery.index = static_cast<std::uint16_t>(index);
   });
   for (const wire::Target& target : consignment.targets) {
     const FilterTable::Entry* entry = filters_.find(target.subscription());
     if (entry == nullptr) continue;
     const auto first = std::ranges::lower_bound(ready_, target.run().first(), {}, &Delivery::index);
     for (Delivery& delivery : std::span(first, target.run().count())) {
-      const protocol::MessageView message = arrival.batch->message(delivery.index);
       const SubscriptionOptions& options = entry->options;
       delivery.wanted = true;
-      delivery.qos =
-          std::max(delivery.qos, std::min(options.qos, static_cast<std::uint8_t>(message.qos)));
-      delivery.retain = delivery.retain || consignment.retained ||
-                        (options.retain_as_published && message.retain);
+      delivery.retain = delivery.retain || consignment.retained;
+      if (options.qos > 0 || options.retain_as_published) {
+        const protocol::MessageView message = arrival.batch->message(delivery.index);
+        delivery.qos =
+            std::max(delivery.qos, std::min(options.qos, static_cast<std::uint8_t>(message.qos)));
+        delivery.retain = delivery.retain || (options.retain_as_published && message.retain);
+      }
       delivery.group = entry->group;
       if (entry->identifier != 0) {
         put_property(delivery.identifiers, {PropertyId::subscription_id, entry->identifier});

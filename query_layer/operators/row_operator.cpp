@@ -11,11 +11,14 @@ void RowOperator::take(const Piece& piece, Table& out) {
   std::size_t first = 0;
   for (const auto& table : tables) {
     const std::size_t end = std::min(piece.end, first + table->size());
+    const auto floors = table->floors();
+    const auto partitions = table->partitions();
     for (std::size_t at = std::max(piece.begin, first); at < end; ++at) {
-      TableRow row(*table, at - first);
-      if (!partition_ || row.stamp().partition == *partition_) take_row(piece.side, row, out);
       // Every partition has to close what any has, or a window would leave in parts.
-      reached = std::max(reached, row.stamp().floor);
+      reached = std::max(reached, floors[at - first]);
+      if (partition_ && partitions[at - first] != *partition_) continue;
+      TableRow row(*table, at - first);
+      take_row(piece.side, row, out);
     }
     first += table->size();
   }

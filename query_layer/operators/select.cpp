@@ -82,8 +82,13 @@ class SelectOperator final : public RowOperator {
                 .spot = row.stamp().spot,
                 .incomplete = row.stamp().incomplete};
     if (select_.output.empty()) {
-      for (std::size_t at = 0; at < select_.columns.size(); ++at)
-        out.set(at, value_of(select_.columns[at], row));
+      for (std::size_t at = 0; at < select_.columns.size(); ++at) {
+        if (const Term& term = select_.columns[at]; term.form == protocol::Form::field) {
+          out.set(at, row[term.column]);
+        } else {
+          out.set(at, value_of(term, row));
+        }
+      }
       if (select_.time)
         stamp.time = EventTime(Micros(std::get<protocol::Integer>(row[*select_.time])));
       set_key(row, stamp);

@@ -32,11 +32,14 @@ Tally Tally::of(std::span<const std::uint64_t> counts) {
 void Table::reserve(std::size_t rows) {
   for (std::vector<Datum>& column : columns_) column.reserve(rows);
   stamps_.reserve(rows);
+  floors_.reserve(rows);
+  partitions_.reserve(rows);
 }
 
-void Table::finish_row(Stamp stamp) {
-  stamp.key = keep(stamp.key);
-  stamps_.push_back(stamp);
+void Table::finish_row(const Stamp& stamp) {
+  stamps_.emplace_back(stamp).key = keep(stamp.key);
+  floors_.push_back(stamp.floor);
+  partitions_.push_back(stamp.partition);
   bytes_ += sizeof stamp + (width() * sizeof(Datum));
   if (bytes_ > limit_) throw OutOfMemory();
 }

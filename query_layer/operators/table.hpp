@@ -77,7 +77,7 @@ class Table {
     if (auto* text = std::get_if<ByteView>(&cell)) *text = keep(*text);
     if (auto* opaque = std::get_if<protocol::Opaque>(&cell)) opaque->json = keep(opaque->json);
   }
-  void finish_row(Stamp stamp);
+  void finish_row(const Stamp& stamp);
 
   [[nodiscard]] std::size_t size() const { return stamps_.size(); }
   [[nodiscard]] std::size_t width() const { return columns_.size(); }
@@ -87,6 +87,9 @@ class Table {
     return columns_[column][row];
   }
   [[nodiscard]] const Stamp& stamp(std::size_t row) const { return stamps_[row]; }
+  /// Two parts of every stamp, packed, because each partition looks at them for all rows.
+  [[nodiscard]] std::span<const EventTime> floors() const { return floors_; }
+  [[nodiscard]] std::span<const std::uint8_t> partitions() const { return partitions_; }
   Tally& tally() { return tally_; }
 
  private:
@@ -94,6 +97,8 @@ class Table {
 
   std::vector<std::vector<Datum>> columns_;
   std::vector<Stamp> stamps_;
+  std::vector<EventTime> floors_;
+  std::vector<std::uint8_t> partitions_;
   std::pmr::monotonic_buffer_resource text_;
   std::size_t bytes_ = 0;
   std::size_t limit_;
