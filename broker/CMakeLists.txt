@@ -1,4 +1,4 @@
-plait_layer(broker USES config routing PUBLIC Threads::Threads Boost::json PRIVATE OpenSSL::SSL SQLite::SQLite3)
+plait_layer(broker USES config routing PUBLIC Threads::Threads Boost::json PRIVATE OpenSSL::SSL SQLite::SQLite3 PkgConfig::prometheus)
 target_compile_definitions(plait_broker PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 
 # Asio slows down whatever it is compiled together with.
@@ -6,7 +6,7 @@ file(GLOB shell CONFIGURE_DEPENDS net/*.cpp)
 file(GLOB http CONFIGURE_DEPENDS http/*.cpp)
 file(GLOB core CONFIGURE_DEPENDS *.cpp access/*.cpp clients/*.cpp retained/*.cpp)
 file(GLOB_RECURSE mqtt CONFIGURE_DEPENDS mqtt/*.cpp)
-file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp mqtt/notices.cpp)
+file(GLOB admin CONFIGURE_DEPENDS admin/*.cpp api/*.cpp mqtt/notices.cpp)
 file(GLOB queries CONFIGURE_DEPENDS queries/*.cpp)
 file(GLOB units CONFIGURE_DEPENDS queries/units/*.cpp queries/jobs/*.cpp)
 file(GLOB offload CONFIGURE_DEPENDS offload/*.cpp)
@@ -16,3 +16,16 @@ set_target_properties(plait_broker PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(group shell http core mqtt admin queries units offload history security)
   set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
 endforeach()
+
+# The dashboard's files become rows of a table in http/dashboard.cpp.
+file(GLOB pages CONFIGURE_DEPENDS http/dashboard/*.html http/dashboard/*.css http/dashboard/*.js
+     http/dashboard/*.svg)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+set(rows "")
+foreach(page IN LISTS pages)
+  cmake_path(GET page FILENAME name)
+  file(READ ${page} text)
+  string(APPEND rows "{\"${name}\", R\"page(${text})page\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/dashboard_files.inc CONTENT "@rows@" @ONLY)
+set_source_files_properties(http/dashboard.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

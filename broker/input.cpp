@@ -37,7 +37,8 @@ void take_note(Layers& layers, const wire::RoutedT& routed, Instant now) {
                                protocol::from_micros(alert->latency_us), now);
   } else if (routed.note.AsFetch() != nullptr) {
     layers.courier.handle_fetch(routed);
-  } else if (!layers.queries.handle_note(routed, now) && !layers.offload.handle_note(routed, now)) {
+  } else if (!layers.queries.handle_note(routed, now) && !layers.offload.handle_note(routed, now) &&
+             !layers.inquiries.handle_note(routed, now)) {
     layers.confirmations.handle_note(routed);
   }
 }
@@ -143,8 +144,7 @@ void take_client_frame(Layers& layers, Session& session, protocol::Frame& frame,
   } else if (const auto* heartbeat = content.AsHeartbeat()) {
     layers.connections.send(session.connection, *heartbeat);
   } else if (const auto* request = content.AsRequest()) {
-    if (!layers.queries.handle_request(session, *request, now))
-      admin::answer(layers, session, *request, now);
+    admin::answer(layers, session, *request, now);
   } else if (const auto* pause = content.AsPause()) {
     const Subscription* subscription = layers.subscriptions.find(session, pause->id);
     if (subscription != nullptr && subscription->follower)
@@ -212,6 +212,7 @@ void take_events(Layers& layers, Now clocks) {
   while (const std::optional<overlay::Closed> closed = layers.connections.pop_closed()) {
     layers.sessions.handle_closed(closed->connection, now);
     layers.mqtt.handle_closed(closed->connection, clocks);
+    layers.api.handle_closed(closed->connection);
     layers.admission.handle_closed(closed->connection);
     layers.retained_exchange.handle_closed(closed->connection);
     layers.forwarder.handle_closed(closed->connection);

@@ -1,6 +1,7 @@
 // Every part of a node, each after those that it uses.
 #pragma once
 
+#include "broker/api/gateway.hpp"
 #include "broker/clients/sessions.hpp"
 #include "broker/history/copier.hpp"
 #include "broker/history/librarian.hpp"
@@ -13,6 +14,11 @@
 #include "routing/readiness.hpp"
 
 namespace plait::broker {
+
+namespace admin {
+/// This broker's answer to an inquiry. Throws WireError.
+boost::json::object report_on(Layers& layers, const wire::HostQueryT& asked, Instant now);
+}  // namespace admin
 
 struct Layers {
   Layers(config::NodeOptions node_options, std::uint64_t seed, Now now,
@@ -68,10 +74,13 @@ struct Layers {
 
   Admission admission{options.access, connections, effects, counters};
   Switchboard switchboard{subscriptions, dispatcher, intake};
-  queries::Queries queries{
-      {options,     random, effects,   connections,   overlay,   router,     summaries,
-       readiness,   lanes,  forwarder, outbound,      counters,  dispatcher, admission,
-       switchboard, intake, marks,     subscriptions, followers, storage,    keeper}};
+  admin::Inquiries inquiries{overlay, router, random,
+                             std::bind_front(admin::report_on, std::ref(*this))};
+  queries::Queries queries{{options,  random,    effects,       connections, overlay,
+                            router,   summaries, readiness,     lanes,       forwarder,
+                            outbound, counters,  dispatcher,    admission,   switchboard,
+                            intake,   marks,     subscriptions, followers,   storage,
+                            keeper,   inquiries}};
   Sessions sessions{options,     overlay.self(), connections, effects, admission,
                     switchboard, subscriptions,  followers,   counters};
   mqtt::Sessions mqtt_sessions{options,   random,      connections, effects,
@@ -86,6 +95,11 @@ struct Layers {
   Instant stop_at = never;
 
   offload::Offload offload{*this};
+  api::Gateway api{*this};
+
+  [[nodiscard]] std::size_t clients() const {
+    return sessions.connected() + mqtt_sessions.connected();
+  }
 };
 
 }  // namespace plait::broker

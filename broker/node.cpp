@@ -56,6 +56,7 @@ void Node::handle_password(ConnectionId id, bool verified, Now now) {
   if (const auto verdict = layers_->admission.finish(id, verified)) {
     layers_->sessions.handle_verdict(id, *verdict, now.steady);
     layers_->mqtt.handle_verdict(id, *verdict, now);
+    layers_->api.handle_verdict(id, *verdict, now);
   }
   take_events(*layers_, now);
 }
@@ -76,6 +77,7 @@ void Node::reload(config::NodeOptions options, Now now) {
   layers.options.access = std::move(options.access);
   layers.sessions.handle_reload(now.steady);
   layers.mqtt_sessions.handle_reload(now);
+  layers.api.handle_reload(now.steady);
   layers.queries.handle_reload(now.steady);
   layers.offload.handle_settings(now.steady);
   layers.options.overlay.peers = std::move(options.overlay.peers);
@@ -89,6 +91,11 @@ void Node::handle_connected(ConnectionId connection, Now /*now*/) {
   layers_->overlay.handle_connected(connection);
 }
 
+void Node::handle_call(ConnectionId id, api::Call call, Now now) {
+  layers_->api.handle_call(id, std::move(call), now);
+  take_events(*layers_, now);
+}
+
 void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   overlay::Connection* connection = layers_->connections.find(id);
   if (connection == nullptr) return;
@@ -98,7 +105,7 @@ void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   connection->bytes_received += bytes.size();
   if (connection->role == overlay::Role::mqtt) {
     layers_->mqtt.handle_bytes(id, bytes, now);
-  } else {
+  } else if (connection->role != overlay::Role::http) {
     take_frames(*layers_, id, bytes, now);
   }
   take_events(*layers_, now);
@@ -156,11 +163,13 @@ void Node::advance(Now clocks) {
   layers.intake.acknowledge();
   layers.offload.advance(clocks);
   layers.queries.end_turn(clocks);
+  layers.inquiries.advance(clocks);
   if (layers.readiness.ready()) {
     layers.followers.end_turn(clocks);
     layers.copier.advance(now);
     layers.librarian.advance(clocks);
   }
+  layers.api.advance(now);
   layers.outbound.advance(now);
   layers.retained_exchange.advance(now);
   layers.forwarder.advance(now);
@@ -203,14 +212,26 @@ Instant Node::next_deadline() const {
           : std::min({layers.journal.next_deadline(), layers.courier.next_deadline(),
                       layers.librarian.next_deadline(), layers.copier.next_deadline(),
                       layers.followers.next_deadline(), layers.intake.next_deadline()});
-  return std::min({overlay_due_, layers.stop_at, history, layers.storage.next_deadline(),
-                   layers.mqtt_archive.next_deadline(), layers.connections.next_deadline(),
-                   layers.sessions.next_deadline(), layers.mqtt_sessions.next_deadline(),
-                   layers.router.next_deadline(), layers.readiness.next_deadline(),
-                   layers.confirmations.next_deadline(), layers.dispatcher.next_deadline(),
-                   layers.outbound.next_deadline(), layers.inbound.next_deadline(),
-                   layers.forwarder.next_deadline(), layers.retained_exchange.next_deadline(),
-                   layers.queries.next_deadline(), layers.offload.next_deadline()});
+  return std::min({overlay_due_,
+                   layers.stop_at,
+                   history,
+                   layers.storage.next_deadline(),
+                   layers.mqtt_archive.next_deadline(),
+                   layers.connections.next_deadline(),
+                   layers.sessions.next_deadline(),
+                   layers.mqtt_sessions.next_deadline(),
+                   layers.router.next_deadline(),
+                   layers.readiness.next_deadline(),
+                   layers.confirmations.next_deadline(),
+                   layers.dispatcher.next_deadline(),
+                   layers.outbound.next_deadline(),
+                   layers.inbound.next_deadline(),
+                   layers.forwarder.next_deadline(),
+                   layers.retained_exchange.next_deadline(),
+                   layers.queries.next_deadline(),
+                   layers.offload.next_deadline(),
+                   layers.inquiries.next_deadline(),
+                   layers.api.next_deadline()});
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
@@ -224,6 +245,8 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   out += std::exchange(connection->output, {});
   if (connection->role == overlay::Role::mqtt) {
     layers_->mqtt.poll_output(id, out, now.steady);
+  } else if (connection->role == overlay::Role::http) {
+    if (out.size() == before) layers_->api.handle_drained(id);
   } else if (Session* session = layers_->sessions.find(id)) {
     if (!session->muted) write_frames(session->outbox, out, now.steady);
   } else {
@@ -253,6 +276,10 @@ void Node::handle_job(std::unique_ptr<store::Job> job, Instant now) {
 
 std::string Node::status(Now now) {
   return admin::status_report(*layers_, now.steady);
+}
+
+std::string Node::unreadiness() const {
+  return admin::unreadiness(*layers_);
 }
 
 }  // namespace plait::broker

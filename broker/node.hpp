@@ -16,6 +16,7 @@
 #include <optional>
 #include <string_view>
 
+#include "broker/api/call.hpp"
 #include "broker/store/store.hpp"
 #include "config/node_options.hpp"
 #include "overlay/certificate.hpp"
@@ -52,6 +53,8 @@ class Node {
   void handle_password(ConnectionId id, bool verified, Now now);
   /// A Dial succeeded. One that failed is reported as closed.
   void handle_connected(ConnectionId connection, Now now);
+  /// A connection to the HTTP listener has asked this. Its output is then the HTTP answer.
+  void handle_call(ConnectionId id, api::Call call, Now now);
   void handle_bytes(ConnectionId id, ByteView bytes, Now now);
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);
 
@@ -89,6 +92,8 @@ class Node {
 
   /// What `plait status --json` prints.
   [[nodiscard]] std::string status(Now now);
+  /// Why it should not be given new clients. Empty if it should.
+  [[nodiscard]] std::string unreadiness() const;
 
  private:
   void notice_stall(Instant now);

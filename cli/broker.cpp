@@ -1,3 +1,4 @@
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -14,6 +15,14 @@ spdlog::level::level_enum level_of(overlay::Severity severity) {
   return severity == overlay::Severity::info ? spdlog::level::info : spdlog::level::warn;
 }
 
+spdlog::logger make_log(const std::string& pattern) {
+  spdlog::logger log("broker", std::make_shared<spdlog::sinks::stderr_sink_st>());
+  log.set_pattern(pattern, spdlog::pattern_time_type::utc);
+  // The broker chooses its lines, by a level that a reload can change.
+  log.set_level(spdlog::level::debug);
+  return log;
+}
+
 Exit check_settings(const Arguments& arguments) {
   if (!arguments.has("config")) Arguments::refuse("check", "goes with --config FILE");
   const broker::net::Checked checked = broker::net::check(arguments.text("config"));
@@ -26,13 +35,13 @@ Exit run_broker(const Arguments& arguments) {
   if (arguments.has("check")) return check_settings(arguments);
   std::optional<std::filesystem::path> file;
   if (arguments.has("config")) file = arguments.text("config");
-  spdlog::logger log("broker", std::make_shared<spdlog::sinks::stderr_sink_st>());
-  log.set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
-  // The broker chooses its lines, by a level that a reload can change.
-  log.set_level(spdlog::level::debug);
-
-  const bool orderly = broker::net::serve(
-      file, [&](const overlay::Log& line) { log.log(level_of(line.severity), line.text); });
+  spdlog::logger text = make_log("%Y-%m-%dT%H:%M:%S.%eZ %l: %v");
+  spdlog::logger json = make_log(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})");
+  const bool orderly = broker::net::serve(file, [&](const overlay::Log& line,
+                                                    config::LogFormat format) {
+    if (format == config::LogFormat::text) return text.log(level_of(line.severity), line.text);
+    json.log(level_of(line.severity), boost::json::serialize(boost::json::string_view(line.text)));
+  });
   if (!orderly) throw std::runtime_error("a second signal cut the shutdown short");
   return Exit::done;
 }

@@ -116,14 +116,15 @@ void keep_running(lab::Demo& demo) {
   demo.unsubscribe();
   lab::Cluster& cluster = demo.cluster();
   cluster.broker("france").start();
-  std::vector<std::vector<std::string>> rows{{"", "BROKER", "ADDRESS", "PROCESS"}};
+  std::vector<std::vector<std::string>> rows{{"", "BROKER", "ADDRESS", "PROCESS", "DASHBOARD"}};
   for (const std::string& site : lab::five_sites().sites) {
     lab::BrokerProcess& each = cluster.broker(site);
-    rows.push_back({"", site, each.address(), std::to_string(each.process().pid())});
+    rows.push_back({"", site, each.address(), std::to_string(each.process().pid()),
+                    fmt::format("http://127.0.0.1:{}/", each.http_port())});
   }
   narrate("\nFrance is back, and the feed goes on.\n\n{}", aligned(rows));
   narrate(
-      "Try these in another terminal. Ctrl-C here stops everything.\n\n"
+      "Open a dashboard, or try these in another terminal. Ctrl-C here stops everything.\n\n"
       "  {0} status --broker {1}\n"
       "  {0} route flights/adaptive --to israel --broker {1}\n"
       "  {0} sub flights/adaptive --count 5 --json --broker {2}\n"

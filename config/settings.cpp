@@ -30,6 +30,11 @@ overlay::Severity parse_log_level(std::string_view text) {
   return parse_choice<overlay::Severity>("level", names, text);
 }
 
+LogFormat parse_log_format(std::string_view text) {
+  constexpr auto names = std::to_array<std::string_view>({"text", "json"});
+  return parse_choice<LogFormat>("format", names, text);
+}
+
 void note_unused(Settings& settings, std::string_view key) {
   if (std::ranges::count(settings.unused, key) == 0) settings.unused.emplace_back(key);
 }
@@ -38,6 +43,7 @@ void read_general(const Section& top, const std::filesystem::path& folder, Setti
   top.read("name", settings.node.overlay.name, parse_name);
   top.read("site", settings.node.overlay.site, parse_site);
   top.read("log_level", settings.log_level, parse_log_level);
+  top.read("log_format", settings.log_format, parse_log_format);
   if (std::string name; top.read("data_dir", name, any_text)) {
     if (name.empty()) top.refuse("data_dir", "it names no folder");
     settings.data_dir = folder / name;
@@ -220,9 +226,10 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
                                  protocol::printable(source), max_settings_size / MiB));
   }
   const toml::table document = parse_toml(text, source);
-  const Section top(document, {"name", "site", "log_level", "data_dir", "io_threads", "listen",
-                               "peer", "topic", "limits", "timing", "queries", "insecure",
-                               "anonymous", "tls", "http", "user", "rule", "standby", "offload"});
+  const Section top(
+      document, {"name", "site",  "log_level", "log_format", "data_dir", "io_threads", "listen",
+                 "peer", "topic", "limits",    "timing",     "queries",  "insecure",   "anonymous",
+                 "tls",  "http",  "user",      "rule",       "standby",  "offload"});
   Settings settings;
   const std::filesystem::path folder = std::filesystem::path(source).parent_path();
   read_general(top, folder, settings);

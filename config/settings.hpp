@@ -17,6 +17,8 @@ namespace plait::config {
 inline constexpr std::size_t max_settings_size = 1 * MiB;
 inline constexpr std::size_t max_peers = 1000;
 
+enum class LogFormat : std::uint8_t { text, json };
+
 struct Settings {
   NodeOptions node;
   /// Where clients and other brokers connect. Port 0 is any free port.
@@ -32,6 +34,7 @@ struct Settings {
   /// Lifts the demands on listeners and dials off loopback.
   bool insecure = false;
   overlay::Severity log_level = overlay::Severity::info;
+  LogFormat log_format = LogFormat::text;
   /// Keys that are valid but have no effect in this version.
   std::vector<std::string> unused;
 

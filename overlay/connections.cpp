@@ -65,7 +65,7 @@ void Connections::close(ConnectionId id, wire::CloseCause cause, std::string rea
   Connection* connection = find(id);
   if (connection == nullptr) return;
   Bytes farewell = std::move(connection->output);
-  if (connection->role != Role::mqtt) {
+  if (connection->role != Role::mqtt && connection->role != Role::http) {
     protocol::append_frame(farewell, wire::CloseT{.cause = cause, .reason = reason});
   }
   effects_.push(Close{id, std::move(farewell)});

@@ -18,7 +18,7 @@
 
 namespace plait::overlay {
 
-enum class Role : std::uint8_t { unknown, client, peer, mqtt };
+enum class Role : std::uint8_t { unknown, client, peer, mqtt, http };
 
 struct Connection {
   std::string remote;
@@ -74,7 +74,7 @@ class Connections {
   /// For bytes that go out before anything else. Null if it is closed, perhaps by this call.
   Bytes* output_of(ConnectionId id);
 
-  /// Says why to the other end, unless that speaks MQTT. `reason` is printable.
+  /// Says why to the other end, unless that speaks MQTT or HTTP. `reason` is printable.
   void close(ConnectionId id, wire::CloseCause cause, std::string reason);
   void close_all(wire::CloseCause cause, const std::string& reason);
   /// The shell has found it closed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -44,6 +45,21 @@ std::string printable(std::string_view text, std::size_t longest) {
     out += escaped[i];
   }
   return text.size() > longest ? out + "..." : out;
+}
+
+std::optional<std::string> percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto byte = static_cast<std::uint8_t>(text[at]);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(at + 1, 2);
+      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2)
+        return std::nullopt;
+      at += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
 }
 
 std::string suggestion(std::string_view word, std::span<const std::string_view> known) {

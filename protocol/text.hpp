@@ -1,6 +1,7 @@
 // Putting other people's text into a log line, an error or a terminal.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@ std::string quote(std::string_view text, std::size_t longest = 120);
 
 /// The same escaping with no quotes, for a whole sentence that came from elsewhere.
 std::string printable(std::string_view text, std::size_t longest = 500);
+
+/// With each %XX made a byte. Nothing if a % stands in another way.
+std::optional<std::string> percent_decoded(std::string_view text);
 
 /// `; did you mean "x"?` if one of `known` is a near miss of `word`, else `; expected a, b or c`.
 std::string suggestion(std::string_view word, std::span<const std::string_view> known);

@@ -146,7 +146,7 @@ void Inbound::report_lost(Lane& lane, Instant now) {
   const std::uint64_t lost = lane.receiver.skip_lost();
   if (lost == 0) return;
   counters_.gap_messages += lost;
-  if (lane.timely) lane.page->missed += lost;
+  if (lane.timely) lane.page->add_missed(lost, now);
   subscribers_.report(
       {lane.pattern, overlay_.roster().name_of(lane.origin),
        lane.timely ? wire::GapCause::expired : wire::GapCause::origin_overflow, lost, lane.durable},

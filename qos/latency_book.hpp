@@ -15,18 +15,51 @@ class LatencyBook {
   /// Past this many, new pairs share the page whose pattern and origin are both empty.
   static constexpr std::size_t max_pages = 10'000;
 
-  struct Page {
+  struct Tally {
     protocol::Histogram latency;
-    /// Of the newest message; zero for none.
-    Duration budget{};
     /// Arrived after their budget, or expired on the way.
     std::uint64_t missed = 0;
+  };
 
+  class Page {
+   public:
     void add(const Arrival& arrival, Instant now) {
-      budget = arrival.terms.budget;
-      latency.add(now - arrival.born, arrival.wanted.size());
-      if (arrival.terms.budgeted() && now - arrival.born > budget) missed += arrival.wanted.size();
+      const Duration took = now - arrival.born;
+      const std::size_t count = arrival.wanted.size();
+      budget_ = arrival.terms.budget;
+      seconds_ += protocol::to_seconds(took) * static_cast<double>(count);
+      add_missed(arrival.terms.budgeted() && took > budget_ ? count : 0, now);
+      ever_.latency.add(took, count);
+      this_second_.latency.add(took, count);
     }
+    void add_missed(std::uint64_t count, Instant now) {
+      if (now >= second_ends_) {
+        second_before_ = last_second(now);
+        this_second_ = {};
+        second_ends_ = std::chrono::floor<std::chrono::seconds>(now) + 1s;
+      }
+      ever_.missed += count;
+      this_second_.missed += count;
+    }
+
+    /// Of the newest message; zero for none.
+    [[nodiscard]] Duration budget() const { return budget_; }
+    /// The sum of all latencies.
+    [[nodiscard]] double seconds() const { return seconds_; }
+    [[nodiscard]] const Tally& ever() const { return ever_; }
+    /// The last one that is over.
+    [[nodiscard]] Tally last_second(Instant now) const {
+      if (now >= second_ends_ + 1s) return {};
+      return now >= second_ends_ ? this_second_ : second_before_;
+    }
+
+   private:
+    Duration budget_{};
+    double seconds_ = 0;
+    Tally ever_;
+    Tally this_second_;
+    Tally second_before_;
+    Instant second_ends_;
   };
   /// The policy's pattern and the origin's name.
   using Key = std::pair<std::string, std::string>;

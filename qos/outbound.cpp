@@ -1,6 +1,7 @@
 #include "qos/outbound.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "protocol/topic.hpp"
 
@@ -134,8 +135,16 @@ LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) 
 }
 
 void Outbound::update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now) {
-  if (lane.planned.insert(destination).second)
-    sender.set_plan(plan_for(lane.spec, destination), now);
+  constexpr std::size_t reroutes_kept = 20;
+  if (!lane.planned.insert(destination).second) return;
+  Plan plan = plan_for(lane.spec, destination);
+  if (const routing::Path& old = sender.plan().path(0);
+      !old.empty() && !plan.routes.empty() && plan.path(0) != old) {
+    if (reroutes_.size() == reroutes_kept) reroutes_.pop_front();
+    reroutes_.push_back({now, lane.spec.policy.pattern, old, plan.path(0), router_.measure(old),
+                         plan.terms.budget, plan.reason});
+  }
+  sender.set_plan(std::move(plan), now);
 }
 
 Plan Outbound::plan_for(const LaneSpec& spec, BrokerId destination) {
@@ -161,6 +170,13 @@ Outbound::Traffic Outbound::traffic_of(LaneId id) const {
   for (const auto& [destination, sender] : lane.senders)
     traffic.plans[destination] = &sender.plan();
   return traffic;
+}
+
+std::vector<BrokerId> Outbound::destinations_of(LaneId id) const {
+  const auto lane = lanes_.find(id);
+  if (lane == lanes_.end()) return {};
+  const auto brokers = std::views::keys(lane->second.senders);
+  return {brokers.begin(), brokers.end()};
 }
 
 void Outbound::set_detour(LaneId id, BrokerId destination, routing::Path path) {

@@ -4,12 +4,14 @@
 // sending therefore goes to all of them at once, in one frame for each link.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
 #include "qos/forwarder.hpp"
 #include "qos/lane_sender.hpp"
 #include "qos/lane_table.hpp"
+#include "qos/reroute.hpp"
 #include "routing/remote_summaries.hpp"
 
 namespace plait::qos {
@@ -73,6 +75,10 @@ class Outbound {
   void handle_table_change(std::span<const std::string> moved);
 
   [[nodiscard]] Traffic traffic_of(LaneId id) const;
+  /// The brokers that the lane has sent to and has not lost.
+  [[nodiscard]] std::vector<BrokerId> destinations_of(LaneId id) const;
+  /// The newest, oldest first.
+  [[nodiscard]] const std::deque<Reroute>& reroutes() const { return reroutes_; }
   /// The lane takes that path whenever it is sound and fits the budget. An empty one ends that.
   void set_detour(LaneId id, BrokerId destination, routing::Path path);
 
@@ -124,6 +130,7 @@ class Outbound {
   std::map<LaneId, Lane> lanes_;
   std::vector<Leftover> leftovers_;
   std::vector<LaneId> touched_;
+  std::deque<Reroute> reroutes_;
   std::uint64_t parcels_ = 0;
   std::uint32_t streams_ = 0;
   /// The router's version that the plans were made with.

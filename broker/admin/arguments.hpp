@@ -24,9 +24,4 @@ inline std::string_view argument(const wire::RequestT& request, std::string_view
   throw protocol::InputError(fmt::format("{} needs the argument {}", request.command, name));
 }
 
-inline wire::Outcome outcome_of(const protocol::InputError& error) {
-  const bool refused = protocol::Refusal::cause_of(error) != wire::RefusalCause::bad_input;
-  return refused ? wire::Outcome::failed : wire::Outcome::bad_input;
-}
-
 }  // namespace plait::broker::admin

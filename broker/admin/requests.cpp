@@ -1,7 +1,11 @@
 #include "broker/admin/requests.hpp"
 
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
 #include "broker/admin/arguments.hpp"
 #include "broker/admin/reports.hpp"
+#include "broker/admin/survey.hpp"
 #include "broker/history/names.hpp"
 #include "broker/lane_update.hpp"
 #include "protocol/text.hpp"
@@ -46,8 +50,8 @@ void change_name(Layers& layers, const Rights& rights, const wire::RequestT& req
 /// the right to all, and any other the right to some.
 void authorise(const Rights& rights, const wire::RequestT& request) {
   if (rights.unrestricted()) return;
-  if (!rights.allows_anywhere(Action::admin) || request.command == "drain" ||
-      request.command == "flows")
+  constexpr auto whole = std::to_array<std::string_view>({"drain", "flows", "metrics", "survey"});
+  if (!rights.allows_anywhere(Action::admin) || std::ranges::count(whole, request.command) > 0)
     rights.require(Action::admin, "#");
   for (const std::string_view name : {"pattern", "topic"}) {
     if (const auto subject = find_argument(request, name)) {
@@ -57,16 +61,13 @@ void authorise(const Rights& rights, const wire::RequestT& request) {
   }
 }
 
-std::string run_request(Layers& layers, const wire::RequestT& request, Now now) {
+std::string report_for(Layers& layers, const wire::RequestT& request, Now now) {
   if (request.command == "status") return status_report(layers, now.steady);
-  if (request.command == "flows") return layers.offload.flows(now.steady);
+  if (request.command == "metrics") return metrics_report(layers, now.steady);
+  if (request.command == "flows") return boost::json::serialize(layers.offload.flows(now.steady));
   if (request.command == "drain")
     return layers.offload.drain(find_argument(request, "undo").has_value(), now);
   if (request.command == "topic list") return topics_report(layers);
-  if (request.command == "topic set" || request.command == "topic rm") {
-    change_topic(layers, request, now.wall);
-    return topics_report(layers);
-  }
   if (request.command == "route") {
     update_lanes(layers);
     return route_report(layers, argument(request, "topic"), argument(request, "to"), now.steady);
@@ -75,31 +76,48 @@ std::string run_request(Layers& layers, const wire::RequestT& request, Now now) 
                                          PLAIT_VERSION, protocol::quote(request.command)));
 }
 
+void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now) {
+  if (layers.queries.handle_request(caller, request, now)) return;
+  if (request.command == "name acknowledge" || request.command == "name forget") {
+    change_name(layers, *caller.rights, request, now.wall);
+    return caller.reply_once_saved(layers.keeper, "{}");
+  }
+  authorise(*caller.rights, request);
+  if (request.command == "topic set" || request.command == "topic rm") {
+    change_topic(layers, request, now.wall);
+    caller.reply_once_saved(layers.keeper, topics_report(layers));
+  } else if (request.command == "survey") {
+    start_survey(layers, caller, find_argument(request, "topic").value_or(""), now.steady);
+  } else {
+    caller.reply(Outcome::done, report_for(layers, request, now));
+  }
+}
+
 }  // namespace
+
+void answer(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now) {
+  try {
+    carry_out(layers, caller, request, now);
+  } catch (const protocol::InputError& error) {
+    caller.reply(outcome_of(error), error.what());
+  }
+}
 
 void answer(Layers& layers, const Session& session, const wire::RequestT& request, Now now) {
   const auto reply = [&connections = layers.connections, connection = session.connection,
-                      id = request.id](wire::Outcome outcome, std::string_view body) {
-    connections.send(connection, wire::ReplyT{.id = id, .outcome = outcome}, body);
+                      id = request.id](Outcome outcome, std::string_view body) {
+    using enum wire::Outcome;
+    constexpr std::array on_wire{done, bad_input, failed, failed};
+    connections.send(
+        connection,
+        wire::ReplyT{.id = id, .outcome = on_wire.at(static_cast<std::size_t>(outcome))}, body);
   };
-  const bool about_name = request.command == "name acknowledge" || request.command == "name forget";
-  std::string body = "{}";
-  try {
-    if (about_name) {
-      change_name(layers, *session.rights, request, now.wall);
-    } else {
-      authorise(*session.rights, request);
-      body = run_request(layers, request, now);
-    }
-  } catch (const protocol::InputError& error) {
-    return reply(outcome_of(error), error.what());
-  }
-  if (!about_name && request.command != "topic set" && request.command != "topic rm")
-    return reply(wire::Outcome::done, body);
-  layers.keeper.when_saved([reply, body](const std::string& failure) {
-    failure.empty() ? reply(wire::Outcome::done, body)
-                    : reply(wire::Outcome::failed, store::unsaved(failure));
-  });
+  if (request.command != "query runs")
+    return answer(layers, Caller{session.rights, reply}, request, now);
+  std::vector<std::string> reports;
+  reports.reserve(session.queries.size());
+  for (const auto& [id, query] : session.queries) reports.push_back(query->report(now.steady));
+  reply(Outcome::done, fmt::format("[{}]", fmt::join(reports, ",")));
 }
 
 }  // namespace plait::broker::admin

@@ -1,11 +1,13 @@
-// The administrative commands that clients send as Request frames.
+// The administrative commands, which come as Request frames or by HTTP.
 #pragma once
 
 #include "broker/layers.hpp"
 
 namespace plait::broker::admin {
 
-/// Sends the Reply; for a command that changes something, once that is in the store.
+/// For a command that changes something, the reply waits until that is in the store.
+void answer(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now);
+/// The same with a Reply frame, and with the commands that are about the session itself.
 void answer(Layers& layers, const Session& session, const wire::RequestT& request, Now now);
 
 }  // namespace plait::broker::admin

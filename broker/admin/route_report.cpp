@@ -49,9 +49,12 @@ json::object describe_path(Layers& layers, const qos::Route& route, std::string_
 
 std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now) {
   protocol::check_topic(topic);
-  const BrokerId destination = broker_named(layers.overlay.roster(), to);
-  const bool local = destination == layers.overlay.self().id;
   layers.router.advance(now);
+  return json::serialize(describe_route(layers, topic, broker_named(layers.overlay.roster(), to)));
+}
+
+json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination) {
+  const bool local = destination == layers.overlay.self().id;
   const qos::LaneSpec& lane = layers.lanes.lane_of(topic);
   const qos::Plan plan = local ? qos::Plan{.terms = lane.terms_for(destination),
                                            .routes = {qos::Route{}},
@@ -66,10 +69,10 @@ std::string route_report(Layers& layers, std::string_view topic, std::string_vie
   if (plan.terms.budgeted()) {
     met = !plan.routes.empty() && plan.routes.front().latency <= plan.terms.budget;
   }
-  return json::serialize(json::object{
+  return json::object{
       {"topic", topic},
       {"from", layers.overlay.self().name},
-      {"to", to},
+      {"to", layers.overlay.roster().name_of(destination)},
       {"pattern", text_or_null(lane.policy.pattern)},
       {"routing", to_string(lane.policy.routing)},
       {"delivery", to_string(lane.policy.delivery)},
@@ -81,7 +84,7 @@ std::string route_report(Layers& layers, std::string_view topic, std::string_vie
       {"reachable", !plan.routes.empty()},
       {"paths", std::move(paths)},
       {"reason", fmt::format("{}{}{}", plan.reason, plan.copies_reason.empty() ? "" : " ",
-                             plan.copies_reason)}});
+                             plan.copies_reason)}};
 }
 
 }  // namespace plait::broker::admin

@@ -90,24 +90,15 @@ json::array describe_links(Layers& layers) {
   return list;
 }
 
-json::object describe_latency(const qos::LatencyBook::Key& key,
-                              const qos::LatencyBook::Page& page) {
+json::object describe_page(const qos::LatencyBook::Key& key, const qos::LatencyBook::Page& page) {
   json::array buckets;
-  for (const Duration decade : {100us, 1'000us, 10'000us, 100'000us, 1'000'000us}) {
-    for (const int step : {1, 2, 5}) {
-      buckets.push_back(json::object{{"le_ms", protocol::to_millis(step * decade)},
-                                     {"count", page.latency.count_up_to(step * decade)}});
-    }
+  for (const Duration bound : latency_bounds) {
+    buckets.push_back(json::object{{"le_ms", protocol::to_millis(bound)},
+                                   {"count", page.ever().latency.count_up_to(bound)}});
   }
-  return {{"pattern", text_or_null(key.first)},
-          {"origin", text_or_null(key.second)},
-          {"budget_ms", millis_or_null(page.budget)},
-          {"count", page.latency.count()},
-          {"missed", page.missed},
-          {"p50_ms", protocol::to_millis(page.latency.percentile(0.5))},
-          {"p99_ms", protocol::to_millis(page.latency.percentile(0.99))},
-          {"max_ms", protocol::to_millis(page.latency.percentile(1))},
-          {"buckets", std::move(buckets)}};
+  json::object description = describe_latency(key, page.budget(), page.ever());
+  description["buckets"] = std::move(buckets);
+  return description;
 }
 
 json::value describe_store(Layers& layers) {
@@ -128,6 +119,26 @@ json::value describe_store(Layers& layers) {
 
 }  // namespace
 
+json::object describe_latency(const qos::LatencyBook::Key& key, Duration budget,
+                              const qos::LatencyBook::Tally& tally) {
+  return {{"pattern", text_or_null(key.first)},
+          {"origin", text_or_null(key.second)},
+          {"budget_ms", millis_or_null(budget)},
+          {"count", tally.latency.count()},
+          {"missed", tally.missed},
+          {"p50_ms", protocol::to_millis(tally.latency.percentile(0.5))},
+          {"p99_ms", protocol::to_millis(tally.latency.percentile(0.99))},
+          {"max_ms", protocol::to_millis(tally.latency.percentile(1))}};
+}
+
+std::string unreadiness(const Layers& layers) {
+  if (layers.stop_at != never) return "it is shutting down";
+  if (!layers.readiness.ready()) return "it is waiting to hear from its neighbours";
+  if (layers.offload.drained()) return "it is drained";
+  if (layers.storage.failure().empty()) return {};
+  return "its store cannot be written";
+}
+
 std::string status_report(Layers& layers, Instant now) {
   layers.router.advance(now);
   const overlay::Self& self = layers.overlay.self();
@@ -137,27 +148,26 @@ std::string status_report(Layers& layers, Instant now) {
   }
   json::array latency;
   for (const auto& [key, page] : layers.latencies.pages())
-    latency.push_back(describe_latency(key, page));
+    latency.push_back(describe_page(key, page));
   json::object counters;
   for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
-  return json::serialize(
-      json::object{{"name", self.name},
-                   {"site", layers.options.overlay.site},
-                   {"version", PLAIT_VERSION},
-                   {"uptime_s", (now - self.started.steady) / 1s},
-                   {"ready", layers.readiness.ready()},
-                   {"brokers", std::move(brokers)},
-                   {"links", describe_links(layers)},
-                   {"clients", layers.sessions.connected() + layers.mqtt_sessions.connected()},
-                   {"sessions_away", layers.mqtt_sessions.away()},
-                   {"subscriptions", layers.subscriptions.size()},
-                   {"queries", layers.queries.size()},
-                   {"store", describe_store(layers)},
-                   {"retained_topics", layers.retained.size()},
-                   {"retained_bytes", layers.retained.bytes()},
-                   {"inbound_lanes", layers.inbound.size()},
-                   {"latency", std::move(latency)},
-                   {"counters", std::move(counters)}});
+  return json::serialize(json::object{{"name", self.name},
+                                      {"site", layers.options.overlay.site},
+                                      {"version", PLAIT_VERSION},
+                                      {"uptime_s", (now - self.started.steady) / 1s},
+                                      {"ready", layers.readiness.ready()},
+                                      {"brokers", std::move(brokers)},
+                                      {"links", describe_links(layers)},
+                                      {"clients", layers.clients()},
+                                      {"sessions_away", layers.mqtt_sessions.away()},
+                                      {"subscriptions", layers.subscriptions.size()},
+                                      {"queries", layers.queries.size()},
+                                      {"store", describe_store(layers)},
+                                      {"retained_topics", layers.retained.size()},
+                                      {"retained_bytes", layers.retained.bytes()},
+                                      {"inbound_lanes", layers.inbound.size()},
+                                      {"latency", std::move(latency)},
+                                      {"counters", std::move(counters)}});
 }
 
 }  // namespace plait::broker::admin

@@ -70,7 +70,7 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
   meter_.charge_arrival(lane, arrival, now);
   if (matches_.hits().empty() && !arrival.claims) return;
   // Followers know a repeat by its offset, and miss nothing when a publisher moves.
-  const qos::RetryFilter::Result sorted = arrival.terms.durable
+  const qos::RetryFilter::Result sorted = arrival.batch->durable()
                                               ? qos::RetryFilter::Result{{arrival.wanted}}
                                               : retries_.check(lane, arrival);
   counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
@@ -286,13 +286,18 @@ void Dispatcher::consign(Session& session, LaneId lane, const qos::Arrival& arri
     }
     charge(session, lane, arrival, wanted);
     protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
-    const bool kept = session.outbox.add({{std::move(batch), std::move(wanted), arrival.born,
-                                           arrival.trail, arrival.stay, arrival.terms},
-                                          {targets.begin(), targets.end()},
-                                          false,
-                                          lane,
-                                          grouped},
-                                         now);
+    Consignment consignment{{std::move(batch), std::move(wanted), arrival.born, arrival.trail,
+                             arrival.stay, arrival.terms},
+                            {targets.begin(), targets.end()},
+                            false,
+                            lane};
+    bool kept = true;
+    // A follower looks for room before it moves on.
+    if (arrival.batch->durable() && !grouped) {
+      session.outbox.put(std::move(consignment), now);
+    } else {
+      kept = session.outbox.add(std::move(consignment), now);
+    }
     (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
   }
 }

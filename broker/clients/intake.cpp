@@ -214,12 +214,13 @@ void Intake::admit(Instant now) {
              (dispatcher_.hold({self_.incarnation, spec.id}) ||
               outbound_.holds_publishers(spec.id));
     };
+    qos::LatencyBook::Page* page = nullptr;
     for (; !queue.empty() && !held(); queue.pop_front()) {
       qos::Arrival& part = queue.front();
       if (delivery == qos::Delivery::durable && !part.for_groups_only()) {
         journal_.append(spec, part);
       } else {
-        pass_on(id, part, now);
+        pass_on(spec, page, part, now);
         finish(part);
       }
     }
@@ -231,7 +232,8 @@ void Intake::take_journal_news(Instant now) {
   using enum history::Journal::News::Kind;
   for (auto& [kind, lane, part, reason] : journal_.take_news()) {
     if (kind == stored) {
-      pass_on(lane, part, now);
+      qos::LatencyBook::Page* page = nullptr;
+      pass_on(*table_.find(lane), page, part, now);
       continue;
     }
     if (kind == refused) refuse_unstored(part, reason);
@@ -254,12 +256,14 @@ void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason
   }
 }
 
-void Intake::pass_on(LaneId id, qos::Arrival& part, Instant now) {
-  const qos::LaneSpec& spec = *table_.find(id);
+void Intake::pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& page, qos::Arrival& part,
+                     Instant now) {
   part.terms = spec.terms_for(self_.id);
-  if (route({self_.incarnation, id}, part, now))
-    latencies_.page({spec.policy.pattern, self_.name}).add(part, now);
-  if (!part.for_groups_only()) marks_.observe(id, part);
+  if (route({self_.incarnation, spec.id}, part, now)) {
+    if (page == nullptr) page = &latencies_.page({spec.policy.pattern, self_.name});
+    page->add(part, now);
+  }
+  if (!part.for_groups_only()) marks_.observe(spec.id, part);
 }
 
 bool Intake::route(qos::LaneKey lane, qos::Arrival& part, Instant now) {

@@ -98,7 +98,9 @@ class Intake {
   std::vector<Refused> vet(const Session& session, const protocol::Batch& batch, Instant now);
   /// Returns whether a subscriber here wanted any of it.
   bool route(qos::LaneKey lane, qos::Arrival& part, Instant now);
-  void pass_on(LaneId id, qos::Arrival& part, Instant now);
+  /// `page` is the lane's in the latency book, or null until one is needed.
+  void pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& page, qos::Arrival& part,
+               Instant now);
   void take_journal_news(Instant now);
   void refuse_unstored(const qos::Arrival& part, const std::string& reason);
   void retain(const qos::Arrival& part, Instant now);

@@ -21,17 +21,19 @@ Outbox::Outbox(const config::ClientLimits& limits, std::size_t minimum_pace)
 bool Outbox::add(Consignment consignment, Instant now, std::size_t store) {
   bool room = !full();
   if (consignment.arrival.terms.timely) room = backlog_.bytes() < backlog_.window();
-  // A follower looks for room before it moves on.
-  if (consignment.arrival.terms.durable && !consignment.grouped) room = true;
   if (consignment.retained) room = backlog_.bytes() < buffer_ + store;
   if (room) {
-    push_deferred(now);
-    push(std::move(consignment), now);
+    put(std::move(consignment), now);
     return true;
   }
   defer(consignment.targets, wire::GapCause::slow_consumer, consignment.arrival.trail->front());
   stuck_since_ = std::min(stuck_since_, now);
   return false;
+}
+
+void Outbox::put(Consignment consignment, Instant now) {
+  push_deferred(now);
+  push(std::move(consignment), now);
 }
 
 void Outbox::add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,

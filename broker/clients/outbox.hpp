@@ -26,8 +26,6 @@ struct Consignment {
   /// It is from the store of retained messages.
   bool retained = false;
   LaneId lane{};
-  /// It is for a member of a shared group.
-  bool grouped = false;
 };
 
 class Outbox {
@@ -40,6 +38,8 @@ class Outbox {
   /// Returns false if the buffer is full, and the messages have become gaps. Nobody waits with
   /// retained messages, so they have the buffer and the size of their `store`, and no more.
   bool add(Consignment consignment, Instant now, std::size_t store = 0);
+  /// For a caller that has found room already.
+  void put(Consignment consignment, Instant now);
   void add(const wire::GapT& gap, Instant now);
   void add_gaps(std::span<const wire::Target> targets, wire::GapCause cause,
                 const std::string& origin, Instant now);

@@ -1,11 +1,8 @@
 #include "broker/http/exchange.hpp"
 
-#include <sstream>
-
+#include <boost/beast/core/detail/base64.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/write.hpp>
 
-#include "broker/http/routes.hpp"
 #include "broker/http/web_socket.hpp"
 
 namespace plait::broker::http {
@@ -15,12 +12,27 @@ using beast::http::field;
 
 constexpr std::uint32_t max_request_size = 16 * KiB;
 
+std::string credentials_in(beast::string_view authorization) {
+  constexpr beast::string_view scheme = "Basic ";
+  if (!beast::iequals(authorization.substr(0, scheme.size()), scheme)) return {};
+  authorization.remove_prefix(scheme.size());
+  std::string plain(authorization.size(), '\0');
+  plain.resize(
+      beast::detail::base64::decode(plain.data(), authorization.data(), authorization.size())
+          .first);
+  return plain;
+}
+
 Request request_of(const Header& header, bool encrypted) {
   const std::string target(header.target());
+  const std::size_t path_end = std::min(target.find('?'), target.size());
   Request request{.method = std::string(header.method_string()),
-                  .path = target.substr(0, target.find('?')),
+                  .path = target.substr(0, path_end),
+                  .query = target.substr(std::min(path_end + 1, target.size())),
                   .host = std::string(header[field::host]),
                   .origin = std::string(header[field::origin]),
+                  .fetch_site = std::string(header["Sec-Fetch-Site"]),
+                  .credentials = credentials_in(header[field::authorization]),
                   .encrypted = encrypted,
                   .wants_web_socket = beast::websocket::is_upgrade(header)};
   for (auto [at, end] = header.equal_range(field::sec_websocket_protocol); at != end; ++at) {
@@ -32,14 +44,7 @@ Request request_of(const Header& header, bool encrypted) {
 }
 
 Outcome answer_with(const Response& response, bool with_body = true) {
-  beast::http::response_header<> header;
-  header.result(response.status);
-  for (const auto& [name, value] : response.headers) header.set(name, value);
-  header.set(field::content_length, std::to_string(response.body.size()));
-  header.set(field::connection, "close");
-  std::ostringstream text;
-  text << header << (with_body ? response.body : "");
-  return {std::move(text).str(), response.complaint};
+  return {response.encode(with_body), response.complaint};
 }
 
 }  // namespace
@@ -63,7 +68,8 @@ std::optional<Outcome> serve_request(const Site& site, ByteView received, bool e
   if (error) return answer_with({400, error.message() + "\n"});
 
   const Request request = request_of(parser.get(), encrypted);
-  const std::variant<Response, Upgrade> routed = route(request, site.origins);
+  const Routed routed = route(request, site.broker);
+  if (const auto* call = std::get_if<api::Call>(&routed)) return Outcome{.call = *call};
   if (const auto* response = std::get_if<Response>(&routed)) {
     return answer_with(*response, request.method != "HEAD");
   }

@@ -6,22 +6,24 @@
 
 #include <boost/asio/io_context.hpp>
 
+#include "broker/http/routes.hpp"
 #include "broker/net/chores.hpp"
 #include "broker/net/stream.hpp"
 
 namespace plait::broker::http {
 
 struct Outcome {
-  /// To be written before closing. If it is empty, the stream has become a WebSocket.
+  /// To be written before closing. If it is empty, the node has the rest: a call, or a WebSocket.
   Bytes answer;
   /// For the log, or empty.
   std::string complaint;
+  std::optional<api::Call> call;
 };
 
 struct Site {
   boost::asio::io_context& io;
   net::Chores& chores;
-  const std::vector<std::string>& origins;
+  Circumstances broker;
 };
 
 /// `received` is all that `stream` has brought. Returns nothing while the header is unfinished and

@@ -1,10 +1,14 @@
 #include "broker/http/routes.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
 
+#include "broker/http/dashboard.hpp"
 #include "broker/net/reach.hpp"
 #include "protocol/text.hpp"
 
@@ -17,26 +21,29 @@ std::string host_in(std::string_view authority) {
   return std::string(authority.substr(0, authority.find(':')));
 }
 
+/// Empty if there is none.
+std::string_view authority_in(std::string_view origin) {
+  const std::size_t scheme_end = origin.find("://");
+  return scheme_end == std::string_view::npos ? "" : origin.substr(scheme_end + 3);
+}
+
 /// A browser lets any page open a WebSocket to any address, with the visitor's place in the network
 /// and the visitor's certificate. It does say truthfully whose page it is.
 bool is_trusted_page(const Request& request, std::span<const std::string> origins) {
   const std::string origin = boost::to_lower_copy(request.origin);
   if (origin.empty() || std::ranges::count(origins, origin) > 0) return true;
-  const std::size_t scheme_end = origin.find("://");
-  if (scheme_end == std::string::npos) return false;
-  const std::string host = host_in(std::string_view(origin).substr(scheme_end + 3));
+  const std::string host = host_in(authority_in(origin));
   if (host == "localhost" || net::reach_of(host) == net::Reach::loopback) return true;
   // Without TLS the Host header proves nothing: a stranger's name can be made to lead here.
   return request.encrypted && origin.starts_with("https://") &&
          host == host_in(boost::to_lower_copy(request.host));
 }
 
-std::variant<Response, Upgrade> route_mqtt(const Request& request,
-                                           std::span<const std::string> origins) {
+Routed route_mqtt(const Request& request, std::span<const std::string> origins) {
   if (!request.wants_web_socket) {
-    Response response{426, "this is for MQTT over WebSocket\n"};
-    response.headers.emplace_back("Upgrade", "websocket");
-    return response;
+    return Response{.status = 426,
+                    .body = "this is for MQTT over WebSocket\n",
+                    .headers = {{"Upgrade", "websocket"}}};
   }
   if (!is_trusted_page(request, origins)) {
     return Response{.status = 403,
@@ -52,15 +59,77 @@ std::variant<Response, Upgrade> route_mqtt(const Request& request,
   return Upgrade{"mqtt"};
 }
 
+bool is_from_another_site(const Request& request) {
+  if (!request.fetch_site.empty())
+    return request.fetch_site != "same-origin" && request.fetch_site != "none";
+  return !request.origin.empty() && !boost::iequals(authority_in(request.origin), request.host);
+}
+
+/// Whether the name might be a stranger's, whose page the browser then takes for the broker's own.
+bool is_strange_host(const Request& request, const Circumstances& broker) {
+  const std::string host = host_in(boost::to_lower_copy(request.host));
+  if (request.encrypted || !broker.open || host.empty() || host == "localhost") return false;
+  return net::reach_of(host) == net::Reach::unknown &&
+         std::ranges::none_of(broker.origins, [&](const std::string& origin) {
+           return host_in(authority_in(origin)) == host;
+         });
+}
+
+Routed route_call(const Request& request, std::string_view command, const Circumstances& broker) {
+  if (is_from_another_site(request))
+    return Response::error(403, "pages of other origins may not use this");
+  if (is_strange_host(request, broker)) {
+    const std::string cause = fmt::format("the host {} is not that of one of http.origins",
+                                          protocol::quote(request.host));
+    Response response = Response::error(403, cause);
+    response.complaint = cause;
+    return response;
+  }
+  const auto split = [](std::string_view text, char at) {
+    const std::size_t end = std::min(text.find(at), text.size());
+    return std::array{std::string(text.substr(0, end)),
+                      std::string(text.substr(std::min(end + 1, text.size())))};
+  };
+  const auto [user, password] = split(request.credentials, ':');
+  api::Call call{std::string(command), {}, user, password};
+  for (const auto pair : std::views::split(request.query, '&')) {
+    for (std::string& part : split({pair.begin(), pair.end()}, '=')) {
+      std::ranges::replace(part, '+', ' ');
+      const std::optional<std::string> decoded = protocol::percent_decoded(part);
+      if (!decoded) return Response::error(400, "the URL has a stray %; write it as %25");
+      call.arguments.push_back(*decoded);
+    }
+  }
+  return call;
+}
+
+std::optional<Response> route_page(std::string_view path, const Circumstances& broker) {
+  if (path == "/healthz") return Response{200, "ok\n"};
+  if (path == "/readyz" && broker.unreadiness.empty()) return Response{200, "ready\n"};
+  if (path == "/readyz") return Response{503, broker.unreadiness + '\n'};
+  if (path == "/") return dashboard_file("index.html");
+  constexpr std::string_view folder = "/dashboard/";
+  return path.starts_with(folder) ? dashboard_file(path.substr(folder.size())) : std::nullopt;
+}
+
 }  // namespace
 
-std::variant<Response, Upgrade> route(const Request& request,
-                                      std::span<const std::string> origins) {
-  if (request.path == "/mqtt") return route_mqtt(request, origins);
-  if (request.path != "/healthz") return Response{404, "not found\n"};
-  if (request.method == "GET" || request.method == "HEAD") return Response{200, "ok\n"};
-  Response response{405, "use GET\n"};
-  response.headers.emplace_back("Allow", "GET, HEAD");
+Routed route(const Request& request, const Circumstances& broker) {
+  static const std::map<std::string_view, std::string_view> commands{
+      {"/metrics", "metrics"},        {"/api/status", "status"},
+      {"/api/topics", "topic list"},  {"/api/route", "route"},
+      {"/api/flows", "flows"},        {"/api/survey", "survey"},
+      {"/api/queries", "query list"}, {"/api/query", "query explain"},
+      {"/api/tail", "tail"}};
+  if (request.path == "/mqtt") return route_mqtt(request, broker.origins);
+  const auto command = commands.find(request.path);
+  if (command != commands.end() && request.method == "GET")
+    return route_call(request, command->second, broker);
+  const std::optional<Response> page = route_page(request.path, broker);
+  if (page && (request.method == "GET" || request.method == "HEAD")) return *page;
+  if (!page && command == commands.end()) return Response::error(404, "there is no such route");
+  Response response = Response::error(405, "use GET");
+  response.headers = {{"Allow", page ? "GET, HEAD" : "GET"}};
   return response;
 }
 

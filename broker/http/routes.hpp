@@ -6,27 +6,26 @@
 #include <variant>
 #include <vector>
 
+#include "broker/api/call.hpp"
+#include "broker/http/response.hpp"
+
 namespace plait::broker::http {
 
 struct Request {
   std::string method;
-  /// Without the query.
   std::string path;
+  /// What follows the ?, as it was sent.
+  std::string query;
   std::string host;
   /// The site of the web page that makes the request, or empty.
   std::string origin;
+  /// What a browser says of how that site is related to this one, or empty.
+  std::string fetch_site;
+  /// Of Basic authentication: the user, a colon and the password.
+  std::string credentials;
   bool encrypted = false;
   bool wants_web_socket = false;
   std::vector<std::string> subprotocols;
-};
-
-struct Response {
-  unsigned status = 200;
-  std::string body;
-  std::vector<std::pair<std::string, std::string>> headers{
-      {"Content-Type", "text/plain; charset=utf-8"}};
-  /// For the log, if an operator would want to know of the refusal.
-  std::string complaint;
 };
 
 /// The connection becomes a WebSocket.
@@ -34,7 +33,18 @@ struct Upgrade {
   std::string subprotocol;
 };
 
-/// `origins` are those of the settings.
-std::variant<Response, Upgrade> route(const Request& request, std::span<const std::string> origins);
+/// What the answers depend on.
+struct Circumstances {
+  /// Those of the settings.
+  std::span<const std::string> origins;
+  /// A request that shows nothing gets in.
+  bool open = true;
+  /// Why the broker is not ready, or empty.
+  std::string unreadiness;
+};
+
+using Routed = std::variant<Response, Upgrade, api::Call>;
+
+Routed route(const Request& request, const Circumstances& broker);
 
 }  // namespace plait::broker::http

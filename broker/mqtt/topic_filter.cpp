@@ -1,7 +1,5 @@
 #include "broker/mqtt/topic_filter.hpp"
 
-#include <charconv>
-
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "protocol/text.hpp"
@@ -26,22 +24,6 @@ std::optional<std::string_view> take_prefix(std::string_view& filter, std::strin
   }
   filter = rest.substr(slash + 1);
   return level;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<std::uint8_t>(text[at]);
-    if (byte == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
-        throw protocol::InputError("the EXPR of $where has a stray %; write it as %25");
-      }
-      at += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 /// Each is compiled alone first, so that an error points into the text as its author wrote it.
@@ -79,7 +61,9 @@ Wanted read_wishes(const PropertyList& properties) {
 Wanted read_topic_filter(std::string_view filter, Wanted wishes) {
   wishes.group = take_prefix(filter, "$share", "GROUP").value_or("");
   if (const auto expression = take_prefix(filter, "$where", "EXPR")) {
-    narrow(wishes.interest.filter, percent_decoded(*expression));
+    const std::optional<std::string> decoded = protocol::percent_decoded(*expression);
+    if (!decoded) throw protocol::InputError("the EXPR of $where has a stray %; write it as %25");
+    narrow(wishes.interest.filter, *decoded);
   }
   if (filter.starts_with("$share/") || filter.starts_with("$where/")) {
     throw protocol::InputError("expected $share/GROUP/$where/EXPR/PATTERN, in that order");

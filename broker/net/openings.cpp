@@ -96,9 +96,14 @@ bool Openings::read_request(ConnectionId id, Opening& opening) {
   std::array<char, 4 * KiB> piece{};
   const Transfer got = opening.stream->read(piece);
   opening.request.append(piece.data(), got.size);
+  const config::Access& access = shell_.settings.node.access;
+  const http::Site site{
+      shell_.io,
+      shell_.chores,
+      {shell_.settings.origins, !access.enforced() || access.anonymous, shell_.node.unreadiness()}};
   const std::optional<http::Outcome> outcome =
-      http::serve_request({shell_.io, shell_.chores, shell_.settings.origins}, opening.request,
-                          opening.encrypted, opening.stream);
+      http::serve_request(site, opening.request, opening.encrypted, opening.stream);
+  if (outcome && outcome->call) shell_.node.handle_call(id, *outcome->call, read_clocks());
   if (outcome && outcome->answer.empty()) return true;
   if (outcome) {
     if (!outcome->complaint.empty()) complain(opening, outcome->complaint);

@@ -46,7 +46,7 @@ config::Settings load(const std::filesystem::path& file) {
 }
 
 /// With no more connections than the process can hold.
-config::NodeOptions fitted_options(config::NodeOptions options, const Logger& log) {
+config::NodeOptions fitted_options(config::NodeOptions options, Logger& log) {
   if (const std::size_t room = raise_file_limit(); room < options.clients.connections) {
     options.clients.connections = room;
     log.write(Severity::info, fmt::format("the limit on open files allows {} connections", room));
@@ -60,7 +60,7 @@ class Server {
       : file_(std::move(file)),
         settings_(file_ ? load(*file_) : config::standalone_settings()),
         addresses_(resolve_listeners(settings_)),
-        log_(log, settings_.log_level) {
+        log_(log, settings_) {
     await_signal();
     adopt(preflight(settings_, addresses_));
     listen();
@@ -132,7 +132,7 @@ class Server {
 
   /// Puts the shell's part of `settings_` into force.
   void adopt(Clearance clearance) {
-    log_.set_level(settings_.log_level);
+    log_.adopt(settings_);
     for (std::string& warning : clearance.warnings)
       log_.write(Severity::warning, std::move(warning));
     const auto& users = settings_.node.access.passwords;

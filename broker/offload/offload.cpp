@@ -279,7 +279,11 @@ std::string Offload::drain(bool undo, Now now) {
                                                     {"reasons", reasons}});
 }
 
-std::string Offload::flows(Instant now) {
+bool Offload::drained() const {
+  return parts_->shared.drained;
+}
+
+boost::json::object Offload::flows(Instant now) {
   return flows_report(*parts_, now);
 }
 

@@ -3,6 +3,8 @@
 // second it sends back what has room at home again.
 #pragma once
 
+#include <boost/json/object.hpp>
+
 #include "broker/clients/session.hpp"
 #include "protocol/frame.hpp"
 
@@ -34,7 +36,8 @@ class Offload {
 
   /// The answers to those requests, as JSON. The first throws Refusal.
   std::string drain(bool undo, Now now);
-  std::string flows(Instant now);
+  boost::json::object flows(Instant now);
+  [[nodiscard]] bool drained() const;
 
   /// Call in every turn, after messages are handed out and before letters are sent.
   void advance(Now now);

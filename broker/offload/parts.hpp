@@ -25,6 +25,6 @@ struct Parts {
 };
 
 /// What `plait flows --json` prints.
-std::string flows_report(Parts& parts, Instant now);
+boost::json::object flows_report(Parts& parts, Instant now);
 
 }  // namespace plait::broker::offload

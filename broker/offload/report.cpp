@@ -1,5 +1,3 @@
-#include <boost/json/serialize.hpp>
-
 #include "broker/admin/json.hpp"
 #include "broker/offload/parts.hpp"
 
@@ -71,7 +69,7 @@ std::string_view state_of(const wire::Load& load) {
 
 }  // namespace
 
-std::string flows_report(Parts& parts, Instant now) {
+json::object flows_report(Parts& parts, Instant now) {
   Shared& shared = parts.shared;
   std::map<std::string, const wire::LinkStateT*> records;
   for (const BrokerId broker : shared.roster.graph().brokers)
@@ -101,17 +99,17 @@ std::string flows_report(Parts& parts, Instant now) {
   json::array guests;
   for (const auto& [home, count] : by_home)
     guests.push_back(json::object{{"home", home}, {"clients", count}});
-  return json::serialize(json::object{{"name", shared.layers.overlay.self().name},
-                                      {"enabled", shared.layers.options.offload.enabled},
-                                      {"drained", shared.drained},
-                                      {"utilisation", rounded(shared.gauge.utilisation())},
-                                      {"hindrance", admin::text_or_null(parts.hindrance)},
-                                      {"brokers", std::move(brokers)},
-                                      {"hot_links", std::move(links)},
-                                      {"flows", describe_flows(shared)},
-                                      {"guests", std::move(guests)},
-                                      {"moves_made", shared.moves.count()},
-                                      {"moves", describe_moves(shared.moves, now)}});
+  return json::object{{"name", shared.layers.overlay.self().name},
+                      {"enabled", shared.layers.options.offload.enabled},
+                      {"drained", shared.drained},
+                      {"utilisation", rounded(shared.gauge.utilisation())},
+                      {"hindrance", admin::text_or_null(parts.hindrance)},
+                      {"brokers", std::move(brokers)},
+                      {"hot_links", std::move(links)},
+                      {"flows", describe_flows(shared)},
+                      {"guests", std::move(guests)},
+                      {"moves_made", shared.moves.count()},
+                      {"moves", describe_moves(shared.moves, now)}};
 }
 
 }  // namespace plait::broker::offload

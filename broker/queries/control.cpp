@@ -35,30 +35,20 @@ std::string text_in(const boost::json::object& description, std::string_view nam
 
 }  // namespace
 
-bool Control::handle_request(const Session& session, const wire::RequestT& request, Now now) {
+bool Control::handle_request(const Caller& caller, const wire::RequestT& request, Now now) {
   if (!request.command.starts_with("query ")) return false;
   context_.liveness.advance(now.steady);
-  const Caller caller{session.connection, request.id, session.rights};
-  try {
-    inquiries_.check_room();
-    if (request.command == "query create") {
-      create(caller, request, now);
-    } else if (request.command == "query drop") {
-      drop(caller, std::string(admin::argument(request, "name")), now);
-    } else if (request.command == "query list") {
-      list(caller, now.steady);
-    } else if (request.command == "query explain") {
-      explain(caller, request);
-    } else if (request.command == "query runs") {
-      std::vector<std::string> reports;
-      reports.reserve(session.queries.size());
-      for (const auto& [id, query] : session.queries) reports.push_back(query->report(now.steady));
-      reply(caller, wire::Outcome::done, fmt::format("[{}]", fmt::join(reports, ",")));
-    } else {
-      return false;
-    }
-  } catch (const protocol::InputError& error) {
-    reply(caller, admin::outcome_of(error), error.what());
+  inquiries_.check_room();
+  if (request.command == "query create") {
+    create(caller, request, now);
+  } else if (request.command == "query drop") {
+    drop(caller, std::string(admin::argument(request, "name")), now);
+  } else if (request.command == "query list") {
+    list(caller, now.steady);
+  } else if (request.command == "query explain") {
+    explain(caller, request);
+  } else {
+    return false;
   }
   return true;
 }
@@ -159,18 +149,20 @@ void Control::create(const Caller& caller, const wire::RequestT& request, Now no
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
     const boost::json::object description = describe_query(context_, name, definition, reports);
     if (text_in(description, "state") == "running")
-      return reply_once_saved(caller, boost::json::serialize(description));
+      return caller.reply_once_saved(services_.keeper, boost::json::serialize(description));
     if (const Definition* held = catalog_.find(name);
         fresh && held != nullptr && held->id == definition.id)
       catalog_.erase(name, then.wall);
     const std::string error = protocol::printable(text_in(description, "error"));
     const boost::json::array& brokers = description.at("brokers").as_array();
-    reply(caller, wire::Outcome::failed,
-          fmt::format("the query {}{}: {}", fresh ? "did not start" : "exists, but is not running",
-                      brokers.empty() ? "" : " on broker " + std::string(brokers[0].as_string()),
-                      error.empty() ? "it was not confirmed in time" : error));
+    caller.reply(
+        admin::Outcome::failed,
+        fmt::format("the query {}{}: {}", fresh ? "did not start" : "exists, but is not running",
+                    brokers.empty() ? "" : " on broker " + std::string(brokers[0].as_string()),
+                    error.empty() ? "it was not confirmed in time" : error));
   };
-  inquiries_.ask({owners_of(definition), name, start_patience, settled, conclude}, now.steady);
+  inquiries_.ask({owners_of(definition), {.name = name}, start_patience, settled, conclude},
+                 now.steady);
 }
 
 void Control::drop(const Caller& caller, const std::string& name, Now now) {
@@ -181,11 +173,12 @@ void Control::drop(const Caller& caller, const std::string& name, Now now) {
   };
   // A broker that cannot be reached drops it when it hears of this.
   const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
-    reply_once_saved(caller, "{}");
+    caller.reply_once_saved(services_.keeper, "{}");
   };
   const std::vector<BrokerId>& everybody = services_.overlay.roster().graph().brokers;
-  inquiries_.ask({{everybody.begin(), everybody.end()}, name, report_patience, gone, conclude},
-                 now.steady);
+  inquiries_.ask(
+      {{everybody.begin(), everybody.end()}, {.name = name}, report_patience, gone, conclude},
+      now.steady);
 }
 
 void Control::list(const Caller& caller, Instant now) {
@@ -199,7 +192,7 @@ void Control::list(const Caller& caller, Instant now) {
       if (may_manage(*caller.rights, definition))
         queries.emplace_back(describe_query(context_, name, definition, reports));
     }
-    reply(caller, wire::Outcome::done, boost::json::serialize(queries));
+    caller.reply(admin::Outcome::done, boost::json::serialize(queries));
   };
   inquiries_.ask({std::move(hosts),
                   {},
@@ -217,7 +210,7 @@ void Control::explain(const Caller& caller, const wire::RequestT& request) {
   if (name) {
     plan["parts"] = describe_parts(context_, visible(caller, *name));
   }
-  reply(caller, wire::Outcome::done, boost::json::serialize(plan));
+  caller.reply(admin::Outcome::done, boost::json::serialize(plan));
 }
 
 const Definition& Control::visible(const Caller& caller, std::string_view name) {
@@ -231,18 +224,6 @@ const Definition& Control::visible(const Caller& caller, std::string_view name) 
                                         protocol::quote(name)));
   }
   return *definition;
-}
-
-void Control::reply_once_saved(const Caller& caller, std::string body) {
-  services_.keeper.when_saved([this, caller, body = std::move(body)](const std::string& failure) {
-    reply(caller, failure.empty() ? wire::Outcome::done : wire::Outcome::failed,
-          failure.empty() ? body : store::unsaved(failure));
-  });
-}
-
-void Control::reply(const Caller& caller, wire::Outcome outcome, std::string_view body) {
-  services_.connections.send(caller.connection,
-                             wire::ReplyT{.id = caller.request, .outcome = outcome}, body);
 }
 
 }  // namespace plait::broker::queries

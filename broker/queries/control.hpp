@@ -2,28 +2,24 @@
 // answered in a later turn.
 #pragma once
 
-#include "broker/queries/inquiries.hpp"
+#include "broker/admin/caller.hpp"
+#include "broker/queries/units/context.hpp"
 
 namespace plait::broker::queries {
 
 class Control {
  public:
-  Control(Context& context, Residents& residents, Inquiries& inquiries)
+  explicit Control(Context& context)
       : services_(context.services),
         context_(context),
         catalog_(context.catalog),
-        residents_(residents),
-        inquiries_(inquiries) {}
+        inquiries_(context.services.inquiries) {}
 
-  /// Returns false, having done nothing, unless it is one of these commands.
-  bool handle_request(const Session& session, const wire::RequestT& request, Now now);
+  /// Returns false, having done nothing, unless it is one of these commands. Throws InputError.
+  bool handle_request(const admin::Caller& caller, const wire::RequestT& request, Now now);
 
  private:
-  struct Caller {
-    ConnectionId connection;
-    std::uint32_t request;
-    RightsPtr rights;
-  };
+  using Caller = admin::Caller;
 
   void create(const Caller& caller, const wire::RequestT& request, Now now);
   Definition define(const Rights& rights, const wire::RequestT& request);
@@ -36,14 +32,11 @@ class Control {
 
   /// Throws InputError unless there is such a query, and it is the caller's to see.
   const Definition& visible(const Caller& caller, std::string_view name);
-  void reply_once_saved(const Caller& caller, std::string body);
-  void reply(const Caller& caller, wire::Outcome outcome, std::string_view body);
 
   const Services& services_;
   Context& context_;
   Catalog& catalog_;
-  Residents& residents_;
-  Inquiries& inquiries_;
+  admin::Inquiries& inquiries_;
 };
 
 }  // namespace plait::broker::queries

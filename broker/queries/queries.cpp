@@ -4,6 +4,7 @@
 #include "broker/queries/control.hpp"
 #include "broker/queries/jobs/errands.hpp"
 #include "broker/queries/jobs/jobs.hpp"
+#include "broker/queries/units/residents.hpp"
 
 namespace plait::broker::queries {
 
@@ -20,8 +21,7 @@ struct Queries::Parts {
   Residents residents{context};
   Errands errands{context};
   Jobs jobs{context};
-  Inquiries inquiries{services, residents};
-  Control control{context, residents, inquiries};
+  Control control{context};
   std::vector<Post::Arrived> other_letters;
 };
 
@@ -55,15 +55,13 @@ Queries::Queries(const Services& services) : parts_(std::make_unique<Parts>(serv
 
 Queries::~Queries() = default;
 
-bool Queries::handle_request(const Session& session, const wire::RequestT& request, Now now) {
-  return parts_->control.handle_request(session, request, now);
+bool Queries::handle_request(const admin::Caller& caller, const wire::RequestT& request, Now now) {
+  return parts_->control.handle_request(caller, request, now);
 }
 
 bool Queries::handle_note(const wire::RoutedT& routed, Instant now) {
   if (const wire::ProgressT* progress = routed.note.AsProgress()) {
     parts_->services.marks.handle_note(routed.path.front(), *progress, now);
-  } else if (routed.note.AsHostQuery() != nullptr || routed.note.AsHostAnswer() != nullptr) {
-    parts_->inquiries.handle_note(routed, now);
   } else if (routed.note.AsReceipt() != nullptr || routed.note.AsMemo() != nullptr) {
     parts_->context.post.handle_note(routed, now);
   } else {
@@ -126,7 +124,6 @@ void Queries::end_turn(Now now) {
   parts.residents.advance(now);
   parts.context.seats.advance(now.steady);
   parts.context.flushes.advance();
-  parts.inquiries.advance(now);
   parts.context.post.advance(now.steady);
 }
 
@@ -134,7 +131,7 @@ Instant Queries::next_deadline() const {
   const Parts& parts = *parts_;
   return std::min({parts.host.next_deadline(), parts.residents.next_deadline(),
                    parts.context.seats.next_deadline(), parts.context.post.next_deadline(),
-                   parts.jobs.next_deadline(), parts.inquiries.next_deadline()});
+                   parts.jobs.next_deadline()});
 }
 
 std::vector<Post::Arrived> Queries::take_other_letters() {
@@ -145,6 +142,10 @@ void Queries::refuse_letter(const Holder& from, const protocol::WireError& error
   ++parts_->services.counters.bad_frames;
   parts_->services.effects.log(overlay::Severity::warning, "a letter from {} is refused: {}",
                                parts_->context.name_of(from), protocol::printable(error.what()));
+}
+
+boost::json::object Queries::reports(std::string_view name, Instant now) const {
+  return parts_->residents.reports(name, now);
 }
 
 Context& Queries::context() {

@@ -1,6 +1,7 @@
 // Every part of a node's query service, behind the few calls that the node makes.
 #pragma once
 
+#include "broker/admin/caller.hpp"
 #include "broker/queries/units/post.hpp"
 #include "query_layer/runtime/dataflow.hpp"
 
@@ -17,8 +18,9 @@ class Queries {
   Queries(const Queries&) = delete;
   Queries& operator=(const Queries&) = delete;
 
-  /// Each returns false, having done nothing, unless the frame is about queries.
-  bool handle_request(const Session& session, const wire::RequestT& request, Now now);
+  /// Each returns false, having done nothing, unless the frame is about queries. The first throws
+  /// InputError.
+  bool handle_request(const admin::Caller& caller, const wire::RequestT& request, Now now);
   bool handle_note(const wire::RoutedT& routed, Instant now);
   /// Throws WireError.
   void handle_post(wire::PostT& post, ByteView bytes, Instant now);
@@ -43,6 +45,8 @@ class Queries {
   std::vector<Post::Arrived> take_other_letters();
   void refuse_letter(const Holder& from, const protocol::WireError& error);
 
+  /// On the parts that run here of the query with that name, or of all.
+  [[nodiscard]] boost::json::object reports(std::string_view name, Instant now) const;
   Context& context();
   Residents& residents();
   query_layer::Dataflow& dataflow();

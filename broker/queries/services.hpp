@@ -1,6 +1,7 @@
 // The parts of a node that its queries use. To them a query is a client without a connection.
 #pragma once
 
+#include "broker/admin/inquiries.hpp"
 #include "broker/clients/admission.hpp"
 #include "broker/clients/switchboard.hpp"
 #include "broker/history/followers.hpp"
@@ -33,6 +34,7 @@ struct Services {
   const history::Followers& followers;
   store::Storage& storage;
   store::Keeper& keeper;
+  admin::Inquiries& inquiries;
 
   /// What this broker's rules give a user who logged in elsewhere. Throws Refusal.
   [[nodiscard]] RightsPtr rights_of(const std::string& user, bool needs_password = false) const {

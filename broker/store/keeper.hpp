@@ -8,11 +8,6 @@
 
 namespace plait::broker::store {
 
-/// What to answer a command whose change a commit has failed to write.
-inline std::string unsaved(const std::string& failure) {
-  return "it is in force, but not yet in this broker's store: " + failure;
-}
-
 class Keeper {
  public:
   /// Fills both from the store. Throws WireError.

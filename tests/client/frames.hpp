@@ -111,6 +111,9 @@ struct ScriptedSession {
 
   /// The serial of the Consumed that is due, or zero.
   std::uint64_t consumed() {
+    // Credit may be resting, and the session must not find its broker silent.
+    feed(protocol::encode_frame(wire::HeartbeatT{}));
+    session.advance(now += 1ms);
     const auto frames = frames_in<wire::ConsumedT>(output());
     return frames.empty() ? 0 : frames.back().serial;
   }

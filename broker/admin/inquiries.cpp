@@ -1,15 +1,15 @@
-#include "broker/queries/inquiries.hpp"
+#include "broker/admin/inquiries.hpp"
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
 #include "protocol/refusal.hpp"
 
-namespace plait::broker::queries {
+namespace plait::broker::admin {
 namespace {
 
 constexpr std::size_t max_inquiries = 1024;
-/// Besides the round trip. A report on every query is larger, and takes longer to make.
+/// Besides the round trip. A survey or a report on every query is larger, and takes longer to make.
 constexpr Duration repeat_after = 10ms;
 constexpr Duration repeat_all_after = 500ms;
 
@@ -19,34 +19,37 @@ void Inquiries::check_room() const {
   if (open_.size() < max_inquiries) return;
   throw protocol::Refusal(
       wire::RefusalCause::limit,
-      fmt::format("{} commands on queries already wait here; try again", max_inquiries));
+      fmt::format("{} commands already wait here for other brokers; try again", max_inquiries));
 }
 
 void Inquiries::ask(Question question, Instant now) {
   const Instant deadline = now + question.patience;
-  open_.emplace(services_.random.next(), Open{std::move(question), deadline, now});
+  const std::uint64_t ticket = question.asked.ticket = random_.next();
+  open_.emplace(ticket, Open{std::move(question), deadline, now});
 }
 
-void Inquiries::handle_note(const wire::RoutedT& routed, Instant now) {
+bool Inquiries::handle_note(const wire::RoutedT& routed, Instant now) {
   if (const wire::HostQueryT* query = routed.note.AsHostQuery()) {
-    services_.overlay.links().send_note(
+    overlay_.links().send_note(
         overlay::way_back(routed),
         wire::HostAnswerT{.ticket = query->ticket,
-                          .reports = boost::json::serialize(residents_.reports(query->name, now))});
-    return;
+                          .reports = boost::json::serialize(reporter_(*query, now))});
+    return true;
   }
+  if (routed.note.AsHostAnswer() == nullptr) return false;
   const wire::HostAnswerT& answer = *routed.note.AsHostAnswer();
   const auto open = open_.find(answer.ticket);
-  if (open == open_.end()) return;
+  if (open == open_.end()) return true;
   boost::json::error_code error;
   const boost::json::value reports = boost::json::parse(answer.reports, error);
   const auto is_object = [](const boost::json::key_value_pair& member) {
     return member.value().is_object();
   };
   if (!reports.is_object() || !std::ranges::all_of(reports.get_object(), is_object)) {
-    throw protocol::WireError("a report on queries is malformed");
+    throw protocol::WireError("a report is malformed");
   }
   take(open->second, routed.path.front(), reports.get_object());
+  return true;
 }
 
 void Inquiries::take(Open& open, BrokerId host, const boost::json::object& reports) {
@@ -54,31 +57,29 @@ void Inquiries::take(Open& open, BrokerId host, const boost::json::object& repor
   for (const auto& [name, report] : reports) open.reports[name] = report;
 }
 
-void Inquiries::send(std::uint64_t ticket, Open& open, Instant now) {
+void Inquiries::send(Open& open, Instant now) {
   Duration round_trip{};
   for (const BrokerId host : open.question.hosts) {
-    round_trip = std::max(round_trip, 2 * services_.router.latency_to(host));
-    services_.overlay.links().send_note(
-        services_.router.note_path(host),
-        wire::HostQueryT{.ticket = ticket, .name = open.question.name});
+    round_trip = std::max(round_trip, 2 * router_.latency_to(host));
+    overlay_.links().send_note(router_.note_path(host), open.question.asked);
   }
-  open.ask_at = now + round_trip + (open.question.name.empty() ? repeat_all_after : repeat_after);
+  const bool large = open.question.asked.name.empty() || open.question.asked.survey;
+  open.ask_at = now + round_trip + (large ? repeat_all_after : repeat_after);
 }
 
 void Inquiries::advance(Now now) {
-  const BrokerId self = services_.overlay.self().id;
+  const BrokerId self = overlay_.self().id;
   for (auto at = open_.begin(); at != open_.end();) {
-    auto& [ticket, open] = *at;
+    Open& open = at->second;
     std::set<BrokerId>& hosts = open.question.hosts;
-    if (hosts.contains(self)) take(open, self, residents_.reports(open.question.name, now.steady));
-    std::erase_if(hosts,
-                  [&](BrokerId host) { return !services_.overlay.roster().reachable(host); });
+    if (hosts.contains(self)) take(open, self, reporter_(open.question.asked, now.steady));
+    std::erase_if(hosts, [&](BrokerId host) { return !overlay_.roster().reachable(host); });
     if (hosts.empty() || now.steady >= open.deadline) {
       open.question.conclude(open.reports, now);
       at = open_.erase(at);
       continue;
     }
-    if (now.steady >= open.ask_at) send(ticket, open, now.steady);
+    if (now.steady >= open.ask_at) send(open, now.steady);
     ++at;
   }
 }
@@ -90,4 +91,4 @@ Instant Inquiries::next_deadline() const {
   return deadline;
 }
 
-}  // namespace plait::broker::queries
+}  // namespace plait::broker::admin

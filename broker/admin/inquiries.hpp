@@ -1,19 +1,22 @@
-// Asks the brokers that host queries how those are doing, and answers such questions. A note may be
+// Asks other brokers how they or their queries are doing, and answers such questions. A note may be
 // lost, so a question is repeated until the asker is content or its time is up.
 #pragma once
 
 #include <functional>
+#include <set>
 
-#include "broker/queries/units/residents.hpp"
+#include <boost/json/object.hpp>
 
-namespace plait::broker::queries {
+#include "overlay/overlay.hpp"
+#include "routing/router.hpp"
+
+namespace plait::broker::admin {
 
 class Inquiries {
  public:
   struct Question {
     std::set<BrokerId> hosts;
-    /// Empty for every query.
-    std::string name;
+    wire::HostQueryT asked;
     Duration patience;
     /// Whether a host's reports settle the matter for that host.
     std::function<bool(const boost::json::object&)> content;
@@ -21,13 +24,18 @@ class Inquiries {
     std::function<void(const boost::json::object&, Now)> conclude;
   };
 
-  Inquiries(const Services& services, const Residents& residents)
-      : services_(services), residents_(residents) {}
+  /// Gives this broker's reports. Throws WireError.
+  using Reporter = std::function<boost::json::object(const wire::HostQueryT&, Instant)>;
+
+  Inquiries(overlay::Overlay& overlay, routing::Router& router, protocol::Random& random,
+            Reporter reporter)
+      : overlay_(overlay), router_(router), random_(random), reporter_(std::move(reporter)) {}
 
   /// Throws Refusal if too many are open.
   void check_room() const;
   void ask(Question question, Instant now);
-  void handle_note(const wire::RoutedT& routed, Instant now);
+  /// Returns false, having done nothing, unless it is a question or an answer. Throws WireError.
+  bool handle_note(const wire::RoutedT& routed, Instant now);
 
   /// Call after the queries have had their turn.
   void advance(Now now);
@@ -42,11 +50,13 @@ class Inquiries {
   };
 
   static void take(Open& open, BrokerId host, const boost::json::object& reports);
-  void send(std::uint64_t ticket, Open& open, Instant now);
+  void send(Open& open, Instant now);
 
-  const Services& services_;
-  const Residents& residents_;
+  overlay::Overlay& overlay_;
+  routing::Router& router_;
+  protocol::Random& random_;
+  Reporter reporter_;
   std::map<std::uint64_t, Open> open_;
 };
 
-}  // namespace plait::broker::queries
+}  // namespace plait::broker::admin

@@ -1,0 +1,52 @@
+// A subscription that is shown to a person, as lines of JSON. It empties its outbox in every turn,
+// whether or not its reader keeps up, so that looking at a topic never slows that.
+#pragma once
+
+#include <boost/json/object.hpp>
+
+#include "broker/clients/session.hpp"
+#include "routing/summary.hpp"
+
+namespace plait::broker {
+struct Layers;
+}
+
+namespace plait::broker::api {
+
+class Tail final : private Edge {
+ public:
+  /// Throws InputError, which may be a Refusal.
+  Tail(Layers& layers, ConnectionId connection, RightsPtr rights, routing::Interest interest,
+       Instant now);
+
+  void handle_reload(Instant now);
+  /// Call before it is destroyed, unless the whole node is.
+  void end();
+
+  void advance(Instant now);
+  [[nodiscard]] Instant next_deadline() const { return review_at_; }
+
+ private:
+  void handle_confirmed(Session& session, SubscriptionId id,
+                        const std::vector<std::string>& unreachable) override;
+  void handle_acknowledged(Session& /*session*/,
+                           std::span<const std::uint64_t> /*first_sequences*/) override {}
+  void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
+
+  void show(const qos::Arrival& arrival, Instant now);
+  void review(Instant now);
+  [[nodiscard]] bool has_room() const;
+  void write(const boost::json::object& line) const;
+  void close(const std::string& reason) const;
+
+  Layers& layers_;
+  Session session_;
+  /// What it may yet show before the next review, and what it has passed over since the last.
+  std::size_t allowance_ = 0;
+  std::uint64_t skipped_ = 0;
+  Instant review_at_;
+  Instant had_room_at_;
+  Instant blank_at_;
+};
+
+}  // namespace plait::broker::api
