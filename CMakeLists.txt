@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 project(Plait VERSION 0.1.0 LANGUAGES CXX)
 
-option(PLAIT_BUILD_TESTS "Build the tests, examples and experiments" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(PLAIT_BUILD_BROKER "Build the plait executable, beside the SDK" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(PLAIT_BUILD_TESTS "Build the tests, examples and experiments"
+                       ${PROJECT_IS_TOP_LEVEL} PLAIT_BUILD_BROKER OFF)
+option(PLAIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 set(PLAIT_SANITIZERS "" CACHE STRING "The value for -fsanitize=, if any")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,9 +17,13 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(folder protocol overlay routing qos query_layer config broker client lab cli)
-  add_subdirectory(${folder})
-endforeach()
+add_subdirectory(protocol)
+if(PLAIT_BUILD_BROKER)
+  foreach(folder overlay routing qos query_layer config broker client lab cli)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+add_subdirectory(packaging)
 
 if(PLAIT_BUILD_TESTS)
   enable_testing()

@@ -3,4 +3,3 @@ target_compile_definitions(plait_cli PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(plait main.cpp)
 target_link_libraries(plait PRIVATE Plait::cli)
-install(TARGETS plait)

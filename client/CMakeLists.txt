@@ -1,19 +1,18 @@
+# For the executable and the tests. packaging/sdk builds the same sources for applications.
 plait_layer(client USES protocol PUBLIC Threads::Threads PRIVATE OpenSSL::SSL)
 target_include_directories(plait_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
-# What applications link: the same code, with nothing but <plait/...> on their include path.
-add_library(plait_sdk INTERFACE)
-add_library(Plait::sdk ALIAS plait_sdk)
-target_include_directories(plait_sdk INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_compile_features(plait_sdk INTERFACE cxx_std_20)
-target_link_libraries(plait_sdk INTERFACE $<LINK_ONLY:plait_client>)
-
 if(PLAIT_BUILD_TESTS)
+  # Like any application, an example has nothing but <plait/...> on its include path.
+  add_library(plait_client_public INTERFACE)
+  target_include_directories(plait_client_public INTERFACE include)
+  target_link_libraries(plait_client_public INTERFACE $<LINK_ONLY:plait_client>)
+
   file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
   foreach(source IN LISTS examples)
     cmake_path(GET source STEM name)
     add_executable(example_${name} ${source})
-    target_link_libraries(example_${name} PRIVATE Plait::sdk)
+    target_link_libraries(example_${name} PRIVATE plait_client_public)
   endforeach()
 endif()
 

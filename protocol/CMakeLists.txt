@@ -1,7 +1,3 @@
-plait_layer(protocol
-  PUBLIC Boost::headers flatbuffers::flatbuffers fmt::fmt
-  PRIVATE simdjson::simdjson PkgConfig::xxhash)
-
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(GLOB schemas CONFIGURE_DEPENDS schema/*.fbs)
 set(headers ids letters stored wire)
@@ -12,5 +8,11 @@ add_custom_command(
   DEPENDS ${schemas}
   COMMENT "Compiling the schemas")
 add_custom_target(plait_schema DEPENDS ${headers})
-add_dependencies(plait_protocol plait_schema)
-target_include_directories(plait_protocol SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+
+if(PLAIT_BUILD_BROKER)
+  plait_layer(protocol
+    PUBLIC Boost::headers flatbuffers::flatbuffers fmt::fmt
+    PRIVATE simdjson::simdjson PkgConfig::xxhash)
+  add_dependencies(plait_protocol plait_schema)
+  target_include_directories(plait_protocol SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+endif()

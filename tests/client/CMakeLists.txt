@@ -1,1 +1,1 @@
-plait_suite(Plait::client Plait::lab)
+plait_suite(plait_client Plait::lab)

@@ -1,4 +1,4 @@
-plait_suite(Plait::lab Plait::client Boost::json SQLite::SQLite3 faults_testbed)
+plait_suite(Plait::lab plait_client Boost::json SQLite::SQLite3 faults_testbed)
 add_dependencies(system_tests plait example_publish example_subscribe)
 target_compile_definitions(system_tests PRIVATE PLAIT_EXECUTABLE="$<TARGET_FILE:plait>"
                                                 PLAIT_SYSTEM_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"

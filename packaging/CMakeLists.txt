@@ -1,0 +1,34 @@
+# A build with sanitizers is for the tests, which link the layers, and is never shipped.
+if(PLAIT_SANITIZERS AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(sdk EXCLUDE_FROM_ALL)
+  return()
+endif()
+
+add_subdirectory(sdk)
+
+if(NOT PLAIT_INSTALL)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Plait)
+# Before 1.0 any minor release may break programs.
+write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS plait_sdk EXPORT PlaitTargets COMPONENT sdk
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/include/plait TYPE INCLUDE COMPONENT sdk)
+install(EXPORT PlaitTargets NAMESPACE Plait:: DESTINATION ${package_folder} COMPONENT sdk)
+install(FILES sdk/PlaitConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/PlaitConfigVersion.cmake
+        DESTINATION ${package_folder} COMPONENT sdk)
+
+if(PLAIT_BUILD_BROKER)
+  set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/plait)
+  install(TARGETS plait COMPONENT broker)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examples
+          DESTINATION ${doc_folder} COMPONENT broker)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(debian/package.cmake)
+  endif()
+endif()
