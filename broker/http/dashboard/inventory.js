@@ -1,0 +1,44 @@
+// The map as tables, with the figures that it has no room for.
+
+import { byId, html, show } from "./dom.js";
+import { byteRate, bytes, count, millis, percent } from "./format.js";
+import { brokerCondition } from "./map.js";
+import { isHot } from "./model.js";
+import { badge, notice, table } from "./widgets.js";
+
+const MAX_LINKS = 200;
+const TONES = /** @type {const} */ ({ up: "good", suspect: "warn", down: "bad" });
+
+/** @param {import("./model.js").Model} model */
+export function showInventory(model) {
+  if (!byId("inventory").hasAttribute("open")) return;
+  const { focus } = model;
+  /** @param {string} key */
+  const rate = (key) => count(model.rates.perSecond(key) ?? 0);
+  const brokers = model.brokers.filter(({ name }) => focus === null || name === focus).map((broker) => {
+    const { name, site, report } = broker;
+    const { tone, text } = brokerCondition(broker, model.reports !== null);
+    const figures = report
+      ? [percent(report.load), count(report.clients), rate(`${name}:published`), rate(`${name}:delivered`)]
+      : ["–", "–", "–", "–"];
+    return [name, site, badge(tone, text), ...figures];
+  });
+  const links = model.links
+    .filter(({ a, b }) => focus === null || a === focus || b === focus)
+    .sort((x, y) => Number(y.state !== "up" || isHot(y)) - Number(x.state !== "up" || isHot(x)));
+  const rows = links.slice(0, MAX_LINKS).map((link) => [
+    `${link.a} – ${link.b}`,
+    badge(TONES[link.state], link.heldDown ? `${link.state}, held down` : link.state),
+    millis(link.state === "down" ? null : link.latency),
+    byteRate(link.state === "down" ? null : link.rate),
+    link.load === null ? "–" : percent(link.load),
+    bytes(link.queued),
+  ]);
+  const scrolling = { class: "scroll", tabindex: 0 };
+  show(byId("tables"),
+    html("div", scrolling,
+      table(["Broker", "Site", "State", ">Load", ">Clients", ">Published/s", ">Delivered/s"], brokers)),
+    html("div", scrolling,
+      table(["Link", "State", ">One way", ">Busier direction", ">Of bandwidth", ">Queued"], rows)),
+    links.length > MAX_LINKS && notice(`${links.length - MAX_LINKS} more. Pick a broker to see its links.`));
+}
