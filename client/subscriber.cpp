@@ -108,8 +108,9 @@ void Subscriber::restart(const std::string& reason) {
     if (held.paused) to_pause_.insert(id);
     if (held.started && !held.durable) {
       events_.emplace_back(Missed{id, {.cause = GapCause::session_lost, .reason = reason}});
+      held.lost_session = held.spec.group.empty() && held.spec.query.empty();
     }
-    held.written = held.confirmed = false;
+    held.written = held.confirmed = held.may_have_holes = false;
     to_subscribe_.insert(id);
   }
   begin_serials(0);
@@ -173,6 +174,12 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   }
   found->second.received.complete(start);
   found->second.durable = subscribed.durable;
+  found->second.lost_session = false;
+  if (std::exchange(found->second.may_have_holes, false)) {
+    events_.emplace_back(Missed{subscribed.id,
+                                {.cause = GapCause::session_lost,
+                                 .reason = "the subscription was still being made again"}});
+  }
   if (!subscribed.error.empty()) {
     to_pause_.erase(subscribed.id);
     held_.erase(found);
@@ -223,6 +230,8 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
     }
     if (wanted.empty()) continue;
     found->second.started = true;
+    if (found->second.lost_session && !deliver.retained && !delivery->batch.durable())
+      found->second.may_have_holes = true;
     if (delivery->batch.durable()) position.pass(place.log(), place.first_offset() + wanted.end());
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;

@@ -100,6 +100,10 @@ class Subscriber {
     bool finished = false;
     /// Two brokers have had it at once, so durable messages may come twice.
     bool overlapped = false;
+    /// It has had a gap for a lost session, and then live messages that the new one had not
+    /// confirmed it for. Those were only what other subscriptions had brought to that broker.
+    bool lost_session = false;
+    bool may_have_holes = false;
   };
 
   /// An Unsubscribe has no answer, but one for any Subscribe made after it shows that it arrived.

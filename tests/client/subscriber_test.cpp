@@ -135,6 +135,25 @@ TEST_CASE_FIXTURE(TwoSubscriptions, "a new session resubscribes, and reports a p
   CHECK(consumed() == 1);
 }
 
+TEST_CASE_FIXTURE(TwoSubscriptions, "messages before a new session's confirmation end with a gap") {
+  connect(welcome(false, 8));
+  REQUIRE(events<Missed>().size() == 1);
+  output();
+  std::size_t gaps = 0;
+  SUBCASE("none came") {}
+  SUBCASE("some came, and may have had others between them") {
+    feed(deliver(1, {first_id, second_id}, {"early"}));
+    gaps = 1;
+  }
+  feed(subscribed(first_id) + subscribed(second_id));
+  const auto missed = events<Missed>();
+  REQUIRE(missed.size() == gaps);
+  for (const Missed& each : missed) {
+    CHECK(each.subscription == first_id);
+    CHECK(each.gap.cause == GapCause::session_lost);
+  }
+}
+
 TEST_CASE_FIXTURE(TwoSubscriptions, "a refused subscription is forgotten") {
   feed(subscribed(second_id, "too many"));
   CHECK(events<Confirmed>().at(0).error == "too many");
