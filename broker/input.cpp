@@ -4,6 +4,7 @@
 #include "broker/history/names.hpp"
 #include "protocol/refusal.hpp"
 #include "protocol/text.hpp"
+#include "protocol/units.hpp"
 
 namespace plait::broker {
 namespace {
@@ -113,8 +114,9 @@ void take_subscribe(Layers& layers, Session& session, wire::SubscribeT& request,
   Wanted wanted{.interest = {std::move(request.pattern), std::move(request.filter)},
                 .group = std::move(request.group),
                 .retained = !request.skip_retained};
-  if (request.budget_us != 0) wanted.budget = protocol::from_micros(request.budget_us);
   try {
+    if (request.budget_us != 0)
+      wanted.budget = protocol::check_budget(protocol::from_micros(request.budget_us));
     if (request.query.empty()) {
       wanted.replay = replay_in(request);
       layers.switchboard.subscribe(session, request.id, std::move(wanted), now.steady);

@@ -97,6 +97,10 @@ struct Layers {
   offload::Offload offload{*this};
   api::Gateway api{*this};
 
+  /// Null if there is no link, or it is closing.
+  [[nodiscard]] const overlay::Connection* connection_of(const overlay::Link* link) const {
+    return link != nullptr ? connections.find(link->connection) : nullptr;
+  }
   [[nodiscard]] std::size_t clients() const {
     return sessions.connected() + mqtt_sessions.connected();
   }

@@ -13,6 +13,20 @@ namespace {
 constexpr Duration stall_threshold = 4ms;
 constexpr Duration drain_time = 2s;
 
+/// A client that is only between two reads of a small message is spared.
+void bound_unfinished(Layers& layers, ConnectionId id, std::size_t bytes) {
+  overlay::Connection* connection = layers.connections.find(id);
+  const std::size_t limit = layers.options.clients.unfinished_input;
+  if (connection == nullptr) return;
+  if (layers.connections.set_unfinished_input(*connection, bytes) <= limit || bytes <= 64 * KiB)
+    return;
+  const std::string reason =
+      fmt::format("the broker has its limit of {} bytes of unfinished input", limit);
+  ++layers.counters.clients_cut_off;
+  layers.admission.log_refusal(*connection, reason, connection->last_heard);
+  layers.connections.close(id, wire::CloseCause::limit, reason);
+}
+
 }  // namespace
 
 Node::Node(config::NodeOptions options, std::uint64_t seed, Now now,
@@ -37,10 +51,11 @@ ConnectionId Node::handle_accept(std::string_view remote, Now now, Dialect diale
              full || room.size() > limits.handshakes) {
     qos::Counters& counters = layers_->counters;
     ++(room.first_to_go() == id ? counters.connections_refused : counters.handshakes_displaced);
-    connections.close(room.first_to_go(), wire::CloseCause::limit,
-                      fmt::format("the broker has its limit of {} {}",
-                                  full ? limits.connections : limits.handshakes,
-                                  full ? "connections" : "unfinished handshakes"));
+    const std::string reason = fmt::format("the broker has its limit of {} {}",
+                                           full ? limits.connections : limits.handshakes,
+                                           full ? "connections" : "unfinished handshakes");
+    layers_->admission.log_refusal(*connections.find(room.first_to_go()), reason, now.steady);
+    connections.close(room.first_to_go(), wire::CloseCause::limit, reason);
   }
   take_events(*layers_, now);
   return id;
@@ -104,9 +119,11 @@ void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   layers_->offload.count_system_call();
   connection->bytes_received += bytes.size();
   if (connection->role == overlay::Role::mqtt) {
-    layers_->mqtt.handle_bytes(id, bytes, now);
+    bound_unfinished(*layers_, id, layers_->mqtt.handle_bytes(id, bytes, now));
   } else if (connection->role != overlay::Role::http) {
     take_frames(*layers_, id, bytes, now);
+    if (connection->role != overlay::Role::peer)
+      bound_unfinished(*layers_, id, connection->reader.unfinished());
   }
   take_events(*layers_, now);
 }
@@ -150,7 +167,7 @@ void Node::advance(Now clocks) {
     layers.journal.advance(clocks);
     layers.followers.begin_turn(clocks);
   }
-  layers.dispatcher.advance(now);
+  layers.dispatcher.holds().advance(now);
   layers.courier.advance(now);
   layers.inbound.advance(now);
   if (layers.readiness.ready()) {
@@ -191,6 +208,7 @@ void Node::finish_if_drained(Now clocks) {
   }
   if (owes_nothing) layers.overlay.announcer().leave(now);
   layers.mqtt.say_farewell();
+  layers.api.say_farewell();
   layers.connections.close_all(wire::CloseCause::shutdown, "the broker is shutting down");
   take_events(layers, clocks);
   layers.mqtt_archive.save(clocks);
@@ -223,7 +241,7 @@ Instant Node::next_deadline() const {
                    layers.router.next_deadline(),
                    layers.readiness.next_deadline(),
                    layers.confirmations.next_deadline(),
-                   layers.dispatcher.next_deadline(),
+                   layers.dispatcher.holds().next_deadline(),
                    layers.outbound.next_deadline(),
                    layers.inbound.next_deadline(),
                    layers.forwarder.next_deadline(),

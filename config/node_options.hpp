@@ -13,6 +13,8 @@ struct ClientLimits {
   std::size_t connections = 50'000;
   /// Unfinished ones. Beyond it, or beyond `connections`, a new one displaces one of them.
   std::size_t handshakes = 4096;
+  /// Of the frames and packets that clients have begun.
+  std::size_t unfinished_input = 1024 * MiB;
   /// The memory for retained messages, beyond which new ones are refused.
   std::size_t retained = 256 * MiB;
   /// Of all clients together.

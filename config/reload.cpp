@@ -8,8 +8,8 @@ namespace {
 auto limits_in(NodeOptions& node) {
   return std::tie(node.clients.connections, node.clients.subscriptions, node.clients.window,
                   node.clients.buffer, node.clients.retained, node.clients.handshakes,
-                  node.qos.lane_window, node.qos.destination_buffer, node.qos.link_queue,
-                  node.qos.minimum_pace);
+                  node.clients.unfinished_input, node.qos.lane_window, node.qos.destination_buffer,
+                  node.qos.link_queue, node.qos.minimum_pace);
 }
 
 auto timing_in(NodeOptions& node) {

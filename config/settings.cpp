@@ -114,15 +114,17 @@ void read_topics(const Section& top, Settings& settings) {
 }
 
 void read_limits(const Section& top, NodeOptions& node) {
-  const auto limits = top.table(
-      "limits", {"connections", "subscriptions", "client_window", "client_buffer", "lane_window",
-                 "destination_buffer", "link_queue", "minimum_pace", "handshakes", "retained"});
+  const auto limits =
+      top.table("limits", {"connections", "subscriptions", "client_window", "client_buffer",
+                           "lane_window", "destination_buffer", "link_queue", "minimum_pace",
+                           "handshakes", "retained", "unfinished_input"});
   if (!limits) return;
   constexpr std::size_t least = 64 * KiB;
   constexpr std::size_t most = 64 * KiB * MiB;
   limits->read_count("connections", node.clients.connections, 1, 10'000'000);
   limits->read_count("handshakes", node.clients.handshakes, 1, 10'000'000);
   limits->read_size("retained", node.clients.retained, least, most);
+  limits->read_size("unfinished_input", node.clients.unfinished_input, least, most);
   limits->read_count("subscriptions", node.clients.subscriptions, 1, 1'000'000'000);
   limits->read_size("client_window", node.clients.window, least, most);
   limits->read_size("client_buffer", node.clients.buffer, least, most);

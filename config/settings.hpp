@@ -35,7 +35,7 @@ struct Settings {
   bool insecure = false;
   overlay::Severity log_level = overlay::Severity::info;
   LogFormat log_format = LogFormat::text;
-  /// Keys that are valid but have no effect in this version.
+  /// Keys that are valid but have no effect beside the others.
   std::vector<std::string> unused;
 
   [[nodiscard]] const std::optional<protocol::Address>& address_of(Service service) const;

@@ -38,7 +38,11 @@ Bytes* Connections::output_of(ConnectionId id) {
   Connection* connection = find(id);
   if (connection == nullptr) return nullptr;
   if (connection->output.size() > max_output) {
-    close(id, wire::CloseCause::slow_consumer, "it does not read what it is sent");
+    const std::string reason =
+        fmt::format("it has left {} MiB of answers unread", max_output / MiB);
+    effects_.log(Severity::warning, "closing the connection with {}: {}", connection->remote,
+                 reason);
+    close(id, wire::CloseCause::slow_consumer, reason);
     return nullptr;
   }
   wake(id);
@@ -79,6 +83,7 @@ void Connections::close_all(wire::CloseCause cause, const std::string& reason) {
 void Connections::lose(ConnectionId id, std::string reason) {
   if (Connection* connection = find(id)) {
     connection->closed = true;
+    set_unfinished_input(*connection, 0);
     waiting_room_.leave(id, connection->remote);
     closed_.push_back({id, std::move(reason)});
   }

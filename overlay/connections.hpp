@@ -27,6 +27,7 @@ struct Connection {
   Instant last_heard;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  std::size_t unfinished_input = 0;
   std::unique_ptr<const Certificate> certificate{};
   Role role = Role::unknown;
   bool established = false;
@@ -69,6 +70,11 @@ class Connections {
   /// Tells the shell that there is output, unless it knows.
   void wake(ConnectionId id);
 
+  /// It holds so many bytes of a frame or packet. Returns how many all those hold that have said
+  /// so.
+  std::size_t set_unfinished_input(Connection& connection, std::size_t bytes) {
+    return unfinished_input_ += bytes - std::exchange(connection.unfinished_input, bytes);
+  }
   /// Bytes that the shell has already read may still arrive.
   void set_reading(ConnectionId id, bool on);
   /// For bytes that go out before anything else. Null if it is closed, perhaps by this call.
@@ -91,6 +97,7 @@ class Connections {
   std::deque<std::pair<Instant, ConnectionId>> handshake_deadlines_;
   WaitingRoom waiting_room_;
   std::deque<Closed> closed_;
+  std::size_t unfinished_input_ = 0;
 };
 
 /// The newest version that both ends speak. Closes the connection with the reason if there is none.

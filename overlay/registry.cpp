@@ -46,15 +46,29 @@ bool Registry::apply(const wire::RegistryEntryT& entry) {
   const auto rank = [](const wire::RegistryEntryT& e) {
     return std::tie(e.clock, e.writer, e.erased, e.value);
   };
+  const std::size_t prefix_size = entry.key.find('/') + 1;
+  Folder& folder = folders_[entry.key.substr(0, prefix_size)];
   const auto [at, added] = entries_.try_emplace(entry.key, entry);
   if (!added) {
     if (rank(entry) <= rank(at->second)) return false;
     size_ -= weight(at->second);
+    if (!at->second.erased) {
+      --folder.extent.count;
+      folder.extent.bytes -= entry.key.size() + at->second.value.size();
+    }
     at->second = entry;
   }
   size_ += weight(entry);
+  if (!entry.erased) {
+    ++folder.extent.count;
+    folder.extent.bytes += entry.key.size() + entry.value.size();
+  }
   clock_ = std::max(clock_, entry.clock);
-  ++versions_[entry.key.substr(0, entry.key.find('/') + 1)];
+  ++folder.version;
+  if (folder.changes) {
+    (*folder.changes)[entry.key.substr(prefix_size)] =
+        entry.erased ? std::nullopt : std::optional(entry.value);
+  }
   touched_.insert(entry.key);
   return true;
 }
@@ -93,8 +107,22 @@ const wire::RegistryEntryT* Registry::find(std::string_view key) const {
 }
 
 std::uint64_t Registry::version(std::string_view prefix) const {
-  const auto found = versions_.find(prefix);
-  return found == versions_.end() ? 0 : found->second;
+  const auto found = folders_.find(prefix);
+  return found == folders_.end() ? 0 : found->second.version;
+}
+
+Registry::Extent Registry::extent(std::string_view prefix) const {
+  const auto found = folders_.find(prefix);
+  return found == folders_.end() ? Extent() : found->second.extent;
+}
+
+std::map<std::string, std::optional<std::string>> Registry::take_changes(std::string_view prefix) {
+  auto& changes = folders_[std::string(prefix)].changes;
+  if (!changes) {
+    const std::map<std::string, std::string> all = under(prefix);
+    changes.emplace(all.begin(), all.end());
+  }
+  return std::exchange(*changes, {});
 }
 
 std::map<std::string, std::string> Registry::under(std::string_view prefix) const {

@@ -35,12 +35,32 @@ class Registry {
   [[nodiscard]] std::map<std::string, std::string> under(std::string_view prefix) const;
   /// Tombstones too. Null if there is none.
   [[nodiscard]] const wire::RegistryEntryT* find(std::string_view key) const;
-  /// Grows with every change under a prefix that ends at its first '/'.
+
+  // These take a prefix that ends at its first '/'.
+
+  /// Grows with every change.
   [[nodiscard]] std::uint64_t version(std::string_view prefix) const;
+  /// Of the live entries.
+  struct Extent {
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+  };
+  [[nodiscard]] Extent extent(std::string_view prefix) const;
+  /// For the one follower of a prefix: as under(), but after the first call only what has changed,
+  /// with nothing for an entry that has gone.
+  std::map<std::string, std::optional<std::string>> take_changes(std::string_view prefix);
+
   /// The keys whose entries have changed or gone since the last call.
   std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
 
  private:
+  struct Folder {
+    std::uint64_t version = 0;
+    Extent extent;
+    /// Once it has a follower.
+    std::optional<std::map<std::string, std::optional<std::string>>> changes;
+  };
+
   bool apply(const wire::RegistryEntryT& entry);
   void drop_tombstones();
 
@@ -48,7 +68,7 @@ class Registry {
   std::map<std::string, wire::RegistryEntryT, std::less<>> entries_;
   std::size_t size_ = 0;
   std::uint64_t clock_ = 0;
-  std::map<std::string, std::uint64_t, std::less<>> versions_;
+  std::map<std::string, Folder, std::less<>> folders_;
   std::set<std::string> touched_;
 };
 

@@ -23,6 +23,9 @@ struct Member {
   /// Subscribers have been told that its messages may be lost.
   bool mourned = false;
   std::uint64_t times_given_up = 0;
+
+  /// It has neither left nor been given up.
+  [[nodiscard]] bool current() const { return !record.left && !record.forgotten; }
 };
 
 /// Whether `a` supersedes `b`.

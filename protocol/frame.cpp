@@ -178,6 +178,11 @@ std::size_t FrameReader::size_needed(ByteView start) const {
   if (size > limit_) {
     throw WireError(fmt::format("a frame of {} bytes is over the limit of {}", size, limit_));
   }
+  if (load<std::uint32_t>(start) > max_header_size ||
+      load<std::uint32_t>(start.substr(4)) > max_body_size) {
+    throw WireError(fmt::format("a frame is over the limit of {} MiB of header or {} MiB of body",
+                                max_header_size / MiB, max_body_size / MiB));
+  }
   return size;
 }
 

@@ -59,6 +59,8 @@ class FrameReader {
 
   /// The frame is valid until the next call. Throws WireError for a malformed or oversized one.
   std::optional<Frame> next();
+  /// The bytes that it holds of a frame which is not whole yet.
+  [[nodiscard]] std::size_t unfinished() const { return partial_.size(); }
 
  private:
   [[nodiscard]] std::size_t size_needed(ByteView start) const;

@@ -68,7 +68,7 @@ template <class Take>
 [[gnu::always_inline]] inline MessageView take_record(ByteView& records) {
   return read_record([&](std::size_t size) {
     if (size > records.size()) refuse_short_record();
-    const ByteView taken(records.data(), size);
+    const ByteView taken(records.begin(), size);
     records.remove_prefix(size);
     return taken;
   });

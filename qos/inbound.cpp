@@ -64,7 +64,8 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   if (found != lanes_.end() && destination.stream < found->second.stream) return nullptr;
   if (found == lanes_.end() || destination.stream > found->second.stream) {
     forget_ended(now);
-    if (lanes_.size() >= max_inbound_lanes) throw protocol::WireError("too many lanes end here");
+    if (lanes_.size() >= max_inbound_lanes)
+      throw protocol::WireError(fmt::format("over {} lanes end here", max_inbound_lanes));
     try {
       if (!header.pattern.empty()) protocol::check_pattern(header.pattern);
     } catch (const protocol::InputError& error) {

@@ -71,8 +71,7 @@ void expose_broker(Exposition& out, Layers& layers, Instant now) {
   out.gauge("brokers_reachable", "This one included.", roster.graph().brokers.size());
   out.gauge("brokers_unreachable", "Those that have neither left nor been given up.",
             std::ranges::count_if(roster.members(), [&](const auto& member) {
-              const wire::LinkStateT& record = member.second.record;
-              return !record.left && !record.forgotten && !roster.reachable(member.first);
+              return member.second.current() && !roster.reachable(member.first);
             }));
   const boost::json::object offload = layers.offload.flows(now);
   out.gauge("loop_busy_ratio", "The share of the time that the loop works.",
@@ -93,8 +92,7 @@ void expose_links(Exposition& out, Layers& layers) {
     const Labels labels{{"peer", name}};
     out.gauge("link_state", "0 is up, 1 suspect and 2 down.", static_cast<int>(health), labels);
     const overlay::Link* link = layers.overlay.links().find(protocol::broker_id(name));
-    const overlay::Connection* connection =
-        link != nullptr ? layers.connections.find(link->connection) : nullptr;
+    const overlay::Connection* connection = layers.connection_of(link);
     if (connection == nullptr) continue;
     if (const auto& round_trip = link->prober.round_trip(); round_trip.known()) {
       out.gauge("link_rtt_seconds", "The round trip.", protocol::to_seconds(round_trip.estimate()),

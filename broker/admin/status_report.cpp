@@ -9,11 +9,10 @@ namespace {
 
 namespace json = boost::json;
 
-/// Those that have not left or been given up, by name.
 std::map<std::string_view, BrokerId> current_members(const overlay::Roster& roster) {
   std::map<std::string_view, BrokerId> members;
   for (const auto& [broker, member] : roster.members()) {
-    if (!member.record.left && !member.record.forgotten) members[member.record.name] = broker;
+    if (member.current()) members[member.record.name] = broker;
   }
   return members;
 }
@@ -57,8 +56,7 @@ json::object describe_link(std::string_view from, std::string_view to,
 /// What only the broker at the link's end knows.
 void add_own_figures(Layers& layers, BrokerId peer, json::object& description) {
   const overlay::Link* link = layers.overlay.links().find(peer);
-  const overlay::Connection* connection =
-      link != nullptr ? layers.connections.find(link->connection) : nullptr;
+  const overlay::Connection* connection = layers.connection_of(link);
   if (connection == nullptr) return;
   if (link->prober.round_trip().known()) {
     description["rtt_ms"] = protocol::to_millis(link->prober.round_trip().estimate());

@@ -22,8 +22,7 @@ json::array survey_links(Layers& layers) {
   json::array links;
   for (const wire::Adjacency& adjacency : record.links) {
     const overlay::Link* link = layers.overlay.links().find(adjacency.peer());
-    const overlay::Connection* connection =
-        link != nullptr ? layers.connections.find(link->connection) : nullptr;
+    const overlay::Connection* connection = layers.connection_of(link);
     if (connection == nullptr) continue;
     json::value load;
     for (const wire::LinkLoad& known : record.link_loads) {
@@ -78,6 +77,12 @@ std::string cause_of(const qos::Reroute& reroute) {
                      over ? ", which is over the budget" : "");
 }
 
+/// A plan calls its path "It".
+std::string merit_of(const qos::Reroute& reroute) {
+  if (!reroute.reason.starts_with("It ")) return std::string(reroute.reason);
+  return fmt::format("The new path{}", reroute.reason.substr(2));
+}
+
 json::array survey_events(Layers& layers, const json::array& moves, Instant now) {
   const auto names_on = [&](const routing::Path& path) {
     json::array names;
@@ -91,7 +96,7 @@ json::array survey_events(Layers& layers, const json::array& moves, Instant now)
         json::object{{"kind", "reroute"},
                      {"subject", text_or_null(reroute.pattern)},
                      {"to", layers.overlay.roster().name_of(reroute.new_path.back())},
-                     {"reason", fmt::format("{} {}", cause_of(reroute), reroute.reason)},
+                     {"reason", fmt::format("{} {}", cause_of(reroute), merit_of(reroute))},
                      {"age_s", protocol::to_seconds(now - reroute.at)},
                      {"old_path", names_on(reroute.old_path)},
                      {"new_path", names_on(reroute.new_path)}});

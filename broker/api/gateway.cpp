@@ -90,6 +90,10 @@ void Gateway::handle_reload(Instant now) {
   for (auto& [id, tail] : tails_) tail.handle_reload(now);
 }
 
+void Gateway::say_farewell() const {
+  for (const auto& [id, tail] : tails_) tail.close("the broker is shutting down");
+}
+
 void Gateway::advance(Instant now) {
   for (auto& [id, tail] : tails_) tail.advance(now);
 }

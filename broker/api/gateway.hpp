@@ -24,6 +24,8 @@ class Gateway {
   void handle_drained(ConnectionId id);
   void handle_closed(ConnectionId id);
   void handle_reload(Instant now);
+  /// Call before the connections are closed.
+  void say_farewell() const;
 
   /// Call in every turn, after messages are handed out.
   void advance(Instant now);

@@ -1,5 +1,5 @@
 // A subscription that is shown to a person, as lines of JSON. It empties its outbox in every turn,
-// whether or not its reader keeps up, so that looking at a topic never slows that.
+// whether or not its reader keeps up, so that a slow reader holds no publisher up.
 #pragma once
 
 #include <boost/json/object.hpp>
@@ -20,6 +20,8 @@ class Tail final : private Edge {
        Instant now);
 
   void handle_reload(Instant now);
+  /// Tells the reader why, and closes the connection.
+  void close(const std::string& reason) const;
   /// Call before it is destroyed, unless the whole node is.
   void end();
 
@@ -37,7 +39,6 @@ class Tail final : private Edge {
   void review(Instant now);
   [[nodiscard]] bool has_room() const;
   void write(const boost::json::object& line) const;
-  void close(const std::string& reason) const;
 
   Layers& layers_;
   Session session_;

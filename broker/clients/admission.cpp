@@ -87,12 +87,15 @@ bool Admission::admit_broker(ConnectionId id, std::string_view name) {
 Admission::Verdict Admission::refuse(ConnectionId id, std::string reason, std::string_view detail) {
   ++counters_.logins_refused;
   const overlay::Connection& connection = *connections_.find(id);
-  const Instant now = connection.last_heard;
-  if (logged_until_ < now + refusal_log_burst) {
-    logged_until_ = std::max(logged_until_, now) + refusal_log_interval;
-    effects_.log(overlay::Severity::warning, "refused {}: {}{}", connection.remote, reason, detail);
-  }
+  log_refusal(connection, reason + std::string(detail), connection.last_heard);
   return {nullptr, std::move(reason)};
+}
+
+void Admission::log_refusal(const overlay::Connection& connection, std::string_view reason,
+                            Instant now) {
+  if (logged_until_ >= now + refusal_log_burst) return;
+  logged_until_ = std::max(logged_until_, now) + refusal_log_interval;
+  effects_.log(overlay::Severity::warning, "refused {}: {}", connection.remote, reason);
 }
 
 }  // namespace plait::broker

@@ -37,6 +37,8 @@ class Admission {
 
   /// Whether the connection may be a link to the broker of that name. Closes it if not.
   bool admit_broker(ConnectionId id, std::string_view name);
+  /// Unless there have been too many of late.
+  void log_refusal(const overlay::Connection& connection, std::string_view reason, Instant now);
 
  private:
   Verdict refuse(ConnectionId id, std::string reason, std::string_view detail = {});

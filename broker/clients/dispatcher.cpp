@@ -11,11 +11,6 @@ constexpr std::size_t max_targets = 100'000;
 /// A remote batch's time of birth is an estimate, off by half the asymmetry of its path.
 constexpr Duration birth_error = 1s;
 
-bool waits_for(const Session& session) {
-  return session.presence != Presence::away && !session.parked &&
-         session.outbox.backlog().holds_publishers();
-}
-
 }  // namespace
 
 void Dispatcher::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
@@ -86,10 +81,7 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
   }
   distribute(arrival, sorted.fresh, [&](Session& session) {
     consign(session, lane.lane, arrival, now);
-    if (arrival.terms.slows_publishers() && waits_for(session)) {
-      Hold& hold = holds_.try_emplace(session.publisher, Hold{&session, {}}).first->second;
-      if (hold.lanes.insert(lane).second) ++holders_[lane];
-    }
+    if (arrival.terms.slows_publishers()) holds_.handle_delivery(session, lane);
   });
   for (Recent* recent : keepers_) recent->keep(lane, arrival);
   keepers_.clear();
@@ -390,35 +382,6 @@ void Dispatcher::report(Session& session, wire::GapT gap, Instant now) {
     session.outbox.add(gap, now);
   }
   wake(session);
-}
-
-void Dispatcher::forget(const Session& session) {
-  if (const auto hold = holds_.extract(session.publisher)) release(hold.mapped());
-}
-
-void Dispatcher::advance(Instant now) {
-  std::erase_if(holds_, [&](const auto& entry) {
-    Session& session = *entry.second.session;
-    session.outbox.advance(now);
-    if (waits_for(session)) return false;
-    release(entry.second);
-    return true;
-  });
-}
-
-void Dispatcher::release(const Hold& hold) {
-  for (const qos::LaneKey lane : hold.lanes) {
-    const auto count = holders_.find(lane);
-    if (--count->second == 0) holders_.erase(count);
-  }
-}
-
-Instant Dispatcher::next_deadline() const {
-  Instant deadline = never;
-  for (const auto& [publisher, hold] : holds_) {
-    deadline = std::min(deadline, hold.session->outbox.backlog().next_deadline());
-  }
-  return deadline;
 }
 
 }  // namespace plait::broker

@@ -1,10 +1,10 @@
-// Hands messages and gaps to the outboxes of the subscriptions that they concern, and holds a lane
-// back while a client that it feeds has a full window and keeps pace.
+// Hands messages and gaps to the outboxes of the subscriptions that they concern.
 #pragma once
 
 #include <set>
 
 #include "broker/clients/groups.hpp"
+#include "broker/clients/holds.hpp"
 #include "broker/retained/store.hpp"
 #include "qos/counters.hpp"
 #include "qos/retry_filter.hpp"
@@ -61,21 +61,12 @@ class Dispatcher final : public qos::Subscribers {
   /// To each of the session's subscriptions.
   void report(Session& session, wire::GapT gap, Instant now);
   [[nodiscard]] bool hold(qos::LaneKey lane) const override {
-    return holders_.contains(lane) || meter_.throttle().holds(lane);
+    return holds_.has(lane) || meter_.throttle().holds(lane);
   }
-
-  /// Call before a session is destroyed.
-  void forget(const Session& session);
-  /// Lets go of the lanes whose clients have made room or run out of patience.
-  void advance(Instant now);
-  [[nodiscard]] Instant next_deadline() const;
+  Holds& holds() { return holds_; }
+  [[nodiscard]] const Holds& holds() const { return holds_; }
 
  private:
-  struct Hold {
-    Session* session;
-    std::set<qos::LaneKey> lanes;
-  };
-
   /// Puts the hits among `messages` into their sessions' drafts, and has `take` empty each: first
   /// for ordinary subscriptions, then for each claim.
   template <class Take>
@@ -98,7 +89,6 @@ class Dispatcher final : public qos::Subscribers {
               const protocol::Selection& messages);
   void consign(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
-  void release(const Hold& hold);
 
   Subscriptions& subscriptions_;
   Groups& groups_;
@@ -118,9 +108,7 @@ class Dispatcher final : public qos::Subscribers {
   std::vector<qos::Arrival> unclaimed_;
   std::vector<std::weak_ptr<history::Follower>> fallen_behind_;
   std::set<std::pair<std::string, std::string>> losses_;
-
-  std::map<PublisherId, Hold> holds_;
-  std::map<qos::LaneKey, std::size_t> holders_;
+  Holds holds_;
 };
 
 }  // namespace plait::broker

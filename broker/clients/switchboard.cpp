@@ -22,9 +22,10 @@ const Subscription& Switchboard::replace(Session& session, SubscriptionId id, Wa
                                          Instant now) {
   const bool retained = wanted.retained && wanted.group.empty();
   if (retained && session.searched_until > now + search_burst) {
-    throw protocol::Refusal(wire::RefusalCause::limit,
-                            "this client's subscriptions have searched too many retained messages; "
-                            "try again in a second, or skip the retained messages");
+    throw protocol::Refusal(
+        wire::RefusalCause::limit,
+        "this client's subscriptions have searched over 500,000 retained messages a "
+        "second; try again in a second, or skip the retained messages");
   }
   Subscription& subscription = subscriptions_.add(session, id, std::move(wanted));
   if (retained) {
@@ -69,7 +70,7 @@ void Switchboard::end(Session& session, Untaken untaken, bool may_return) {
   while (!session.memberships.empty()) unsubscribe(session, *session.memberships.begin(), untaken);
   subscriptions_.abandon(session);
   session.queries.clear();
-  dispatcher_.forget(session);
+  dispatcher_.holds().forget(session);
   intake_.handle_departure(session.publisher, may_return);
 }
 

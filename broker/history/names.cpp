@@ -30,10 +30,9 @@ void save_position(overlay::Overlay& overlay, std::string_view user, std::string
   std::string text = position.text();
   const wire::RegistryEntryT* old = overlay.registry().find(key);
   if (old == nullptr || text.size() > old->value.size()) {
-    const std::map<std::string, std::string> all = overlay.registry().under(name_prefix);
-    std::size_t size = text.size();
-    for (const auto& [other, value] : all) size += other.size() + value.size();
-    if ((all.size() >= max_names && (old == nullptr || old->erased)) || size > max_names_size) {
+    const auto [count, bytes] = overlay.registry().extent(name_prefix);
+    if ((count >= max_names && (old == nullptr || old->erased)) ||
+        bytes + text.size() > max_names_size) {
       throw protocol::Refusal(
           wire::RefusalCause::limit,
           fmt::format("the overlay has its limit of {} named subscriptions, or of {} MiB for them",

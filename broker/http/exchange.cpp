@@ -2,6 +2,7 @@
 
 #include <boost/beast/core/detail/base64.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <fmt/core.h>
 
 #include "broker/http/web_socket.hpp"
 
@@ -51,7 +52,8 @@ Outcome answer_with(const Response& response, bool with_body = true) {
 
 std::optional<Outcome> serve_request(const Site& site, ByteView received, bool encrypted,
                                      std::unique_ptr<net::Stream>& stream) {
-  if (received.size() > max_request_size) return answer_with({431, "the header is too large\n"});
+  if (received.size() > max_request_size)
+    return answer_with({431, fmt::format("the header is over {} KiB\n", max_request_size / KiB)});
   if (received.empty()) return std::nullopt;
   // The parser would wait for the end of a header, which these protocols never send.
   if (received.front() < 'A' || received.front() > 'Z') {

@@ -75,7 +75,12 @@ bool is_strange_host(const Request& request, const Circumstances& broker) {
          });
 }
 
-Routed route_call(const Request& request, std::string_view command, const Circumstances& broker) {
+struct Command {
+  std::string_view name;
+  std::vector<std::string_view> arguments{};
+};
+
+Routed route_call(const Request& request, const Command& command, const Circumstances& broker) {
   if (is_from_another_site(request))
     return Response::error(403, "pages of other origins may not use this");
   if (is_strange_host(request, broker)) {
@@ -91,13 +96,18 @@ Routed route_call(const Request& request, std::string_view command, const Circum
                       std::string(text.substr(std::min(end + 1, text.size())))};
   };
   const auto [user, password] = split(request.credentials, ':');
-  api::Call call{std::string(command), {}, user, password};
+  api::Call call{std::string(command.name), {}, user, password};
   for (const auto pair : std::views::split(request.query, '&')) {
     for (std::string& part : split({pair.begin(), pair.end()}, '=')) {
       std::ranges::replace(part, '+', ' ');
       const std::optional<std::string> decoded = protocol::percent_decoded(part);
       if (!decoded) return Response::error(400, "the URL has a stray %; write it as %25");
       call.arguments.push_back(*decoded);
+    }
+    const std::string& name = call.arguments.end()[-2];
+    if (!name.empty() && std::ranges::count(command.arguments, name) == 0) {
+      return Response::error(400, fmt::format("unknown argument {}{}", protocol::quote(name),
+                                              protocol::suggestion(name, command.arguments)));
     }
   }
   return call;
@@ -115,12 +125,16 @@ std::optional<Response> route_page(std::string_view path, const Circumstances& b
 }  // namespace
 
 Routed route(const Request& request, const Circumstances& broker) {
-  static const std::map<std::string_view, std::string_view> commands{
-      {"/metrics", "metrics"},        {"/api/status", "status"},
-      {"/api/topics", "topic list"},  {"/api/route", "route"},
-      {"/api/flows", "flows"},        {"/api/survey", "survey"},
-      {"/api/queries", "query list"}, {"/api/query", "query explain"},
-      {"/api/tail", "tail"}};
+  static const std::map<std::string_view, Command> commands{
+      {"/metrics", {"metrics"}},
+      {"/api/status", {"status"}},
+      {"/api/topics", {"topic list"}},
+      {"/api/route", {"route", {"topic", "to"}}},
+      {"/api/flows", {"flows"}},
+      {"/api/survey", {"survey", {"topic"}}},
+      {"/api/queries", {"query list"}},
+      {"/api/query", {"query explain", {"name", "sql"}}},
+      {"/api/tail", {"tail", {"pattern", "where"}}}};
   if (request.path == "/mqtt") return route_mqtt(request, broker.origins);
   const auto command = commands.find(request.path);
   if (command != commands.end() && request.method == "GET")

@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include <fmt/core.h>
+
 #include "broker/mqtt/codec/packets.hpp"
 
 namespace plait::broker::mqtt {
@@ -17,7 +19,8 @@ class ClientAliases {
     if (!publish.properties.has(PropertyId::topic_alias)) return publish.topic;
     const std::optional<std::uint32_t> alias = publish.properties.number(PropertyId::topic_alias);
     if (*alias > max_aliases) {
-      throw Violation(Reason::bad_topic_alias, "a topic alias is over the broker's maximum");
+      throw Violation(Reason::bad_topic_alias,
+                      fmt::format("a topic alias is over the broker's maximum of {}", max_aliases));
     }
     std::string& topic = topics_[*alias];
     if (!publish.topic.empty()) topic = publish.topic;

@@ -28,7 +28,9 @@ Reason reason_for(const protocol::InputError& error) {
 
 void FilterTable::handle_subscribe(const Channel& channel, const Subscribe& packet, Instant now) {
   if (unanswered_ >= max_unanswered || answers_.size() >= max_answers) {
-    throw Violation(Reason::quota_exceeded, "too many of its subscriptions await their SUBACK");
+    throw Violation(Reason::quota_exceeded,
+                    fmt::format("over {} of its packets or {} of its filters await their SUBACK",
+                                max_answers, max_unanswered));
   }
   if (packet.entries.size() * packet.properties.size() > max_copied_size) {
     throw Violation(Reason::quota_exceeded,

@@ -37,9 +37,10 @@ void Gateway::guard(Channel& channel, Now now, Step step) {
   if (refusal) reject(channel, *refusal, now);
 }
 
-void Gateway::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
+std::size_t Gateway::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
   Channel& channel = channels_.try_emplace(id, Channel{id}).first->second;
   guard(channel, now, [&] { read(channel, bytes, now); });
+  return channel.decoder.unfinished();
 }
 
 void Gateway::read(Channel& channel, ByteView bytes, Now now) {

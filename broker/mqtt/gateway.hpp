@@ -22,7 +22,8 @@ class Gateway {
         effects_(effects),
         counters_(counters) {}
 
-  void handle_bytes(ConnectionId id, ByteView bytes, Now now);
+  /// Returns how many it holds of a packet that is not whole yet.
+  std::size_t handle_bytes(ConnectionId id, ByteView bytes, Now now);
   /// These two ignore the connections of other protocols.
   void handle_verdict(ConnectionId id, const Admission::Verdict& verdict, Now now);
   void handle_closed(ConnectionId id, Now now);

@@ -77,8 +77,7 @@ Clearance preflight(const config::Settings& settings, const ListenerAddresses& l
     warnings.emplace_back("there are users but no [[rule]], so nobody may do anything");
   }
   if (!settings.unused.empty()) {
-    warnings.push_back(
-        fmt::format("this version has no use for {}", fmt::join(settings.unused, ", ")));
+    warnings.push_back(fmt::format("there is no use for {}", fmt::join(settings.unused, ", ")));
   }
   return clearance;
 }

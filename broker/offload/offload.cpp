@@ -121,6 +121,11 @@ void Offload::measure(Now clocks) {
   const Duration elapsed = now - std::exchange(measured_at_, now);
   const Tally tally = std::exchange(tally_, {});
   const qos::FlowMeter::Reading reading = layers_.meter.take_reading();
+  const Duration span = std::max<Duration>(elapsed, 1s);
+  double& utilisation = parts.shared.utilisation;
+  utilisation += (protocol::to_seconds(std::min(tally.busy, elapsed)) -
+                  (utilisation * protocol::to_seconds(elapsed))) /
+                 protocol::to_seconds(span);
   if (!layers_.options.offload.enabled) return announce(now);
 
   std::size_t late = 0;

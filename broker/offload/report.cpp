@@ -102,7 +102,7 @@ json::object flows_report(Parts& parts, Instant now) {
   return json::object{{"name", shared.layers.overlay.self().name},
                       {"enabled", shared.layers.options.offload.enabled},
                       {"drained", shared.drained},
-                      {"utilisation", rounded(shared.gauge.utilisation())},
+                      {"utilisation", rounded(shared.utilisation)},
                       {"hindrance", admin::text_or_null(parts.hindrance)},
                       {"brokers", std::move(brokers)},
                       {"hot_links", std::move(links)},

@@ -23,6 +23,8 @@ struct Shared {
   qos::Headroom headroom{roster};
   Moves moves{layers.effects};
   bool drained = false;
+  /// Of the last second or so, for reports. It is measured with offload off too.
+  double utilisation = 0;
 
   /// It takes nothing on.
   [[nodiscard]] bool closed() const {

@@ -78,21 +78,17 @@ void check_query_name(std::string_view name) {
 }
 
 void Catalog::follow_registry() {
-  const overlay::Registry& registry = overlay_.registry();
+  overlay::Registry& registry = overlay_.registry();
   if (const std::uint64_t version = registry.version(key_prefix);
       std::exchange(version_, version) == version)
     return;
-  const std::map<std::string, std::string> old = std::exchange(texts_, registry.under(key_prefix));
-  for (const auto& [name, text] : old) {
-    if (texts_.contains(name)) continue;
+  for (const auto& [name, text] : registry.take_changes(key_prefix)) {
+    std::optional<Definition> definition = text ? decode(*text) : std::nullopt;
+    const auto old = definitions_.find(name);
+    if (old == definitions_.end() ? !definition : definition && encode(old->second) == *text)
+      continue;
     definitions_.erase(name);
-    changed_.insert(name);
-  }
-  for (const auto& [name, text] : texts_) {
-    if (const auto was = old.find(name); was != old.end() && was->second == text) continue;
-    definitions_.erase(name);
-    if (std::optional<Definition> definition = decode(text))
-      definitions_.emplace(name, std::move(*definition));
+    if (definition) definitions_.emplace(name, std::move(*definition));
     changed_.insert(name);
   }
 }
@@ -115,9 +111,8 @@ std::set<std::string> Catalog::take_changed() {
 void Catalog::add(const std::string& name, const Definition& definition, WallTime now) {
   follow_registry();
   std::string encoded = encode(definition);
-  std::size_t size = encoded.size();
-  for (const auto& [other, text] : texts_) size += text.size();
-  if (texts_.size() >= max_queries || size > max_catalog_size) {
+  if (const auto [count, bytes] = overlay_.registry().extent(key_prefix);
+      count >= max_queries || bytes + encoded.size() > max_catalog_size) {
     throw protocol::Refusal(
         wire::RefusalCause::limit,
         fmt::format("the overlay has its limit of {} queries, or of {} MiB for their statements",

@@ -54,7 +54,6 @@ class Catalog {
 
   overlay::Overlay& overlay_;
   std::uint64_t version_ = 0;
-  std::map<std::string, std::string> texts_;
   Definitions definitions_;
   std::set<std::string> changed_;
 };

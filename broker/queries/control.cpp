@@ -204,7 +204,9 @@ void Control::list(const Caller& caller, Instant now) {
 
 void Control::explain(const Caller& caller, const wire::RequestT& request) {
   const std::optional<std::string_view> name = admin::find_argument(request, "name");
-  const std::string_view sql = name ? visible(caller, *name).sql : admin::argument(request, "sql");
+  const std::optional<std::string_view> given = admin::find_argument(request, "sql");
+  if (!name && !given) throw protocol::InputError("query explain needs the argument name or sql");
+  const std::string_view sql = name ? visible(caller, *name).sql : *given;
   const std::vector<std::string> steps = query_layer::describe_plan(*query_layer::plan_query(sql));
   boost::json::object plan{{"sql", sql}, {"steps", boost::json::value_from(steps)}};
   if (name) {

@@ -170,8 +170,7 @@ query_layer::Tick Host::make_tick(Duration length) {
   query_layer::Tick tick{length};
   overlay::Roster& roster = services_.overlay.roster();
   for (const auto& [broker, member] : roster.members()) {
-    if (broker == services_.overlay.self().id || member.record.left || member.record.forgotten)
-      continue;
+    if (broker == services_.overlay.self().id || !member.current()) continue;
     const routing::PathMeasure path = services_.router.measure(services_.router.steered(broker));
     if (path.suspect || !roster.reachable(broker)) {
       tick.unreachable.push_back(broker);

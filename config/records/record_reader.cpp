@@ -30,6 +30,8 @@ void check_json_line(const LineReader& lines, std::string_view line) {
   boost::json::error_code error;
   boost::json::parse(line, error, &memory, options);
   if (!error) return;
+  if (error == boost::json::error::too_deep)
+    lines.refuse(lines.line(), fmt::format("it is nested over {} deep", options.max_depth));
   lines.refuse(lines.line(), fmt::format("{} is not one whole JSON value ({})",
                                          protocol::quote(line, 40), error.message()));
 }

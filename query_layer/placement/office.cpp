@@ -31,7 +31,6 @@ void Office::send(BrokerId to, Note note) {
   if (to == self_) return own_.push_back(std::move(note));
   if (!atlas_.find(to)) return;
   Bytes content = encode(note);
-  if (content.size() > longest_letter) ++counters.shortened;
   while (content.size() > longest_letter) {
     if (note.graph.vertices.size() <= 1) return;
     std::vector<std::uint32_t> kept(note.graph.vertices.size() / 2);

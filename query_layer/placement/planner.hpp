@@ -77,8 +77,6 @@ struct Letter {
 struct Counters {
   /// Waits for an answer that ran out.
   std::uint64_t timeouts = 0;
-  /// Letters that were too long, and lost some of their vertices.
-  std::uint64_t shortened = 0;
 };
 
 class Planner {

@@ -283,13 +283,11 @@ class Limits(Rig):
             self.refused(self.ask(struct.pack("<II", 8 * MIB, 17 * MIB + 1), native=True),
                          f"limit of {8 + 25 * MIB}")
             for sizes in (8 * MIB + 1, 0), (8, 17 * MIB + 1):
-                self.refused(self.ask(struct.pack("<II", *sizes) + bytes(sum(sizes)), native=True),
-                             "a frame.*(sizes|limit)")
+                self.refused(self.ask(struct.pack("<II", *sizes), native=True), "8 MiB.*17 MiB")
             with Native(self.native_port, struct.pack("<II", 16 * KIB - 7, 0)) as client:
                 self.refused(client.answer(), "limit of 16384")
             self.assertEqual(self.counter("bad_frames"), 4)
 
-    @unittest.expectedFailure  # Only the SDK checks it.
     def test_budget_in_a_frame(self):
         with self.broker():
             asked = frame("Subscribe", id=1, pattern="t", budget_us=3_600_000_001)
@@ -331,6 +329,10 @@ class Limits(Rig):
              lambda at: request("topic set", pattern=f"t{at}", budget="1s"), "1000 topic policies"),
             ("", 4096, True, lambda at: frame("Subscribe", id=at + 1, query=SELECT),
              "4096 queries"),
+            ("", 4096, True, lambda at: request(
+                "query create", name=f"q{at}", sql=SELECT, into="out"), "4096 queries"),
+            ("", 10_000, True, lambda at: request(
+                "name acknowledge", name=f"n{at}", position="earliest"), "10000 named"),
             ("", 63, True, lambda at: request(
                 "query create", name=f"q{at}", sql=SELECT.ljust(128 * KIB), into="out"), "8 MiB"),
         ]:
@@ -351,6 +353,15 @@ class Limits(Rig):
                     http.read()
             self.wait_for(lambda: not self.plait("status"))
             self.assertGreaterEqual(self.counter("connections_refused"), 3)
+
+    def test_unfinished_input(self):
+        begun = publish("t", bytes(16 * MIB))[:-1]
+        with self.broker("[limits]\nunfinished_input = '40MiB'"), contextlib.ExitStack() as stack:
+            for at in range(20):
+                client = stack.enter_context(Mqtt(self.mqtt_port, connect(f"c{at}")))
+                with contextlib.suppress(ConnectionError):
+                    client.send(begun)
+            self.wait_for(lambda: self.counter("clients_cut_off") >= 18)
 
     def test_sessions(self):
         with self.broker("[limits]\nconnections = 3"):

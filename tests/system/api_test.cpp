@@ -34,6 +34,7 @@ TEST_CASE("the API goes by the same logins and rules as clients do") {
       {"/api/tail?pattern=ships/a", pilot, "403"},
       {"/api/tail?pattern=flights/a&where=1+%3C", pilot, "400"},
       {"/api/tail?pattern=flights/a", root, "403"},
+      {"/api/tail?pattern=flights/a&wher=x", pilot, "400"},
       {"/metrics", root, "200"},
       {"/api/survey", root, "200"},
       {"/api/survey?topic=a/%23", root, "400"},
@@ -118,6 +119,21 @@ TEST_CASE("a tail ends when its user loses the right") {
   REQUIRE(broker.reload());
   CHECK(tail.wait() == 0);
   CHECK(tail.output().ends_with("{\"error\":\"its login no longer holds\"}\n"));
+}
+
+TEST_CASE("a tail is told that its broker stops") {
+  LoneBroker broker;
+  lab::Process tail(curl(broker.http_port(), "/api/tail?pattern=t"));
+  REQUIRE(tail.prints("subscribed"));
+  CHECK(broker.stop() == 0);
+  CHECK(tail.prints(R"({"error":"the broker is shutting down"})"));
+}
+
+TEST_CASE("the loop's busy share is measured with offload off too") {
+  const LoneBroker broker("[offload]\nenabled = false");
+  CHECK(lab::eventually([&] {
+    return fetch(broker.http_port(), "/api/flows").json().at("utilisation").to_number<double>() > 0;
+  }));
 }
 
 TEST_CASE("a survey at any broker has the routes, latencies and reroutes of the others") {

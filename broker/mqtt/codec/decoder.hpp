@@ -27,6 +27,8 @@ class Decoder {
 
   /// Known as soon as a CONNECT has named it, even if the rest of that is malformed.
   [[nodiscard]] std::optional<Version> version() const { return version_; }
+  /// The bytes that it holds of a packet which is not whole yet.
+  [[nodiscard]] std::size_t unfinished() const { return gathered_.size(); }
 
  private:
   struct Extent {

@@ -41,7 +41,7 @@ class Fields {
 
   ByteView take(std::size_t size, std::string_view what) {
     if (size > rest_.size()) refuse_field(what, "is cut short");
-    const ByteView taken(rest_.data(), size);
+    const ByteView taken(rest_.begin(), size);
     rest_.remove_prefix(size);
     return taken;
   }

@@ -34,7 +34,6 @@ enum class Reason : std::uint8_t {
   taken_over = 0x8E,
   bad_topic_filter = 0x8F,
   bad_topic_name = 0x90,
-  packet_id_in_use = 0x91,
   packet_id_not_found = 0x92,
   receive_maximum_exceeded = 0x93,
   bad_topic_alias = 0x94,

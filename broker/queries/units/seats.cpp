@@ -96,14 +96,13 @@ void Seats::learn(const Seat& seat, WallTime now) {
 }
 
 void Seats::follow_registry(WallTime now) {
-  const overlay::Registry& registry = services_.overlay.registry();
+  overlay::Registry& registry = services_.overlay.registry();
   if (std::exchange(version_, registry.version(seat_prefix)) == registry.version(seat_prefix))
     return;
-  const std::map<std::string, std::string> old = std::exchange(texts_, registry.under(seat_prefix));
-  for (const auto& [name, text] : texts_) {
-    if (const auto was = old.find(name); was != old.end() && was->second == text) continue;
+  for (const auto& [name, text] : registry.take_changes(seat_prefix)) {
+    if (!text) continue;
     try {
-      const auto seat = protocol::unpack<Seat>(text);
+      const auto seat = protocol::unpack<Seat>(*text);
       if (!note(seat) && find(seat.key)->epoch > seat.epoch) spread(Seat(*find(seat.key)), now);
     } catch (const protocol::WireError&) {
       ++services_.counters.bad_frames;

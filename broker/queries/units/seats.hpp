@@ -69,7 +69,6 @@ class Seats {
   std::map<Key, Seat> seats_;
   std::set<Key> changed_;
   std::uint64_t version_ = 0;
-  std::map<std::string, std::string> texts_;
   std::set<std::uint64_t> unknown_;
 
   std::uint64_t memory_;

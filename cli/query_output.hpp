@@ -1,0 +1,62 @@
+// What `plait query run` prints, over a file and at a broker alike.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "cli/arguments.hpp"
+#include "cli/output.hpp"
+#include "query_layer/operators/table.hpp"
+
+namespace plait::cli {
+
+using query_layer::Tally;
+
+struct Omission {
+  std::string_view name;
+  std::uint64_t Tally::* count;
+  std::string_view meaning;
+};
+
+inline constexpr auto omissions = std::to_array<Omission>({
+    {"late", &Tally::late, "further behind the newest event than --lateness"},
+    {"unreadable", &Tally::unreadable, "not a JSON object, or without a time"},
+    {"future", &Tally::future, "over an hour ahead of the clock"},
+    {"oversized", &Tally::oversized, "results over the limit for a message"},
+    {"lost", &Tally::lost, "in gaps of the input"},
+});
+
+/// Empty if nothing was left out.
+inline std::string describe_omissions(const Tally& tally) {
+  std::vector<std::string> parts;
+  for (const auto& [name, count, meaning] : omissions) {
+    if (tally.*count > 0) parts.push_back(fmt::format("{} {} ({})", tally.*count, name, meaning));
+  }
+  return parts.empty() ? "" : fmt::format("rows left out: {}", fmt::join(parts, ", "));
+}
+
+/// Gathers lines into few writes, up to the number that --count allows.
+class ResultPrinter {
+ public:
+  explicit ResultPrinter(const Arguments& arguments)
+      : wanted_(arguments.has("count") ? arguments.integer("count", 0, INT64_MAX) : INT64_MAX) {}
+
+  void print(std::string_view json) {
+    if (wanted_ == 0) return;
+    --wanted_;
+    pending_ += json;
+    pending_ += '\n';
+  }
+  void flush() {
+    if (!write_output(pending_)) wanted_ = 0;
+    pending_.clear();
+  }
+  [[nodiscard]] bool wants_more() const { return wanted_ > 0; }
+  [[nodiscard]] bool empty() const { return pending_.empty(); }
+  [[nodiscard]] bool full() const { return pending_.size() >= 64 * KiB; }
+
+ private:
+  std::uint64_t wanted_;
+  std::string pending_;
+};
+
+}  // namespace plait::cli
