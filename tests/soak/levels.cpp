@@ -1,6 +1,6 @@
 #include "levels.hpp"
 
-#include <span>
+#include <cstdlib>
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 namespace plait::soak {
 namespace {
 
-/// The allocator keeps some of what the largest backlog so far took.
+/// The heap of small blocks keeps some of what the largest backlog so far took.
 constexpr double memory_factor = 1.1;
 constexpr double memory_margin = 2;
 /// Three clients may be at any broker, and the connections of others may still be closing.
@@ -29,6 +29,10 @@ double open_descriptors(const lab::Process& process) {
 }
 
 }  // namespace
+
+void Levels::make_memory_visible() {
+  ::setenv("MALLOC_MMAP_THRESHOLD_", "8192", 1);
+}
 
 std::string Levels::sample() {
   std::string words;

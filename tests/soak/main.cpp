@@ -51,6 +51,7 @@ struct Count {
 };
 
 bool holds(const Options& options) {
+  Levels::make_memory_visible();
   Sites sites(options.broker, options.logs);
   Traffic traffic(sites);
   Retained retained(sites, options.seed);

@@ -20,11 +20,6 @@ std::string describe(const Fault& fault) {
 
 Fault Schedule::next() {
   using enum FaultKind;
-  constexpr Duration longest = 8s;
-  if (has_dealt_every_kind() && warmed_up_ < spared_sites.size()) {
-    const std::string site(spared_sites.at(warmed_up_++));
-    return {.kind = overload, .site = site, .other = site, .length = longest};
-  }
   if (left_.empty()) {
     left_ = {kill, cut, partition, pause, overload, drain};
     ++rounds_;
@@ -41,12 +36,11 @@ Fault Schedule::next() {
   const std::string site = draw(sites);
   const bool has_other = kind == cut || (kind == partition && random_.chance(0.5));
   // Later ones fall on both sides of a query's takeover at 1 s and of `down_after` at 4 s.
-  return {
-      .kind = kind,
-      .site = site,
-      .other = has_other ? draw(sites) : site,
-      .length = rounds_ == 1 ? random_.between(1300ms, 1600ms) : random_.between(100ms, longest),
-      .durable_query = random_.chance(0.5)};
+  return {.kind = kind,
+          .site = site,
+          .other = has_other ? draw(sites) : site,
+          .length = rounds_ == 1 ? random_.between(1300ms, 1600ms) : random_.between(100ms, 8s),
+          .durable_query = random_.chance(0.5)};
 }
 
 }  // namespace plait::soak

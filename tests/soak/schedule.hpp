@@ -27,9 +27,7 @@ class Schedule {
  public:
   explicit Schedule(std::uint64_t seed) : random_(seed) {}
 
-  /// The faults of the first round are short, so that a short run has them all. Then each spared
-  /// broker gets the longest overload: its allocator keeps what its largest backlog took, and that
-  /// belongs in the warm-up.
+  /// The faults of the first round are short, so that a short run has them all.
   Fault next();
   [[nodiscard]] bool has_dealt_every_kind() const {
     return rounds_ > 1 || (rounds_ == 1 && left_.empty());
@@ -39,7 +37,6 @@ class Schedule {
   protocol::Random random_;
   std::vector<FaultKind> left_;
   int rounds_ = 0;
-  std::size_t warmed_up_ = 0;
 };
 
 }  // namespace plait::soak
