@@ -141,8 +141,12 @@ bool Departures::is_flushed(Departure& departure) const {
   std::erase_if(departure.doubts, [&](const Holder& run) {
     return context.flushes.answered(run, departure.standby, departure.flush);
   });
-  return std::ranges::none_of(departure.doubts,
-                              [&](const Holder& run) { return shared_.reaches(run); });
+  // A silent origin may hold messages for this broker, so the bridge stays open until it is back,
+  // or the next broker gives up and the client returns.
+  return std::ranges::none_of(departure.doubts, [&](const Holder& run) {
+    const wire::LinkStateT* record = shared_.roster.find(run.broker());
+    return shared_.reaches(run) || (record != nullptr && record->published && !record->forgotten);
+  });
 }
 
 bool Departures::review(std::uint64_t ticket, Departure& departure, Instant now) {

@@ -319,6 +319,22 @@ TEST_CASE_FIXTURE(Overloading, "no client moves while an origin may be holding m
   check_whole();
 }
 
+TEST_CASE("an origin that falls silent in mid-hand-over loses nothing") {
+  for (const Duration outage : {7s, 25s}) {
+    CAPTURE(outage.count());
+    Overloading world;
+    world.open({"ab", "bc"});
+    world.gather('b', 1);
+    world.cut(world.at('a'), world.at('b'));
+    world.connect('b').request("drain", {});
+    REQUIRE(world.run_until([&] { return world.at('b').logged("handing"); }));
+    world.run_for(outage);
+    world.heal(world.at('a'), world.at('b'));
+    world.run_for(10s);
+    world.check_whole();
+  }
+}
+
 TEST_CASE_FIXTURE(Overloading, "a lane goes round an overloaded relay, and comes back") {
   open({"ab", "bd", "ac", "cd"});
   shape(at('a'), at('c'), {.delay = 300ms});

@@ -287,6 +287,7 @@ TEST_CASE("a file that is too large, too deep or unreadable is refused") {
 TEST_CASE("the example files are valid and stay on loopback") {
   std::size_t files = 0;
   for (const auto& entry : std::filesystem::directory_iterator(PLAIT_EXAMPLES)) {
+    if (entry.path().extension() != ".toml") continue;
     CAPTURE(entry.path());
     const Settings settings = load(entry.path());
     CHECK(settings.unused.empty());
