@@ -21,7 +21,8 @@ std::size_t index_at(const protocol::Selection& messages, std::size_t place) {
 float FlowMeter::price(Use use, std::size_t messages, std::size_t bytes) {
   const std::size_t per_batch = use == Use::deliver ? 1000 : 2000;
   const std::size_t per_message = use == Use::take || use == Use::relay ? 40 : 4;
-  return static_cast<float>(per_batch + (per_message * messages) + (bytes / 4));
+  const std::size_t price = per_batch + (per_message * messages) + (bytes / 4);
+  return static_cast<float>(price);
 }
 
 FlowMeter::Flow* FlowMeter::add(Use use, BrokerId origin, std::string_view topic, float cost) {

@@ -8,7 +8,7 @@ constexpr Duration asking_interval = 5s;
 }  // namespace
 
 std::string Rerouter::name_of(Resource hot) const {
-  const std::string broker = shared_.roster.name_of(hot.broker);
+  std::string broker = shared_.roster.name_of(hot.broker);
   if (hot.peer == BrokerId::none) return broker;
   return fmt::format("the link from {} to {}", broker, shared_.roster.name_of(hot.peer));
 }

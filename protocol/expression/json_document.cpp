@@ -187,10 +187,9 @@ Datum JsonDocument::find(std::span<const Field::Step> path) {
   if (!state.valid) return {};
   const auto* key = path.size() == 1 ? std::get_if<std::string>(path.data()) : nullptr;
   if (key != nullptr && !state.members.empty()) {
-    for (auto member = state.members.rbegin(); member != state.members.rend(); ++member) {
-      if (member->key == *key) return json_datum(member->value);
-    }
-    return {};
+    const auto last = std::find_if(state.members.rbegin(), state.members.rend(),
+                                   [&](const auto& member) { return member.key == *key; });
+    return last == state.members.rend() ? Datum() : json_datum(last->value);
   }
   if (state.walked > state.walk_budget) {
     if (!state.directory) state.directory.emplace(state.root);
