@@ -178,9 +178,13 @@ bool Departures::review(std::uint64_t ticket, Departure& departure, Instant now)
 bool Departures::review_parked(std::uint64_t ticket, Departure& departure, Session& session,
                                Instant now) {
   Bridge& bridge = bridges_.at(departure.standby);
-  if (departure.first < bridge.recent->first() && !std::exchange(departure.holed, true))
+  const bool back =
+      session.connection != ConnectionId::none && session.connection != departure.connection;
+  // Only a client that comes back needs what has crossed already.
+  if (departure.first < (back ? bridge.recent->first() : bridge.uncrossed) &&
+      !std::exchange(departure.holed, true))
     layers_.dispatcher.report(session, {.cause = wire::GapCause::slow_consumer}, now);
-  if (session.connection != ConnectionId::none && session.connection != departure.connection) {
+  if (back) {
     fail(departure, "it came back", now);
     session.parked.reset();
     bridge.returned.insert(&session);
@@ -223,7 +227,7 @@ void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
   while (recent.first() < recent.end() &&
          (recent.first() < bridge.needed || recent.bytes() > layers_.options.clients.buffer))
     recent.drop_first();
-  bridge.sent = std::max(bridge.sent, recent.first());
+  if (bridge.sent < recent.first()) bridge.sent = bridge.uncrossed = recent.first();
 }
 
 void Departures::advance(Instant now) {

@@ -68,6 +68,8 @@ class Departures {
   struct Bridge {
     std::shared_ptr<Recent> recent = std::make_shared<Recent>();
     std::uint64_t sent = 0;
+    /// One past the last message that the cache dropped before it had crossed.
+    std::uint64_t uncrossed = 0;
     /// Some client waits for what the cache gains.
     bool open = false;
     /// The first message that some client may yet need.

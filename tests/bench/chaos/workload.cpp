@@ -197,6 +197,9 @@ void Workload::observe(ReaderId reader, const Gap& gap) {
     ledger_.gap(reader, Ledger::Cause::counted, gap.origin, gap.count);
   } else if (gap.cause == GapCause::origin_lost) {
     ledger_.gap(reader, Ledger::Cause::origin_lost, gap.origin);
+  } else if (gap.cause == GapCause::slow_consumer && world_.traits.drains) {
+    // A hand-over's cache is shared, and does not know whose messages it drops.
+    ledger_.gap(reader, Ledger::Cause::origin_lost);
   } else if (gap.cause == GapCause::publisher_moved) {
     ledger_.gap(reader, Ledger::Cause::publisher_moved);
   } else {
