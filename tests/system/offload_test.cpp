@@ -15,7 +15,8 @@
 namespace plait::test::commands {
 namespace {
 
-/// A numbered message on "news" every millisecond, from a publisher that stays where it is.
+/// A numbered message on "news" every 10 ms, from a publisher that stays where it is. More would
+/// leave a standby under a sanitizer no room.
 class Ticker {
  public:
   explicit Ticker(ClientOptions options) : client_(staying(std::move(options))) {}
@@ -40,7 +41,7 @@ class Ticker {
   Client client_;
   std::atomic<std::int64_t> sent_ = 0;
   std::jthread thread_{[this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms))
       lab::publish_numbered(client_, "news", "x", sent_++);
   }};
 };
@@ -75,7 +76,7 @@ TEST_CASE("a drain hands a subscriber over and back, and plait flows says so") {
   REQUIRE(recorder.reaches(50));
 
   drain_towards(rooted, "b");
-  REQUIRE(comes_to_be_at(reader, "b"));
+  REQUIRE_MESSAGE(comes_to_be_at(reader, "b"), rooted.request("flows"));
   CHECK(reader.connection().handed_over);
   const lab::Outcome drained = lab::run(command_at(home, {"drain"}));
   CHECK(drained.status == 0);
