@@ -15,8 +15,7 @@
 namespace plait::test::commands {
 namespace {
 
-/// A numbered message on "news" every 10 ms, from a publisher that stays where it is. More would
-/// leave a standby under a sanitizer no room.
+/// A numbered message on "news" every millisecond, from a publisher that stays where it is.
 class Ticker {
  public:
   explicit Ticker(ClientOptions options) : client_(staying(std::move(options))) {}
@@ -41,7 +40,7 @@ class Ticker {
   Client client_;
   std::atomic<std::int64_t> sent_ = 0;
   std::jthread thread_{[this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms))
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
       lab::publish_numbered(client_, "news", "x", sent_++);
   }};
 };
@@ -66,7 +65,8 @@ void drain_towards(Client& admin, std::string_view other) {
 }  // namespace
 
 TEST_CASE("a drain hands a subscriber over and back, and plait flows says so") {
-  Overlay overlay(chain());
+  // With a nearer, it would be as good a choice as b.
+  Overlay overlay({{"a", "b", "c"}, {{"a", "b", 20ms, 20ms}, {"b", "c", 1ms, 1ms}}});
   lab::BrokerProcess& home = overlay.broker("c");
   Client reader(login_at(home, {}));
   const lab::Recorder recorder(reader, "news");
