@@ -25,11 +25,8 @@ std::string credentials_in(beast::string_view authorization) {
 }
 
 Request request_of(const Header& header, bool encrypted) {
-  const std::string target(header.target());
-  const std::size_t path_end = std::min(target.find('?'), target.size());
   Request request{.method = std::string(header.method_string()),
-                  .path = target.substr(0, path_end),
-                  .query = target.substr(std::min(path_end + 1, target.size())),
+                  .target = std::string(header.target()),
                   .host = std::string(header[field::host]),
                   .origin = std::string(header[field::origin]),
                   .fetch_site = std::string(header["Sec-Fetch-Site"]),

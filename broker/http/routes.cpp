@@ -15,6 +15,13 @@
 namespace plait::broker::http {
 namespace {
 
+/// What stands before and after the first `at`. Without one, the second is empty.
+std::array<std::string, 2> split(std::string_view text, char at) {
+  const std::size_t end = std::min(text.find(at), text.size());
+  return {std::string(text.substr(0, end)),
+          std::string(text.substr(std::min(end + 1, text.size())))};
+}
+
 /// Of HOST or HOST:PORT.
 std::string host_in(std::string_view authority) {
   if (authority.starts_with('[')) return std::string(authority.substr(1, authority.find(']') - 1));
@@ -80,7 +87,8 @@ struct Command {
   std::vector<std::string_view> arguments{};
 };
 
-Routed route_call(const Request& request, const Command& command, const Circumstances& broker) {
+Routed route_call(const Request& request, const Command& command, std::string_view query,
+                  const Circumstances& broker) {
   if (is_from_another_site(request))
     return Response::error(403, "pages of other origins may not use this");
   if (is_strange_host(request, broker)) {
@@ -90,14 +98,9 @@ Routed route_call(const Request& request, const Command& command, const Circumst
     response.complaint = cause;
     return response;
   }
-  const auto split = [](std::string_view text, char at) {
-    const std::size_t end = std::min(text.find(at), text.size());
-    return std::array{std::string(text.substr(0, end)),
-                      std::string(text.substr(std::min(end + 1, text.size())))};
-  };
   const auto [user, password] = split(request.credentials, ':');
   api::Call call{std::string(command.name), {}, user, password};
-  for (const auto pair : std::views::split(request.query, '&')) {
+  for (const auto pair : std::views::split(query, '&')) {
     for (std::string& part : split({pair.begin(), pair.end()}, '=')) {
       std::ranges::replace(part, '+', ' ');
       const std::optional<std::string> decoded = protocol::percent_decoded(part);
@@ -135,11 +138,12 @@ Routed route(const Request& request, const Circumstances& broker) {
       {"/api/queries", {"query list"}},
       {"/api/query", {"query explain", {"name", "sql"}}},
       {"/api/tail", {"tail", {"pattern", "where"}}}};
-  if (request.path == "/mqtt") return route_mqtt(request, broker.origins);
-  const auto command = commands.find(request.path);
+  const auto [path, query] = split(request.target, '?');
+  if (path == "/mqtt") return route_mqtt(request, broker.origins);
+  const auto command = commands.find(path);
   if (command != commands.end() && request.method == "GET")
-    return route_call(request, command->second, broker);
-  const std::optional<Response> page = route_page(request.path, broker);
+    return route_call(request, command->second, query, broker);
+  const std::optional<Response> page = route_page(path, broker);
   if (page && (request.method == "GET" || request.method == "HEAD")) return *page;
   if (!page && command == commands.end()) return Response::error(404, "there is no such route");
   Response response = Response::error(405, "use GET");

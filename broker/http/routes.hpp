@@ -13,9 +13,8 @@ namespace plait::broker::http {
 
 struct Request {
   std::string method;
-  std::string path;
-  /// What follows the ?, as it was sent.
-  std::string query;
+  /// The path and the query, as they were sent.
+  std::string target;
   std::string host;
   /// The site of the web page that makes the request, or empty.
   std::string origin;

@@ -78,11 +78,7 @@ void check_query_name(std::string_view name) {
 }
 
 void Catalog::follow_registry() {
-  overlay::Registry& registry = overlay_.registry();
-  if (const std::uint64_t version = registry.version(key_prefix);
-      std::exchange(version_, version) == version)
-    return;
-  for (const auto& [name, text] : registry.take_changes(key_prefix)) {
+  for (const auto& [name, text] : overlay_.registry().take_changes(key_prefix)) {
     std::optional<Definition> definition = text ? decode(*text) : std::nullopt;
     const auto old = definitions_.find(name);
     if (old == definitions_.end() ? !definition : definition && encode(old->second) == *text)

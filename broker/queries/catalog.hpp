@@ -53,7 +53,6 @@ class Catalog {
   void follow_registry();
 
   overlay::Overlay& overlay_;
-  std::uint64_t version_ = 0;
   Definitions definitions_;
   std::set<std::string> changed_;
 };

@@ -41,7 +41,7 @@ class Queries {
   void end_turn(Now now);
   [[nodiscard]] Instant next_deadline() const;
 
-  /// Those of this turn that are not about queries.
+  /// The letters that begin_turn() found not to be about queries.
   std::vector<Post::Arrived> take_other_letters();
   void refuse_letter(const Holder& from, const protocol::WireError& error);
 

@@ -96,10 +96,7 @@ void Seats::learn(const Seat& seat, WallTime now) {
 }
 
 void Seats::follow_registry(WallTime now) {
-  overlay::Registry& registry = services_.overlay.registry();
-  if (std::exchange(version_, registry.version(seat_prefix)) == registry.version(seat_prefix))
-    return;
-  for (const auto& [name, text] : registry.take_changes(seat_prefix)) {
+  for (const auto& [name, text] : services_.overlay.registry().take_changes(seat_prefix)) {
     if (!text) continue;
     try {
       const auto seat = protocol::unpack<Seat>(*text);

@@ -68,7 +68,6 @@ class Seats {
   const Liveness& liveness_;
   std::map<Key, Seat> seats_;
   std::set<Key> changed_;
-  std::uint64_t version_ = 0;
   std::set<std::uint64_t> unknown_;
 
   std::uint64_t memory_;
