@@ -17,6 +17,7 @@ class Ledger::Audit {
 
   void run(Verdict& verdict) {
     const bool cut_short = reader_.left || &term_ != &reader_.terms.back();
+    std::vector<MessageId> to_count;
     // Going backwards, each flow's next delivery is known when a hole in it turns up.
     std::map<Flow, Instant> next_delivery;
     for (std::size_t index = ledger_.messages_.size(); index-- > 0;) {
@@ -31,10 +32,21 @@ class Ledger::Audit {
       if (!is_owed(message) || (cut_short && next == never)) continue;
       ++verdict.owed;
       if (reader_.seen.contains(id)) continue;
-      const auto reported = [&](const Run& origin) {
-        return uncounted_gap_covers(message, origin, next) || take_allowance(origin);
+      const auto covered = [&](const Run& origin) {
+        return uncounted_gap_covers(message, origin, next);
       };
-      if (std::ranges::any_of(message.origins, reported)) {
+      if (std::ranges::any_of(message.origins, covered)) {
+        ++verdict.excused;
+      } else {
+        to_count.push_back(id);
+      }
+    }
+    // A message that either of two origins may have taken must not use up another's only excuse.
+    std::ranges::stable_sort(to_count, {},
+                             [&](MessageId id) { return ledger_.at(id).origins.size(); });
+    for (const MessageId id : to_count) {
+      if (std::ranges::any_of(ledger_.at(id).origins,
+                              [&](const Run& origin) { return take_allowance(origin); })) {
         ++verdict.excused;
       } else {
         verdict.violations.push_back(ledger_.describe(reader_, "silently lost", id));

@@ -151,4 +151,13 @@ TEST_CASE_FIXTURE(Books, "the ledger holds a broker to the promise only once it 
   CHECK(finds("silently lost message 2"));
 }
 
+TEST_CASE_FIXTURE(ConfirmedBooks, "a message with two origins takes the count that is left over") {
+  publish();
+  ledger.acknowledged(publish(), std::array{Run{"o"}, Run{"p"}});
+  gap(Ledger::Cause::counted, "o", 1);
+  CHECK(finds("silently lost"));
+  gap(Ledger::Cause::counted, "p", 1);
+  CHECK(verdict() == "");
+}
+
 }  // namespace plait::lab::sim
