@@ -148,6 +148,7 @@ void Subscriber::handle_seam(std::uint64_t serial) {
 
 void Subscriber::begin_serials(std::uint64_t received) {
   ++sessions_;
+  newest_carried_ = newest_id_;
   farewells_.clear();
   farewells_written_ = 0;
   earlier_serials_ += this->received();
@@ -219,7 +220,7 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   for (auto& [id, wanted] : shares_of(deliver.targets, present)) {
     const auto found = held_.find(id);
     if (found == held_.end()) continue;
-    if (fresh.size() < present.size() && found->second.spec.group.empty())
+    if (fresh.size() < present.size() && id <= newest_carried_ && found->second.spec.group.empty())
       wanted = wanted.shared_with(fresh);
     const wire::Place& place = delivery->batch.place();
     protocol::Position& position = found->second.received;

@@ -126,6 +126,8 @@ class Subscriber {
   std::uint64_t changes_ = 0;
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
+  /// Later ones have had nothing from an earlier session, so nothing is a repeat to them.
+  SubscriptionId newest_carried_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;
   std::set<SubscriptionId> to_pause_;
   std::deque<Farewell> farewells_;

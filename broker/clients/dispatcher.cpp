@@ -88,11 +88,11 @@ void Dispatcher::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Instan
 }
 
 void Dispatcher::replay(qos::LaneKey lane, const qos::Arrival& arrival,
-                        const std::function<bool(const Session&)>& wants, Instant now) {
+                        const std::function<bool(const Subscription&)>& wants, Instant now) {
   find_matches(*arrival.batch, arrival.wanted, {&matches_});
   for (const routing::Hit& hit : matches_.hits()) {
     Subscription& subscription = subscriptions_[hit.id];
-    if (wants(*subscription.session)) offer(subscription, arrival, hit.run);
+    if (wants(subscription)) offer(subscription, arrival, hit.run);
   }
   for (Session* session : drafted_) {
     const bool withheld = session->outbox.withhold(false);

@@ -42,9 +42,9 @@ class Dispatcher final : public qos::Subscribers {
   void deliver_history(Subscription& subscription, LaneId lane, const qos::Arrival& arrival,
                        Instant now);
   /// Messages that were handed out before, here or at another broker, for the ordinary
-  /// subscriptions of the sessions that `wants`. They pass what an outbox withholds.
+  /// subscriptions that `wants`. They pass what an outbox withholds.
   void replay(qos::LaneKey lane, const qos::Arrival& arrival,
-              const std::function<bool(const Session&)>& wants, Instant now);
+              const std::function<bool(const Subscription&)>& wants, Instant now);
   /// The followers that have let a live message pass, and the origins and patterns of lanes that
   /// have lost some, since the last call.
   std::vector<std::weak_ptr<history::Follower>> take_fallen_behind() {

@@ -69,10 +69,10 @@ std::uint64_t Outbox::last_transfer() const {
   return serial;
 }
 
-std::vector<wire::GapT> Outbox::gaps_after_transfer(Instant now) {
+std::vector<wire::GapT> Outbox::gaps_after(std::uint64_t serial, Instant now) {
   push_deferred(now);
   std::vector<wire::GapT> gaps;
-  for (std::uint64_t serial = last_transfer() + 1; serial <= added(); ++serial) {
+  for (serial = std::max(serial, consumed_) + 1; serial <= added(); ++serial) {
     if (const auto* gap = std::get_if<wire::GapT>(&at(serial))) gaps.push_back(*gap);
   }
   return gaps;

@@ -51,7 +51,7 @@ class Outbox {
   }
   /// Its serial, or the last that was consumed.
   [[nodiscard]] std::uint64_t last_transfer() const;
-  std::vector<wire::GapT> gaps_after_transfer(Instant now);
+  std::vector<wire::GapT> gaps_after(std::uint64_t serial, Instant now);
   /// While it withholds, new items wait aside and get no serials. Returns whether it did.
   bool withhold(bool on) { return std::exchange(withholding_, on); }
   /// They follow all that has been added otherwise.

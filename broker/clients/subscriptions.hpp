@@ -45,6 +45,8 @@ struct Subscription {
   bool fresh = true;
   /// It has been confirmed or been sent a message, so it is owed word of any loss.
   bool started = false;
+  /// It came with its client from another broker, whose cache holds nothing for later ones.
+  bool carried = false;
   /// Null unless it asks for a replay, or its pattern reaches a durable topic.
   history::FollowerPtr follower;
   std::optional<Duration> budget;

@@ -46,6 +46,11 @@ void Arrivals::handle(Session& session, const wire::TransferT& transfer) {
   if (found == arrivals_.end() || found->second.connection != session.connection) return;
   Arrival& arrival = found->second;
   if (transfer.step == wire::Step::subscribed) {
+    // They started at the last broker, so they are owed word of losses before they are confirmed.
+    for (const auto& [id, slot] : session.subscriptions) {
+      Subscription& subscription = layers_.subscriptions[slot];
+      subscription.carried = subscription.started = true;
+    }
     arrival.stage = std::max(arrival.stage, Stage::subscribed);
     review_at_ = {};
   } else if (transfer.step == wire::Step::settled) {
@@ -61,9 +66,17 @@ Session* Arrivals::session_of(const Arrival& arrival) const {
   return layers_.sessions.find(arrival.connection);
 }
 
+Session* Arrivals::bridging(const Holder& from, std::uint64_t ticket) const {
+  const auto found = arrivals_.find(ticket);
+  if (found == arrivals_.end()) return nullptr;
+  const Arrival& arrival = found->second;
+  return arrival.from == from && arrival.stage < Stage::bridged ? session_of(arrival) : nullptr;
+}
+
 void Arrivals::handle(const Holder& from, letters::ContentUnion& letter, Instant now) {
   if (letters::CrossingT* crossing = letter.AsCrossing())
     return take_crossing(from, *crossing, now);
+  if (const letters::GapsT* gaps = letter.AsGaps()) return take_gaps(from, *gaps, now);
   finish_bridge(from, *letter.AsBridged(), now);
 }
 
@@ -82,25 +95,45 @@ void Arrivals::take_crossing(const Holder& from, letters::CrossingT& crossing, I
       .terms = {.budget = protocol::from_micros(crossing.budget_us), .timely = crossing.timely}};
   layers_.dispatcher.replay(
       {crossing.provenance.incarnation(), crossing.lane}, arrival,
-      [&](const Session& session) { return session.bridged_from == from.run(); }, now);
+      [&](const Subscription& each) {
+        return each.carried && each.session->bridged_from == from.run();
+      },
+      now);
+}
+
+void Arrivals::take_gaps(const Holder& from, const letters::GapsT& letter, Instant now) {
+  Session* session = bridging(from, letter.ticket);
+  if (session == nullptr) return;
+  session->outbox.withhold(false);
+  for (const wire::GapT& gap : letter.gaps) session->outbox.add(gap, now);
+  session->outbox.withhold(true);
+  layers_.dispatcher.wake(*session);
 }
 
 void Arrivals::finish_bridge(const Holder& from, const letters::BridgedT& bridged, Instant now) {
-  const auto found = arrivals_.find(bridged.ticket);
-  if (found == arrivals_.end() || found->second.from != from) return;
-  Arrival& arrival = found->second;
-  Session* session = session_of(arrival);
-  if (session == nullptr || arrival.stage >= Stage::bridged) return;
+  Session* session = bridging(from, bridged.ticket);
+  if (session == nullptr) return;
+  Arrival& arrival = arrivals_.at(bridged.ticket);
   Outbox& outbox = session->outbox;
   outbox.withhold(false);
-  for (const wire::GapT& gap : bridged.gaps) outbox.add(gap, now);
+  for (const Holder& run : bridged.doubts) {
+    const wire::LinkStateT* record = shared_.roster.find(run.broker());
+    if (record != nullptr && record->incarnation == run.run()) {
+      guests_.at(arrival.client).doubts.push_back(run);
+    } else {
+      // Its end may have been reported here before the client came.
+      layers_.dispatcher.report(
+          *session,
+          {.cause = wire::GapCause::origin_lost, .origin = record != nullptr ? record->name : ""},
+          now);
+    }
+  }
   outbox.add(wire::TransferT{.step = wire::Step::bridged, .ticket = bridged.ticket}, now);
   outbox.release();
   // The rules may have been reloaded meanwhile.
   layers_.switchboard.set_rights(*session, session->rights, now);
   session->bridged_from = Incarnation::none;
   layers_.dispatcher.wake(*session);
-  guests_.at(arrival.client).doubts = bridged.doubts;
   arrival.stage = Stage::bridged;
   arrival.since = now;
 }

@@ -52,7 +52,10 @@ class Arrivals {
                                             const wire::Passport& passport) const;
   /// Null once it is over.
   [[nodiscard]] Session* session_of(const Arrival& arrival) const;
+  /// Null unless that client waits for the bridge from that broker to end.
+  [[nodiscard]] Session* bridging(const Holder& from, std::uint64_t ticket) const;
   void take_crossing(const Holder& from, letters::CrossingT& crossing, Instant now);
+  void take_gaps(const Holder& from, const letters::GapsT& letter, Instant now);
   void finish_bridge(const Holder& from, const letters::BridgedT& bridged, Instant now);
   /// Returns whether the doubt is gone, one way or the other.
   bool clear_doubt(const Holder& run, Session& session, Instant now);

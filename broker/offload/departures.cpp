@@ -124,7 +124,16 @@ void Departures::cut(std::uint64_t ticket, Departure& departure, Session& sessio
   departure.stage = Stage::cut;
   departure.since = now;
   departure.first = bridge.recent->end();
+  departure.told = session.outbox.added();
   ++departure.move->gone;
+}
+
+void Departures::send_gaps(std::uint64_t ticket, Departure& departure, Outbox& outbox,
+                           Instant now) {
+  std::vector<wire::GapT> gaps = outbox.gaps_after(departure.told, now);
+  departure.told = outbox.added();
+  if (gaps.empty()) return;
+  shared_.post.send(departure.standby, letters::GapsT{.ticket = ticket, .gaps = std::move(gaps)});
 }
 
 void Departures::ask_for_flush(Departure& departure) const {
@@ -198,12 +207,11 @@ bool Departures::review_parked(std::uint64_t ticket, Departure& departure, Sessi
     layers_.sessions.expel(session, "it was handed over");
     return true;
   } else if (departure.stage == Stage::cut) {
+    send_gaps(ticket, departure, session.outbox, now);
     if (!departure.last && is_flushed(departure)) departure.last = bridge.recent->end();
     if (departure.last && bridge.sent >= *departure.last) {
       shared_.post.send(departure.standby,
-                        letters::BridgedT{.ticket = ticket,
-                                          .gaps = session.outbox.gaps_after_transfer(now),
-                                          .doubts = departure.doubts});
+                        letters::BridgedT{.ticket = ticket, .doubts = departure.doubts});
       departure.stage = Stage::bridged;
     }
   }
@@ -215,7 +223,9 @@ bool Departures::review_parked(std::uint64_t ticket, Departure& departure, Sessi
 void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
   Recent& recent = *bridge.recent;
   // A client drops what it has had, so those that have come back share one pass over the cache.
-  const auto has_returned = [&](const Session& each) { return bridge.returned.contains(&each); };
+  const auto has_returned = [&](const Subscription& each) {
+    return bridge.returned.contains(each.session);
+  };
   for (auto at = std::max(recent.first(), bridge.replay_from); at < recent.end(); ++at)
     layers_.dispatcher.replay(recent.at(at).lane, recent.at(at).arrival, has_returned, now);
   bridge.returned.clear();
@@ -224,6 +234,10 @@ void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
   if (!bridge.open) bridge.sent = recent.end();
   while (bridge.sent < recent.end() && shared_.post.backlog(standby) < crossing_backlog)
     shared_.post.send(standby, crossing_of(recent.at(bridge.sent++), now));
+}
+
+void Departures::trim(Bridge& bridge) const {
+  Recent& recent = *bridge.recent;
   while (recent.first() < recent.end() &&
          (recent.first() < bridge.needed || recent.bytes() > layers_.options.clients.buffer))
     recent.drop_first();
@@ -239,8 +253,10 @@ void Departures::advance(Instant now) {
     }
     for (auto at = departures_.begin(); at != departures_.end();)
       at = review(at->first, at->second, now) ? forget(at) : std::next(at);
+    // Only now have the gaps been sent that belong before these messages.
+    for (auto& [standby, bridge] : bridges_) serve(standby, bridge, now);
   }
-  for (auto& [standby, bridge] : bridges_) serve(standby, bridge, now);
+  for (auto& [standby, bridge] : bridges_) trim(bridge);
   if (departures_.empty()) bridges_.clear();
 }
 

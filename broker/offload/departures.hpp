@@ -53,6 +53,8 @@ class Departures {
     std::uint64_t first = 0;
     std::optional<std::uint64_t> last{};
     std::vector<Holder> doubts{};
+    /// The gaps up to this serial have crossed.
+    std::uint64_t told = 0;
     /// The cache has dropped some of its messages.
     bool holed = false;
   };
@@ -83,11 +85,13 @@ class Departures {
   bool review_parked(std::uint64_t ticket, Departure& departure, Session& session, Instant now);
   void cut(std::uint64_t ticket, Departure& departure, Session& session, Instant now);
 
+  void send_gaps(std::uint64_t ticket, Departure& departure, Outbox& outbox, Instant now);
   void ask_for_flush(Departure& departure) const;
   [[nodiscard]] bool is_flushed(Departure& departure) const;
   void fail(const Departure& departure, std::string_view hindrance, Instant now);
   Table::iterator forget(Table::iterator departure);
   void serve(const Holder& standby, Bridge& bridge, Instant now);
+  void trim(Bridge& bridge) const;
 
   Shared& shared_;
   Layers& layers_;

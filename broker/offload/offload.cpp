@@ -89,7 +89,8 @@ void Offload::take_letters(Instant now) {
     try {
       if (content.AsExpected() != nullptr || content.AsSettled() != nullptr) {
         parts_->departures.handle(from, content);
-      } else if (content.AsCrossing() != nullptr || content.AsBridged() != nullptr) {
+      } else if (content.AsCrossing() != nullptr || content.AsGaps() != nullptr ||
+                 content.AsBridged() != nullptr) {
         parts_->arrivals.handle(from, content, now);
       }
     } catch (const protocol::WireError& error) {
