@@ -77,9 +77,10 @@ void take_fragment(Layers& layers, const overlay::Link& link, const protocol::Fr
 void take_peer_frame(Layers& layers, ConnectionId id, protocol::Frame& frame, Instant now) {
   const overlay::Link* link = layers.overlay.handle_frame(id, frame, now);
   take_overlay_events(layers, now);
+  const wire::Content kind = frame.content.type;
+  if (kind == wire::Content::LinkState) layers.offload.handle_link_state(now);
   if (link == nullptr) return;
 
-  const wire::Content kind = frame.content.type;
   if (kind == wire::Content::Fragment) {
     take_fragment(layers, *link, frame, now);
   } else if (const wire::RoutedT* routed = frame.content.AsRouted()) {

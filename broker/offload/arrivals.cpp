@@ -116,18 +116,7 @@ void Arrivals::finish_bridge(const Holder& from, const letters::BridgedT& bridge
   Arrival& arrival = arrivals_.at(bridged.ticket);
   Outbox& outbox = session->outbox;
   outbox.withhold(false);
-  for (const Holder& run : bridged.doubts) {
-    const wire::LinkStateT* record = shared_.roster.find(run.broker());
-    if (record != nullptr && record->incarnation == run.run()) {
-      guests_.at(arrival.client).doubts.push_back(run);
-    } else {
-      // Its end may have been reported here before the client came.
-      layers_.dispatcher.report(
-          *session,
-          {.cause = wire::GapCause::origin_lost, .origin = record != nullptr ? record->name : ""},
-          now);
-    }
-  }
+  for (const Holder& run : bridged.doubts) doubts_.add(run, *session, now);
   outbox.add(wire::TransferT{.step = wire::Step::bridged, .ticket = bridged.ticket}, now);
   outbox.release();
   // The rules may have been reloaded meanwhile.
@@ -186,29 +175,11 @@ void Arrivals::advance(Instant now) {
     at = review(at->first, at->second, now) ? arrivals_.erase(at) : std::next(at);
 }
 
-bool Arrivals::clear_doubt(const Holder& run, Session& session, Instant now) {
-  const wire::LinkStateT* record = shared_.roster.find(run.broker());
-  // A run that has ended is reported as any lost origin is.
-  if (record == nullptr || record->incarnation != run.run()) return true;
-  if (!shared_.reaches(run)) return record->forgotten;
-  if (record->published) {
-    layers_.dispatcher.report(session,
-                              {.cause = wire::GapCause::origin_lost, .origin = record->name}, now);
-  }
-  return true;
-}
-
-void Arrivals::review_guests(Instant now) {
-  for (auto at = guests_.begin(); at != guests_.end();) {
-    Guest& guest = at->second;
-    Session* session = layers_.sessions.find(at->first);
-    std::erase_if(guest.doubts, [&](const Holder& run) {
-      return session == nullptr || clear_doubt(run, *session, now);
-    });
-    const bool over = session == nullptr ||
-                      (guest.home == shared_.self && guest.doubts.empty() && !session->arriving);
-    at = over ? guests_.erase(at) : std::next(at);
-  }
+void Arrivals::sweep() {
+  std::erase_if(guests_, [&](const auto& guest) {
+    const Session* session = layers_.sessions.find(guest.first);
+    return session == nullptr || (guest.second.home == shared_.self && !session->arriving);
+  });
 }
 
 }  // namespace plait::broker::offload

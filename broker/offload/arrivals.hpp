@@ -3,7 +3,7 @@
 // goes home.
 #pragma once
 
-#include "broker/offload/shared.hpp"
+#include "broker/offload/doubts.hpp"
 
 namespace plait::broker::offload {
 
@@ -12,11 +12,10 @@ class Arrivals {
   struct Guest {
     BrokerId home;
     Instant since;
-    /// Runs that were out of reach as it moved, and may have kept messages for its last broker.
-    std::vector<Holder> doubts{};
   };
 
-  explicit Arrivals(Shared& shared) : shared_(shared), layers_(shared.layers) {}
+  Arrivals(Shared& shared, Doubts& doubts)
+      : shared_(shared), layers_(shared.layers), doubts_(doubts) {}
 
   /// May end the session. Throws WireError.
   void handle(Session& session, const wire::InviteT& invite, Instant now);
@@ -27,12 +26,11 @@ class Arrivals {
   /// Call after the summary is announced, and before letters are sent.
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return arrivals_.empty() ? never : review_at_; }
-  /// Forgets guests that have gone, and tells others of the doubts that have come true.
-  void review_guests(Instant now);
+  /// Forgets the guests that have gone, or are at home.
+  void sweep();
 
   /// Some are being given what their last broker was behind with.
   [[nodiscard]] bool catching_up(Instant now) const { return now < caught_up_at_; }
-  /// With those that have come home and still have doubts.
   [[nodiscard]] const std::map<PublisherId, Guest>& guests() const { return guests_; }
 
  private:
@@ -57,13 +55,12 @@ class Arrivals {
   void take_crossing(const Holder& from, letters::CrossingT& crossing, Instant now);
   void take_gaps(const Holder& from, const letters::GapsT& letter, Instant now);
   void finish_bridge(const Holder& from, const letters::BridgedT& bridged, Instant now);
-  /// Returns whether the doubt is gone, one way or the other.
-  bool clear_doubt(const Holder& run, Session& session, Instant now);
   /// Returns whether it is over.
   bool review(std::uint64_t ticket, Arrival& arrival, Instant now);
 
   Shared& shared_;
   Layers& layers_;
+  Doubts& doubts_;
   std::map<std::uint64_t, Arrival> arrivals_;
   std::map<PublisherId, Guest> guests_;
   Instant review_at_;

@@ -54,14 +54,7 @@ std::string_view ClientMover::tie_of(const Session& session) const {
   if (record == Intake::Record::stored) return "have published to a durable topic";
   if (record != Intake::Record::silent && owes_the_unreachable())
     return "publish, while messages wait for a broker that is out of reach";
-  const auto guest = arrivals_.guests().find(session.publisher);
-  const auto has_published = [&](const Holder& run) {
-    const wire::LinkStateT* origin = shared_.roster.find(run.broker());
-    return origin != nullptr && origin->published;
-  };
-  const bool in_doubt =
-      guest != arrivals_.guests().end() && std::ranges::any_of(guest->second.doubts, has_published);
-  return in_doubt ? "came while a broker was out of reach" : "";
+  return "";
 }
 
 bool ClientMover::owes_the_unreachable() const {

@@ -232,6 +232,13 @@ void Departures::serve(const Holder& standby, Bridge& bridge, Instant now) {
   bridge.replay_from = UINT64_MAX;
 
   if (!bridge.open) bridge.sent = recent.end();
+  if (bridge.sent == recent.end()) return;
+  // A gap goes ahead of the messages that follow it.
+  for (auto& [ticket, departure] : departures_) {
+    if (departure.stage != Stage::cut || departure.standby != standby) continue;
+    if (Session* session = layers_.sessions.find(departure.client))
+      send_gaps(ticket, departure, session->outbox, now);
+  }
   while (bridge.sent < recent.end() && shared_.post.backlog(standby) < crossing_backlog)
     shared_.post.send(standby, crossing_of(recent.at(bridge.sent++), now));
 }
@@ -253,10 +260,11 @@ void Departures::advance(Instant now) {
     }
     for (auto at = departures_.begin(); at != departures_.end();)
       at = review(at->first, at->second, now) ? forget(at) : std::next(at);
-    // Only now have the gaps been sent that belong before these messages.
-    for (auto& [standby, bridge] : bridges_) serve(standby, bridge, now);
   }
-  for (auto& [standby, bridge] : bridges_) trim(bridge);
+  for (auto& [standby, bridge] : bridges_) {
+    serve(standby, bridge, now);
+    trim(bridge);
+  }
   if (departures_.empty()) bridges_.clear();
 }
 

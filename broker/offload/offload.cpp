@@ -76,6 +76,10 @@ bool Offload::handle_note(const wire::RoutedT& routed, Instant now) {
   return detour != nullptr;
 }
 
+void Offload::handle_link_state(Instant now) {
+  parts_->doubts.review(now);
+}
+
 void Offload::handle_turn(Duration took) {
   tally_.busy += took;
   tally_.squares += protocol::to_seconds(took) * protocol::to_seconds(took);
@@ -106,6 +110,7 @@ void Offload::advance(Now now) {
   if (now.steady >= measured_at_ + measuring_interval) measure(now);
   if (now.steady >= review_at_) review(now);
   parts.arrivals.advance(now.steady);
+  parts.doubts.review(now.steady);
   parts.departures.advance(now.steady);
 }
 
@@ -250,7 +255,8 @@ void Offload::review(Now now) {
     for (const auto& [peer, link] : layers_.overlay.links().all())
       parts.calm_latencies[peer] = link.prober.round_trip().estimate() / 2;
   }
-  parts.arrivals.review_guests(now.steady);
+  parts.arrivals.sweep();
+  parts.doubts.sweep();
   parts.rerouter.review(now.steady);
   if (layers_.stop_at != never) return;
   parts.units.send_guests_home(now.steady);

@@ -27,6 +27,8 @@ class Offload {
   /// Each returns false, having done nothing, unless the frame is for offload. Throws WireError.
   bool handle_frame(Session& session, const wire::ContentUnion& content, Instant now);
   bool handle_note(const wire::RoutedT& routed, Instant now);
+  /// Call after each link-state record, before any further message is delivered.
+  void handle_link_state(Instant now);
   /// The loop's last turn took that long.
   void handle_turn(Duration took);
   void count_system_call() { ++tally_.system_calls; }

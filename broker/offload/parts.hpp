@@ -13,7 +13,8 @@ struct Parts {
 
   Shared shared;
   Departures departures{shared};
-  Arrivals arrivals{shared};
+  Doubts doubts{shared};
+  Arrivals arrivals{shared, doubts};
   ClientMover clients{shared, departures, arrivals};
   UnitMover units{shared};
   Rerouter rerouter{shared};

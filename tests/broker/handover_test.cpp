@@ -1,4 +1,4 @@
-// What a client gets while its hand-over cannot end, because an origin has gone silent.
+// What a client gets when an origin goes silent during its hand-over.
 #include "scenario.hpp"
 
 namespace plait::testing {
@@ -7,14 +7,16 @@ namespace {
 /// The client has moved from b to c, and gets its messages by way of b until d is heard again.
 struct LongBridge : Scenario {
   LongBridge() {
-    start({"ab", "bc", "ac", "bd", "be"});
+    build({"ab", "bc", "ac", "bd", "be"});
+    for (const char name : {'a', 'd', 'e'}) at(name).options.offload.enabled = false;
+    REQUIRE(converge());
     for (const char name : {'a', 'd', 'e'}) REQUIRE(carries(name, 'c'));
     mover = &connect('b');
     odd = &subscribe(*mover, "t", "v = 1");
     source = &connect('a');
     cut(at('b'), at('d'));
     mover->request("drain", {});
-    REQUIRE(soon([&] { return mover->broker().broker != "b"; }));
+    REQUIRE(soon([&] { return mover->broker().broker == "c"; }));
   }
 
   Client* mover = nullptr;
@@ -44,6 +46,32 @@ TEST_CASE_FIXTURE(LongBridge, "a gap in mid-hand-over comes before the messages 
   REQUIRE(receives(*odd, 1, 1s));
   REQUIRE(odd->gaps.size() == 1);
   CHECK(odd->gaps.front().origin == "e");
+}
+
+TEST_CASE("an origin that was silent during a hand-over causes a gap only if it published") {
+  Scenario net;
+  net.start({"ab", "bc", "ac", "ad"});
+  Client& mover = net.connect('b');
+  const Inbox& inbox = net.subscribe(mover, "t");
+  Client& source = net.connect('d');
+  net.cut(net.at('a'), net.at('d'));
+  mover.request("drain", {});
+  REQUIRE(net.soon([&] { return mover.broker().broker != "b"; }));
+  net.run_for(10s);
+
+  std::size_t gaps = 0;
+  SUBCASE("it publishes nothing") {}
+  SUBCASE("it publishes for the broker that the client has left") {
+    source.publish("t", "lost");
+    gaps = 1;
+  }
+  net.heal(net.at('a'), net.at('d'));
+  REQUIRE(net.converge());
+  net.run_for(100ms);
+  source.publish("t", "next");
+  REQUIRE(net.receives(inbox, 1));
+  CHECK(inbox.payloads() == Texts{"next"});
+  CHECK(inbox.gaps.size() == gaps);
 }
 
 }  // namespace plait::testing
