@@ -60,10 +60,13 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   if (destination.incarnation != overlay_.self().incarnation) return nullptr;
   const wire::DataT& header = transit.header;
   const LaneKey key{header.provenance.incarnation(), header.lane};
+  forget_ended(now);
+  if (destination.abandoned > 0) abandon(key.origin, destination.abandoned, now);
+  const auto abandoned = abandoned_.find(key.origin);
+  if (abandoned != abandoned_.end() && destination.stream <= abandoned->second) return nullptr;
   auto found = lanes_.find(key);
   if (found != lanes_.end() && destination.stream < found->second.stream) return nullptr;
   if (found == lanes_.end() || destination.stream > found->second.stream) {
-    forget_ended(now);
     if (lanes_.size() >= max_inbound_lanes)
       throw protocol::WireError(fmt::format("over {} lanes end here", max_inbound_lanes));
     try {
@@ -81,6 +84,21 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   found->second.last_heard = now;
   busy_.insert(key);
   return &found->second;
+}
+
+/// The new streams have no barriers for the old, so what still waits could come out of order.
+void Inbound::abandon(Incarnation origin, std::uint32_t last_stream, Instant now) {
+  std::uint32_t& known = abandoned_[origin];
+  if (last_stream <= known) return;
+  known = last_stream;
+  for (auto at = lanes_.lower_bound({origin, {}}); at != lanes_.end() && at->first.origin == origin;
+       ++at) {
+    Lane& lane = at->second;
+    if (lane.stream > last_stream || !lane.receiver.discard()) continue;
+    subscribers_.report({lane.pattern, overlay_.roster().name_of(lane.origin),
+                         wire::GapCause::origin_lost, 0, lane.durable},
+                        now);
+  }
 }
 
 Trail Inbound::trail_of(Lane& lane, const std::vector<BrokerId>& path) {
@@ -192,6 +210,10 @@ void Inbound::forget_ended(Instant now) {
     if (!ended || now - lane.last_heard < keep) return false;
     busy_.erase(key);
     return true;
+  });
+  std::erase_if(abandoned_, [&](const auto& entry) {
+    const auto lane = lanes_.lower_bound({entry.first, {}});
+    return lane == lanes_.end() || lane->first.origin != entry.first;
   });
 }
 

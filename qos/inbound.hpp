@@ -54,6 +54,7 @@ class Inbound {
   };
 
   Lane* lane_for(const Transit& transit, const wire::DestinationT& destination, Instant now);
+  void abandon(Incarnation origin, std::uint32_t last_stream, Instant now);
   Trail trail_of(Lane& lane, const std::vector<BrokerId>& path);
   /// Returns whether anything moved.
   bool drain(LaneKey key, Lane& lane, Instant now);
@@ -71,6 +72,8 @@ class Inbound {
   LatencyBook& latencies_;
   Counters& counters_;
   std::map<LaneKey, Lane> lanes_;
+  /// The last of the streams that each origin has given up.
+  std::map<Incarnation, std::uint32_t> abandoned_;
   /// Those with something to deliver or to acknowledge.
   std::set<LaneKey> busy_;
   Instant wake_at_ = never;

@@ -59,4 +59,10 @@ void LaneReceiver::pop() {
   waiting_.erase(waiting_.begin());
 }
 
+bool LaneReceiver::discard() {
+  consumed_ = received_;
+  bytes_ = 0;
+  return !std::exchange(waiting_, {}).empty();
+}
+
 }  // namespace plait::qos

@@ -33,6 +33,8 @@ class LaneReceiver {
   /// What is next in order, if it is here.
   [[nodiscard]] const Waiting* next() const;
   void pop();
+  /// Drops all that waits, and returns whether anything did.
+  bool discard();
   /// The first that waits behind a hole, with its sequence; null if none does.
   [[nodiscard]] const std::pair<const std::uint64_t, Waiting>* behind_hole() const;
 

@@ -219,6 +219,7 @@ std::vector<Parcel> Outbound::handle_gone(BrokerId broker) {
   std::vector<Parcel> claimed;
   for (auto& [id, lane] : lanes_) {
     if (const auto sender = lane.senders.extract(broker)) {
+      if (!sender.mapped().idle()) abandoned_[broker] = streams_;
       std::ranges::move(sender.mapped().claimed_parcels(), std::back_inserter(claimed));
     }
   }
@@ -329,6 +330,8 @@ void Outbound::send(Lane& lane, Instant now) {
     for (const std::uint64_t order = order_of(*next);
          next != sendings_.end() && order_of(*next) == order; ++next) {
       if (next->introduce) transit.header.pattern = lane.spec.policy.pattern;
+      const auto abandoned = abandoned_.find(next->destination.path.back());
+      if (abandoned != abandoned_.end()) next->destination.abandoned = abandoned->second;
       transit.header.destinations.push_back(std::move(next->destination));
     }
     forwarder_.send(std::move(transit), now);

@@ -133,6 +133,8 @@ class Outbound {
   std::deque<Reroute> reroutes_;
   std::uint64_t parcels_ = 0;
   std::uint32_t streams_ = 0;
+  /// The newest stream at the time that a destination was given up with messages on their way.
+  std::map<BrokerId, std::uint32_t> abandoned_;
   /// The router's version that the plans were made with.
   std::uint64_t planned_ = 0;
   Instant wake_at_ = never;

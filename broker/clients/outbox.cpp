@@ -78,8 +78,16 @@ std::vector<wire::GapT> Outbox::gaps_after(std::uint64_t serial, Instant now) {
   return gaps;
 }
 
-void Outbox::release() {
-  withholding_ = false;
+bool Outbox::withhold(bool on) {
+  if (on != withholding_) deferred_.swap(deferred_aside_);
+  return std::exchange(withholding_, on);
+}
+
+void Outbox::release(Instant now) {
+  for (const bool on : {true, false}) {
+    withhold(on);
+    push_deferred(now);
+  }
   std::ranges::move(std::exchange(withheld_, {}), std::back_inserter(items_));
   released_ = added();
 }

@@ -53,9 +53,9 @@ class Outbox {
   [[nodiscard]] std::uint64_t last_transfer() const;
   std::vector<wire::GapT> gaps_after(std::uint64_t serial, Instant now);
   /// While it withholds, new items wait aside and get no serials. Returns whether it did.
-  bool withhold(bool on) { return std::exchange(withholding_, on); }
+  bool withhold(bool on);
   /// They follow all that has been added otherwise.
-  void release();
+  void release(Instant now);
   /// Into an empty outbox: the items after the serial `consumed`.
   void restore(std::uint64_t consumed, std::uint64_t written, std::vector<Item> items, Instant now);
 
@@ -93,6 +93,9 @@ class Outbox {
   [[nodiscard]] Instant stuck_since() const { return stuck_since_; }
 
  private:
+  /// Gaps that wait for room, merged so that their number is bounded.
+  using Deferred = std::map<std::tuple<SubscriptionId, wire::GapCause, std::string>, std::uint64_t>;
+
   void push(Item item, Instant now);
   void defer(const wire::GapT& gap);
   void defer(std::span<const wire::Target> targets, wire::GapCause cause,
@@ -111,8 +114,9 @@ class Outbox {
   std::uint64_t consumed_ = 0;
   std::uint64_t written_ = 0;
   std::uint64_t revisions_ = 0;
-  /// Gaps that wait for room, merged so that their number is bounded.
-  std::map<std::tuple<SubscriptionId, wire::GapCause, std::string>, std::uint64_t> deferred_;
+  Deferred deferred_;
+  /// Those of the withheld items while others are added, and the other way round.
+  Deferred deferred_aside_;
   Instant stuck_since_ = never;
 };
 

@@ -15,6 +15,7 @@ constexpr double admission_share = LoadGauge::full + 0.1;
 std::string_view Arrivals::refusal_of(const Session& session,
                                       const wire::Passport& passport) const {
   if (shared_.closed()) return "it takes no clients over";
+  if (passport.sought() != layers_.overlay.self().incarnation) return "it has just restarted";
   if (passport.from() == shared_.self || !shared_.reaches({passport.from(), passport.run()}))
     return "it does not reach the client's broker";
   if (passport.rights() != session.rights->digest()) return "it gives the user other rights";
@@ -118,7 +119,7 @@ void Arrivals::finish_bridge(const Holder& from, const letters::BridgedT& bridge
   outbox.withhold(false);
   for (const Holder& run : bridged.doubts) doubts_.add(run, *session, now);
   outbox.add(wire::TransferT{.step = wire::Step::bridged, .ticket = bridged.ticket}, now);
-  outbox.release();
+  outbox.release(now);
   // The rules may have been reloaded meanwhile.
   layers_.switchboard.set_rights(*session, session->rights, now);
   session->bridged_from = Incarnation::none;

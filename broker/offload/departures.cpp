@@ -32,8 +32,9 @@ void Departures::invite(const Session& session, const wire::LinkStateT& standby,
                         const MovePtr& move, Instant now) {
   const std::uint64_t ticket = layers_.random.next();
   const bool publishes = layers_.intake.record_of(session.publisher) != Intake::Record::silent;
-  const wire::Passport passport(shared_.self, layers_.overlay.self().incarnation, ticket, home,
-                                session.rights->digest(), publishes ? shared_.policies_digest() : 0,
+  const wire::Passport passport(shared_.self, layers_.overlay.self().incarnation,
+                                standby.incarnation, ticket, home, session.rights->digest(),
+                                publishes ? shared_.policies_digest() : 0,
                                 static_cast<float>(shared_.load_of(session)));
   layers_.connections.send(
       session.connection,

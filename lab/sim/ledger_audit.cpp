@@ -41,12 +41,8 @@ class Ledger::Audit {
         to_count.push_back(id);
       }
     }
-    // A message that either of two origins may have taken must not use up another's only excuse.
-    std::ranges::stable_sort(to_count, {},
-                             [&](MessageId id) { return ledger_.at(id).origins.size(); });
     for (const MessageId id : to_count) {
-      if (std::ranges::any_of(ledger_.at(id).origins,
-                              [&](const Run& origin) { return take_allowance(origin); })) {
+      if (std::set<std::string> tried; count_in(id, tried)) {
         ++verdict.excused;
       } else {
         verdict.violations.push_back(ledger_.describe(reader_, "silently lost", id));
@@ -124,11 +120,24 @@ class Ledger::Audit {
     });
   }
 
-  bool take_allowance(const Run& origin) {
-    for (std::uint64_t* left : {&allowance_[origin.broker], &allowance_[""]}) {
-      if (*left == 0) continue;
-      --*left;
-      return true;
+  /// Finds a count that has room for the message. One that either of two origins may have taken
+  /// makes way if it can: this is the augmenting step of a bipartite matching.
+  bool count_in(MessageId id, std::set<std::string>& tried) {
+    std::vector<std::string> origins;
+    for (const Run& origin : ledger_.at(id).origins) origins.push_back(origin.broker);
+    origins.emplace_back();
+    for (const std::string& origin : origins) {
+      if (!tried.insert(origin).second) continue;
+      std::vector<MessageId>& counted = counted_[origin];
+      if (counted.size() < allowance_[origin]) {
+        counted.push_back(id);
+        return true;
+      }
+      for (MessageId& other : counted) {
+        if (!count_in(other, tried)) continue;
+        other = id;
+        return true;
+      }
     }
     return false;
   }
@@ -136,7 +145,9 @@ class Ledger::Audit {
   const Ledger& ledger_;
   const Reader& reader_;
   const Term& term_;
+  /// By the origin that the gaps name, which may be none.
   std::map<std::string, std::uint64_t> allowance_;
+  std::map<std::string, std::vector<MessageId>> counted_;
   std::map<Run, Instant> owed_after_;
 };
 

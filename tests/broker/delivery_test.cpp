@@ -227,4 +227,28 @@ TEST_CASE_FIXTURE(Scenario,
   CHECK(inbox.gaps.back().count == 1);
 }
 
+TEST_CASE_FIXTURE(Scenario, "what waited for a lane that was given up does not come out late") {
+  defaults.overlay.forget_after = 2s;
+  start({"ab"});
+  const Inbox& inbox = subscribe('b', "t");
+  Client& publisher = connect('a');
+  channel(at('a'), at('b')).tamper = frame_by_frame([](const protocol::Frame& frame) {
+    return frame.body.ends_with("first") ? Bytes() : Bytes(frame.encoded);
+  });
+  publisher.publish("t", "first");
+  REQUIRE(request('a', "topic set", {"pattern", "t", "budget", "1s"}).outcome ==
+          wire::Outcome::done);
+  publisher.publish("t", "second");
+  run_for(100ms);
+  cut(at('a'), at('b'));
+  run_for(10s);
+  heal(at('a'), at('b'));
+  REQUIRE(converge());
+  REQUIRE(request('a', "topic rm", {"pattern", "t"}).outcome == wire::Outcome::done);
+  publisher.publish("t", "third");
+  run_for(1s);
+  CHECK(inbox.payloads() == Texts{"third"});
+  CHECK_FALSE(inbox.gaps.empty());
+}
+
 }  // namespace plait::testing

@@ -1,4 +1,5 @@
 // What a client gets when an origin goes silent during its hand-over.
+#include "broker/clients/outbox.hpp"
 #include "scenario.hpp"
 
 namespace plait::testing {
@@ -72,6 +73,19 @@ TEST_CASE("an origin that was silent during a hand-over causes a gap only if it 
   REQUIRE(net.receives(inbox, 1));
   CHECK(inbox.payloads() == Texts{"next"});
   CHECK(inbox.gaps.size() == gaps);
+}
+
+TEST_CASE("a full outbox keeps the gaps of the bridge apart from those that it withholds") {
+  broker::Outbox outbox({.buffer = 1}, 0);
+  const auto gap_of = [](std::uint64_t count) { return wire::GapT{.count = count}; };
+  outbox.add(wire::TransferT{}, {});
+  outbox.add(gap_of(1), {});
+  outbox.withhold(true);
+  outbox.add(gap_of(10), {});
+  outbox.release({});
+  REQUIRE(outbox.added() == 3);
+  CHECK(std::get<wire::GapT>(outbox.at(2)).count == 1);
+  CHECK(std::get<wire::GapT>(outbox.at(3)).count == 10);
 }
 
 }  // namespace plait::testing

@@ -160,4 +160,13 @@ TEST_CASE_FIXTURE(ConfirmedBooks, "a message with two origins takes the count th
   CHECK(verdict() == "");
 }
 
+TEST_CASE_FIXTURE(ConfirmedBooks, "messages whose origins overlap share the counts out") {
+  ledger.acknowledged(publish(), std::array{Run{"o"}, Run{"q"}});
+  ledger.acknowledged(publish(), std::array{Run{"o"}, Run{"p"}});
+  gap(Ledger::Cause::counted, "o", 1);
+  CHECK(finds("silently lost"));
+  gap(Ledger::Cause::counted, "p", 1);
+  CHECK(verdict() == "");
+}
+
 }  // namespace plait::lab::sim
