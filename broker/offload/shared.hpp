@@ -37,7 +37,10 @@ struct Shared {
 
   /// The load that a decayed sum of costs stands for, if the broker kept up.
   [[nodiscard]] double load_of(double sum) const {
-    const double behind = gauge.used() > 0 ? std::max(gauge.demand() / gauge.used(), 1.0) : 1;
+    // The sums follow a rise more slowly than the gauge does.
+    const double seen =
+        std::min(gauge.used(), layers.meter.rate_of(layers.meter.cache().total()) / 1e9);
+    const double behind = seen > 0 ? std::max(gauge.demand() / seen, 1.0) : 1;
     return layers.meter.rate_of(sum) / 1e9 * behind;
   }
   [[nodiscard]] double load_of(const Session& session) const {

@@ -115,9 +115,13 @@ TEST_CASE_FIXTURE(Overloading, "a topic that goes hot leaves the cold ones in th
   open();
   gather('b');
   *hot_rate = 600;
-  run_for(4s);
+  run_for(1s);
   CHECK(crowd.readers_at(at('b')) < 10);
+  // The three brokers have only just enough room between them, so the backlog goes slowly.
+  run_for(5s);
   check_on_time("cold");
+  CHECK_FALSE(at('c').logged("overloaded"));
+  CHECK_FALSE(at('d').logged("overloaded"));
   CHECK(crowd.tally().disordered == 0);
   CHECK(crowd.gaps() == 0);
 }
