@@ -56,7 +56,7 @@ void Session::advance_handover(Instant now) {
 void Session::handle_transfer(const wire::TransferT& transfer) {
   const bool current = handover_ && handover_->ticket == transfer.ticket;
   if (transfer.step == wire::Step::cut || transfer.step == wire::Step::bridged)
-    subscriber_.handle_seam(transfer.serial);
+    subscriber_.handle_seam(transfer);
   if (transfer.step == wire::Step::settled) {
     fallback_.reset();
     protocol::append_frame(urgent_, transfer);

@@ -140,8 +140,9 @@ Bytes Subscriber::copies() const {
   return frames;
 }
 
-void Subscriber::handle_seam(std::uint64_t serial) {
-  expect_serial(serial);
+void Subscriber::handle_seam(const wire::TransferT& seam) {
+  expect_serial(seam.serial);
+  if (seam.step == wire::Step::cut) newest_carried_ = newest_id_;
   take_serial(0);
   ++sessions_;
 }

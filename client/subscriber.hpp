@@ -74,8 +74,8 @@ class Subscriber {
   void handle(const wire::GapT& gap);
   void handle(const wire::EndedT& ended);
   void handle(const wire::BudgetNoticeT& notice);
-  /// What follows that serial may repeat some messages.
-  void handle_seam(std::uint64_t serial);
+  /// What follows it may repeat some messages.
+  void handle_seam(const wire::TransferT& seam);
 
   /// Besides the credit for what has been consumed, which write() sends along with anything.
   [[nodiscard]] bool has_output() const;

@@ -1,4 +1,4 @@
-// What a client gets when an origin goes silent during its hand-over.
+// Hand-overs during which a broker goes silent or restarts, or the outbox fills.
 #include "broker/clients/outbox.hpp"
 #include "scenario.hpp"
 
@@ -73,6 +73,66 @@ TEST_CASE("an origin that was silent during a hand-over causes a gap only if it 
   REQUIRE(net.receives(inbox, 1));
   CHECK(inbox.payloads() == Texts{"next"});
   CHECK(inbox.gaps.size() == gaps);
+}
+
+TEST_CASE_FIXTURE(Scenario, "a broker refuses an invitation that was meant for its last run") {
+  start({"ab"});
+  Client& mover = connect('b');
+  const Inbox& inbox = subscribe(mover, "t");
+  Bytes invitation;
+  channel(at('b'), mover).tamper = frame_by_frame([&](const protocol::Frame& frame) {
+    if (frame.content.AsInvite() != nullptr) {
+      invitation = frame.encoded;
+      return Bytes();
+    }
+    const bool late = frame.content.AsDeliver() != nullptr;
+    return (late ? std::exchange(invitation, {}) : Bytes()) + Bytes(frame.encoded);
+  });
+  mover.request("drain", {});
+  REQUIRE(soon([&] { return !invitation.empty(); }));
+  at('a').crash();
+  at('a').start();
+  REQUIRE(converge());
+  mover.publish("t", "now");
+  CHECK(soon([&] { return at('b').logged("it has just restarted"); }));
+  CHECK(inbox.payloads() == Texts{"now"});
+}
+
+TEST_CASE("clients that were cut at different times come back to each message once") {
+  for (const int ticks_until_crash : {0, 5, 10, 20}) {
+    CAPTURE(ticks_until_crash);
+    Scenario net;
+    net.build({"ab", "bc", "ac"});
+    net.at('a').options.offload.enabled = false;
+    REQUIRE(net.converge());
+    std::vector<std::pair<Client*, const Inbox*>> readers;
+    for (int index = 0; index < 8; ++index) {
+      Client& client = net.connect('b');
+      for (const auto& [name, delay] : {std::pair('b', 5ms), std::pair('c', 1ms * (2 + index))}) {
+        net.channel(client, net.at(name)).shape.delay = delay;
+        net.channel(net.at(name), client).shape.delay = delay;
+      }
+      readers.emplace_back(&client, &net.subscribe(client, "t"));
+    }
+    Client& source = net.connect('a');
+    REQUIRE(net.carries('a', 'c'));
+    std::size_t sent = 0;
+    const auto tick = [&](int count) {
+      for (; count > 0; --count) {
+        source.publish("t", std::to_string(sent++));
+        net.run_for(1ms);
+      }
+    };
+    Client& first = *readers.front().first;
+    first.request("drain", {});
+    while (first.broker().broker != "c" && sent < 3000) tick(1);
+    REQUIRE(first.broker().broker == "c");
+    tick(ticks_until_crash);
+    net.at('c').crash();
+    tick(500);
+    net.run_for(5s);
+    for (const auto& [client, inbox] : readers) CHECK(inbox->payloads() == numbered(sent));
+  }
 }
 
 TEST_CASE("a full outbox keeps the gaps of the bridge apart from those that it withholds") {
