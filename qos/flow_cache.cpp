@@ -54,8 +54,12 @@ void reweigh(FlowCache::Flow& flow) {
 
 }  // namespace
 
+float FlowCache::Flow::cost() const {
+  return std::reduce(by_use.begin(), by_use.end());
+}
+
 float FlowCache::Flow::share(Use use) const {
-  const float all = std::reduce(by_use.begin(), by_use.end());
+  const float all = cost();
   return all > 0 ? by_use.at(static_cast<std::size_t>(use)) / all : 0;
 }
 

@@ -43,6 +43,8 @@ class FlowCache {
     LaneKey lane{};
 
     [[nodiscard]] float& of(Use use) { return by_use.at(static_cast<std::size_t>(use)); }
+    /// It decays as the total does, where the weight is smoothed for ranking.
+    [[nodiscard]] float cost() const;
     [[nodiscard]] float share(Use use) const;
     [[nodiscard]] std::string_view topic() const { return {topic_start.data(), topic_size}; }
   };

@@ -16,8 +16,10 @@ json::array describe_flows(Shared& shared) {
   constexpr std::array uses{"take", "deliver", "send", "relay", "query"};
   qos::FlowMeter& meter = shared.layers.meter;
   json::array flows;
-  for (const qos::FlowCache::Flow* flow : meter.cache().ranked()) {
-    if (flows.size() == flows_shown) break;
+  std::vector<const qos::FlowCache::Flow*> hottest = meter.cache().ranked();
+  hottest.resize(std::min(hottest.size(), flows_shown));
+  std::ranges::stable_sort(hottest, std::greater(), &qos::FlowCache::Flow::cost);
+  for (const qos::FlowCache::Flow* flow : hottest) {
     json::object work;
     for (std::size_t use = 0; use < uses.size(); ++use)
       work[uses.at(use)] = rounded(flow->share(static_cast<qos::Use>(use)));
@@ -32,7 +34,7 @@ json::array describe_flows(Shared& shared) {
         json::object{{"topic", admin::text_or_null(query ? "" : name)},
                      {"query", admin::text_or_null(query ? name : "")},
                      {"origin", shared.roster.name_of(flow->origin)},
-                     {"share", rounded(std::min(flow->weight / meter.cache().total(), 1.0))},
+                     {"share", rounded(std::min(flow->cost() / meter.cache().total(), 1.0))},
                      {"work", std::move(work)},
                      {"limited", meter.throttle().limits(flow->lane)}});
   }

@@ -87,6 +87,19 @@ TEST_CASE_FIXTURE(Overloading, "under normal load nothing moves, and the hottest
   check_whole();
 }
 
+TEST_CASE_FIXTURE(Overloading, "the shares of the flows add up while the load changes") {
+  open();
+  gather('b');
+  for (const int rate : {10, 200, 100, 0}) {
+    *hot_rate = rate;
+    run_for(600ms);
+    const boost::json::value report = flows('b');
+    double sum = 0;
+    for (const auto& flow : report.at("flows").as_array()) sum += flow.at("share").as_double();
+    CHECK(sum == doctest::Approx(1).epsilon(0.005));
+  }
+}
+
 TEST_CASE_FIXTURE(Overloading, "a slowed broker hands hot subscribers over, and takes them back") {
   open();
   gather('b');
