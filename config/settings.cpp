@@ -55,9 +55,16 @@ void read_listeners(const Section& top, Settings& settings) {
   const auto listen = top.table("listen", {"native", "mqtt", "http"});
   if (!listen) return;
   settings.native = settings.mqtt = settings.http = std::nullopt;
-  listen->read("native", settings.native, Address::parse);
-  listen->read("mqtt", settings.mqtt, Address::parse);
-  listen->read("http", settings.http, Address::parse);
+  std::map<std::string, const char*> taken;
+  const auto read = [&](const char* key, std::optional<Address>& address) {
+    listen->read(key, address, Address::parse);
+    if (!address || address->port == 0) return;
+    if (const auto [other, fresh] = taken.emplace(address->to_string(), key); !fresh)
+      listen->refuse(key, fmt::format("{} has that address; each needs its own", other->second));
+  };
+  read("native", settings.native);
+  read("mqtt", settings.mqtt);
+  read("http", settings.http);
 }
 
 void read_peers(const Section& top, overlay::Options& options) {

@@ -157,6 +157,7 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
       {"io_threads = -1", "a.toml:1: io_threads:", "from 1 to 256"},
       {"listen = 'h:1'", "a.toml:1: listen:", "[listen]"},
       {"[listen]\nhttp = 'h'", "a.toml:2: listen.http:", "no port"},
+      {"[listen]\nnative = 'h:1'\nhttp = 'h:1'", "a.toml:3: listen.http:", "native has that"},
       {named + "[peer]", "a.toml:2: peer:", "[[peer]]"},
       {named + "[[peer]]\nname = 'b'", "a.toml:2: peer.address:", "missing"},
       {named + "[[peer]]\nname = 'b'\naddress = 'h:0'", "a.toml:4: peer.address:", "port 0"},
