@@ -113,7 +113,7 @@ void show_windows(lab::Demo& demo) {
 }
 
 void keep_running(lab::Demo& demo) {
-  demo.unsubscribe();
+  demo.stop_recording();
   lab::Cluster& cluster = demo.cluster();
   cluster.broker("france").start();
   std::vector<std::vector<std::string>> rows{{"", "BROKER", "ADDRESS", "PROCESS", "DASHBOARD"}};

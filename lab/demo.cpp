@@ -92,6 +92,13 @@ std::vector<std::string> Demo::windows() {
   return rows;
 }
 
+void Demo::stop_recording() {
+  watching_ =
+      subscriber_.subscribe(topic_for("+"), [](const Message&) {}, {.filter = feed_.filter()});
+  recorded_.clear();
+  counts_.unsubscribe();
+}
+
 void Demo::slow_link() {
   for (const auto way : {Relay::forward, Relay::backward}) {
     cluster_.relay("france", "israel").set_shape(way, {slowed_delay});

@@ -64,11 +64,9 @@ class Demo {
   [[nodiscard]] std::string statement() const;
   /// Its results. Waits, for ten seconds at most, until they cover all that was published.
   std::vector<std::string> windows();
-  /// The subscribers remember every arrival, so end them before publishing without end.
-  void unsubscribe() {
-    recorded_.clear();
-    counts_.unsubscribe();
-  }
+  /// The subscribers remember every arrival. For publishing without end, this puts one in their
+  /// place that does not.
+  void stop_recording();
 
  private:
   struct Recorded {
@@ -85,6 +83,7 @@ class Demo {
   Client subscriber_;
   std::deque<Recorded> recorded_;
   Subscription counts_;
+  Subscription watching_;
   std::int64_t published_ = 0;
 };
 

@@ -1,6 +1,7 @@
 // `plait demo` as people run it.
 #include <csignal>
 
+#include <boost/json/parse.hpp>
 #include <doctest/doctest.h>
 
 #include "fixtures.hpp"
@@ -31,6 +32,12 @@ TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind")
 
   const std::size_t start = output.rfind("127.0.0.1:");
   const std::string israel = output.substr(start, output.find('\n', start) - start);
+  const auto delivered = [&] {
+    const auto status = lab::run(test::plait_command({"status", "--json", "--broker", israel}));
+    return boost::json::parse(status.output).at("counters").at("delivered").as_int64();
+  };
+  const std::int64_t before = delivered();
+  CHECK(lab::eventually([&] { return delivered() > before + 100; }));
   const lab::Command sub = test::plait_command(
       {"sub", "flights/best", "--where", "lat > 50", "--count", "1", "--broker", israel});
   CHECK(lab::run(sub).output == "{\"callsign\":\"B\",\"lat\":50.5}\n");
