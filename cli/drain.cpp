@@ -31,9 +31,11 @@ Exit run_drain(const Arguments& arguments) {
     const boost::json::object left = ask({});
     if (left.at("units") == 0 && left.at("replicas") == 0 && left.at("clients_leaving") == 0) {
       tell(fmt::format("broker {} is drained: it runs no query and backs none up", name_in(left)));
+      tell(fmt::format("clients handed over: {}",
+                       left.at("clients_gone").to_number<std::uint64_t>()));
       for (const auto& [reason, count] : left.at("reasons").as_object())
-        tell(fmt::format("clients that stay: {} that {}", count.to_number<std::uint64_t>(),
-                         protocol::printable(reason)));
+        tell(fmt::format("clients that stay, as they {}: {}", protocol::printable(reason),
+                         count.to_number<std::uint64_t>()));
       return Exit::done;
     }
     if (std::chrono::steady_clock::now() < end) continue;

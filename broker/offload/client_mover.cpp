@@ -185,7 +185,7 @@ std::map<std::string, std::size_t> ClientMover::drain(Standbys& standbys, Now no
     if (const std::string_view tie = tie_of(*session); !tie.empty()) {
       ++staying[std::string(tie)];
     } else if (!place(*session, standbys, party, now)) {
-      ++staying["have no broker that takes them within their budgets; see plait flows"];
+      ++staying["have no other broker that takes them within their budgets"];
     }
   }
   record(party);

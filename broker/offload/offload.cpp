@@ -179,7 +179,7 @@ bool Offload::relieve_loop(double excess, Now now) {
     if (excess <= 0) break;
     const std::string reason = fmt::format("{} is overloaded, and this flow is {:.0f}% of its work",
                                            layers_.overlay.self().name,
-                                           std::min(100 * flow->weight / cache.total(), 100.0));
+                                           std::min(100 * flow->cost() / cache.total(), 100.0));
     if (flow->share(qos::Use::query) > 0) {
       // The workers share the machine with the loop.
       double workers = excess / shared.gauge.speed();
@@ -272,7 +272,8 @@ std::string Offload::drain(bool undo, Now now) {
   Parts& parts = *parts_;
   queries::Residents& residents = layers_.queries.residents();
   residents.set_drained(!undo, now.steady);
-  parts.shared.drained = !undo;
+  const std::uint64_t& handed_over = layers_.counters.clients_handed_over;
+  if (!std::exchange(parts.shared.drained, !undo)) parts.handed_before_drain = handed_over;
   announce(now.steady);
   Standbys standbys(parts.shared, parts.calm_latencies);
   std::size_t staying = 0;
@@ -283,12 +284,14 @@ std::string Offload::drain(bool undo, Now now) {
       staying += count;
     }
   }
-  return boost::json::serialize(boost::json::object{{"name", layers_.overlay.self().name},
-                                                    {"units", residents.owned()},
-                                                    {"replicas", residents.replicas()},
-                                                    {"clients_leaving", parts.departures.size()},
-                                                    {"clients_staying", staying},
-                                                    {"reasons", reasons}});
+  return boost::json::serialize(
+      boost::json::object{{"name", layers_.overlay.self().name},
+                          {"units", residents.owned()},
+                          {"replicas", residents.replicas()},
+                          {"clients_gone", handed_over - parts.handed_before_drain},
+                          {"clients_leaving", parts.departures.size()},
+                          {"clients_staying", staying},
+                          {"reasons", reasons}});
 }
 
 bool Offload::drained() const {

@@ -23,6 +23,7 @@ struct Parts {
   CalmLatencies calm_latencies;
   /// While it is overloaded and has moved nothing: why not.
   std::string hindrance;
+  std::uint64_t handed_before_drain = 0;
 };
 
 /// What `plait flows --json` prints.

@@ -80,7 +80,8 @@ TEST_CASE("a drain hands a subscriber over and back, and plait flows says so") {
   CHECK(reader.connection().handed_over);
   const lab::Outcome drained = lab::run(command_at(home, {"drain"}));
   CHECK(drained.status == 0);
-  CHECK(mentions(drained.errors, "stay: 1 that do not follow hand-overs"));
+  CHECK(mentions(drained.errors, "clients handed over: 1\n"));
+  CHECK(mentions(drained.errors, "stay, as they do not follow hand-overs: 1"));
   CHECK(rooted.connection().broker == "c");
   CHECK(mentions(output_of(command_at(home, {"flows"})),
                  "1 of 1 clients to b, because c is drained"));
