@@ -1,9 +1,9 @@
 #include "broker/admin/requests.hpp"
 
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include "broker/admin/arguments.hpp"
+#include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
 #include "broker/admin/survey.hpp"
 #include "broker/history/names.hpp"
@@ -64,7 +64,7 @@ void authorise(const Rights& rights, const wire::RequestT& request) {
 std::string report_for(Layers& layers, const wire::RequestT& request, Now now) {
   if (request.command == "status") return status_report(layers, now.steady);
   if (request.command == "metrics") return metrics_report(layers, now.steady);
-  if (request.command == "flows") return boost::json::serialize(layers.offload.flows(now.steady));
+  if (request.command == "flows") return json_text(layers.offload.flows(now.steady));
   if (request.command == "drain")
     return layers.offload.drain(find_argument(request, "undo").has_value(), now);
   if (request.command == "topic list") return topics_report(layers);

@@ -1,4 +1,3 @@
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
 #include "broker/admin/json.hpp"
@@ -50,7 +49,7 @@ json::object describe_path(Layers& layers, const qos::Route& route, std::string_
 std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now) {
   protocol::check_topic(topic);
   layers.router.advance(now);
-  return json::serialize(describe_route(layers, topic, broker_named(layers.overlay.roster(), to)));
+  return json_text(describe_route(layers, topic, broker_named(layers.overlay.roster(), to)));
 }
 
 json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination) {

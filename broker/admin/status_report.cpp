@@ -1,4 +1,3 @@
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
 #include "broker/admin/json.hpp"
@@ -149,23 +148,23 @@ std::string status_report(Layers& layers, Instant now) {
     latency.push_back(describe_page(key, page));
   json::object counters;
   for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
-  return json::serialize(json::object{{"name", self.name},
-                                      {"site", layers.options.overlay.site},
-                                      {"version", PLAIT_VERSION},
-                                      {"uptime_s", (now - self.started.steady) / 1s},
-                                      {"ready", layers.readiness.ready()},
-                                      {"brokers", std::move(brokers)},
-                                      {"links", describe_links(layers)},
-                                      {"clients", layers.clients()},
-                                      {"sessions_away", layers.mqtt_sessions.away()},
-                                      {"subscriptions", layers.subscriptions.size()},
-                                      {"queries", layers.queries.size()},
-                                      {"store", describe_store(layers)},
-                                      {"retained_topics", layers.retained.size()},
-                                      {"retained_bytes", layers.retained.bytes()},
-                                      {"inbound_lanes", layers.inbound.size()},
-                                      {"latency", std::move(latency)},
-                                      {"counters", std::move(counters)}});
+  return json_text(json::object{{"name", self.name},
+                                {"site", layers.options.overlay.site},
+                                {"version", PLAIT_VERSION},
+                                {"uptime_s", (now - self.started.steady) / 1s},
+                                {"ready", layers.readiness.ready()},
+                                {"brokers", std::move(brokers)},
+                                {"links", describe_links(layers)},
+                                {"clients", layers.clients()},
+                                {"sessions_away", layers.mqtt_sessions.away()},
+                                {"subscriptions", layers.subscriptions.size()},
+                                {"queries", layers.queries.size()},
+                                {"store", describe_store(layers)},
+                                {"retained_topics", layers.retained.size()},
+                                {"retained_bytes", layers.retained.bytes()},
+                                {"inbound_lanes", layers.inbound.size()},
+                                {"latency", std::move(latency)},
+                                {"counters", std::move(counters)}});
 }
 
 }  // namespace plait::broker::admin

@@ -1,7 +1,5 @@
 #include "broker/admin/survey.hpp"
 
-#include <boost/json/serialize.hpp>
-
 #include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
 #include "protocol/topic.hpp"
@@ -152,7 +150,7 @@ void start_survey(Layers& layers, const Caller& caller, std::string_view topic, 
   layers.inquiries.check_room();
   const std::vector<BrokerId>& everybody = layers.overlay.roster().graph().brokers;
   const auto conclude = [caller](const json::object& reports, Now /*then*/) {
-    caller.reply(Outcome::done, json::serialize(json::object{{"brokers", reports}}));
+    caller.reply(Outcome::done, json_text(json::object{{"brokers", reports}}));
   };
   layers.inquiries.ask({{everybody.begin(), everybody.end()},
                         {.name = std::string(topic), .survey = true},

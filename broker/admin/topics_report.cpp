@@ -1,4 +1,3 @@
-#include <boost/json/serialize.hpp>
 
 #include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
@@ -28,7 +27,7 @@ std::string topics_report(Layers& layers) {
         {"in_file", entry.in_file},
         {"overridden", entry.overridden}});
   }
-  return boost::json::serialize(topics);
+  return json_text(topics);
 }
 
 }  // namespace plait::broker::admin

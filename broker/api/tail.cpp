@@ -1,7 +1,6 @@
 #include "broker/api/tail.hpp"
 
-#include <boost/json/serialize.hpp>
-
+#include "broker/admin/json.hpp"
 #include "broker/layers.hpp"
 #include "protocol/attributes.hpp"
 
@@ -23,9 +22,7 @@ struct AttributeAsJson {
   json::value operator()(protocol::Null /*null*/) const { return nullptr; }
   json::value operator()(bool value) const { return value; }
   json::value operator()(std::int64_t value) const { return value; }
-  json::value operator()(double value) const {
-    return std::isfinite(value) ? json::value(value) : json::value();
-  }
+  json::value operator()(double value) const { return value; }
   json::value operator()(std::string_view text) const {
     return json::value(protocol::printable(text, longest_text));
   }
@@ -135,7 +132,7 @@ bool Tail::has_room() const {
 }
 
 void Tail::write(const json::object& line) const {
-  layers_.connections.send_encoded(session_.connection, json::serialize(line) + '\n');
+  layers_.connections.send_encoded(session_.connection, admin::json_text(line) + '\n');
 }
 
 void Tail::close(const std::string& reason) const {

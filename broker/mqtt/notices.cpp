@@ -1,7 +1,5 @@
 #include "broker/mqtt/notices.hpp"
 
-#include <boost/json/serialize.hpp>
-
 #include "broker/admin/json.hpp"
 #include "protocol/time.hpp"
 
@@ -10,7 +8,7 @@ namespace plait::broker::mqtt {
 namespace json = boost::json;
 
 std::string describe(std::string_view filter, const wire::GapT& gap) {
-  return json::serialize(
+  return admin::json_text(
       json::object{{"notice", "gap"},
                    {"filter", filter},
                    {"cause", EnumNameGapCause(gap.cause)},
@@ -22,25 +20,25 @@ std::string describe(std::string_view filter, const wire::BudgetNoticeT& notice)
   const auto millis = [](std::uint32_t micros) {
     return protocol::to_millis(protocol::from_micros(micros));
   };
-  return json::serialize(json::object{{"notice", "budget"},
-                                      {"filter", filter},
-                                      {"origin", notice.origin},
-                                      {"met", notice.met},
-                                      {"budget_ms", millis(notice.budget_us)},
-                                      {"fastest_ms", millis(notice.fastest_us)}});
+  return admin::json_text(json::object{{"notice", "budget"},
+                                       {"filter", filter},
+                                       {"origin", notice.origin},
+                                       {"met", notice.met},
+                                       {"budget_ms", millis(notice.budget_us)},
+                                       {"fastest_ms", millis(notice.fastest_us)}});
 }
 
 std::string describe_revoked(std::string_view filter, std::string_view reason) {
-  return json::serialize(
+  return admin::json_text(
       json::object{{"notice", "revoked"}, {"filter", filter}, {"reason", reason}});
 }
 
 std::string describe_refused(std::string_view reason) {
-  return json::serialize(json::object{{"notice", "refused"}, {"reason", reason}});
+  return admin::json_text(json::object{{"notice", "refused"}, {"reason", reason}});
 }
 
 std::string describe_too_large(std::string_view topic) {
-  return json::serialize(json::object{{"notice", "too_large"}, {"topic", topic}});
+  return admin::json_text(json::object{{"notice", "too_large"}, {"topic", topic}});
 }
 
 }  // namespace plait::broker::mqtt

@@ -24,8 +24,7 @@ struct Guarded : Scenario {
   config::Access& access() { return at('b').options.access; }
 
   std::string refusal_of(client::SubscriptionSpec spec) {
-    const Inbox& inbox = connect('b').subscribe(std::move(spec));
-    REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
+    const Inbox& inbox = confirmed(connect('b'), std::move(spec));
     return inbox.confirmation.value_or(client::Confirmed{}).error;
   }
 

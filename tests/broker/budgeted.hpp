@@ -1,8 +1,6 @@
 // A steady numbered stream across a small mesh, for the tests of budgets.
 #pragma once
 
-#include <boost/json/parse.hpp>
-
 #include "scenario.hpp"
 
 namespace plait::testing {
@@ -19,7 +17,7 @@ class Budgeted : public Scenario {
     run_for(2s);
   }
 
-  /// Publishes on "t" at a for that long, 200 times a second, then lets the last arrive.
+  /// Publishes on "t" at a for that long, 200 times a second.
   void stream(Duration length) {
     if (publisher_ == nullptr) publisher_ = &connect('a');
     for (Duration done{}; done < length; done += spacing) {
@@ -28,19 +26,6 @@ class Budgeted : public Scenario {
     }
   }
 
-  /// Runs an administrative command. A refusal comes back as a JSON string.
-  boost::json::value ask(char name, std::string command, Texts arguments = {}) {
-    Client& client = connect(name);
-    std::optional<client::Answered> answer;
-    client.on_event = [&](const client::Event& event) {
-      if (const auto* answered = std::get_if<client::Answered>(&event)) answer = *answered;
-    };
-    client.request(std::move(command), std::move(arguments));
-    REQUIRE(run_until([&] { return answer.has_value(); }));
-    client.on_event = nullptr;
-    return answer->outcome == wire::Outcome::done ? boost::json::parse(answer->text)
-                                                  : boost::json::value(answer->text);
-  }
   boost::json::value route_to(char name, const std::string& topic = "t") {
     return ask('a', "route", {"topic", topic, "to", std::string(1, name)});
   }

@@ -5,10 +5,7 @@ namespace {
 
 struct Sharing : Scenario {
   Inbox& join(Client& client, const std::string& filter = {}, const std::string& group = "g") {
-    Inbox& inbox = client.subscribe(
-        client::SubscriptionSpec{.pattern = "jobs/#", .filter = filter, .group = group});
-    REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
-    return inbox;
+    return confirmed(client, {.pattern = "jobs/#", .filter = filter, .group = group});
   }
   Inbox& join(char name, const std::string& filter = {}, const std::string& group = "g") {
     return join(connect(name), filter, group);

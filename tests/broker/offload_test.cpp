@@ -1,5 +1,4 @@
 // Overloaded brokers and hot links, with a simulated CPU.
-#include <boost/json/parse.hpp>
 
 #include "crowd.hpp"
 #include "scenario.hpp"
@@ -42,9 +41,7 @@ struct Overloading : Scenario {
     run_for(2s);
   }
 
-  boost::json::value flows(char broker) {
-    return boost::json::parse(request(broker, "flows").text);
-  }
+  boost::json::value flows(char broker) { return ask(broker, "flows"); }
   std::int64_t moves() {
     std::int64_t count = 0;
     for (const Broker& each : brokers())
@@ -83,7 +80,7 @@ TEST_CASE_FIXTURE(Overloading, "under normal load nothing moves, and the hottest
   const boost::json::value hottest = flows('b').at("flows").at(0);
   CHECK(hottest.at("topic") == "hot/b");
   CHECK(hottest.at("origin") == "a");
-  CHECK(hottest.at("share").as_double() > 0.9);
+  CHECK(hottest.at("share").to_number<double>() > 0.9);
   check_whole();
 }
 
@@ -95,7 +92,8 @@ TEST_CASE_FIXTURE(Overloading, "the shares of the flows add up while the load ch
     run_for(600ms);
     const boost::json::value report = flows('b');
     double sum = 0;
-    for (const auto& flow : report.at("flows").as_array()) sum += flow.at("share").as_double();
+    for (const auto& flow : report.at("flows").as_array())
+      sum += flow.at("share").to_number<double>();
     CHECK(sum == doctest::Approx(1).epsilon(0.005));
   }
 }
@@ -233,7 +231,7 @@ TEST_CASE_FIXTURE(Overloading, "a subscriber stays unless the standby will do") 
   gather('b', 3);
   request('b', "drain");
   run_for(5s);
-  CHECK(boost::json::parse(request('b', "drain").text).at("clients_staying") == 5);
+  CHECK(ask('b', "drain").at("clients_staying") == 5);
   CHECK(crowd.readers_at(at('b')) == 5);
   CHECK(at('b').logged("a client stays") == !hindrance.empty());
   CHECK(at('b').logged(hindrance));
@@ -281,7 +279,7 @@ TEST_CASE_FIXTURE(Overloading, "a drain moves publishers, groups and durable sub
   request('b', "drain");
   run_for(3s);
   CHECK(mover.broker().broker == "c");
-  CHECK(boost::json::parse(request('b', "drain").text).at("clients_leaving") == 0);
+  CHECK(ask('b', "drain").at("clients_leaving") == 0);
   request('b', "drain", {"undo", ""});
   run_for(12s);
   CHECK(mover.broker().broker == "b");
@@ -330,7 +328,7 @@ TEST_CASE_FIXTURE(Overloading, "no client moves while an origin may be holding m
   gather('b', 1);
   cut(at('a'), at('b'));
   run_for(6s);
-  CHECK(boost::json::parse(request('b', "drain").text).at("clients_staying") == 3);
+  CHECK(ask('b', "drain").at("clients_staying") == 3);
   heal(at('a'), at('b'));
   CHECK(soon([&] { return crowd.readers_at(at('c')) == 3; }));
   check_whole();
@@ -424,9 +422,7 @@ TEST_CASE_FIXTURE(Overloading, "queries leave overloaded workers, and come back"
     ++sent;
     return sending;
   });
-  const auto hosted = [&](char broker) {
-    return boost::json::parse(request(broker, "status").text).at("queries").as_int64();
-  };
+  const auto hosted = [&](char broker) { return ask(broker, "status").at("queries").as_int64(); };
   run_for(3s);
   CHECK(moves() == 0);
   at('b').row_time = 1500us;

@@ -11,13 +11,13 @@ TEST_CASE_FIXTURE(Budgeted, "topic set changes its fields everywhere, and rm res
   at('a').start();
   REQUIRE(converge());
   const boost::json::value route = route_to('c');
-  CHECK(route.at("budget_ms") == 40.0);
+  CHECK(route.at("budget_ms") == 40);
   CHECK(route.at("routing") == "reactive");
   CHECK(route.at("delivery") == "timely");
 
   ask('c', "topic rm", {"pattern", "t"});
   run_for(1s);
-  CHECK(route_to('c').at("budget_ms") == 80.0);
+  CHECK(route_to('c').at("budget_ms") == 80);
   CHECK(ask('a', "topic rm", {"pattern", "t"}) ==
         R"(the policy for "t" is in the settings file; remove it there)");
 }
@@ -43,15 +43,15 @@ TEST_CASE_FIXTURE(Budgeted, "the tightest budget wins, for just its topics and i
   client.subscribe("+/low", "", 60ms);
   const Inbox& tightest = client.subscribe("p/low", "", 30ms);
   run_for(1s);
-  CHECK(route_to('b', "p/high").at("budget_ms") == 80.0);
-  CHECK(route_to('b', "p/low").at("budget_ms") == 30.0);
-  CHECK(route_to('b', "q/low").at("budget_ms") == 60.0);
+  CHECK(route_to('b', "p/high").at("budget_ms") == 80);
+  CHECK(route_to('b', "p/low").at("budget_ms") == 30);
+  CHECK(route_to('b', "q/low").at("budget_ms") == 60);
   CHECK(route_to('b', "q/high").at("budget_ms").is_null());
-  CHECK(route_to('c', "p/low").at("budget_ms") == 80.0);
+  CHECK(route_to('c', "p/low").at("budget_ms") == 80);
 
   client.unsubscribe(tightest);
   run_for(1s);
-  CHECK(route_to('b', "p/low").at("budget_ms") == 60.0);
+  CHECK(route_to('b', "p/low").at("budget_ms") == 60);
 }
 
 TEST_CASE_FIXTURE(Budgeted, "a loose budget does not lengthen the life of timely messages") {
@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Budgeted, "a loose budget does not lengthen the life of timely
   start({"ab"});
   connect('b').subscribe("t", "", 1min);
   run_for(1s);
-  CHECK(route_to('b').at("budget_ms") == 1000.0);
+  CHECK(route_to('b').at("budget_ms") == 1000);
 }
 
 TEST_CASE_FIXTURE(Budgeted, "the all-clear comes when a neighbour takes its tight budget away") {

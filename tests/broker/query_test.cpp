@@ -1,5 +1,4 @@
 // Queries on simulated brokers.
-#include <boost/json/parse.hpp>
 
 #include "scenario.hpp"
 
@@ -14,21 +13,19 @@ std::string event_at(int second, int value = 1) {
 }
 
 struct Querying : Scenario {
-  client::Answered ask(char broker, const std::string& command, const Texts& arguments = {}) {
-    return request(broker, command == "status" ? command : "query " + command, arguments);
+  client::Answered manage(char broker, const std::string& command, const Texts& arguments = {}) {
+    return request(broker, "query " + command, arguments);
   }
 
   /// Returns the refusal, if there is one.
   std::string create(char broker, const std::string& name, const std::string& sql,
                      Texts more = {}) {
     more.insert(more.end(), {"name", name, "sql", sql, "into", "out/" + name, "lateness", "0s"});
-    const client::Answered answer = ask(broker, "create", more);
+    const client::Answered answer = manage(broker, "create", more);
     return answer.outcome == wire::Outcome::done ? "" : answer.text;
   }
 
-  boost::json::array list(char broker) {
-    return boost::json::parse(ask(broker, "list").text).as_array();
-  }
+  boost::json::array list(char broker) { return ask(broker, "query list").as_array(); }
 
   void send(char broker, const Texts& payloads, const std::string& topic = "t/x") {
     Client& client = connect(broker);
@@ -37,7 +34,7 @@ struct Querying : Scenario {
   }
 
   boost::json::value status(char broker, std::string_view member) {
-    return boost::json::parse(ask(broker, "status").text).at(member);
+    return ask(broker, "status").at(member);
   }
 };
 
@@ -64,15 +61,15 @@ TEST_CASE_FIXTURE(Querying, "a query is created, listed and dropped from any bro
   CHECK(shown.at("late") == 1);
   CHECK(shown.at("unreadable") == 1);
   CHECK(shown.at("state_bytes") != 0);
-  CHECK(says(ask('c', "explain", {"name", "q"}).text, "windows of 10s"));
+  CHECK(says(manage('c', "explain", {"name", "q"}).text, "windows of 10s"));
 
   CHECK(create('c', "q", tens) == "");
   CHECK(says(create('c', "q", "SELECT v FROM t"), "already another query"));
   CHECK(says(create('c', "r", tens, {"on", "z"}), "no broker called \"z\""));
-  CHECK(ask('c', "drop", {"name", "q"}).outcome == wire::Outcome::done);
+  CHECK(manage('c', "drop", {"name", "q"}).outcome == wire::Outcome::done);
   CHECK(status('b', "subscriptions") == 0);
   CHECK(list('a').empty());
-  CHECK(ask('c', "drop", {"name", "q"}).outcome == wire::Outcome::bad_input);
+  CHECK(manage('c', "drop", {"name", "q"}).outcome == wire::Outcome::bad_input);
 }
 
 TEST_CASE_FIXTURE(Querying,
@@ -136,7 +133,7 @@ TEST_CASE_FIXTURE(Querying, "queries feed each other, but not in a loop") {
   CHECK(says(create('a', "self", "SELECT * FROM \"out/#\""),
              "column 15: the results on \"out/self\" would feed back"));
   const client::Answered loop =
-      ask('a', "create", {"name", "three", "sql", "SELECT * FROM \"out/two\"", "into", "t/x"});
+      manage('a', "create", {"name", "three", "sql", "SELECT * FROM \"out/two\"", "into", "t/x"});
   CHECK(says(loop.text, "feed back into this query through one, two"));
 }
 
@@ -180,9 +177,7 @@ TEST_CASE_FIXTURE(Querying, "a query has its creator's rights, at its host and a
   CHECK(says(create('b', "other", tens), "out/other"));
   CHECK(says(create('a', "q", "SELECT * FROM secret", {"on", "b"}), "did not start on broker b"));
   CHECK(says(create('b', "q", "SELECT * FROM secret", {"on", "a"}), "secret"));
-  const Inbox& run =
-      connect('b').subscribe(client::SubscriptionSpec{.query = "SELECT * FROM secret"});
-  REQUIRE(run_until([&] { return run.confirmation.has_value(); }));
+  const Inbox& run = confirmed(connect('b'), {.query = "SELECT * FROM secret"});
   CHECK(says(run.confirmation.value_or(client::Confirmed{}).error, "secret"));
   run_for(100ms);
   CHECK(list('a').empty());
@@ -217,9 +212,7 @@ TEST_CASE_FIXTURE(Querying,
                   "a client's own query ends with its subscription, and lags as its client does") {
   start({"ab"});
   Client& client = connect('a');
-  const Inbox& results =
-      client.subscribe(client::SubscriptionSpec{.query = "SELECT * FROM \"t/x\""});
-  REQUIRE(run_until([&] { return results.confirmation.has_value(); }));
+  const Inbox& results = confirmed(client, {.query = "SELECT * FROM \"t/x\""});
   client.set_pace(8 * MiB);
   const Texts large(1200, fmt::format(R"({{"text":"{}"}})", std::string(50'000, 'x')));
   Client& publisher = connect('b');

@@ -111,7 +111,7 @@ TEST_CASE_FIXTURE(Recovering, "an owner that was only paused or cut off publishe
   for_each_link(&Network::heal);
   stream_for(3s);
   check_exact();
-  CHECK(boost::json::parse(request('b', "status").text).at("queries") == 0);
+  CHECK(ask('b', "status").at("queries") == 0);
 }
 
 TEST_CASE_FIXTURE(Recovering,

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include <boost/json/parse.hpp>
 #include <fmt/core.h>
 
 namespace plait::testing {
@@ -78,6 +79,12 @@ client::Answered Scenario::request(char name, const std::string& command, const 
   return answer;
 }
 
+boost::json::value Scenario::ask(char name, const std::string& command, const Texts& arguments) {
+  const client::Answered answer = request(name, command, arguments);
+  return answer.outcome == wire::Outcome::done ? boost::json::parse(answer.text)
+                                               : boost::json::value(answer.text);
+}
+
 Client& Scenario::connect(char name) {
   Client& client = add_client(at(name));
   REQUIRE(run_until([&] { return client.connected(); }));
@@ -92,6 +99,12 @@ Inbox& Scenario::subscribe(Client& client, const std::string& pattern, const std
 
 Inbox& Scenario::subscribe(char name, const std::string& pattern, const std::string& filter) {
   return subscribe(connect(name), pattern, filter);
+}
+
+Inbox& Scenario::confirmed(Client& client, client::SubscriptionSpec spec) {
+  Inbox& inbox = client.subscribe(std::move(spec));
+  REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
+  return inbox;
 }
 
 Caller& Scenario::call(char name) {

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include <boost/json/value.hpp>
 #include <doctest/doctest.h>
 
 #include "lab/sim/simulation.hpp"
@@ -62,8 +63,11 @@ class Scenario : public Simulation {
   Client& connect(char name);
   Inbox& subscribe(Client& client, const std::string& pattern, const std::string& filter = {});
   Inbox& subscribe(char name, const std::string& pattern, const std::string& filter = {});
+  Inbox& confirmed(Client& client, client::SubscriptionSpec spec);
   Caller& call(char name);
   client::Answered request(char name, const std::string& command, const Texts& arguments = {});
+  /// The answer to a request as JSON, in which a refusal is a string.
+  boost::json::value ask(char name, const std::string& command, const Texts& arguments = {});
 
   [[nodiscard]] bool receives(const Inbox& inbox, std::size_t count, Duration limit = 30s);
   [[nodiscard]] bool flushes(const Client& client, Duration limit = 30s);

@@ -37,9 +37,7 @@ struct Stored : Scenario {
 
   Inbox& follow(Client& client, client::SubscriptionSpec spec) {
     if (spec.pattern.empty()) spec.pattern = "t/#";
-    Inbox& inbox = client.subscribe(std::move(spec));
-    REQUIRE(run_until([&] { return inbox.confirmation.has_value(); }));
-    return inbox;
+    return confirmed(client, std::move(spec));
   }
   Inbox& replay(char name, const std::string& from = "earliest") {
     return follow(connect(name), {.from = from});
