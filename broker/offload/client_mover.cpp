@@ -134,9 +134,7 @@ void ClientMover::record(const Party& party) {
 void ClientMover::relieve(std::vector<const Session*> clients, const qos::FlowCache::Flow* flow,
                           Standbys& standbys, const std::string& reason, double& excess, Now now) {
   // Far cheaper clients than the average are not the cause, and stay where they are.
-  const double least =
-      shared_.gauge.demand() / 4 /
-      static_cast<double>(layers_.sessions.connected() + layers_.mqtt_sessions.connected() + 1);
+  const double least = shared_.gauge.demand() / 4 / static_cast<double>(layers_.clients() + 1);
   const auto load_of = [&](const Session* session) { return shared_.load_of(*session); };
   std::ranges::stable_sort(clients, std::greater(), load_of);
   Party party{{}, reason};

@@ -48,6 +48,7 @@ void Doubts::sweep() {
     std::erase_if(doubt.clients,
                   [&](PublisherId client) { return layers_.sessions.find(client) == nullptr; });
   }
+  std::erase_if(doubts_, [](const auto& entry) { return entry.second.clients.empty(); });
 }
 
 }  // namespace plait::broker::offload

@@ -14,7 +14,7 @@ class Doubts {
   /// Reports the runs that prove to have published. Call after every link-state record, so that the
   /// gap comes before that run's messages, and before letters are sent.
   void review(Instant now);
-  /// Forgets the clients that have gone.
+  /// Forgets the clients that have gone, and the doubts that then concern nobody.
   void sweep();
 
  private:

@@ -1,7 +1,6 @@
 #include "broker/offload/offload.hpp"
 
-#include <boost/json/serialize.hpp>
-
+#include "broker/admin/json.hpp"
 #include "broker/offload/parts.hpp"
 
 namespace plait::broker::offload {
@@ -10,7 +9,6 @@ namespace {
 constexpr Duration measuring_interval = 100ms;
 constexpr Duration offload_review = 1s;
 constexpr Duration announcement_spacing = 300ms;
-constexpr Duration complaint_spacing = 1min;
 /// A change by less than this share of a capacity is no news.
 constexpr double news_share = 0.1;
 /// What a broker that limits lanes tries to give away, as a share of its capacity.
@@ -152,76 +150,15 @@ void Offload::measure(Now clocks) {
   if (gauge.strain().urgent() && (gauge.recovering() || parts.departures.in_progress(now))) {
     gauge.handle_relief();
   } else if (gauge.strain().urgent()) {
-    if (!relieve_loop(gauge.excess(), clocks)) {
-      complain(now);
+    if (!parts.relief.relieve_loop(gauge.excess(), clocks)) {
+      parts.relief.complain(now);
       parts.shedder.tighten(reading.late, now);
     }
     gauge.handle_relief();
   } else if (!gauge.strain().felt() && gauge.utilisation() < spare_utilisation) {
     parts.shedder.loosen(elapsed, now);
   }
-  if (parts.units.strain().urgent()) relieve_workers(now);
-}
-
-bool Offload::relieve_loop(double excess, Now now) {
-  Parts& parts = *parts_;
-  Shared& shared = parts.shared;
-  Standbys standbys(shared, parts.calm_latencies);
-  ClientMover::Census census = parts.clients.take_census();
-  const qos::FlowCache& cache = layers_.meter.cache();
-  const double before = excess;
-  const std::vector<const qos::FlowCache::Flow*> flows = cache.ranked();
-  std::map<qos::LaneKey, double> relayed;
-  for (const auto* flow : flows)
-    relayed[flow->lane] += shared.load_of(flow->weight * flow->share(qos::Use::relay));
-
-  for (const auto* flow : flows) {
-    if (excess <= 0) break;
-    const std::string reason = fmt::format("{} is overloaded, and this flow is {:.0f}% of its work",
-                                           layers_.overlay.self().name,
-                                           std::min(100 * flow->cost() / cache.total(), 100.0));
-    if (flow->share(qos::Use::query) > 0) {
-      // The workers share the machine with the loop.
-      double workers = excess / shared.gauge.speed();
-      parts.units.relieve(flow->topic().substr(1), standbys, reason, workers, now.steady);
-      excess = workers * shared.gauge.speed();
-      continue;
-    }
-    if (relayed[flow->lane] > excess / 100 && parts.rerouter.ask(*flow, BrokerId::none, now.steady))
-      excess -= relayed[flow->lane];
-    if (auto clients = census.extract(flow->key))
-      parts.clients.relieve(std::move(clients.mapped()), flow, standbys, reason, excess, now);
-  }
-  // With many flows that are alike, none is hot.
-  std::vector<const Session*> rest;
-  for (const auto& [flow, clients] : census)
-    rest.insert(rest.end(), clients.begin(), clients.end());
-  parts.clients.relieve(std::move(rest), nullptr, standbys,
-                        fmt::format("{} is overloaded", layers_.overlay.self().name), excess, now);
-  const bool moved = excess < before - 1e-9;
-  if (moved) parts.hindrance.clear();
-  return moved;
-}
-
-void Offload::relieve_workers(Instant now) {
-  Parts& parts = *parts_;
-  parts.units.strain().forgive();
-  Standbys standbys(parts.shared, parts.calm_latencies);
-  double excess = parts.units.workers() * (1 - LoadGauge::relieved);
-  const std::string reason =
-      fmt::format("the workers of {} are overloaded", layers_.overlay.self().name);
-  if (!parts.units.relieve({}, standbys, reason, excess, now)) complain(now);
-}
-
-void Offload::complain(Instant now) {
-  const std::string obstacle = parts_->clients.obstacle();
-  parts_->hindrance = obstacle.empty()
-                          ? "no other broker has room for what could move, within its budgets"
-                          : "its clients stay while " + obstacle;
-  if (now < complain_at_) return;
-  complain_at_ = now + complaint_spacing;
-  layers_.effects.log(overlay::Severity::warning, "the broker is overloaded, and {}",
-                      parts_->hindrance);
+  if (parts.units.strain().urgent()) parts.relief.relieve_workers(now);
 }
 
 void Offload::announce(Instant now) {
@@ -230,7 +167,7 @@ void Offload::announce(Instant now) {
   const qos::Strain& workers = parts.units.strain();
   const bool overloaded =
       gauge.strain().pressing() || workers.overloaded() || parts.shedder.active();
-  if (!overloaded) parts.hindrance.clear();
+  if (!overloaded) parts.relief.handle_calm();
   const wire::Load load(static_cast<float>(gauge.capacity()), static_cast<float>(gauge.used()),
                         static_cast<float>(parts.units.workers()), overloaded,
                         !overloaded && gauge.strain().calm(now) && workers.calm(now) &&
@@ -261,7 +198,7 @@ void Offload::review(Now now) {
   if (layers_.stop_at != never) return;
   parts.units.send_guests_home(now.steady);
   if (parts.shedder.bites(now.steady) && !parts.departures.in_progress(now.steady))
-    relieve_loop(shed_share * gauge.capacity(), now);
+    parts.relief.relieve_loop(shed_share * gauge.capacity(), now);
   if (!parts.shared.drained && parts.arrivals.guests().empty()) return;
   Standbys standbys(parts.shared, parts.calm_latencies);
   parts.clients.send_guests_home(standbys, now);
@@ -284,7 +221,7 @@ std::string Offload::drain(bool undo, Now now) {
       staying += count;
     }
   }
-  return boost::json::serialize(
+  return admin::json_text(
       boost::json::object{{"name", layers_.overlay.self().name},
                           {"units", residents.owned()},
                           {"replicas", residents.replicas()},

@@ -56,10 +56,6 @@ class Offload {
 
   void take_letters(Instant now);
   void measure(Now clocks);
-  /// Returns whether it has moved anything.
-  bool relieve_loop(double excess, Now now);
-  void relieve_workers(Instant now);
-  void complain(Instant now);
   void announce(Instant now);
   void review(Now now);
 
@@ -69,7 +65,6 @@ class Offload {
   Instant measured_at_;
   Instant announced_at_;
   Instant review_at_;
-  Instant complain_at_;
 };
 
 }  // namespace plait::broker::offload

@@ -1,10 +1,8 @@
 // Every part of offload, each after those that it uses.
 #pragma once
 
-#include "broker/offload/client_mover.hpp"
-#include "broker/offload/rerouter.hpp"
+#include "broker/offload/relief.hpp"
 #include "broker/offload/shedder.hpp"
-#include "broker/offload/unit_mover.hpp"
 
 namespace plait::broker::offload {
 
@@ -19,10 +17,9 @@ struct Parts {
   UnitMover units{shared};
   Rerouter rerouter{shared};
   Shedder shedder{shared};
-
   CalmLatencies calm_latencies;
-  /// While it is overloaded and has moved nothing: why not.
-  std::string hindrance;
+  Relief relief{shared, calm_latencies, clients, units, rerouter};
+
   std::uint64_t handed_before_drain = 0;
 };
 

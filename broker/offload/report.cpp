@@ -105,7 +105,7 @@ json::object flows_report(Parts& parts, Instant now) {
                       {"enabled", shared.layers.options.offload.enabled},
                       {"drained", shared.drained},
                       {"utilisation", rounded(shared.utilisation)},
-                      {"hindrance", admin::text_or_null(parts.hindrance)},
+                      {"hindrance", admin::text_or_null(parts.relief.hindrance())},
                       {"brokers", std::move(brokers)},
                       {"hot_links", std::move(links)},
                       {"flows", describe_flows(shared)},

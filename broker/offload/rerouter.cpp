@@ -90,7 +90,7 @@ void Rerouter::handle(BrokerId from, const wire::DetourT& detour, Instant now) {
            now);
     return;
   }
-  const std::tuple key(from, detour.lane, detour.peer);
+  const Key key(from, detour.lane, detour.peer);
   const std::string hot = name_of({shared_.self, detour.peer});
   Move move{.kind = Move::Kind::route, .at = now};
   if (detour.state == wire::DetourState::taken && asked_.contains(key)) {

@@ -35,6 +35,8 @@ class Rerouter {
     qos::Strain strain{600ms};
     Instant relieved{};
   };
+  /// Of a request: the origin, the lane and the peer.
+  using Key = std::tuple<BrokerId, LaneId, BrokerId>;
   struct Request {
     std::string subject;
     Instant at;
@@ -50,9 +52,9 @@ class Rerouter {
   std::map<BrokerId, Link> links_;
   BrokerId watched_{};
   Instant watched_since_;
-  /// By origin, lane and peer. The second has the subjects of those that were taken.
-  std::map<std::tuple<BrokerId, LaneId, BrokerId>, Request> asked_;
-  std::map<std::tuple<BrokerId, LaneId, BrokerId>, std::string> taken_;
+  std::map<Key, Request> asked_;
+  /// The subjects of those that were taken.
+  std::map<Key, std::string> taken_;
 };
 
 }  // namespace plait::broker::offload

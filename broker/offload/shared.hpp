@@ -23,7 +23,7 @@ struct Shared {
   qos::Headroom headroom{roster};
   Moves moves{layers.effects};
   bool drained = false;
-  /// Of the last second or so, for reports. It is measured with offload off too.
+  /// Of the last second or so, for reports. The gauge's is not measured while offload is off.
   double utilisation = 0;
 
   /// It takes nothing on.
