@@ -1,4 +1,4 @@
-// The one place where a broker reads the time.
+// Both clocks, as the shell reads them for the node.
 #pragma once
 
 #include "protocol/time.hpp"

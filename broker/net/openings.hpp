@@ -5,6 +5,7 @@
 
 #include "broker/http/exchange.hpp"
 #include "broker/net/connections.hpp"
+#include "broker/net/dialler.hpp"
 #include "broker/net/io_threads.hpp"
 #include "broker/net/log.hpp"
 #include "broker/net/tls.hpp"

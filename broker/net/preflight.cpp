@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "broker/net/tcp.hpp"
+#include "broker/net/listener.hpp"
+#include "broker/net/reach.hpp"
 #include "protocol/errors.hpp"
 
 namespace plait::broker::net {

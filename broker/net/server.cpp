@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "broker/net/disk.hpp"
+#include "broker/net/listener.hpp"
 #include "broker/net/moderator.hpp"
 #include "broker/net/openings.hpp"
 #include "broker/net/password_checks.hpp"
@@ -267,6 +268,7 @@ class Server {
   Chores chores_;
   std::optional<Tls> tls_;
   Disk disk_{io_, settings_.data_dir, fresh_seed()};
+  /// Loaded first, as that takes time and the node starts by the clock.
   std::optional<store::Contents> stored_ = disk_.load();
   Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
   IoThreads threads_{io_, settings_.io_threads};
