@@ -2,6 +2,7 @@
 
 #include "broker/admin/reports.hpp"
 #include "broker/clients/native_output.hpp"
+#include "broker/connection_limits.hpp"
 #include "broker/input.hpp"
 #include "broker/lane_update.hpp"
 #include "protocol/text.hpp"
@@ -12,20 +13,6 @@ namespace {
 /// A turn this late means that the broker itself stood still.
 constexpr Duration stall_threshold = 4ms;
 constexpr Duration drain_time = 2s;
-
-/// A client that is only between two reads of a small message is spared.
-void bound_unfinished(Layers& layers, ConnectionId id, std::size_t bytes) {
-  overlay::Connection* connection = layers.connections.find(id);
-  const std::size_t limit = layers.options.clients.unfinished_input;
-  if (connection == nullptr) return;
-  if (layers.connections.set_unfinished_input(*connection, bytes) <= limit || bytes <= 64 * KiB)
-    return;
-  const std::string reason =
-      fmt::format("the broker has its limit of {} bytes of unfinished input", limit);
-  ++layers.counters.clients_cut_off;
-  layers.admission.log_refusal(*connection, reason, connection->last_heard);
-  layers.connections.close(id, wire::CloseCause::limit, reason);
-}
 
 }  // namespace
 
@@ -40,23 +27,10 @@ Node::~Node() = default;
 
 ConnectionId Node::handle_accept(std::string_view remote, Now now, Dialect dialect) {
   overlay::Connections& connections = layers_->connections;
-  const config::ClientLimits& limits = layers_->options.clients;
   const ConnectionId id = connections.accept(protocol::printable(remote), now.steady);
   if (dialect != Dialect::native) connections.find(id)->role = overlay::Role::mqtt;
   connections.find(id)->web_socket = dialect == Dialect::mqtt_on_web_socket;
-  const overlay::WaitingRoom& room = connections.waiting_room();
-  if (layers_->stop_at != never) {
-    connections.close(id, wire::CloseCause::shutdown, "the broker is shutting down");
-  } else if (const bool full = connections.size() > limits.connections;
-             full || room.size() > limits.handshakes) {
-    qos::Counters& counters = layers_->counters;
-    ++(room.first_to_go() == id ? counters.connections_refused : counters.handshakes_displaced);
-    const std::string reason = fmt::format("the broker has its limit of {} {}",
-                                           full ? limits.connections : limits.handshakes,
-                                           full ? "connections" : "unfinished handshakes");
-    layers_->admission.log_refusal(*connections.find(room.first_to_go()), reason, now.steady);
-    connections.close(room.first_to_go(), wire::CloseCause::limit, reason);
-  }
+  bound_connections(*layers_, id, now.steady);
   take_events(*layers_, now);
   return id;
 }
