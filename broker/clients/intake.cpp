@@ -33,6 +33,13 @@ Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
       remote_(summaries.index()),
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
 
+Intake::Source& Intake::source_of(Session& session) {
+  Source& source = sources_[session.publisher];
+  source.session = &session;
+  departed_.erase(std::exchange(source.departure, 0));
+  return source;
+}
+
 std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
                                             ByteView records, Now now) {
   const std::uint64_t first = header.first_sequence;
@@ -40,9 +47,7 @@ std::vector<Refused> Intake::handle_publish(Session& session, const wire::Publis
       first > protocol::first_result / 2) {
     throw protocol::WireError("a batch has an impossible size or sequence");
   }
-  Source& source = sources_[session.publisher];
-  source.session = &session;
-  departed_.erase(std::exchange(source.departure, 0));
+  Source& source = source_of(session);
   const protocol::Selection all(protocol::run_between(0, header.count));
   const wire::Provenance provenance(session.publisher, first, self_.id, self_.incarnation,
                                     next_offset_, now.wall.time_since_epoch().count());
@@ -108,9 +113,7 @@ Intake::Record Intake::record_of(PublisherId publisher) const {
 
 void Intake::adopt(Session& session, std::uint64_t next_sequence) {
   if (next_sequence <= 1) return;
-  Source& source = sources_[session.publisher];
-  source.session = &session;
-  departed_.erase(std::exchange(source.departure, 0));
+  Source& source = source_of(session);
   source.next_sequence = std::max(source.next_sequence, next_sequence);
   source.stay_first = 0;
 }

@@ -95,6 +95,8 @@ class Intake {
     std::uint64_t departure = 0;
   };
 
+  /// Its publisher is no longer among the departed.
+  Source& source_of(Session& session);
   std::vector<Refused> vet(const Session& session, const protocol::Batch& batch, Instant now);
   /// Returns whether a subscriber here wanted any of it.
   bool route(qos::LaneKey lane, qos::Arrival& part, Instant now);
