@@ -11,7 +11,7 @@ const TITLES = new Map([["clients", "Clients moved"], ["query", "Query moved"], 
 /** @param {Moment} event */
 function describe({ kind, subject, broker, to, old_path = [], new_path = [] }) {
   if (kind !== "reroute") {
-    const where = kind === "route" ? ` asked for by ${broker}, to ${to}` : ` ${path([broker, to])}`;
+    const where = kind === "route" ? ` ${to}, asked for by ${broker}` : ` ${path([broker, to])}`;
     return [html("b", {}, TITLES.get(kind) ?? kind), " ", code(subject ?? ""), where];
   }
   return [
