@@ -25,7 +25,7 @@ std::size_t sum_over(const flatbuffers::Vector<flatbuffers::Offset<T>>* vector, 
 std::size_t unpacked_size(const wire::Header& header) {
   const auto text = [](const flatbuffers::String& string) { return std::size_t{string.size()}; };
   const auto interest = [](const wire::Interest& item) {
-    return bytes_in(item.pattern()) + bytes_in(item.filter());
+    return bytes_in(item.pattern()) + bytes_in(item.filter()) + bytes_in(item.clock());
   };
   if (const auto* lanes = header.content_as_Lanes()) return sum_over(lanes->patterns(), text);
   if (const auto* done = header.content_as_Subscribed()) return sum_over(done->unreachable(), text);
@@ -65,7 +65,7 @@ bool is_well_formed(const wire::Header& header) {
     return aligned(published->first_sequences());
   }
   if (const auto* record = header.content_as_LinkState()) {
-    return aligned(record->links()) && aligned(record->given_up());
+    return aligned(record->links()) && aligned(record->given_up()) && aligned(record->link_loads());
   }
   if (const auto* digest = header.content_as_SummaryDigest()) return aligned(digest->versions());
   if (const auto* page = header.content_as_Page()) return aligned(page->path());

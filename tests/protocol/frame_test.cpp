@@ -106,6 +106,41 @@ TEST_CASE("a header that unpacks to far more than its size is refused") {
   CHECK_THROWS_AS(decode_frame(framed(builder, wire::Content::Lanes, lanes)), WireError);
 }
 
+TEST_CASE("every text of a summary's entries counts towards what it unpacks to") {
+  for (const auto field :
+       {wire::Interest::VT_PATTERN, wire::Interest::VT_FILTER, wire::Interest::VT_CLOCK}) {
+    CAPTURE(field);
+    flatbuffers::FlatBufferBuilder builder;
+    const auto text = builder.CreateString(Bytes(1000, 'a'));
+    const auto start = builder.StartTable();
+    builder.AddOffset(field, text);
+    const std::vector entries(10, flatbuffers::Offset<wire::Interest>(builder.EndTable(start)));
+    const auto summary = wire::CreateSummaryDirect(builder, {}, {}, 0, 1, &entries).Union();
+    CHECK_THROWS_AS(decode_frame(framed(builder, wire::Content::Summary, summary)), WireError);
+  }
+}
+
+TEST_CASE("a record is refused if one of its lists is not aligned") {
+  const auto record_with = [](flatbuffers::voffset_t field, bool aligned) {
+    flatbuffers::FlatBufferBuilder builder;
+    // The buffer grows from its end: one item of zeros, and then the list's length.
+    builder.Pad(aligned ? 32 : 36);
+    const flatbuffers::Offset<void> list(builder.PushElement(std::uint32_t{1}));
+    builder.TrackMinAlign(8);
+    const wire::Load load;
+    const auto start = builder.StartTable();
+    builder.AddOffset(field, list);
+    builder.AddStruct(wire::LinkState::VT_LOAD, &load);
+    return framed(builder, wire::Content::LinkState, builder.EndTable(start));
+  };
+  for (const auto field :
+       {wire::LinkState::VT_LINKS, wire::LinkState::VT_GIVEN_UP, wire::LinkState::VT_LINK_LOADS}) {
+    CAPTURE(field);
+    CHECK_NOTHROW(decode_frame(record_with(field, true)));
+    CHECK_THROWS_AS(decode_frame(record_with(field, false)), WireError);
+  }
+}
+
 TEST_CASE("a kind of frame from a newer release decodes as none") {
   flatbuffers::FlatBufferBuilder builder;
   const Bytes encoded = framed(builder, wire::Content{200}, wire::CreateHeartbeat(builder).Union());
