@@ -47,11 +47,7 @@ void Handshakes::handle_frame(ConnectionId connection, const protocol::Frame& fr
 
 void Handshakes::handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now) {
   if (!agree_version(connections_, connection, hello.min_version, hello.max_version)) return;
-  try {
-    protocol::check_broker_name(hello.name);
-  } catch (const protocol::InputError& error) {
-    throw protocol::WireError(error.what());
-  }
+  protocol::check_received([&] { protocol::check_broker_name(hello.name); });
   Pending& pending = pending_.at(connection);
   pending.theirs = hello;
   if (hello.incarnation == self_.incarnation) {

@@ -16,11 +16,7 @@ namespace {
 constexpr Duration review_delay = 50ms;
 
 void check_record(const wire::LinkStateT& record) {
-  try {
-    protocol::check_broker_name(record.name);
-  } catch (const protocol::InputError& error) {
-    throw protocol::WireError(error.what());
-  }
+  protocol::check_received([&] { protocol::check_broker_name(record.name); });
   const auto is_finite = [](const auto& load) {
     return std::isfinite(load.capacity() + load.used());
   };

@@ -34,11 +34,7 @@ Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView rec
       if (!message.properties.empty()) check_properties(message.properties);
       retains_ = retains_ || message.retain;
       if (message.topic == checked_topic && !checked_topic.empty()) continue;
-      try {
-        check_topic(message.topic);
-      } catch (const InputError& error) {
-        throw WireError(error.what());
-      }
+      check_received([&] { check_topic(message.topic); });
       single_topic_ = checked_topic.empty();
       checked_topic = message.topic;
     }

@@ -17,4 +17,14 @@ class WireError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Runs a check that is meant for what people write on something that came over a connection.
+template <class Check>
+void check_received(const Check& check) {
+  try {
+    check();
+  } catch (const InputError& error) {
+    throw WireError(error.what());
+  }
+}
+
 }  // namespace plait::protocol

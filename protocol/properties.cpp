@@ -95,11 +95,7 @@ Properties decode_properties(ByteView encoded) {
 }
 
 void check_properties(ByteView encoded) {
-  try {
-    check_property_text(decode_properties(encoded));
-  } catch (const InputError& error) {
-    throw WireError(error.what());
-  }
+  check_received([&] { check_property_text(decode_properties(encoded)); });
 }
 
 }  // namespace plait::protocol

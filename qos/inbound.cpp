@@ -69,11 +69,8 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   if (found == lanes_.end() || destination.stream > found->second.stream) {
     if (lanes_.size() >= max_inbound_lanes)
       throw protocol::WireError(fmt::format("over {} lanes end here", max_inbound_lanes));
-    try {
-      if (!header.pattern.empty()) protocol::check_pattern(header.pattern);
-    } catch (const protocol::InputError& error) {
-      throw protocol::WireError(error.what());
-    }
+    if (!header.pattern.empty())
+      protocol::check_received([&] { protocol::check_pattern(header.pattern); });
     LatencyBook::Page& page =
         latencies_.page({header.pattern, overlay_.roster().name_of(header.provenance.origin())});
     found = lanes_

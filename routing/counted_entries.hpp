@@ -2,9 +2,11 @@
 // once.
 #pragma once
 
+#include <map>
+#include <set>
 #include <utility>
 
-#include "routing/remote_summaries.hpp"
+#include "routing/summary_entries.hpp"
 
 namespace plait::routing {
 

@@ -1,7 +1,10 @@
 // The shared groups that have members at this broker, as its summary lists them.
 #pragma once
 
-#include "routing/remote_summaries.hpp"
+#include <map>
+#include <set>
+
+#include "routing/summary_entries.hpp"
 
 namespace plait::routing {
 

@@ -16,35 +16,14 @@ std::shared_ptr<const protocol::Filter> compile_or_widen(const std::string& filt
 }
 
 void check_update(const wire::SummaryT& update, std::size_t held) {
-  try {
+  protocol::check_received([&] {
     for (const wire::InterestT& entry : update.added) check_interest_pattern(entry.pattern);
-  } catch (const protocol::InputError& error) {
-    throw protocol::WireError(error.what());
-  }
+  });
   constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes + max_watches + max_shares);
   if (held + update.added.size() > limit) throw protocol::WireError("a summary is over its limit");
 }
 
 }  // namespace
-
-wire::InterestT to_wire(const Share& share, bool standby) {
-  return {.pattern = share.interest.pattern,
-          .filter = share.interest.filter,
-          .group = share.group,
-          .standby = standby};
-}
-
-wire::InterestT to_wire(const Interest& interest) {
-  return {.pattern = interest.pattern, .filter = interest.filter};
-}
-
-wire::InterestT to_wire(const Wish& wish) {
-  return {.pattern = wish.pattern, .budget_us = protocol::to_micros(wish.budget)};
-}
-
-wire::InterestT to_wire(const Watch& watch) {
-  return {.pattern = watch.pattern, .clock = watch.clock};
-}
 
 void RemoteSummaries::apply(const wire::SummaryT& update) {
   const auto old = held_.find(update.broker);

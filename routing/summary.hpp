@@ -34,8 +34,6 @@ struct Interest {
 struct SummaryDelta {
   std::vector<Interest> added;
   std::vector<Interest> removed;
-
-  [[nodiscard]] bool empty() const { return added.empty() && removed.empty(); }
 };
 
 /// At least the 2 entries and 3 bytes of the widest summary.

@@ -5,6 +5,7 @@
 
 #include "overlay/overlay.hpp"
 #include "routing/own_summary.hpp"
+#include "routing/remote_summaries.hpp"
 
 namespace plait::routing {
 
