@@ -1,8 +1,12 @@
 #include "config/security_tables.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/core.h>
 
 #include "config/values.hpp"
+#include "protocol/choice.hpp"
+#include "protocol/text.hpp"
 
 namespace plait::config {
 namespace {
@@ -11,12 +15,12 @@ constexpr std::size_t max_users = 10'000;
 constexpr std::size_t max_rules = 10'000;
 
 Service parse_service(std::string_view text) {
-  return parse_choice<Service>("listener", service_names, text);
+  return protocol::parse_choice<Service>("listener", service_names, text);
 }
 
 Action parse_action(std::string_view text) {
   constexpr auto names = std::to_array<std::string_view>({"publish", "subscribe", "admin"});
-  return parse_choice<Action>("action", names, text);
+  return protocol::parse_choice<Action>("action", names, text);
 }
 
 std::string parse_user(std::string_view text) {

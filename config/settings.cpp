@@ -7,6 +7,8 @@
 #include "config/read_file.hpp"
 #include "config/security_tables.hpp"
 #include "config/values.hpp"
+#include "protocol/choice.hpp"
+#include "protocol/text.hpp"
 
 namespace plait::config {
 namespace {
@@ -27,12 +29,12 @@ std::string parse_site(std::string_view text) {
 
 overlay::Severity parse_log_level(std::string_view text) {
   constexpr auto names = std::to_array<std::string_view>({"debug", "info", "warning"});
-  return parse_choice<overlay::Severity>("level", names, text);
+  return protocol::parse_choice<overlay::Severity>("level", names, text);
 }
 
 LogFormat parse_log_format(std::string_view text) {
   constexpr auto names = std::to_array<std::string_view>({"text", "json"});
-  return parse_choice<LogFormat>("format", names, text);
+  return protocol::parse_choice<LogFormat>("format", names, text);
 }
 
 void note_unused(Settings& settings, std::string_view key) {
@@ -177,10 +179,7 @@ void read_queries(const Section& top, query_layer::RuntimeOptions& options) {
   if (options.rebalance > 0s && options.rebalance < 1s)
     queries->refuse("rebalance", "expected at least 1s, or 0s to turn it off");
   queries->read_flag("speculate", options.speculate);
-  queries->read_list("voters", options.voters, [](const std::string& name) {
-    protocol::check_broker_name(name);
-    return name;
-  });
+  queries->read_list("voters", options.voters, parse_name);
   if (std::set(options.voters.begin(), options.voters.end()).size() != options.voters.size())
     queries->refuse("voters", "a broker is named twice");
   if (options.voters.size() > query_layer::max_voters)

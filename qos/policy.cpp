@@ -2,11 +2,11 @@
 
 #include <array>
 #include <charconv>
-#include <span>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
 
+#include "protocol/choice.hpp"
 #include "protocol/errors.hpp"
 #include "protocol/limits.hpp"
 #include "protocol/text.hpp"
@@ -19,16 +19,6 @@ namespace {
 constexpr auto routing_names =
     std::to_array<std::string_view>({"direct", "best", "reactive", "multipath", "adaptive"});
 constexpr auto delivery_names = std::to_array<std::string_view>({"reliable", "timely", "durable"});
-
-template <class Enum>
-Enum parse_choice(std::string_view text, std::span<const std::string_view> names,
-                  std::string_view what) {
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (boost::iequals(text, names[i])) return static_cast<Enum>(i);
-  }
-  throw protocol::InputError(fmt::format("unknown {} {}{}", what, protocol::quote(text),
-                                         protocol::suggestion(text, names)));
-}
 
 std::size_t parse_count(std::string_view text, std::size_t least, std::size_t most) {
   std::size_t count = 0;
@@ -43,11 +33,11 @@ std::size_t parse_count(std::string_view text, std::size_t least, std::size_t mo
 }  // namespace
 
 RoutingMode parse_routing(std::string_view text) {
-  return parse_choice<RoutingMode>(text, routing_names, "routing mode");
+  return protocol::parse_choice<RoutingMode>("routing mode", routing_names, text);
 }
 
 Delivery parse_delivery(std::string_view text) {
-  return parse_choice<Delivery>(text, delivery_names, "delivery");
+  return protocol::parse_choice<Delivery>("delivery", delivery_names, text);
 }
 
 std::size_t parse_paths(std::string_view text) {
