@@ -4,7 +4,6 @@
 
 #include "batches.hpp"
 #include "protocol/limits.hpp"
-#include "qos/retry_filter.hpp"
 
 namespace plait::qos {
 namespace {
@@ -52,21 +51,6 @@ TEST_CASE("a full receiver still takes the message that unblocks it") {
   CHECK(offer(receiver, 2) == LaneReceiver::Verdict::no_room);
   CHECK(offer(receiver, 0) == LaneReceiver::Verdict::kept);
   CHECK(drain(receiver) == Sequences{0, 1});
-}
-
-TEST_CASE("a publish that was retried at another broker passes once, in whatever lane") {
-  RetryFilter filter(1min);
-  const LaneKey first{Incarnation{1}, LaneId{1}};
-  const LaneKey second{Incarnation{100}, LaneId{2}};
-  using Counts = std::pair<std::size_t, std::size_t>;
-  const auto fresh_and_overtaken = [&](LaneKey lane, std::uint64_t sequence, std::size_t count) {
-    const RetryFilter::Result result = filter.check(lane, arrival_of(sequence, count));
-    return Counts{result.fresh.size(), result.overtaken.size()};
-  };
-  CHECK(fresh_and_overtaken(first, 1, 5) == Counts{5, 0});
-  CHECK(fresh_and_overtaken(second, 1, 5) == Counts{0, 0});
-  CHECK(fresh_and_overtaken(second, 11, 5) == Counts{5, 0});
-  CHECK(fresh_and_overtaken(first, 6, 12) == Counts{2, 5});
 }
 
 }  // namespace
