@@ -16,6 +16,7 @@ inline constexpr std::uint16_t oldest_version = 1;
 inline constexpr std::uint16_t newest_version = 1;
 
 inline constexpr std::size_t max_payload_size = 16 * MiB;
+/// Of one message's attributes, and as much again of its properties.
 inline constexpr std::size_t max_attributes_size = 256 * KiB;
 inline constexpr std::size_t max_topic_size = 4 * KiB;
 inline constexpr std::size_t max_topic_levels = 128;

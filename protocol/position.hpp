@@ -1,7 +1,6 @@
 // How far a reader has come in the durable topics: an offset in each log that it knows, and a time
 // for the others. Its text is "pos", then ".s" (or ".t" if approximate) and that time in Unix
-// nanoseconds, and then
-// ".LOG-OFFSET" for each log, with the log's id in hexadecimal.
+// nanoseconds, and then ".LOG-OFFSET" for each log, with the log's id in hexadecimal.
 #pragma once
 
 #include <map>

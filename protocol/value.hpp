@@ -1,5 +1,4 @@
-// What an attribute holds and an expression yields. Text is borrowed from the message or the
-// filter.
+// What an attribute holds. Text is borrowed.
 #pragma once
 
 #include <cstdint>

@@ -49,7 +49,7 @@ class FlowCache {
     [[nodiscard]] std::string_view topic() const { return {topic_start.data(), topic_size}; }
   };
 
-  /// That of the first level, in multiples of the decayed cost of all flows per counter.
+  /// `threshold` is the first level's, in multiples of the decayed cost of all flows per counter.
   explicit FlowCache(float threshold = default_threshold) : threshold_(threshold) {}
 
   /// `key` is a good hash. Returns the flow if it is in the table, until the next `end_period`.

@@ -152,7 +152,7 @@ LaneParts LaneTable::split(const protocol::Batch& batch, const protocol::Selecti
         part = std::ranges::find(parts, lane, &LanePart::lane);
         if (part == parts.end()) part = parts.insert(parts.end(), {lane, {}});
       }
-      part->selection.add(protocol::run_between(i, i + 1));
+      part->selection.add(protocol::run_of(i));
     }
   }
   return parts;

@@ -183,7 +183,11 @@ void Outbound::set_detour(LaneId id, BrokerId destination, routing::Path path) {
   const auto found = lanes_.find(id);
   if (found == lanes_.end()) return;
   Lane& lane = found->second;
-  lane.detours[destination] = std::move(path);
+  if (path.empty()) {
+    lane.detours.erase(destination);
+  } else {
+    lane.detours[destination] = std::move(path);
+  }
   lane.planned.erase(destination);
   touch(lane);
 }

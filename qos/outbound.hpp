@@ -134,6 +134,8 @@ class Outbound {
   std::uint64_t parcels_ = 0;
   std::uint32_t streams_ = 0;
   /// The newest stream at the time that a destination was given up with messages on their way.
+  /// An entry stays for good, one for each name: a broker that stood still may return at any time
+  /// with those messages waiting, and would deliver them out of order.
   std::map<BrokerId, std::uint32_t> abandoned_;
   /// The router's version that the plans were made with.
   std::uint64_t planned_ = 0;

@@ -36,6 +36,10 @@ void check_json_line(const LineReader& lines, std::string_view line) {
                                          protocol::quote(line, 40), error.message()));
 }
 
+std::string json_key(const std::string& name) {
+  return boost::json::serialize(boost::json::string_view(name)) + ':';
+}
+
 std::string cell_as_json(TableReader& table, const Row& row, std::size_t column) {
   const std::string& cell = row.cells[column];
   if (cell.empty()) return "null";
@@ -67,7 +71,7 @@ RecordReader::RecordReader(const std::filesystem::path& path, RecordFormat forma
     : format_(format), source_(open_records(path, format, options, std::move(notes))) {
   if (const auto* table = std::get_if<TableReader>(&source_)) {
     for (const std::string& name : table->columns()) {
-      keys_.push_back(boost::json::serialize(boost::json::string_view(name)) + ':');
+      keys_.push_back(json_key(name));
     }
   }
 }
@@ -85,7 +89,7 @@ std::vector<std::string> RecordReader::adopt_names(const std::set<std::string>& 
     if (alike == columns.end()) {
       missing.push_back(name);
     } else {
-      keys_[alike - columns.begin()] = boost::json::serialize(boost::json::string_view(name)) + ':';
+      keys_[alike - columns.begin()] = json_key(name);
     }
   }
   return missing;

@@ -29,7 +29,7 @@ std::string point_at(std::string_view text, std::size_t offset) {
   constexpr std::size_t reach = 100;
   offset = std::min(offset, text.size());
   const auto is_continuation = [&](std::size_t at) {
-    return at < text.size() && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80;
+    return at < text.size() && !starts_character(text[at]);
   };
   std::size_t first =
       std::max(text.substr(0, offset).rfind('\n') + 1, offset - std::min(offset, reach));

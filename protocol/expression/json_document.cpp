@@ -90,6 +90,16 @@ std::optional<JsonElement> walk_step(JsonElement parent, const Field::Step& step
   return found;
 }
 
+std::optional<JsonElement> walk_path(JsonElement at, std::span<const Field::Step> path,
+                                     std::size_t& walked) {
+  for (const Field::Step& step : path) {
+    const auto next = walk_step(at, step, walked);
+    if (!next) return std::nullopt;
+    at = *next;
+  }
+  return at;
+}
+
 /// The members of the containers that paths have entered, for lookup without walking.
 class JsonDirectory {
  public:
@@ -195,13 +205,8 @@ Datum JsonDocument::find(std::span<const Field::Step> path) {
     if (!state.directory) state.directory.emplace(state.root);
     return state.directory->find(path);
   }
-  JsonElement at = state.root;
-  for (const Field::Step& step : path) {
-    const auto next = walk_step(at, step, state.walked);
-    if (!next) return {};
-    at = *next;
-  }
-  return json_datum(at);
+  const auto found = walk_path(state.root, path, state.walked);
+  return found ? json_datum(*found) : Datum();
 }
 
 bool JsonDocument::is_object() const {
@@ -220,14 +225,9 @@ std::string JsonDocument::spell(std::span<const Field::Step> path) const {
     compact.resize(size);
     return compact;
   }
-  JsonElement at = state_->root;
   std::size_t walked = 0;
-  for (const Field::Step& step : path) {
-    const auto next = walk_step(at, step, walked);
-    if (!next) return {};
-    at = *next;
-  }
-  return simdjson::minify(at);
+  const auto found = walk_path(state_->root, path, walked);
+  return found ? simdjson::minify(*found) : std::string();
 }
 
 std::vector<std::pair<std::string_view, std::string>> JsonDocument::members() const {

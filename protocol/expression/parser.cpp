@@ -34,7 +34,7 @@ constexpr auto additions =
 constexpr auto multiplications = std::to_array<OperatorSpelling>(
     {{"*", Operator::multiply}, {"/", Operator::divide}, {"%", Operator::remainder}});
 
-/// Only these cannot be bare names: feeds have fields called `from`, `end` and `length`.
+/// These cannot start a value. They are few: feeds have fields called `from`, `end` and `length`.
 constexpr auto reserved_words = std::to_array<std::string_view>(
     {"AND", "OR", "NOT", "IN", "IS", "LIKE", "BETWEEN", "WHEN", "THEN", "ELSE"});
 
@@ -123,9 +123,7 @@ class ExpressionParser {
   Syntax in_list(Syntax subject) {
     Syntax node = make_node(Form::in, here(), std::move(subject));
     lexer_.expect("(");
-    do {
-      node.operands.push_back(inner());
-    } while (lexer_.accept(","));
+    append_list(node);
     close_list();
     return compare_as_times(std::move(node), in_query_);
   }
@@ -236,9 +234,7 @@ class ExpressionParser {
     lexer_.expect("(");
     if (lexer_.accept("PARTITION")) {
       lexer_.expect("BY");
-      do {
-        keys.operands.push_back(inner());
-      } while (lexer_.accept(","));
+      append_list(keys);
     }
     if (lexer_.accept("ORDER")) {
       lexer_.expect("BY");
@@ -376,6 +372,12 @@ class ExpressionParser {
       if (lexer_.accept(symbol)) return op;
     }
     return std::nullopt;
+  }
+
+  void append_list(Syntax& node) {
+    do {
+      node.operands.push_back(inner());
+    } while (lexer_.accept(","));
   }
 
   void close_list() {

@@ -47,6 +47,7 @@ std::optional<Micros> interval_of(const Syntax& node) {
 Syntax add_intervals(Syntax sum, const Lexer& lexer) {
   const auto is_interval = [](const Syntax& node) { return node.calls(interval_call); };
   if (sum.form != Form::chain || std::ranges::none_of(sum.operands, is_interval)) return sum;
+  constexpr std::string_view misuse = "intervals can only be added to one time, or taken from it";
   sum.operands[0].joined_by = Operator::add;
   Integer micros = 0;
   std::optional<Syntax> time;
@@ -57,10 +58,10 @@ Syntax add_intervals(Syntax sum, const Lexer& lexer) {
     } else if (!time && added) {
       time = std::move(operand);
     } else {
-      lexer.fail(operand.offset, "intervals can only be added to one time, or taken from it");
+      lexer.fail(operand.offset, misuse);
     }
   }
-  if (!time) lexer.fail(sum.offset, "intervals can only be added to one time, or taken from it");
+  if (!time) lexer.fail(sum.offset, misuse);
   return make_call("ADD_MICROS", sum.offset, std::move(*time),
                    make_constant(sum.offset, own(make_integer(micros))));
 }

@@ -84,12 +84,12 @@ class TimeText {
   bool sound_ = true;
 };
 
-/// The smallest count that is not one of seconds would be the year 5138, and as milliseconds 1973.
 std::optional<EventTime> if_in_range(EventTime time) {
   if (time < earliest_time || time > latest_time) return std::nullopt;
   return time;
 }
 
+/// The smallest count that is not one of seconds would be the year 5138, and as milliseconds 1973.
 EventTime unix_time(const Datum& number) {
   if (const auto* whole = std::get_if<Integer>(&number)) {
     const Integer size = *whole < 0 ? -*whole : *whole;
