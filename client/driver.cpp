@@ -18,6 +18,11 @@ EventCases(Cases...) -> EventCases<Cases...>;
 
 }  // namespace
 
+bool exposes_password(const ClientOptions& options, const protocol::Address& from,
+                      const protocol::Address& to) {
+  return !options.tls && !options.password.empty() && from.is_loopback() && !to.is_loopback();
+}
+
 Driver::Driver(Core& core, std::uint64_t seed)
     : core_(core),
       session_(core.session_),
@@ -123,10 +128,9 @@ void Driver::handle_connected(const Connected& connected, Instant now) {
 }
 
 void Driver::handle_invited(const Invited& invited) {
-  const ClientOptions& options = core_.options_;
   if (Scout* scout = session_.scout();
-      scout != nullptr && !options.tls && !options.password.empty() &&
-      !invited.address.is_loopback() && core_.brokers_[redial_.broker()].address.is_loopback()) {
+      scout != nullptr &&
+      exposes_password(core_.options_, core_.brokers_[redial_.broker()].address, invited.address)) {
     return scout->handle_closed("its password would leave the machine unencrypted");
   }
   if (!spare_) spare_ = transport_->twin();

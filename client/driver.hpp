@@ -7,6 +7,11 @@
 
 namespace plait::client {
 
+/// Whether a hand-over would take a password that has stayed on this machine onto the network
+/// unencrypted. A client that dials another machine without TLS has made that choice itself.
+bool exposes_password(const ClientOptions& options, const protocol::Address& from,
+                      const protocol::Address& to);
+
 class Driver {
  public:
   Driver(Core& core, std::uint64_t seed);
