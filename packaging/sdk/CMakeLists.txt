@@ -32,3 +32,10 @@ target_link_libraries(plait_sdk PRIVATE
 
 # Asio slows down whatever it is compiled together with.
 set_source_files_properties(${root}/client/tcp_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(PLAIT_BUILD_TESTS)
+  # Never built. It gives editors and the linter a command for the one source that no layer has.
+  add_library(plait_sdk_own_sources OBJECT EXCLUDE_FROM_ALL no_json.cpp)
+  set_target_properties(plait_sdk_own_sources PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(plait_sdk_own_sources PRIVATE plait_protocol)
+endif()
