@@ -5,6 +5,14 @@
 
 namespace plait::lab {
 
+Audit& Audit::operator+=(const Audit& other) {
+  lost += other.lost;
+  doubled += other.doubled;
+  out_of_order += other.out_of_order;
+  unwanted += other.unwanted;
+  return *this;
+}
+
 Audit audit(std::span<const std::int64_t> wanted, std::span<const std::int64_t> arrived) {
   Audit result;
   std::set<std::int64_t> seen;

@@ -13,6 +13,7 @@ struct Audit {
   std::size_t out_of_order = 0;
   std::size_t unwanted = 0;
 
+  Audit& operator+=(const Audit& other);
   bool operator==(const Audit&) const = default;
 };
 

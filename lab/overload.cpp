@@ -78,10 +78,7 @@ Overload::Verdict Overload::verdict() {
       wanted.push_back(number);
     // The audit names what is still missing.
     std::ignore = reader.recorder.reaches(wanted.back(), end - std::chrono::steady_clock::now());
-    const Audit found = audit(wanted, reader.recorder.numbers());
-    verdict.audit.lost += found.lost;
-    verdict.audit.doubled += found.doubled;
-    verdict.audit.out_of_order += found.out_of_order;
+    verdict.audit += audit(wanted, reader.recorder.numbers());
     verdict.deliveries += wanted.size();
     verdict.gaps += reader.recorder.gaps().size();
   }

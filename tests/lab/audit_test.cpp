@@ -16,3 +16,9 @@ TEST_CASE("an audit tells each way of going wrong from the others") {
   CHECK(of({1, 7, 4}) == Audit{.out_of_order = 1});
   CHECK(of({1, 2, 4, 7}) == Audit{.unwanted = 1});
 }
+
+TEST_CASE("a sum of audits keeps every kind of fault") {
+  Audit sum{1, 2, 3, 4};
+  sum += Audit{10, 20, 30, 40};
+  CHECK(sum == Audit{11, 22, 33, 44});
+}
