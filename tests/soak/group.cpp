@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "reader.hpp"
-
 namespace plait::soak {
 
 Group::Group(Sites& sites, std::string pattern, const Streams& streams)
@@ -13,7 +11,7 @@ Group::Group(Sites& sites, std::string pattern, const Streams& streams)
 
 Subscription Group::join(Station& station, bool filtered) {
   const auto judge = [this, &station](const Gap& gap) {
-    if (tells_of_kill(sites_, gap)) return;
+    if (sites_.kill_explains(gap)) return;
     sites_.ledger.breach(
         fmt::format("a member {} got a gap without cause: {}", station.name(), to_string(gap)));
   };

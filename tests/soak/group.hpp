@@ -5,6 +5,7 @@
 #include <set>
 
 #include "stream.hpp"
+#include "watch.hpp"
 
 namespace plait::soak {
 

@@ -3,8 +3,6 @@
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
 
-#include "reader.hpp"
-
 namespace plait::soak {
 namespace {
 
@@ -34,7 +32,7 @@ Query::Query(Sites& sites, Station& user, std::string name, std::string_view pat
              Streams streams, std::string_view on)
     : sites_(sites), user_(user), name_(std::move(name)), streams_(std::move(streams)) {
   const auto judge = [this](const Gap& gap) {
-    if (tells_of_kill(sites_, gap) || (gap.cause == GapCause::query_loss && may_doubt_input()))
+    if (sites_.kill_explains(gap) || (gap.cause == GapCause::query_loss && may_doubt_input()))
       return;
     breach("got a gap without cause: " + to_string(gap));
   };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stream.hpp"
+#include "watch.hpp"
 
 namespace plait::soak {
 

@@ -10,10 +10,6 @@ constexpr Duration last_hop_allowance = 500ms;
 
 }  // namespace
 
-bool tells_of_kill(const Sites& sites, const Gap& gap) {
-  return gap.cause == GapCause::origin_lost && sites.recent_kills().contains(gap.origin);
-}
-
 Reader::Reader(Sites& sites, Station& station, std::string_view pattern, const Streams& streams,
                Reading reading)
     : sites_(sites),
@@ -30,7 +26,6 @@ Reader::Reader(Sites& sites, Station& station, std::string_view pattern, const S
       pattern, [this](const Message& message) { take(message); },
       {.filter = std::string(reading == Reading::filtered ? low_keys : ""),
        .on_gap = judge,
-       .on_budget = [](const BudgetNotice&) {},
        .from = reading == Reading::replay ? "earliest" : ""});
 }
 
@@ -81,7 +76,7 @@ bool Reader::accept(const Gap& gap) {
       record_.note_lost_session();
       return true;
     case GapCause::origin_lost:
-      if (!tells_of_kill(sites_, gap)) return false;
+      if (!sites_.kill_explains(gap)) return false;
       record_.excuse(&Stream::is_shaken);
       return true;
     case GapCause::publisher_moved: {

@@ -32,7 +32,4 @@ class Reader : public Watch {
   Subscription subscription_;
 };
 
-/// Every subscriber hears of a kill, whether or not it had messages from that broker.
-bool tells_of_kill(const Sites& sites, const Gap& gap);
-
 }  // namespace plait::soak

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "lab/five_sites.hpp"
-#include "stream.hpp"
+#include "watch.hpp"
 
 namespace plait::soak {
 namespace {

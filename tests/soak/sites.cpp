@@ -69,6 +69,10 @@ std::map<std::string, Instant> Sites::recent_kills() const {
   return recent;
 }
 
+bool Sites::kill_explains(const Gap& gap) const {
+  return gap.cause == GapCause::origin_lost && recent_kills().contains(gap.origin);
+}
+
 Station::Station(Sites& sites, std::string_view home, Roaming roaming)
     : sites_(sites),
       name_(fmt::format("{} {}", roaming == Roaming::yes ? "roaming from" : "at", home)),

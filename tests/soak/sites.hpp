@@ -27,6 +27,8 @@ class Sites : public lab::Cluster {
   void recovered();
   /// The time of each site's kill, while it still counts.
   [[nodiscard]] std::map<std::string, Instant> recent_kills() const;
+  /// Every subscriber hears of a kill, whether or not it had messages from that broker.
+  [[nodiscard]] bool kill_explains(const Gap& gap) const;
 
   Ledger ledger;
 

@@ -77,19 +77,4 @@ class Trail {
   std::int64_t owed_ = std::numeric_limits<std::int64_t>::max();
 };
 
-/// A subscriber that can be waited for.
-class Watch {
- public:
-  virtual ~Watch() = default;
-  /// In words, something awaited that it lacks. Empty if it has caught up.
-  [[nodiscard]] virtual std::string lag() const = 0;
-};
-
-/// As lab::eventually, for questions that cost the brokers something. It allows for a link that has
-/// flapped, which is held down for up to 30 s.
-[[nodiscard]] bool in_the_end(const std::function<bool()>& condition);
-/// Each throws std::runtime_error if that takes too long.
-void await_confirmation(const Subscription& subscription);
-void await_caught_up(const Watch& watch);
-
 }  // namespace plait::soak
