@@ -48,6 +48,10 @@ class BrokerProcess {
   [[nodiscard]] std::string address() const { return port_.address().to_string(); }
   [[nodiscard]] std::uint16_t mqtt_port() const { return mqtt_port_.number(); }
   [[nodiscard]] std::uint16_t http_port() const { return http_port_.number(); }
+  /// The URL of its dashboard.
+  [[nodiscard]] std::string dashboard() const {
+    return "http://" + http_port_.address().to_string() + "/";
+  }
   /// Of the latest start, also after it ended.
   [[nodiscard]] Process& process();
 

@@ -21,6 +21,7 @@ std::string to_json(const Snapshot& snapshot) {
   for (const Snapshot::Site& site : snapshot.sites) {
     sites.push_back({{"name", site.name},
                      {"address", site.address},
+                     {"dashboard", site.dashboard},
                      {"network", site.network},
                      {"log", site.log},
                      {"pid", site.pid}});
@@ -51,8 +52,9 @@ Snapshot parse_snapshot(std::string_view json) {
   const boost::json::value top = boost::json::parse(json);
   Snapshot snapshot{.backend = parse_backend(text(top, "backend")), .reason = text(top, "reason")};
   for (const boost::json::value& site : top.at("sites").as_array()) {
-    snapshot.sites.push_back({text(site, "name"), text(site, "address"), text(site, "network"),
-                              text(site, "log"), site.at("pid").to_number<int>()});
+    snapshot.sites.push_back({text(site, "name"), text(site, "address"), text(site, "dashboard"),
+                              text(site, "network"), text(site, "log"),
+                              site.at("pid").to_number<int>()});
   }
   for (const boost::json::value& link : top.at("links").as_array()) {
     const Topology::Flaws flaws{millis(link, "jitter_ms"),

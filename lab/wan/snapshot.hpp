@@ -8,8 +8,9 @@ namespace plait::lab::wan {
 struct Snapshot {
   struct Site {
     std::string name;
-    /// Inside `network`, if the site has one.
+    /// Both are inside `network`, if the site has one.
     std::string address;
+    std::string dashboard;
     std::string network;
     std::string log;
     /// Zero while the broker is not running.

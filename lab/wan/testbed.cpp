@@ -130,7 +130,8 @@ Snapshot Testbed::snapshot() {
   Snapshot snapshot{.backend = kind_, .reason = reason_};
   for (const std::string& site : topology_.sites) {
     BrokerProcess& broker = brokers_.at(site);
-    snapshot.sites.push_back({site, broker.address(), backend_->network_of(site), log_of(site),
+    snapshot.sites.push_back({site, broker.address(), broker.dashboard(),
+                              backend_->network_of(site), log_of(site),
                               broker.active() ? broker.process().pid() : 0});
   }
   for (const Way way : all_ways()) {

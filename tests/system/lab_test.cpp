@@ -4,7 +4,7 @@
 
 #include <doctest/doctest.h>
 
-#include "fixtures.hpp"
+#include "http_client.hpp"
 #include "lab/wan/snapshot.hpp"
 
 using namespace plait;
@@ -96,6 +96,23 @@ TEST_CASE("a lab carries messages, follows its commands and leaves nothing behin
   CHECK(std::ranges::all_of(last.sites, is_gone));
   CHECK(is_empty(user.labs()));
   user.is_refused({"status"}, 1, "no lab named \"default\" is up");
+}
+
+TEST_CASE("a lab prints where each broker's dashboard is") {
+  LabUser user;
+  const std::string started = user.run(user.up(lab_triangle)).output;
+  const std::string status = user.run({"status"}).output;
+  const lab::wan::Snapshot snapshot = user.status();
+  REQUIRE(snapshot.sites.size() == 3);
+  for (const lab::wan::Snapshot::Site& site : snapshot.sites) {
+    CHECK(test::mentions(started, site.dashboard));
+    CHECK(test::mentions(status, site.dashboard));
+    constexpr std::string_view start = "http://127.0.0.1:";
+    REQUIRE(site.dashboard.starts_with(start));
+    const auto port = static_cast<std::uint16_t>(std::stoi(site.dashboard.substr(start.size())));
+    CHECK(test::fetch(port, "/").status == "200");
+    CHECK(test::fetch(port, "/api/status").json().at("name").as_string() == site.name);
+  }
 }
 
 TEST_CASE("what a lab refuses changes nothing, and labs keep apart") {
