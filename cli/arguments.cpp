@@ -61,8 +61,7 @@ const Option& option_named(std::span<const Option> options, const std::string& n
   std::vector<std::string> spellings;
   for (const Option& option : options) spellings.push_back(fmt::format("--{}", option.name));
   const std::vector<std::string_view> known(spellings.begin(), spellings.end());
-  throw InputError(fmt::format("unknown option {}{}", protocol::quote("--" + name),
-                               protocol::suggestion("--" + name, known)));
+  refuse_unknown("option", "--" + name, known);
 }
 
 template <class Number>
@@ -75,6 +74,12 @@ Number number_within(std::string_view text, Number least, Number most, std::stri
 }
 
 }  // namespace
+
+void refuse_unknown(std::string_view kind, std::string_view word,
+                    std::span<const std::string_view> known) {
+  throw InputError(fmt::format("unknown {} {}{}", kind, protocol::quote(word),
+                               protocol::suggestion(word, known)));
+}
 
 Arguments::Arguments(const Syntax& syntax, const std::vector<std::string>& words) {
   std::vector<Option> options = syntax.options;

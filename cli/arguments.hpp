@@ -39,6 +39,10 @@ struct Syntax {
   std::vector<Option> options;
 };
 
+/// Throws InputError for a `word` that is no `kind` of those `known`, with a suggestion.
+[[noreturn]] void refuse_unknown(std::string_view kind, std::string_view word,
+                                 std::span<const std::string_view> known);
+
 /// Operands and options are both looked up by name.
 class Arguments {
  public:

@@ -30,10 +30,7 @@ void write_pem_file(const std::filesystem::path& file, std::string_view text, mo
   std::string draft = file.parent_path() / ".draft-XXXXXX";
   const lab::Descriptor out(lab::checked(::mkstemp(draft.data()), failure.c_str()));
   try {
-    while (!text.empty()) {
-      text.remove_prefix(
-          lab::checked(::write(out.get(), text.data(), text.size()), failure.c_str()));
-    }
+    lab::write_fully(out, text, failure.c_str());
     lab::checked(::fchmod(out.get(), mode), failure.c_str());
     lab::checked(::fsync(out.get()), failure.c_str());
     lab::checked(std::rename(draft.c_str(), file.c_str()), failure.c_str());

@@ -107,10 +107,7 @@ Exit run_certs(const Arguments& arguments) {
   constexpr std::array deeds{init_authority, issue_to_broker, issue_to_client, revoke_certificate};
   const std::string& action = arguments.text("ACTION");
   const auto* const found = std::ranges::find(actions, action);
-  if (found == actions.end()) {
-    throw protocol::InputError(fmt::format("unknown action {}{}", protocol::quote(action),
-                                           protocol::suggestion(action, actions)));
-  }
+  if (found == actions.end()) refuse_unknown("action", action, actions);
   if (arguments.has("NAME") == (action == "init")) {
     throw protocol::InputError(action == "init" ? "init takes no NAME" : action + " needs a NAME");
   }

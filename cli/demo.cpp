@@ -38,7 +38,7 @@ void introduce(const lab::DemoFeed& feed, const Arguments& arguments) {
   narrate("Feed: {} records, {}; {} pass the filter {}", feed.size(),
           arguments.has("feed") ? "from the start of the file" : "made-up aircraft positions",
           feed.wanted(feed.size()).size(), protocol::printable(feed.filter()));
-  std::vector<std::vector<std::string>> rows;
+  Cells rows;
   for (const lab::Topology::Link& link : lab::five_sites().links) {
     rows.push_back({"", link.from + " - " + link.to,
                     fmt::format("{:5.1f} ms", protocol::to_millis(link.forward + link.backward))});
@@ -59,8 +59,7 @@ void show_paths(const DemoResults& results) {
   const auto millis = [](Duration time) {
     return fmt::format("{:6.1f} ms", protocol::to_millis(time));
   };
-  std::vector<std::vector<std::string>> rows{
-      {"", "ROUTING", "ON TIME", "PATH", "MESSAGES", "   MEDIAN", "  SLOWEST"}};
+  Cells rows{{"", "ROUTING", "ON TIME", "PATH", "MESSAGES", "   MEDIAN", "  SLOWEST"}};
   for (const lab::Demo::Result& result : results) {
     std::string routing(result.routing);
     // Rounded down, so that 100% means all.
@@ -116,11 +115,11 @@ void keep_running(lab::Demo& demo) {
   demo.stop_recording();
   lab::Cluster& cluster = demo.cluster();
   cluster.broker("france").start();
-  std::vector<std::vector<std::string>> rows{{"", "BROKER", "ADDRESS", "PROCESS", "DASHBOARD"}};
+  Cells rows{{"", "BROKER", "ADDRESS", "PROCESS", "DASHBOARD"}};
   for (const std::string& site : lab::five_sites().sites) {
     lab::BrokerProcess& each = cluster.broker(site);
-    rows.push_back({"", site, each.address(), std::to_string(each.process().pid()),
-                    fmt::format("http://127.0.0.1:{}/", each.http_port())});
+    rows.push_back(
+        {"", site, each.address(), std::to_string(each.process().pid()), each.dashboard()});
   }
   narrate("\nFrance is back, and the feed goes on.\n\n{}", aligned(rows));
   narrate(

@@ -31,8 +31,7 @@ void play_overload() {
   overload.throttle(1);
   const Overload::Verdict verdict = overload.verdict();
 
-  std::vector<std::vector<std::string>> rows{
-      {"", "SECOND", "HOT ON TIME", "COLD ON TIME", "MOVED"}};
+  Cells rows{{"", "SECOND", "HOT ON TIME", "COLD ON TIME", "MOVED"}};
   for (std::size_t second = 0; second < away.size(); ++second) {
     const auto [hot, cold] = overload.punctuality(second);
     rows.push_back({"", fmt::format("{:6}", second + 1),

@@ -46,13 +46,9 @@ Exit run_export(const Arguments& arguments) {
                       fmt::format("{}{}{}", pattern, filter.empty() ? "" : " where " + filter,
                                   whole ? " as --json" : ""));
   catch_stop_signals();
-  const auto tell_of = [](const Gap& gap) {
-    tell((gap.cause == GapCause::unreachable ? "waiting: " : "gap: ") +
-         protocol::printable(to_string(gap)));
-  };
   Subscription subscription =
       client.subscribe(pattern, {.filter = filter,
-                                 .on_gap = tell_of,
+                                 .on_gap = tell_gap,
                                  .from = !folder.position().empty() ? folder.position()
                                          : from.empty()             ? "earliest"
                                                                     : from});

@@ -39,17 +39,17 @@ struct LabCall {
 };
 
 std::string lab_sites_table(const Snapshot& snapshot) {
-  std::vector<std::vector<std::string>> rows{{"SITE", "ADDRESS", "BROKER"}};
+  Cells rows{{"SITE", "ADDRESS", "BROKER", "DASHBOARD"}};
   for (const Snapshot::Site& site : snapshot.sites) {
-    rows.push_back({site.name, site.address, site.pid != 0 ? "running" : "stopped"});
+    rows.push_back(
+        {site.name, site.address, site.pid != 0 ? "running" : "stopped", site.dashboard});
   }
   return aligned(rows);
 }
 
 std::string lab_links_table(const Snapshot& snapshot) {
   const auto millis = [](Duration time) { return fmt::format("{}ms", protocol::to_millis(time)); };
-  std::vector<std::vector<std::string>> rows{
-      {"FROM", "TO", "DELAY", "JITTER", "LOSS", "RATE", "LINK"}};
+  Cells rows{{"FROM", "TO", "DELAY", "JITTER", "LOSS", "RATE", "LINK"}};
   for (const auto& [from, to, conditions] : snapshot.directions) {
     const auto& [jitter, loss, rate] = conditions.flaws;
     const double megabits = static_cast<double>(rate.bits_per_second) / 1e6;
@@ -182,8 +182,7 @@ LabAction lab_action(std::string_view verb) {
     if (action.verb == verb) return action;
     verbs.push_back(action.verb);
   }
-  throw protocol::InputError(
-      fmt::format("unknown action {}{}", protocol::quote(verb), protocol::suggestion(verb, verbs)));
+  refuse_unknown("action", verb, verbs);
 }
 
 Exit run_lab(std::vector<std::string> words) {

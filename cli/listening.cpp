@@ -37,6 +37,11 @@ bool told_to_stop() {
   return stop_requested() || output_closed();
 }
 
+void tell_gap(const Gap& gap) {
+  tell((gap.cause == GapCause::unreachable ? "waiting: " : "gap: ") +
+       protocol::printable(to_string(gap)));
+}
+
 bool await_confirmation(const Subscription& subscription) {
   while (!subscription.wait_confirmed(stop_check_interval)) {
     if (told_to_stop()) return false;

@@ -20,6 +20,9 @@ inline constexpr Option from_option{
 /// given.
 std::string moment_in(const Arguments& arguments, std::string_view option);
 
+/// One line on standard error.
+void tell_gap(const Gap& gap);
+
 /// Says "subscribed" on standard error, or returns false if told to stop first.
 bool await_confirmation(const Subscription& subscription);
 

@@ -41,7 +41,7 @@ void tell(std::string_view line) {
   std::fputs(fmt::format("{}\n", line).c_str(), stderr);
 }
 
-std::string aligned(const std::vector<std::vector<std::string>>& rows) {
+std::string aligned(const Cells& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));

@@ -16,7 +16,10 @@ bool output_closed();
 /// One line on standard error. Safe from any thread.
 void tell(std::string_view line);
 
-/// Lines of cells in aligned columns. The cells may hold anybody's text.
-std::string aligned(const std::vector<std::vector<std::string>>& rows);
+/// The rows of a table.
+using Cells = std::vector<std::vector<std::string>>;
+
+/// In aligned columns. The cells may hold anybody's text.
+std::string aligned(const Cells& rows);
 
 }  // namespace plait::cli

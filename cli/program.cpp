@@ -8,7 +8,6 @@
 #include <plait/errors.hpp>
 
 #include "cli/output.hpp"
-#include "protocol/text.hpp"
 
 namespace plait::cli {
 namespace {
@@ -37,8 +36,7 @@ const Command& command_named(std::span<const Command> commands, std::string_view
   for (const Command& command : commands) {
     if (known.emplace_back(command.name.substr(command.name.find(' ') + 1)) == name) return command;
   }
-  throw protocol::InputError(fmt::format("unknown {} {}{}", kind, protocol::quote(name),
-                                         protocol::suggestion(name, known)));
+  refuse_unknown(kind, name, known);
 }
 
 Exit show(std::string_view text) {

@@ -94,7 +94,7 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
   }
   flush();
 
-  const Tally tally = replay.tally();
+  const query_layer::Tally tally = replay.tally();
   if (tally.read > 0 && tally.unreadable == tally.read) refuse_unreadable_file(*plan, first_row);
   if (const std::string text = describe_omissions(tally); !text.empty()) tell(text);
   return Exit::done;

@@ -9,24 +9,22 @@
 
 namespace plait::cli {
 
-using query_layer::Tally;
-
 struct Omission {
   std::string_view name;
-  std::uint64_t Tally::* count;
+  std::uint64_t query_layer::Tally::* count;
   std::string_view meaning;
 };
 
 inline constexpr auto omissions = std::to_array<Omission>({
-    {"late", &Tally::late, "further behind the newest event than --lateness"},
-    {"unreadable", &Tally::unreadable, "not a JSON object, or without a time"},
-    {"future", &Tally::future, "over an hour ahead of the clock"},
-    {"oversized", &Tally::oversized, "results over the limit for a message"},
-    {"lost", &Tally::lost, "in gaps of the input"},
+    {"late", &query_layer::Tally::late, "further behind the newest event than --lateness"},
+    {"unreadable", &query_layer::Tally::unreadable, "not a JSON object, or without a time"},
+    {"future", &query_layer::Tally::future, "over an hour ahead of the clock"},
+    {"oversized", &query_layer::Tally::oversized, "results over the limit for a message"},
+    {"lost", &query_layer::Tally::lost, "in gaps of the input"},
 });
 
 /// Empty if nothing was left out.
-inline std::string describe_omissions(const Tally& tally) {
+inline std::string describe_omissions(const query_layer::Tally& tally) {
   std::vector<std::string> parts;
   for (const auto& [name, count, meaning] : omissions) {
     if (tally.*count > 0) parts.push_back(fmt::format("{} {} ({})", tally.*count, name, meaning));

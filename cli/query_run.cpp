@@ -41,7 +41,7 @@ class RunWatch {
 
  private:
   void show(const boost::json::value& run) {
-    Tally tally;
+    query_layer::Tally tally;
     for (const Omission& each : omissions)
       tally.*each.count = run.at(each.name).to_number<std::uint64_t>();
     if (const std::string text = describe_omissions(tally); !text.empty()) say(text);

@@ -1,7 +1,9 @@
 #include "cli/report_cells.hpp"
 
+#include <vector>
+
 #include <boost/json/serialize.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "protocol/text.hpp"
 
@@ -31,6 +33,12 @@ std::string shown(const Json& object, std::string_view name) {
   return shown(member(object, name));
 }
 
+std::string shown_list(const Json& object, std::string_view name, std::string_view separator) {
+  std::vector<std::string> items;
+  for (const Json& item : elements(object, name)) items.push_back(shown(item));
+  return fmt::to_string(fmt::join(items, separator));
+}
+
 std::string shown_millis(const Json& object, std::string_view name) {
   const Json& value = member(object, name);
   return value.is_number() ? fmt::format("{:.1f} ms", value.to_number<double>()) : "-";
@@ -51,6 +59,11 @@ std::string shown_bytes(const Json& object, std::string_view name) {
 std::string shown_share(const Json& object, std::string_view name) {
   const Json& value = member(object, name);
   return value.is_number() ? fmt::format("{:.1f}%", 100 * value.to_number<double>()) : "-";
+}
+
+std::string shown_budget(const Json& object) {
+  const Json& budget = member(object, "budget_ms");
+  return budget.is_number() ? fmt::format("{} ms", budget.to_number<double>()) : "-";
 }
 
 }  // namespace plait::cli

@@ -3,14 +3,12 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <boost/json/value.hpp>
 
 namespace plait::cli {
 
 using Json = boost::json::value;
-using Cells = std::vector<std::vector<std::string>>;
 
 /// Null, and empty, if there is none.
 const Json& member(const Json& object, std::string_view name);
@@ -18,8 +16,11 @@ const boost::json::array& elements(const Json& object, std::string_view name);
 
 std::string shown(const Json& value);
 std::string shown(const Json& object, std::string_view name);
+std::string shown_list(const Json& object, std::string_view name, std::string_view separator);
 std::string shown_millis(const Json& object, std::string_view name);
 std::string shown_bytes(const Json& object, std::string_view name);
 std::string shown_share(const Json& object, std::string_view name);
+/// Of its `budget_ms`.
+std::string shown_budget(const Json& object);
 
 }  // namespace plait::cli

@@ -61,8 +61,7 @@ class GapPrinter {
   ~GapPrinter() { flush(); }
 
   void add(const Gap& gap) {
-    if (gap.cause == GapCause::unreachable)
-      return tell("waiting: " + protocol::printable(to_string(gap)));
+    if (gap.cause == GapCause::unreachable) return tell_gap(gap);
     if (pending_ && pending_->reason != gap.reason) flush();
     if (pending_) {
       client::widen(*pending_, gap);
@@ -78,7 +77,7 @@ class GapPrinter {
 
  private:
   void flush() {
-    if (pending_) tell("gap: " + protocol::printable(to_string(*std::exchange(pending_, {}))));
+    if (pending_) tell_gap(*std::exchange(pending_, {}));
     quiet_until_ = std::chrono::steady_clock::now() + 1s;
   }
 

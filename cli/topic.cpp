@@ -4,7 +4,6 @@
 #include "cli/connection.hpp"
 #include "cli/output.hpp"
 #include "cli/reports.hpp"
-#include "protocol/text.hpp"
 #include "qos/overrides.hpp"
 
 namespace plait::cli {
@@ -13,10 +12,7 @@ namespace {
 /// Checks all that can be checked without a broker.
 RequestArguments topic_arguments(const std::string& action, const Arguments& arguments) {
   constexpr auto actions = std::to_array<std::string_view>({"set", "list", "rm"});
-  if (std::ranges::count(actions, action) == 0) {
-    throw protocol::InputError(fmt::format("unknown action {}{}", protocol::quote(action),
-                                           protocol::suggestion(action, actions)));
-  }
+  if (std::ranges::count(actions, action) == 0) refuse_unknown("action", action, actions);
   if (arguments.has("PATTERN") == (action == "list")) {
     throw protocol::InputError(action == "list" ? "list takes no PATTERN"
                                                 : action + " needs a PATTERN");

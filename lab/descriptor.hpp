@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -34,5 +35,12 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+/// Throws std::system_error, which says `what`.
+inline void write_fully(const Descriptor& file, std::string_view text, const char* what) {
+  while (!text.empty()) {
+    text.remove_prefix(checked(::write(file.get(), text.data(), text.size()), what));
+  }
+}
 
 }  // namespace plait::lab

@@ -30,12 +30,6 @@ std::pair<Descriptor, Descriptor> make_pipe() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-void write_fully(const Descriptor& file, std::string_view text) {
-  while (!text.empty()) {
-    text.remove_prefix(checked(::write(file.get(), text.data(), text.size()), "write"));
-  }
-}
-
 std::string read_from(const Descriptor& file, off_t start) {
   std::string text;
   std::array<char, 16384> piece{};
@@ -105,7 +99,7 @@ Process::Process(const Command& command)
   Descriptor input;
   if (command.input) {
     input = memory_file();
-    write_fully(input, *command.input);
+    write_fully(input, *command.input, "write");
     ::lseek(input.get(), 0, SEEK_SET);
   } else {
     std::tie(input, input_) = make_pipe();
@@ -133,7 +127,7 @@ std::optional<int> Process::wait(Duration timeout) {
 }
 
 void Process::write_input(std::string_view text) const {
-  write_fully(input_, text);
+  write_fully(input_, text, "write");
 }
 
 std::string Process::output() const {

@@ -32,7 +32,7 @@ struct LoadResult {
 
   [[nodiscard]] double deliveries_per(Duration time) const {
     if (time <= 0s) return 0;
-    return static_cast<double>(tally.delivered) / std::chrono::duration<double>(time).count();
+    return static_cast<double>(tally.delivered) / protocol::to_seconds(time);
   }
 };
 

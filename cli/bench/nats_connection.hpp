@@ -9,7 +9,7 @@
 
 #include "cli/bench/endpoints.hpp"
 #include "cli/bench/nats_text.hpp"
-#include "lab/descriptor.hpp"
+#include "lab/socket.hpp"
 #include "protocol/limits.hpp"
 
 namespace plait::cli {
@@ -17,16 +17,13 @@ namespace plait::cli {
 class NatsConnection {
  public:
   /// Returns once the server has acted on the `opening` commands.
-  NatsConnection(std::uint16_t port, std::string_view opening)
-      : socket_(lab::checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")) {
-    const int on = 1;
+  NatsConnection(std::uint16_t port, std::string_view opening) : socket_(lab::tcp_socket()) {
     const timeval patience{.tv_sec = bench_patience / 1s};
-    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    lab::set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
     ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-    lab::checked(
-        ::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-        "cannot connect to nats-server");
+    if (!lab::connect_loopback(socket_, port)) {
+      throw std::system_error(errno, std::generic_category(), "cannot connect to nats-server");
+    }
     write(fmt::format("{}{}PING\r\n", nats_greeting, opening));
     while (!answered_) {
       if (!fill(bench_patience)) throw std::runtime_error("nats-server does not answer");

@@ -82,8 +82,7 @@ std::string load_json(const Workload& workload, const LoadResult& result) {
 }
 
 std::string comparison_text(const Comparison& comparison) {
-  std::vector<std::vector<std::string>> rows{
-      {"BROKERS", "SYSTEM", "PER CPU SECOND", "RANGE", "PER SECOND", "IDLE MEMORY"}};
+  Cells rows{{"BROKERS", "SYSTEM", "PER CPU SECOND", "RANGE", "PER SECOND", "IDLE MEMORY"}};
   std::vector<std::string> ratios;
   for (const Contest& contest : comparison.contests) {
     rows.push_back(samples_row(contest.servers, "Plait", contest.plait));

@@ -6,7 +6,6 @@
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
-#include "cli/output.hpp"
 #include "lab/sim/workload.hpp"
 #include "protocol/text.hpp"
 
@@ -54,8 +53,7 @@ boost::json::object score_json(const Score& score) {
 }
 
 double control_rate(const Outcome& outcome) {
-  return static_cast<double>(outcome.traffic.control_bytes) /
-         std::chrono::duration<double>(outcome.elapsed).count();
+  return static_cast<double>(outcome.traffic.control_bytes) / protocol::to_seconds(outcome.elapsed);
 }
 
 std::vector<std::string> audience_names(const lab::Topology& topology, std::size_t flow) {

@@ -1,12 +1,10 @@
 // The outcomes of `plait sim` for people and for programs. Every form has the same figures.
 #pragma once
 
+#include "cli/output.hpp"
 #include "cli/sim/question.hpp"
 
 namespace plait::cli {
-
-/// The first row is the header.
-using Cells = std::vector<std::vector<std::string>>;
 
 struct Answer {
   Question question;
@@ -15,7 +13,7 @@ struct Answer {
   /// Sentences on what was run, and on what no mode could have done.
   [[nodiscard]] std::vector<std::string> remarks() const;
   [[nodiscard]] std::string describe_flow(std::size_t flow) const;
-  /// A row for each mode.
+  /// A header, and a row for each mode.
   [[nodiscard]] Cells totals() const;
   [[nodiscard]] Cells of_flow(std::size_t flow) const;
 

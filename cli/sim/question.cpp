@@ -110,7 +110,7 @@ void check_size(const lab::sim::Trial& trial) {
   const Topology& topology = trial.topology;
   const auto links = static_cast<double>(topology.links.size());
   check_limit(links, 1500, "links", "keep only the sites that would have a broker");
-  check_limit(links * std::chrono::duration<double>(trial.duration).count(), 200'000,
+  check_limit(links * protocol::to_seconds(trial.duration), 200'000,
               "link-seconds (links times duration)", "give a shorter --duration");
   double changes = 0;
   for (const lab::Step& step : trial.scenario.steps) {
