@@ -205,15 +205,15 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
   expect_serial(deliver.serial);
   const auto delivery = std::make_shared<const Delivery>(deliver, frame.body, now);
   const Receipt receipt{earlier_serials_ + deliver.serial};
-  // Brokers get a lane at different times, so the one that the client has moved to may have before
-  // it what the last has gone past. The gap for the lost session covers whatever was missed.
   const protocol::Selection& present = delivery->batch.present();
-  // Retained and durable messages are outside that order, and what a group gives to one member no
-  // other has.
   const auto first =
       deliver.targets.empty() ? held_.end() : held_.find(deliver.targets.front().subscription());
   const bool grouped = first != held_.end() && !first->second.spec.group.empty();
   if (grouped) last_grouped_ = deliver.serial;
+  // Brokers get a lane at different times, so the one that the client has moved to may have before
+  // it what the last has gone past. The gap for the lost session covers whatever was missed.
+  // Retained and durable messages are outside that order, and what a group gives to one member no
+  // other has.
   const protocol::Selection fresh = deliver.retained || delivery->batch.durable() || grouped
                                         ? present
                                         : marks_.sort(delivery->batch, present, sessions_).fresh;

@@ -85,7 +85,7 @@ std::string Demo::statement() const {
 std::vector<std::string> Demo::windows() {
   std::vector<std::string> rows;
   for (auto left = std::ssize(feed_.wanted(published_)); left > 0;) {
-    const std::optional<Message> row = counts_.next(10s);
+    const std::optional<Message> row = counts_.next(demo_patience);
     if (!row) break;
     left -= boost::json::parse(rows.emplace_back(row->payload())).at("records").as_int64();
   }

@@ -62,7 +62,7 @@ class Demo {
   std::vector<Result> results();
   /// The statement of a query in Israel, which counts the wanted records in windows of time.
   [[nodiscard]] std::string statement() const;
-  /// Its results. Waits, for ten seconds at most, until they cover all that was published.
+  /// Its results. Waits until they cover all that was published, or none comes for ten seconds.
   std::vector<std::string> windows();
   /// The subscribers remember every arrival. For publishing without end, this puts one in their
   /// place that does not.

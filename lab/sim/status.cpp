@@ -13,12 +13,10 @@ Status Status::parse(std::string_view json) {
                 .clients = report.at("clients").to_number<std::size_t>(),
                 .subscriptions = report.at("subscriptions").to_number<std::size_t>()};
   for (const auto& broker : report.at("brokers").as_array()) {
-    status.brokers.push_back({text(broker.at("name")), broker.at("reachable").as_bool(),
-                              broker.at("interests").to_number<std::size_t>()});
+    status.brokers.push_back({text(broker.at("name")), broker.at("reachable").as_bool()});
   }
   for (const auto& link : report.at("links").as_array()) {
-    status.links[{text(link.at("from")), text(link.at("to"))}] = {text(link.at("state")),
-                                                                  link.at("held_down").as_bool()};
+    status.links[{text(link.at("from")), text(link.at("to"))}] = text(link.at("state"));
   }
   for (const auto& counter : report.at("counters").as_object()) {
     status.counters[counter.key()] = counter.value().to_number<std::uint64_t>();
@@ -33,7 +31,7 @@ bool Status::reaches(std::string_view broker) const {
 
 std::string Status::state(std::string_view from, std::string_view to) const {
   const auto found = links.find({std::string(from), std::string(to)});
-  return found == links.end() ? "down" : found->second.state;
+  return found == links.end() ? "down" : found->second;
 }
 
 }  // namespace plait::lab::sim

@@ -12,12 +12,6 @@ struct Status {
   struct Member {
     std::string name;
     bool reachable = false;
-    std::size_t interests = 0;
-  };
-
-  struct Link {
-    std::string state;
-    bool held_down = false;
   };
 
   static Status parse(std::string_view json);
@@ -28,8 +22,8 @@ struct Status {
 
   bool ready = false;
   std::vector<Member> brokers;
-  /// By (from, to), so each link is there twice.
-  std::map<std::pair<std::string, std::string>, Link> links;
+  /// The state of each link by (from, to), so each is there twice.
+  std::map<std::pair<std::string, std::string>, std::string> links;
   std::size_t clients = 0;
   std::size_t subscriptions = 0;
   std::map<std::string, std::uint64_t> counters;

@@ -22,8 +22,7 @@ void TrafficMeter::feed(ByteView bytes, Traffic& traffic) {
   partial_ += bytes;
   ByteView rest = partial_;
   while (rest.size() >= protocol::frame_prefix_size) {
-    const std::size_t size = protocol::frame_prefix_size + protocol::load<std::uint32_t>(rest) +
-                             protocol::load<std::uint32_t>(rest.substr(4));
+    const std::size_t size = protocol::size_of_frame(rest);
     if (size > rest.size()) break;
     count(rest.substr(0, size), size, traffic);
     rest.remove_prefix(size);
@@ -31,7 +30,6 @@ void TrafficMeter::feed(ByteView bytes, Traffic& traffic) {
   partial_.erase(0, partial_.size() - rest.size());
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a fragment holds a frame, which is no fragment.
 void TrafficMeter::count(ByteView frame, std::size_t cost, Traffic& traffic) {
   const std::size_t header_size = protocol::load<std::uint32_t>(frame);
   boost::container::small_vector<std::uint64_t, 64> aligned((header_size + 7) / 8,

@@ -21,7 +21,7 @@ std::vector<Site> audience_of(const Topology& topology, const Topology::Flow& fl
 }
 
 std::size_t message_count(const Topology::Flow& flow, Duration duration) {
-  return std::max(1LL, std::llround(flow.rate * std::chrono::duration<double>(duration).count()));
+  return std::max(1LL, std::llround(flow.rate * protocol::to_seconds(duration)));
 }
 
 std::vector<Stream> make_streams(const Trial& trial, const Timeline& timeline) {

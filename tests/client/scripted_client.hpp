@@ -41,8 +41,7 @@ struct ScriptedClient {
     while (std::chrono::steady_clock::now() < deadline) {
       Bytes frame = broker->receive(protocol::frame_prefix_size);
       REQUIRE(frame.size() == protocol::frame_prefix_size);
-      frame += broker->receive(protocol::load<std::uint32_t>(frame) +
-                               protocol::load<std::uint32_t>(ByteView(frame).substr(4)));
+      frame += broker->receive(protocol::size_of_frame(frame) - frame.size());
       if (const auto found = frames_in<Header>(frame); !found.empty()) return found[0];
     }
     throw std::runtime_error("the frame did not come");

@@ -5,9 +5,9 @@
 #include <doctest/doctest.h>
 #include <plait/client.hpp>
 
-#include "fixtures.hpp"
 #include "protocol/frame.hpp"
 #include "raw_socket.hpp"
+#include "secured.hpp"
 
 using namespace plait;
 
@@ -20,14 +20,6 @@ wire::CloseCause farewell_on(test::RawSocket& socket) {
   const protocol::Frame frame = protocol::decode_frame(bytes);
   REQUIRE(frame.content.AsClose() != nullptr);
   return frame.content.AsClose()->cause;
-}
-
-bool echoes(Client& client, const std::string& payload = "ping") {
-  Subscription echo = client.subscribe("echo");
-  if (!echo.wait_confirmed(lab::patience)) return false;
-  client.publish("echo", payload);
-  const std::optional<Message> message = echo.next(lab::patience);
-  return message && message->payload() == payload;
 }
 
 std::string logged_address(lab::Process& broker) {
@@ -43,7 +35,7 @@ TEST_CASE("a broker stops cleanly on a signal, with a client connected") {
   for (const int signal : {SIGTERM, SIGINT}) {
     test::LoneBroker broker;
     Client client(broker.address());
-    CHECK(echoes(client));
+    CHECK(test::reaches(client, client));
     broker.process().signal(signal);
     CHECK(broker.process().wait() == 0);
     CHECK(broker.process().logs("stopped"));
@@ -104,7 +96,7 @@ TEST_CASE("a malformed or oversized frame closes that connection alone, with a f
     CHECK(stranger.send(bytes) == bytes.size());
     CHECK(farewell_on(stranger) == wire::CloseCause::bad_frame);
   }
-  CHECK(echoes(bystander));
+  CHECK(test::reaches(bystander, bystander));
   CHECK_FALSE(bystander.connection().resumed);
 }
 
@@ -132,7 +124,7 @@ TEST_CASE("a broker that ran out of descriptors serves again when some are free"
   }
   Client client(ClientOptions{
       .brokers = {address}, .connect_timeout = lab::patience, .wait_for_broker = true});
-  CHECK(echoes(client));
+  CHECK(test::reaches(client, client));
 }
 
 TEST_CASE("the largest message passes whole through many partial writes") {
@@ -141,14 +133,14 @@ TEST_CASE("the largest message passes whole through many partial writes") {
   std::string payload;
   for (int i = 0; payload.size() < protocol::max_payload_size; ++i) payload += std::to_string(i);
   payload.resize(protocol::max_payload_size);
-  CHECK(echoes(client, payload));
+  CHECK(test::reaches(client, client, payload));
 }
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("an idle broker stays under 20 MiB") {
   test::LoneBroker broker;
   Client client(broker.address());
-  REQUIRE(echoes(client));
+  REQUIRE(test::reaches(client, client));
   CHECK(broker.process().resident_memory() < 20 * MiB);
 }
 #endif

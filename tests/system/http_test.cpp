@@ -32,7 +32,7 @@ std::string response_header(test::RawSocket& socket) {
 
 class WebSocketClient : public test::RawSocket {
  public:
-  static constexpr char text = '\x81', binary = '\x82', close = '\x88', ping = '\x89';
+  static constexpr char text = '\x81', close = '\x88', ping = '\x89';
 
   explicit WebSocketClient(std::uint16_t port) : RawSocket(port) {
     send(upgrade_request());
@@ -50,23 +50,6 @@ class WebSocketClient : public test::RawSocket {
       frame += {'\xFE', static_cast<char>(payload.size() >> 8), static_cast<char>(payload.size())};
     }
     send(frame + Bytes(4, '\0') + Bytes(payload));
-  }
-
-  /// Joins the payloads of binary frames.
-  Bytes receive_payload(std::size_t size) {
-    Bytes joined;
-    while (joined.size() < size) {
-      const Bytes start = receive(2);
-      REQUIRE(start.starts_with(binary));
-      auto length = static_cast<std::size_t>(static_cast<unsigned char>(start.at(1)));
-      if (length >= 126) {
-        for (const char byte : receive(std::exchange(length, 0) == 126 ? 2 : 8)) {
-          length = length << 8 | static_cast<unsigned char>(byte);
-        }
-      }
-      joined += receive(length);
-    }
-    return joined;
   }
 };
 

@@ -11,10 +11,6 @@ namespace {
 using lab::sim::Broker;
 using lab::sim::Simulation;
 
-double in_seconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
 std::string keyed_sum(std::string_view topic, std::string_view window) {
   return fmt::format(R"(SELECT k, SUM(v) AS s FROM "{}" GROUP BY TUMBLE(ts, INTERVAL {}), k)",
                      topic, window);
@@ -132,8 +128,8 @@ void parallel_recovery(const Options& options, Findings& findings) {
     for (std::size_t run = 0; run < runs; ++run) {
       const CatchUp measured = catch_up((1000 * options.seed) + run, helpers);
       load += measured.load / static_cast<double>(runs);
-      takeover += in_seconds(measured.takeover) / static_cast<double>(runs);
-      times[helpers] += in_seconds(measured.took) / static_cast<double>(runs);
+      takeover += protocol::to_seconds(measured.takeover) / static_cast<double>(runs);
+      times[helpers] += protocol::to_seconds(measured.took) / static_cast<double>(runs);
     }
     // On average a checkpoint is half of its interval old.
     const double model = (takeover + 0.25) * load / (static_cast<double>(helpers) * (1 - load));
@@ -182,14 +178,15 @@ void history_speculation(const Options& options, Findings& findings) {
   const JobRun even = history_job(options.seed, false, true);
   const JobRun without = history_job(options.seed, true, false);
   const JobRun with = history_job(options.seed, true, true);
-  const double ratio = in_seconds(with.took) / in_seconds(without.took);
+  const double ratio = protocol::to_seconds(with.took) / protocol::to_seconds(without.took);
   fmt::print(
       "A history job on 8 brokers: {:.2f} s. With one 5 times slower: {:.2f} s, and {:.2f} s with "
       "speculation ({:.2f})\n",
-      in_seconds(even.took), in_seconds(without.took), in_seconds(with.took), ratio);
-  findings.figures["history"] = {{"even", in_seconds(even.took)},
-                                 {"off", in_seconds(without.took)},
-                                 {"on", in_seconds(with.took)}};
+      protocol::to_seconds(even.took), protocol::to_seconds(without.took),
+      protocol::to_seconds(with.took), ratio);
+  findings.figures["history"] = {{"even", protocol::to_seconds(even.took)},
+                                 {"off", protocol::to_seconds(without.took)},
+                                 {"on", protocol::to_seconds(with.took)}};
   findings.expect(ratio <= 0.5, "speculation does not halve the history job's time");
   findings.expect(!even.rows.empty() && with.rows == even.rows && without.rows == even.rows,
                   "the job's rows differ");
@@ -217,9 +214,9 @@ void live_speculation(const Options& options, Findings& findings) {
     fmt::print(
         "A live query whose broker turns 5 times slower, speculation {:3}: worst lag {:.2f} s, "
         "last over 50 ms after {:.2f} s of 15\n",
-        speculate ? "on" : "off", in_seconds(worst), in_seconds(last_behind));
-    findings.figures[speculate ? "live_on" : "live_off"] = {{"worst_lag", in_seconds(worst)},
-                                                            {"seconds", in_seconds(last_behind)}};
+        speculate ? "on" : "off", protocol::to_seconds(worst), protocol::to_seconds(last_behind));
+    findings.figures[speculate ? "live_on" : "live_off"] = {
+        {"worst_lag", protocol::to_seconds(worst)}, {"seconds", protocol::to_seconds(last_behind)}};
     findings.expect(speculate == (last_behind <= 5s),
                     speculate ? "the live query's lag does not return to normal within 5 s"
                               : "the slow broker keeps up by itself");

@@ -111,7 +111,7 @@ Endings hybrid_fair_sojourn(std::span<const SimulatedJob> jobs) {
     Unfinished& job = unfinished.at(*id);
     scheduler.finish(*id, job.each, --job.tasks > 0, now);
     if (job.tasks > 0) continue;
-    ends[job.index] = std::chrono::duration<double>(now.time_since_epoch()).count();
+    ends[job.index] = protocol::to_seconds(now.time_since_epoch());
     unfinished.erase(*id);
   }
 }

@@ -90,9 +90,8 @@ Finding saturate(Testbed& testbed, const Setup& setup) {
     carried = direct.bytes()[0] - before;
   });
   finding.intact = bulk->finish().intact() && finding.intact;
-  finding.remark += fmt::format(
-      "; the link carried {:.1f} Mbit/s",
-      8e-6 * static_cast<double>(carried) / std::chrono::duration<double>(span).count());
+  finding.remark += fmt::format("; the link carried {:.1f} Mbit/s",
+                                8e-6 * static_cast<double>(carried) / protocol::to_seconds(span));
   if (setup.rate_declared) finding.target_met = finding.punctuality.share() >= 0.999;
   return finding;
 }

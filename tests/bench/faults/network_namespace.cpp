@@ -1,7 +1,6 @@
 #include "faults/network_namespace.hpp"
 
-#include <fcntl.h>
-#include <sched.h>
+#include <unistd.h>
 
 #include "lab/process.hpp"
 
@@ -13,19 +12,8 @@ bool NetworkNamespace::permitted() {
          lab::run({.arguments = {"unshare", "--net", "true"}}).status == 0;
 }
 
-NetworkNamespace::NetworkNamespace()
-    : outside_(lab::checked(::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC), "open")) {
-  lab::checked(::unshare(CLONE_NEWNET), "unshare");
-  try {
-    run({"ip", "link", "set", "lo", "up"});
-  } catch (...) {
-    ::setns(outside_.get(), CLONE_NEWNET);
-    throw;
-  }
-}
-
-NetworkNamespace::~NetworkNamespace() {
-  ::setns(outside_.get(), CLONE_NEWNET);
+NetworkNamespace::NetworkNamespace() {
+  run({"ip", "link", "set", "lo", "up"});
 }
 
 std::string NetworkNamespace::run(std::vector<std::string> arguments, std::string input) {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lab/descriptor.hpp"
+#include "lab/wan/network_namespace.hpp"
 
 namespace plait::faults {
 
@@ -18,15 +18,13 @@ class NetworkNamespace {
 
   /// Throws std::runtime_error.
   NetworkNamespace();
-  ~NetworkNamespace();
-  NetworkNamespace(const NetworkNamespace&) = delete;
-  NetworkNamespace& operator=(const NetworkNamespace&) = delete;
 
   /// Runs a tool such as `ip` in it. Returns its output, or throws std::runtime_error.
   std::string run(std::vector<std::string> arguments, std::string input = {});
 
  private:
-  lab::Descriptor outside_;
+  lab::wan::NetworkNamespace network_;
+  lab::wan::Visit visit_{network_.file()};
 };
 
 }  // namespace plait::faults

@@ -135,8 +135,7 @@ void outage(std::uint64_t mebibytes_missed) {
 }
 
 double rate_since(Instant start, std::uint64_t count) {
-  return static_cast<double>(count) /
-         std::chrono::duration<double>(steady_clock::now() - start).count();
+  return static_cast<double>(count) / protocol::to_seconds(steady_clock::now() - start);
 }
 
 double plait_rate(std::uint64_t count) {
