@@ -17,7 +17,8 @@ struct Address {
   /// These go by the spelling alone.
   [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
   [[nodiscard]] bool is_loopback() const {
-    return host.starts_with("127.") || host == "::1" || host == "localhost";
+    const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+    return (numeric && host.starts_with("127.")) || host == "::1" || host == "localhost";
   }
 
   bool operator==(const Address&) const = default;

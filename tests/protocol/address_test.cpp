@@ -32,4 +32,12 @@ TEST_CASE("a bad address is refused with the cause") {
   refused("localhost:65536", "up to 65535");
 }
 
+TEST_CASE("a name that only starts like a loopback address is not one") {
+  CHECK(Address::parse("127.0.0.2:7400").is_loopback());
+  CHECK(Address::parse("[::1]:7400").is_loopback());
+  CHECK(Address::parse("localhost:7400").is_loopback());
+  CHECK_FALSE(Address::parse("127.example.com:7400").is_loopback());
+  CHECK_FALSE(Address::parse("127.0.0.1.example.com:7400").is_loopback());
+}
+
 }  // namespace plait::protocol
