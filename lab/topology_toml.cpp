@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/core.h>
 
 #include "config/records/line_reader.hpp"
@@ -36,11 +37,23 @@ std::string joined_lines(const std::vector<std::string>& lines) {
   return text;
 }
 
+/// A broker's reader would ask for a data_dir, which a topology cannot have.
+void refuse_durable(const toml::table& topic, const std::filesystem::path& file) {
+  const TomlNode delivery = topic["delivery"];
+  if (!boost::iequals(delivery.value_or(std::string_view()), "durable")) return;
+  throw protocol::InputError(fmt::format(
+      "{}:{}: topic.delivery: the brokers of a topology have no store; use reliable or timely",
+      protocol::printable(file.native()), delivery.node()->source().begin.line));
+}
+
 /// The broker's own reader gets the file with all but the topics blanked, so that it finds the same
 /// faults as in a settings file, on the right lines.
 std::vector<qos::Policy> read_policies(TomlNode topics, const std::vector<std::string>& lines,
                                        const std::filesystem::path& file) {
   if (!topics) return {};
+  if (topics.is_array_of_tables()) {
+    for (const toml::node& topic : *topics.as_array()) refuse_durable(*topic.as_table(), file);
+  }
   std::vector<std::string> kept(lines.size());
   const auto keep = [&](const toml::node& node) {
     const toml::source_region& place = node.source();

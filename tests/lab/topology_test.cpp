@@ -75,6 +75,8 @@ TEST_CASE("a bad TOML topology is refused with its line and cause") {
       {"[[link]]\nfrom = 'c'\nto = 'c'", "two different sites"},
       {"[[link]]\nfrom = 'c'\nto = 'd'", "no links lead from a to c"},
       {"[[topic]]\npattern = 'x'\nrouting = 'fast'", ":6: topic.routing"},
+      {"[[topic]]\npattern = 'x'\ndelivery = 'Durable'",
+       "net.toml:6: topic.delivery: the brokers of a topology have no store"},
       {"[[flow]]\nfrom = 'a'\ntopic = 'x'\nto = ['z']", ":7: flow.to: unknown site \"z\""},
       {"[[flow]]\nfrom = 'a'\ntopic = 'x'\nrate = '5'", ":7: flow.rate"}};
   check_refusals(refusals, [](const std::string& text) {
