@@ -176,6 +176,9 @@ std::vector<std::string> describe_plan(const Step& plan);
 
 /// From left to right.
 std::vector<const Scan*> scans_of(const Step& plan);
+/// Without those that equal an earlier one: a scan for each feed that the plan gets in a dataflow,
+/// in the order of the feeds. Checkpoints and entries name a feed by its place here.
+std::vector<const Scan*> distinct_scans_of(const Step& plan);
 
 /// Throws ExpressionError if the query would read what it publishes on `into`.
 void refuse_feedback(const Step& plan, std::string_view sql, std::string_view into);

@@ -182,22 +182,6 @@ StepPtr plan_query(std::string_view sql) {
   return top->finish();
 }
 
-std::vector<std::string> describe_plan(const Step& plan) {
-  std::vector<std::string> lines{plan.description};
-  for (const StepPtr& input : plan.inputs) {
-    for (const std::string& line : describe_plan(*input)) lines.push_back("  " + line);
-  }
-  return lines;
-}
-
-std::vector<const Scan*> scans_of(const Step& plan) {
-  if (const auto* scan = std::get_if<Scan>(&plan.work)) return {scan};
-  std::vector<const Scan*> scans;
-  for (const StepPtr& input : plan.inputs)
-    std::ranges::copy(scans_of(*input), std::back_inserter(scans));
-  return scans;
-}
-
 void refuse_feedback(const Step& plan, std::string_view sql, std::string_view into) {
   for (const Scan* scan : scans_of(plan)) {
     if (!protocol::matches(scan->pattern, into)) continue;

@@ -36,6 +36,25 @@ TEST_CASE("equal sub-plans of one owner run once, and outlive the query that sta
   CHECK(rig.feeds() == 2);
 }
 
+TEST_CASE("a plan's distinct scans are its feeds, in the same order") {
+  Rig rig;
+  const std::string sql =
+      "SELECT a.k FROM u a JOIN t FOR SYSTEM_TIME AS OF PROCTIME() b ON a.k = b.k "
+      "JOIN t FOR SYSTEM_TIME AS OF PROCTIME() c ON a.k = c.k "
+      "JOIN s FOR SYSTEM_TIME AS OF PROCTIME() d ON a.k = d.k";
+  const StepPtr plan = plan_query(sql);
+  const std::vector<const Scan*> scans = distinct_scans_of(*plan);
+  const std::vector<FeedId> feeds = rig.dataflow.feeds_of(rig.add(sql));
+  const std::array<std::string, 3> patterns{"u", "t", "s"};
+  CHECK(scans_of(*plan).size() == 4);
+  REQUIRE(scans.size() == patterns.size());
+  REQUIRE(feeds.size() == patterns.size());
+  for (std::size_t at = 0; at < patterns.size(); ++at) {
+    CHECK(scans[at]->pattern == patterns.at(at));
+    CHECK(rig.dataflow.scan_of(feeds[at]).pattern == patterns.at(at));
+  }
+}
+
 TEST_CASE("a new query does not inherit the closed windows of a replay") {
   Rig rig;
   rig.add(count_by_key);

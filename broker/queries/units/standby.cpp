@@ -12,22 +12,6 @@ constexpr Duration trial_time = 10s;
 constexpr Duration trial_rest = 30s;
 constexpr Duration trial_step = 20ms;
 
-/// Equal scans of one plan are one feed.
-std::vector<const query_layer::Scan*> feeds_in(const query_layer::Step& plan,
-                                               std::set<std::string>& seen) {
-  if (const auto* scan = std::get_if<query_layer::Scan>(&plan.work))
-    return seen.insert(plan.signature).second ? std::vector{scan} : decltype(std::vector{scan})();
-  std::vector<const query_layer::Scan*> scans;
-  for (const query_layer::StepPtr& input : plan.inputs)
-    std::ranges::copy(feeds_in(*input, seen), std::back_inserter(scans));
-  return scans;
-}
-
-std::vector<const query_layer::Scan*> feeds_in(const query_layer::Step& plan) {
-  std::set<std::string> seen;
-  return feeds_in(plan, seen);
-}
-
 auto essence_of(const letters::ProgressT& of) {
   return std::tie(of.logged, of.sealed, of.whole, of.round, of.covered, of.doubts, of.starved);
 }
@@ -41,10 +25,10 @@ Standby::Standby(Context& context, Definition definition, const Correspondent& o
       owner_(owner),
       stir_(std::move(stir)),
       plan_(query_layer::plan_part(definition_.sql, query_layer::part_of(owner_.key))),
-      replica_(feeds_in(*plan_).size(), first) {
+      replica_(query_layer::distinct_scans_of(*plan_).size(), first) {
   check_rights();
   const RightsPtr rights = rights_for(context.services, definition_);
-  for (const query_layer::Scan* scan : feeds_in(*plan_)) {
+  for (const query_layer::Scan* scan : query_layer::distinct_scans_of(*plan_)) {
     taps_.emplace_back(context.services, *scan, rights, std::nullopt, false, stir_, now)
         .subscription()
         .started = true;

@@ -34,7 +34,7 @@ class Standby {
   [[nodiscard]] bool faster() const { return faster_; }
 
   /// Of one that is whole: the unit, or that half of it, connected to its input. The standby is of
-  /// no further use. Throws WireError.
+  /// no further use.
   std::unique_ptr<Runner> take_over(const Seat& seat, std::function<void()> stir, Now now);
 
  private:
