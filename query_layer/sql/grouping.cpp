@@ -133,12 +133,12 @@ class GroupRelation final : public Relation {
       description += (text == calls_.begin()->first ? ": " : ", ") + text;
     const std::size_t width = Aggregate::first_key + keys + calls.size();
     const bool partitioned = keys > 0;
-    return std::make_shared<const Step>(Step{std::move(aggregate_),
-                                             {rows_.finish()},
-                                             width,
-                                             partitioned,
-                                             std::move(signature),
-                                             std::move(description)});
+    return make_step({std::move(aggregate_),
+                      {rows_.finish()},
+                      width,
+                      partitioned,
+                      std::move(signature),
+                      std::move(description)});
   }
 
  private:

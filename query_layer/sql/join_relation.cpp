@@ -106,12 +106,12 @@ class JoinRelation final : public Relation {
     const std::size_t width = join_.columns.size();
     // Partitions would lose the order of arrival.
     const bool partitioned = keyed_ && join_.kind != Join::Kind::latest_by_arrival;
-    return std::make_shared<const Step>(Step{std::move(join_),
-                                             {sides_[0].finish(), sides_[1].finish()},
-                                             width,
-                                             partitioned,
-                                             "join " + signature_,
-                                             std::move(description)});
+    return make_step({std::move(join_),
+                      {sides_[0].finish(), sides_[1].finish()},
+                      width,
+                      partitioned,
+                      "join " + signature_,
+                      std::move(description)});
   }
 
  private:

@@ -64,12 +64,12 @@ class LagRelation final : public Relation {
     const std::size_t width = lag_.calls.size() + rows_.width();
     // Partitions would lose the order of arrival.
     const bool partitioned = lag_.timing.has_value();
-    return std::make_shared<const Step>(Step{std::move(lag_),
-                                             {rows_.finish()},
-                                             width,
-                                             partitioned,
-                                             std::move(signature),
-                                             std::move(description)});
+    return make_step({std::move(lag_),
+                      {rows_.finish()},
+                      width,
+                      partitioned,
+                      std::move(signature),
+                      std::move(description)});
   }
 
  private:

@@ -39,7 +39,7 @@ const Step* last_with_state(const Step& plan) {
   return select->limit || !select->order.empty() ? nullptr : last_with_state(*plan.inputs[0]);
 }
 
-/// The plan has just been made, and nobody else has seen it.
+/// The plan has just been made by make_step, and nobody else has seen it.
 Step& writable(const Step& step) {
   return const_cast<Step&>(step);  // NOLINT(cppcoreguidelines-pro-type-const-cast)
 }

@@ -97,12 +97,12 @@ StepPtr Projection::finish() {
   if (select_.limit) description += fmt::format(", the first {} of each window", *select_.limit);
   signature_ += select_.limit ? fmt::format("limit {}", *select_.limit) : "";
   const std::size_t columns = names.empty() ? width() : 1;
-  return std::make_shared<const Step>(Step{std::move(select_),
-                                           {input_->finish()},
-                                           columns,
-                                           false,
-                                           "select " + signature_,
-                                           std::move(description)});
+  return make_step({std::move(select_),
+                    {input_->finish()},
+                    columns,
+                    false,
+                    "select " + signature_,
+                    std::move(description)});
 }
 
 }  // namespace plait::query_layer

@@ -59,6 +59,11 @@ class Relation {
 
 using RelationPtr = std::unique_ptr<Relation>;
 
+/// The object itself is not const, so that plan_part may narrow a plan before anybody shares it.
+inline StepPtr make_step(Step step) {
+  return std::make_shared<Step>(std::move(step));
+}
+
 RelationPtr make_topic(const protocol::SourceText& source, const TableReference& table);
 RelationPtr make_join(RelationPtr left, RelationPtr right, JoinClause& clause);
 

@@ -62,8 +62,8 @@ class TopicRelation final : public Relation {
     }
     for (const protocol::Field& field : scan_.fields) signature += ", " + spell(field);
     const std::size_t width = scan_.fields.size() + 1;
-    return std::make_shared<const Step>(
-        Step{std::move(scan_), {}, width, false, std::move(signature), std::move(description)});
+    return make_step(
+        {std::move(scan_), {}, width, false, std::move(signature), std::move(description)});
   }
 
  private:
