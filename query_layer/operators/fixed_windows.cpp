@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "query_layer/operators/group.hpp"
+#include "query_layer/operators/kinds.hpp"
 #include "query_layer/operators/row_operator.hpp"
 
 namespace plait::query_layer {

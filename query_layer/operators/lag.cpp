@@ -3,6 +3,7 @@
 
 #include <boost/circular_buffer.hpp>
 
+#include "query_layer/operators/kinds.hpp"
 #include "query_layer/operators/row_operator.hpp"
 #include "query_layer/operators/timeline.hpp"
 

@@ -1,6 +1,7 @@
 // Joins each left row to one version of its key on the right: the one in force at the row's time,
 // for which the row waits until the right side has passed that time, or the last to have arrived.
 #include "query_layer/operators/join_operator.hpp"
+#include "query_layer/operators/kinds.hpp"
 #include "query_layer/operators/timeline.hpp"
 
 namespace plait::query_layer {

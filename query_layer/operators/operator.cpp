@@ -1,4 +1,4 @@
-#include "query_layer/operators/row_operator.hpp"
+#include "query_layer/operators/kinds.hpp"
 
 namespace plait::query_layer {
 namespace {

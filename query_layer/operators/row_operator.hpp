@@ -34,12 +34,4 @@ EventTime round_down(EventTime time, Micros step);
 /// The least time that a row can have once its input has this watermark.
 EventTime least_time(EventTime watermark, const Timing& timing);
 
-OperatorPtr make_scan(const Scan& scan, const TimeOptions& time);
-OperatorPtr make_select(const Step& step);
-OperatorPtr make_fixed_windows(const Aggregate& aggregate, std::optional<std::uint8_t> partition);
-OperatorPtr make_sessions(const Aggregate& aggregate, std::optional<std::uint8_t> partition);
-OperatorPtr make_interval_join(const Join& join, std::optional<std::uint8_t> partition);
-OperatorPtr make_latest_join(const Join& join, std::optional<std::uint8_t> partition);
-OperatorPtr make_lag(const Lag& lag, std::optional<std::uint8_t> partition);
-
 }  // namespace plait::query_layer

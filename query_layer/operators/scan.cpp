@@ -1,7 +1,7 @@
 // Turns messages into rows, and keeps the topic's time.
 #include "query_layer/operators/event_clock.hpp"
 #include "query_layer/operators/json_text.hpp"
-#include "query_layer/operators/row_operator.hpp"
+#include "query_layer/operators/kinds.hpp"
 
 namespace plait::query_layer {
 namespace {

@@ -1,5 +1,6 @@
 // Filters and computes rows. After a keyed step it also merges the partitions, by time and then by
 // key, so that the order of results does not show how the work was spread.
+#include "query_layer/operators/kinds.hpp"
 #include "query_layer/operators/result_writer.hpp"
 #include "query_layer/operators/row_operator.hpp"
 

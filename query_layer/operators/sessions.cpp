@@ -3,6 +3,7 @@
 #include <set>
 
 #include "query_layer/operators/group.hpp"
+#include "query_layer/operators/kinds.hpp"
 #include "query_layer/operators/row_operator.hpp"
 
 namespace plait::query_layer {
