@@ -10,6 +10,8 @@ constexpr Duration watch_interval = 50ms;
 constexpr Duration change_patience = 2min;
 /// Results wait from the checkpoint of a split on.
 constexpr Duration split_patience = 15s;
+/// A split that came to nothing is put off for this much longer than another change.
+constexpr Duration split_rest = 1min;
 /// After this long without a new backup, `query create` returns and an heir lets its results go.
 constexpr Duration backup_patience = 3s;
 /// A unit that takes more of one worker is split in two, where that can be done.
@@ -18,8 +20,6 @@ constexpr double heavy_load = 0.6;
 constexpr Duration placing_time = 2s;
 /// Input waits while a replica lacks this much.
 constexpr std::size_t max_unlogged = 32 * MiB;
-/// Brokers count as near up to twice the latency of the nearest, and this.
-constexpr Duration near_margin = 10ms;
 
 std::uint64_t lost_by(Host& host, const Runner& runner) {
   return runner.failure().empty() ? host.dataflow().figures(runner.id()).tally.lost : 0;
@@ -33,6 +33,7 @@ Owner::Owner(Context& context, Seat seat, std::unique_ptr<Runner> runner, bool l
       seat_(std::move(seat)),
       runner_(std::move(runner)),
       checkpointer_(context, *runner_, seat_.key),
+      partners_(context),
       began_(now.steady),
       calm_until_(began_ + calm),
       reason_(seat_.reason),
@@ -93,9 +94,8 @@ void Owner::follow(const query_layer::placement::Advice& advice, Instant now) {
 }
 
 bool Owner::evict(BrokerId to, BrokerId home, const std::string& reason, Instant now) {
-  const auto shunned = shunned_.find(to);
-  if (failed() || change_ || (to == home && now < calm_until_) ||
-      (shunned != shunned_.end() && now < shunned->second.first) || !begin_move(to, reason, now))
+  if (failed() || change_ || (to == home && now < calm_until_) || partners_.shuns(to, now) ||
+      !begin_move(to, reason, now))
     return false;
   change_.value().home = home;
   return true;
@@ -104,7 +104,7 @@ bool Owner::evict(BrokerId to, BrokerId home, const std::string& reason, Instant
 bool Owner::begin_move(BrokerId to, const std::string& reason, Instant now) {
   const Holder heir(to, context_.services.overlay.roster().find(to)->incarnation);
   if (!context_.liveness.up(heir) || !context_.liveness.hosting(to) ||
-      (heir == seat_.backup && backup() == nullptr))
+      (heir == seat_.backup && has_inherited_backup()))
     return false;
   begin(Change::Kind::move, heir, reason, now);
   return true;
@@ -126,10 +126,7 @@ void Owner::begin(Change::Kind kind, const Holder& heir, std::string reason, Ins
 }
 
 void Owner::abandon(Instant now) {
-  const Holder heir = std::exchange(change_, {}).value().heir;
-  auto& [until, length] = shunned_[heir.broker()];
-  length = std::clamp<Duration>(2 * length, 250ms, 1min);
-  until = now + length;
+  partners_.shun(std::exchange(change_, {}).value().heir.broker(), now);
   std::erase_if(replicas_, [&](const auto& entry) { return entry.first != seat_.backup; });
   if (backup() != nullptr) replicas_.at(seat_.backup).set_counted(true);
   runner_->reopen();
@@ -152,42 +149,11 @@ bool Owner::backup_is_useless(Instant now) const {
          (runner_->receiving() && !change_);
 }
 
-std::optional<Holder> Owner::choose_backup(Instant now) const {
-  std::vector<Liveness::Candidate> near = context_.liveness.candidates();
-  std::erase_if(near, [&](const Liveness::Candidate& each) {
-    const auto shunned = shunned_.find(each.holder.broker());
-    // A new replica would take the place of the one that the seat counts on.
-    return (shunned != shunned_.end() && now < shunned->second.first) ||
-           (each.holder == seat_.backup && backup() == nullptr);
-  });
-  if (near.empty()) return std::nullopt;
-  std::erase_if(near, [bound = (2 * near.front().latency) + near_margin](const auto& each) {
-    return each.latency > bound;
-  });
-  // The backup gets half of a split, so one that has no other part is better.
-  const std::vector<const Seat*> parts = context_.seats.of(seat_.key.query());
-  const auto burden = [&](const Liveness::Candidate& each) {
-    return std::pair(context_.backups[each.holder.broker()],
-                     std::ranges::count(parts, each.holder, &Seat::owner));
-  };
-  return std::ranges::min(near, {}, burden).holder;
-}
-
-bool Owner::is_better_backup(BrokerId other) const {
-  routing::Router& router = context_.services.router;
-  const BrokerId current = seat_.backup.broker();
-  const Duration nearest = context_.liveness.candidates().front().latency;
-  return context_.backups[other] + 1 < context_.backups[current] ||
-         (router.latency_to(current) > (2 * nearest) + (3 * near_margin / 2) &&
-          router.latency_to(other) <= (2 * nearest) + near_margin);
-}
-
 bool Owner::is_heavy(Instant now) const {
-  const auto shunned = shunned_.find(seat_.owner.broker());
   return context_.services.options.queries.rebalance > 0s && movable(now - placing_time) &&
          seat_.key.of() < protocol::partitions &&
          context_.host.load(runner_->id(), now) > heavy_load &&
-         (shunned == shunned_.end() || now >= shunned->second.first + 1min) &&
+         !partners_.shuns(seat_.owner.broker(), now - split_rest) &&
          query_layer::can_split(runner_->plan()) &&
          // To a query that reads its results, the second half would be a source that starts late.
          !context_.catalog.is_read(runner_->definition());
@@ -202,14 +168,14 @@ void Owner::plan(Instant now) {
   const bool sound =
       current != nullptr && !current->broken(now) && liveness.hosting(seat_.backup.broker());
   if (sound && !urgent && now < review_at_ && liveness.hosting(seat_.owner.broker())) return;
-  const std::optional<Holder> other = choose_backup(now);
+  const std::optional<Holder> other = partners_.choose_backup(seat_, has_inherited_backup(), now);
   const bool fresh = other && other->broker() != seat_.backup.broker();
   if (!liveness.hosting(seat_.owner.broker())) {
     const std::string reason = fmt::format("{} {}", context_.name_of(seat_.owner),
                                            context_.closing ? "shut down" : "was drained");
     if (sound || fresh) return begin(move, sound ? seat_.backup : other.value(), reason, now);
   }
-  if (fresh && (!sound || is_better_backup(other->broker()))) {
+  if (fresh && (!sound || partners_.is_better_backup(other->broker(), seat_.backup.broker()))) {
     begin(Change::Kind::backup, *other, {}, now);
   } else if ((splits_next_ = sound && current->certain() && is_heavy(now)) &&
              !current->replicator().sealing() && !runner_->checkpointing()) {
@@ -263,8 +229,7 @@ void Owner::guard(Now clocks) {
     if (holder == seat_.backup || (change_ && change_->from))
       safe = std::min(safe.value_or(UINT64_MAX), replica.replicator().logged());
   }
-  const bool inherited_backup = seat_.backup != Holder() && backup() == nullptr;
-  runner_->release(safe, inherited_backup || !context_.liveness.in_majority(seat_), clocks);
+  runner_->release(safe, has_inherited_backup() || !context_.liveness.in_majority(seat_), clocks);
   runner_->on_entry = nullptr;
   if (replicas_.empty()) return;
   runner_->on_entry = [this](const query_layer::EntryPtr& entry, Instant now) {
@@ -345,8 +310,7 @@ Instant Owner::advance(Now clocks) {
   propose(now);
   if (now >= review_at_) review_at_ = now + review_interval;
   was_protected_ = was_protected_ || (backup() != nullptr && backup()->ready());
-  if (seat_.backup != Holder() && backup() == nullptr)
-    deadline = std::min(deadline, now + watch_interval);
+  if (has_inherited_backup()) deadline = std::min(deadline, now + watch_interval);
   return std::min(deadline, review_at_);
 }
 

@@ -11,6 +11,7 @@
 
 #include "broker/queries/units/backup.hpp"
 #include "broker/queries/units/checkpointer.hpp"
+#include "broker/queries/units/partners.hpp"
 #include "query_layer/placement/planner.hpp"
 
 namespace plait::broker::queries {
@@ -70,16 +71,18 @@ class Owner {
   };
 
   [[nodiscard]] bool failed() const { return !runner_->failure().empty(); }
+  /// Null unless this owner feeds the replica that the seat names.
   [[nodiscard]] const Backup* backup() const;
+  /// The seat names a replica that the last owner left behind.
+  [[nodiscard]] bool has_inherited_backup() const {
+    return seat_.backup != Holder() && backup() == nullptr;
+  }
   void begin(Change::Kind kind, const Holder& heir, std::string reason, Instant now);
   bool begin_move(BrokerId to, const std::string& reason, Instant now);
   void abandon(Instant now);
   [[nodiscard]] bool is_broken(const Change& change, Instant now) const;
   [[nodiscard]] bool backup_is_useless(Instant now) const;
   void plan(Instant now);
-  [[nodiscard]] std::optional<Holder> choose_backup(Instant now) const;
-  /// It has clearly fewer of this broker's units, or is near while the backup is not.
-  [[nodiscard]] bool is_better_backup(BrokerId other) const;
   [[nodiscard]] bool is_heavy(Instant now) const;
   Instant replicate(Instant now);
   void guard(Now clocks);
@@ -91,6 +94,7 @@ class Owner {
   Seat seat_;
   std::unique_ptr<Runner> runner_;
   Checkpointer checkpointer_;
+  Partners partners_;
   Instant began_;
   Instant calm_until_;
   Instant review_at_;
@@ -98,8 +102,6 @@ class Owner {
   std::optional<Change> change_;
   /// A split waits for the checkpoint that is under way, so no other begins.
   bool splits_next_ = false;
-  /// Brokers with which a change came to nothing: until when, and for how long the next time.
-  std::map<BrokerId, std::pair<Instant, Duration>> shunned_;
 
   /// What the seat should say.
   std::string reason_;
