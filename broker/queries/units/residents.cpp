@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "protocol/packing.hpp"
+#include "query_layer/recovery/series.hpp"
 
 namespace plait::broker::queries {
 namespace {
 
 constexpr Duration sweep_interval = 1min;
-constexpr Duration resume_patience = 2s;
 /// Placement leaves a unit alone until its rates have been measured...
 constexpr Duration measuring_time = 4s;
 /// ...and much longer if it has left a slow broker, which would now look idle.
@@ -19,29 +18,23 @@ constexpr Duration straggler_memory = 10min;
 Residents::Residents(Context& context)
     : context_(context),
       catalog_(context.catalog),
+      restarts_(context),
       placer_(context, [this](const Placer::Visit& visit) { for_each_owner(visit); }) {
   const Instant now = context.services.overlay.self().started.steady;
-  for (const auto& [key, value] : context.services.storage.take_saved(checkpoint_prefix)) {
-    letters::SavedT& saved = saved_[key] = protocol::unpack<letters::SavedT>(value);
-    std::ranges::for_each(saved.checkpoint->feeds, Resumption::of);
-    if (!std::exchange(saved.last, false)) continue;
-    // It is the last only once. The vote on starting again waits for this write.
-    context.services.storage.put(std::string(checkpoint_prefix) + key, protocol::pack(saved));
-    saved.last = true;
-    resume_by_ = now + resume_patience;
-  }
-  context.host.stalled = [this] {
-    std::set<BrokerId> origins;
-    for (const auto& [key, unit] : units_) {
-      const Seat* seat = context_.seats.find(key);
-      if (seat != nullptr &&
-          (!context_.liveness.up(seat->owner) || !context_.liveness.in_majority(*seat)))
-        origins.insert(query_layer::origin_of_results(key.query()));
-    }
-    return origins;
-  };
+  context.host.stalled = [this] { return stalled_origins(); };
   sweep_at_ = now + sweep_interval;
   announce(now);
+}
+
+std::set<BrokerId> Residents::stalled_origins() const {
+  std::set<BrokerId> origins;
+  for (const auto& [key, unit] : units_) {
+    const Seat* seat = context_.seats.find(key);
+    if (seat != nullptr &&
+        (!context_.liveness.up(seat->owner) || !context_.liveness.in_majority(*seat)))
+      origins.insert(query_layer::origin_of_results(key.query()));
+  }
+  return origins;
 }
 
 void Residents::announce(Instant now) {
@@ -154,17 +147,12 @@ void Residents::follow_seat(const Key& key, Now now) {
   Unit& unit = units_[key];
   const bool over = seat == nullptr || name == names_.end() || seat->split;
   if (over || seat->owner.broker() != self.broker()) {
-    if (unit.owner || saved_.erase(query_layer::text_of(key)) > 0)
+    if (unit.owner || restarts_.forget(key))
       context_.services.storage.put(checkpoint_key(key), std::nullopt);
     unit.owner.reset();
   }
   if (over) {
-    for (const Seat& half :
-         seat != nullptr && seat->split ? query_layer::halves_of(*seat) : std::array<Seat, 2>()) {
-      if (half.owner == self && unit.standby && !units_[half.key].owner &&
-          !units_[half.key].standby)
-        units_[half.key].standby = std::move(unit.standby);
-    }
+    if (seat != nullptr && seat->split) pass_standby_to_half(unit, *seat);
     set_standby(unit, nullptr);
     agenda_.erase({unit.due, key});
     units_.erase(key);
@@ -185,6 +173,14 @@ void Residents::follow_seat(const Key& key, Now now) {
   schedule(key, {});
 }
 
+void Residents::pass_standby_to_half(Unit& unit, const Seat& split) {
+  for (const Seat& half : query_layer::halves_of(split)) {
+    if (half.owner != context_.liveness.self() || !unit.standby) continue;
+    Unit& heir = units_[half.key];
+    if (!heir.owner && !heir.standby) heir.standby = std::move(unit.standby);
+  }
+}
+
 void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now now) {
   const Definition& definition = *catalog_.find(name);
   const Standby* standby = unit.standby.get();
@@ -203,7 +199,8 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
     if (standby->owner().key != seat.key) placer_.expect(seat.key);
     runner = unit.standby->take_over(seat, stirrer(seat.key), now);
   } else {
-    runner = start_again(seat, definition, lossy, now);
+    lossy = !restarts_.is_seamless(seat.key);
+    runner = restarts_.start(seat, definition, stirrer(seat.key), now);
   }
   if (seat.tenure > 1) {
     context_.services.effects.log(overlay::Severity::info, "query {} runs here now, because {}",
@@ -212,38 +209,6 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
   unit.owner = std::make_unique<Owner>(context_, seat, std::move(runner), lossy, calm, now);
   unit.failure_logged = false;
   unchecked_.insert(name);
-}
-
-std::unique_ptr<Runner> Residents::start_again(const Seat& seat, const Definition& definition,
-                                               bool& lossy, Now now) {
-  using enum Resumption::Missed;
-  const Key& key = seat.key;
-  const Services& services = context_.services;
-  const auto saved = saved_.extract(query_layer::text_of(key));
-  lossy = !saved || !saved.mapped().last || services.intake.had_publish() ||
-          services.overlay.roster().members().size() > 1;
-  std::optional<Checkpoint> checkpoint;
-  // A query that starts in the past reads its durable topics again.
-  std::vector<Resumption> resumptions(
-      definition.sources.size(), {.missed = definition.from.empty() ? anything : all_but_durable});
-  if (saved) {
-    checkpoint = {.head = *saved.mapped().checkpoint};
-    query_layer::append_blocks(checkpoint->state, saved.mapped().state);
-    query_layer::append_blocks(checkpoint->results, saved.mapped().results);
-    resumptions.clear();
-    for (const letters::FeedStateT& feed : checkpoint->head.feeds)
-      resumptions.emplace_back(Resumption::of(feed)).missed = lossy ? all_but_durable : nothing;
-  }
-  auto runner = std::make_unique<Runner>(services, context_.host, definition, key,
-                                         lossy ? Runner::Start::anew : Runner::Start::seamless,
-                                         checkpoint ? &*checkpoint : nullptr, stirrer(key), now);
-  query_layer::add_sources(resumptions, seat);
-  for (const Holder& run : context_.liveness.runs()) {
-    if (services.overlay.roster().reachable(run.broker())) continue;
-    for (Resumption& each : resumptions) each.doubts.push_back(run);
-  }
-  runner->connect(std::move(resumptions), now.steady);
-  return runner;
 }
 
 void Residents::set_standby(Unit& unit, std::unique_ptr<Standby> standby) {
@@ -335,7 +300,7 @@ void Residents::advance(Now now) {
     units_.at(due.emplace_back(agenda_.begin()->second)).due = never;
   for (const Key& key : due) schedule(key, attend(key, units_.at(key), now));
 
-  if (now.steady >= resume_by_ || saved_.empty()) resume_by_ = never;
+  restarts_.advance(now.steady);
   if (now.steady < sweep_at_) return;
   sweep_at_ = now.steady + sweep_interval;
   context_.flushes.sweep();
@@ -344,7 +309,7 @@ void Residents::advance(Now now) {
 
 Instant Residents::next_deadline() const {
   return std::min({agenda_.empty() ? never : agenda_.begin()->first, placer_.next_deadline(),
-                   resume_by_, context_.seats.empty() ? never : sweep_at_});
+                   restarts_.next_deadline(), context_.seats.empty() ? never : sweep_at_});
 }
 
 boost::json::object Residents::reports(std::string_view name, Instant now) const {

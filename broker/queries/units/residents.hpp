@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/queries/units/placer.hpp"
+#include "broker/queries/units/restarts.hpp"
 #include "broker/queries/units/succession.hpp"
 
 namespace plait::broker::queries {
@@ -29,7 +30,7 @@ class Residents {
   void advance(Now now);
   [[nodiscard]] Instant next_deadline() const;
   /// Units that have missed nothing so far are about to start again, so publishes should wait.
-  [[nodiscard]] bool resuming() const { return resume_by_ != never; }
+  [[nodiscard]] bool resuming() const { return restarts_.resuming(); }
 
   void for_each_owner(const Placer::Visit& visit);
   /// As Owner::evict.
@@ -55,9 +56,9 @@ class Residents {
 
   void follow_catalog(WallTime now);
   void follow_seat(const Key& key, Now now);
+  /// The replica of a unit that was split goes to the half that this broker is to run.
+  void pass_standby_to_half(Unit& unit, const Seat& split);
   void start(const Seat& seat, Unit& unit, const std::string& name, Now now);
-  std::unique_ptr<Runner> start_again(const Seat& seat, const Definition& definition, bool& lossy,
-                                      Now now);
   void stop_loop_through(const std::string& name, Instant now);
   [[nodiscard]] const Definition& definition_of(const Key& key) const {
     return *catalog_.find(names_.at(key.query()));
@@ -68,6 +69,8 @@ class Residents {
   Instant attend(const Key& key, Unit& unit, Now now);
   void schedule(const Key& key, Instant at);
   std::function<void()> stirrer(const Key& key);
+  /// For Host::stalled.
+  [[nodiscard]] std::set<BrokerId> stalled_origins() const;
   void announce(Instant now);
 
   Context& context_;
@@ -77,9 +80,7 @@ class Residents {
   /// Seats whose queries have only just come, and queries that may be part of a loop.
   std::set<Key> unseen_;
   std::set<std::string> unchecked_;
-  /// As the store had them at the start, by the texts of their keys.
-  std::map<std::string, letters::SavedT> saved_;
-  Instant resume_by_ = never;
+  Restarts restarts_;
   bool drained_ = false;
   bool brokers_changed_ = false;
   Instant sweep_at_;

@@ -1,0 +1,37 @@
+// Starts a unit again when no replica can take it over: from the checkpoint that this broker's
+// store had when the broker started, or else from nothing.
+#pragma once
+
+#include "broker/queries/units/context.hpp"
+
+namespace plait::broker::queries {
+
+class Restarts {
+ public:
+  /// Throws WireError if the store's checkpoints are malformed.
+  explicit Restarts(Context& context);
+
+  /// The unit would miss nothing: its checkpoint was the last act of a broker that was alone, and
+  /// that broker is still alone and has taken no publish.
+  [[nodiscard]] bool is_seamless(const Key& key) const;
+  /// The unit, connected to its input. A checkpoint serves once.
+  std::unique_ptr<Runner> start(const Seat& seat, const Definition& definition,
+                                std::function<void()> stir, Now now);
+  /// Returns whether it had a checkpoint of that unit.
+  bool forget(const Key& key) { return saved_.erase(query_layer::text_of(key)) > 0; }
+
+  /// A seamless start is still to be expected, for a short time after the broker's own.
+  [[nodiscard]] bool resuming() const { return resume_by_ != never; }
+  void advance(Instant now) {
+    if (now >= resume_by_ || saved_.empty()) resume_by_ = never;
+  }
+  [[nodiscard]] Instant next_deadline() const { return resume_by_; }
+
+ private:
+  Context& context_;
+  /// By the texts of their keys.
+  std::map<std::string, letters::SavedT> saved_;
+  Instant resume_by_ = never;
+};
+
+}  // namespace plait::broker::queries
