@@ -9,10 +9,6 @@ namespace {
 constexpr auto states = std::to_array<std::string_view>(
     {"running", "starting", "recovering", "waiting", "unreachable", "failed"});
 
-std::string owner_of(const Context& context, const Seat& seat) {
-  return seat.owner_name.empty() ? context.name_of(seat.owner) : seat.owner_name;
-}
-
 /// For a part whose owner has not reported on it.
 boost::json::object presumed(const Context& context, const Seat& seat) {
   if (context.liveness.up(seat.owner))
@@ -63,7 +59,7 @@ boost::json::array describe_parts(const Context& context, const Definition& defi
     boost::json::value backup;
     if (seat->backup != Holder()) backup = context.name_of(seat->backup);
     parts.push_back({{"partitions", partitions},
-                     {"broker", owner_of(context, *seat)},
+                     {"broker", context.name_of_owner(*seat)},
                      {"backup", backup},
                      {"reason", seat->reason},
                      {"epoch", seat->epoch},
@@ -78,7 +74,7 @@ boost::json::object describe_query(const Context& context, std::string_view name
   boost::json::object figures;
   boost::json::array brokers;
   for (const Seat* seat : context.seats.of(definition.id)) {
-    if (const boost::json::value owner(owner_of(context, *seat));
+    if (const boost::json::value owner(context.name_of_owner(*seat));
         std::ranges::count(brokers, owner) == 0)
       brokers.push_back(owner);
     const boost::json::value* report = reports.if_contains(query_layer::text_of(seat->key));

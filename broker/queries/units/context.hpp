@@ -48,6 +48,10 @@ struct Context {
   [[nodiscard]] std::string name_of(const Holder& holder) const {
     return services.overlay.roster().name_of(holder.broker());
   }
+  /// The seat has it, except at first for the second half of a split.
+  [[nodiscard]] std::string name_of_owner(const Seat& seat) const {
+    return seat.owner_name.empty() ? name_of(seat.owner) : seat.owner_name;
+  }
 
   /// The next seat, if `owner` is to take the unit.
   [[nodiscard]] Seat seat_for(const Seat& seat, const Holder& owner, std::uint64_t heir_of,

@@ -49,8 +49,7 @@ Instant Succession::advance(Context& context, const Definition& definition, cons
       (seat.backup == Holder() || seat.backup == self || liveness.lost(seat.backup, now));
   orphaned_since_ = orphaned ? std::min(orphaned_since_, now) : never;
 
-  const std::string& owner =
-      seat.owner_name.empty() ? context.name_of(seat.owner) : seat.owner_name;
+  const std::string owner = context.name_of_owner(seat);
   const bool own = seat.owner.broker() == self.broker();
   std::string reason;
   if (able && inherits && (lost || standby->faster())) {
