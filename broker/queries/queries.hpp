@@ -19,7 +19,7 @@ class Queries {
   Queries& operator=(const Queries&) = delete;
 
   /// Each returns false, having done nothing, unless the frame is about queries. The first throws
-  /// InputError.
+  /// InputError, and the second WireError.
   bool handle_request(const admin::Caller& caller, const wire::RequestT& request, Now now);
   bool handle_note(const wire::RoutedT& routed, Instant now);
   /// Throws WireError.

@@ -30,7 +30,7 @@ class Frontier {
   }
   void forget(std::uint64_t stream) { ends_.erase(stream); }
 
-  /// Those that it has not passed.
+  /// The wanted ones that it has not passed.
   [[nodiscard]] protocol::Selection beyond(const Messages& messages) const {
     const auto [stream, position] = messages.spot();
     const auto found = ends_.find(stream);

@@ -13,7 +13,7 @@ class HeldInput {
 
   /// The batch that has those messages. Null if none has come.
   [[nodiscard]] protocol::BatchPtr find(const letters::NewsT& named) const;
-  /// Later messages of their stream have come, so these never will.
+  /// For those that `find` lacks: later messages of their stream have come, so they never will.
   [[nodiscard]] bool missed(const letters::NewsT& named) const;
 
   /// The owner has read this far.

@@ -37,8 +37,9 @@ class Replicator {
   [[nodiscard]] const letters::ProgressT& progress() const { return progress_; }
   [[nodiscard]] std::uint64_t logged() const { return first_; }
   [[nodiscard]] std::size_t unlogged_bytes() const { return bytes_; }
-  /// It has been offered a checkpoint, and is still sending the last.
+  /// It has been offered a checkpoint that it can use.
   [[nodiscard]] bool founded() const { return founded_; }
+  /// It is still sending the last one.
   [[nodiscard]] bool sealing() const { return checkpoint_ != nullptr; }
 
  private:

@@ -73,7 +73,6 @@ class Dataflow {
   }
   /// See Stage::set_lagging.
   void set_lagging(FeedId id, bool lagging);
-  [[nodiscard]] std::vector<QueryId> queries_after(StageId id) const;
 
   /// Call a few times a second, so that a stuck query holds up those that share with it only
   /// briefly.
@@ -98,7 +97,7 @@ class Dataflow {
   /// Of an exact query, or one with no work in progress. Each stage is saved as the news so far has
   /// passed it, so the others work on. Returns the snapshot's sequence. One at a time.
   std::uint64_t begin_snapshot(QueryId id);
-  /// Once it is whole, when the query counts as changed.
+  /// Nothing until it is whole, at which point the query counts as changed.
   std::optional<Snapshot> take_snapshot(QueryId id);
   /// For a query of the same statement that has just been added and shares nothing.
   void restore(QueryId id, ByteView state, const Tally& tally = {});
@@ -127,6 +126,7 @@ class Dataflow {
   };
 
   [[nodiscard]] Stage& stage(StageId id) const { return *places_.at(id).stage; }
+  [[nodiscard]] std::vector<QueryId> queries_after(StageId id) const;
   Stage& build(const StepPtr& step, const TimeOptions& time, std::string_view owner, WallTime now,
                Query& query);
   /// Gives its state to the snapshots that it has come up to. Returns false if that takes a task.

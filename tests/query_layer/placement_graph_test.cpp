@@ -1,3 +1,4 @@
+// The parts of placement, each alone: costs, mappings, coarsening, the tree and letters.
 #include <cmath>
 #include <set>
 

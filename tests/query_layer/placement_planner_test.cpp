@@ -1,3 +1,4 @@
+// Placement as a whole, among planners that exchange letters.
 #include "placement_towns.hpp"
 
 namespace plait::query_layer::placement {

@@ -53,6 +53,7 @@ class Jobs::Job final : public ClientQuery {
     const auto found = attempts_.find(from);
     if (found == attempts_.end() || found->second.ticket != harvest.ticket) return;
     if (!harvest.failure.empty()) return give_up_on(from, protocol::printable(harvest.failure));
+    // Malformed rows throw now, and not while they are written.
     for (query_layer::CellReader in(harvest.rows); !in.empty(); in.text()) in.time();
     found->second.rows += harvest.rows;
     if (harvest.tally.empty()) return;
@@ -160,6 +161,7 @@ class Jobs::Job final : public ClientQuery {
 };
 
 std::unique_ptr<ClientQuery> Jobs::start(Session& session, const wire::SubscribeT& request) {
+  // A bad request is refused here, before every worker does so.
   launch_for(request);
   if (request.until_ns <= 0)
     throw protocol::InputError("only a query over a stretch of history is spread; give it an end");

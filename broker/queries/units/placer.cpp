@@ -9,6 +9,7 @@ namespace placement = query_layer::placement;
 
 constexpr Duration look_interval = 1s;
 
+/// `of` is a power of two and `index` is below it, so their sum differs for all parts of a query.
 placement::UnitId unit_id(const Key& key) {
   return placement::UnitId{key.query() + key.of() + key.index()};
 }
