@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include <fmt/core.h>
+
 #include "protocol/errors.hpp"
 
 namespace plait::overlay {
@@ -26,7 +28,10 @@ wire::RegistryUpdateT Registry::write(std::string key, std::optional<std::string
                                    .writer = self_};
   if (!erased && size_ + weight(entry) > max_size) {
     drop_tombstones();
-    if (size_ + weight(entry) > max_size) throw protocol::InputError("the registry is full");
+    if (size_ + weight(entry) > max_size) {
+      throw protocol::InputError(
+          fmt::format("the registry is full, at its limit of {} MiB", max_size / MiB));
+    }
   }
   apply(entry);
   return {.entries = {entry}};
@@ -36,7 +41,10 @@ wire::RegistryUpdateT Registry::merge(const wire::RegistryUpdateT& update) {
   wire::RegistryUpdateT news;
   for (const wire::RegistryEntryT& entry : update.entries) {
     // Partitions that each filled up may merge to more than one broker would write.
-    if (size_ > 4 * max_size) throw protocol::WireError("the registry is far over its size limit");
+    if (size_ > 4 * max_size) {
+      throw protocol::WireError(
+          fmt::format("the registry has grown past {} MiB", 4 * max_size / MiB));
+    }
     if (apply(entry)) news.entries.push_back(entry);
   }
   return news;

@@ -19,9 +19,11 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
                        const Selection& present) {
   // Sequences count messages from zero, so the upper half of their range is never reached.
   constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
-  if (hop >= destination.path.size() || destination.path[hop] != self ||
-      destination.path.size() > protocol::max_path_hops) {
+  if (hop >= destination.path.size() || destination.path[hop] != self) {
     throw protocol::WireError("a frame is not on its path");
+  }
+  if (destination.path.size() > protocol::max_path_hops) {
+    throw protocol::WireError(fmt::format("a path has over {} hops", protocol::max_path_hops));
   }
   if (destination.sequence > max_sequence || destination.floor > max_sequence ||
       !present.contains(Selection::from_wire(destination.wanted))) {

@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 
+#include <fmt/core.h>
+
 #include "protocol/errors.hpp"
 #include "protocol/frame.hpp"
 
@@ -19,9 +21,14 @@ class Reassembler {
     Bytes& frame = partial_[fragment.frame];
     frame += piece;
     bytes_ += piece.size();
-    if (frame.size() > protocol::max_frame_size || bytes_ > max_bytes ||
-        partial_.size() > max_frames) {
-      throw protocol::WireError("fragments add up to more than the limit");
+    if (frame.size() > protocol::max_frame_size) {
+      throw protocol::WireError(fmt::format("the fragments of a frame are over its limit of {} MiB",
+                                            protocol::max_frame_size / MiB));
+    }
+    if (bytes_ > max_bytes || partial_.size() > max_frames) {
+      throw protocol::WireError(
+          fmt::format("unfinished frames are over their limit of {}, or of {} MiB", max_frames,
+                      max_bytes / MiB));
     }
     if (!fragment.last) return std::nullopt;
     bytes_ -= frame.size();

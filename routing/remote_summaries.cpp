@@ -20,7 +20,8 @@ void check_update(const wire::SummaryT& update, std::size_t held) {
     for (const wire::InterestT& entry : update.added) check_interest_pattern(entry.pattern);
   });
   constexpr std::size_t limit = 2 * (max_summary_entries + max_wishes + max_watches + max_shares);
-  if (held + update.added.size() > limit) throw protocol::WireError("a summary is over its limit");
+  if (held + update.added.size() > limit)
+    throw protocol::WireError(fmt::format("a summary is over its limit of {} entries", limit));
 }
 
 }  // namespace

@@ -3,6 +3,12 @@ if(PLAIT_SANITIZERS)
   return()
 endif()
 
-add_test(NAME limits
-         COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/limits_test.py $<TARGET_FILE:plait>)
-set_tests_properties(limits PROPERTIES RUN_SERIAL ON)
+file(GLOB modules CONFIGURE_DEPENDS *_test.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module STEM stem)
+  string(REPLACE _test "" subject ${stem})
+  add_test(NAME limits_${subject} COMMAND /usr/bin/python3 -B -m unittest ${stem}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(limits_${subject} PROPERTIES RUN_SERIAL ON
+                       ENVIRONMENT PLAIT_EXECUTABLE=$<TARGET_FILE:plait>)
+endforeach()

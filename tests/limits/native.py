@@ -1,0 +1,106 @@
+"""Stand-ins for an SDK client and for a linked broker."""
+import contextlib
+import ctypes
+import itertools
+import struct
+
+from raw import Raw
+from schema import Packed, Schema, View, pack
+
+WIRE = Schema("wire.fbs")
+LETTERS = Schema("letters.fbs")
+XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+XXH3.restype, XXH3.argtypes = ctypes.c_uint64, (ctypes.c_char_p, ctypes.c_size_t)
+
+
+def frame(kind, body=b"", /, **fields):
+    header = pack(WIRE.table("Header", content=WIRE.table(kind, **fields)))
+    return struct.pack("<II", len(header), len(body)) + header + body
+
+
+def hello(publisher, **fields):
+    return frame("ClientHello", min_version=1, max_version=1, secret=1, publisher=publisher,
+                 **fields)
+
+
+def request(command, **arguments):
+    return frame("Request", id=1, command=command, arguments=[*itertools.chain(*arguments.items())])
+
+
+def record(topic, payload=b""):
+    return struct.pack("<IHH", len(payload), len(topic), 0) + topic.encode() + payload
+
+
+def broker_id(name):
+    return XXH3(name.encode(), len(name))
+
+
+def path(*names):
+    return Packed(len(names), b"".join(struct.pack("<Q", broker_id(name)) for name in names))
+
+
+def link_state(name, *neighbours):
+    links = b"".join(struct.pack("<QII8x", peer, 1000, 1000)
+                     for peer in sorted(map(broker_id, neighbours)))
+    return frame("LinkState", name=name, incarnation=1, sequence=1, load=bytes(16),
+                 links=Packed(len(neighbours), links))
+
+
+class Native(Raw):
+    def next(self, *kinds):
+        """The next frame of one of these kinds. Its bytes are left in `header` and `body`."""
+        while True:
+            sizes = struct.unpack("<II", self.read(8))
+            self.header, self.body = self.read(sizes[0]), self.read(sizes[1])
+            content = View(WIRE, "Header", self.header).content
+            if content.kind in kinds:
+                return content
+            self.overhear(content)
+
+    def overhear(self, content):
+        if content.kind == "Close":
+            raise EOFError(content.reason)
+
+    def answer(self):
+        """The next Welcome, Subscribed, Reply or Close: "" unless it refuses, else the cause."""
+        content = self.next("Welcome", "Subscribed", "Reply", "Close")
+        if content.kind == "Reply":
+            return "" if content.outcome == "done" else self.body.decode()
+        if content.kind == "Subscribed":
+            return content.error
+        return content.reason if content.kind == "Close" else ""
+
+
+class Peer(Native):
+    """The broker "z", run 1, with a link to the broker "a". It answers probes while it reads."""
+
+    def __init__(self, port):
+        super().__init__(port, frame("PeerHello", min_version=1, max_version=1, name="z",
+                                     incarnation=1, token=1) + frame("Join"))
+        self.their_run = self.next("PeerHello").incarnation
+
+    def overhear(self, content):
+        super().overhear(content)
+        if content.kind == "Probe":
+            self.offer(frame("Probe", stamp_us=content.stamp_us, echo_us=content.stamp_us))
+
+    def offer(self, data):
+        """If the link is closed, its last words can still be read."""
+        with contextlib.suppress(ConnectionError):
+            self.send(data)
+
+    def note(self, kind, **fields):
+        self.offer(frame("Routed", path=path("z", "a"), hop=1, note=WIRE.table(kind, **fields)))
+
+    def answer(self):
+        """Gives "" once the broker has taken all that was sent, or why it closed the link."""
+        self.note("NameQuery", claimant=self.their_run)
+        while (content := self.next("Routed", "Close")).kind == "Routed":
+            if content.note.kind == "NameAnswer":
+                return ""
+        return content.reason
+
+    def write_registry(self, entries):
+        self.send(frame("RegistryUpdate", entries=[
+            WIRE.table("RegistryEntry", key=key, value=value, clock=1, writer=broker_id("z"))
+            for key, value in entries.items()]))

@@ -1,0 +1,63 @@
+"""For how long a repeated publish is recognised."""
+import struct
+import subprocess
+
+from native import Native, frame, hello, record
+from rig import Rig, covers
+
+EARLIER, LATER = 0x1111_2222_3333_4444, 0x5555_6666_7777_8888
+
+
+def message(sequence, topic):
+    return frame("Publish", record(topic), first_sequence=sequence, count=1)
+
+
+class Retries(Rig):
+    def publish(self, at, publisher, frames):
+        with self.client(native=True, at=at, publisher=publisher) as client:
+            for each in frames:
+                client.send(each)
+                client.next("Published")
+
+    @covers("Publishers that lost their session")
+    def test_publishers_that_have_left(self):
+        def visit(publisher, more=b""):
+            with Native(a.native, struct.pack("<Q", publisher).join(ends) + more) as client:
+                client.next("Subscribed" if more else "Published")
+
+        def is_taken(publisher):
+            """Returns once that session has ended, and so have all before it."""
+            before = a.counter("published")
+            visit(publisher, frame("Subscribe", id=1, pattern="other"))
+            self.wait_for(lambda: a.api("status")["subscriptions"] == 0)
+            return a.counter("published") > before
+
+        ends = (hello(LATER) + message(1, "t")).split(struct.pack("<Q", LATER))
+        with self.broker(timing="resume_within = 0") as a:
+            self.assertEqual([*map(is_taken, (EARLIER, LATER))], [True, True])
+            for publisher in range(1, 99_999):
+                visit(publisher)
+            self.assertEqual([*map(is_taken, (99_999, LATER, EARLIER))], [True, False, True])
+
+    @covers("Pairs of publisher and topic")
+    def test_a_repeat_by_way_of_another_broker(self):
+        def crowd(count):
+            self.publish(a, next(self.numbers), [
+                frame("Publish", b"".join(record(f"x/{first + at}") for at in range(1000)),
+                      first_sequence=first + 1, count=1000) for first in range(0, count, 1000)])
+
+        def is_delivered(at, marker):
+            with self.client(native=True) as reader:
+                self.assertEqual(self.converse(reader, [frame("Subscribe", id=1, pattern="+")]), "")
+                self.publish(at, EARLIER, [message(1, "t"), message(marker, "marker")])
+                reader.next("Deliver")
+                return reader.body == record("t")
+
+        with self.broker() as a:
+            b, c = self.neighbour("b"), self.neighbour("c")
+            self.spawn("sub", "x/#", until="subscribed", output=subprocess.DEVNULL)
+            self.assertTrue(is_delivered(a, 2))
+            crowd(199_000)
+            self.assertFalse(is_delivered(b, 3))
+            crowd(400_000)
+            self.assertTrue(is_delivered(c, 4))
