@@ -22,10 +22,11 @@ AttributeRange::Iterator AttributeRange::begin() const {
 }
 
 std::optional<AttributeValue> Message::attribute(std::string_view name) const {
+  std::optional<AttributeValue> last;
   for (const Attribute& attribute : attributes()) {
-    if (attribute.name == name) return attribute.value;
+    if (attribute.name == name) last = attribute.value;
   }
-  return std::nullopt;
+  return last;
 }
 
 bool Message::retained() const {

@@ -26,6 +26,7 @@ std::vector<SubscriptionId> ids_in(const Bytes& stream) {
 
 TEST_CASE_FIXTURE(TwoSubscriptions, "a message shows its part of the frame and both identities") {
   Bytes attributes;
+  protocol::append_attribute(attributes, {"n", 4});
   protocol::append_attribute(attributes, {"n", 5});
   protocol::append_attribute(attributes, {"s", "text"});
   Bytes records = records_of({"skipped"});

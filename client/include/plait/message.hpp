@@ -91,7 +91,7 @@ class Message {
   [[nodiscard]] std::string_view topic() const { return topic_; }
   [[nodiscard]] std::string_view payload() const { return payload_; }
   [[nodiscard]] AttributeRange attributes() const { return AttributeRange(attributes_); }
-  /// The first attribute of that name.
+  /// The last attribute of that name, which is the one that filters see.
   [[nodiscard]] std::optional<AttributeValue> attribute(std::string_view name) const;
 
   /// Whether it is its topic's retained message, published before the subscription began.
