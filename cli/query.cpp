@@ -1,9 +1,9 @@
 #include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <boost/json/value_to.hpp>
 #include <fmt/format.h>
 
+#include "broker/admin/json.hpp"
 #include "cli/connection.hpp"
 #include "cli/listening.hpp"
 #include "cli/output.hpp"
@@ -82,7 +82,7 @@ Exit explain_query(const Arguments& arguments) {
        boost::json::value_to<std::vector<std::string>>(plan.at("steps"))) {
     text += protocol::printable(step, protocol::max_statement_size) + '\n';
   }
-  const std::string json = boost::json::serialize(plan);
+  const std::string json = broker::admin::json_text(plan);
   write_output(arguments.has("json") ? json + '\n' : text + placement_report(json));
   return Exit::done;
 }

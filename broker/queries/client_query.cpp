@@ -1,7 +1,6 @@
 #include "broker/queries/client_query.hpp"
 
-#include <boost/json/serialize.hpp>
-
+#include "broker/admin/json.hpp"
 #include "broker/queries/result_channel.hpp"
 
 namespace plait::broker::queries {
@@ -20,7 +19,7 @@ class SessionTenant final : public ClientQuery, private Tenant {
     if (unreachable_) channel_.confirm(*unreachable_);
   }
   [[nodiscard]] std::string report(Instant now) const override {
-    return boost::json::serialize(host_.report(id_, now));
+    return admin::json_text(host_.report(id_, now));
   }
 
  private:

@@ -1,10 +1,10 @@
 #include "broker/queries/control.hpp"
 
-#include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <fmt/format.h>
 
 #include "broker/admin/arguments.hpp"
+#include "broker/admin/json.hpp"
 #include "broker/queries/description.hpp"
 #include "protocol/text.hpp"
 #include "protocol/topic.hpp"
@@ -149,7 +149,7 @@ void Control::create(const Caller& caller, const wire::RequestT& request, Now no
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
     const boost::json::object description = describe_query(context_, name, definition, reports);
     if (text_in(description, "state") == "running")
-      return caller.reply_once_saved(services_.keeper, boost::json::serialize(description));
+      return caller.reply_once_saved(services_.keeper, admin::json_text(description));
     if (const Definition* held = catalog_.find(name);
         fresh && held != nullptr && held->id == definition.id)
       catalog_.erase(name, then.wall);
@@ -192,7 +192,7 @@ void Control::list(const Caller& caller, Instant now) {
       if (may_manage(*caller.rights, definition))
         queries.emplace_back(describe_query(context_, name, definition, reports));
     }
-    caller.reply(admin::Outcome::done, boost::json::serialize(queries));
+    caller.reply(admin::Outcome::done, admin::json_text(queries));
   };
   inquiries_.ask({std::move(hosts),
                   {},
@@ -212,7 +212,7 @@ void Control::explain(const Caller& caller, const wire::RequestT& request) {
   if (name) {
     plan["parts"] = describe_parts(context_, visible(caller, *name));
   }
-  caller.reply(admin::Outcome::done, boost::json::serialize(plan));
+  caller.reply(admin::Outcome::done, admin::json_text(plan));
 }
 
 const Definition& Control::visible(const Caller& caller, std::string_view name) {

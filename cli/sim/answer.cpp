@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
 
+#include "broker/admin/json.hpp"
 #include "lab/sim/workload.hpp"
 #include "protocol/text.hpp"
 
@@ -157,7 +157,7 @@ std::string Answer::json() const {
     modes[lab::sim::name_of(outcome.mode)] = std::move(mode);
   }
   const auto& assumed = question.assumptions;
-  return boost::json::serialize(boost::json::object{
+  return broker::admin::json_text(boost::json::object{
              {"seed", question.trial.seed},
              {"duration_ms", protocol::to_millis(question.trial.duration)},
              {"assumptions", boost::json::array(assumed.begin(), assumed.end())},

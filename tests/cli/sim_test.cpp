@@ -64,9 +64,10 @@ TEST_CASE_FIXTURE(SimFiles, "sim tells a mode's misses from those that no path c
       answer({table, write("outage.txt", "1s fail uk fr\n2s end\n"), "--from", "UK", "--to",
               "israel", "--budget", "50ms", "--routing", "direct, adaptive"});
   const boost::json::value modes = boost::json::parse(given.json()).at("modes");
-  CHECK(modes.at("direct").at("on_time").as_double() == 0);
-  CHECK(modes.at("adaptive").at("on_time").as_double() == doctest::Approx(0.5).epsilon(0.01));
-  CHECK(modes.at("adaptive").at("on_time_of_possible").as_double() == 1);
+  CHECK(modes.at("direct").at("on_time").to_number<double>() == 0);
+  CHECK(modes.at("adaptive").at("on_time").to_number<double>() ==
+        doctest::Approx(0.5).epsilon(0.01));
+  CHECK(modes.at("adaptive").at("on_time_of_possible").to_number<double>() == 1);
   CHECK(modes.at("adaptive").at("lost") == 0);
   CHECK(given.text().c_str() == doctest::Contains("No path could make 10"));
 }

@@ -57,7 +57,7 @@ void drain_towards(Client& admin, std::string_view other) {
   REQUIRE(lab::eventually([&] {
     const std::string flows = admin.request("flows");
     const auto at = flows.find(fmt::format(R"({{"name":{:?},"state":"normal","capacity":)", other));
-    return at != std::string::npos && !mentions(flows.substr(at, 60), R"("capacity":0E0)");
+    return at != std::string::npos && !mentions(flows.substr(at, 60), R"("capacity":0,)");
   }));
   admin.request("drain");
 }

@@ -1,7 +1,6 @@
 #include "broker/queries/jobs/jobs.hpp"
 
-#include <boost/json/serialize.hpp>
-
+#include "broker/admin/json.hpp"
 #include "broker/queries/client_query.hpp"
 #include "broker/queries/result_channel.hpp"
 #include "query_layer/recovery/task_board.hpp"
@@ -46,7 +45,7 @@ class Jobs::Job final : public ClientQuery {
     report["history_read_percent"] = 100 * board_.done() / protocol::partitions;
     report["logs"] = nullptr;
     report["waiting_for"].emplace_array();
-    return boost::json::serialize(report);
+    return admin::json_text(report);
   }
 
   void handle(const Holder& from, const letters::HarvestT& harvest, Instant now) {

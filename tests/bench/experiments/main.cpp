@@ -2,9 +2,9 @@
 #include <iostream>
 #include <map>
 
-#include <boost/json/serialize.hpp>
 #include <boost/program_options.hpp>
 
+#include "broker/admin/json.hpp"
 #include "experiment.hpp"
 
 namespace plait::experiments {
@@ -52,7 +52,7 @@ int run(int argc, char** argv) {
 
   const Findings findings = experiments.at(name)(options);
   for (const std::string& miss : findings.misses) std::cout << "Missed: " << miss << '\n';
-  std::cout << boost::json::serialize(findings.figures) << '\n';
+  std::cout << broker::admin::json_text(findings.figures) << '\n';
   return given.contains("check") && !findings.misses.empty() ? 1 : 0;
 }
 
