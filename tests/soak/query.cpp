@@ -57,11 +57,13 @@ void Query::take(std::string_view text) {
   const boost::json::object row = boost::json::parse(text).as_object();
   const std::int64_t key = row.at("k").as_int64();
   const std::int64_t window = row.at("least").as_int64() / window_events;
-  const bool is_right = Sums{row.at("c").as_int64(), row.at("s").as_int64()} ==
-                        expected_sums(window, key, std::ssize(streams_));
+  const Sums sums{row.at("c").as_int64(), row.at("s").as_int64()};
+  const Sums expected = expected_sums(window, key, std::ssize(streams_));
+  const bool is_right = sums == expected;
 
   const std::scoped_lock lock(mutex_);
-  if (!next_window_.contains(key) && !is_right) return;
+  // The query began amid the streams, so its first windows lack some messages.
+  if (!next_window_.contains(key) && sums.count < expected.count) return;
   std::int64_t& next = next_window_.try_emplace(key, window).first->second;
   if (window != next) {
     breach(fmt::format("got window {} in place of {}: {}", window, next, text));

@@ -45,6 +45,10 @@ void Reader::take(const Message& message) {
     ledger.cover(reading_ == Reading::replay ? Promise::durable_replay : Promise::durable_live);
   } else if (delivery_ == Delivery::timely) {
     check_age(message);
+    if (!station_.is_shaken() && !arrival->stream->is_shaken()) expired_ -= arrival->excused;
+    if (expired_ < 0)
+      record_.breach(
+          fmt::format("missed {} more than its gaps count", -std::exchange(expired_, 0)));
     ledger.cover(Promise::fresh);
     ledger.cover(Promise::expiry_reported, arrival->excused);
   } else if (station_.is_shaken() || arrival->stream->is_shaken()) {
@@ -68,6 +72,7 @@ bool Reader::accept(const Gap& gap) {
   switch (gap.cause) {
     case GapCause::expired:
       if (delivery_ != Delivery::timely) return false;
+      expired_ += static_cast<std::int64_t>(gap.count);
       record_.excuse([](const Stream&) { return true; });
       return true;
     case GapCause::session_lost:

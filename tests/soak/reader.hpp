@@ -28,6 +28,8 @@ class Reader : public Watch {
   Delivery delivery_;
   Reading reading_;
   bool has_lost_session_ = false;
+  /// What `expired` gaps have counted, less the messages that only they can stand for.
+  std::int64_t expired_ = 0;
   Record record_;
   Subscription subscription_;
 };
