@@ -167,13 +167,12 @@ def deb(build, version):
     for address in tomllib.loads(settings.read_text())["listen"].values():
         expect(address.startswith("127.0.0.1:"), f"the default settings listen on {address}")
 
-    if shutil.which("systemd-analyze"):
-        # It wants the unit's programs to exist.
-        copy = Path("plait.service").resolve()
-        copy.write_text((root / unit).read_text().replace("=/usr/bin/", f"={root}/usr/bin/"))
-        remarks = run("systemd-analyze", "verify", "--man=no", copy)
-        expect("plait" not in remarks, remarks)
-        run("systemd-analyze", "security", "--offline=yes", "--threshold=20", copy)
+    # systemd-analyze wants the unit's programs to exist.
+    copy = Path("plait.service").resolve()
+    copy.write_text((root / unit).read_text().replace("=/usr/bin/", f"={root}/usr/bin/"))
+    remarks = run("systemd-analyze", "verify", "--man=no", copy)
+    expect("plait" not in remarks, remarks)
+    run("systemd-analyze", "security", "--offline=yes", "--threshold=20", copy)
 
     run("dpkg-deb", "--extract", sdk, "sdk")
     configure_consumer(BROKER_PACKAGES + SDK_BUILD_PACKAGES,
