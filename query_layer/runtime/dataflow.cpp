@@ -95,10 +95,7 @@ std::vector<FeedId> Dataflow::remove(QueryId id) {
     std::erase(place.awaited_by, id);
     if (--place.queries > 0) continue;
     if (each->inputs().empty()) closed.push_back(stage_id);
-    if (const auto named = by_signature_.find(place.signature);
-        named != by_signature_.end() && named->second == stage_id) {
-      by_signature_.erase(named);
-    }
+    stop_sharing(stage_id);
     scheduler_.cancel(place.job);
     jobs_.erase(place.job);
     stirred_.erase(stage_id);
@@ -107,6 +104,12 @@ std::vector<FeedId> Dataflow::remove(QueryId id) {
     places_.erase(stage_id);
   }
   return closed;
+}
+
+/// A newer stage may have taken its signature, and then keeps it.
+void Dataflow::stop_sharing(StageId id) {
+  const auto named = by_signature_.find(places_.at(id).signature);
+  if (named != by_signature_.end() && named->second == id) by_signature_.erase(named);
 }
 
 std::vector<FeedId> Dataflow::feeds_of(QueryId id) const {
@@ -217,7 +220,7 @@ void Dataflow::finish(TaskPtr task, Duration took, Instant now) {
   Stage& done = stage(job->second);
   if (!task->failure.empty()) {
     for (const QueryId id : queries_after(done.id())) fail(id, task->failure);
-    by_signature_.erase(places_.at(done.id()).signature);
+    stop_sharing(done.id());
     scheduler_.cancel(task->job);
     jobs_.erase(job);
     return;

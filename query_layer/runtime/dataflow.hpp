@@ -132,6 +132,7 @@ class Dataflow {
   /// Gives its state to the snapshots that it has come up to. Returns false if that takes a task.
   bool contribute(Place& place);
   void start_batches(Instant now);
+  void stop_sharing(StageId id);
   void check_memory(const Stage& grown);
   void fail(QueryId id, std::string reason);
 

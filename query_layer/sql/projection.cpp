@@ -91,7 +91,7 @@ StepPtr Projection::finish() {
                                                    : "partition by key";
   if (const std::optional<Syntax> condition = conjunction_of(std::move(conditions_))) {
     select_.condition = bind("where", *condition);
-    description += ", filtered";
+    description += " where a condition holds";
   }
   if (!order_.empty()) description += ", each window ordered by " + order_;
   if (select_.limit) description += fmt::format(", the first {} of each window", *select_.limit);
