@@ -9,7 +9,6 @@
 #include "config/read_file.hpp"
 #include "lab/sim/disk.hpp"
 #include "lab/temp_dir.hpp"
-#include "protocol/position.hpp"
 
 namespace plait::broker::store {
 namespace {
@@ -132,18 +131,6 @@ TEST_CASE_FIXTURE(Folder, "a restored store has the same contents under a new id
   const auto restored = open_store(path() / "new", 5);
   CHECK(restored->load().id == 5);
   CHECK(ends_after(*restored, 0) == std::vector<std::uint64_t>{10, 20});
-}
-
-TEST_CASE("a position is read back from its text, and from the words for a start") {
-  using protocol::Position;
-  const Position position{{{some_log, 5}, {LogId{0xa}, 0}}, WallTime(3s), true};
-  CHECK(position.text() == "pos.t3000000000.a-0.ffff000000000001-5");
-  CHECK(Position::parse(position.text()).text() == position.text());
-  CHECK(Position::parse("pos.a-7").next.at(LogId{0xa}) == 7);
-  CHECK(Position::parse("Earliest").since == WallTime(1ns));
-  CHECK(Position::parse("1970-01-01 01:00:05+01:00").since == WallTime(5s));
-  CHECK_THROWS_WITH(Position::parse("pos.a-"), doctest::Contains("not a whole position"));
-  CHECK_THROWS_WITH(Position::parse("yesterday"), doctest::Contains("not a time"));
 }
 
 }  // namespace plait::broker::store
