@@ -1,5 +1,7 @@
 #include "routing/remote_summaries.hpp"
 
+#include <fmt/core.h>
+
 #include "protocol/errors.hpp"
 
 namespace plait::routing {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 /// The naps in a second, with a message of 150 bytes every `interval`. With `waits`, each is sent
@@ -29,4 +29,4 @@ TEST_CASE("the loop naps between dense single messages, and hardly ever for a cl
   CHECK(naps_with(5us, true) < 500);
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -25,7 +25,7 @@ TEST_CASE("the first connection fails with each address and its cause") {
 }
 
 TEST_CASE("a listener that never answers costs the connect timeout") {
-  const test::RawListener mute;
+  const testing::RawListener mute;
   const ClientOptions options{.brokers = {"127.0.0.1:" + std::to_string(mute.port())},
                               .connect_timeout = 50ms};
   CHECK_THROWS_WITH_AS(Client{options}, doctest::Contains("no answer"), ConnectionError);

@@ -9,7 +9,7 @@
 
 namespace plait::client {
 
-using Lines = test::Journal::Lines;
+using Lines = testing::Journal::Lines;
 
 struct ScriptedClient {
   ScriptedClient() {
@@ -51,9 +51,9 @@ struct ScriptedClient {
     return [this](const Message& message) { journal.add(message.payload()); };
   }
 
-  test::Journal journal;
-  test::RawListener listener;
-  std::optional<test::RawSocket> broker;
+  testing::Journal journal;
+  testing::RawListener listener;
+  std::optional<testing::RawSocket> broker;
   std::optional<Client> client;
 };
 

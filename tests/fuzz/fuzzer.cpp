@@ -9,13 +9,13 @@
 
 namespace {
 
-const plait::test::FuzzTarget* chosen = nullptr;
+const plait::testing::FuzzTarget* chosen = nullptr;
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  using namespace plait::test;
+  using namespace plait::testing;
   const char* name = std::getenv("PLAIT_FUZZ_TARGET");
   chosen = std::ranges::find(fuzz_targets, name != nullptr ? name : "", &FuzzTarget::name);
   if (chosen == fuzz_targets.end()) {

@@ -3,7 +3,7 @@
 #include "protocol/random.hpp"
 #include "targets.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 void mutate(Bytes& input, protocol::Random& random) {
@@ -39,4 +39,4 @@ TEST_CASE("mutated input is taken or refused, and does no other harm") {
   }
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

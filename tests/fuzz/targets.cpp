@@ -7,7 +7,7 @@
 #include "protocol/expression/filter.hpp"
 #include "protocol/frame.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 /// Two connections say it to a whole broker, one in pieces, while a bystander has to stay served.
@@ -136,4 +136,4 @@ const std::array<FuzzTarget, 3> fuzz_targets{{
     {"filter", run_filter, filter_seeds},
 }};
 
-}  // namespace plait::test
+}  // namespace plait::testing

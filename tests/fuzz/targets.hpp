@@ -6,7 +6,7 @@
 
 #include "protocol/bytes.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 struct FuzzTarget {
   std::string_view name;
@@ -18,4 +18,4 @@ struct FuzzTarget {
 
 extern const std::array<FuzzTarget, 3> fuzz_targets;
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -10,14 +10,14 @@ using namespace plait;
 namespace {
 
 struct Relayed {
-  test::RawListener listener;
+  testing::RawListener listener;
   lab::Relay relay{listener.port()};
-  test::RawSocket near{relay.address().port};
-  test::RawSocket far = listener.accept();
+  testing::RawSocket near{relay.address().port};
+  testing::RawSocket far = listener.accept();
 };
 
 /// A busy machine can only lengthen this, so tests use it as a lower bound.
-Duration time_to_pass(test::RawSocket& from, test::RawSocket& to, const Bytes& bytes) {
+Duration time_to_pass(testing::RawSocket& from, testing::RawSocket& to, const Bytes& bytes) {
   const Instant start = std::chrono::steady_clock::now();
   from.send(bytes);
   CHECK(to.receive(bytes.size()) == bytes);
@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Relayed, "a slow relay pushes back on the sender") {
 TEST_CASE_FIXTURE(Relayed, "a cut holds bytes and dials until it heals") {
   relay.cut(lab::Relay::forward);
   near.send("held");
-  test::RawSocket late(relay.address().port);
+  testing::RawSocket late(relay.address().port);
   late.send("late");
   time_to_pass(far, near, "the other way is open");
   CHECK_FALSE(far.has_input(20ms));
@@ -98,13 +98,13 @@ TEST_CASE_FIXTURE(Relayed, "a reset reaches both ends, and the relay serves on")
   CHECK(far.was_reset());
   CHECK(near.receive().empty());
   relay.heal();
-  test::RawSocket again(relay.address().port);
-  test::RawSocket answered = listener.accept();
+  testing::RawSocket again(relay.address().port);
+  testing::RawSocket answered = listener.accept();
   time_to_pass(again, answered, "again");
 }
 
 TEST_CASE("a relay ends a connection that its target refuses") {
   const lab::ReservedPort nobody;
   const lab::Relay relay(nobody.number());
-  CHECK(test::RawSocket(relay.address().port).receive().empty());
+  CHECK(testing::RawSocket(relay.address().port).receive().empty());
 }

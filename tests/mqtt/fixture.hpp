@@ -8,7 +8,7 @@
 #include "driven_node.hpp"
 #include "mqtt_packets.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 class Peer {
  public:
@@ -122,4 +122,4 @@ inline bool holds(ByteView bytes, ByteView part) {
   return bytes.find(part) != ByteView::npos;
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -1,6 +1,6 @@
 #include "fixture.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 TEST_CASE_FIXTURE(Mqtt,
                   "4.13.1-1: a bad packet closes its connection with the reason, and no other") {
@@ -80,4 +80,4 @@ TEST_CASE_FIXTURE(Mqtt, "a CONNECT has to finish in time") {
   CHECK(peer.line().closed);
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -1,6 +1,6 @@
 #include "fixture.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 TEST_CASE_FIXTURE(Mqtt, "3.8.4-8: a message arrives at the lower of two QoS") {
   const unsigned level = either_level();
@@ -225,4 +225,4 @@ TEST_CASE_FIXTURE(Mqtt, "a stuck subscriber is cut off, and hears of its gap whe
         R"({"notice":"gap","filter":"t","cause":"slow_consumer","count":2,"origin":"local"})"}});
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -1,6 +1,6 @@
 #include "fixture.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 namespace {
 
 /// Root may do everything, and guest all but touch "secret/#".
@@ -111,4 +111,4 @@ TEST_CASE_FIXTURE(Guarded, "a changed password ends its sessions") {
   CHECK(status("/sessions_away") == 0);
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -1,6 +1,6 @@
 #include "fixture.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 TEST_CASE_FIXTURE(Mqtt,
                   "3.1.2-4..6, 3.2.2-2..3: a session is present unless it is new or starts clean") {
@@ -171,4 +171,4 @@ TEST_CASE_FIXTURE(Mqtt, "lasting sessions are limited, and leave room for others
   CHECK(join(lasting("a")).session_present);
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

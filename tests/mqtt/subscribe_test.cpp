@@ -1,6 +1,6 @@
 #include "fixture.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 TEST_CASE_FIXTURE(
     Mqtt, "3.8.4-5..6, 3.9.3-1, 4.7.1-1..2: each filter of a SUBSCRIBE gets its own answer") {
@@ -195,4 +195,4 @@ TEST_CASE_FIXTURE(Mqtt, "3.1.2-29: a client that wants no causes gets none") {
   CHECK(peer.answer_to(subscribe(5, "#/")) == packet(0x90, word(1) + octets({0, 0x8F})));
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -5,7 +5,7 @@
 namespace plait::soak {
 namespace {
 
-namespace wire = test::mqtt;
+namespace wire = testing::mqtt;
 
 enum PacketType : unsigned { publish_type = 3, puback, pubrec, pubrel, pubcomp, suback = 9 };
 
@@ -21,13 +21,13 @@ unsigned word_at(const wire::Received& packet, std::size_t place) {
   return packet.at(place) << 8 | packet.at(place + 1);
 }
 
-Bytes receive_all(test::RawSocket& socket, std::size_t size) {
+Bytes receive_all(testing::RawSocket& socket, std::size_t size) {
   Bytes bytes = socket.receive(size);
   if (bytes.size() < size) throw std::runtime_error("the connection ended");
   return bytes;
 }
 
-wire::Received receive_packet(test::RawSocket& socket) {
+wire::Received receive_packet(testing::RawSocket& socket) {
   Bytes head = receive_all(socket, 2);
   while ((head.back() & 128) != 0) head += receive_all(socket, 1);
   std::size_t size = 0;
@@ -53,7 +53,7 @@ MqttClient::MqttClient(Sites& sites, Role role, const std::atomic<std::int64_t>&
 void MqttClient::run(const std::stop_token& stop) {
   for (; !stop.stop_requested(); std::this_thread::sleep_for(redial_pause)) {
     try {
-      test::RawSocket socket(port_);
+      testing::RawSocket socket(port_);
       converse(socket, stop);
     } catch (const std::runtime_error& error) {
       if (std::ranges::count(spared_sites, role_.site) > 0)
@@ -62,7 +62,7 @@ void MqttClient::run(const std::stop_token& stop) {
   }
 }
 
-void MqttClient::converse(test::RawSocket& socket, const std::stop_token& stop) {
+void MqttClient::converse(testing::RawSocket& socket, const std::stop_token& stop) {
   socket.send(wire::connect(
       {.id = id_, .level = level(), .clean = false, .properties = wire::session_expiry(3600)}));
   socket.send(resume(receive_packet(socket)));

@@ -39,11 +39,11 @@ class MqttClient : public Watch {
 
   [[nodiscard]] unsigned level() const { return role_.qos == 2 ? 5 : 4; }
   void run(const std::stop_token& stop);
-  void converse(test::RawSocket& socket, const std::stop_token& stop);
+  void converse(testing::RawSocket& socket, const std::stop_token& stop);
   /// These return what is to be sent.
-  Bytes resume(const test::mqtt::Received& connack);
-  Bytes answer(const test::mqtt::Received& packet);
-  Bytes take(const test::mqtt::Received& publish);
+  Bytes resume(const testing::mqtt::Received& connack);
+  Bytes answer(const testing::mqtt::Received& packet);
+  Bytes take(const testing::mqtt::Received& publish);
   [[nodiscard]] Bytes packet_of(const Exchange& exchange, bool again) const;
 
   Ledger& ledger_;

@@ -5,7 +5,7 @@
 
 #include "broker/inline_tasks.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 class DrivenNode {
  public:
@@ -97,4 +97,4 @@ class DrivenNode {
   std::map<ConnectionId, Line> lines_;
 };
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -8,7 +8,7 @@
 
 #include "lab/wait.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 class Journal {
  public:
@@ -35,4 +35,4 @@ class Journal {
   Lines lines_;
 };
 
-}  // namespace plait::test
+}  // namespace plait::testing

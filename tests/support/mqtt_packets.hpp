@@ -6,7 +6,7 @@
 
 #include "protocol/bytes.hpp"
 
-namespace plait::test::mqtt {
+namespace plait::testing::mqtt {
 
 inline Bytes octets(std::initializer_list<unsigned> values) {
   Bytes bytes;
@@ -172,4 +172,4 @@ inline std::vector<Received> split(ByteView stream) {
   return packets;
 }
 
-}  // namespace plait::test::mqtt
+}  // namespace plait::testing::mqtt

@@ -11,7 +11,7 @@
 #include "lab/wait.hpp"
 #include "protocol/bytes.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 inline bool is_readable(const lab::Descriptor& socket, Duration within) {
   pollfd wanted{socket.get(), POLLIN};
@@ -72,4 +72,4 @@ class RawListener {
   std::uint16_t port_ = lab::bind_loopback(socket_);
 };
 
-}  // namespace plait::test
+}  // namespace plait::testing

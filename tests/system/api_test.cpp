@@ -7,7 +7,7 @@
 #include "http_client.hpp"
 #include "raw_socket.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 TEST_CASE("the API goes by the same logins and rules as clients do") {
   Authority ca;
@@ -162,4 +162,4 @@ TEST_CASE("a survey at any broker has the routes, latencies and reroutes of the 
   CHECK(mentions(event.at("reason").as_string(), "A link of the old path"));
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

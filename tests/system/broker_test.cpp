@@ -14,7 +14,7 @@ using namespace plait;
 namespace {
 
 /// The cause in the Close frame that the connection ends with.
-wire::CloseCause farewell_on(test::RawSocket& socket) {
+wire::CloseCause farewell_on(testing::RawSocket& socket) {
   const Bytes bytes = socket.receive();
   CHECK_FALSE(socket.was_reset());
   const protocol::Frame frame = protocol::decode_frame(bytes);
@@ -33,9 +33,9 @@ std::string logged_address(lab::Process& broker) {
 
 TEST_CASE("a broker stops cleanly on a signal, with a client connected") {
   for (const int signal : {SIGTERM, SIGINT}) {
-    test::LoneBroker broker;
+    testing::LoneBroker broker;
     Client client(broker.address());
-    CHECK(test::reaches(client, client));
+    CHECK(testing::reaches(client, client));
     broker.process().signal(signal);
     CHECK(broker.process().wait() == 0);
     CHECK(broker.process().logs("stopped"));
@@ -43,7 +43,7 @@ TEST_CASE("a broker stops cleanly on a signal, with a client connected") {
 }
 
 TEST_CASE("a second signal ends a broker at once") {
-  test::LoneBroker broker;
+  testing::LoneBroker broker;
   broker.pause();
   broker.process().signal(SIGTERM);
   broker.process().signal(SIGINT);
@@ -55,7 +55,7 @@ TEST_CASE("a broker names a taken port, and the port that it got for port 0") {
   lab::TempDir folder;
   const auto listening_on = [&](const std::string& address) {
     const auto file = folder.write("a.toml", "[listen]\nnative = '" + address + "'");
-    return test::plait_command({"broker", "--config", file});
+    return testing::plait_command({"broker", "--config", file});
   };
   lab::Process first(listening_on("127.0.0.1:0"));
   const std::string address = logged_address(first);
@@ -70,7 +70,7 @@ TEST_CASE("checking settings starts nothing, and a mistake is one line with stat
   lab::TempDir folder;
   const auto check = [&](std::string_view text) {
     return lab::run(
-        test::plait_command({"broker", "--check", "--config", folder.write("a.toml", text)}));
+        testing::plait_command({"broker", "--check", "--config", folder.write("a.toml", text)}));
   };
   const lab::Outcome good = check("[[topic]]\npattern = 'a'\npaths = 2");
   CHECK(good.status == 0);
@@ -81,7 +81,7 @@ TEST_CASE("checking settings starts nothing, and a mistake is one line with stat
 }
 
 TEST_CASE("a malformed or oversized frame closes that connection alone, with a farewell") {
-  test::LoneBroker broker;
+  testing::LoneBroker broker;
   Client bystander(broker.address());
   const auto frame_of = [](std::uint32_t header_size, std::size_t bytes_that_follow) {
     Bytes frame;
@@ -92,18 +92,18 @@ TEST_CASE("a malformed or oversized frame closes that connection alone, with a f
   // The last leaves the broker far more unread input than one read takes.
   for (const Bytes& bytes :
        {Bytes("GET / HTTP/1.1\r\n\r\n"), frame_of(32, 32), frame_of(1U << 31, 1 * MiB)}) {
-    test::RawSocket stranger(broker.port());
+    testing::RawSocket stranger(broker.port());
     CHECK(stranger.send(bytes) == bytes.size());
     CHECK(farewell_on(stranger) == wire::CloseCause::bad_frame);
   }
-  CHECK(test::reaches(bystander, bystander));
+  CHECK(testing::reaches(bystander, bystander));
   CHECK_FALSE(bystander.connection().resumed);
 }
 
 TEST_CASE("an unfinished handshake times out") {
-  const test::LoneBroker broker("", "handshake_timeout = '200ms'");
-  test::RawSocket silent(broker.port());
-  test::RawSocket halting(broker.port());
+  const testing::LoneBroker broker("", "handshake_timeout = '200ms'");
+  testing::RawSocket silent(broker.port());
+  testing::RawSocket halting(broker.port());
   halting.send("\x10");
   CHECK(farewell_on(silent) == wire::CloseCause::timeout);
   CHECK(farewell_on(halting) == wire::CloseCause::timeout);
@@ -117,30 +117,30 @@ TEST_CASE("a broker that ran out of descriptors serves again when some are free"
       {.arguments = {"prlimit", "--nofile=64", PLAIT_EXECUTABLE, "broker", "--config", file}});
   const std::string address = logged_address(broker);
   {
-    std::deque<test::RawSocket> crowd;
+    std::deque<testing::RawSocket> crowd;
     for (int i = 0; i < 100; ++i) crowd.emplace_back(protocol::Address::parse(address).port);
     CHECK(broker.logs("new connections have to wait"));
     CHECK(farewell_on(crowd.front()) == wire::CloseCause::limit);
   }
   Client client(ClientOptions{
       .brokers = {address}, .connect_timeout = lab::patience, .wait_for_broker = true});
-  CHECK(test::reaches(client, client));
+  CHECK(testing::reaches(client, client));
 }
 
 TEST_CASE("the largest message passes whole through many partial writes") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   Client client(broker.address());
   std::string payload;
   for (int i = 0; payload.size() < protocol::max_payload_size; ++i) payload += std::to_string(i);
   payload.resize(protocol::max_payload_size);
-  CHECK(test::reaches(client, client, payload));
+  CHECK(testing::reaches(client, client, payload));
 }
 
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("an idle broker stays under 20 MiB") {
-  test::LoneBroker broker;
+  testing::LoneBroker broker;
   Client client(broker.address());
-  REQUIRE(test::reaches(client, client));
+  REQUIRE(testing::reaches(client, client));
   CHECK(broker.process().resident_memory() < 20 * MiB);
 }
 #endif

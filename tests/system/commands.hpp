@@ -7,7 +7,7 @@
 
 #include "fixtures.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 
 using Words = std::vector<std::string>;
 
@@ -48,4 +48,4 @@ class SubCommand : public lab::Process {
   }
 };
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 using namespace plait;
-using namespace plait::test::commands;
+using namespace plait::testing::commands;
 
 namespace {
 
@@ -21,17 +21,18 @@ std::string numbered_lines(int count) {
 }  // namespace
 
 TEST_CASE("every command has help with an example") {
-  const std::string overview = output_of(test::plait_command({"--help"}));
+  const std::string overview = output_of(testing::plait_command({"--help"}));
   for (const std::string name : {"broker", "pub", "sub", "status", "route", "topic", "certs",
                                  "passwd", "bench", "sim", "lab", "demo"}) {
     CHECK(overview.c_str() == doctest::Contains(("\n  " + name + " ").c_str()));
-    CHECK(output_of(test::plait_command({name, "--help"})).c_str() == doctest::Contains("Example"));
+    CHECK(output_of(testing::plait_command({name, "--help"})).c_str() ==
+          doctest::Contains("Example"));
   }
-  CHECK(output_of(test::plait_command({"--version"})).starts_with("plait "));
+  CHECK(output_of(testing::plait_command({"--version"})).starts_with("plait "));
 }
 
 TEST_CASE("topic sets, lists and removes a policy, and refuses a wrong one") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   const auto policies = [&] {
     return boost::json::parse(output_of(command_at(broker, {"topic", "list", "--json"})))
         .as_array();
@@ -52,8 +53,8 @@ TEST_CASE("topic sets, lists and removes a policy, and refuses a wrong one") {
 }
 
 TEST_CASE("sub and route say when no path can meet a budget, and sub sums its gaps") {
-  test::Overlay overlay({{"a", "b"}, {{"a", "b", 20ms, 20ms}}},
-                        "[[topic]]\npattern = 't'\ndelivery = 'timely'");
+  testing::Overlay overlay({{"a", "b"}, {{"a", "b", 20ms, 20ms}}},
+                           "[[topic]]\npattern = 't'\ndelivery = 'timely'");
   SubCommand sub(overlay.broker("b"), {"sub", "t", "--budget", "1ms"});
   const std::string route = output_of(command_at(overlay.broker("a"), {"route", "t", "--to", "b"}));
   CHECK(route.c_str() == doctest::Contains("budget: 1 ms (a subscriber's), NOT MET: no path can"));
@@ -77,7 +78,7 @@ TEST_CASE("wrong usage is one line and status 2, and no broker is status 1") {
 }
 
 TEST_CASE("lines go from pub to sub whole and in order") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   const std::string lines = numbered_lines(20'000) + "\x1b[2J\xFF\n";
   SubCommand sub(broker, {"sub", "t/#", "--count", "20002"});
   output_of(command_at(broker, {"pub", "t/1"}, lines));
@@ -86,7 +87,7 @@ TEST_CASE("lines go from pub to sub whole and in order") {
 }
 
 TEST_CASE("a line is passed on while the input is still open, and a signal ends sub") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   for (const int signal : {SIGINT, SIGTERM}) {
     SubCommand sub(broker, {"sub", "t"});
     lab::Process pub(command_at(broker, {"pub", "t"}, std::nullopt));
@@ -100,7 +101,7 @@ TEST_CASE("a line is passed on while the input is still open, and a signal ends 
 }
 
 TEST_CASE("sub ends when idle, and when its reader goes") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   CHECK(output_of(command_at(broker, {"sub", "t", "--idle", "50ms"})) == "");
 
   lab::Command pipeline = command_at(broker, {});
@@ -113,7 +114,7 @@ TEST_CASE("sub ends when idle, and when its reader goes") {
 }
 
 TEST_CASE("the rows of a table are filtered, and those before a bad one are published") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   lab::TempDir folder;
   const std::string file = folder.write("a.CSV", "id;alt\r\n007;2,5\r\nb;9\r\nc;1\r\nd;1;1\r\n");
   SubCommand sub(broker, {"sub", "t", "--where", "alt < 3", "--count", "2"});
@@ -124,7 +125,7 @@ TEST_CASE("the rows of a table are filtered, and those before a bad one are publ
 }
 
 TEST_CASE("pub gives up, with a count, when its broker stays away") {
-  test::LoneBroker broker;
+  testing::LoneBroker broker;
   SubCommand sub(broker, {"sub", "t"});
   lab::Process pub(command_at(broker, {"pub", "t", "--timeout", "200ms"}, std::nullopt));
   pub.write_input("first\n");
@@ -144,7 +145,7 @@ TEST_CASE("pub gives up, with a count, when its broker stays away") {
 }
 
 TEST_CASE("the commands across an overlay") {
-  test::Overlay overlay(test::chain());
+  testing::Overlay overlay(testing::chain());
   const lab::BrokerProcess& first = overlay.broker("a");
   const lab::BrokerProcess& last = overlay.broker("c");
   const boost::json::value path = boost::json::array{"a", "b", "c"};
@@ -182,7 +183,7 @@ TEST_CASE("the commands across an overlay") {
 
 TEST_CASE("bench runs both sides of the comparison" *
           doctest::skip(!std::filesystem::exists("/usr/sbin/nats-server"))) {
-  const auto comparison = boost::json::parse(output_of(test::plait_command(
+  const auto comparison = boost::json::parse(output_of(testing::plait_command(
       {"bench", "--compare-nats", "--count", "2000", "--rounds", "1", "--json"})));
   REQUIRE(comparison.at("results").as_array().size() == 2);
   for (const boost::json::value& result : comparison.at("results").as_array()) {

@@ -11,7 +11,7 @@ using namespace plait;
 TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind") {
   lab::TempDir folder;
   const auto feed = folder.write("feed.csv", "callsign;lat\r\nA;40,5\r\nB;50,5\r\nC;\r\n");
-  lab::Command command = test::plait_command({"demo", "--feed", feed, "--keep"});
+  lab::Command command = testing::plait_command({"demo", "--feed", feed, "--keep"});
   const auto scratch = feed.parent_path() / "scratch";
   std::filesystem::create_directory(scratch);
   command.environment = {"TMPDIR=" + scratch.string()};
@@ -33,12 +33,12 @@ TEST_CASE("the demo takes the detour, loses nothing, and leaves nothing behind")
   const std::size_t start = output.rfind("127.0.0.1:");
   const std::string israel = output.substr(start, output.find('\n', start) - start);
   const auto delivered = [&] {
-    const auto status = lab::run(test::plait_command({"status", "--json", "--broker", israel}));
+    const auto status = lab::run(testing::plait_command({"status", "--json", "--broker", israel}));
     return boost::json::parse(status.output).at("counters").at("delivered").as_int64();
   };
   const std::int64_t before = delivered();
   CHECK(lab::eventually([&] { return delivered() > before + 100; }));
-  const lab::Command sub = test::plait_command(
+  const lab::Command sub = testing::plait_command(
       {"sub", "flights/best", "--where", "lat > 50", "--count", "1", "--broker", israel});
   CHECK(lab::run(sub).output == "{\"callsign\":\"B\",\"lat\":50.5}\n");
 

@@ -7,7 +7,7 @@
 #include "config/read_file.hpp"
 #include "protocol/limits.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 namespace {
 
 struct StoringBroker : lab::TempDir, lab::BrokerProcess {
@@ -216,4 +216,4 @@ TEST_CASE_FIXTURE(StoringBroker, "the store of format 1 opens whole") {
   CHECK(sums.final_output() == "{\"s\":10}\n");
 }
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

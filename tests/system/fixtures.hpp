@@ -7,7 +7,7 @@
 
 #include "lab/cluster.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 /// `plait` with these arguments, for lab::run or lab::Process.
 inline lab::Command plait_command(std::vector<std::string> arguments) {
@@ -53,4 +53,4 @@ inline lab::Topology detour() {
   return topology;
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -5,7 +5,7 @@
 
 #include "secured.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 using Words = std::vector<std::string>;
 
@@ -31,4 +31,4 @@ inline Fetched fetch(std::uint16_t port, std::string_view target, Words options 
   return {std::move(outcome.errors), std::move(outcome.output)};
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

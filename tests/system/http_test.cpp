@@ -22,7 +22,7 @@ std::string upgrade_from(std::string_view origin) {
       fmt::format("Sec-WebSocket-Protocol: chat, mqtt\r\nOrigin: {}\r\n", origin));
 }
 
-std::string response_header(test::RawSocket& socket) {
+std::string response_header(testing::RawSocket& socket) {
   std::string header;
   for (Bytes byte; !header.ends_with("\r\n\r\n") && !(byte = socket.receive(1)).empty();) {
     header += byte;
@@ -30,7 +30,7 @@ std::string response_header(test::RawSocket& socket) {
   return header;
 }
 
-class WebSocketClient : public test::RawSocket {
+class WebSocketClient : public testing::RawSocket {
  public:
   static constexpr char text = '\x81', close = '\x88', ping = '\x89';
 
@@ -38,7 +38,7 @@ class WebSocketClient : public test::RawSocket {
     send(upgrade_request());
     const std::string header = response_header(*this);
     REQUIRE(header.starts_with("HTTP/1.1 101"));
-    CHECK(test::mentions(header, "Sec-WebSocket-Protocol: mqtt\r\n"));
+    CHECK(testing::mentions(header, "Sec-WebSocket-Protocol: mqtt\r\n"));
   }
 
   /// With a mask of zeros.
@@ -56,7 +56,7 @@ class WebSocketClient : public test::RawSocket {
 }  // namespace
 
 TEST_CASE("each HTTP request gets its status") {
-  const test::LoneBroker broker("[http]\norigins = ['https://app.test']");
+  const testing::LoneBroker broker("[http]\norigins = ['https://app.test']");
   const std::vector<std::pair<std::string, std::string>> cases{
       {"GET /healthz?probe=1 HTTP/1.1\r\n\r\n", "200"},
       {"HEAD /healthz HTTP/1.0\r\n\r\n", "200"},
@@ -75,17 +75,17 @@ TEST_CASE("each HTTP request gets its status") {
       {upgrade_from("null"), "403"}};
   for (const auto& each : cases) {
     CAPTURE(each.first.substr(0, 300));
-    test::RawSocket socket(broker.http_port());
+    testing::RawSocket socket(broker.http_port());
     socket.send(each.first);
     CHECK(response_header(socket).substr(0, 12) == "HTTP/1.1 " + each.second);
   }
 }
 
 TEST_CASE("under TLS a page of the broker's own host may connect, and no other") {
-  test::Authority ca;
-  const test::LoneBroker broker(ca.add_broker("solo"), "handshake_timeout = '2s'");
+  testing::Authority ca;
+  const testing::LoneBroker broker(ca.add_broker("solo"), "handshake_timeout = '2s'");
   const auto answer = [&](const std::string& request) {
-    return test::tls_exchange(broker.http_port(), request, {"-quiet"}).output;
+    return testing::tls_exchange(broker.http_port(), request, {"-quiet"}).output;
   };
   CHECK(answer("GET /healthz HTTP/1.1\r\n\r\n").ends_with("\r\n\r\nok\n"));
   CHECK(answer(upgrade_from("https://other.test")).starts_with("HTTP/1.1 403"));
@@ -93,14 +93,14 @@ TEST_CASE("under TLS a page of the broker's own host may connect, and no other")
 }
 
 TEST_CASE("an unfinished HTTP request times out") {
-  const test::LoneBroker broker("", "handshake_timeout = '200ms'");
-  test::RawSocket socket(broker.http_port());
+  const testing::LoneBroker broker("", "handshake_timeout = '200ms'");
+  testing::RawSocket socket(broker.http_port());
   socket.send("GET /healthz HT");
   CHECK(socket.receive().empty());
 }
 
 TEST_CASE("a WebSocket answers pings and closes, and takes no text") {
-  const test::LoneBroker broker;
+  const testing::LoneBroker broker;
   WebSocketClient socket(broker.http_port());
   for (int i = 0; i < 200; ++i) socket.send_frame(WebSocketClient::ping, "hi");
   for (int i = 0; i < 200; ++i) REQUIRE(socket.receive(4) == "\x8A\x02hi");

@@ -9,7 +9,7 @@
 #include "raw_socket.hpp"
 #include "secured.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 class ThreadedBroker : public lab::BrokerProcess {
@@ -82,4 +82,4 @@ TEST_SUITE("I/O threads") {
   }
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -23,7 +23,7 @@ class LabUser {
 
   lab::Command command(std::vector<std::string> words) {
     words.insert(words.begin(), "lab");
-    lab::Command made = test::plait_command(std::move(words));
+    lab::Command made = testing::plait_command(std::move(words));
     made.environment = {"TMPDIR=" + folder_.path().string()};
     return made;
   }
@@ -72,7 +72,7 @@ TEST_CASE("a lab carries messages, follows its commands and leaves nothing behin
   user.does(user.up(lab_triangle));
   const lab::wan::Snapshot first = user.status();
   lab::Process sub(
-      test::plait_command({"sub", "t", "--count", "1", "--broker", first.sites[1].address}));
+      testing::plait_command({"sub", "t", "--count", "1", "--broker", first.sites[1].address}));
   REQUIRE(sub.logs("subscribed"));
   user.does({"exec", "A", "--", "plait", "pub", "t", "$(x); --help"});
   CHECK(sub.prints("$(x); --help\n"));
@@ -105,13 +105,13 @@ TEST_CASE("a lab prints where each broker's dashboard is") {
   const lab::wan::Snapshot snapshot = user.status();
   REQUIRE(snapshot.sites.size() == 3);
   for (const lab::wan::Snapshot::Site& site : snapshot.sites) {
-    CHECK(test::mentions(started, site.dashboard));
-    CHECK(test::mentions(status, site.dashboard));
+    CHECK(testing::mentions(started, site.dashboard));
+    CHECK(testing::mentions(status, site.dashboard));
     constexpr std::string_view start = "http://127.0.0.1:";
     REQUIRE(site.dashboard.starts_with(start));
     const auto port = static_cast<std::uint16_t>(std::stoi(site.dashboard.substr(start.size())));
-    CHECK(test::fetch(port, "/").status == "200");
-    CHECK(test::fetch(port, "/api/status").json().at("name").as_string() == site.name);
+    CHECK(testing::fetch(port, "/").status == "200");
+    CHECK(testing::fetch(port, "/api/status").json().at("name").as_string() == site.name);
   }
 }
 

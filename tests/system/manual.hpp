@@ -5,7 +5,7 @@
 #include "fixtures.hpp"
 #include "protocol/limits.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 /// Runs shell commands in a folder, with the `plait` under test on the path.
 inline lab::Outcome run_script(const lab::TempDir& folder, const std::string& script) {
@@ -21,4 +21,4 @@ inline std::string documented_commands(const std::string& file, std::string_view
   return page.substr(start, page.find("```", start) - start);
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

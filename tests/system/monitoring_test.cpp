@@ -6,7 +6,7 @@
 #include "http_client.hpp"
 #include "raw_socket.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 std::size_t lines_with(const std::string& text, std::string_view part) {
@@ -108,4 +108,4 @@ TEST_CASE("a log in JSON has an object a line, and a flood of warnings is cut sh
   }
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -9,7 +9,7 @@
 #include "raw_socket.hpp"
 #include "secured.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 namespace {
 
 lab::Command mosquitto(const std::string& tool, const lab::BrokerProcess& broker, Words words) {
@@ -166,4 +166,4 @@ TEST_CASE("an idle MQTT connection costs under 4 KiB") {
 }
 #endif
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

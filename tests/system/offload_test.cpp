@@ -12,7 +12,7 @@
 #include "raw_socket.hpp"
 #include "secured.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 namespace {
 
 /// A numbered message on "news" every millisecond, from a publisher that stays where it is.
@@ -187,4 +187,4 @@ TEST_CASE("an MQTT 5 client is referred to the next broker if the settings say s
   }
 }
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

@@ -58,7 +58,7 @@ class NumberedStream {
 template <class Passes>
 void check_filter_saves_bytes(const std::vector<std::string>& feed, const std::string& filter,
                               Passes passes) {
-  test::Overlay overlay(test::chain());
+  testing::Overlay overlay(testing::chain());
   Client publisher(overlay.broker("a").address());
   Client subscriber(overlay.broker("c").address());
   Subscription subscription = subscriber.subscribe("feed", {.filter = filter});
@@ -90,7 +90,7 @@ void check_filter_saves_bytes(const std::vector<std::string>& feed, const std::s
 
 TEST_CASE("brokers link up in whichever order they start") {
   for (const std::string_view order : {"abc", "cab", "bca"}) {
-    lab::Cluster cluster(PLAIT_EXECUTABLE, test::chain());
+    lab::Cluster cluster(PLAIT_EXECUTABLE, testing::chain());
     for (const char site : order) cluster.broker({&site, 1}).start();
     REQUIRE(cluster.converges());
     NumberedStream stream(cluster);
@@ -101,7 +101,7 @@ TEST_CASE("brokers link up in whichever order they start") {
 
 TEST_CASE("a peer is found by its host name") {
   lab::BrokerProcess near(PLAIT_EXECUTABLE, "near");
-  const test::LoneBroker far;
+  const testing::LoneBroker far;
   near.add_peer(far.name(), {"localhost", far.port()});
   near.start();
   Client client(far.address());
@@ -110,7 +110,7 @@ TEST_CASE("a peer is found by its host name") {
 }
 
 TEST_CASE("the only relay restarts and rejoins, and what waited for it arrives") {
-  test::Overlay overlay(test::chain());
+  testing::Overlay overlay(testing::chain());
   NumberedStream stream(overlay);
   stream.publish(100);
   std::vector<std::string> crashed;
@@ -129,7 +129,7 @@ TEST_CASE("the only relay restarts and rejoins, and what waited for it arrives")
 }
 
 TEST_CASE("nothing is lost with the broker or the link that held it") {
-  test::Overlay overlay(test::detour());
+  testing::Overlay overlay(testing::detour());
   NumberedStream stream(overlay);
   REQUIRE(stream.comes_to_take({"a", "b", "c"}));
   overlay.relay("b", "c").cut();
@@ -149,7 +149,7 @@ TEST_CASE("nothing is lost with the broker or the link that held it") {
 }
 
 TEST_CASE("a paused broker is routed round, and rejoins when it wakes") {
-  test::Overlay overlay(test::detour(), "[timing]\ndown_after = '1s'");
+  testing::Overlay overlay(testing::detour(), "[timing]\ndown_after = '1s'");
   NumberedStream stream(overlay);
   overlay.broker("b").pause();
   stream.publish(100);

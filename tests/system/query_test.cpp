@@ -6,7 +6,7 @@
 #include "lab/feed.hpp"
 #include "overlay_queries.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 namespace {
 
 const std::string by_minute =
@@ -106,4 +106,4 @@ TEST_CASE("the SDK runs a query with a callback, and reports a bad one") {
                        doctest::Contains("expected \"FROM\""), Refused);
 }
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

@@ -3,7 +3,7 @@
 #include "lab/five_sites.hpp"
 #include "moving_queries.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 
 TEST_CASE("a windowed query whose broker is killed gives the rows of an undisturbed run") {
   Overlay overlay(lab::five_sites());
@@ -39,4 +39,4 @@ TEST_CASE("drain empties a broker, and explain says where the query went and why
   check_fails(command_at(alone, {"drain"}), 1, "no other broker");
 }
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

@@ -30,16 +30,16 @@ struct Watched {
 }  // namespace
 
 TEST_CASE("every listener shows a replaced certificate, and connections stay up") {
-  test::Authority ca;
-  test::LoneBroker broker(ca.add_broker("solo"));
+  testing::Authority ca;
+  testing::LoneBroker broker(ca.add_broker("solo"));
   lab::BrokerProcess near(PLAIT_EXECUTABLE, "near");
   near.add_settings(ca.add_broker("near"));
   near.add_peer("solo", {"127.0.0.1", broker.port()});
   near.start();
-  Watched here(test::login_at(broker, ca.add_client("sensor")));
-  Watched there(test::login_at(near, ca.add_client("dashboard")));
-  REQUIRE(test::comes_to_know(here.client, "near"));
-  REQUIRE(test::reaches(here.client, there.client));
+  Watched here(testing::login_at(broker, ca.add_client("sensor")));
+  Watched there(testing::login_at(near, ca.add_client("dashboard")));
+  REQUIRE(testing::comes_to_know(here.client, "near"));
+  REQUIRE(testing::reaches(here.client, there.client));
 
   ca.add_broker("solo");
   ca.add_broker("near");
@@ -47,94 +47,95 @@ TEST_CASE("every listener shows a replaced certificate, and connections stay up"
   REQUIRE(broker.reload());
   REQUIRE(near.reload());
   for (const std::uint16_t port : {broker.port(), broker.mqtt_port(), broker.http_port()}) {
-    CHECK(test::mentions(test::tls_exchange(port, "", {}).output, ca.certificate("solo")));
+    CHECK(testing::mentions(testing::tls_exchange(port, "", {}).output, ca.certificate("solo")));
   }
-  CHECK(test::reaches(here.client, there.client));
+  CHECK(testing::reaches(here.client, there.client));
   CHECK(here.losses + there.losses == 0);
-  CHECK_FALSE(test::mentions(near.process().errors().substr(logged), "solo"));
+  CHECK_FALSE(testing::mentions(near.process().errors().substr(logged), "solo"));
 }
 
 TEST_CASE("a revoked certificate loses its connection at once, and gets no other") {
-  test::Authority ca;
-  test::LoneBroker broker(ca.add_broker("solo") + std::string(test::allow_all));
+  testing::Authority ca;
+  testing::LoneBroker broker(ca.add_broker("solo") + std::string(testing::allow_all));
   lab::BrokerProcess near(PLAIT_EXECUTABLE, "near");
   near.add_settings(ca.add_broker("near"));
   near.add_peer("solo", {"127.0.0.1", broker.port()});
   near.start();
-  const ClientOptions stolen = test::login_at(broker, ca.add_client("sensor"));
+  const ClientOptions stolen = testing::login_at(broker, ca.add_client("sensor"));
   Watched thief(stolen);
-  Watched bystander(test::login_at(broker, ca.add_client("dashboard")));
-  REQUIRE(test::comes_to_know(bystander.client, "near"));
+  Watched bystander(testing::login_at(broker, ca.add_client("dashboard")));
+  REQUIRE(testing::comes_to_know(bystander.client, "near"));
   // There is no session to resume.
   for (const char* version : {"-tls1_2", "-tls1_3"}) {
-    test::tls_exchange(broker.http_port(), "GET /healthz HTTP/1.1\r\n\r\n",
-                       {"-ign_eof", version, "-sess_out", ca.file("session")});
+    testing::tls_exchange(broker.http_port(), "GET /healthz HTTP/1.1\r\n\r\n",
+                          {"-ign_eof", version, "-sess_out", ca.file("session")});
     CHECK_FALSE(std::filesystem::exists(ca.file("session")));
   }
 
   ca.revoke({"sensor", "near"});
   REQUIRE(broker.reload());
   CHECK(thief.is_cut_off());
-  CHECK_FALSE(test::gets_in(stolen));
+  CHECK_FALSE(testing::gets_in(stolen));
   CHECK(broker.process().logs(R"(closed a connection: the certificate of "near" is revoked)"));
   CHECK(near.process().logs("certificate revoked"));
-  CHECK(test::reaches(bystander.client, bystander.client));
+  CHECK(testing::reaches(bystander.client, bystander.client));
   CHECK(bystander.losses == 0);
 }
 
 TEST_CASE("a connection ends with the trust in its CA") {
-  test::Authority before;
-  test::Authority after;
-  test::LoneBroker broker(before.add_broker("solo"));
-  Watched old(test::login_at(broker, before.add_client("sensor")));
+  testing::Authority before;
+  testing::Authority after;
+  testing::LoneBroker broker(before.add_broker("solo"));
+  Watched old(testing::login_at(broker, before.add_client("sensor")));
   broker.clear_settings();
   broker.add_settings(after.add_broker("solo"));
   REQUIRE(broker.reload());
   CHECK(old.is_cut_off());
-  CHECK(test::gets_in(test::login_at(broker, after.add_client("sensor"))));
+  CHECK(testing::gets_in(testing::login_at(broker, after.add_client("sensor"))));
 }
 
 TEST_CASE("users, peers, topic policies and the log level change without a restart") {
-  test::LoneBroker broker(test::user_table("dashboard", "first") + std::string(test::allow_all));
-  Watched old(test::login_at(broker, std::nullopt, "dashboard", "first"));
+  testing::LoneBroker broker(testing::user_table("dashboard", "first") +
+                             std::string(testing::allow_all));
+  Watched old(testing::login_at(broker, std::nullopt, "dashboard", "first"));
   lab::BrokerProcess far(PLAIT_EXECUTABLE, "far");
   far.start();
 
   broker.clear_settings();
   broker.add_top_settings("insecure = true\nlog_level = 'debug'");
-  broker.add_settings(test::user_table("dashboard", "second") + std::string(test::allow_all));
+  broker.add_settings(testing::user_table("dashboard", "second") + std::string(testing::allow_all));
   broker.add_settings("[[topic]]\npattern = 'fresh/#'\n[limits]\nconnections = 1");
   broker.add_peer("far", {"127.0.0.1", far.port()});
   REQUIRE(broker.reload());
   CHECK(broker.process().logs("wait for a restart: [limits], [timing]"));
   CHECK(old.is_cut_off());
-  CHECK_FALSE(test::gets_in(test::login_at(broker, std::nullopt, "dashboard", "first")));
-  Client client(test::login_at(broker, std::nullopt, "dashboard", "second"));
-  CHECK(test::comes_to_know(client, "far"));
-  CHECK(test::mentions(client.request("topic list"), "fresh/#"));
+  CHECK_FALSE(testing::gets_in(testing::login_at(broker, std::nullopt, "dashboard", "first")));
+  Client client(testing::login_at(broker, std::nullopt, "dashboard", "second"));
+  CHECK(testing::comes_to_know(client, "far"));
+  CHECK(testing::mentions(client.request("topic list"), "fresh/#"));
   CHECK(broker.process().logs(" debug: "));
 }
 
 TEST_CASE("a bad file changes nothing, and the log says why") {
-  test::Authority ca;
-  test::LoneBroker broker(ca.add_broker("solo") + std::string(test::allow_all));
+  testing::Authority ca;
+  testing::LoneBroker broker(ca.add_broker("solo") + std::string(testing::allow_all));
   const TlsOptions server_only{.ca = ca.file("ca.pem")};
-  Watched sensor(test::login_at(broker, ca.add_client("sensor")));
-  broker.add_settings(test::user_table("dashboard", "open sesame"));
+  Watched sensor(testing::login_at(broker, ca.add_client("sensor")));
+  broker.add_settings(testing::user_table("dashboard", "open sesame"));
   std::string cause;
   SUBCASE("a password in the clear") {
     broker.add_settings("[[user]]\nname = 'operator'\npassword = shut sesame");
     cause = "not valid TOML";
   }
   SUBCASE("a certificate that has expired") {
-    ca.add_broker("solo", test::days_from_now(-9, -1));
+    ca.add_broker("solo", testing::days_from_now(-9, -1));
     cause = "expired on";
   }
   CHECK_FALSE(broker.reload());
   CHECK(broker.process().logs(cause));
-  CHECK_FALSE(test::gets_in(test::login_at(broker, server_only, "dashboard", "open sesame")));
-  CHECK(test::gets_in(test::login_at(broker, ca.add_client("operator"))));
-  CHECK(test::reaches(sensor.client, sensor.client));
+  CHECK_FALSE(testing::gets_in(testing::login_at(broker, server_only, "dashboard", "open sesame")));
+  CHECK(testing::gets_in(testing::login_at(broker, ca.add_client("operator"))));
+  CHECK(testing::reaches(sensor.client, sensor.client));
   CHECK(sensor.losses == 0);
-  CHECK_FALSE(test::mentions(broker.process().errors(), "sesame"));
+  CHECK_FALSE(testing::mentions(broker.process().errors(), "sesame"));
 }

@@ -8,7 +8,7 @@
 #include "journal.hpp"
 #include "protocol/limits.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 namespace {
 
 /// Notes whether each connection was resumed, and the broker that it went to.
@@ -195,4 +195,4 @@ TEST_CASE("sdk: the examples talk to each other") {
   CHECK(subscriber.output().starts_with("flights/uk from solo: {\"altitude\":2500}\n"));
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

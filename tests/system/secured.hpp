@@ -10,7 +10,7 @@
 #include "broker/security/passwords.hpp"
 #include "fixtures.hpp"
 
-namespace plait::test {
+namespace plait::testing {
 
 inline constexpr std::string_view allow_all =
     "[[rule]]\nusers = ['*']\nallow = ['publish', 'subscribe', 'admin']\npattern = '#'\n";
@@ -115,4 +115,4 @@ inline lab::Outcome tls_exchange(std::uint16_t port, std::string input,
   return lab::run(command);
 }
 
-}  // namespace plait::test
+}  // namespace plait::testing

@@ -10,9 +10,9 @@
 #include "secured.hpp"
 
 using namespace plait;
-using test::gets_in;
-using test::login_at;
-using test::mentions;
+using testing::gets_in;
+using testing::login_at;
+using testing::mentions;
 
 namespace {
 
@@ -20,7 +20,7 @@ namespace {
 lab::Outcome checked(const std::string& settings) {
   lab::TempDir folder;
   return lab::run(
-      test::plait_command({"broker", "--check", "--config", folder.write("a.toml", settings)}));
+      testing::plait_command({"broker", "--check", "--config", folder.write("a.toml", settings)}));
 }
 
 void check_refused(const std::string& settings, std::string_view cause) {
@@ -33,9 +33,9 @@ void check_refused(const std::string& settings, std::string_view cause) {
 }  // namespace
 
 TEST_CASE("three brokers link over TLS, and carry a large message between users of both kinds") {
-  test::Authority ca;
-  lab::Cluster cluster(PLAIT_EXECUTABLE, test::chain(), test::allow_all);
-  cluster.broker("c").add_settings(test::user_table("dashboard", "open sesame"));
+  testing::Authority ca;
+  lab::Cluster cluster(PLAIT_EXECUTABLE, testing::chain(), testing::allow_all);
+  cluster.broker("c").add_settings(testing::user_table("dashboard", "open sesame"));
   for (const char* site : {"c", "b", "a"}) {
     cluster.broker(site).add_settings(ca.add_broker(site) + "brokers = ['a', 'b', 'c']");
     cluster.broker(site).start();
@@ -43,27 +43,28 @@ TEST_CASE("three brokers link over TLS, and carry a large message between users 
   Client sensor(login_at(cluster.broker("a"), ca.add_client("sensor")));
   Client dashboard(login_at(cluster.broker("c"), TlsOptions{.ca = ca.file("ca.pem")}, "dashboard",
                             "open sesame"));
-  REQUIRE(test::comes_to_know(sensor, "c"));
-  REQUIRE(test::comes_to_know(dashboard, "a"));
+  REQUIRE(testing::comes_to_know(sensor, "c"));
+  REQUIRE(testing::comes_to_know(dashboard, "a"));
   std::string payload;
   for (int i = 0; payload.size() < 6 * MiB; ++i) payload += std::to_string(i);
-  CHECK(test::reaches(sensor, dashboard, payload));
+  CHECK(testing::reaches(sensor, dashboard, payload));
   CHECK(cluster.broker("b").stop() == 0);
 }
 
 TEST_CASE("a client that proves nothing is refused, and the log has the cause and no secret") {
-  test::Authority ca;
-  test::LoneBroker broker(ca.add_broker("solo") + test::user_table("dashboard", "open sesame") +
-                          std::string(test::allow_all));
+  testing::Authority ca;
+  testing::LoneBroker broker(ca.add_broker("solo") +
+                             testing::user_table("dashboard", "open sesame") +
+                             std::string(testing::allow_all));
   lab::Process& process = broker.process();
   const TlsOptions server_only{.ca = ca.file("ca.pem")};
 
-  test::Authority other;
+  testing::Authority other;
   TlsOptions foreign = other.add_client("stranger");
   foreign.ca = server_only.ca;
   CHECK_FALSE(gets_in(login_at(broker, foreign)));
   CHECK(process.logs(R"("stranger" is from an unknown CA)"));
-  CHECK_FALSE(gets_in(login_at(broker, ca.add_client("late", test::days_from_now(-9, -1)))));
+  CHECK_FALSE(gets_in(login_at(broker, ca.add_client("late", testing::days_from_now(-9, -1)))));
   CHECK(process.logs(R"("late", or that of its CA, has expired)"));
   CHECK_FALSE(gets_in(login_at(broker, std::nullopt, "dashboard", "open sesame")));
   CHECK(process.logs("at the native listener: the TLS handshake failed: the other end sent plain"));
@@ -81,8 +82,8 @@ TEST_CASE("a client that proves nothing is refused, and the log has the cause an
 }
 
 TEST_CASE("a link needs a certificate from the CA for just that name") {
-  test::Authority ca;
-  test::LoneBroker far(ca.add_broker("solo") + "brokers = ['near']");
+  testing::Authority ca;
+  testing::LoneBroker far(ca.add_broker("solo") + "brokers = ['near']");
   lab::BrokerProcess near(PLAIT_EXECUTABLE, "near");
   const protocol::Address there{"127.0.0.1", far.port()};
   SUBCASE("the dialler checks the name") {
@@ -92,7 +93,7 @@ TEST_CASE("a link needs a certificate from the CA for just that name") {
     CHECK(near.process().logs(R"("solo" does not name the broker Solo)"));
   }
   SUBCASE("the dialler checks the CA") {
-    test::Authority other;
+    testing::Authority other;
     near.add_settings(other.add_broker("near"));
     near.add_peer("solo", there);
     near.start();
@@ -110,7 +111,7 @@ TEST_CASE("a link needs a certificate from the CA for just that name") {
                                                  .max_version = protocol::newest_version,
                                                  .name = "near"});
   const auto say_hello = [&](const std::string& version) {
-    test::tls_exchange(
+    testing::tls_exchange(
         far.port(), hello,
         {"-ign_eof", version, "-cert", ca.file("near.pem"), "-key", ca.file("near.key")});
   };
@@ -127,11 +128,11 @@ TEST_CASE("a link needs a certificate from the CA for just that name") {
 }
 
 TEST_CASE("with a CA for clients, each CA vouches for its own kind alone") {
-  test::Authority brokers;
-  test::Authority clients;
-  test::LoneBroker broker(brokers.add_broker("solo") + fmt::format("client_ca = {:?}\n{}",
-                                                                   clients.file("ca.pem"),
-                                                                   test::allow_all));
+  testing::Authority brokers;
+  testing::Authority clients;
+  testing::LoneBroker broker(brokers.add_broker("solo") + fmt::format("client_ca = {:?}\n{}",
+                                                                      clients.file("ca.pem"),
+                                                                      testing::allow_all));
   TlsOptions sensor = clients.add_client("sensor");
   sensor.ca = brokers.file("ca.pem");
   CHECK(gets_in(login_at(broker, sensor)));
@@ -147,9 +148,9 @@ TEST_CASE("with a CA for clients, each CA vouches for its own kind alone") {
 }
 
 TEST_CASE("off loopback takes TLS and authentication, or saying that it is insecure") {
-  test::Authority ca;
+  testing::Authority ca;
   const std::string tls = ca.add_broker("local");
-  const std::string rule(test::allow_all);
+  const std::string rule(testing::allow_all);
   const std::string open = "[listen]\nmqtt = '0.0.0.0:0'\n";
   check_refused(open, "listen.mqtt: 0.0.0.0:0 is off loopback, so it needs TLS");
   check_refused("[listen]\nhttp = '0:0'", "listen.http: 0.0.0.0:0 is off loopback");
@@ -168,9 +169,9 @@ TEST_CASE("off loopback takes TLS and authentication, or saying that it is insec
 }
 
 TEST_CASE("a broker says what is wrong with its own certificate or a password") {
-  test::Authority ca;
+  testing::Authority ca;
   const std::string peer = "[[peer]]\nname = 'b'\naddress = '127.0.0.1:1'\n";
-  check_refused(ca.add_broker("old", test::days_from_now(-9, -1)), "old.pem\" expired on 20");
+  check_refused(ca.add_broker("old", testing::days_from_now(-9, -1)), "old.pem\" expired on 20");
   check_refused("name = 'A'\n" + ca.add_broker("a") + peer, "does not name this broker");
   CHECK(checked("name = 'A'\n" + ca.tls_table("a")).status == 0);
   check_refused(ca.tls_table("absent"), "tls.cert: cannot read");
@@ -187,49 +188,49 @@ TEST_CASE("a broker says what is wrong with its own certificate or a password") 
   const std::string clear = "[[user]]\nname = 'a'\npassword = 'sesame'";
   check_refused(clear, "a.toml:3: user.password: expected the hash");
   CHECK_FALSE(mentions(checked(clear).errors, "sesame"));
-  CHECK(mentions(checked(test::user_table("a", "sesame")).errors, "no [[rule]]"));
+  CHECK(mentions(checked(testing::user_table("a", "sesame")).errors, "no [[rule]]"));
 }
 
 TEST_CASE("stalled handshakes do not keep a client out, and failed ones do not flood the log") {
-  test::Authority ca;
-  test::LoneBroker broker(ca.add_broker("solo") + "[limits]\nhandshakes = 16",
-                          "handshake_timeout = '10m'");
-  std::deque<test::RawSocket> stalled;
+  testing::Authority ca;
+  testing::LoneBroker broker(ca.add_broker("solo") + "[limits]\nhandshakes = 16",
+                             "handshake_timeout = '10m'");
+  std::deque<testing::RawSocket> stalled;
   for (int i = 0; i < 100; ++i) {
-    test::RawSocket plain(broker.mqtt_port());
+    testing::RawSocket plain(broker.mqtt_port());
     plain.send("GET / HTTP/1.1\r\n\r\n");
     plain.receive();
     stalled.emplace_back(broker.port()).send("\x16\x03\x01\x02");
   }
   Client client(login_at(broker, ca.add_client("sensor")));
-  CHECK(test::reaches(client, client));
+  CHECK(testing::reaches(client, client));
   CHECK(stalled.front().receive().empty());
   CHECK(broker.process().logs("plain text"));
   CHECK(std::ranges::count(broker.process().errors(), '\n') < 90);
 }
 
 TEST_CASE("guesses that were abandoned do not delay a user") {
-  const test::LoneBroker broker(test::user_table("dashboard", "open sesame") +
-                                std::string(test::allow_all));
+  const testing::LoneBroker broker(testing::user_table("dashboard", "open sesame") +
+                                   std::string(testing::allow_all));
   Bytes guess;
   protocol::append_frame(guess, wire::ClientHelloT{.min_version = protocol::oldest_version,
                                                    .max_version = protocol::newest_version,
                                                    .user = "dashboard",
                                                    .password = "shut sesame"});
   // Hashing them all would take longer than a handshake may.
-  for (int i = 0; i < 800; ++i) test::RawSocket(broker.port()).send(guess);
+  for (int i = 0; i < 800; ++i) testing::RawSocket(broker.port()).send(guess);
   CHECK(gets_in(login_at(broker, std::nullopt, "dashboard", "open sesame")));
 }
 
 TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual makes it") {
   const lab::TempDir folder;
   const lab::Outcome made =
-      test::run_script(folder, test::documented_commands("security.md", "## Outside CAs"));
+      testing::run_script(folder, testing::documented_commands("security.md", "## Outside CAs"));
   REQUIRE_MESSAGE(made.status == 0, made.errors);
   const auto file = [&](const std::string& name) { return (folder.path() / name).string(); };
   lab::Cluster cluster(PLAIT_EXECUTABLE,
                        {{"frankfurt", "tokyo"}, {{"frankfurt", "tokyo", 1ms, 1ms}}},
-                       test::allow_all);
+                       testing::allow_all);
   for (const std::string site : {"tokyo", "frankfurt"}) {
     cluster.broker(site).add_settings(fmt::format("[tls]\nca = {:?}\ncert = {:?}\nkey = {:?}",
                                                   file("root.pem"), file(site + ".pem"),
@@ -239,7 +240,7 @@ TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual 
   Client client(login_at(cluster.broker("tokyo"), TlsOptions{.ca = file("root.pem"),
                                                              .cert = file("operator.pem"),
                                                              .key = file("operator.key")}));
-  CHECK(test::comes_to_know(client, "frankfurt"));
+  CHECK(testing::comes_to_know(client, "frankfurt"));
   for (const char* site : {"tokyo", "frankfurt"}) {
     CHECK(cluster.broker(site).reload());
     CHECK_FALSE(mentions(cluster.broker(site).process().errors(), "closed a connection"));
@@ -247,7 +248,7 @@ TEST_CASE("an outside CA with an intermediate and RSA keys works, as the manual 
 }
 
 TEST_CASE("the manual's commands secure three sites") {
-  std::string script = test::documented_commands("security.md", "## Three sites");
+  std::string script = testing::documented_commands("security.md", "## Three sites");
   std::deque<lab::ReservedPort> ports;
   for (const char* port : {"7400", "7401", "7402"}) {
     boost::replace_all(script, fmt::format(":{}", port),
@@ -255,7 +256,7 @@ TEST_CASE("the manual's commands secure three sites") {
   }
   const lab::TempDir folder;
   const lab::Outcome outcome =
-      test::run_script(folder, "trap 'kill $(jobs -p) || true; wait' EXIT\n" + script);
+      testing::run_script(folder, "trap 'kill $(jobs -p) || true; wait' EXIT\n" + script);
   CAPTURE(outcome.errors);
   CHECK(outcome.status == 0);
   CHECK(outcome.output.ends_with("21.5\n"));

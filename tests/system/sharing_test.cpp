@@ -8,7 +8,7 @@
 
 #include "commands.hpp"
 
-namespace plait::test::commands {
+namespace plait::testing::commands {
 
 TEST_CASE("a retained message reaches later subscribers with its properties, until it is deleted") {
   const LoneBroker broker;
@@ -81,4 +81,4 @@ TEST_CASE("sub --group --count 1 takes one message, and the rest go to another m
   CHECK(std::multiset<std::string>(std::istream_iterator<std::string>(done), {}) == jobs);
 }
 
-}  // namespace plait::test::commands
+}  // namespace plait::testing::commands

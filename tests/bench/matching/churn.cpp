@@ -66,7 +66,7 @@ class Churner {
   bool filtered_;
   Mixed workload_{1'000'000};
   protocol::Random random_{2};
-  test::DrivenNode node_;
+  testing::DrivenNode node_;
   ConnectionId connection_ = node_.accept(broker::Dialect::native);
   std::vector<SubscriptionId> held_;
   std::uint32_t last_id_ = 0;

@@ -102,10 +102,10 @@ class MqttSpeaker final : public BufferedSpeaker {
   static constexpr std::size_t most_in_flight = 1000;
 
   MqttSpeaker(unsigned qos, std::size_t number, const Topics& subscriptions) : qos_(qos) {
-    output() = test::mqtt::connect({.id = fmt::format("bench{}", number), .level = 4});
+    output() = testing::mqtt::connect({.id = fmt::format("bench{}", number), .level = 4});
     await_answer();
     for (const std::string& topic : subscriptions) {
-      output() += test::mqtt::subscribe(4, topic, qos);
+      output() += testing::mqtt::subscribe(4, topic, qos);
       await_answer();
     }
   }
