@@ -1,7 +1,10 @@
 #include "broker/admin/survey.hpp"
 
+#include <span>
+
 #include "broker/admin/json.hpp"
 #include "broker/admin/reports.hpp"
+#include "broker/queries/units/residents.hpp"
 #include "protocol/topic.hpp"
 
 namespace plait::broker::admin {
@@ -25,7 +28,7 @@ json::array survey_links(Layers& layers) {
     json::value load;
     for (const wire::LinkLoad& known : record.link_loads) {
       if (known.peer() == link->peer && known.capacity() > 0)
-        load = known.used() / known.capacity();
+        load = rounded(known.used() / known.capacity());
     }
     links.push_back(json::object{{"to", link->name},
                                  {"bytes_sent", connection->bytes_sent},
@@ -99,7 +102,17 @@ json::array survey_events(Layers& layers, const json::array& moves, Instant now)
                      {"old_path", names_on(reroute.old_path)},
                      {"new_path", names_on(reroute.new_path)}});
   }
-  events.insert(events.end(), moves.end() - std::min(moves.size(), most_moves), moves.end());
+  // Whatever moved a query, the broker that got it reports that: the old one may be dead.
+  for (const json::value& move : std::span(moves).last(std::min(moves.size(), most_moves))) {
+    if (move.at("kind") != "query") events.push_back(move);
+  }
+  for (const queries::Accession& accession : layers.queries.residents().accessions()) {
+    events.push_back(json::object{{"kind", "query"},
+                                  {"subject", accession.query},
+                                  {"to", layers.overlay.self().name},
+                                  {"reason", accession.reason},
+                                  {"age_s", protocol::to_seconds(now - accession.at)}});
+  }
   const auto old = std::ranges::remove_if(events, [](const json::value& event) {
     return event.at("age_s").to_number<double>() > protocol::to_seconds(oldest_event);
   });

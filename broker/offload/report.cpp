@@ -8,9 +8,7 @@ namespace json = boost::json;
 
 constexpr std::size_t flows_shown = 100;
 
-double rounded(double share) {
-  return std::round(share * 1000) / 1000;
-}
+using admin::rounded;
 
 json::array describe_flows(Shared& shared) {
   constexpr std::array uses{"take", "deliver", "send", "relay", "query"};

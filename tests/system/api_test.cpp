@@ -153,7 +153,7 @@ TEST_CASE("a survey at any broker has the routes, latencies and reroutes of the 
     });
   };
   CHECK(comes_to_show("a/routes/0/paths/0/brokers", {"a", "b", "c"}));
-  CHECK(comes_to_show("c/latency/0/budget_ms", 5000.0));
+  CHECK(comes_to_show("c/latency/0/budget_ms", 5000));
   CHECK(comes_to_show("b/pattern", "t/#"));
   overlay.broker("b").kill();
   REQUIRE(comes_to_show("a/routes/0/paths/0/brokers", boost::json::array{"a", "c"}));

@@ -32,6 +32,7 @@ export function brokerCondition({ reachable, report }, surveyed) {
   if (report === undefined) {
     return surveyed ? { tone: "warn", text: "no answer" } : { tone: "good", text: "reachable" };
   }
+  if (report.state === "closed") return { tone: "warn", text: "takes no work" };
   return { tone: report.state === "overloaded" ? "warn" : "good", text: report.state };
 }
 

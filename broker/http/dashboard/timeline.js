@@ -11,7 +11,9 @@ const TITLES = new Map([["clients", "Clients moved"], ["query", "Query moved"], 
 /** @param {Moment} event */
 function describe({ kind, subject, broker, to, old_path = [], new_path = [] }) {
   if (kind !== "reroute") {
-    const where = kind === "route" ? ` ${to}, asked for by ${broker}` : ` ${path([broker, to])}`;
+    let where = ` ${path([broker, to])}`;
+    if (kind === "route") where = ` ${to}, asked for by ${broker}`;
+    if (kind === "query") where = ` to ${to}`;
     return [html("b", {}, TITLES.get(kind) ?? kind), " ", code(subject ?? ""), where];
   }
   return [

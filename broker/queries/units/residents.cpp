@@ -205,6 +205,8 @@ void Residents::start(const Seat& seat, Unit& unit, const std::string& name, Now
   if (seat.tenure > 1) {
     context_.services.effects.log(overlay::Severity::info, "query {} runs here now, because {}",
                                   protocol::quote(name), protocol::printable(seat.reason));
+    if (accessions_.size() == max_accessions) accessions_.pop_front();
+    accessions_.push_back({name, protocol::printable(seat.reason), now.steady});
   }
   unit.owner = std::make_unique<Owner>(context_, seat, std::move(runner), lossy, calm, now);
   unit.failure_logged = false;

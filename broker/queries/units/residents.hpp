@@ -2,14 +2,25 @@
 // those whose owners ask, and watches over the rest in case they are orphaned.
 #pragma once
 
+#include <deque>
+
 #include "broker/queries/units/placer.hpp"
 #include "broker/queries/units/restarts.hpp"
 #include "broker/queries/units/succession.hpp"
 
 namespace plait::broker::queries {
 
+/// A unit has begun to run here, after a move, a failure or a split.
+struct Accession {
+  std::string query;
+  std::string reason;
+  Instant at;
+};
+
 class Residents {
  public:
+  static constexpr std::size_t max_accessions = 20;
+
   /// Throws WireError if the store's checkpoints are malformed.
   explicit Residents(Context& context);
 
@@ -40,6 +51,8 @@ class Residents {
   Placer& placer() { return placer_; }
   [[nodiscard]] std::size_t owned() const;
   [[nodiscard]] std::size_t replicas() const { return standbys_; }
+  /// The newest, oldest first.
+  [[nodiscard]] const std::deque<Accession>& accessions() const { return accessions_; }
   /// A member for each unit here of the query of that name, or of all if that is empty. A named one
   /// that is only known of has a member that says so.
   [[nodiscard]] boost::json::object reports(std::string_view name, Instant now) const;
@@ -85,6 +98,7 @@ class Residents {
   bool brokers_changed_ = false;
   Instant sweep_at_;
   std::size_t standbys_ = 0;
+  std::deque<Accession> accessions_;
   std::set<std::pair<Instant, Key>> agenda_;
   std::map<Key, Unit> units_;
   Placer placer_;
