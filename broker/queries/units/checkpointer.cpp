@@ -29,6 +29,10 @@ void Checkpointer::begin_if_due(bool replicated, bool waiting, Instant now) {
   runner_.begin_checkpoint(false, now);
 }
 
+bool Checkpointer::is_outrun() const {
+  return runner_.lineage_bytes() > std::max(size_, long_lineage);
+}
+
 query_layer::CheckpointPtr Checkpointer::take(Instant now) {
   query_layer::CheckpointPtr checkpoint = runner_.take_checkpoint(now);
   if (!checkpoint) return nullptr;

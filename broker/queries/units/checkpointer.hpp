@@ -21,6 +21,8 @@ class Checkpointer {
   void begin_if_due(bool replicated, bool waiting, Instant now);
   /// One that has become whole, and has been put into the store. Null if there is none.
   query_layer::CheckpointPtr take(Instant now);
+  /// More entries have come since the last one began than should lie between two.
+  [[nodiscard]] bool is_outrun() const;
   [[nodiscard]] Instant next_deadline(Instant now) const;
   /// While the broker shuts down: the store has been given the unit as it is, or there is none.
   [[nodiscard]] bool current() const;

@@ -195,14 +195,18 @@ Instant Owner::replicate(Instant now) {
   using query_layer::Replicator;
   if (splitting && !runner_->checkpointing())
     change_->deadline = std::min(change_->deadline, now + split_patience);
-  if (!splitting && !splits_next_ && !any([](const Replicator& each) { return each.sealing(); })) {
+  const bool sealing = any([](const Replicator& each) { return each.sealing(); });
+  if (!splitting && !splits_next_ && !sealing) {
     checkpointer_.begin_if_due(!replicas_.empty(),
                                any([](const Replicator& each) { return !each.founded(); }), now);
   }
   const query_layer::CheckpointPtr checkpoint = checkpointer_.take(now);
   runner_->outlet().sweep();
+  // A replica keeps every entry until a later checkpoint has reached it.
+  const bool outrun = !replicas_.empty() && checkpointer_.is_outrun() &&
+                      (sealing || checkpoint || runner_->checkpointing());
   runner_->thirsty =
-      !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
+      !outrun && !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
 
   // A backup that ran ahead of a change would publish results that the heir knows nothing of.
   const bool races = context_.services.options.queries.speculate && !change_ &&
