@@ -37,11 +37,12 @@ class Connections(Rig):
     def test_unfinished_input(self):
         begun = publish("t", bytes(16 * MIB))[:-1]
         with self.broker("[limits]\nunfinished_input = '40MiB'"), contextlib.ExitStack() as stack:
-            for at in range(20):
-                client = stack.enter_context(Mqtt(self.a.mqtt, connect(f"c{at}")))
+            clients = [stack.enter_context(self.client()) for _ in range(20)]
+            for client in clients:
                 with contextlib.suppress(ConnectionError):
                     client.send(begun)
             self.wait_for(lambda: self.a.counter("clients_cut_off") >= 18)
+            self.assertEqual(self.converse(clients[0], [b"\0"]), "")
 
     @covers("Sessions")
     def test_sessions(self):

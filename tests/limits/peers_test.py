@@ -102,6 +102,7 @@ class Peers(Rig):
                          added=[WIRE.table("Interest", pattern=f"t{at}") for at in range(count)])
 
         with self.broker() as a, Peer(a.native) as peer:
+            self.join(peer)
             self.refused(self.tell(peer, [summary(60_768), summary(60_769)]), "summary.*60768")
 
     def test_retained_messages_from_elsewhere(self):

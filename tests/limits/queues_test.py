@@ -52,7 +52,7 @@ class Floods(Rig):
                 time.sleep(pause)
 
     def read_with_gaps(self, reader, log):
-        """Reads up to a last message, and gives what the gaps say. They have to count the rest."""
+        """Gives how many lines come. The gaps have to count the rest."""
         def missed():
             return sum(map(int, re.findall(r"gap: (?:up to )?(\d+)", log.read_text())))
 
@@ -62,7 +62,7 @@ class Floods(Rig):
             if select.select([reader.stdout], [], [], 0)[0]:
                 count += reader.stdout.read1().count(b"\n")
         self.assertEqual(count + missed(), FLOOD)
-        return log.read_text()
+        return count
 
 
 class Queues(Floods):
@@ -81,7 +81,8 @@ class Queues(Floods):
             with b.paused():
                 self.flood(a)
             self.assertGreater(a.counter("dropped_for_broker"), FLOOD // 2)
-            self.assertIn("buffer", self.read_with_gaps(reader, log))
+            self.read_with_gaps(reader, log)
+            self.assertIn("broker ran out of buffer", log.read_text())
 
     @covers("One link")
     def test_a_full_link(self):
@@ -110,7 +111,7 @@ class Queues(Floods):
             with b.paused():
                 self.flood(a)
             for reader in readers:
-                self.assertIn("gap", self.read_with_gaps(*reader))
+                self.assertLess(self.read_with_gaps(*reader) * LINE, 32 * MIB)
 
     @covers("For a client that does not")
     def test_a_subscriber_that_stops(self):
@@ -128,6 +129,7 @@ class Queues(Floods):
             with self.client(native=True) as client:
                 client.send(request("topic list") * 400)  # Their answers would not fit the cap.
                 self.wait_for(lambda: self.a.api("status")["clients"] == 0)
+            self.wait_for(lambda: "64 MiB" in self.a.log.read_text())
 
     @covers("Retained messages that wait")
     def test_retained_messages_that_nobody_reads(self):
@@ -183,12 +185,17 @@ class HeldPublishes(Rig):
 
     @contextlib.contextmanager
     def holding(self, memory=MEMORY):
-        with socket.create_server(("127.0.0.1", 0)) as silent, self.broker(
-                f"[[peer]]\nname = 'z'\naddress = '127.0.0.1:{silent.getsockname()[1]}'",
+        self.silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        with self.broker(
+                f"[[peer]]\nname = 'z'\naddress = '127.0.0.1:{self.silent.getsockname()[1]}'",
                 "join_wait = '10m'", memory) as a:
             yield a
-            silent.shutdown(socket.SHUT_RDWR)
-            self.neighbour("z")
+            if not self.others:
+                self.release()
+
+    def release(self):
+        self.silent.shutdown(socket.SHUT_RDWR)
+        self.neighbour("z")
 
     def offer(self, client, mebibytes):
         with contextlib.suppress(ConnectionError):
@@ -212,17 +219,25 @@ class HeldPublishes(Rig):
 
     @covers("A client's publishes that wait")
     def test_an_mqtt_publisher_is_not_read(self):
-        with self.holding() as a, self.client() as client:
-            client.socket.settimeout(1)
-            with self.assertRaises(TimeoutError):
-                for _ in range(300):
-                    client.send(publish("t", bytes(MIB)))
-            self.assertEqual(a.counter("clients_cut_off"), 0)
+        sent = []
+
+        def write():
+            for _ in range(300):
+                sent.append(client.send(publish("t", bytes(MIB))))
+
+        with contextlib.ExitStack() as stack, self.holding() as a:
+            client = stack.enter_context(self.client())
+            threading.Thread(target=write, daemon=True).start()
+            self.wait_for(lambda: sent and not select.select([], [client.socket], [], 1)[1])
+            self.assertLess(len(sent), 30)
+            self.release()
+            self.assertEqual({client.answer() for _ in range(300)}, {""})
+            self.assertEqual(a.counter("published"), 300)
 
 
 class Queries(Floods):
-    def create(self, sql):
-        self.assertEqual(self.plait("query", "create", "q", sql, "--into", "out", "--on", "a"), "")
+    def create(self, sql, on="a"):
+        self.assertEqual(self.plait("query", "create", "q", sql, "--into", "out", "--on", on), "")
 
     def figures(self):
         return self.a.api("queries")[0]
@@ -236,7 +251,8 @@ class Queries(Floods):
     def test_a_slow_query(self):
         with self.broker() as a:
             self.create("SELECT LENGTH(REPLACE(x, 'x', 'y')) AS size FROM t")
-            self.flood(a)
+            with self.flooding(a):
+                self.wait_for(lambda: self.figures()["lag_ms"] > 1)
             self.assertEqual(self.accounts_for_the_flood(), 0)
 
     @covers("A query's input that its backup", "Input at a backup")
@@ -248,18 +264,38 @@ class Queries(Floods):
                 self.wait_for(lambda: self.figures()["protected"])
                 with ends[stopped].paused():
                     self.flood(ends[1 - stopped])
-                self.accounts_for_the_flood()
-                self.assertEqual(self.figures()["state"], "running")
+                lost = self.accounts_for_the_flood()
+                # A backup holds what it can for an owner, and an owner gives a backup up.
+                self.assertEqual(lost > FLOOD // 2, stopped == 0, lost)
+
+    def subscribe_at_a_third_broker(self, sql):
+        """Runs the query at `b` with `a` as its backup. Gives b, c and the subscriber's log."""
+        b, c = self.neighbour("b"), self.neighbour("c", "[queries]\ncapacity = 0")
+        self.create(sql, on="b")
+        _, log = self.spawn("sub", "out", "--broker", c.address, until="subscribed",
+                            output=subprocess.DEVNULL)
+        self.wait_for(lambda: self.figures()["protected"])
+        return b, c, log
+
+    @covers("A query's input while")
+    def test_checkpoints_that_wait_for_their_results(self):
+        with self.broker() as a:
+            _, c, _ = self.subscribe_at_a_third_broker(STATEFUL)
+            with c.paused():
+                self.flood(a)
+                self.assertEqual(self.accounts_for_the_flood(), 0)
 
     @covers("A query's results that")
-    def test_results_for_a_broker_that_stops(self):
-        with self.broker(SMALL_BUFFERS) as a:
-            b = self.neighbour("b", "[queries]\ncapacity = 0")
-            self.create("SELECT x FROM t")
-            _, log = self.spawn("sub", "out", "--broker", b.address, until="subscribed",
-                                output=subprocess.DEVNULL)
-            with b.paused():
+    def test_a_takeover_with_many_results_undelivered(self):
+        with self.broker(memory=2 * MEMORY) as a:
+            b, c, log = self.subscribe_at_a_third_broker(
+                "SELECT LAG(x) OVER (PARTITION BY k) AS x FROM t")
+            with c.paused():
                 self.flood(a)
-            self.accounts_for_the_flood()
-            self.assertGreater(a.counter("dropped_for_broker"), 0)
-            self.wait_for(lambda: "gap" in log.read_text())
+                self.wait_for(lambda: b.counter("dropped_for_broker"))
+                self.others.remove(b)
+                b.process.kill()
+            self.wait_for(lambda: re.search("gap: .*query", log.read_text()))
+            self.assertIn(("query", "q", "a"), [
+                (event["kind"], event["subject"], event["to"])
+                for event in a.api("survey")["brokers"]["a"]["events"]])
