@@ -26,8 +26,11 @@ install(FILES sdk/PlaitConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/PlaitConfigVersi
 if(PLAIT_BUILD_BROKER)
   set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/plait)
   install(TARGETS plait COMPONENT broker)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examples
-          DESTINATION ${doc_folder} COMPONENT broker)
+  # The manual and the files that it names lie as in the checkout, so that its links hold.
+  install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${doc_folder} COMPONENT broker)
+  foreach(folder IN ITEMS docs client/examples config/examples lab/examples protocol/schema)
+    install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/ DESTINATION ${doc_folder}/${folder} COMPONENT broker)
+  endforeach()
   if(PROJECT_IS_TOP_LEVEL)
     include(debian/package.cmake)
   endif()

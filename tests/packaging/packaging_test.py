@@ -76,6 +76,14 @@ def try_consumer(plait):
             expect("libssl" in loaded and loaded <= SDK_LIBRARIES, f"{program} loads {loaded}")
 
 
+def follow_links(manual):
+    links = [(page, target) for page in manual.rglob("*.md")
+             for target in re.findall(r"\]\(([^)#:\s]+)[)#]", page.read_text())]
+    expect(links, "the manual has no links")
+    for page, target in links:
+        expect((page.parent / target).exists(), f"{page.name} links to a missing {target}")
+
+
 def installed(build, version):
     run("cmake", "--install", build, "--prefix", "first")
     # Nothing may depend on where it was installed.
@@ -86,7 +94,9 @@ def installed(build, version):
 
     plait = prefix / "bin/plait"
     expect(run(plait, "--version").split() == ["plait", version], "the version is another")
-    run(plait, "broker", "--check", "--config", prefix / "share/doc/plait/examples/tokyo.toml")
+    manual = prefix / "share/doc/plait"
+    run(plait, "broker", "--check", "--config", manual / "config/examples/tokyo.toml")
+    follow_links(manual)
 
     without = BROKER_PACKAGES + SDK_BUILD_PACKAGES
     search = f"-DCMAKE_PREFIX_PATH={prefix}"
@@ -160,7 +170,7 @@ def deb(build, version):
     files = {file for file in files_below(root) if not file.startswith(("usr/share/", "DEBIAN/"))}
     expect(files == {"usr/bin/plait", "etc/plait/plait.toml", unit}, f"plait has {files}")
     expect((root / "DEBIAN/conffiles").read_text() == "/etc/plait/plait.toml\n", "no conffile")
-    expect((root / "usr/share/doc/plait/deployment.md").exists(), "the guide is missing")
+    expect((root / "usr/share/doc/plait/docs/deployment.md").exists(), "the guide is missing")
 
     settings = root / "etc/plait/plait.toml"
     run(root / "usr/bin/plait", "broker", "--check", "--config", settings)
