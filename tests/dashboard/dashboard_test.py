@@ -4,6 +4,7 @@ usage: dashboard_test.py PLAIT [unittest's arguments]
 """
 
 import contextlib
+import itertools
 import json
 import re
 import signal
@@ -107,6 +108,34 @@ class Dashboard(unittest.TestCase):
         self.see("#verdict", "Unreachable: constructor")
         self.assertEqual(self.all("#map .broker", "transform"), places)
 
+    def test_fifty_brokers_stand_apart_and_one_can_be_picked(self):
+        names = [f"site-{number:02}" for number in range(50)]
+        logs = rig.start_mesh(self.stack, self.plait, names)
+        for name, *words in (("site-49", "sub", "flights/#"),
+                             ("site-00", "pub", "flights/uk", "--rate", "100",
+                              "--file", self.lab.folder / "feed.jsonl")):
+            address = rig.listener(logs[name])
+            rig.spawn(self.stack, [self.plait, *words, "--broker", address],
+                      stdout=subprocess.DEVNULL)
+        self.open(rig.dashboard_url(logs["site-25"]), topic="flights/uk")
+        rig.wait_for(lambda: len(self.all("#map .link")), lambda count: count == 49 + 43)
+        rig.wait_for(lambda: sorted(self.all("#map .broker.good", "data-broker")), names.__eq__)
+        self.see("#routes", r"site-00( → site-\d\d){6,} → site-49 ✓")
+        rig.wait_for(lambda: len(self.all("#map .hop.first")) >= 7)
+        self.see("#plot .legend", r"site-00 → site-49: [\d.]+ ms")
+
+        boxes = self.browser.execute_script(
+            """return [...document.querySelectorAll("#map .broker")].map((broker) =>
+                broker.getBoundingClientRect().toJSON());""")
+        for a, b in itertools.combinations(boxes, 2):
+            self.assertTrue(a["right"] <= b["left"] or b["right"] <= a["left"]
+                            or a["bottom"] <= b["top"] or b["bottom"] <= a["top"], (a, b))
+
+        self.find("[data-broker=site-21]").click()
+        rig.wait_for(lambda: set(self.all("#map .link:not(.faded)", "data-link")),
+                     {"site-14 site-21", "site-20 site-21", "site-21 site-22",
+                      "site-21 site-28"}.__eq__)
+
     def test_keyboard_picks_a_broker_and_keeps_its_place(self):
         self.open()
         self.see("#map", "nl")
@@ -208,11 +237,11 @@ class Dashboard(unittest.TestCase):
 
     def test_missing_right_and_lost_broker_are_said(self):
         self.expected_errors = ["api/survey.* 403", "net::ERR_"]
-        broker, url = rig.start_broker(self.stack, self.plait, f"""
+        broker, log = rig.start_broker(self.stack, self.plait, f"""
             anonymous = true
             site = "{MARKUP}"
             rule = [{{ users = ["anonymous"], allow = ["admin"], pattern = "mine/#" }}]""")
-        self.open(url)
+        self.open(rig.dashboard_url(log))
         self.see("#headline", "You may not see")
         self.see("#flows", "Not allowed")
         self.see("#map .broker", "local")

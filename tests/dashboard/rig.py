@@ -37,19 +37,36 @@ def spawn(stack, command, **options):
     return process
 
 
+def listener(log, purpose=""):
+    """The address that the log gives for a purpose. The native listener's line names none."""
+    line = rf"listening on (\S+){purpose}\n"
+    return wait_for(lambda: re.findall(line, Path(log).read_text()))[-1]
+
+
 def dashboard_url(log):
-    found = wait_for(lambda: re.findall(r"listening on (\S+) for HTTP", Path(log).read_text()))
-    return f"http://{found[-1]}/"
+    return f"http://{listener(log, ' for HTTP')}/"
 
 
 def start_broker(stack, plait, settings):
-    """Returns a lone broker's process and its dashboard's URL."""
+    """Returns a broker's process and its log."""
     folder = make_folder(stack)
     config = folder / "broker.toml"
     config.write_text(f'{settings}\n[listen]\nnative = "127.0.0.1:0"\nhttp = "127.0.0.1:0"\n')
     with open(folder / "log", "w") as log:
         process = spawn(stack, [plait, "broker", "--config", config], stderr=log)
-    return process, dashboard_url(folder / "log")
+    return process, folder / "log"
+
+
+def start_mesh(stack, plait, names):
+    """Links each broker to the one before it and the seventh before. Returns their logs."""
+    logs = {}
+    for index, name in enumerate(names):
+        settings = f'name = "{name}"\n'
+        for peer in (names[index - back] for back in (1, 7) if back <= index):
+            address = listener(logs[peer])
+            settings += f'[[peer]]\nname = "{peer}"\naddress = "{address}"\n'
+        _, logs[name] = start_broker(stack, plait, settings)
+    return logs
 
 
 class Lab:
