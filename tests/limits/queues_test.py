@@ -147,12 +147,15 @@ class Queues(Floods):
     @covers("Messages for the clients on their way")
     def test_a_client_that_dawdles_between_two_brokers(self):
         with self.broker("[limits]\nclient_buffer = '8MiB'") as a:
-            b = self.neighbour("b")
+            b, c = self.neighbour("b"), self.neighbour("c", "[offload]\nenabled = false")
             with (self.client(native=True, publisher=7, movable=1) as old,
-                  self.client(native=True, publisher=7, movable=1, sought="b", at=b) as new):
+                  self.client(native=True, publisher=7, movable=1, sought="b", at=b) as new,
+                  contextlib.ExitStack() as stack):
                 wish = frame("Subscribe", id=1, pattern="t")
                 self.assertEqual(self.converse(old, [wish, request("drain")]), "")
                 ticket, = struct.unpack_from("<24xQ", old.next("Invite").passport)
+                # An origin that does not answer the flush keeps the bridge open.
+                stack.enter_context(c.paused())
                 new.send(struct.pack("<II", len(old.header), 0) + old.header + wish +
                          frame("Transfer", step="subscribed", ticket=ticket))
                 self.assertEqual(new.next("Transfer").step, "ready")
