@@ -1,5 +1,6 @@
 #include "broker/queries/description.hpp"
 
+#include "broker/admin/json.hpp"
 #include "protocol/units.hpp"
 
 namespace plait::broker::queries {
@@ -30,7 +31,7 @@ void combine(std::string_view member, boost::json::value& total, const boost::js
     const auto a = total.to_number<double>();
     const auto b = part.to_number<double>();
     if (member == "load") {
-      total = std::round(1000 * (a + b)) / 1000;
+      total = admin::rounded(a + b);
     } else if (member != "lag_ms" && member != "logs" && member != "history_read_percent") {
       total = std::llround(a + b);
     } else if ((b > a) != (member == "history_read_percent")) {

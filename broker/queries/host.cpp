@@ -1,5 +1,6 @@
 #include "broker/queries/host.hpp"
 
+#include "broker/admin/json.hpp"
 #include "protocol/refusal.hpp"
 
 namespace plait::broker::queries {
@@ -246,7 +247,7 @@ boost::json::object Host::report(QueryId id, Instant now) const {
        {"rows_in_per_s", rate(tally.read - then.read)},
        {"rows_out_per_s", rate(query.written - then.written)},
        {"lag_ms", (now - std::min(now, behind_since)) / 1ms},
-       {"load", std::round(1000 * load(id, now)) / 1000},
+       {"load", admin::rounded(load(id, now))},
        {"watermark", event_time},
        {"logs", headway.logs},
        {"history_read_percent", headway.total == 0 ? 100 : 100 * headway.read / headway.total},

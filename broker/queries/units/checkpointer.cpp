@@ -21,8 +21,7 @@ void Checkpointer::begin_if_due(bool replicated, bool waiting, Instant now) {
   if (runner_.checkpointing() || !runner_.receiving() || (!replicated && !stored)) return;
   const std::size_t lineage = replicated ? runner_.lineage_bytes() : 0;
   const bool due = context_.closing ? !current() : runner_.dirty() && now >= due_;
-  if (!waiting && !due &&
-      lineage < (runner_.dirty() ? std::max(size_, long_lineage) : std::max(size_, idle_lineage)))
+  if (!waiting && !due && lineage < std::max(size_, runner_.dirty() ? long_lineage : idle_lineage))
     return;
   changed_ = runner_.dirty() || context_.closing;
   closed_ = context_.closing;
