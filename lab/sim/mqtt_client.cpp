@@ -109,6 +109,7 @@ std::vector<MqttClient::Notice> MqttClient::gaps() const {
 void MqttClient::on_connected(ConnectionId /*connection*/) {
   constexpr Duration connack_timeout = 10s;
   stage_ = Stage::greeting;
+  ++unanswered_;
   due_ = now().steady + connack_timeout;
   outgoing_ = mqtt_wire::connect(options);
 }
@@ -223,8 +224,9 @@ void MqttClient::handle(const mqtt_wire::Packet& packet) {
 }
 
 void MqttClient::handle_connack(const mqtt_wire::Packet& packet) {
-  connacks_.push_back(
-      {packet.session_present, packet.code, remote_run(connection_), network().now()});
+  connacks_.push_back({packet.session_present, packet.code, remote_run(connection_),
+                       network().now(), unanswered_ > 1});
+  if (packet.code == 0) unanswered_ = 0;
   network().log(name(), fmt::format("CONNACK {:#04x}, {} session", packet.code,
                                     packet.session_present ? "old" : "new"));
   if (packet.code != 0) return hang_up("refused");

@@ -81,6 +81,8 @@ class MqttClient : public Host {
     unsigned code = 0;
     Run broker;
     Instant time;
+    /// The CONNECT before this one's had no answer.
+    bool follows_unanswered = false;
   };
 
   /// It dials at once.
@@ -202,6 +204,8 @@ class MqttClient : public Host {
   /// The ids that came on this connection and still count against its Receive Maximum.
   std::set<unsigned> owed_;
   bool holding_ = false;
+  /// The CONNECTs since the last one that was accepted.
+  std::size_t unanswered_ = 0;
   std::vector<mqtt_wire::Packet> held_;
 
   std::deque<Publication> published_;

@@ -183,6 +183,31 @@ TEST_CASE("the judge takes a new broker for out of touch only if its first conta
   CHECK(born(1s) == Kinds{"lost reliable"});
 }
 
+TEST_CASE("the judge excuses a run that left no trace only at an origin without a store") {
+  Case run;
+  run.gets({0, 2}).had(Incident::Kind::isolation, "a", 39, 41);
+  CHECK(run.verdict() == Kinds{"lost reliable"});
+  run.records.stores.erase("a");
+  CHECK(run.verdict().empty());
+  run.records.incidents.back().from = second(41);
+  CHECK(run.verdict() == Kinds{"lost reliable"});
+}
+
+TEST_CASE("the judge lets origin_lost cover a handshake that hung, and no more") {
+  const auto restarted_at = [](int time) {
+    return Case().gets({0, 2}).stop("a", time - 1, time).gap(GapCause::origin_lost, 41).verdict();
+  };
+  CHECK(restarted_at(30).empty());
+  CHECK(restarted_at(28) == Kinds{"lost reliable"});
+}
+
+TEST_CASE("the judge takes a message that came as retained for a repeat only after a rollback") {
+  Case run(true);
+  run.gets({0, 1, 2, 1}).reader.arrivals[1].retained = true;
+  CHECK(run.verdict() == Kinds{"out of order"});
+  CHECK(run.rollback("b", 30, 72).verdict().empty());
+}
+
 TEST_CASE("the judge lets a name repeat only what came after its saved place") {
   Case run(true);
   run.gets({0, 1, 1, 2}).reader.mqtt = false;

@@ -25,7 +25,9 @@ Instant Facts::in_touch(const std::string& a, const std::string& b, Instant sinc
 bool Facts::has_path(const std::string& a, const std::string& b, Instant time) const {
   const auto whole = [&](const std::string& from, const std::string& to) {
     return std::ranges::none_of(records_.incidents, [&](const Incident& each) {
-      if (each.kind == Kind::full_disk || each.kind == Kind::rollback) return false;
+      if (each.kind == Kind::full_disk || each.kind == Kind::rollback ||
+          each.kind == Kind::isolation)
+        return false;
       // A new broker holds its publishes back until it has linked up.
       const Duration after = each.kind == Kind::birth ? 0s : linking;
       if (time < each.from || time - after >= each.until) return false;
@@ -52,8 +54,6 @@ Instant Facts::birth_of(const std::string& broker) const {
 }
 
 Instant Facts::unknown_until(const std::string& born, const std::string& other) const {
-  // A handshake and an exchange of summaries over the slowest link.
-  constexpr Duration first_contact = 500ms;
   const Instant birth = birth_of(born);
   Instant broken = never;
   for (const Incident& each : records_.incidents) {
@@ -132,6 +132,13 @@ bool Facts::destroyed(const Sent& message, const Reader& reader) const {
   if (!message.durable) return reader.mqtt && reader.broker == message.origin;
   return records_.copies == 1 || any(Kind::rollback, {}, [&](const Incident& rollback) {
            return rollback.broker != message.origin && message.published <= rollback.until;
+         });
+}
+
+bool Facts::left_no_trace(const Sent& message, const Reader& reader) const {
+  return !records_.stores.contains(message.origin) && reader.broker != message.origin &&
+         any(Kind::isolation, message.origin, [&](const Incident& run) {
+           return run.from <= message.acknowledged && message.published <= run.until;
          });
 }
 

@@ -13,6 +13,10 @@ class Facts {
 
   /// A healed link or a started broker has this long to link up and pass subscriptions on.
   static constexpr Duration linking = 8s;
+  /// A handshake with a machine that has died meanwhile hangs for this long.
+  static constexpr Duration hung_handshake = 10s;
+  /// A handshake and an exchange of summaries over the slowest link.
+  static constexpr Duration first_contact = 500ms;
   /// A disk that has room again has this long to take what waited.
   static constexpr Duration catching_up = 3s;
 
@@ -37,6 +41,8 @@ class Facts {
   [[nodiscard]] bool erased(const Sent& message) const;
   /// Rollbacks took it from every store that had it for this reader.
   [[nodiscard]] bool destroyed(const Sent& message, const Reader& reader) const;
+  /// Its origin has no store, and took it in a run that no other broker can know of.
+  [[nodiscard]] bool left_no_trace(const Sent& message, const Reader& reader) const;
   /// A rollback undid the PUBREL that had freed its packet id, so MQTT 5.0, 4.3.3 obliges the
   /// broker to take it for a repeat.
   [[nodiscard]] bool taken_for_repeat(const Sent& message) const;

@@ -117,11 +117,15 @@ class Hearing {
     };
     if (!reader_.topics.contains(message.topic)) return fault("unwanted");
     ++verdict_.totals["messages delivered"];
+    // One that came outside the order before is a repeat, if the reader's place has gone back.
+    const bool again = arrivals_.contains(arrival.message) && reader_.mqtt &&
+                       place_went_back(message, arrival.time);
     std::vector<const Arrival*>& earlier = arrivals_[arrival.message];
     if (arrival.retained) return;
     if (earlier.empty()) {
       std::size_t& newest = newest_[flow_of(message)];
-      if (arrival.message < newest && !may_be_late(message, arrival.time)) fault("out of order");
+      if (arrival.message < newest && !again && !may_be_late(message, arrival.time))
+        fault("out of order");
       newest = std::max(newest, arrival.message);
     } else if (!std::ranges::all_of(
                    earlier, [&](const Arrival* each) { return may_repeat(*each, arrival); })) {
@@ -218,11 +222,14 @@ class Hearing {
   /// Empty if there is none.
   std::string_view excuse_for(const Hole& hole) {
     const Sent& message = records_.messages[hole.number];
-    if (hole.next == never && reader_.ended != never) return "the CONNACK showed the session gone";
+    if (hole.next == never && reader_.ended != never)
+      return reader_.missed_its_end ? "the client missed the CONNACK that showed its session gone"
+                                    : "the CONNACK showed the session gone";
     if (in_uncounted_gap(hole)) return "in a gap";
     if (began_apart(hole)) return "subscribed while out of touch with the origin";
     if (facts_.destroyed(message, reader_) || facts_.taken_for_repeat(message))
       return "destroyed by a rollback";
+    if (facts_.left_no_trace(message, reader_)) return "taken by a run that left no trace";
     if (told_when_known(hole)) return "in a gap that had to wait for a copy's return";
     // A gap that names no origin is kept for the messages that have no other.
     return count_in(hole, message.origin) || count_in(hole, {}) ? "in a gap" : "";
@@ -271,7 +278,7 @@ class Hearing {
       case GapCause::origin_lost:
         if (message.durable) return facts_.erased(message) && message.published <= gap.time;
         // With no origin: the overlay has taken the reader's broker for its earlier run.
-        if (gap.origin.empty() && message.published <= gap.time &&
+        if (gap.origin.empty() && message.published <= gap.time + Facts::first_contact &&
             gap.time - message.published < Facts::linking &&
             facts_.any(
                 Kind::stop, reader_.broker,
@@ -279,7 +286,10 @@ class Hearing {
           return true;
         }
         return facts_.any(Kind::stop, message.origin, [&](const Incident& stop) {
-          return stop.from <= gap.time && before_in_touch(hole, stop.until);
+          const Instant delayed = std::min(gap.time, stop.until + Facts::hung_handshake + 1s);
+          return stop.from <= gap.time &&
+                 (before_in_touch(hole, stop.until) ||
+                  (hole.previous <= stop.until && message.published <= delayed));
         });
       case GapCause::session_lost:
         return covers_lost_session(gap, hole);

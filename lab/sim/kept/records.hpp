@@ -72,6 +72,8 @@ struct Reader {
   /// The CONNACKs that began this MQTT session, and that showed it to be gone.
   Instant began{};
   Instant ended = never;
+  /// Its client did not read the second, and was told at `ended` that the new session is present.
+  bool missed_its_end = false;
 };
 
 struct Incident {
@@ -85,6 +87,8 @@ struct Incident {
     rollback,
     /// The broker first started at `until`, and not with the others.
     birth,
+    /// A whole run of the broker, during which no other broker sent it a frame.
+    isolation,
   };
 
   Kind kind;

@@ -90,6 +90,12 @@ class KeptClients {
   static Bytes payload_of(std::size_t number, std::size_t size);
   /// Throws if the payload is not as it was sent.
   [[nodiscard]] std::size_t number_in(ByteView payload) const;
+  /// The CONNACKs with which the device's sessions began. One of them says that a session is
+  /// present if the device has missed the one before, which a restarted broker without a store had
+  /// sent.
+  static std::vector<MqttClient::Connack> session_starts(const Device& device);
+  /// It takes a new session for its old one, so it does not subscribe again (MQTT 5.0, 3.2.2.1.1).
+  static bool is_misled(const Device& device);
   void hand_in_sessions(const Device& device);
 
   KeptWorld& world_;

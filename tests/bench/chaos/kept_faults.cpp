@@ -85,6 +85,11 @@ void KeptFaults::plan_restart(Broker& broker, Instant asked,
   busy_.insert(&broker);
   broker.on_stopped = [this, &broker, asked, meanwhile] {
     world_.sim.log("fault", "stopped " + broker.name());
+    if (const auto start = link_bytes_at_start_.find(&broker);
+        start != link_bytes_at_start_.end() && start->second == link_bytes(broker)) {
+      kept::Incident& run = record(IncidentKind::isolation, broker);
+      run.until = std::exchange(run.from, broker.run().started);
+    }
     kept::Incident& stop = record(IncidentKind::stop, broker);
     stop.from = std::min(stop.from, asked);
     undo_after(any_length(), [this, &broker, &stop, meanwhile] {
@@ -95,6 +100,7 @@ void KeptFaults::plan_restart(Broker& broker, Instant asked,
       if (reboots && world_.traits.bad_clocks && world_.random.chance(0.5)) step_clock(broker);
       stop.until = world_.sim.now();
       busy_.erase(&broker);
+      link_bytes_at_start_[&broker] = link_bytes(broker);
       broker.start();
     });
   };
@@ -186,6 +192,13 @@ void KeptFaults::strike_application() {
   announce("SDK client is stuck", client.name());
   client.set_pace(0);
   undo_after(any_length(), [&client] { client.set_pace(std::nullopt); });
+}
+
+std::uint64_t KeptFaults::link_bytes(const Broker& broker) {
+  std::uint64_t bytes = 0;
+  for (const Broker& other : world_.sim.brokers())
+    bytes += world_.sim.channel(other, broker).traffic.bytes();
+  return bytes;
 }
 
 kept::Incident& KeptFaults::record(IncidentKind kind, const Broker& broker) {

@@ -30,6 +30,8 @@ class KeptFaults {
   void strike_device();
   void strike_application();
 
+  /// Of all the frames that other brokers have sent it.
+  std::uint64_t link_bytes(const Broker& broker);
   kept::Incident& record(kept::Incident::Kind kind, const Broker& broker);
   void undo_after(Duration length, std::function<void()> undo);
   /// Now and then past a short `forget_after`.
@@ -42,6 +44,8 @@ class KeptFaults {
   Outcome& outcome_;
   /// The brokers that are about to stop, or have stopped.
   std::set<const Broker*> busy_;
+  /// The bytes that a broker had been sent when it was last started again.
+  std::map<const Broker*, std::uint64_t> link_bytes_at_start_;
   std::size_t lasting_ = 0;
   bool cloned_ = false;
 };

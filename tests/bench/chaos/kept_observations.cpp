@@ -75,12 +75,33 @@ std::size_t KeptClients::number_in(ByteView payload) const {
   return number;
 }
 
+std::vector<MqttClient::Connack> KeptClients::session_starts(const Device& device) {
+  std::vector<MqttClient::Connack> starts;
+  for (const MqttClient::Connack& connack : device.client->connacks()) {
+    if (connack.code != 0) continue;
+    if (starts.empty() || !connack.session_present ||
+        (connack.follows_unanswered && !device.broker->disk &&
+         connack.broker != starts.back().broker))
+      starts.push_back(connack);
+  }
+  return starts;
+}
+
+bool KeptClients::is_misled(const Device& device) {
+  const std::vector<MqttClient::Connack> starts = session_starts(device);
+  return starts.size() > 1 && starts.back().session_present;
+}
+
 std::string KeptClients::pending() const {
   for (const Device& device : devices_) {
     const MqttClient& client = *device.client;
-    // A broker that was rolled back cannot release what it does not know that it sent.
-    const bool forgotten = device.violations_before_rollback && client.connected() &&
-                           client.unfinished() == 0 && client.unreleased() > 0;
+    if (client.connected() && client.connacks().back().broker != device.broker->run())
+      return device.reader.name + " has yet to notice that its broker has restarted";
+    // A broker that was rolled back, or has lost the session, cannot release what it does not know
+    // that it sent.
+    const bool forgotten = (device.violations_before_rollback || is_misled(device)) &&
+                           client.connected() && client.unfinished() == 0 &&
+                           client.unreleased() > 0;
     if (client.settled() || forgotten) continue;
     return fmt::format("{} at {} is {}connected, with {} publishes unfinished and {} unreleased",
                        device.reader.name, device.broker->name(), client.connected() ? "" : "not ",
@@ -119,7 +140,7 @@ std::string KeptClients::lacking(std::size_t first) const {
     return std::string();
   };
   for (const Device& device : devices_) {
-    if (device.subscription == nullptr) continue;
+    if (device.subscription == nullptr || is_misled(device)) continue;
     std::set<std::size_t> has;
     for (const auto& message : device.client->received()) has.insert(number_in(message.payload));
     // The judge decides whether a rollback excuses these.
@@ -184,17 +205,15 @@ void KeptClients::hand_in() {
 /// Each session is a reader of its own.
 void KeptClients::hand_in_sessions(const Device& device) {
   const MqttClient& client = *device.client;
-  std::vector<Instant> starts;
-  for (const MqttClient::Connack& connack : client.connacks()) {
-    if (connack.code != 0) continue;
-    if (starts.empty() || !connack.session_present) starts.push_back(connack.time);
-    if (connack.session_present) ++outcome_.totals["MQTT sessions resumed"];
-  }
-  starts.push_back(never);
+  outcome_.totals["MQTT sessions resumed"] += static_cast<std::uint64_t>(
+      std::ranges::count(client.connacks(), true, &MqttClient::Connack::session_present));
+  std::vector<MqttClient::Connack> starts = session_starts(device);
+  starts.push_back({.broker = {}, .time = never});
   for (std::size_t index = 0; index + 1 < starts.size(); ++index) {
     kept::Reader& reader = world_.records.readers.emplace_back(device.reader);
-    reader.began = starts[index];
-    reader.ended = starts[index + 1];
+    reader.began = starts[index].time;
+    reader.ended = starts[index + 1].time;
+    reader.missed_its_end = starts[index + 1].session_present;
     if (device.subscription == nullptr) continue;
     const auto within = [&](Instant time) { return reader.began <= time && time < reader.ended; };
     const auto granted = std::ranges::find_if(device.subscription->grants, within);
@@ -209,6 +228,7 @@ void KeptClients::hand_in_sessions(const Device& device) {
                                      message.retain || list == &client.mistaken()});
       }
     }
+    std::ranges::stable_sort(reader.arrivals, {}, &kept::Arrival::time);
     for (const MqttClient::Notice& gap : client.gaps()) {
       if (within(gap.time))
         reader.gaps.push_back(
