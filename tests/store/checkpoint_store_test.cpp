@@ -95,7 +95,7 @@ TEST_CASE("a checkpoint over 2 GiB is stored, and each commit meanwhile is short
     rig.storage.when_saved([&](const std::string& failure) { others_saved += failure.empty(); });
     rig.step();
   }
-  CHECK(others_saved > mebibytes * MiB / (CheckpointStore::piece_size + 1 * MiB));
+  CHECK(others_saved > mebibytes / 5);
   store::Database database(folder.path() / "plait.db", SQLITE_OPEN_READONLY);
   CHECK(std::cmp_greater(database.number("SELECT SUM(length(value)) FROM state"), mebibytes * MiB));
   CHECK(database.number("SELECT COUNT(*) FROM state WHERE CAST(key AS TEXT) LIKE 'checkpoint/%'") ==
