@@ -30,8 +30,10 @@ void update_lanes(Layers& layers) {
   for (auto& [pattern, entry] : qos::effective_policies(layers.options.qos.policies, registry)) {
     policies.push_back(std::move(entry.policy));
   }
-  layers.outbound.handle_table_change(layers.lanes.set(std::move(policies), gather_wishes(layers)));
-  layers.intake.handle_table_change();
+  const std::vector<std::string> moved =
+      layers.lanes.set(std::move(policies), gather_wishes(layers));
+  layers.outbound.handle_table_change(moved);
+  layers.intake.handle_table_change(!moved.empty());
   layers.journal.handle_policies();
   layers.followers.handle_policies();
   layers.sessions.set_lanes(layers.lanes.patterns());

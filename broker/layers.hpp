@@ -55,7 +55,8 @@ struct Layers {
   qos::Outbound outbound{options.qos,        overlay.self(), lanes, router,
                          summaries.remote(), forwarder,      meter, counters};
 
-  retained::Store retained{options.clients.retained};
+  restart::RunHistory run_history{overlay.self(), storage};
+  retained::Store retained{options.clients.retained, run_history.runs()};
   Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations};
   Groups groups{overlay.self().id, subscriptions, summaries.remote(), router, outbound};
   Dispatcher dispatcher{subscriptions, groups, retained, connections,
@@ -101,8 +102,8 @@ struct Layers {
   mqtt::Gateway mqtt{mqtt_sessions, admission, intake, readiness, connections, effects, counters};
   mqtt::Archive mqtt_archive{mqtt_sessions, subscriptions, followers, storage, saves, started};
   restart::DeliveryArchive delivery_archive{inbound, dispatcher, storage};
-  restart::Peers peers{options.overlay, overlay,    summaries, confirmations, outbound,
-                       intake,          dispatcher, storage,   saves,         random};
+  restart::Peers peers{options.overlay, overlay, summaries,   confirmations, outbound, intake,
+                       dispatcher,      storage, run_history, saves,         random};
   restart::Saver saver{saves, storage, keeper, mqtt_archive, delivery_archive, peers};
 
   /// What the lane table was last made from: the versions of the registry and of all wishes.

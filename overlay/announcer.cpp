@@ -34,7 +34,13 @@ Announcer::Contest Announcer::handle_own_name(const wire::LinkStateT& record, In
   if (record.store != 0)
     own_sightings_.emplace_back(record.store, record.incarnation, record.store_time_ns);
   if (record.published && (!record.left || !record.given_up.empty())) note_earlier_loss(now);
-  if (!newer(record, record_)) return Contest::none;
+  // Brokers that remember different runs have each missed one. A raised generation tells them so.
+  const Incarnation other = std::exchange(earlier_run_, record.incarnation);
+  if (!newer(record, record_)) {
+    if (other != Incarnation::none && other != record.incarnation && record_.store == 0)
+      raise_generation(record_.generation + 1, now);
+    return Contest::none;
+  }
   const bool alive = std::exchange(last_outbid_, record.incarnation) == record.incarnation;
   if (alive && std::tie(record.started_ns, record.incarnation) <
                    std::tie(record_.started_ns, record_.incarnation)) {

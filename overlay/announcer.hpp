@@ -70,6 +70,8 @@ class Announcer {
   Instant last_announced_;
   Instant announce_at_ = never;
   Incarnation last_outbid_{};
+  /// The last other run of this name that has been heard of.
+  Incarnation earlier_run_{};
   std::vector<wire::Sighting> own_sightings_;
 };
 

@@ -89,6 +89,10 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
   } else {
     record.forgotten = found->second.record.forgotten;
     if (found->second.retired) events_.emplace_back(NewRun{broker});
+    // It has heard of another earlier run, and has no store to vouch for that one.
+    if (!found->second.first_heard && broker != self_ && record.store == 0 &&
+        record.generation > found->second.record.generation)
+      events_.emplace_back(PossibleLoss{record.name});
   }
   if (times_given_up_in(record) > times_given_up_in(found->second.record)) {
     events_.emplace_back(PossibleLoss{record.name, !record.published, true});
@@ -110,10 +114,11 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
 
 void Roster::note_replacement(const wire::LinkStateT& old, const wire::LinkStateT& record) {
   // What it still held as it left is lost unless it has come back with that store. The same store
-  // with another token has lost something in a run that nobody heard of.
-  const bool comparable = old.continuity != 0 && old.store == record.store;
-  const bool clean = old.left && (comparable ? old.continuity == record.continuity
-                                             : !entry_for(self_, old) && !record.after_loss);
+  // with another token, or after none, may have lost something in a run that nobody heard of.
+  const bool comparable = old.store != 0 && old.store == record.store;
+  const bool clean =
+      old.left && (comparable ? old.continuity != 0 && old.continuity == record.continuity
+                              : !entry_for(self_, old) && !record.after_loss);
   // A run that published before we heard of it may not have heard of our subscribers either.
   const bool silent_since = !record.published && record.generation <= old.generation + 1;
   if (!clean || !silent_since)

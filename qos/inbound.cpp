@@ -141,6 +141,7 @@ void Inbound::advance(Instant now) {
   // A lane that moves may lift another's barrier.
   for (bool moved = true; moved;) {
     moved = false;
+    held_.clear();
     for (const LaneKey key : in_turn_) {
       Lane& lane = lanes_.at(key);
       const std::uint64_t from = lane.receiver.consumed();
@@ -183,8 +184,10 @@ bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
     const LaneReceiver::Waiting* next = lane.receiver.next();
     if (next == nullptr) break;
     const Arrival& arrival = next->arrival;
-    const bool waits = (arrival.terms.slows_publishers() && subscribers_.hold(key)) ||
-                       !std::ranges::all_of(next->barriers, is_passed);
+    const bool held = arrival.terms.slows_publishers() &&
+                      (subscribers_.hold(key) || held_.contains({lane.origin, key.lane}));
+    if (held) held_.emplace(lane.origin, key.lane);
+    const bool waits = held || !std::ranges::all_of(next->barriers, is_passed);
     // What has expired becomes a gap, which has nothing to wait for.
     if (waits && now <= arrival.expiry()) break;
     lane.page->add(arrival, now);

@@ -98,6 +98,9 @@ class Inbound {
   /// Those with something to deliver or to acknowledge.
   std::set<LaneKey> busy_;
   std::vector<LaneKey> in_turn_;
+  /// The lanes that wait for a subscriber in this pass. Those of their origins' later runs wait
+  /// too.
+  std::set<std::pair<BrokerId, LaneId>> held_;
   Instant wake_at_ = never;
   Instant next_sweep_;
 };

@@ -203,12 +203,6 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
   return {kept != nullptr ? &kept->parcel : nullptr, std::move(destination), !answered_};
 }
 
-std::vector<Parcel> LaneSender::parcels() const {
-  std::vector<Parcel> all;
-  std::ranges::transform(kept_, std::back_inserter(all), &Kept::parcel);
-  return all;
-}
-
 std::vector<Parcel> LaneSender::withdraw_claims() {
   std::vector<Parcel> claimed;
   for (Kept& kept : kept_) {

@@ -51,6 +51,12 @@ struct Parcel {
   }
 };
 
+/// A parcel that passes from one run of its origin to the next.
+struct Owed {
+  BrokerId destination;
+  Parcel parcel;
+};
+
 /// One destination's part in a frame that is about to go. A poll has no parcel.
 struct Sending {
   const Parcel* parcel;
@@ -90,7 +96,7 @@ class LaneSender {
     return 0;
   }
   /// Those that the destination has not accounted for.
-  [[nodiscard]] std::vector<Parcel> parcels() const;
+  [[nodiscard]] auto parcels() const { return std::views::transform(kept_, &Kept::parcel); }
   /// Those of them that have claims, which from now on are for ordinary subscribers alone.
   std::vector<Parcel> withdraw_claims();
   std::vector<wire::Barrier>& barriers() { return barriers_; }

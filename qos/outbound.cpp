@@ -93,6 +93,7 @@ void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::
   const std::size_t size = kept->size_of(anybody);
   lane.bytes.add(static_cast<float>(size + FlowMeter::frame_overhead), meter_.period());
   lane.cost.add(FlowMeter::price(Use::relay, anybody.size(), size), meter_.period());
+  bool for_absent = false;
   for (const auto& [destination, selection] : wanted_) {
     LaneSender& sender = sender_for(lane, destination, now);
     Parcel parcel{parcels_, kept, selection, arrival.born, arrival.stay};
@@ -100,8 +101,11 @@ void Outbound::push(LaneId id, const Arrival& arrival, std::span<const routing::
       parcel.claims = std::make_shared<const Claims>(claimed->second);
     }
     sender.push(std::move(parcel), now);
-    if (sender.backlog().lagging()) enforce_buffer(destination, now);
+    if (!sender.backlog().lagging()) continue;
+    for_absent = for_absent || away_.contains(destination);
+    if (!away_.contains(destination)) enforce_buffer(destination, now);
   }
+  if (for_absent) enforce_shared_buffer(*kept, now);
   touch(lane);
 }
 
@@ -109,7 +113,7 @@ void Outbound::push_to(BrokerId destination, LaneId id, Parcel parcel, Instant n
   Lane& lane = open(id);
   parcel.order = ++parcels_;
   sender_for(lane, destination, now).push(std::move(parcel), now);
-  enforce_buffer(destination, now);
+  absent_.handle_newcomer();
   touch(lane);
 }
 
@@ -209,28 +213,32 @@ void Outbound::set_detour(LaneId id, BrokerId destination, routing::Path path) {
 }
 
 /// Lanes that keep pace are bounded by their windows, so only lagging ones count.
+void Outbound::append_lagging(BrokerId destination, std::vector<LaneSender*>& out) {
+  for (auto& [id, lane] : lanes_) {
+    const auto found = lane.senders.find(destination);
+    if (found != lane.senders.end() && found->second.backlog().lagging())
+      out.push_back(&found->second);
+  }
+}
+
 void Outbound::enforce_buffer(BrokerId destination, Instant now) {
-  std::vector<LaneSender*> sharing;
+  std::vector<LaneSender*> senders;
+  append_lagging(destination, senders);
   std::size_t total = 0;
-  const auto gather = [&](BrokerId broker) {
-    for (auto& [id, lane] : lanes_) {
-      const auto found = lane.senders.find(broker);
-      if (found == lane.senders.end() || !found->second.backlog().lagging()) continue;
-      total += sharing.emplace_back(&found->second)->backlog().bytes();
-    }
-  };
-  if (away_.contains(destination)) {
-    std::ranges::for_each(away_, gather);
-  } else {
-    gather(destination);
-  }
-  const auto bytes_of = [](const LaneSender* sender) { return sender->backlog().bytes(); };
+  for (const LaneSender* sender : senders) total += sender->backlog().bytes();
   while (total > options_.destination_buffer) {
-    LaneSender* largest = std::ranges::max(sharing, {}, bytes_of);
-    total -= bytes_of(largest);
-    largest->drop_oldest(now);
-    total += bytes_of(largest);
+    LaneSender& longest = longest_of(senders);
+    total -= longest.parcels().front().batch->footprint();
+    longest.drop_oldest(now);
   }
+}
+
+void Outbound::enforce_shared_buffer(const protocol::Batch& added, Instant now) {
+  absent_.add(added);
+  if (!absent_.may_overflow()) return;
+  std::vector<LaneSender*> senders;
+  for (const BrokerId broker : away_) append_lagging(broker, senders);
+  absent_.enforce(senders, now);
 }
 
 void Outbound::handle_ack(BrokerId from, const wire::AckT& ack, Instant now) {
@@ -260,6 +268,7 @@ void Outbound::handle_restart(BrokerId broker, Incarnation run) {
 
 std::vector<Parcel> Outbound::handle_away(BrokerId broker) {
   away_.insert(broker);
+  absent_.handle_newcomer();
   std::vector<Parcel> claimed;
   for (auto& [id, lane] : lanes_) {
     const auto sender = lane.senders.find(broker);

@@ -12,6 +12,7 @@
 #include "qos/lane_sender.hpp"
 #include "qos/lane_table.hpp"
 #include "qos/reroute.hpp"
+#include "qos/shared_buffer.hpp"
 #include "routing/remote_summaries.hpp"
 
 namespace plait::qos {
@@ -47,7 +48,8 @@ class Outbound {
         summaries_(summaries),
         forwarder_(forwarder),
         meter_(meter),
-        counters_(counters) {}
+        counters_(counters),
+        absent_(options.destination_buffer) {}
 
   /// Whether the lane's publishers have to wait.
   [[nodiscard]] bool holds_publishers(LaneId lane) const;
@@ -89,7 +91,8 @@ class Outbound {
     bool whole = true;
   };
   [[nodiscard]] std::map<BrokerId, Debt> debts() const;
-  /// Takes up a parcel that an earlier run owed a broker whose summary is held.
+  /// Takes up a parcel that an earlier run owed a broker whose summary is held. No buffer drops it
+  /// before the next push.
   void push_to(BrokerId destination, LaneId id, Parcel parcel, Instant now);
   /// The table has changed. Topics under `moved` may be in other lanes now, and their next messages
   /// will wait at each destination for the last ones in the old lanes.
@@ -134,7 +137,10 @@ class Outbound {
   Lane& open(LaneId id);
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
   void update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now);
+  void append_lagging(BrokerId destination, std::vector<LaneSender*>& out);
   void enforce_buffer(BrokerId destination, Instant now);
+  /// Call once for each batch that is pushed, if a broker that is away wants it.
+  void enforce_shared_buffer(const protocol::Batch& added, Instant now);
   void send(Lane& lane, Instant now);
   [[nodiscard]] bool drained(const Leftover& leftover) const;
   static void wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender);
@@ -160,6 +166,7 @@ class Outbound {
   /// with those messages waiting, and would deliver them out of order.
   std::map<BrokerId, std::uint32_t> abandoned_;
   std::set<BrokerId> away_;
+  SharedBuffer absent_;
   std::map<BrokerId, std::int64_t> saved_times_;
   /// The router's version that the plans were made with.
   std::uint64_t planned_ = 0;

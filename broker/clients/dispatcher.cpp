@@ -215,9 +215,11 @@ void Dispatcher::offer(Subscription& subscription, const qos::Arrival& arrival, 
     const bool after_loss = std::ranges::any_of(losses_, [&](const auto& loss) {
       return loss.first.empty() || loss.first == arrival.trail->front();
     });
+    const bool in_turn =
+        !after_loss && !follower->may_overtake(*arrival.batch, arrival.stay.first_sequence);
     const wire::Run taken =
         follower->take_live(arrival.batch->provenance().incarnation(), *arrival.batch, run,
-                            !after_loss && backlog.bytes() < backlog.window());
+                            in_turn && backlog.bytes() < backlog.window());
     if (taken.count() > 0) return sift_durable(subscription, arrival, taken);
     if (!follower->listed &&
         (fallen_behind_.empty() || fallen_behind_.back().lock().get() != follower))

@@ -18,17 +18,6 @@ std::size_t charge_for(const qos::Arrival& part) {
   return sizeof part + sizeof(protocol::Batch) + part.batch->size_of(part.wanted);
 }
 
-WallTime after_own_logs(const qos::LaneTable& table, const history::Journal& journal,
-                        const store::Storage& storage) {
-  WallTime after{};
-  for (const auto& [log, extent] : storage.logs()) {
-    for (const qos::Policy& policy : table.policies()) {
-      if (journal.is_current(log, policy.pattern)) after = std::max(after, extent.newest + 1ns);
-    }
-  }
-  return after;
-}
-
 }  // namespace
 
 Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
@@ -145,14 +134,7 @@ std::vector<Refused> Intake::take(Source& source, PublisherId publisher,
   }
   if (reserved_ > reserved)
     reservations_[provenance.first_offset()] = {taken.size(), reserved_ - reserved};
-  if (batch->retains()) {
-    // The last run may have flooded a retry's first copy by a faster clock, and only logged it.
-    if (header.retry)
-      batch->set_time(std::max(now.wall, after_own_logs(table_, journal_, storage_))
-                          .time_since_epoch()
-                          .count());
-    batch->set_time(retained_.stamp(*batch));
-  }
+  if (batch->retains()) batch->set_time(retained_.stamp(*batch));
   enqueue({batch, taken, now.steady, trail_, stay});
   source.frames.emplace_hint(source.frames.end(), first, Unfinished{taken.size(), records.size()});
   source.bytes += records.size();
@@ -170,15 +152,22 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t tenur
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {tenure}});
 }
 
-void Intake::resend(BrokerId destination, qos::Parcel parcel, Instant now) {
-  const wire::Provenance old = parcel.batch->provenance();
-  parcel.batch = parcel.batch->relabelled({old.publisher(), old.first_sequence(), self_.id,
-                                           self_.incarnation, next_offset_, old.time_ns()});
-  next_offset_ += parcel.batch->present().end();
-  for (qos::LanePart& part : table_.split(*parcel.batch, parcel.wanted)) {
-    parcel.wanted = std::move(part.selection);
-    outbound_.push_to(destination, part.lane, parcel, now);
-    parcel.dropped_before = 0;
+void Intake::resend(std::vector<qos::Owed> owed, Instant now) {
+  std::map<protocol::BatchPtr, protocol::BatchPtr> relabelled;
+  for (auto& [destination, parcel] : owed) {
+    protocol::BatchPtr& batch = relabelled[parcel.batch];
+    if (!batch) {
+      const wire::Provenance& old = parcel.batch->provenance();
+      batch = parcel.batch->relabelled({old.publisher(), old.first_sequence(), self_.id,
+                                        self_.incarnation, next_offset_, old.time_ns()});
+      next_offset_ += batch->present().end();
+    }
+    parcel.batch = batch;
+    for (qos::LanePart& part : table_.split(*batch, parcel.wanted)) {
+      parcel.wanted = std::move(part.selection);
+      outbound_.push_to(destination, part.lane, parcel, now);
+      parcel.dropped_before = 0;
+    }
   }
 }
 
@@ -278,7 +267,10 @@ void Intake::enqueue(const qos::Arrival& arrival) {
   }
 }
 
-void Intake::handle_table_change() {
+void Intake::handle_table_change(bool moved) {
+  for (auto& [publisher, source] : sources_) {
+    if (moved) source.log_stay = source.next_sequence;
+  }
   std::map<std::uint64_t, qos::Arrival> by_offset;
   for (const auto& [lane, queue] : std::exchange(queues_, {})) {
     for (const qos::Arrival& part : queue) {
@@ -317,7 +309,7 @@ void Intake::admit(Instant now) {
   }
 }
 
-void Intake::store(const qos::LaneSpec& spec, const qos::Arrival& part) {
+void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
   bool behind_refusal = false;
   if (const BlockedTopics* blocked = blocked_topics_of(part);
       blocked != nullptr && !blocked->empty()) {
@@ -326,6 +318,8 @@ void Intake::store(const qos::LaneSpec& spec, const qos::Arrival& part) {
   }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
   const Source* source = find_source(part);
+  if (source != nullptr)
+    part.stay.first_sequence = std::max(part.stay.first_sequence, source->log_stay);
   journal_.append(spec.id, spec.policy.pattern, part, source != nullptr && source->ordered);
 }
 
@@ -477,13 +471,13 @@ void Intake::retain_repeat(const qos::Arrival& part, Instant now) {
   const wire::Provenance& provenance = part.batch->provenance();
   part.wanted.for_each([&](std::size_t index) {
     const protocol::MessageView message = part.batch->message(index);
-    const retained::Entry* held = retained_.find(message.topic);
-    if (!message.retain ||
-        (held != nullptr &&
-         (held->batch->taken() > part.batch->taken() ||
-          (held->batch->provenance().publisher() == provenance.publisher() &&
-           held->batch->provenance().first_sequence() >= provenance.first_sequence() + index)))) {
-      return;
+    if (!message.retain) return;
+    if (const retained::Entry* held = retained_.find(message.topic)) {
+      const wire::Provenance& other = held->batch->provenance();
+      if (other.publisher() == provenance.publisher()
+              ? other.first_sequence() >= provenance.first_sequence() + index
+              : other.time_ns() > provenance.time_ns())
+        return;
     }
     retained_.merge_from_lane(retained::Entry::of(part, index), now);
     if (Unfinished* frame = frame_of(part)) frame->saved_at = saves_.require();

@@ -37,8 +37,8 @@ class Intake {
   /// That publisher needs a departure of its own.
   std::vector<Refused> handle_repeat(Session& session, PublisherId former, std::uint64_t sequence,
                                      ByteView record, Now now);
-  /// Sends a broker what an earlier run still owed it.
-  void resend(BrokerId destination, qos::Parcel parcel, Instant now);
+  /// Sends other brokers what an earlier run still owed them.
+  void resend(std::vector<qos::Owed> owed, Instant now);
   /// Gets the brokers whose subscribers wanted any, and the cause if they could not be stored.
   using Published =
       std::function<void(std::span<const BrokerId> audience, const std::string& refusal)>;
@@ -62,8 +62,8 @@ class Intake {
   void handle_departure(PublisherId publisher, bool may_return);
   /// Whether the lane table may change now. If not, nothing more is stored until it has.
   bool settle() { return !(settling_ = journal_.storing()); }
-  /// Topics may have changed lanes.
-  void handle_table_change();
+  /// The lanes have changed. Topics are in other lanes now only if some have `moved`.
+  void handle_table_change(bool moved);
 
   /// Admits what the lanes have room for. Call it in every turn once the broker is ready.
   void admit(Instant now);
@@ -96,6 +96,9 @@ class Intake {
     /// Where and when its sequences last skipped some, which another broker had acknowledged.
     std::uint64_t stay_first = 0;
     Instant stay_began;
+    /// Where a change of policies last began a stay, which only durable messages name. Lanes keep
+    /// the order across such a change by barriers, and a reader of history by this.
+    std::uint64_t log_stay = 0;
     /// That broker was an earlier run of this one.
     bool returned = false;
     /// It may repeat what an earlier run refused, not having heard so.
@@ -133,7 +136,7 @@ class Intake {
   /// `page` is the lane's in the latency book, or null until one is needed.
   void pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& page, qos::Arrival& part,
                Instant now);
-  void store(const qos::LaneSpec& spec, const qos::Arrival& part);
+  void store(const qos::LaneSpec& spec, qos::Arrival& part);
   void take_journal_news(Instant now);
   /// Null unless the part's publisher is here, and repeats what is refused.
   BlockedTopics* blocked_topics_of(const qos::Arrival& part);

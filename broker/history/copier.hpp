@@ -28,8 +28,9 @@ class Copier {
     LogRecord record;
     /// None while there is nobody to ask.
     BrokerId source{};
-    /// The brokers that have given all that they had, since the record last changed.
-    std::set<BrokerId> drained{};
+    /// The runs that have given all that they had, since the record last changed. A new run is
+    /// asked again, as that is how it learns how much this broker has.
+    std::set<Incarnation> drained{};
     Ticket ticket{};
     /// Entries on their way to the disk.
     std::size_t unsynced = 0;
@@ -43,6 +44,7 @@ class Copier {
     }
   };
 
+  [[nodiscard]] Incarnation run_of(BrokerId broker) const;
   void follow_directory();
   void choose_source(LogId log, Copying& copying);
   void handle_page(LogId log, Courier::Page& page, Now now);

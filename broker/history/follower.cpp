@@ -1,5 +1,7 @@
 #include "broker/history/follower.hpp"
 
+#include "qos/arrival.hpp"
+
 namespace plait::broker::history {
 namespace {
 
@@ -46,6 +48,24 @@ wire::Run Follower::take_live(Incarnation sender, const protocol::Batch& batch, 
 
 void Follower::watch_stays() {
   if (!stays) stays = std::make_unique<decltype(stays)::element_type>(publishers_remembered);
+}
+
+std::optional<Stop> Follower::stop_for(const protocol::Batch& batch, std::uint64_t stay_first) {
+  if (!stays || stay_first <= qos::resent_stay || batch.holds_results()) return std::nullopt;
+  const LogId log = batch.place().log();
+  const wire::Provenance& provenance = batch.provenance();
+  Stop stop{provenance.publisher(), provenance.first_sequence(), batch.taken(), false};
+  for (const Stay& stay : (*stays)[{stop.publisher, policies[log]}]) {
+    if (stay.log == log && stay.stay_first == stay_first) return std::nullopt;
+    stop.seamless = stop.seamless || (stay.first < stay_first && stay_first <= stay.end);
+  }
+  return stop;
+}
+
+bool Follower::may_overtake(const protocol::Batch& batch, std::uint64_t stay_first) {
+  return stop_for(batch, stay_first) && std::ranges::any_of(cursors, [&](const auto& entry) {
+           return entry.first != batch.place().log() && entry.second.has_more();
+         });
 }
 
 protocol::Selection Follower::without_retries(const protocol::Batch& batch,

@@ -28,6 +28,15 @@ struct Replay {
   bool resumed = false;
 };
 
+/// The first entry that a follower meets of a publisher's later stay. See log_order.hpp.
+struct Stop {
+  PublisherId publisher;
+  std::uint64_t sequence;
+  WallTime taken;
+  /// The follower has had the message before that stay, under the same policy.
+  bool seamless;
+};
+
 struct Cursor {
   std::string origin;
   /// Tells this log's messages from those of its origin's other logs.
@@ -47,6 +56,10 @@ struct Cursor {
   std::map<Incarnation, std::uint64_t> passed_over{};
   /// The origin's wall clock cannot be trusted with `since`, so it asks by age.
   bool by_age = false;
+  /// Set while it waits before that entry.
+  std::optional<Stop> stop{};
+  /// When the origin took the last entry that a page gave it.
+  WallTime passed{};
 
   Ticket ticket{};
   std::uint32_t page_size = 0;
@@ -70,6 +83,12 @@ struct Cursor {
   std::uint64_t left = 0;
 
   [[nodiscard]] bool behind() const { return live == Incarnation::none && !finished; }
+  /// It is behind, and has not found that there is nothing to be had for now.
+  [[nodiscard]] bool has_more() const { return behind() && resting_until == Instant(); }
+  /// It has gone back, and had read up to that end in the run that it left.
+  [[nodiscard]] bool has_had(std::uint64_t end) const {
+    return end <= reached && reached - end < protocol::least_offset_jump;
+  }
   void move_to(std::uint64_t offset);
   void move_back(std::uint64_t offset);
   /// Whether `earlier` shows better where it parted from a branch than `fork`, a guess by clocks.
@@ -115,7 +134,7 @@ struct Follower {
     std::uint64_t first;
     std::uint64_t end;
   };
-  /// By publisher and policy. Null unless two origins have a log for the same policy, or there are
+  /// By publisher and policy. Null unless two of its logs can have the same topic, or there are
   /// results of a query.
   std::unique_ptr<protocol::Generations<std::pair<PublisherId, std::uint64_t>, std::vector<Stay>>>
       stays{};
@@ -125,6 +144,10 @@ struct Follower {
   wire::Run take_live(Incarnation sender, const protocol::Batch& batch, wire::Run run,
                       bool has_room);
   void watch_stays();
+  /// Nothing unless the batch begins a later stay of its publisher, as far as this follower knows.
+  std::optional<Stop> stop_for(const protocol::Batch& batch, std::uint64_t stay_first);
+  /// Whether a batch from a lane has to be left to the pages, for another log to go first.
+  bool may_overtake(const protocol::Batch& batch, std::uint64_t stay_first);
   /// Leaves out what a publisher had sent to another origin too, and that one's log has delivered.
   protocol::Selection without_retries(const protocol::Batch& batch, std::uint64_t stay_first,
                                       wire::Run run);

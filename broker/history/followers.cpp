@@ -9,6 +9,12 @@ namespace {
 constexpr Duration absent_interval = 100ms;
 constexpr std::size_t followers_per_turn = 1024;
 
+/// After a rollback, a closed log can turn out to have more than its reader got, or to have a hole.
+bool stays_finished(const Cursor& cursor, const LogRecord& was, const LogRecord& record) {
+  return cursor.finished && !record.open() && was.cut_short == record.cut_short &&
+         (!record.rolled_back || cursor.next >= record.known_end());
+}
+
 }  // namespace
 
 void Followers::begin_turn(Now now) {
@@ -83,8 +89,12 @@ void Followers::equip(Subscription& subscription, Now now) {
         record.open() || (concerned && std::ranges::none_of(follower->start.next, is_successor));
     cursor.by_age = !follower->starting && !follower->replay.until;
     follower->cursors.emplace(log, std::move(cursor));
-    const auto same_policy = [&](const auto& entry) { return entry.second == policy; };
-    if (std::ranges::any_of(follower->policies, same_policy)) follower->watch_stays();
+    const auto shares_topics = [&, &pattern = record.pattern](const auto& known) {
+      const auto other = records_.find(known.first);
+      return known.second == policy ||
+             (other != records_.end() && protocol::overlap(other->second.pattern, pattern));
+    };
+    if (std::ranges::any_of(follower->policies, shares_topics)) follower->watch_stays();
     follower->policies[log] = policy;
     list(follower);
   }
@@ -132,7 +142,7 @@ void Followers::follow_directory(Now now) {
       if (same || (cursor.live != Incarnation::none && !rolled_back)) continue;
       pager_.reset(cursor);
       cursor.finished = record == records_.end() ||
-                        (cursor.finished && !record->second.open() && was != old.end());
+                        (was != old.end() && stays_finished(cursor, was->second, record->second));
       dispatcher_.wake(*subscription.session);
       list(subscription.follower);
     }

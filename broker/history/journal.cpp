@@ -37,9 +37,15 @@ bool Journal::is_closing(LogId log) const {
   return found != logs_.end() && found->second.phase == Phase::closed && found->second.unsynced > 0;
 }
 
+bool Journal::has_appended(LogId log) const {
+  const auto found = logs_.find(log);
+  return found != logs_.end() && found->second.appended;
+}
+
 void Journal::state_branch(LogId id, LogRecord& record) const {
   const std::uint64_t end = storage_.extent(id).end;
   if (rolled_back_) record.branch = {end, end};
+  record.cut_short = record.cut_short || has_passed_a_copy(id);
   const auto found = logs_.find(id);
   if (found == logs_.end()) return;
   const OwnLog& log = found->second;
@@ -81,6 +87,7 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
   store::Entry entry =
       store::LogEntry{placed.batch, part.stay.first_sequence}.for_store(log.newest);
   entry.ordered = ordered;
+  if (ordered || part.stay.retry) entry.suspects = log.family;
   log.next = entry.end;
   log.newest = entry.time;
   ++unsynced_;
@@ -100,29 +107,55 @@ void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
          fmt::format("broker {} cannot write to its store: {}", overlay_.self().name, failure)});
     return;
   }
-  if (addition == store::Addition::overtaken) {
+  if (addition.kind == store::Addition::Kind::overtaken) {
     news_.push_back({News::Kind::refused, lane, placed,
                      "it came again after later messages of its publisher were stored"});
     return;
   }
-  const bool added = addition == store::Addition::added;
-  news_.push_back({added ? News::Kind::stored : News::Kind::repeated, lane, placed});
-  log.unsafe.push_back({storage_.extent(id).end, lane, placed, now});
+  const bool added = addition.kind == store::Addition::Kind::added;
+  qos::Arrival part = placed;
+  if (addition.log) {
+    // A repeat is as old as its first copy, and so replaces no retained message that came between.
+    const auto dated = std::make_shared<protocol::Batch>(*placed.batch);
+    dated->set_time(std::min(addition.time, dated->taken()).time_since_epoch().count());
+    part.batch = dated;
+  }
+  news_.push_back({added ? News::Kind::stored : News::Kind::repeated, lane, part});
+  const LogId holder = addition.log.value_or(id);
+  log.unsafe.push_back({holder != id ? addition.log : std::nullopt, storage_.extent(holder).end,
+                        lane, std::move(part), now});
   release(log);
+}
+
+bool Journal::has_its_copies(const OwnLog& log, const Unsafe& part) {
+  if (!part.log) {
+    const auto has_it = [&](const auto& entry) { return entry.second.end >= part.end; };
+    return std::cmp_greater_equal(1 + std::ranges::count_if(log.others, has_it), log.copies);
+  }
+  const LogRecord* record = directory_.find(*part.log);
+  const auto has_it = [&](const auto& entry) { return entry.second >= part.end; };
+  return std::cmp_greater_equal(1 + std::ranges::count_if(copied_[*part.log], has_it),
+                                record != nullptr ? record->copies : 1);
 }
 
 void Journal::release(OwnLog& log) {
   for (; !log.unsafe.empty(); log.unsafe.pop_front()) {
     Unsafe& first = log.unsafe.front();
-    const auto have = std::ranges::count_if(
-        log.others, [&](const auto& entry) { return entry.second.end >= first.end; });
-    if (std::cmp_less(have + 1, log.copies)) return;
-    log.acknowledged = first.end;
+    if (!has_its_copies(log, first)) return;
+    if (!first.log) log.acknowledged = first.end;
     news_.push_back({News::Kind::safe, first.lane, std::move(first.part)});
   }
 }
 
 void Journal::handle_copied(LogId log, BrokerId holder, std::uint64_t end) {
+  if (const LogRecord* record = directory_.find(log);
+      record != nullptr && record->origin == overlay_.self().name) {
+    copied_[log][holder] = end;
+    if (states_.find(log).epochs.skipped(end) && passed_.insert(log).second) review_at_ = {};
+    for (auto& [id, each] : logs_) {
+      if (std::ranges::count(each.family, log) > 0 && id != log) release(each);
+    }
+  }
   const auto own = logs_.find(log);
   if (own == logs_.end()) return;
   const Epochs& epochs = states_.find(log).epochs;
@@ -201,6 +234,8 @@ void Journal::review(Now now) {
     write_record(id, log, std::move(record), now);
   }
   for (const qos::Policy* policy : durable) review_open(*policy, now);
+  std::erase_if(copied_,
+                [&](const auto& entry) { return directory_.find(entry.first) == nullptr; });
 }
 
 bool Journal::is_behind_record(const qos::Policy& policy) const {
@@ -215,6 +250,7 @@ void Journal::begin_new_logs() {
                "the overlay remembers a later state of this store, which has been rolled back; its "
                "logs are closed, and new ones begun");
   rolled_back_ = true;
+  storage_.note_rolled_back();
   ids_.renew(random_.next());
   for (auto& [id, log] : logs_) log.phase = Phase::closed;
   review_at_ = {};
@@ -224,6 +260,11 @@ void Journal::review_open(const qos::Policy& policy, Now now) {
   const std::string& self = overlay_.self().name;
   const LogId id = ids_.of(policy.pattern);
   OwnLog& log = own_log(id);
+  log.family = {id};
+  for (const auto& [other, record] : directory_.logs()) {
+    if (other != id && record.origin == self && record.pattern == policy.pattern)
+      log.family.push_back(other);
+  }
   const LogRecord* old = directory_.find(id);
   if (log.phase == Phase::closed && old != nullptr) {
     if (log.unsafe.empty()) log.others.clear();
@@ -234,7 +275,7 @@ void Journal::review_open(const qos::Policy& policy, Now now) {
   }
   const auto awaited = [&](const auto& entry) {
     return !entry.second.end && now.steady - entry.second.heard < holder_patience &&
-           overlay_.roster().reachable(protocol::broker_id(entry.first));
+           !directory_.retired(entry.first);
   };
   LogRecord record{self, policy.pattern, old != nullptr ? old->retention : policy.retention};
   record.retention = retainer_.review(id, record, Retainer::Role::origin);

@@ -2,7 +2,8 @@
 // sent on; it is safe once enough other brokers have fetched and synced it too.
 //
 // When the overlay shows that the store has gone back, all of its logs are closed and new ones
-// begun, so that what the copies hold beyond the store's end stays readable.
+// begun, so that what the copies hold beyond the store's end stays readable. A retry whose first
+// copy lies in such a former log is not stored again, and is safe once that log has been copied.
 #pragma once
 
 #include "broker/history/log_ids.hpp"
@@ -59,6 +60,10 @@ class Journal {
   }
   /// Enters into the record of a former log what this run took there, unaware of a rollback.
   void state_branch(LogId id, LogRecord& record) const;
+  /// This run has added to the log.
+  [[nodiscard]] bool has_appended(LogId log) const;
+  /// A copy has messages of the log that this store lacks, and has gone on past.
+  [[nodiscard]] bool has_passed_a_copy(LogId log) const { return passed_.contains(log); }
   /// This run has found that its store had gone back.
   [[nodiscard]] bool rolled_back() const { return rolled_back_; }
   /// Grows whenever tends() may have changed.
@@ -76,6 +81,8 @@ class Journal {
 
  private:
   struct Unsafe {
+    /// Unless it is the part's own.
+    std::optional<LogId> log;
     std::uint64_t end;
     LaneId lane;
     qos::Arrival part;
@@ -115,6 +122,8 @@ class Journal {
     /// There are enough brokers with a store.
     bool possible = true;
     std::map<std::string, Copy> others{};
+    /// It, and this broker's other logs for the same policy.
+    std::vector<LogId> family{};
     std::deque<Unsafe> unsafe{};
     /// Nothing from here on has been acknowledged.
     std::uint64_t acknowledged = 0;
@@ -123,6 +132,7 @@ class Journal {
   void handle_synced(LogId id, LaneId lane, const qos::Arrival& placed, const std::string& failure,
                      store::Addition addition, Instant now);
   OwnLog& own_log(LogId log);
+  [[nodiscard]] bool has_its_copies(const OwnLog& log, const Unsafe& part);
   void release(OwnLog& log);
   void give_up_waiting(OwnLog& log, Instant now);
   void review(Now now);
@@ -145,6 +155,9 @@ class Journal {
   LogIds ids_;
 
   std::map<LogId, OwnLog> logs_;
+  /// How much of each of this broker's logs the others have, whether or not it tends that log.
+  std::map<LogId, std::map<BrokerId, std::uint64_t>> copied_;
+  std::set<LogId> passed_;
   /// For logs that are being checked. Their publishers' windows bound them.
   std::vector<Waiting> waiting_;
   bool rolled_back_ = false;

@@ -45,6 +45,8 @@ struct LogRecord {
   [[nodiscard]] std::string encode() const;
 
   [[nodiscard]] bool open() const { return closed == WallTime(); }
+  /// Some holder has had the log up to here.
+  [[nodiscard]] std::uint64_t known_end() const { return std::max(end, branch.end); }
   [[nodiscard]] bool is_held_by(std::string_view broker) const;
   /// As a holder, or in part.
   [[nodiscard]] bool is_kept_by(std::string_view broker) const;

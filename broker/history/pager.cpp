@@ -1,15 +1,21 @@
 #include "broker/history/pager.hpp"
 
+#include "broker/history/log_order.hpp"
+
 namespace plait::broker::history {
 namespace {
 
 /// For all subscribers together, which bounds the memory that a crowd of them takes after a
 /// failure.
 constexpr std::size_t max_fetching = 64;
+/// Beyond these, a cursor that has stopped fetches the rest of its page again.
+constexpr std::size_t max_rests = 64;
 /// History is fetched only into an outbox with less than this, as live messages queue behind it.
 constexpr std::size_t history_room = 512 * KiB;
 /// For a holder that is not ready to go on.
 constexpr Duration poll_interval = 100ms;
+/// For a cursor that waits for another.
+constexpr Duration order_interval = 10ms;
 constexpr Duration unavailable_rest = 1s;
 constexpr Duration tolerated_skew = 2s;
 
@@ -48,7 +54,8 @@ void turn_back(Cursor& cursor, const Branch& branch) {
   const bool earlier_is_lost = cursor.earlier >= branch.end + protocol::least_offset_jump;
   const std::uint64_t fork =
       cursor.knows_fork_better(branch.first) && !earlier_is_lost ? cursor.earlier : branch.first;
-  if (fork < branch.end) cursor.move_back(fork);
+  // As an `earlier`, 1 stands for the log's start.
+  if (fork < branch.end) cursor.move_back(fork == 1 ? 0 : fork);
 }
 
 /// At the end of the origin's branch a cursor that has gone back returns to where it was.
@@ -61,15 +68,23 @@ bool has_turned_back(const Cursor& cursor, const LogRecord& record) {
 
 Instant Pager::attend(const FollowerPtr& follower, Now now) {
   Instant again = never;
+  pass_stops(follower, now);
   for (auto& [log, cursor] : follower->cursors) {
     const LogRecord* record = directory_.find(log);
+    // Another cursor may find in this very round that it has nothing more.
+    if (cursor.stop) again = std::min(again, now.steady + order_interval);
+    if (cursor.stop && waits_at_stop(directory_, *follower, log)) continue;
     if (!cursor.behind() || cursor.ticket != Ticket::none || record == nullptr) continue;
     if (must_not_repeat(*follower, cursor)) cursor.next = dispatcher_.first_unseen(log);
+    if (must_not_repeat(*follower, cursor) && (!record->open() || record->rolled_back)) {
+      cursor.finished = cursor.caught_up = true;
+      continue;
+    }
     turn_back(cursor, record->branch);
     // A confirmation must not wait for an elder, whose pages may wait for the confirmation.
     const bool finds_start = seeks_start(*follower, cursor) || starts_at_end(*follower, cursor);
-    if (!finds_start && waits_for_elder(*follower, *record)) {
-      again = std::min(again, now.steady + 10ms);
+    if (!finds_start && waits_for_elder(directory_, *follower, *record)) {
+      again = std::min(again, now.steady + order_interval);
     } else if (now.steady < cursor.resting_until) {
       again = std::min(again, cursor.resting_until);
     } else if (const std::optional<BrokerId> holder = choose_holder(*follower, *record, cursor);
@@ -83,22 +98,17 @@ Instant Pager::attend(const FollowerPtr& follower, Now now) {
   return again;
 }
 
-/// A broker that has changed stores has had several logs for one policy, which are read in turn.
-bool Pager::waits_for_elder(const Follower& follower, const LogRecord& record) {
-  return std::ranges::any_of(follower.cursors, [&](const auto& entry) {
-    const Cursor& cursor = entry.second;
-    // One that has been reset has yet to find out whether it is still stranded.
-    const bool stranded = cursor.stranded && cursor.resting_until != Instant();
-    const LogRecord* other = cursor.behind() && !stranded && cursor.origin == record.origin
-                                 ? directory_.find(entry.first)
-                                 : nullptr;
-    if (other == nullptr || other->pattern != record.pattern) return false;
-    // One that was rolled back stays open for its copies, and has been read once its cursor rests.
-    if (other->open())
-      return other->rolled_back && record.open() && !record.rolled_back &&
-             cursor.resting_until == Instant();
-    return record.open() || other->closed < record.closed;
-  });
+void Pager::pass_stops(const FollowerPtr& follower, Now now) {
+  for (bool moved = !rests_.empty(); std::exchange(moved, false);) {
+    for (auto& [log, cursor] : follower->cursors) {
+      if (!rests_.contains(cursor.ticket) || !has_room(*follower) ||
+          waits_at_stop(directory_, *follower, log))
+        continue;
+      Rest rest = std::move(rests_.extract(cursor.ticket).mapped());
+      handle_page(follower, log, rest.holder, rest.page, now);
+      moved = true;
+    }
+  }
 }
 
 /// The store has no position for a subscription at QoS 0. A start by age, or at the end of a copy,
@@ -110,7 +120,8 @@ bool Pager::must_not_repeat(const Follower& follower, const Cursor& cursor) {
 }
 
 /// The origin of an open log, as only that can make a cursor live; else this broker; else any.
-/// With no holder in reach, a broker that has a part is better than none.
+/// With no holder in reach, a broker that has a part is better than none. Before a closed log is
+/// left for good those are asked too: one may have what a holder has lost to a rollback.
 std::optional<BrokerId> Pager::choose_holder(const Follower& follower, const LogRecord& record,
                                              const Cursor& cursor) {
   if (has_turned_back(cursor, record) && record.is_kept_by(record.origin)) {
@@ -126,17 +137,31 @@ std::optional<BrokerId> Pager::choose_holder(const Follower& follower, const Log
     if (!chosen || (holder == overlay_.self().id && !record.rolled_back)) chosen = holder;
   }
   if (record.open() && must_not_repeat(follower, cursor)) return std::nullopt;
-  if (chosen || starts_at_end(follower, cursor) || cursor.drained) return chosen;
-  for (const std::string& name : record.joining) {
+  if (chosen || starts_at_end(follower, cursor) || (cursor.drained && record.open())) return chosen;
+  std::vector<std::string> others = record.joining;
+  if (cursor.next && *cursor.next < record.branch.end) others.push_back(record.origin);
+  for (const std::string& name : others) {
     const BrokerId holder = protocol::broker_id(name);
     if (!cursor.exhausted.contains(holder) && overlay_.roster().reachable(holder)) return holder;
   }
   return std::nullopt;
 }
 
+/// After a rollback the holders of a closed log have different parts of it.
+bool Pager::lacks_what_absentee_has(const Cursor& cursor, const LogRecord& record) const {
+  if (record.open() || cursor.next >= record.known_end()) return false;
+  const auto absent = [&](const std::string& name) {
+    return !overlay_.roster().reachable(protocol::broker_id(name));
+  };
+  return std::ranges::any_of(record.holders, absent) ||
+         (record.is_kept_by(record.origin) && absent(record.origin));
+}
+
 void Pager::handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord& record,
                              Instant now) {
+  cursor.stop.reset();
   const bool lost = record.holders.empty() && record.joining.empty();
+  if (lacks_what_absentee_has(cursor, record)) cursor.drained = cursor.caught_up = false;
   if (lost ? !starts_at_end(follower, cursor)
            : record.cut_short && cursor.established && cursor.drained)
     tell(follower, cursor, wire::GapCause::origin_lost, now);
@@ -170,19 +195,21 @@ void Pager::fetch(const FollowerPtr& follower, LogId log, BrokerId holder, Now n
   if (!cursor.next && !fetch.from_end) set_start_time(fetch, *follower, cursor, now);
   const auto receive = [this, log, holder, now](Courier::Page& page, Instant then) {
     if (const FollowerPtr alive = fetching_.extract(Ticket{page.head.ticket}).mapped().lock()) {
-      handle_page(*alive, log, holder, page, {then, now.wall + (then - now.steady)});
+      handle_page(alive, log, holder, page, {then, now.wall + (then - now.steady)});
     }
   };
   cursor.ticket = courier_.fetch(holder, std::move(fetch), receive, now.steady);
   fetching_.emplace(cursor.ticket, follower);
 }
 
-void Pager::handle_page(Follower& follower, LogId log, BrokerId holder, Courier::Page& page,
+void Pager::handle_page(const FollowerPtr& reader, LogId log, BrokerId holder, Courier::Page& page,
                         Now now) {
   using enum wire::PageEnd;
+  Follower& follower = *reader;
   Cursor& cursor = follower.cursors.at(log);
   const wire::PageT& head = page.head;
   cursor.ticket = Ticket::none;
+  cursor.stop.reset();
   const bool seeking = seeks_start(follower, cursor);
   if (!seeking) cursor.page_size = page.next_size;
   if (head.state > early) {
@@ -219,19 +246,23 @@ void Pager::handle_page(Follower& follower, LogId log, BrokerId holder, Courier:
     tell(follower, cursor, wire::GapCause::retention, now.steady);
   if (!cursor.next && !follower.start.since) follower.start.pass(log, head.first);
   if (!cursor.next) cursor.next = head.first;
-  if (turned_back && (head.state != more || head.next >= record->branch.end)) {
-    std::erase_if(page.entries, [&](const store::LogEntry& entry) {
-      return entry.batch->place().first_offset() >= record->branch.end;
-    });
-    deliver(follower, cursor, page, now);
+  const bool ends_branch = turned_back && has_turned_back(cursor, *record) &&
+                           (head.state != more || head.next >= record->branch.end);
+  std::erase_if(page.entries, [&](const store::LogEntry& entry) {
+    const std::uint64_t first = entry.batch->place().first_offset();
+    return (ends_branch && first >= record->branch.end) ||
+           cursor.has_had(first + entry.batch->present().end());
+  });
+  if (!deliver(reader, log, holder, page, now)) return;
+  if (ends_branch) {
     cursor.move_to(record->branch.end);
     return cursor.move_to(std::exchange(cursor.reached, 0));
   }
-  deliver(follower, cursor, page, now);
   cursor.move_to(std::max({cursor.next.value_or(0), head.next, head.trimmed}));
   cursor.searched += head.passed;
   cursor.left = head.left;
   cursor.stranded = cursor.stranded && partial;
+  if (head.state == more || head.state == live) cursor.resting_until = {};
   if (head.state == more || (partial && head.state != complete)) return;
 
   cursor.caught_up = true;
@@ -240,7 +271,7 @@ void Pager::handle_page(Follower& follower, LogId log, BrokerId holder, Courier:
   } else if (head.state == live) {
     const std::uint64_t passed_over = cursor.passed_over[head.incarnation];
     cursor.passed_over = {{head.incarnation, passed_over}};
-    const bool in_turn = record == nullptr || !waits_for_elder(follower, *record);
+    const bool in_turn = record == nullptr || !waits_for_elder(directory_, follower, *record);
     if (*cursor.next >= passed_over && in_turn) cursor.live = head.incarnation;
   } else if (record != nullptr && record->open() && holder == protocol::broker_id(record->origin)) {
     cursor.resting_until = now.steady + poll_interval;
@@ -263,16 +294,27 @@ bool Pager::rejoin(const Follower& follower, Cursor& cursor, const wire::PageT& 
   return cursor.next == head.first;
 }
 
-void Pager::deliver(Follower& follower, Cursor& cursor, const Courier::Page& page, Now now) {
+bool Pager::deliver(const FollowerPtr& follower, LogId log, BrokerId holder, Courier::Page& page,
+                    Now now) {
+  Cursor& cursor = follower->cursors.at(log);
   const auto trail = std::make_shared<const std::vector<std::string>>(
       std::vector{cursor.origin, overlay_.self().name});
   const qos::Trail from_here = std::make_shared<const std::vector<std::string>>(1, cursor.origin);
-  for (const auto& [batch, stay_first] : page.entries) {
+  for (auto entry = page.entries.begin(); entry != page.entries.end(); ++entry) {
+    const auto& [batch, stay_first] = *entry;
+    cursor.stop = follower->stop_for(*batch, stay_first);
+    if (cursor.stop && waits_at_stop(directory_, *follower, log)) {
+      page.entries.erase(page.entries.begin(), entry);
+      keep_rest(follower, cursor, holder, page);
+      return false;
+    }
+    cursor.stop.reset();
+    cursor.passed = batch->taken();
     // A page may span several runs.
     cursor.move_to(
         std::max(cursor.next.value_or(0), batch->place().first_offset() + batch->present().end()));
     const Duration age = std::max(0ns, now.wall - batch->taken());
-    dispatcher_.deliver_history(*subscriptions_.find(*follower.session, follower.id), cursor.lane,
+    dispatcher_.deliver_history(*subscriptions_.find(*follower->session, follower->id), cursor.lane,
                                 {batch,
                                  batch->present(),
                                  now.steady - age,
@@ -281,6 +323,18 @@ void Pager::deliver(Follower& follower, Cursor& cursor, const Courier::Page& pag
                                  {.durable = true}},
                                 now.steady);
   }
+  return true;
+}
+
+void Pager::keep_rest(const FollowerPtr& follower, Cursor& cursor, BrokerId holder,
+                      Courier::Page& page) {
+  // The gaps that the page's head stands for have been told.
+  cursor.move_to(std::max(cursor.next.value_or(0), page.head.trimmed));
+  page.head.forked = false;
+  cursor.resting_until = {};
+  if (rests_.size() == max_rests) return;
+  cursor.ticket = Ticket{page.head.ticket};
+  rests_.emplace(cursor.ticket, Rest{follower, holder, std::move(page)});
 }
 
 void Pager::tell(const Follower& follower, const Cursor& cursor, wire::GapCause cause,
@@ -292,7 +346,9 @@ void Pager::tell(const Follower& follower, const Cursor& cursor, wire::GapCause 
 
 void Pager::reset(Cursor& cursor) {
   courier_.withdraw(cursor.ticket);
+  rests_.erase(cursor.ticket);
   fetching_.erase(std::exchange(cursor.ticket, Ticket::none));
+  cursor.stop.reset();
   cursor.live = Incarnation::none;
   cursor.resting_until = {};
   cursor.exhausted.clear();
@@ -305,6 +361,7 @@ bool Pager::saturated() const {
 }
 
 void Pager::sweep() {
+  std::erase_if(rests_, [](const auto& entry) { return entry.second.follower.expired(); });
   std::erase_if(fetching_, [&](const auto& entry) {
     if (entry.second.expired()) courier_.withdraw(entry.first);
     return entry.second.expired();

@@ -28,16 +28,28 @@ class Pager {
   void sweep();
 
  private:
+  struct Rest {
+    std::weak_ptr<Follower> follower;
+    BrokerId holder;
+    Courier::Page page;
+  };
+
   [[nodiscard]] std::optional<BrokerId> choose_holder(const Follower& follower,
                                                       const LogRecord& record,
                                                       const Cursor& cursor);
   [[nodiscard]] bool must_not_repeat(const Follower& follower, const Cursor& cursor);
-  [[nodiscard]] bool waits_for_elder(const Follower& follower, const LogRecord& record);
+  /// Goes on with the kept pages of the cursors whose turn has come.
+  void pass_stops(const FollowerPtr& follower, Now now);
   void fetch(const FollowerPtr& follower, LogId log, BrokerId holder, Now now);
-  void handle_page(Follower& follower, LogId log, BrokerId holder, Courier::Page& page, Now now);
+  void handle_page(const FollowerPtr& reader, LogId log, BrokerId holder, Courier::Page& page,
+                   Now now);
   /// Returns whether the page starts where the cursor now is.
   bool rejoin(const Follower& follower, Cursor& cursor, const wire::PageT& head, Instant now);
-  void deliver(Follower& follower, Cursor& cursor, const Courier::Page& page, Now now);
+  /// Returns false if the cursor has stopped within the page, whose rest is then kept.
+  bool deliver(const FollowerPtr& follower, LogId log, BrokerId holder, Courier::Page& page,
+               Now now);
+  void keep_rest(const FollowerPtr& follower, Cursor& cursor, BrokerId holder, Courier::Page& page);
+  [[nodiscard]] bool lacks_what_absentee_has(const Cursor& cursor, const LogRecord& record) const;
   void handle_no_holder(Follower& follower, Cursor& cursor, const LogRecord& record, Instant now);
   void tell(const Follower& follower, const Cursor& cursor, wire::GapCause cause, Instant now);
 
@@ -47,6 +59,8 @@ class Pager {
   Subscriptions& subscriptions_;
   Dispatcher& dispatcher_;
   std::map<Ticket, std::weak_ptr<Follower>> fetching_;
+  /// Of the pages in which cursors have stopped. Each of those keeps its ticket meanwhile.
+  std::map<Ticket, Rest> rests_;
 };
 
 }  // namespace plait::broker::history

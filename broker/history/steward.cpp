@@ -122,7 +122,11 @@ void Steward::close_own(LogId log, LogRecord& record, WallTime now) const {
     std::erase(record.holders, self);
     record.rolled_back = record.rolled_back || journal_.rolled_back();
     journal_.state_branch(log, record);
+  } else if (record.rolled_back && journal_.has_appended(log)) {
+    // The store has gone back a second time, to before the log was closed.
+    journal_.state_branch(log, record);
   }
+  record.cut_short = record.cut_short || journal_.has_passed_a_copy(log);
   if (record.open()) directory_.close(record, now);
 }
 

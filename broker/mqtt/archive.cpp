@@ -9,6 +9,8 @@ namespace {
 /// What a full store's reserve is asked to hold of queued messages. Half is for those in flight.
 constexpr std::size_t room_in_reserve = 1 * MiB;
 constexpr std::size_t queue_row_size = 256;
+/// A whole batch of small messages is within it, and its record is still a small value.
+constexpr std::size_t largest_in_reserve = store::max_small_value - 2 * KiB;
 constexpr std::size_t garbage_per_save = 4096;
 constexpr Duration room_retry_interval = 1s;
 
@@ -93,7 +95,11 @@ void Archive::advance(Instant now) {
   // The room may not be enough for the queues.
   retry_at_ = now + room_retry_interval;
   ceiling_.reset();
-  for (const PublisherId publisher : std::exchange(incomplete_, {})) {
+  try_again(incomplete_);
+}
+
+void Archive::try_again(std::set<PublisherId>& sessions) {
+  for (const PublisherId publisher : std::exchange(sessions, {})) {
     if (Client* client = sessions_.find(publisher)) client->unsaved.suggest();
   }
 }
@@ -115,7 +121,9 @@ void Archive::save() {
       storage_.put(store::key_of(store::session_prefix, ended.mapped().key), std::nullopt);
     }
   }
+  const std::size_t held = batches_.bytes();
   batches_.save();
+  if (batches_.bytes() < held) try_again(stalled_);
   for (std::size_t erased = 0; erased < garbage_per_save && !garbage_.empty(); ++erased) {
     storage_.put(std::move(garbage_.front()), std::nullopt);
     garbage_.pop_front();
@@ -155,7 +163,8 @@ Archive::Positions Archive::save_queue(Client& client, Saved& saved, stored::Ses
     const std::size_t size = arrival.batch->size_of(arrival.wanted);
     const bool in_flight = slot.number <= outbox.written_number();
     const std::size_t spared = in_flight ? 0 : room_in_reserve / 2;
-    if (size > store::max_small_value / 2 || batches_.bytes() + size + spared > *ceiling_)
+    if (batches_.size_with(arrival) > largest_in_reserve ||
+        batches_.bytes() + size + spared > *ceiling_)
       return false;
     if (!in_flight) *ceiling_ -= queue_row_size;
     return true;
@@ -166,6 +175,9 @@ Archive::Positions Archive::save_queue(Client& client, Saved& saved, stored::Ses
         saved.moving.insert(target.subscription());
     }
   }
+  client.unsaved.note_rows(saved.queue.saved_through());
+  if (saved.queue.saved_through() < outbox.written_number() && client.sender.awaits_row())
+    stalled_.insert(client.session.publisher);
   for (const wire::GapT& gap : outbox.deferred()) record.gaps.push_back(to_record(gap));
 
   Positions unsaved;

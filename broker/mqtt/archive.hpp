@@ -4,7 +4,8 @@
 //
 // While the disk has no room for messages, queues grow in memory alone, and their records say so.
 // The rows follow once there is room. If the broker has to start again before that, the session
-// gets a gap, and reads its durable topics again from the first message that had no row.
+// gets a gap, and reads its durable topics again from the first message that had no row. So such a
+// message is sent before it has its row only at QoS 1.
 #pragma once
 
 #include <deque>
@@ -51,6 +52,7 @@ class Archive {
   Positions save_queue(Client& client, Saved& saved, stored::SessionT& record);
   void save_subscription(const Client& client, Saved& saved, SubscriptionId id,
                          const Positions& unsaved);
+  void try_again(std::set<PublisherId>& sessions);
   void abandon_rows(Saved& saved);
 
   Sessions& sessions_;
@@ -63,6 +65,8 @@ class Archive {
   std::set<PublisherId> last_saved_;
   /// The sessions that have items without rows.
   std::set<PublisherId> incomplete_;
+  /// Those whose clients wait for such a row. They try again whenever another session frees room.
+  std::set<PublisherId> stalled_;
   /// While the disk is full, the size up to which the queued messages may grow.
   std::optional<std::size_t> ceiling_;
   Instant retry_at_;

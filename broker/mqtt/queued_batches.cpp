@@ -72,6 +72,13 @@ std::optional<qos::Arrival> QueuedBatches::hold(Key key, const protocol::Selecti
   return arrival;
 }
 
+std::size_t QueuedBatches::size_with(const qos::Arrival& arrival) const {
+  const auto found = batches_.find(identity_of(*arrival.batch));
+  if (found == batches_.end()) return arrival.batch->size_of(arrival.wanted);
+  const Shared& shared = found->second;
+  return shared.bytes + arrival.batch->size_of(arrival.wanted.without(shared.arrival.wanted));
+}
+
 void QueuedBatches::release(Key key) {
   if (key != Key::none && --batches_.at(key).holders == 0) touched_.insert(key);
 }

@@ -23,6 +23,8 @@ class QueuedBatches {
 
   /// Puts what has changed, and erases what nobody holds.
   void save();
+  /// Of the messages that its record would have, if `arrival` were held too.
+  [[nodiscard]] std::size_t size_with(const qos::Arrival& arrival) const;
   /// About as many as the store has.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 

@@ -38,6 +38,15 @@ bool Sender::delivered() const {
          std::ranges::find(flights_, Stage::pubrec, &Delivery::stage) == flights_.end();
 }
 
+bool Sender::awaits_row() const {
+  if (next_ready_ == ready_.size() || !ready_lasts_) return false;
+  const Delivery& next = ready_[next_ready_];
+  const auto* consignment = std::get_if<Consignment>(&session_.outbox.at(next.serial));
+  return consignment != nullptr && consignment->arrival.batch->durable() && next.wanted &&
+         next.qos != 1 && next.group == GroupId::none &&
+         !unsaved_.has_row(session_.outbox.written_number());
+}
+
 bool Sender::resend_next(Channel& channel, Bytes& out, Instant now) {
   Delivery& flight = flights_[sent_];
   if (flight.stage == Stage::pubcomp) {
@@ -58,6 +67,7 @@ bool Sender::send_next(Channel& channel, Bytes& out, Instant now) {
       (counted_ >= channel.receive_maximum || flights_.size() == packet_ids)) {
     return false;
   }
+  if (awaits_row()) return false;
   ++next_ready_;
   if (ready_lasts_ || delivery.qos > 0) unsaved_.require();
   if (delivery.wanted && put(channel, out, delivery, id_at(flights_.size()), false, now) &&

@@ -44,6 +44,9 @@ class Sender {
   /// Nor is a PUBREL still to come, without which a client may never hand a message over.
   [[nodiscard]] bool delivered() const;
   [[nodiscard]] bool in_flight() const { return !flights_.empty(); }
+  /// The next message is durable, must not come twice, and has no row in the store yet. If it went
+  /// now, a restart would read it from its log again.
+  [[nodiscard]] bool awaits_row() const;
 
  private:
   using Stage = stored::Stage;
@@ -64,7 +67,7 @@ class Sender {
     Bytes identifiers{};
   };
 
-  /// Each returns false if the client's Receive Maximum holds it up.
+  /// Each returns false if the client's Receive Maximum, or the store, holds it up.
   bool resend_next(Channel& channel, Bytes& out, Instant now);
   bool send_next(Channel& channel, Bytes& out, Instant now);
   /// Returns false if the message is given up instead.

@@ -50,6 +50,19 @@ class Unsaved {
     lists_.saves.suggest();
   }
 
+  /// The save that is about to begin has rows for the queue's items up to that number.
+  void note_rows(std::uint64_t through) {
+    if (reached(rows_point_)) rows_saved_ = rows_saving_;
+    rows_saving_ = through;
+    if (through <= rows_saved_) return;
+    rows_point_ = point_ = lists_.saves.require();
+    lists_.waiting.insert(session_);
+  }
+  /// The item with that number is on disk, if the session is stored at all.
+  [[nodiscard]] bool has_row(std::uint64_t number) const {
+    return !stored_ || number <= (reached(rows_point_) ? rows_saving_ : rows_saved_);
+  }
+
   [[nodiscard]] qos::SavePoint point() const { return point_; }
   [[nodiscard]] bool reached(qos::SavePoint point) const { return lists_.saves.reached(point); }
 
@@ -70,6 +83,9 @@ class Unsaved {
   bool listed_ = false;
   qos::SavePoint point_{};
   std::set<SubscriptionId> subscriptions_;
+  std::uint64_t rows_saved_ = 0;
+  std::uint64_t rows_saving_ = 0;
+  qos::SavePoint rows_point_{};
 };
 
 }  // namespace plait::broker::mqtt

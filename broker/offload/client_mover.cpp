@@ -50,7 +50,7 @@ std::string_view ClientMover::tie_of(const Session& session) const {
   if (!session.movable) return "do not follow hand-overs";
   if (!session.queries.empty()) return "run a query";
   const Intake::Record record = layers_.intake.record_of(session.publisher);
-  // A replay keeps a publisher's order only within one log.
+  // A live subscriber would not wait for the last messages of its old log.
   if (record == Intake::Record::stored) return "have published to a durable topic";
   if (record != Intake::Record::silent && owes_the_unreachable())
     return "publish, while messages wait for a broker that is out of reach";

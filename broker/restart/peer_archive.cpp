@@ -34,36 +34,45 @@ std::map<BrokerId, stored::PeerT> PeerArchive::load() {
   return peers;
 }
 
-std::uint64_t PeerArchive::take_continuity() {
+LeftOver PeerArchive::take_left_over() {
+  LeftOver left{.owed = take_owed()};
   const Bytes value = storage_.take_saved(continuity_key)[""];
-  if (value.empty()) return 0;
+  if (value.empty()) return left;
   storage_.put(std::string(continuity_key), std::nullopt);
-  return protocol::unpack<stored::ContinuityT>(value).token;
+  const auto record = protocol::unpack<stored::ContinuityT>(value);
+  if (left.owed.size() >= record.owed) left.continuity = record.token;
+  return left;
 }
 
-std::vector<std::pair<BrokerId, qos::Parcel>> PeerArchive::take_owed() {
-  std::vector<std::pair<BrokerId, qos::Parcel>> owed;
+std::vector<qos::Owed> PeerArchive::take_owed() {
+  std::map<std::uint64_t, stored::OwedT> records;
   for (const auto& [key, value] : storage_.take_saved(owed_prefix)) {
     storage_.put(std::string(owed_prefix) + key, std::nullopt);
-    const auto record = protocol::unpack<stored::OwedT>(value);
-    if (!record.batch)
+    records[store::numbers_in<1>(key)[0]] = protocol::unpack<stored::OwedT>(value);
+  }
+  std::vector<qos::Owed> owed;
+  std::map<std::uint64_t, protocol::BatchPtr> batches;
+  for (const auto& [number, record] : records) {
+    if (record.batch) batches[number] = store::from_record(*record.batch);
+    // A disk that filled up at the shutdown may have taken this record, but not the larger one.
+    const protocol::BatchPtr batch = batches[record.batch ? number : record.batch_in];
+    if (!batch) continue;
+    const protocol::Selection wanted =
+        record.wanted.empty() ? batch->present() : store::from_record(record.wanted);
+    if (!batch->present().contains(wanted))
       throw protocol::WireError("a stored message for another broker is malformed");
-    const protocol::BatchPtr batch = store::from_record(*record.batch);
     qos::Claims claims{.exclusive = record.claims_only};
     for (const stored::ClaimT& claim : record.claims)
       claims.groups[claim.group] = store::from_record(claim.messages);
-    owed.emplace_back(
-        record.destination,
-        qos::Parcel{
-            .order = store::numbers_in<1>(key)[0],
-            .batch = batch,
-            .wanted = batch->present(),
-            .born = storage_.clock().presumed_when(Duration(record.born_ns)),
-            .stay = {record.stay_first},
-            .claims = claims.groups.empty() ? nullptr : std::make_shared<const qos::Claims>(claims),
-            .dropped_before = record.dropped_before});
+    owed.push_back(
+        {record.destination,
+         {.batch = batch,
+          .wanted = wanted,
+          .born = storage_.clock().presumed_when(Duration(record.born_ns)),
+          .stay = {record.stay_first},
+          .claims = claims.groups.empty() ? nullptr : std::make_shared<const qos::Claims>(claims),
+          .dropped_before = record.dropped_before}});
   }
-  std::ranges::sort(owed, {}, [](const auto& each) { return each.second.order; });
   return owed;
 }
 
@@ -79,12 +88,8 @@ void PeerArchive::erase(BrokerId broker) {
 
 void PeerArchive::put_summaries(const std::map<BrokerId, stored::PeerT>& peers) {
   for (const auto& [broker, held] : summaries_.all()) {
-    const auto peer = peers.find(broker);
     const std::pair version(held.incarnation, held.version);
-    if (peer == peers.end() || peer->second.store == 0 ||
-        std::exchange(versions_[broker], version) == version) {
-      continue;
-    }
+    if (!peers.contains(broker) || std::exchange(versions_[broker], version) == version) continue;
     stored::PeerSummaryT record;
     for (const auto& [interest, id] : held.interests)
       record.interests.push_back({.pattern = interest.pattern, .filter = interest.filter});
@@ -97,24 +102,39 @@ void PeerArchive::put_summaries(const std::map<BrokerId, stored::PeerT>& peers) 
   }
 }
 
-void PeerArchive::put_continuity(std::uint64_t continuity) {
-  storage_.put(std::string(continuity_key),
-               protocol::pack(stored::ContinuityT{.token = continuity}));
+void PeerArchive::put(LeftOver left) {
+  if (left.continuity != 0) {
+    storage_.put(
+        std::string(continuity_key),
+        protocol::pack(stored::ContinuityT{.token = left.continuity, .owed = left.owed.size()}));
+  }
+  put_owed(std::move(left.owed));
 }
 
-void PeerArchive::put_owed(BrokerId destination, const qos::Parcel& parcel) {
-  stored::OwedT record;
-  record.destination = destination;
-  record.batch = std::make_unique<stored::BatchT>(store::to_record(*parcel.batch, parcel.wanted));
-  record.born_ns = storage_.clock().presumed_at(parcel.born).count();
-  record.stay_first = parcel.stay.first_sequence;
-  record.dropped_before = parcel.dropped_before;
-  if (parcel.claims) {
-    record.claims_only = parcel.claims->exclusive;
-    for (const auto& [group, messages] : parcel.claims->groups)
-      record.claims.push_back({.group = group, .messages = store::to_record(messages)});
+void PeerArchive::put_owed(std::vector<qos::Owed> owed) {
+  std::ranges::stable_sort(owed, {}, [](const qos::Owed& each) { return each.parcel.order; });
+  std::map<const protocol::Batch*, std::uint64_t> written;
+  std::uint64_t number = 0;
+  for (const auto& [destination, parcel] : owed) {
+    stored::OwedT record;
+    record.destination = destination;
+    if (const auto [first, fresh] = written.try_emplace(parcel.batch.get(), ++number); fresh) {
+      record.batch = std::make_unique<stored::BatchT>(
+          store::to_record(*parcel.batch, parcel.batch->present()));
+    } else {
+      record.batch_in = first->second;
+    }
+    record.wanted = store::to_record(parcel.wanted);
+    record.born_ns = storage_.clock().presumed_at(parcel.born).count();
+    record.stay_first = parcel.stay.first_sequence;
+    record.dropped_before = parcel.dropped_before;
+    if (parcel.claims) {
+      record.claims_only = parcel.claims->exclusive;
+      for (const auto& [group, messages] : parcel.claims->groups)
+        record.claims.push_back({.group = group, .messages = store::to_record(messages)});
+    }
+    storage_.put(store::key_of(owed_prefix, number), protocol::pack(record));
   }
-  storage_.put(store::key_of(owed_prefix, ++owed_), protocol::pack(record));
 }
 
 }  // namespace plait::broker::restart

@@ -43,7 +43,8 @@ std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
 Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
              routing::SummaryExchange& summaries, routing::Confirmations& confirmations,
              qos::Outbound& outbound, Intake& intake, Dispatcher& dispatcher,
-             store::Storage& storage, qos::SavePoints& saves, protocol::Random& random)
+             store::Storage& storage, RunHistory& history, qos::SavePoints& saves,
+             protocol::Random& random)
     : overlay_(overlay),
       summaries_(summaries),
       confirmations_(confirmations),
@@ -52,12 +53,20 @@ Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
       dispatcher_(dispatcher),
       storage_(storage),
       saves_(saves),
+      random_(random),
       archive_(summaries.remote(), storage),
-      history_(overlay.self(), storage),
+      history_(history),
       known_(archive_.load()),
-      outage_at_(overlay.self().started.steady + options.forget_after / 2),
-      continuity_(archive_.take_continuity()) {
+      outage_at_(overlay.self().started.steady + options.forget_after / 2) {
+  LeftOver left = archive_.take_left_over();
+  continuity_ = left.continuity;
+  owed_ = std::move(left.owed);
   if (continuity_ != 0) resumed_at_ = saves.require();
+  for (auto& [broker, peer] : known_) {
+    if (!std::exchange(peer.owed_gap, false)) continue;
+    continuity_ = 0;
+    unsaved_.insert(broker);
+  }
   if (continuity_ == 0 && history_.any())
     overlay.announcer().note_earlier_loss(overlay.self().started.steady);
   if (continuity_ == 0 && storage.present()) continuity_ = random.next();
@@ -73,10 +82,20 @@ Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
 }
 
 void Peers::resume(Instant now) {
-  for (auto& [destination, parcel] : archive_.take_owed()) {
-    if (summaries_.remote().all().contains(destination))
-      intake_.resend(destination, std::move(parcel), now);
+  std::erase_if(owed_, [&](const qos::Owed& each) {
+    return !summaries_.remote().all().contains(each.destination);
+  });
+  // The broker whose store this was reports its own overflow.
+  for (qos::Owed& each : owed_) {
+    if (history_.inherited()) each.parcel.dropped_before = 0;
   }
+  intake_.resend(std::exchange(owed_, {}), now);
+}
+
+bool Peers::is_same_destination(BrokerId broker, const stored::PeerT& known,
+                                const wire::LinkStateT& record) const {
+  if (record.store != 0) return record.store == known.store;
+  return record.incarnation == known.incarnation && summaries_.remote().all().contains(broker);
 }
 
 void Peers::handle(const overlay::NewRun& event, Instant now) {
@@ -94,14 +113,8 @@ void Peers::handle(const overlay::NewRun& event, Instant now) {
     tell_restored({}, wire::GapCause::session_lost, now);
   const bool still_stale =
       known != known_.end() && known->second.continuity == never_continued && record->left;
-  const bool owed_gap = known != known_.end() && known->second.owed_gap &&
-                        known->second.incarnation == record->incarnation;
-  if (owed_gap) {
-    overlay_.roster().note_undelivered(broker, true);
-    overlay_.announcer().announce(now);
-  }
   confirmations_.handle_gone(broker);
-  if (known != known_.end() && record->store != 0 && record->store == known->second.store) {
+  if (known != known_.end() && is_same_destination(broker, known->second, *record)) {
     if (sight(broker, known->second)) announce_store(now);
     summaries_.remote().pass_on(broker, record->incarnation);
     outbound_.handle_restart(broker, record->incarnation);
@@ -114,7 +127,6 @@ void Peers::handle(const overlay::NewRun& event, Instant now) {
   peer.name = record->name;
   peer.incarnation = record->incarnation;
   peer.store = record->store;
-  peer.owed_gap = owed_gap;
   if (!still_stale) peer.continuity = record->continuity;
   unsaved_.insert(broker);
   saves_.suggest();
@@ -196,8 +208,13 @@ void Peers::look_for_rollback(bool roster_changed, Instant now) {
       for (const wire::Sighting& each : member.record.sightings) history_.check(each);
     }
   }
-  if (storage_.rolled_back() && !std::exchange(told_of_rollback_, true))
-    tell_restored({}, wire::GapCause::session_lost, now);
+  if (!storage_.rolled_back() || std::exchange(told_of_rollback_, true)) return;
+  tell_restored({}, wire::GapCause::session_lost, now);
+  if (resumed_at_ == qos::SavePoint::none) return;
+  // The snapshot was taken after a shutdown, so the others have taken this start for a clean one.
+  for (const auto& [broker, peer] : known_) overlay_.roster().note_undelivered(broker, true);
+  continuity_ = random_.next();
+  announce_store(now);
 }
 
 /// A broker that is down takes publishes by the summary in its store when it starts again.
@@ -214,14 +231,6 @@ void Peers::note_stale_summaries() {
     unsaved_.insert(broker);
     saves_.suggest();
   }
-}
-
-/// A broker that is out of reach may never get this run's last record, so the next run tells it.
-void Peers::owe_gap(BrokerId broker) {
-  const auto known = known_.find(broker);
-  if (known == known_.end()) return;
-  known->second.owed_gap = true;
-  unsaved_.insert(broker);
 }
 
 /// A restarted broker keeps nothing for a peer until that peer's summary has come. The peer may
@@ -267,12 +276,6 @@ void Peers::advance(Instant now) {
   const bool changed = std::exchange(reviewed_, basis) != basis;
   look_for_rollback(changed, now);
   give_up_unsummarised(now);
-  if (changed) {
-    for (auto& [broker, peer] : known_) {
-      if (overlay_.roster().reachable(broker) && std::exchange(peer.owed_gap, false))
-        unsaved_.insert(broker);
-    }
-  }
   if (changed && follow_retirements(now))
     review_at_ = std::min(review_at_, now + retirement_patience);
   if (now < review_at_) return;
@@ -319,24 +322,19 @@ void Peers::save() {
 void Peers::leave(const Subscriptions& subscriptions, Instant now) {
   overlay::Roster& roster = overlay_.roster();
   bool delivered = true;
-  // The store has the subscriptions only of those brokers that have a store too.
-  for (const BrokerId broker : unheard_) {
-    if (intake_.had_publish() && known_.at(broker).store == 0) owe_gap(broker);
-  }
   for (auto& [broker, peer] : known_) sight(broker, peer);
+  std::vector<qos::Owed> owed;
   for (const auto& [broker, debt] : outbound_.debts()) {
     if (debt.whole && debt.parcels.empty()) continue;
-    const auto known = known_.find(broker);
-    const bool has_store = known != known_.end() && known->second.store != 0;
-    const bool kept = has_store && storage_.present() && !storage_.full();
+    const bool kept = known_.contains(broker) && storage_.present() && !storage_.full();
     if (kept) {
-      for (const qos::Parcel& parcel : to_resend(debt.parcels)) archive_.put_owed(broker, parcel);
+      for (qos::Parcel& parcel : to_resend(debt.parcels))
+        owed.push_back({broker, std::move(parcel)});
     } else {
       outbound_.handle_gone(broker);
     }
     const bool lost = !kept || !debt.whole;
-    if (lost && has_store) continuity_ = 0;
-    if (lost && !has_store && !roster.reachable(broker)) owe_gap(broker);
+    if (lost) continuity_ = 0;
     roster.note_undelivered(broker, lost);
     delivered = delivered && !roster.reachable(broker);
   }
@@ -344,7 +342,7 @@ void Peers::leave(const Subscriptions& subscriptions, Instant now) {
     // Without the summaries, the next run would keep nothing for the brokers that are away.
     if (storage_.full()) continuity_ = 0;
     if (!storage_.full()) archive_.put_summaries(known_);
-    if (continuity_ != 0) archive_.put_continuity(continuity_);
+    archive_.put({continuity_, std::move(owed)});
     routing::OwnSummary last(overlay_.self().id, overlay_.self().incarnation);
     subscriptions.summarise_stored(last);
     summaries_.announce_last(last);

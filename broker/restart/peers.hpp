@@ -1,6 +1,7 @@
 // Decides what this broker keeps for each other one as that comes and goes, and tells subscribers
-// what they may have missed. A broker that comes back with its store is the same destination: its
-// summary and its messages wait for it, also through a shutdown here. One without a store is new.
+// what they may have missed. A broker that runs on, or comes back with its store, is the same
+// destination: its summary and its messages wait for it, also through a shutdown here. One that
+// comes back without a store is new.
 #pragma once
 
 #include "broker/clients/intake.hpp"
@@ -16,7 +17,7 @@ class Peers {
   Peers(const overlay::Options& options, overlay::Overlay& overlay,
         routing::SummaryExchange& summaries, routing::Confirmations& confirmations,
         qos::Outbound& outbound, Intake& intake, Dispatcher& dispatcher, store::Storage& storage,
-        qos::SavePoints& saves, protocol::Random& random);
+        RunHistory& history, qos::SavePoints& saves, protocol::Random& random);
   /// Takes up what the last run owed. Call it once, when the lanes are known.
   void resume(Instant now);
   /// Until the store has forgotten that the last run ended well, no publish may be taken.
@@ -40,6 +41,8 @@ class Peers {
   void leave(const Subscriptions& subscriptions, Instant now);
 
  private:
+  [[nodiscard]] bool is_same_destination(BrokerId broker, const stored::PeerT& known,
+                                         const wire::LinkStateT& record) const;
   void drop(BrokerId broker);
   void hand_back(const std::vector<qos::Parcel>& claimed);
   void tell_restored(std::string_view origin, wire::GapCause cause, Instant now);
@@ -48,7 +51,6 @@ class Peers {
   bool sight(BrokerId broker, stored::PeerT& peer);
   void look_for_rollback(bool roster_changed, Instant now);
   void note_stale_summaries();
-  void owe_gap(BrokerId broker);
   void give_up_unsummarised(Instant now);
   void announce_store(Instant now);
   /// Returns whether a retirement is still to take effect.
@@ -62,8 +64,9 @@ class Peers {
   Dispatcher& dispatcher_;
   store::Storage& storage_;
   qos::SavePoints& saves_;
+  protocol::Random& random_;
   PeerArchive archive_;
-  RunHistory history_;
+  RunHistory& history_;
   std::map<BrokerId, stored::PeerT> known_;
   std::set<BrokerId> unsaved_;
   /// Those that only the store knows, and when subscribers are told that they are out of reach.
@@ -71,7 +74,9 @@ class Peers {
   Instant outage_at_;
   /// Those whose summary has yet to come, and whether a publish came before their record.
   std::map<BrokerId, bool> unsummarised_;
-  std::uint64_t continuity_;
+  /// Until resume().
+  std::vector<qos::Owed> owed_;
+  std::uint64_t continuity_ = 0;
   qos::SavePoint resumed_at_{};
   store::StoreTime announced_time_{};
   bool told_of_rollback_ = false;

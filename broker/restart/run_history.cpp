@@ -25,6 +25,13 @@ RunHistory::RunHistory(const overlay::Self& self, store::Storage& storage)
   save();
 }
 
+std::vector<Incarnation> RunHistory::runs() const {
+  std::vector<Incarnation> all;
+  std::ranges::transform(runs_, std::back_inserter(all), &stored::PastRun::run);
+  all.push_back(self_.incarnation);
+  return all;
+}
+
 void RunHistory::check(const wire::Sighting& sighting) {
   const std::int64_t time = sighting.time_ns();
   if (sighting.store() != storage_.id() || sighting.run() == self_.incarnation || time == 0 ||

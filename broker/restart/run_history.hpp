@@ -17,6 +17,8 @@ class RunHistory {
 
   /// This broker has run before.
   [[nodiscard]] bool any() const { return !runs_.empty(); }
+  /// From the oldest to this one.
+  [[nodiscard]] std::vector<Incarnation> runs() const;
   /// The last run of the store was another broker's.
   [[nodiscard]] bool inherited() const { return inherited_; }
   /// Notes in the storage if the store lacks what that run had saved by that time.

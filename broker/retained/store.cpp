@@ -16,6 +16,17 @@ auto version_of(const Entry& entry) {
   return std::tuple(provenance.time_ns(), provenance.incarnation(), provenance.first_offset());
 }
 
+std::int64_t time_after(const Entry& entry) {
+  return std::min(entry.batch->provenance().time_ns(), INT64_MAX - 1) + 1;
+}
+
+void stamp_after(Entry& entry, const Entry& other) {
+  const wire::Provenance old = entry.batch->provenance();
+  entry.batch = entry.batch->relabelled({old.publisher(), old.first_sequence(), old.origin(),
+                                         old.incarnation(), old.first_offset(), time_after(other)});
+  entry.source = BrokerId::none;
+}
+
 std::size_t weight_of(const protocol::MessageView& message) {
   constexpr std::size_t bookkeeping = 512;
   return bookkeeping + 2 * message.topic.size() + message.attributes.size() +
@@ -53,8 +64,7 @@ std::int64_t Store::stamp(const protocol::Batch& batch) {
   batch.present().for_each([&](std::size_t index) {
     const protocol::MessageView message = batch.message(index);
     if (const Entry* held = message.retain ? find(message.topic) : nullptr) {
-      const std::int64_t theirs = held->batch->provenance().time_ns();
-      last_stamp_ = std::max(last_stamp_, std::min(theirs, INT64_MAX - 1) + 1);
+      last_stamp_ = std::max(last_stamp_, time_after(*held));
     }
   });
   return last_stamp_;
@@ -72,7 +82,7 @@ bool Store::reserve(const protocol::MessageView& message, std::size_t& reserved,
   return true;
 }
 
-Store::Outcome Store::put(Entry entry, Instant now) {
+Store::Outcome Store::put(Entry& entry, Instant now) {
   const std::string_view topic = entry.message().topic;
   if (bytes_ > limit_) make_room(now);
   auto at = entries_.find(topic);
@@ -82,20 +92,44 @@ Store::Outcome Store::put(Entry entry, Instant now) {
     if (bytes_ > 4 * limit_) return Outcome::no_room;
     at = entries_.emplace(topic, Entry{}).first;
   } else {
-    if (version_of(entry) <= version_of(at->second)) return Outcome::stale;
-    if (at->second.live(now)) outcome = Outcome::replaced;
-    account(at->second, false);
+    Entry& held = at->second;
+    if (version_of(entry) <= version_of(held)) {
+      if (entry.source != BrokerId::none || !is_own_successor(entry, held)) return Outcome::stale;
+      stamp_after(entry, held);
+    } else if (is_own_successor(held, entry)) {
+      account(held, false);
+      stamp_after(held, entry);
+      account(held, true);
+      announce(held);
+      return Outcome::stale;
+    }
+    if (held.live(now)) outcome = Outcome::replaced;
+    account(held, false);
   }
   entry.stored = ++changes_;
-  at->second = std::move(entry);
+  at->second = entry;
   account(at->second, true);
   return outcome;
+}
+
+bool Store::is_own_successor(const Entry& entry, const Entry& other) const {
+  const wire::Provenance& ours = entry.batch->provenance();
+  const wire::Provenance& theirs = other.batch->provenance();
+  const auto later = std::ranges::find(own_runs_, ours.incarnation());
+  if (later == own_runs_.end() || ours.origin() != theirs.origin()) return false;
+  if (ours.incarnation() == theirs.incarnation())
+    return theirs.first_offset() < ours.first_offset();
+  const auto earlier = std::ranges::find(own_runs_, theirs.incarnation());
+  if (earlier != own_runs_.end()) return earlier < later;
+  // The ages keep two brokers that were given one name from outbidding each other for ever.
+  return std::next(later) == own_runs_.end() && other.born < entry.born;
 }
 
 void Store::account(const Entry& entry, bool present) {
   const protocol::MessageView message = entry.message();
   const auto [time, incarnation, offset] = version_of(entry);
   Bytes version;
+  protocol::store(version, time);
   protocol::store(version, incarnation);
   protocol::store(version, offset);
   digest_.at(bucket_of(message.topic)) ^= protocol::stable_hash(version);
@@ -122,10 +156,9 @@ Store::Outcome Store::merge(Entry entry, Instant now) {
 }
 
 void Store::merge_from_lane(Entry entry, Instant now) {
-  std::string topic(entry.message().topic);
-  const Outcome outcome = put(std::move(entry), now);
+  const Outcome outcome = put(entry, now);
   if (outcome != Outcome::added && outcome != Outcome::replaced) return;
-  unflooded_.insert(std::move(topic));
+  unflooded_.emplace(entry.message().topic);
   unflooded_since_ = std::min(unflooded_since_, now);
 }
 

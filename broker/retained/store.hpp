@@ -1,7 +1,8 @@
 // The retained message of each topic, as every broker holds it. The last writer wins: an origin
 // stamps a message later than the one it knows to be replacing, so a slow clock cannot undo a
-// write. A deletion stays as a tombstone, so that a broker that was away cannot bring the message
-// back.
+// write. If it meets a write of its own earlier run that a faster clock has stamped later still, it
+// stamps its message anew, as an OSPF router does (RFC 2328, 13.4). A deletion stays as a
+// tombstone, so that a broker that was away cannot bring the message back.
 //
 // A message gets here in up to two ways, in either order. It is flooded to all brokers. If a
 // subscriber here wants it, it also comes in its lane, and is stored from there too, so that a new
@@ -47,7 +48,9 @@ class Store {
  public:
   enum class Outcome : std::uint8_t { stale, added, replaced, no_room };
 
-  explicit Store(std::size_t limit) : limit_(limit) {}
+  /// `own_runs` are those of this broker that it knows of, from the oldest to the present one.
+  explicit Store(std::size_t limit, std::vector<Incarnation> own_runs = {})
+      : limit_(limit), own_runs_(std::move(own_runs)) {}
 
   /// The time for a batch that a client has published now.
   std::int64_t stamp(const protocol::Batch& batch);
@@ -84,7 +87,10 @@ class Store {
  private:
   using Entries = std::map<std::string, Entry, std::less<>>;
 
-  Outcome put(Entry entry, Instant now);
+  /// It may stamp the entry anew.
+  Outcome put(Entry& entry, Instant now);
+  /// Both are this broker's, and `entry` was written later.
+  [[nodiscard]] bool is_own_successor(const Entry& entry, const Entry& other) const;
   void account(const Entry& entry, bool present);
   void announce(Entry& entry);
   void make_room(Instant now);
@@ -92,6 +98,7 @@ class Store {
                                              std::string_view pattern) const;
 
   std::size_t limit_;
+  std::vector<Incarnation> own_runs_;
   Entries entries_;
   std::size_t bytes_ = 0;
   Digest digest_{};

@@ -64,7 +64,7 @@ void SqliteStore::write(const Commit& commit, std::size_t allowance, Commit& res
   }
   for (const Entry& entry : commit.entries) {
     LogExtent& extent = extent_of(entry.log);
-    if (results.additions.emplace_back(add(entry)) == Addition::added)
+    if (results.additions.emplace_back(add(entry)).kind == Addition::Kind::added)
       extent.add(entry.end, entry.time, entry.frame.size());
   }
   for (const auto& [log, extent] : results.extents) {
@@ -78,14 +78,16 @@ void SqliteStore::write(const Commit& commit, std::size_t allowance, Commit& res
 }
 
 Addition SqliteStore::add(const Entry& entry) {
-  const auto& [log, end, time, publisher, sequence, frame, ordered] = entry;
-  if (ordered) {
-    Statement::Rows rows = from_sequence_.rows(log, publisher, sequence);
-    if (rows.next() && std::cmp_not_equal(rows.number(0), sequence)) return Addition::overtaken;
-  }
-  const bool added = append_.run(log, end, nanos(time), publisher, sequence,
-                                 protocol::stable_hash(frame), frame) > 0;
-  return added ? Addition::added : Addition::repeated;
+  const auto next_in = [&](LogId log) -> std::optional<Published> {
+    Statement::Rows rows = from_sequence_.rows(log, entry.publisher, entry.sequence);
+    if (!rows.next()) return std::nullopt;
+    return Published{static_cast<std::uint64_t>(rows.number(0)), time_in(rows, 1)};
+  };
+  if (const std::optional<Addition> objection = objection_to(entry, next_in)) return *objection;
+  const bool added =
+      append_.run(entry.log, entry.end, nanos(entry.time), entry.publisher, entry.sequence,
+                  protocol::stable_hash(entry.frame), entry.frame) > 0;
+  return {added ? Addition::Kind::added : Addition::Kind::repeated};
 }
 
 LogExtent SqliteStore::saved_extent(LogId log) {

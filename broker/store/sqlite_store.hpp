@@ -31,7 +31,7 @@ class SqliteStore : public Store {
   Statement append_{database_, "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, 2)"};
   Statement from_sequence_{
       database_,
-      "SELECT sequence FROM entries WHERE log = ? AND publisher = ? AND sequence >= ? "
+      "SELECT sequence, time FROM entries WHERE log = ? AND publisher = ? AND sequence >= ? "
       "ORDER BY sequence LIMIT 1"};
   Statement scan_{
       database_,

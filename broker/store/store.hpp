@@ -55,11 +55,30 @@ struct Entry {
   std::uint64_t sequence;
   /// From LogEntry::for_store().
   Bytes frame;
-  /// The log does not take it behind a later entry of its publisher.
+  /// For a retry, the logs that may have it already: its own, and those that went before that.
+  std::vector<LogId> suspects{};
+  /// Nor is it taken if one of those has a later entry of its publisher.
   bool ordered = false;
 };
 
-enum class Addition : std::uint8_t { added, repeated, overtaken };
+struct Addition {
+  enum class Kind : std::uint8_t { added, repeated, overtaken };
+  Kind kind = Kind::added;
+  /// Of the first copy, if a suspect has it.
+  std::optional<LogId> log{};
+  WallTime time{};
+
+  bool operator==(const Addition&) const = default;
+};
+
+struct Published {
+  std::uint64_t sequence;
+  WallTime time;
+};
+/// The first entry of that entry's publisher that a log has, from that entry's sequence on.
+using NextPublished = std::function<std::optional<Published>(LogId log)>;
+/// Why the entry's suspects keep it from being added, if they do.
+std::optional<Addition> objection_to(const Entry& entry, const NextPublished& next_in);
 
 /// Drops a log's first entries while it is larger than `size`.
 struct Trim {

@@ -61,16 +61,20 @@ bool Disk::trim(const store::Trim& trim, std::size_t& allowance) {
   return trimming.finish();
 }
 
-store::Addition Disk::Log::add(const store::Entry& entry) {
-  const auto later = published.lower_bound({entry.publisher, entry.sequence});
-  if (entry.ordered && later != published.end() && later->first == entry.publisher &&
-      later->second != entry.sequence) {
-    return store::Addition::overtaken;
-  }
-  if (entries.contains(entry.end) || !published.emplace(entry.publisher, entry.sequence).second)
-    return store::Addition::repeated;
+store::Addition Disk::add(const store::Entry& entry) {
+  const auto next_in = [&](LogId log) -> std::optional<store::Published> {
+    const auto& published = logs_[log].published;
+    const auto next = published.lower_bound({entry.publisher, entry.sequence});
+    if (next == published.end() || next->first.first != entry.publisher) return std::nullopt;
+    return store::Published{next->first.second, next->second};
+  };
+  if (const auto objection = store::objection_to(entry, next_in)) return *objection;
+  auto& [entries, published] = logs_[entry.log];
+  if (entries.contains(entry.end) ||
+      !published.try_emplace({entry.publisher, entry.sequence}, entry.time).second)
+    return {store::Addition::Kind::repeated};
   entries.emplace(entry.end, entry);
-  return store::Addition::added;
+  return {store::Addition::Kind::added};
 }
 
 void Disk::commit(store::Commit& commit) {
@@ -82,8 +86,7 @@ void Disk::commit(store::Commit& commit) {
     commit.extents[each.log] = contents_.logs[each.log];
   }
   for (const store::Entry& entry : commit.entries) {
-    if (commit.additions.emplace_back(logs_[entry.log].add(entry)) != store::Addition::added)
-      continue;
+    if (commit.additions.emplace_back(add(entry)).kind != store::Addition::Kind::added) continue;
     used_ += entry.frame.size();
     contents_.logs[entry.log].add(entry.end, entry.time, entry.frame.size());
     commit.extents[entry.log] = contents_.logs[entry.log];

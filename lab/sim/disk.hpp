@@ -3,7 +3,7 @@
 #pragma once
 
 #include <deque>
-#include <set>
+#include <map>
 
 #include "broker/node.hpp"
 #include "protocol/random.hpp"
@@ -42,10 +42,10 @@ class Disk final : public broker::store::Store {
   struct Log {
     /// By their ends.
     std::map<std::uint64_t, broker::store::Entry> entries;
-    std::set<std::pair<PublisherId, std::uint64_t>> published;
-
-    broker::store::Addition add(const broker::store::Entry& entry);
+    std::map<std::pair<PublisherId, std::uint64_t>, WallTime> published;
   };
+
+  broker::store::Addition add(const broker::store::Entry& entry);
 
   /// Outside the reserve.
   [[nodiscard]] bool fits(std::size_t size) const {

@@ -81,6 +81,68 @@ TEST_SUITE("Absent brokers") {
     CHECK(reader.gaps().empty());
   }
 
+  TEST_CASE("it keeps them through its shutdown for a broker without a store too") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab"});
+    sim.stop('b');
+    sim.at('b').disk.reset();
+    sim.at('b').start();
+    REQUIRE(sim.converge());
+    const Inbox& inbox = sim.subscribe('b', "plain");
+    sim.cut(sim.at('a'), sim.at('b'));
+    for (const std::string& payload : numbered(3)) {
+      sim.store('a', {payload}, "plain");
+      sim.run_for(5s);
+      sim.stop('a');
+      sim.at('a').start();
+    }
+    sim.heal(sim.at('a'), sim.at('b'));
+    CHECK(sim.receives(inbox, 3));
+    sim.run_for(1s);
+    CHECK(inbox.payloads() == numbered(3));
+  }
+
+  TEST_CASE("a message that several absent brokers wait for takes its room once") {
+    StoredSessions sim;
+    sim.defaults.qos.destination_buffer = 1 * MiB;
+    sim.start_with_disks({"ab", "ac", "ad"});
+    std::map<char, const MqttClient*> readers;
+    for (const char name : {'b', 'c', 'd'}) readers[name] = &sim.listener(name, "plain");
+    for (const auto& [name, reader] : readers) sim.stop(name);
+    Texts payloads = numbered(70, 10 * KiB);
+    sim.store('a', payloads, "plain");
+    sim.stop('a');
+    CHECK(sim.stored_bytes('a') < 1 * MiB);
+    sim.at('a').start();
+    sim.store('a', {payloads.emplace_back("last")}, "plain");
+    CHECK(sim.counter('a', "dropped_for_broker") == 0);
+    for (const auto& [name, reader] : readers) {
+      sim.at(name).start();
+      sim.check_has(*reader, payloads);
+    }
+  }
+
+  TEST_CASE("what waits for a slow subscriber is not overtaken by its origin's next run") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab"});
+    MqttClient& reader = sim.listener('b', "plain", 2, {.receive_maximum = 1});
+    reader.hold_acknowledgements(true);
+    Texts payloads = numbered(36, 10 * KiB);
+    Client& writer = sim.connect('a');
+    for (const std::string& payload : payloads) {
+      writer.publish("plain", payload);
+      sim.run_for(2ms);
+    }
+    REQUIRE(sim.flushes(writer));
+    sim.run_for(20ms);
+    sim.restart('a');
+    REQUIRE(sim.converge());
+    writer.publish("plain", payloads.emplace_back("last"));
+    sim.run_for(50ms);
+    reader.hold_acknowledgements(false);
+    sim.check_has(reader, payloads);
+  }
+
   TEST_CASE("a message that it has kept and that its publisher repeats arrives once") {
     StoredSessions sim;
     sim.start_with_disks({"ab"});
@@ -168,7 +230,7 @@ TEST_SUITE("Absent brokers") {
   TEST_CASE("so is one that loses them in a run that nobody hears of") {
     StoredSessions sim;
     bool clean = true;
-    SUBCASE("it shuts down, and has not stored the subscriptions of a broker without a store") {}
+    SUBCASE("it shuts down with a full disk") {}
     SUBCASE("it crashes") {
       clean = false;
     }
@@ -180,6 +242,7 @@ TEST_SUITE("Absent brokers") {
     const MqttClient& reader = sim.listener('b', "plain");
     sim.stop('a');
     sim.cut(sim.at('a'), sim.at('b'));
+    sim.at('a').disk->full = clean;
     sim.at('a').start();
     sim.store('a', {"lost"}, "plain");
     clean ? sim.stop('a') : sim.at('a').crash();
@@ -187,6 +250,74 @@ TEST_SUITE("Absent brokers") {
     sim.at('a').start();
     sim.run_for(10s);
     CHECK(StoredSessions::causes(reader) == Texts{"origin_lost"});
+  }
+
+  TEST_CASE("so is one that could not store the subscriptions, and then ran unheard") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab"});
+    const Inbox& inbox = sim.subscribe('b', "plain");
+    sim.at('a').disk->full = true;
+    sim.run_for(1s);
+    sim.stop('a');
+    sim.at('a').disk->full = false;
+    sim.run_for(1s);
+    sim.cut(sim.at('a'), sim.at('b'));
+    sim.at('a').start();
+    sim.store('a', {"lost"}, "plain");
+    sim.stop('a');
+    sim.heal(sim.at('a'), sim.at('b'));
+    sim.at('a').start();
+    CHECK(
+        sim.soon([&] { return !inbox.messages.empty() || has_gap(inbox, GapCause::origin_lost); }));
+  }
+
+  TEST_CASE("so is one without a store, for a run that only the other side has heard of") {
+    StoredSessions sim;
+    sim.start({"ab", "ac"});
+    const Inbox& inbox = sim.subscribe('b', "plain");
+    sim.stop('a');
+    sim.run_for(1s);
+    SUBCASE("which knew the run before too") {}
+    SUBCASE("which knew no other") {
+      sim.restart('c');
+    }
+    sim.cut(sim.at('a'), sim.at('b'));
+    sim.at('a').start();
+    sim.store('a', {"lost"}, "plain");
+    sim.run_for(1s);
+    sim.stop('a');
+    sim.run_for(1s);
+    sim.cut(sim.at('a'), sim.at('c'));
+    sim.heal(sim.at('a'), sim.at('b'));
+    sim.at('a').start();
+    sim.run_for(5s);
+    sim.heal(sim.at('a'), sim.at('c'));
+    CHECK(sim.soon([&] { return has_gap(inbox, GapCause::origin_lost); }));
+  }
+
+  TEST_CASE("so is one that goes back to a snapshot of its stopped store") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab", "ac"});
+    const MqttClient& reader = sim.listener('b', "plain");
+    sim.stop('a');
+    std::unique_ptr<Disk> snapshot = sim.at('a').disk->copy();
+    sim.at('a').start();
+    sim.run_for(10s);
+    sim.stop('b');
+    sim.store('a', {"lost"}, "plain");
+    sim.stop('a');
+    sim.at('a').disk = std::move(snapshot);
+    sim.at('a').start();
+    SUBCASE("before its destination is back") {
+      REQUIRE(sim.run_until([&] { return sim.at('a').logged("rolled back"); }));
+    }
+    SUBCASE("and finds that out after it") {
+      sim.cut(sim.at('a'), sim.at('c'));
+      sim.after(5s, [&] { sim.heal(sim.at('a'), sim.at('c')); });
+    }
+    sim.at('b').start();
+    REQUIRE(sim.soon([&] { return !reader.gaps().empty(); }));
+    CHECK(reader.gaps().back().cause == "origin_lost");
   }
 
   TEST_CASE("so is one whose last record only its own side of a partition hears") {
@@ -197,15 +328,15 @@ TEST_SUITE("Absent brokers") {
     sim.at('b').start();
     REQUIRE(sim.converge());
     const MqttClient& reader = sim.listener('b', "plain");
-    const MqttClient& bystander = sim.listener('c', "plain");
     sim.stop('a');
     sim.cut(sim.at('a'), sim.at('b'));
+    sim.at('a').disk->full = true;
     sim.at('a').start();
     sim.store('a', {"0"}, "plain");
     sim.stop('a');
+    sim.at('a').disk->full = false;
     sim.at('a').start();
     sim.run_for(5s);
-    CHECK(bystander.gaps().empty());
     sim.stop('a');
     sim.heal(sim.at('a'), sim.at('b'));
     sim.at('c').crash();

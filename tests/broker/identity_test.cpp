@@ -1,59 +1,9 @@
 // Stores that are cloned, renamed or rolled back, with no `plait restore`.
 #include "broker/history/epochs.hpp"
 #include "broker/history/follower.hpp"
-#include "stored.hpp"
+#include "snapshots.hpp"
 
 namespace plait::testing {
-namespace {
-
-struct Snapshots : Stored {
-  void roll_back(char name, Disk& snapshot) {
-    at(name).crash();
-    at(name).disk = snapshot.copy();
-    at(name).start();
-  }
-
-  struct Reading {
-    Texts payloads;
-    /// The position after each message.
-    Texts positions;
-  };
-
-  /// All that a replay gives.
-  Reading read(char name, const std::string& from) {
-    Client& client = connect(name);
-    std::vector<client::Delivered> deliveries;
-    client.on_event = [&](const client::Event& event) {
-      if (const auto* delivered = std::get_if<client::Delivered>(&event))
-        deliveries.push_back(*delivered);
-    };
-    const Inbox& inbox = follow(client, {.from = from});
-    run_for(5s);
-    client.on_event = nullptr;
-    client.unsubscribe(inbox);
-    Reading reading{inbox.payloads(), {}};
-    protocol::Position position = inbox.confirmation.value_or(client::Confirmed{}).start;
-    for (const client::Delivered& each : deliveries) {
-      const wire::Place& place = each.delivery->batch.place();
-      for (const wire::Run run : each.wanted.runs()) {
-        for (std::uint64_t index = run.first(); index < protocol::end_of(run); ++index) {
-          position.pass(place.log(), place.first_offset() + index + 1);
-          reading.positions.push_back(position.text());
-        }
-      }
-    }
-    return reading;
-  }
-
-  /// The position after the whole history, which has that many messages.
-  std::string read_through(char name, std::size_t count) {
-    const Reading reading = read(name, "earliest");
-    REQUIRE(reading.positions.size() == count);
-    return reading.positions.back();
-  }
-};
-
-}  // namespace
 
 TEST_CASE_FIXTURE(Snapshots,
                   "a clone of a store begins logs of its own, and every message arrives") {
@@ -146,39 +96,6 @@ TEST_CASE_FIXTURE(Snapshots, "a live subscriber elsewhere follows its origin thr
   CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
-TEST_CASE_FIXTURE(Snapshots, "what a copy holds beyond a rolled-back origin is kept") {
-  start_with_disks({"ab"}, {.copies = 2});
-  store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
-  store('a', {"1", "2"});
-  roll_back('a', *snapshot);
-  store('a', {"3"});
-  CHECK(at('a').logged("rolled back"));
-  check_gets(replay('a'), numbered(4));
-  at('b').crash();
-  check_gets(replay('a'), numbered(4));
-}
-
-TEST_CASE_FIXTURE(Snapshots,
-                  "both branches are kept when a rolled-back origin goes on without its copy") {
-  start_with_disks({"ab", "ac", "bc"}, {.copies = 2});
-  store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
-  store('a', {"1"});
-  run_for(1s);
-  const auto holder =
-      ask('a', "status").at("store").at("logs").at(0).at("holders").at(1).as_string()[0];
-  for (const char name : {'b', 'c'}) at(name).crash();
-  roll_back('a', *snapshot);
-  at(holder == 'b' ? 'c' : 'b').start();
-  store('a', {"2"});
-  at(holder).start();
-  run_for(20s);
-  const Inbox& inbox = replay('a');
-  run_for(5s);
-  CHECK(inbox.payloads() == numbered(3));
-}
-
 TEST_CASE_FIXTURE(Snapshots, "both are replayed when a wrong clock puts the new branch lower") {
   start_with_disks({"ab"});
   const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
@@ -239,38 +156,6 @@ TEST_CASE_FIXTURE(Snapshots, "a reader of the lost branch turns back for a lower
     REQUIRE(reading.payloads == owed);
     position = reading.positions.front();
   }
-}
-
-TEST_CASE_FIXTURE(Snapshots,
-                  "a reader that is live at a rolled-back origin gets what its copy has") {
-  start_with_disks({"ab"}, {.copies = 2});
-  store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
-  store('a', {"1"});
-  at('b').crash();
-  roll_back('a', *snapshot);
-  const Inbox& inbox = replay('a');
-  REQUIRE(receives(inbox, 1));
-  run_for(1s);
-  at('b').start();
-  check_gets(inbox, numbered(2));
-}
-
-TEST_CASE_FIXTURE(Snapshots, "a reader that a rolled-back origin took back gets nothing twice") {
-  start_with_disks({"ab", "ac"}, {.copies = 3});
-  const Inbox& inbox = replay('a');
-  store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
-  store('a', {"1"});
-  REQUIRE(receives(inbox, 2));
-  for (const char name : {'b', 'c'}) at(name).crash();
-  roll_back('a', *snapshot);
-  REQUIRE(run_until([&] { return has_gap(inbox, GapCause::origin_lost); }));
-  for (const char name : {'b', 'c'}) at(name).start();
-  run_for(20s);
-  store('a', {"2"});
-  run_for(1s);
-  CHECK(inbox.payloads() == numbered(3));
 }
 
 TEST_CASE_FIXTURE(Snapshots, "a rollback repeats nothing of a page that spanned two runs") {
@@ -355,34 +240,6 @@ TEST_CASE_FIXTURE(Snapshots,
   REQUIRE(receives(inbox, 2));
   CHECK(at('a').logged("rolled back"));
   CHECK(inbox.payloads() == numbered(2));
-}
-
-TEST_CASE_FIXTURE(Snapshots, "a replay hears of a lost branch before the messages behind it") {
-  start_with_disks({"ab"}, {.copies = 2});
-  store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
-  store('a', {"1"});
-  at('b').crash();
-  roll_back('a', *snapshot);
-  connect('a').publish("t/x", "2");
-  Inbox& early =
-      connect('a').subscribe(client::SubscriptionSpec{.pattern = "t/#", .from = "earliest"});
-  REQUIRE(receives(early, 2));
-  at('b').disk->full = true;
-  at('b').start();
-  REQUIRE(run_until([&] { return at('a').logged("rolled back"); }));
-  run_for(1s);
-  Inbox& inbox =
-      connect('a').subscribe(client::SubscriptionSpec{.pattern = "t/#", .from = "earliest"});
-  bool told = false;
-  inbox.on_message = [&](const Message& message) {
-    if (message.payload() == "1") told = true;
-    if (message.payload() == "2") CHECK((told || has_gap(inbox, GapCause::origin_lost)));
-    inbox.messages.push_back(message);
-  };
-  CHECK(run_until([&] { return std::ranges::count(inbox.payloads(), "2") > 0; }));
-  inbox.on_message = nullptr;
-  CHECK(has_gap(early, GapCause::origin_lost));
 }
 
 TEST_CASE("a position knows where it left a run, though the confirmation comes after a message") {

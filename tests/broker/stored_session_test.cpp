@@ -184,6 +184,26 @@ TEST_SUITE("Stored sessions") {
     sim.check_has(reader, {"fresh"});
   }
 
+  TEST_CASE("a durable message at QoS 2 comes once, though its broker stops with a full disk") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab"});
+    MqttClient& reader = sim.listener('b', "t/x", 2);
+    reader.hold_acknowledgements(true);
+    sim.at('b').disk->full = true;
+    Texts payloads = numbered(50, 1 * KiB);
+    sim.store('a', payloads);
+    // A whole batch of small messages fits the store's reserve, and the next message does not.
+    CHECK(sim.soon([&] { return reader.received().size() == payloads.size(); }));
+    sim.store('a', {payloads.emplace_back(100 * KiB, 'd')});
+    sim.run_for(1s);
+    sim.restart('b');
+    reader.hold_acknowledgements(false);
+    sim.run_for(5s);
+    sim.at('b').disk->full = false;
+    sim.check_has(reader, payloads);
+    CHECK(reader.gaps().empty());
+  }
+
   TEST_CASE("a queue grows in memory while the disk is full") {
     StoredSessions sim;
     sim.start_with_disks({"ab"});

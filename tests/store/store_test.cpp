@@ -56,12 +56,28 @@ TEST_CASE_FIXTURE(Folder,
     for (const std::uint64_t sequence : {30, 35}) {
       Entry& late = first.entries.emplace_back(entry_at(30 + sequence));
       late.sequence = sequence;
+      late.suspects = {some_log};
       late.ordered = true;
     }
+    for (const std::uint64_t sequence : {30, 35, 45}) {
+      Entry& retry = first.entries.emplace_back(entry_at(sequence));
+      retry.log = LogId{99};
+      retry.suspects = {retry.log, some_log};
+      retry.ordered = true;
+    }
     store->commit(first);
-    using enum Addition;
-    CHECK(first.additions ==
-          std::vector{added, added, added, added, repeated, repeated, overtaken});
+    using enum Addition::Kind;
+    const Addition known{repeated, some_log, WallTime(30s)};
+    CHECK(first.additions == std::vector<Addition>{{added},
+                                                   {added},
+                                                   {added},
+                                                   {added},
+                                                   {repeated},
+                                                   known,
+                                                   {overtaken},
+                                                   known,
+                                                   {overtaken},
+                                                   {added}});
     CHECK(ends_after(*store, 19) == std::vector<std::uint64_t>{20, 30, 40});
     CHECK(store->offset_at(some_log, WallTime(30s)) == 20);
     CHECK(store->offset_at(some_log, WallTime(5s)) == 0);

@@ -1,0 +1,105 @@
+// A publisher's order in history, when its messages lie in more than one log.
+#include "stored.hpp"
+
+namespace plait::testing {
+namespace {
+
+/// Readers at c are near b and far from a, so b's pages come first.
+struct TwoLogs : Stored {
+  TwoLogs() {
+    start_with_disks({"ab", "bc"});
+    shape(at('a'), at('b'), {.delay = 80ms});
+    mover = &add_client({&at('a'), &at('b')});
+    REQUIRE(run_until([&] { return mover->connected(); }));
+  }
+
+  void write(std::size_t count, std::size_t size = 0) {
+    for (; count > 0; --count) {
+      mover->publish("t/x", written.emplace_back(numbered(written.size() + 1, size).back()));
+      REQUIRE(flushes(*mover));
+    }
+  }
+  void fail_over() {
+    const std::string from = mover->broker().broker;
+    mover->move_on();
+    REQUIRE(run_until([&] { return mover->connected() && mover->broker().broker != from; }));
+  }
+
+  Client* mover = nullptr;
+  Texts written;
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(TwoLogs, "a replay keeps the order of a publisher that has changed brokers") {
+  SUBCASE("with true clocks") {}
+  SUBCASE("when the first is ahead") {
+    at('a').step_wall_clock(30s);
+  }
+  SUBCASE("when the first is behind") {
+    at('a').step_wall_clock(-30s);
+  }
+  for (int stay = 0; stay < 5; ++stay) {
+    write(3);
+    fail_over();
+  }
+  for (const char name : {'a', 'b', 'c'}) check_gets(replay(name), written);
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "a publisher that moves during a replay does not overtake its history") {
+  write(100, 50 * KiB);
+  const Inbox& inbox = replay('c');
+  REQUIRE(receives(inbox, 1));
+  fail_over();
+  write(1);
+  REQUIRE(inbox.messages.size() < 100);
+  check_gets(inbox, written);
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "a publisher's earlier log holds nothing up while it is out of reach") {
+  write(1);
+  fail_over();
+  write(1);
+  at('a').crash();
+  const Inbox& inbox = replay('c');
+  REQUIRE(receives(inbox, 1));
+  CHECK(inbox.payloads() == Texts{"1"});
+  CHECK(has_gap(inbox, GapCause::unreachable));
+  at('a').start();
+  CHECK(receives(inbox, 2));
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "a replay keeps the order of many publishers that move both ways") {
+  std::vector<Client*> clients;
+  for (int pair = 0; pair < 20; ++pair) {
+    clients.push_back(&add_client({&at('a'), &at('b')}));
+    clients.push_back(&add_client({&at('b'), &at('a')}));
+  }
+  at('b').step_wall_clock(-3s);
+  const Texts payloads = numbered(4);
+  for (const std::string& payload : payloads) {
+    for (Client* client : clients) {
+      client->publish("t/" + client->name(), payload);
+      REQUIRE(flushes(*client));
+      client->move_on();
+    }
+  }
+  const Inbox& inbox = replay('c');
+  REQUIRE(receives(inbox, clients.size() * payloads.size()));
+  std::map<std::string, Texts> by_topic;
+  for (const Message& message : inbox.messages)
+    by_topic[std::string(message.topic())].emplace_back(message.payload());
+  for (const auto& [topic, got] : by_topic) CHECK(got == payloads);
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "a replay keeps the order of a topic that has changed policies") {
+  write(3);
+  REQUIRE(request('a', "topic set", {"pattern", "t/x", "delivery", "durable"}).outcome ==
+          wire::Outcome::done);
+  write(3);
+  REQUIRE(request('a', "topic rm", {"pattern", "t/x"}).outcome == wire::Outcome::done);
+  write(3);
+  check_gets(replay('c'), written);
+}
+
+}  // namespace plait::testing
