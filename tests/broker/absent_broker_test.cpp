@@ -257,7 +257,7 @@ TEST_SUITE("Absent brokers") {
     sim.start_with_disks({"ab"});
     const Inbox& inbox = sim.subscribe('b', "plain");
     sim.at('a').disk->full = true;
-    sim.run_for(1s);
+    sim.store('a', {"refused"});
     sim.stop('a');
     sim.at('a').disk->full = false;
     sim.run_for(1s);

@@ -163,25 +163,17 @@ TEST_CASE_FIXTURE(Snapshots,
   CHECK(inbox.payloads() == numbered(2));
 }
 
-TEST_CASE_FIXTURE(Snapshots, "a reader that goes back gets nothing again from the copy") {
-  start_with_disks({"ab"}, {.copies = 2});
+TEST_CASE_FIXTURE(Snapshots, "a reader that has gone back gets nothing again of the run it left") {
+  start_with_disks({"a"});
   store('a', {"0"});
-  const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
+  const protocol::Position fork = protocol::Position::parse(read_through('a', 1));
+  restart('a');
   store('a', {"1"});
-  const std::string position = read_through('b', 2);
-  at('b').crash();
-  roll_back('a', *snapshot);
-  connect('a').publish("t/x", "2");
-  run_for(10s);
-  Client& reader = connect('a');
-  reader.set_pace(0);
-  const Inbox& inbox =
-      reader.subscribe(client::SubscriptionSpec{.pattern = "t/#", .from = position});
-  at('b').start();
-  run_for(10s);
-  reader.set_pace(std::nullopt);
-  run_for(5s);
-  CHECK(inbox.payloads() == Texts{"2"});
+  protocol::Position position = protocol::Position::parse(read_through('a', 2));
+  store('a', {"2"});
+  const LogId log = at('a').disk->load().logs.begin()->first;
+  position.pass(log, fork.next.at(log));
+  CHECK(read('a', position.text()).payloads == Texts{"2"});
 }
 
 TEST_CASE_FIXTURE(Snapshots, "a reader is told of a branch that an earlier run has gone past") {
@@ -208,11 +200,16 @@ TEST_CASE_FIXTURE(Snapshots,
   store('a', {"0"});
   const std::unique_ptr<Disk> snapshot = at('a').disk->copy();
   run_for(2min);
+  cut(at('a'), at('b'));
   roll_back('a', *snapshot);
+  run_for(5s);
+  const std::unique_ptr<Disk> unaware = at('a').disk->copy();
+  heal(at('a'), at('b'));
   REQUIRE(run_until([&] { return at('a').logged("rolled back"); }));
   run_for(5s);
   cut(at('a'), at('b'));
-  roll_back('a', *snapshot);
+  run_for(5s);
+  roll_back('a', *unaware);
   store('a', {"1"});
   heal(at('a'), at('b'));
   CHECK(receives(inbox, 2));
