@@ -33,7 +33,7 @@ void update_lanes(Layers& layers) {
   const std::vector<std::string> moved =
       layers.lanes.set(std::move(policies), gather_wishes(layers));
   layers.outbound.handle_table_change(moved);
-  layers.intake.handle_table_change(!moved.empty());
+  layers.intake.handle_table_change(moved);
   layers.journal.handle_policies();
   layers.followers.handle_policies();
   layers.sessions.set_lanes(layers.lanes.patterns());

@@ -48,6 +48,8 @@ struct PossibleLoss {
   bool unlikely = false;
   /// The origin lives, and has given this broker up.
   bool given_up = false;
+  /// Its new run has all that the old one held, for the subscriptions that the old one knew.
+  bool continued = false;
 };
 
 /// A run of `origin` that this broker never heard of may have lost messages, and was over `by`

@@ -116,13 +116,14 @@ void Roster::note_replacement(const wire::LinkStateT& old, const wire::LinkState
   // What it still held as it left is lost unless it has come back with that store. The same store
   // with another token, or after none, may have lost something in a run that nobody heard of.
   const bool comparable = old.store != 0 && old.store == record.store;
+  const bool continued = comparable && old.continuity != 0 && old.continuity == record.continuity;
   const bool clean =
-      old.left && (comparable ? old.continuity != 0 && old.continuity == record.continuity
-                              : !entry_for(self_, old) && !record.after_loss);
+      old.left && (comparable ? continued : !entry_for(self_, old) && !record.after_loss);
   // A run that published before we heard of it may not have heard of our subscribers either.
   const bool silent_since = !record.published && record.generation <= old.generation + 1;
   if (!clean || !silent_since)
-    events_.emplace_back(PossibleLoss{record.name, silent_since && !old.published});
+    events_.emplace_back(
+        PossibleLoss{record.name, silent_since && !old.published, false, continued});
 }
 
 std::uint64_t Roster::times_given_up_in(const wire::LinkStateT& record) const {

@@ -18,6 +18,7 @@ void SharedBuffer::enforce(std::span<LaneSender* const> senders, Instant now) {
       if (holders[parcel.batch.get()]++ == 0) add(*parcel.batch);
     }
   }
+  if (!may_overflow()) return;
   while (at_most_ > limit_ - limit_ / 16) {
     LaneSender& longest = longest_of(senders);
     const protocol::Batch& oldest = *longest.parcels().front().batch;

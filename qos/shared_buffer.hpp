@@ -2,7 +2,7 @@
 // once, and counts once.
 //
 // An exact count visits every parcel, so it is made only when an upper bound has passed the limit.
-// It then frees a sixteenth of the buffer, which spreads its cost over many messages.
+// An overflow frees a sixteenth of the buffer, which spreads its cost over many messages.
 #pragma once
 
 #include <span>

@@ -1,6 +1,7 @@
 #include "broker/clients/intake.hpp"
 
 #include "broker/access/reserved_topics.hpp"
+#include "protocol/topic.hpp"
 
 namespace plait::broker {
 namespace {
@@ -267,9 +268,13 @@ void Intake::enqueue(const qos::Arrival& arrival) {
   }
 }
 
-void Intake::handle_table_change(bool moved) {
-  for (auto& [publisher, source] : sources_) {
-    if (moved) source.log_stay = source.next_sequence;
+void Intake::handle_table_change(std::span<const std::string> moved) {
+  for (const qos::Policy& policy : table_.policies()) {
+    const auto concerns = std::bind_front(protocol::overlap, std::string_view(policy.pattern));
+    if (policy.delivery != qos::Delivery::durable || std::ranges::none_of(moved, concerns))
+      continue;
+    for (auto& [publisher, source] : sources_)
+      source.policy_stays[policy.pattern] = source.next_sequence;
   }
   std::map<std::uint64_t, qos::Arrival> by_offset;
   for (const auto& [lane, queue] : std::exchange(queues_, {})) {
@@ -318,8 +323,11 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
   }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
   const Source* source = find_source(part);
-  if (source != nullptr)
-    part.stay.first_sequence = std::max(part.stay.first_sequence, source->log_stay);
+  if (source != nullptr) {
+    const auto stay = source->policy_stays.find(spec.policy.pattern);
+    if (stay != source->policy_stays.end())
+      part.stay.first_sequence = std::max(part.stay.first_sequence, stay->second);
+  }
   journal_.append(spec.id, spec.policy.pattern, part, source != nullptr && source->ordered);
 }
 

@@ -62,8 +62,8 @@ class Intake {
   void handle_departure(PublisherId publisher, bool may_return);
   /// Whether the lane table may change now. If not, nothing more is stored until it has.
   bool settle() { return !(settling_ = journal_.storing()); }
-  /// The lanes have changed. Topics are in other lanes now only if some have `moved`.
-  void handle_table_change(bool moved);
+  /// The lanes have changed. Topics under `moved` may be in others now.
+  void handle_table_change(std::span<const std::string> moved);
 
   /// Admits what the lanes have room for. Call it in every turn once the broker is ready.
   void admit(Instant now);
@@ -96,9 +96,9 @@ class Intake {
     /// Where and when its sequences last skipped some, which another broker had acknowledged.
     std::uint64_t stay_first = 0;
     Instant stay_began;
-    /// Where a change of policies last began a stay, which only durable messages name. Lanes keep
-    /// the order across such a change by barriers, and a reader of history by this.
-    std::uint64_t log_stay = 0;
+    /// Where topics last moved under each durable policy, which begins a stay there. Lanes keep the
+    /// order across that by barriers, and a reader of history by the stay.
+    std::map<std::string, std::uint64_t> policy_stays;
     /// That broker was an earlier run of this one.
     bool returned = false;
     /// It may repeat what an earlier run refused, not having heard so.

@@ -1,6 +1,7 @@
 #include "broker/history/journal.hpp"
 
 #include "broker/store/log_entry.hpp"
+#include "protocol/topic.hpp"
 #include "protocol/units.hpp"
 
 namespace plait::broker::history {
@@ -86,8 +87,11 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
                                                          records, wire::Place(id, log.next));
   store::Entry entry =
       store::LogEntry{placed.batch, part.stay.first_sequence}.for_store(log.newest);
-  entry.ordered = ordered;
-  if (ordered || part.stay.retry) entry.suspects = log.family;
+  for (const auto& [other, same_policy] : log.family) {
+    // Another policy may have split a batch of several topics differently.
+    if ((ordered || part.stay.retry) && (same_policy || part.batch->single_topic()))
+      entry.suspects.push_back({other, ordered && same_policy});
+  }
   log.next = entry.end;
   log.newest = entry.time;
   ++unsynced_;
@@ -153,7 +157,7 @@ void Journal::handle_copied(LogId log, BrokerId holder, std::uint64_t end) {
     copied_[log][holder] = end;
     if (states_.find(log).epochs.skipped(end) && passed_.insert(log).second) review_at_ = {};
     for (auto& [id, each] : logs_) {
-      if (std::ranges::count(each.family, log) > 0 && id != log) release(each);
+      if (each.family.contains(log) && id != log) release(each);
     }
   }
   const auto own = logs_.find(log);
@@ -260,10 +264,10 @@ void Journal::review_open(const qos::Policy& policy, Now now) {
   const std::string& self = overlay_.self().name;
   const LogId id = ids_.of(policy.pattern);
   OwnLog& log = own_log(id);
-  log.family = {id};
+  log.family = {{id, true}};
   for (const auto& [other, record] : directory_.logs()) {
-    if (other != id && record.origin == self && record.pattern == policy.pattern)
-      log.family.push_back(other);
+    if (record.origin == self && protocol::overlap(record.pattern, policy.pattern))
+      log.family.emplace(other, record.pattern == policy.pattern);
   }
   const LogRecord* old = directory_.find(id);
   if (log.phase == Phase::closed && old != nullptr) {

@@ -122,8 +122,8 @@ class Journal {
     /// There are enough brokers with a store.
     bool possible = true;
     std::map<std::string, Copy> others{};
-    /// It, and this broker's other logs for the same policy.
-    std::vector<LogId> family{};
+    /// This broker's logs that can have its topics, and whether each is for the same policy.
+    std::map<LogId, bool> family{};
     std::deque<Unsafe> unsafe{};
     /// Nothing from here on has been acknowledged.
     std::uint64_t acknowledged = 0;

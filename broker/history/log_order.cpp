@@ -6,6 +6,8 @@ namespace {
 /// A log that has been read this far beyond a stop's time is taken to have nothing that precedes
 /// it. Otherwise one that its reader never catches up with would hold the others up for ever.
 constexpr Duration skew_allowance = 1min;
+/// The same for a reader that has been up to date, and notices a wait.
+constexpr Duration live_skew_allowance = 2s;
 
 /// Only sequences are certain, so they overrule the clocks.
 bool is_behind_own_publisher(const Follower& follower, LogId log) {
@@ -44,7 +46,7 @@ bool waits_at_stop(LogDirectory& directory, const Follower& follower, LogId log)
     const LogRecord* record = directory.find(other);
     if (other == log || record == nullptr || !cursor.has_more() ||
         (stop.seamless && follower.policies.at(other) == follower.policies.at(log)) ||
-        cursor.passed > stop.taken + skew_allowance ||
+        cursor.passed > stop.taken + (cursor.caught_up ? live_skew_allowance : skew_allowance) ||
         waits_for_elder(directory, follower, *record))
       return false;
     if (!cursor.stop) return true;

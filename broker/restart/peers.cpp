@@ -23,6 +23,12 @@ bool may_have_lost(const stored::PeerT& known, const wire::LinkStateT& record) {
   return record.incarnation != known.incarnation || (record.left && !record.given_up.empty());
 }
 
+/// A query closes its windows without an absent origin, and a client that was handed over has left
+/// behind the broker for which that origin keeps its messages.
+bool stops_waiting(const Subscription& subscription) {
+  return subscription.trusting || subscription.carried;
+}
+
 /// A destination tells a retry by its stay, and those of one run all get the same in the next.
 std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
   std::vector<qos::Parcel> fresh;
@@ -147,9 +153,6 @@ void Peers::handle(const overlay::BrokerGone& event, Instant /*now*/) {
 }
 
 void Peers::handle(const overlay::Outage& event, Instant now) {
-  // A query closes its windows without that origin, and a client that was handed over has left
-  // behind the broker for which the origin keeps its messages.
-  const auto stops_waiting = [](const Subscription& each) { return each.trusting || each.carried; };
   dispatcher_.report({{}, event.origin, wire::GapCause::origin_lost, 0, false, event.silent},
                      stops_waiting, now);
   if (event.back) {
@@ -163,8 +166,14 @@ void Peers::handle(const overlay::Outage& event, Instant now) {
 void Peers::handle(const overlay::PossibleLoss& event, Instant now) {
   // Those who have retired this broker take it back with its next record.
   if (event.given_up) overlay_.announcer().announce(now);
+  const auto apart = apart_since_.find(protocol::broker_id(event.origin));
+  const Instant known_until = apart != apart_since_.end() ? apart->second : now;
+  const auto concerns = [&](const Subscription& each) {
+    return !event.continued || stops_waiting(each) || each.restored ||
+           each.confirmed_at >= known_until;
+  };
   dispatcher_.report({{}, event.origin, wire::GapCause::origin_lost, 0, false, event.unlikely},
-                     now);
+                     concerns, now);
 }
 
 void Peers::handle(const overlay::UnheardLoss& event, Instant now) {
@@ -256,6 +265,15 @@ void Peers::give_up_unsummarised(Instant now) {
   });
 }
 
+void Peers::note_absences(Instant now) {
+  const std::map<BrokerId, Instant> before = std::exchange(apart_since_, {});
+  for (const auto& [broker, peer] : known_) {
+    const auto since = before.find(broker);
+    if (!overlay_.roster().reachable(broker))
+      apart_since_[broker] = since != before.end() ? since->second : now;
+  }
+}
+
 void Peers::announce_store(Instant now) {
   // What a failing disk should have kept is as good as rolled back.
   announced_time_ = saves_.failing() ? storage_.clock().at(now) : storage_.saved_time();
@@ -276,6 +294,7 @@ void Peers::advance(Instant now) {
   const bool changed = std::exchange(reviewed_, basis) != basis;
   look_for_rollback(changed, now);
   give_up_unsummarised(now);
+  if (changed) note_absences(now);
   if (changed && follow_retirements(now))
     review_at_ = std::min(review_at_, now + retirement_patience);
   if (now < review_at_) return;

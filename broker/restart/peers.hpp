@@ -52,6 +52,7 @@ class Peers {
   void look_for_rollback(bool roster_changed, Instant now);
   void note_stale_summaries();
   void give_up_unsummarised(Instant now);
+  void note_absences(Instant now);
   void announce_store(Instant now);
   /// Returns whether a retirement is still to take effect.
   bool follow_retirements(Instant now);
@@ -72,6 +73,8 @@ class Peers {
   /// Those that only the store knows, and when subscribers are told that they are out of reach.
   std::set<BrokerId> unheard_;
   Instant outage_at_;
+  /// Since when each of the known ones has been out of reach.
+  std::map<BrokerId, Instant> apart_since_;
   /// Those whose summary has yet to come, and whether a publish came before their record.
   std::map<BrokerId, bool> unsummarised_;
   /// Until resume().

@@ -74,12 +74,12 @@ class PageReader {
 
 std::optional<Addition> objection_to(const Entry& entry, const NextPublished& next_in) {
   std::optional<Addition> objection;
-  for (const LogId log : entry.suspects) {
+  for (const auto [log, ordered] : entry.suspects) {
     const std::optional<Published> next = next_in(log);
     if (!next) continue;
     if (next->sequence == entry.sequence)
       return Addition{Addition::Kind::repeated, log, next->time};
-    if (entry.ordered) objection = {Addition::Kind::overtaken};
+    if (ordered) objection = {Addition::Kind::overtaken};
   }
   return objection;
 }

@@ -44,6 +44,12 @@ struct Contents {
   std::uint64_t boot = 0;
 };
 
+struct Suspect {
+  LogId log;
+  /// The retry is not taken either if this log has a later entry of its publisher.
+  bool ordered = false;
+};
+
 struct Entry {
   LogId log;
   /// One past its last offset.
@@ -55,10 +61,8 @@ struct Entry {
   std::uint64_t sequence;
   /// From LogEntry::for_store().
   Bytes frame;
-  /// For a retry, the logs that may have it already: its own, and those that went before that.
-  std::vector<LogId> suspects{};
-  /// Nor is it taken if one of those has a later entry of its publisher.
-  bool ordered = false;
+  /// For a retry, the logs that may have it already, with its own.
+  std::vector<Suspect> suspects{};
 };
 
 struct Addition {

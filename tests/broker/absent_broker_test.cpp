@@ -96,10 +96,11 @@ TEST_SUITE("Absent brokers") {
       sim.stop('a');
       sim.at('a').start();
     }
+    const Inbox& late = sim.subscribe('b', "other");
+    sim.store('a', {"missed"}, "other");
     sim.heal(sim.at('a'), sim.at('b'));
-    CHECK(sim.receives(inbox, 3));
-    sim.run_for(1s);
-    CHECK(inbox.payloads() == numbered(3));
+    sim.check_gets(inbox, numbered(3));
+    CHECK(has_gap(late, GapCause::origin_lost));
   }
 
   TEST_CASE("a message that several absent brokers wait for takes its room once") {
@@ -109,7 +110,7 @@ TEST_SUITE("Absent brokers") {
     std::map<char, const MqttClient*> readers;
     for (const char name : {'b', 'c', 'd'}) readers[name] = &sim.listener(name, "plain");
     for (const auto& [name, reader] : readers) sim.stop(name);
-    Texts payloads = numbered(70, 10 * KiB);
+    Texts payloads = numbered(94, 10 * KiB);
     sim.store('a', payloads, "plain");
     sim.stop('a');
     CHECK(sim.stored_bytes('a') < 1 * MiB);

@@ -102,4 +102,47 @@ TEST_CASE_FIXTURE(TwoLogs, "a replay keeps the order of a topic that has changed
   check_gets(replay('c'), written);
 }
 
+TEST_CASE_FIXTURE(TwoLogs, "a retry is stored once, though its topic has since changed policies") {
+  write(1);
+  cut_one_way(at('a'), *mover);
+  cut(at('b'), *mover);
+  mover->publish("t/x", written.emplace_back("retried"));
+  run_for(1s);
+  restart('a');
+  REQUIRE(request('a', "topic set", {"pattern", "t/x", "delivery", "durable"}).outcome ==
+          wire::Outcome::done);
+  heal_one_way(at('a'), *mover);
+  REQUIRE(flushes(*mover));
+  check_gets(replay('c'), written);
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "a slow reader's backlog in one log does not hold another up for long") {
+  write(1);
+  std::size_t latest = 0;
+  SUBCASE("after a change to another topic's policy") {
+    REQUIRE(request('a', "topic set", {"pattern", "u", "budget", "1s"}).outcome ==
+            wire::Outcome::done);
+    latest = 150;
+  }
+  SUBCASE("after a failover, for which it reads both to the same time") {
+    fail_over();
+    write(1);
+    fail_over();
+    write(1);
+    latest = 300;
+  }
+  Client& reader = connect('c');
+  const Inbox& inbox = subscribe(reader, "t/#");
+  reader.set_pace(500 * KiB);
+  Client& busy = connect('b');
+  for (int count = 0; count < 600; ++count) {
+    busy.publish("t/busy", std::string(50 * KiB, 'x'));
+    if (count == 200) mover->publish("t/x", "quiet");
+    run_for(40ms);
+  }
+  REQUIRE(receives(inbox, 601, 2min));
+  const Texts got = inbox.payloads();
+  CHECK(std::cmp_less(std::ranges::find(got, "quiet") - got.begin(), latest));
+}
+
 }  // namespace plait::testing

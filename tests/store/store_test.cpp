@@ -56,14 +56,12 @@ TEST_CASE_FIXTURE(Folder,
     for (const std::uint64_t sequence : {30, 35}) {
       Entry& late = first.entries.emplace_back(entry_at(30 + sequence));
       late.sequence = sequence;
-      late.suspects = {some_log};
-      late.ordered = true;
+      late.suspects = {{some_log, true}};
     }
     for (const std::uint64_t sequence : {30, 35, 45}) {
       Entry& retry = first.entries.emplace_back(entry_at(sequence));
       retry.log = LogId{99};
-      retry.suspects = {retry.log, some_log};
-      retry.ordered = true;
+      retry.suspects = {{retry.log, true}, {some_log, true}};
     }
     store->commit(first);
     using enum Addition::Kind;
