@@ -244,7 +244,12 @@ void Pager::handle_page(const FollowerPtr& reader, LogId log, BrokerId holder, C
                              (follower.began && !follower.replay.until);
   if (expected_more && cursor.next.value_or(head.first) < head.trimmed)
     tell(follower, cursor, wire::GapCause::retention, now.steady);
-  if (!cursor.next && !follower.start.since) follower.start.pass(log, head.first);
+  if (starts_at_end(follower, cursor)) {
+    // Another holder of a closed log may have more, and that is history too.
+    cursor.next =
+        std::max(head.first, record != nullptr && !record->open() ? record->known_end() : 0);
+    follower.start.pass(log, *cursor.next);
+  }
   if (!cursor.next) cursor.next = head.first;
   const bool ends_branch = turned_back && has_turned_back(cursor, *record) &&
                            (head.state != more || head.next >= record->branch.end);

@@ -82,6 +82,10 @@ void PeerArchive::put(BrokerId broker, const stored::PeerT& peer) {
 
 void PeerArchive::erase(BrokerId broker) {
   storage_.put(store::key_of(peer_prefix, broker), std::nullopt);
+  erase_summary(broker);
+}
+
+void PeerArchive::erase_summary(BrokerId broker) {
   if (versions_.erase(broker) > 0)
     storage_.put(store::key_of(summary_prefix, broker), std::nullopt);
 }

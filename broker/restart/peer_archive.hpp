@@ -30,6 +30,7 @@ class PeerArchive {
 
   void put(BrokerId broker, const stored::PeerT& peer);
   void erase(BrokerId broker);
+  void erase_summary(BrokerId broker);
   /// Writes those that have changed.
   void put_summaries(const std::map<BrokerId, stored::PeerT>& peers);
   void put(LeftOver left);

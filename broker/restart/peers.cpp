@@ -187,7 +187,7 @@ void Peers::handle(const overlay::UnheardLoss& event, Instant now) {
 void Peers::drop(BrokerId broker) {
   summaries_.remote().erase(broker);
   hand_back(outbound_.handle_gone(broker));
-  if (known_.contains(broker)) archive_.erase(broker);
+  archive_.erase_summary(broker);
   unsaved_.insert(broker);
   saves_.suggest();
 }
