@@ -297,27 +297,25 @@ TEST_SUITE("Absent brokers") {
   }
 
   TEST_CASE("so is one that dies after its destination has crashed on hearing of it again") {
-    for_each_crash([&](Moment moment, std::size_t times) {
-      StoredSessions sim(times);
-      sim.start_with_disks({"ab"});
+    for (Duration linked = 20ms; linked <= 70ms; linked += 5ms) {
+      CAPTURE(linked / 1ms);
+      StoredSessions sim;
+      sim.start_with_disks({"ba"});
       const MqttClient& reader = sim.listener('b', "plain");
       sim.stop('a');
       sim.at('a').disk.reset();
       sim.at('a').start();
       REQUIRE(sim.converge());
       sim.run_for(200ms);
-      sim.cut(sim.at('a'), sim.at('b'));
       sim.restart('b');
-      sim.run_for(3s);
-      sim.heal(sim.at('a'), sim.at('b'));
-      sim.at('b').crash_at(moment, times);
-      if (!sim.soon([&] { return !sim.at('b').running(); }, 3s)) sim.at('b').crash();
+      sim.run_for(linked);
+      sim.at('b').crash();
       const std::size_t before = reader.gaps().size();
       sim.store('a', {"lost"}, "plain");
       sim.restart('a');
       sim.at('b').start();
       CHECK(sim.soon([&] { return reader.gaps().size() > before; }));
-    });
+    }
   }
 
   TEST_CASE("so is one that goes back to a snapshot of its stopped store") {
