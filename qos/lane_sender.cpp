@@ -51,7 +51,8 @@ void LaneSender::drop_oldest(Instant now) {
 }
 
 void LaneSender::handle_restart(Incarnation destination) {
-  destination_ = destination;
+  // After a restart of this broker, the run that it hears of may be the one that it knew.
+  if (std::exchange(destination_, destination) == destination) return;
   inherited_sequences_ = next_sequence_;
   inherited_transmissions_ = transmissions_ + 1;
   unreceived_ = unsent_ = uncopied_ = 0;

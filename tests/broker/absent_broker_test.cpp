@@ -94,6 +94,9 @@ TEST_SUITE("Absent brokers") {
       sim.store('a', {payload}, "plain");
       sim.run_for(5s);
       sim.stop('a');
+      // They then seem older than the subscription.
+      sim.at('a').reboot();
+      sim.at('a').step_wall_clock(1h);
       sim.at('a').start();
     }
     const Inbox& late = sim.subscribe('b', "other");
