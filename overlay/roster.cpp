@@ -65,9 +65,15 @@ bool newer(const wire::LinkStateT& a, const wire::LinkStateT& b) {
          std::tie(b.generation, b.incarnation, b.sequence);
 }
 
+Duration uptime_of(const wire::LinkStateT& record) {
+  return std::chrono::milliseconds(
+      static_cast<std::int64_t>(std::min(record.uptime_ms, max_uptime_ms)));
+}
+
 wire::LinkStateT Member::record_at(Instant now) const {
   wire::LinkStateT aged = record;
-  aged.uptime_ms = std::min(static_cast<std::uint64_t>((now - running_since) / 1ms), max_uptime_ms);
+  aged.uptime_ms = std::min(record.uptime_ms + static_cast<std::uint64_t>((now - received) / 1ms),
+                            max_uptime_ms);
   return aged;
 }
 
@@ -98,14 +104,14 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
     events_.emplace_back(PossibleLoss{record.name, !record.published, true});
   }
   Instant& since = found->second.running_since;
-  since =
-      std::min(since, now - std::chrono::milliseconds(static_cast<std::int64_t>(record.uptime_ms)));
+  since = std::min(since, now - uptime_of(record));
   if (record.after_loss && broker != self_ && std::exchange(found->second.first_heard, false))
     events_.emplace_back(UnheardLoss{record.name, since});
   record.forgotten = record.forgotten || record.left;
   if (record.forgotten && broker != self_ && (record.left || !found->second.record.forgotten))
     events_.emplace_back(BrokerAway{broker});
   found->second.retired = false;
+  found->second.received = now;
   found->second.record = std::move(record);
   ++version_;
   review_at_ = std::min(review_at_, now + review_delay);
@@ -205,6 +211,11 @@ void Roster::review(BrokerId broker, Member& member, Instant now) {
 const wire::LinkStateT* Roster::find(BrokerId broker) const {
   const auto found = members_.find(broker);
   return found == members_.end() ? nullptr : &found->second.record;
+}
+
+Incarnation Roster::run_of(BrokerId broker) const {
+  const wire::LinkStateT* record = find(broker);
+  return record != nullptr ? record->incarnation : Incarnation::none;
 }
 
 std::string Roster::name_of(BrokerId broker) const {

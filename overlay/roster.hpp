@@ -30,6 +30,7 @@ struct Member {
   bool first_heard = false;
   /// Its run had begun by then.
   Instant running_since = never;
+  Instant received{};
 
   /// It has neither left nor been forgotten.
   [[nodiscard]] bool current() const { return !record.left && !record.forgotten; }
@@ -38,6 +39,8 @@ struct Member {
 
 /// Whether `a` supersedes `b`.
 bool newer(const wire::LinkStateT& a, const wire::LinkStateT& b);
+
+Duration uptime_of(const wire::LinkStateT& record);
 
 class Roster {
  public:
@@ -59,6 +62,8 @@ class Roster {
 
   [[nodiscard]] const std::map<BrokerId, Member>& members() const { return members_; }
   [[nodiscard]] const wire::LinkStateT* find(BrokerId broker) const;
+  /// `none` for a broker whose record has not arrived.
+  [[nodiscard]] Incarnation run_of(BrokerId broker) const;
   /// The id in hexadecimal, for a broker whose record has not arrived.
   [[nodiscard]] std::string name_of(BrokerId broker) const;
 

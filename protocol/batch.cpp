@@ -45,14 +45,24 @@ Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView rec
 
 BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
   if (batch->starts_.back() <= 2 * batch->size_of(wanted) + 256) return batch;
+  return batch->part(wanted, batch->place_);
+}
+
+BatchPtr Batch::part(const Selection& wanted, const wire::Place& place) const {
   Bytes records;
-  batch->append_records(records, wanted);
-  return std::make_shared<const Batch>(batch->provenance_, wanted, records, batch->place_);
+  append_records(records, wanted);
+  return std::make_shared<const Batch>(provenance_, wanted, records, place);
 }
 
 BatchPtr Batch::relabelled(const wire::Provenance& provenance) const {
   const auto copy = std::make_shared<Batch>(*this);
   copy->provenance_ = provenance;
+  return copy;
+}
+
+BatchPtr Batch::dated(WallTime taken) const {
+  const auto copy = std::make_shared<Batch>(*this);
+  copy->set_time(taken.time_since_epoch().count());
   return copy;
 }
 

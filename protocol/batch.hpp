@@ -32,8 +32,12 @@ class Batch {
   /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
   static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
 
+  /// A copy of some of its messages.
+  [[nodiscard]] BatchPtr part(const Selection& wanted, const wire::Place& place) const;
   /// A copy with another provenance.
   [[nodiscard]] BatchPtr relabelled(const wire::Provenance& provenance) const;
+  /// A copy that was taken at another time.
+  [[nodiscard]] BatchPtr dated(WallTime taken) const;
 
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }

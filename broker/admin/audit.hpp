@@ -23,7 +23,7 @@ class Audit {
   overlay::Overlay& overlay_;
   overlay::Effects& effects_;
   std::uint64_t logged_ = 0;
-  /// Of this turn.
+  /// Not yet logged.
   std::vector<std::string> lines_;
 };
 

@@ -94,7 +94,7 @@ void Retirement::request(const Caller& caller, const std::string& name, bool for
     }
     const std::string_view prefix = running ? retiring_prefix : retired_prefix;
     std::string value =
-        history::run_text(running ? overlay.roster().find(broker)->incarnation : Incarnation::none);
+        history::run_text(running ? overlay.roster().run_of(broker) : Incarnation::none);
     if (force) value += forced_suffix;
     const std::string* old = live_value(layers_, prefix, name);
     if (old != nullptr && old->starts_with(value + std::string(sessions_mark))) {

@@ -9,11 +9,6 @@ constexpr Duration rest_when_full = 10s;
 
 }  // namespace
 
-Incarnation Copier::run_of(BrokerId broker) const {
-  const wire::LinkStateT* state = overlay_.roster().find(broker);
-  return state != nullptr ? state->incarnation : Incarnation::none;
-}
-
 void Copier::follow_directory() {
   const std::uint64_t basis = directory_.version() + overlay_.roster().version();
   if (!storage_.present() || std::exchange(followed_, basis) == basis) return;
@@ -47,9 +42,9 @@ void Copier::choose_source(LogId log, Copying& copying) {
   for (const std::string& name : names) {
     const BrokerId broker = protocol::broker_id(name);
     if (!overlay_.roster().reachable(broker)) {
-      copying.drained.erase(run_of(broker));
+      copying.drained.erase(overlay_.roster().run_of(broker));
     } else if (source == BrokerId::none && broker != self.id &&
-               !copying.drained.contains(run_of(broker))) {
+               !copying.drained.contains(overlay_.roster().run_of(broker))) {
       source = broker;
     }
   }
@@ -101,7 +96,7 @@ void Copier::handle_page(LogId log, Courier::Page& page, Now now) {
     copying.resting_until = now.steady + rest_after_failure;
   }
   if (!from_origin && (!available || head.forked || head.end <= extent.end)) {
-    copying.drained.insert(run_of(copying.source));
+    copying.drained.insert(overlay_.roster().run_of(copying.source));
     choose_source(log, copying);
     // One that is still short of the end goes round again, as a holder may have failed to read.
     if (copying.source == BrokerId::none && extent.end < record->end) {

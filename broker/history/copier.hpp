@@ -44,7 +44,6 @@ class Copier {
     }
   };
 
-  [[nodiscard]] Incarnation run_of(BrokerId broker) const;
   void follow_directory();
   void choose_source(LogId log, Copying& copying);
   void handle_page(LogId log, Courier::Page& page, Now now);

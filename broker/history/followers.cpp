@@ -156,8 +156,7 @@ void Followers::follow_roster() {
   for (const auto& [log, record] : records_) {
     for (const std::string& name : record.holders) {
       const BrokerId broker = protocol::broker_id(name);
-      const wire::LinkStateT* state = roster.reachable(broker) ? roster.find(broker) : nullptr;
-      runs[name] = state != nullptr ? state->incarnation : Incarnation::none;
+      runs[name] = roster.reachable(broker) ? roster.run_of(broker) : Incarnation::none;
     }
   }
   for (const auto& [name, run] : std::exchange(runs_, runs)) {

@@ -80,16 +80,12 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
     states_.of(id).epochs.note(std::exchange(log.next, first), first, part.batch->taken(), true);
     states_.save(id);
   }
-  Bytes records;
-  part.batch->append_records(records, part.wanted);
   qos::Arrival placed = part;
-  placed.batch = std::make_shared<const protocol::Batch>(part.batch->provenance(), part.wanted,
-                                                         records, wire::Place(id, log.next));
+  placed.batch = part.batch->part(part.wanted, wire::Place(id, log.next));
   store::Entry entry =
       store::LogEntry{placed.batch, part.stay.first_sequence}.for_store(log.newest);
-  for (const auto& [other, same_policy] : log.family) {
-    // Another policy may have split a batch of several topics differently.
-    if ((ordered || part.stay.retry) && (same_policy || part.batch->single_topic()))
+  if (ordered || part.stay.retry) {
+    for (const auto& [other, same_policy] : log.family)
       entry.suspects.push_back({other, ordered && same_policy});
   }
   log.next = entry.end;
@@ -101,7 +97,8 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
 }
 
 void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
-                            const std::string& failure, store::Addition addition, Instant now) {
+                            const std::string& failure, const store::Addition& addition,
+                            Instant now) {
   OwnLog& log = logs_.at(id);
   --unsynced_;
   --log.unsynced;
@@ -117,36 +114,48 @@ void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
     return;
   }
   const bool added = addition.kind == store::Addition::Kind::added;
-  qos::Arrival part = placed;
-  if (addition.log) {
-    // A repeat is as old as its first copy, and so replaces no retained message that came between.
-    const auto dated = std::make_shared<protocol::Batch>(*placed.batch);
-    dated->set_time(std::min(addition.time, dated->taken()).time_since_epoch().count());
-    part.batch = dated;
+  Unsafe unsafe{0, {}, lane, placed, now};
+  if (added || addition.logs.empty() || addition.logs.contains(id))
+    unsafe.end = storage_.extent(id).end;
+  for (const LogId other : addition.logs) {
+    if (other != id) unsafe.elsewhere[other] = storage_.extent(other).end;
   }
-  news_.push_back({added ? News::Kind::stored : News::Kind::repeated, lane, part});
-  const LogId holder = addition.log.value_or(id);
-  log.unsafe.push_back({holder != id ? addition.log : std::nullopt, storage_.extent(holder).end,
-                        lane, std::move(part), now});
+  if (!addition.known.empty()) {
+    // A repeat is as old as its first copy, and so replaces no retained message that came between.
+    unsafe.part.batch = placed.batch->dated(std::min(addition.time, placed.batch->taken()));
+  }
+  if (!added || !addition.known.empty()) {
+    news_.push_back({News::Kind::repeated, lane, unsafe.part});
+    if (added) news_.back().part.wanted = addition.known;
+  }
+  if (added) {
+    qos::Arrival& stored = news_.emplace_back(News{News::Kind::stored, lane, placed}).part;
+    if (!addition.known.empty()) {
+      stored.wanted = placed.wanted.without(addition.known);
+      stored.batch = placed.batch->part(stored.wanted, placed.batch->place());
+    }
+  }
+  log.unsafe.push_back(std::move(unsafe));
   release(log);
 }
 
 bool Journal::has_its_copies(const OwnLog& log, const Unsafe& part) {
-  if (!part.log) {
-    const auto has_it = [&](const auto& entry) { return entry.second.end >= part.end; };
-    return std::cmp_greater_equal(1 + std::ranges::count_if(log.others, has_it), log.copies);
-  }
-  const LogRecord* record = directory_.find(*part.log);
-  const auto has_it = [&](const auto& entry) { return entry.second >= part.end; };
-  return std::cmp_greater_equal(1 + std::ranges::count_if(copied_[*part.log], has_it),
-                                record != nullptr ? record->copies : 1);
+  const auto has_own = [&](const auto& entry) { return entry.second.end >= part.end; };
+  if (part.end > 0 && std::cmp_less(1 + std::ranges::count_if(log.others, has_own), log.copies))
+    return false;
+  return std::ranges::all_of(part.elsewhere, [&](const auto& other) {
+    const LogRecord* record = directory_.find(other.first);
+    const auto has_it = [&](const auto& entry) { return entry.second >= other.second; };
+    return std::cmp_greater_equal(1 + std::ranges::count_if(copied_[other.first], has_it),
+                                  record != nullptr ? record->copies : 1);
+  });
 }
 
 void Journal::release(OwnLog& log) {
   for (; !log.unsafe.empty(); log.unsafe.pop_front()) {
     Unsafe& first = log.unsafe.front();
     if (!has_its_copies(log, first)) return;
-    if (!first.log) log.acknowledged = first.end;
+    if (first.end > 0) log.acknowledged = first.end;
     news_.push_back({News::Kind::safe, first.lane, std::move(first.part)});
   }
 }

@@ -15,8 +15,8 @@ namespace plait::broker::history {
 
 class Journal {
  public:
-  /// For each part: `stored` or `repeated`, and then `safe` or, if its copies never came,
-  /// `refused`; or only `refused`.
+  /// For each part: `stored` or `repeated`, or each for some of its messages, and then `safe` or,
+  /// if its copies never came, `refused`; or only `refused`.
   struct News {
     enum class Kind : std::uint8_t { stored, repeated, safe, refused };
     Kind kind;
@@ -81,9 +81,10 @@ class Journal {
 
  private:
   struct Unsafe {
-    /// Unless it is the part's own.
-    std::optional<LogId> log;
+    /// In its own log, or 0 if other logs have all of it.
     std::uint64_t end;
+    /// The ends of the other logs that have some of it.
+    std::map<LogId, std::uint64_t> elsewhere;
     LaneId lane;
     qos::Arrival part;
     Instant since;
@@ -130,7 +131,7 @@ class Journal {
   };
 
   void handle_synced(LogId id, LaneId lane, const qos::Arrival& placed, const std::string& failure,
-                     store::Addition addition, Instant now);
+                     const store::Addition& addition, Instant now);
   OwnLog& own_log(LogId log);
   [[nodiscard]] bool has_its_copies(const OwnLog& log, const Unsafe& part);
   void release(OwnLog& log);

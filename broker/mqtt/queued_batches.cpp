@@ -50,9 +50,8 @@ QueuedBatches::Key QueuedBatches::hold(const qos::Arrival& arrival) {
     shared.arrival.wanted = {};
   }
   if (shared.arrival.wanted.contains(arrival.wanted)) return key;
-  const std::size_t added = arrival.batch->size_of(arrival.wanted.without(shared.arrival.wanted));
-  shared.bytes += added;
-  bytes_ += added;
+  const std::size_t bytes = size_with(arrival);
+  bytes_ += bytes - std::exchange(shared.bytes, bytes);
   shared.arrival.wanted = shared.arrival.wanted.united(arrival.wanted);
   if (!shared.arrival.batch->present().contains(arrival.wanted))
     shared.parts.push_back(arrival.batch);

@@ -21,9 +21,7 @@ std::int64_t time_after(const Entry& entry) {
 }
 
 void stamp_after(Entry& entry, const Entry& other) {
-  const wire::Provenance old = entry.batch->provenance();
-  entry.batch = entry.batch->relabelled({old.publisher(), old.first_sequence(), old.origin(),
-                                         old.incarnation(), old.first_offset(), time_after(other)});
+  entry.batch = entry.batch->dated(WallTime(Duration(time_after(other))));
   entry.source = BrokerId::none;
 }
 

@@ -72,18 +72,6 @@ class PageReader {
 
 }  // namespace
 
-std::optional<Addition> objection_to(const Entry& entry, const NextPublished& next_in) {
-  std::optional<Addition> objection;
-  for (const auto [log, ordered] : entry.suspects) {
-    const std::optional<Published> next = next_in(log);
-    if (!next) continue;
-    if (next->sequence == entry.sequence)
-      return Addition{Addition::Kind::repeated, log, next->time};
-    if (ordered) objection = {Addition::Kind::overtaken};
-  }
-  return objection;
-}
-
 std::size_t Commit::size() const {
   constexpr std::size_t row_cost = 64;
   std::size_t size = 0;

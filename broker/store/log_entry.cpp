@@ -73,15 +73,16 @@ void LogEntry::append_record(Bytes& out) const {
 
 Entry LogEntry::for_store(WallTime newest) const {
   const wire::Provenance& provenance = batch->provenance();
-  Entry entry{
-      batch->place().log(),
-      batch->place().first_offset() + batch->present().end(),
-      std::max(newest, batch->taken()),
-      provenance.publisher(),
-      // Results that come again may be cut differently, so it is readers who drop them.
-      (batch->holds_results() ? batch->place().first_offset() : provenance.first_sequence()) +
-          batch->present().first(),
-      {}};
+  // Results that come again may be cut differently, so it is readers who drop them.
+  const std::uint64_t batch_first =
+      batch->holds_results() ? batch->place().first_offset() : provenance.first_sequence();
+  Entry entry{.log = batch->place().log(),
+              .end = batch->place().first_offset() + batch->present().end(),
+              .time = std::max(newest, batch->taken()),
+              .publisher = provenance.publisher(),
+              .sequence = batch_first + batch->present().first(),
+              .frame = {},
+              .batch_first = batch_first};
   append_record(entry.frame);
   return entry;
 }

@@ -2,6 +2,7 @@
 
 #include "broker/store/format.hpp"
 #include "broker/store/format1.hpp"
+#include "broker/store/retries.hpp"
 #include "protocol/ids.hpp"
 
 namespace plait::broker::store {
@@ -18,6 +19,15 @@ std::int64_t nanos(WallTime time) {
 LogExtent extent_in(const Statement::Rows& rows) {
   const auto count = [&](int column) { return static_cast<std::uint64_t>(rows.number(column)); };
   return {count(1), count(2), count(3), time_in(rows, 4), time_in(rows, 5)};
+}
+
+void visit_entries(Statement::Rows rows, const Store::Visit& visit) {
+  Bytes converted;
+  while (rows.next()) {
+    ByteView record = verified(rows.bytes(2), rows.number(3));
+    if (rows.number(4) == 1) record = converted = entries_from_format_1(record);
+    if (!visit(rows.number(0), time_in(rows, 1), record)) return;
+  }
 }
 
 }  // namespace
@@ -64,8 +74,8 @@ void SqliteStore::write(const Commit& commit, std::size_t allowance, Commit& res
   }
   for (const Entry& entry : commit.entries) {
     LogExtent& extent = extent_of(entry.log);
-    if (results.additions.emplace_back(add(entry)).kind == Addition::Kind::added)
-      extent.add(entry.end, entry.time, entry.frame.size());
+    results.additions.push_back(
+        add_what_is_new(*this, entry, [&](const Entry& fresh) { return insert(fresh, extent); }));
   }
   for (const auto& [log, extent] : results.extents) {
     put_log_.run(log, extent.trimmed, extent.end, extent.bytes, nanos(extent.oldest),
@@ -77,17 +87,12 @@ void SqliteStore::write(const Commit& commit, std::size_t allowance, Commit& res
   }
 }
 
-Addition SqliteStore::add(const Entry& entry) {
-  const auto next_in = [&](LogId log) -> std::optional<Published> {
-    Statement::Rows rows = from_sequence_.rows(log, entry.publisher, entry.sequence);
-    if (!rows.next()) return std::nullopt;
-    return Published{static_cast<std::uint64_t>(rows.number(0)), time_in(rows, 1)};
-  };
-  if (const std::optional<Addition> objection = objection_to(entry, next_in)) return *objection;
-  const bool added =
-      append_.run(entry.log, entry.end, nanos(entry.time), entry.publisher, entry.sequence,
-                  protocol::stable_hash(entry.frame), entry.frame) > 0;
-  return {added ? Addition::Kind::added : Addition::Kind::repeated};
+bool SqliteStore::insert(const Entry& entry, LogExtent& extent) {
+  if (append_.run(entry.log, entry.end, nanos(entry.time), entry.publisher, entry.sequence,
+                  protocol::stable_hash(entry.frame), entry.frame) == 0)
+    return false;
+  extent.add(entry.end, entry.time, entry.frame.size());
+  return true;
 }
 
 LogExtent SqliteStore::saved_extent(LogId log) {
@@ -112,13 +117,12 @@ std::uint64_t SqliteStore::offset_at(LogId log, WallTime time) {
 
 void SqliteStore::scan(LogId log, std::uint64_t offset, const Visit& visit) {
   offset = std::max(offset, saved_extent(log).trimmed);
-  Bytes converted;
-  for (Statement::Rows rows = scan_.rows(log, std::min<std::uint64_t>(offset, INT64_MAX));
-       rows.next();) {
-    ByteView record = verified(rows.bytes(2), rows.number(3));
-    if (rows.number(4) == 1) record = converted = entries_from_format_1(record);
-    if (!visit(rows.number(0), time_in(rows, 1), record)) return;
-  }
+  visit_entries(scan_.rows(log, std::min<std::uint64_t>(offset, INT64_MAX)), visit);
+}
+
+void SqliteStore::scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+                                 const Visit& visit) {
+  visit_entries(from_sequence_.rows(log, publisher, sequence), visit);
 }
 
 }  // namespace plait::broker::store

@@ -15,6 +15,8 @@ class SqliteStore : public Store {
   void commit(Commit& commit) override;
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
+  void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+                      const Visit& visit) override;
 
  protected:
   /// A commit whose trims drop about `allowance` bytes, and which `approve` can undo by throwing.
@@ -23,16 +25,15 @@ class SqliteStore : public Store {
 
  private:
   void write(const Commit& commit, std::size_t allowance, Commit& results);
-  Addition add(const Entry& entry);
+  bool insert(const Entry& entry, LogExtent& extent);
   LogExtent saved_extent(LogId log);
   bool trim(const Trim& trim, LogExtent& extent, std::size_t& allowance);
 
   Database database_;
   Statement append_{database_, "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, 2)"};
-  Statement from_sequence_{
-      database_,
-      "SELECT sequence, time FROM entries WHERE log = ? AND publisher = ? AND sequence >= ? "
-      "ORDER BY sequence LIMIT 1"};
+  Statement from_sequence_{database_,
+                           "SELECT sequence, time, frame, checksum, format FROM entries "
+                           "WHERE log = ? AND publisher = ? AND sequence >= ? ORDER BY sequence"};
   Statement scan_{
       database_,
       "SELECT next, time, frame, checksum, format FROM entries WHERE log = ? AND next > ? "

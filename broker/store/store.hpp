@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <variant>
 #include <vector>
@@ -14,6 +15,7 @@
 
 #include "protocol/bytes.hpp"
 #include "protocol/limits.hpp"
+#include "protocol/selection.hpp"
 
 namespace plait::broker::store {
 
@@ -61,28 +63,21 @@ struct Entry {
   std::uint64_t sequence;
   /// From LogEntry::for_store().
   Bytes frame;
-  /// For a retry, the logs that may have it already, with its own.
+  /// The sequence at which its batch began, before it was split among logs.
+  std::uint64_t batch_first = 0;
+  /// For a retry, the logs that may have some of it already, with its own.
   std::vector<Suspect> suspects{};
 };
 
 struct Addition {
   enum class Kind : std::uint8_t { added, repeated, overtaken };
   Kind kind = Kind::added;
-  /// Of the first copy, if a suspect has it.
-  std::optional<LogId> log{};
-  WallTime time{};
-
-  bool operator==(const Addition&) const = default;
+  /// The messages that suspects have, which are not added; those suspects; and the oldest copy's
+  /// time.
+  protocol::Selection known{};
+  std::set<LogId> logs{};
+  WallTime time = WallTime::max();
 };
-
-struct Published {
-  std::uint64_t sequence;
-  WallTime time;
-};
-/// The first entry of that entry's publisher that a log has, from that entry's sequence on.
-using NextPublished = std::function<std::optional<Published>(LogId log)>;
-/// Why the entry's suspects keep it from being added, if they do.
-std::optional<Addition> objection_to(const Entry& entry, const NextPublished& next_in);
 
 /// Drops a log's first entries while it is larger than `size`.
 struct Trim {
@@ -213,6 +208,10 @@ class Store {
   /// told false.
   using Visit = std::function<bool(std::uint64_t end, WallTime time, ByteView frame)>;
   virtual void scan(LogId log, std::uint64_t offset, const Visit& visit) = 0;
+  /// The same for a publisher's entries from a sequence on, each with its sequence in place of its
+  /// end.
+  virtual void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+                              const Visit& visit) = 0;
 };
 
 struct Job {

@@ -1,5 +1,7 @@
 #include "lab/sim/disk.hpp"
 
+#include "broker/store/retries.hpp"
+
 namespace plait::lab::sim {
 
 namespace store = broker::store;
@@ -61,35 +63,31 @@ bool Disk::trim(const store::Trim& trim, std::size_t& allowance) {
   return trimming.finish();
 }
 
-store::Addition Disk::add(const store::Entry& entry) {
-  const auto next_in = [&](LogId log) -> std::optional<store::Published> {
-    const auto& published = logs_[log].published;
-    const auto next = published.lower_bound({entry.publisher, entry.sequence});
-    if (next == published.end() || next->first.first != entry.publisher) return std::nullopt;
-    return store::Published{next->first.second, next->second};
-  };
-  if (const auto objection = store::objection_to(entry, next_in)) return *objection;
+bool Disk::insert(const store::Entry& entry) {
   auto& [entries, published] = logs_[entry.log];
   if (entries.contains(entry.end) ||
-      !published.try_emplace({entry.publisher, entry.sequence}, entry.time).second)
-    return {store::Addition::Kind::repeated};
+      !published.try_emplace({entry.publisher, entry.sequence}, entry.end).second)
+    return false;
   entries.emplace(entry.end, entry);
-  return {store::Addition::Kind::added};
+  used_ += entry.frame.size();
+  contents_.logs[entry.log].add(entry.end, entry.time, entry.frame.size());
+  return true;
 }
 
 void Disk::commit(store::Commit& commit) {
   if (broken) throw std::runtime_error("disk I/O error");
   check_room(commit);
+  largest = {std::max(largest.bytes, commit.size()), std::max(largest.keys, commit.values.size())};
   std::size_t allowance = store::Trimming::largest_slice;
   for (const store::Trim& each : std::exchange(commit.trims, {})) {
     if (!trim(each, allowance)) commit.trims.push_back(each);
     commit.extents[each.log] = contents_.logs[each.log];
   }
   for (const store::Entry& entry : commit.entries) {
-    if (commit.additions.emplace_back(add(entry)).kind != store::Addition::Kind::added) continue;
-    used_ += entry.frame.size();
-    contents_.logs[entry.log].add(entry.end, entry.time, entry.frame.size());
-    commit.extents[entry.log] = contents_.logs[entry.log];
+    commit.additions.push_back(
+        store::add_what_is_new(*this, entry, std::bind_front(&Disk::insert, this)));
+    if (commit.additions.back().kind == store::Addition::Kind::added)
+      commit.extents[entry.log] = contents_.logs[entry.log];
   }
   for (const store::Values* values : {&commit.deferred, &commit.values}) {
     for (const auto& [key, value] : *values) {
@@ -116,6 +114,16 @@ void Disk::scan(LogId log, std::uint64_t offset, const Visit& visit) {
     offset = std::max(offset, extent->second.trimmed);
   for (auto at = entries.upper_bound(offset); at != entries.end(); ++at) {
     if (!visit(at->first, at->second.time, at->second.frame)) return;
+  }
+}
+
+void Disk::scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+                          const Visit& visit) {
+  const auto& [entries, published] = logs_[log];
+  for (auto at = published.lower_bound({publisher, sequence});
+       at != published.end() && at->first.first == publisher; ++at) {
+    const store::Entry& entry = entries.at(at->second);
+    if (!visit(entry.sequence, entry.time, entry.frame)) return;
   }
 }
 

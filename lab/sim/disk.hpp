@@ -21,6 +21,11 @@ class Disk final : public broker::store::Store {
   /// In bytes of entries, keys and values. A sixteenth of it is the reserve.
   std::size_t capacity = SIZE_MAX;
   [[nodiscard]] std::size_t used() const { return used_; }
+  /// Of the commits since it was last cleared: the most bytes of one, and the most keys.
+  struct Largest {
+    std::size_t bytes = 0;
+    std::size_t keys = 0;
+  } largest;
 
   /// Ends the jobs that are due.
   void finish_jobs(broker::Node& node, Instant now);
@@ -37,15 +42,18 @@ class Disk final : public broker::store::Store {
   broker::store::Room room() override { return {.for_entries = fits(1)}; }
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
+  void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+                      const Visit& visit) override;
 
  private:
   struct Log {
     /// By their ends.
     std::map<std::uint64_t, broker::store::Entry> entries;
-    std::map<std::pair<PublisherId, std::uint64_t>, WallTime> published;
+    /// The ends, by publisher and sequence.
+    std::map<std::pair<PublisherId, std::uint64_t>, std::uint64_t> published;
   };
 
-  broker::store::Addition add(const broker::store::Entry& entry);
+  bool insert(const broker::store::Entry& entry);
 
   /// Outside the reserve.
   [[nodiscard]] bool fits(std::size_t size) const {

@@ -1,0 +1,15 @@
+// How a store takes a batch that it may have already. Policies decide how a batch is split among
+// logs, and may have changed since the first try, so a retry is compared message by message.
+#pragma once
+
+#include "broker/store/store.hpp"
+
+namespace plait::broker::store {
+
+/// Returns false if the entry's log has one with that end, or with that publisher and sequence.
+using Insert = std::function<bool(const Entry& entry)>;
+
+/// Inserts the entry without the messages that its suspects have, unless that leaves none.
+Addition add_what_is_new(Store& store, const Entry& entry, const Insert& insert);
+
+}  // namespace plait::broker::store
