@@ -44,6 +44,7 @@ Intake::Intake(const overlay::Self& self, qos::LaneTable& table,
       trail_(std::make_shared<const std::vector<std::string>>(1, self.name)) {}
 
 void Intake::Source::remember(std::uint64_t first_sequence, const Refused& refused) {
+  log_stays.handle_refusal(first_sequence + protocol::end_of(refused.messages));
   refusals.emplace(first_sequence, refused);
   if (refusals.size() > max_refusals)
     unsure_through = std::max(unsure_through, refusals.extract(refusals.begin()).key());
@@ -274,7 +275,7 @@ void Intake::handle_table_change(std::span<const std::string> moved) {
     if (policy.delivery != qos::Delivery::durable || std::ranges::none_of(moved, concerns))
       continue;
     for (auto& [publisher, source] : sources_)
-      source.policy_stays[policy.pattern] = source.next_sequence;
+      source.log_stays.handle_move(policy.pattern, source.next_sequence);
   }
   std::map<std::uint64_t, qos::Arrival> by_offset;
   for (const auto& [lane, queue] : std::exchange(queues_, {})) {
@@ -323,12 +324,13 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
   }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
   const Source* source = find_source(part);
-  if (source != nullptr) {
-    const auto stay = source->policy_stays.find(spec.policy.pattern);
-    if (stay != source->policy_stays.end())
-      part.stay.first_sequence = std::max(part.stay.first_sequence, stay->second);
+  if (source == nullptr) return journal_.append(spec.id, spec.policy.pattern, part, false);
+  waiting_ -= charge_for(part);
+  while (!part.wanted.empty()) {
+    const qos::Arrival piece = source->log_stays.take_first(part, spec.policy.pattern);
+    waiting_ += charge_for(piece);
+    journal_.append(spec.id, spec.policy.pattern, piece, source->ordered);
   }
-  journal_.append(spec.id, spec.policy.pattern, part, source != nullptr && source->ordered);
 }
 
 void Intake::take_journal_news(Instant now) {

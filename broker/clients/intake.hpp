@@ -9,6 +9,7 @@
 #include <map>
 
 #include "broker/clients/dispatcher.hpp"
+#include "broker/clients/log_stays.hpp"
 #include "broker/history/journal.hpp"
 #include "broker/queries/marks.hpp"
 #include "qos/latency_book.hpp"
@@ -96,9 +97,7 @@ class Intake {
     /// Where and when its sequences last skipped some, which another broker had acknowledged.
     std::uint64_t stay_first = 0;
     Instant stay_began;
-    /// Where topics last moved under each durable policy, which begins a stay there. Lanes keep the
-    /// order across that by barriers, and a reader of history by the stay.
-    std::map<std::string, std::uint64_t> policy_stays;
+    LogStays log_stays;
     /// That broker was an earlier run of this one.
     bool returned = false;
     /// It may repeat what an earlier run refused, not having heard so.

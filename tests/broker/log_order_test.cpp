@@ -116,6 +116,103 @@ TEST_CASE_FIXTURE(TwoLogs, "a retry is stored once, though its topic has since c
   check_gets(replay('c'), written);
 }
 
+TEST_CASE_FIXTURE(TwoLogs,
+                  "a retried batch of several topics is stored once, however it is split") {
+  const auto set = [&](const char* pattern, const char* delivery) {
+    REQUIRE(request('a', "topic set", {"pattern", pattern, "delivery", delivery}).outcome ==
+            wire::Outcome::done);
+  };
+  const auto remove = [&](const char* pattern) {
+    REQUIRE(request('a', "topic rm", {"pattern", pattern}).outcome == wire::Outcome::done);
+  };
+  mover->publish("t/z", "first");
+  REQUIRE(flushes(*mover));
+  // It hears of no policy from here on, so each batch has all three topics.
+  cut_one_way(at('a'), *mover);
+  cut(at('b'), *mover);
+  std::function<void()> change;
+  SUBCASE("into more logs") {
+    change = [&] { set("t/y", "durable"); };
+  }
+  SUBCASE("into fewer logs") {
+    set("t/x", "durable");
+    change = [&] { remove("t/x"); };
+  }
+  for (const char* topic : {"t/x", "t/y"}) {
+    SUBCASE(fmt::format("with {} stored only the second time", topic).c_str()) {
+      set(topic, "reliable");
+      change = [&, topic] { remove(topic); };
+    }
+  }
+  const Texts payloads = numbered(9);
+  for (const std::string& payload : payloads) {
+    for (const char* topic : {"t/x", "t/y", "t/z"}) mover->publish(topic, payload);
+    if (payload == payloads[4]) run_for(100ms);
+  }
+  run_for(1s);
+  restart('a');
+  change();
+  const Inbox& live = replay('c');
+  run_for(1s);
+  heal_one_way(at('a'), *mover);
+  REQUIRE(flushes(*mover));
+  for (const Inbox* inbox : std::array<const Inbox*, 2>{&live, &replay('c')}) {
+    run_for(5s);
+    std::map<std::string, Texts> by_topic;
+    for (const Message& message : inbox->messages) {
+      if (message.payload() != "first")
+        by_topic[std::string(message.topic())].emplace_back(message.payload());
+    }
+    CHECK(inbox->messages.size() == 1 + 3 * payloads.size());
+    for (const auto& [topic, got] : by_topic) CHECK(got == payloads);
+  }
+}
+
+TEST_CASE_FIXTURE(TwoLogs, "what one broker did not store is delivered from the next one's log") {
+  at('a').options.clients.retained = 1 * KiB;
+  restart('a');
+  run_for(10s);
+  if (mover->broker().broker != "a") fail_over();
+  const Inbox& live = replay('c');
+  write(1);
+  cut_one_way(at('a'), *mover);
+  cut(at('b'), *mover);
+  const auto publish = [&](const char* topic) {
+    mover->publish(topic, written.emplace_back(topic));
+    run_for(300ms);
+  };
+  Texts sent_unstored;
+  SUBCASE("for want of room") {
+    at('a').disk->full = true;
+    publish("t/y");
+    at('a').disk->full = false;
+  }
+  SUBCASE("for a limit, in the middle of a batch") {
+    mover->publish("t/x", written.emplace_back("before"));
+    mover->retain("t/y", written.emplace_back(2 * KiB, 'y'));
+    mover->publish("t/z", written.emplace_back("after"));
+  }
+  SUBCASE("under another policy") {
+    const auto ask = [&](const char* command, const Texts& arguments) {
+      REQUIRE(request('a', command, arguments).outcome == wire::Outcome::done);
+    };
+    ask("topic set", {"pattern", "t/y", "delivery", "reliable"});
+    publish("t/y");
+    sent_unstored = {"t/y"};
+    ask("topic rm", {"pattern", "t/y"});
+  }
+  run_for(1s);
+  publish("t/z");
+  cut(at('a'), *mover);
+  heal(at('b'), *mover);
+  REQUIRE(flushes(*mover));
+  const Inbox& later = replay('c');
+  run_for(5s);
+  CHECK(std::ranges::is_permutation(later.payloads(), written));
+  written.insert(written.end(), sent_unstored.begin(), sent_unstored.end());
+  CHECK(std::ranges::is_permutation(live.payloads(), written));
+}
+
 TEST_CASE_FIXTURE(TwoLogs, "a slow reader's backlog in one log does not hold another up for long") {
   write(1);
   std::size_t latest = 0;
