@@ -88,15 +88,22 @@ TEST_SUITE("Stored sessions") {
     StoredSessions sim;
     sim.start_alone();
     MqttClient& reader = sim.device('a');
-    for (const std::string& name : numbered(5000)) reader.subscribe("n/" + name);
-    sim.settle(reader);
-    const auto values = sim.at('a').disk->load().values;
-    CHECK(values.size() > 5000);
+    for (int number = 1; number <= 20'000; ++number) {
+      reader.subscribe(fmt::format("n/{}", number));
+      if (number % 500 == 0) sim.settle(reader);
+    }
+    Disk& disk = *sim.at('a').disk;
+    const auto values = disk.load().values;
     CHECK(
         std::ranges::all_of(values, [](const auto& each) { return each.second.size() < 1 * KiB; }));
+    disk.largest = {};
+    reader.subscribe("n/more");
+    sim.settle(reader);
     sim.restart('a');
-    sim.store('a', {"last"}, "n/4999");
-    sim.check_has(reader, {"last"});
+    sim.store('a', {"last"}, "n/19999");
+    sim.store('a', {"more"}, "n/more");
+    sim.check_has(reader, {"last", "more"});
+    CHECK(disk.largest.bytes < 16 * KiB);
 
     reader.go_away();
     reader.options.lasting = false;
@@ -104,7 +111,8 @@ TEST_SUITE("Stored sessions") {
     sim.run_for(1s);
     reader.go_away();
     sim.run_for(5s);
-    CHECK(sim.at('a').disk->load().values.size() < 50);
+    CHECK(disk.load().values.size() < 50);
+    CHECK(disk.largest.keys < 5000);
   }
 
   TEST_CASE("a delayed will waits through a restart, for the device or for its time") {
