@@ -31,8 +31,10 @@ void Announcer::raise_generation(std::uint32_t generation, Instant now) {
 
 Announcer::Contest Announcer::handle_own_name(const wire::LinkStateT& record, Instant now) {
   if (record.incarnation == record_.incarnation) return Contest::none;
-  if (record.store != 0)
-    own_sightings_.emplace_back(record.store, record.incarnation, record.store_time_ns);
+  if (record.store != 0) {
+    earlier_runs_.push_back(
+        {{record.store, record.incarnation, record.store_time_ns}, now - uptime_of(record)});
+  }
   if (record.published && (!record.left || !record.given_up.empty())) note_earlier_loss(now);
   // Brokers that remember different runs have each missed one. A raised generation tells them so.
   const Incarnation other = std::exchange(earlier_run_, record.incarnation);

@@ -42,8 +42,13 @@ class Announcer {
   void set_sightings(std::vector<wire::Sighting> sightings) {
     record_.sightings = std::move(sightings);
   }
-  /// From the records of earlier runs that the overlay has shown since the last call.
-  std::vector<wire::Sighting> take_own_sightings() { return std::exchange(own_sightings_, {}); }
+  struct EarlierRun {
+    wire::Sighting sighting;
+    /// It had begun by then.
+    Instant running_since;
+  };
+  /// Those with a store whose records the overlay has shown since the last call.
+  std::vector<EarlierRun> take_earlier_runs() { return std::exchange(earlier_runs_, {}); }
   /// Tells the overlay that this broker is going and owes nobody a message.
   void leave(Instant now);
 
@@ -72,7 +77,7 @@ class Announcer {
   Incarnation last_outbid_{};
   /// The last other run of this name that has been heard of.
   Incarnation earlier_run_{};
-  std::vector<wire::Sighting> own_sightings_;
+  std::vector<EarlierRun> earlier_runs_;
 };
 
 }  // namespace plait::overlay

@@ -109,10 +109,10 @@ void Librarian::start_by_age(wire::FetchT& fetch, Now now) const {
   // Of two clocks either may be wrong, and a start in the future shows that a third was.
   if (!fetch.exact_age) age = age < 0s ? any_age : std::max(age, wall - Duration(fetch.since_ns));
   age = std::clamp(age, 0ns, any_age) + clock_slack;
-  const AgeMarks& ages = states_.find(fetch.log).ages;
-  fetch.offset = ages.taken_by(storage_.clock().at(now.steady) - age);
+  fetch.offset = states_.older_than(fetch.log, age, now.steady);
   fetch.since_ns = 0;
-  if (ages.undated(fetch.offset)) fetch.since_ns = std::max(wall - age, 1ns).count();
+  if (states_.find(fetch.log).ages.undated(fetch.offset))
+    fetch.since_ns = std::max(wall - age, 1ns).count();
 }
 
 std::uint64_t Librarian::end_by_age(wire::FetchT& fetch, Now now) const {

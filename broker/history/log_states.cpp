@@ -38,7 +38,9 @@ LogStates::LogStates(store::Storage& storage, Now now) : storage_(storage) {
     if (saved.idle_since_ns != 0) state.idle_since.emplace(Duration(saved.idle_since_ns));
   }
   for (const auto& [log, extent] : storage.logs()) {
-    if (extent.bytes > 0) mark_unmarked(log, extent, now);
+    if (extent.bytes == 0) continue;
+    mark_unmarked(log, extent, now);
+    of(log).loaded_end = extent.end;
   }
 }
 
@@ -75,6 +77,13 @@ void LogStates::save(LogId log) {
 
 void LogStates::erase(LogId log) {
   if (states_.erase(log) > 0) storage_.put(state_key(log), std::nullopt);
+}
+
+std::uint64_t LogStates::older_than(LogId log, Duration age, Instant now) const {
+  const LogState& state = find(log);
+  const store::StoreTime then = storage_.clock().at(now) - age;
+  return std::max(state.ages.taken_by(then),
+                  std::min(state.ages.taken_by(then + storage_.time_off()), state.loaded_end));
 }
 
 void LogStates::mark(LogId log, std::uint64_t end, Duration age, Duration presumed_age,

@@ -18,6 +18,8 @@ struct LogState {
   /// The retention that is applied here, and the one that the settings file last had.
   std::optional<qos::Retention> retention{};
   std::optional<qos::Retention> filed{};
+  /// Where the log ended as this run began.
+  std::uint64_t loaded_end = 0;
   /// When marks that have been added are to be saved.
   Instant save_at = never;
 };
@@ -35,6 +37,8 @@ class LogStates {
   void save(LogId log);
   void erase(LogId log);
 
+  /// All below the result is certainly at least that old.
+  [[nodiscard]] std::uint64_t older_than(LogId log, Duration age, Instant now) const;
   /// All below `end` is at least `age` old, and presumably at most `presumed_age`.
   void mark(LogId log, std::uint64_t end, Duration age, Duration presumed_age, Instant now);
   /// Marks what has been synced since the last call, which should be a moment ago.

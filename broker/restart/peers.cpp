@@ -211,7 +211,10 @@ bool Peers::sight(BrokerId broker, stored::PeerT& peer) {
 }
 
 void Peers::look_for_rollback(bool roster_changed, Instant now) {
-  for (const wire::Sighting& each : overlay_.announcer().take_own_sightings()) history_.check(each);
+  for (const auto& [sighting, running_since] : overlay_.announcer().take_earlier_runs()) {
+    history_.measure_time_off(sighting, running_since, now);
+    history_.check(sighting);
+  }
   if (roster_changed && storage_.present()) {
     for (const auto& [broker, member] : overlay_.roster().members()) {
       for (const wire::Sighting& each : member.record.sightings) history_.check(each);

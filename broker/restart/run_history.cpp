@@ -12,8 +12,12 @@ constexpr std::size_t runs_kept = 32;
 
 RunHistory::RunHistory(const overlay::Self& self, store::Storage& storage)
     : self_(self), storage_(storage) {
-  if (const Bytes value = storage.take_saved(runs_key)[""]; !value.empty())
-    runs_ = protocol::unpack<stored::PastRunsT>(value).runs;
+  if (const Bytes value = storage.take_saved(runs_key)[""]; !value.empty()) {
+    auto saved = protocol::unpack<stored::PastRunsT>(value);
+    runs_ = std::move(saved.runs);
+    if (!runs_.empty() && saved.began_ns >= 0)
+      last_start_.emplace(runs_.back().run(), saved.began_ns);
+  }
   // Each save also writes the clock, so its last reading is how far the last run came.
   const std::int64_t loaded = storage.clock().loaded().time_since_epoch().count();
   if (!runs_.empty()) runs_.back() = {runs_.back().run(), loaded};
@@ -52,8 +56,22 @@ void RunHistory::check(const wire::Sighting& sighting) {
   save();
 }
 
+void RunHistory::measure_time_off(const wire::Sighting& sighting, Instant running_since,
+                                  Instant now) {
+  if (!last_start_ || sighting.run() != last_start_->run()) return;
+  const store::StoreTime began(Duration(last_start_->time_ns()));
+  const store::StoreTime sighted(Duration(sighting.time_ns()));
+  const store::StoreTime present = storage_.clock().at(now);
+  if (sighted > present) return;
+  const Duration off = (now - running_since) - (present - began);
+  // Other brokers' clocks have counted the time since the sighting, and may be a little fast.
+  storage_.note_time_off(off - (off + (present - std::max(sighted, began))) / 1000);
+}
+
 void RunHistory::save() {
-  stored::PastRunsT record{.runs = runs_};
+  stored::PastRunsT record{
+      .runs = runs_,
+      .began_ns = storage_.clock().at(self_.started.steady).time_since_epoch().count()};
   record.runs.emplace_back(self_.incarnation, 0);
   storage_.put(std::string(runs_key), protocol::pack(record));
 }

@@ -1,6 +1,7 @@
 // Finds out whether the store has been rolled back. It keeps how far each of its last runs came, by
 // its own clock. Other brokers remember how far they saw a run come, from its link-state records
 // and its acknowledgements, and a sighting that the store cannot account for is from a lost future.
+// They also know how long ago the last run began, which shows how long the machine was off.
 #pragma once
 
 #include <stored_sessions_generated.h>
@@ -23,6 +24,8 @@ class RunHistory {
   [[nodiscard]] bool inherited() const { return inherited_; }
   /// Notes in the storage if the store lacks what that run had saved by that time.
   void check(const wire::Sighting& sighting);
+  /// Notes in the storage how much time its clock has missed since that run, if it was the last.
+  void measure_time_off(const wire::Sighting& sighting, Instant running_since, Instant now);
 
  private:
   void save();
@@ -32,6 +35,8 @@ class RunHistory {
   /// Oldest first, without this one.
   std::vector<stored::PastRun> runs_;
   bool inherited_ = false;
+  /// Of the run that the store ends with, unless a release that kept no such time ran it.
+  std::optional<stored::PastRun> last_start_;
 };
 
 }  // namespace plait::broker::restart

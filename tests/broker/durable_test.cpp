@@ -335,6 +335,71 @@ TEST_CASE("a QoS 2 repeat that a full disk refuses is stored once in the end") {
   });
 }
 
+TEST_CASE_FIXTURE(Stored, "a subscription made while a log's machine is off gets nothing older") {
+  start_with_disks({"ab", "bc"});
+  Client& writer = connect('a');
+  const auto write_slowly = [&](const Texts& payloads) {
+    for (const std::string& payload : payloads) {
+      writer.publish("t/x", payload);
+      run_for(5s);
+    }
+  };
+  write_slowly(Texts(10, "older"));
+  Texts expected;
+  const Inbox* inbox = nullptr;
+  const auto join = [&] {
+    run_for(30s);
+    inbox = &subscribe('c', "t/#");
+    run_for(10s);
+  };
+  SUBCASE("after a crash") {
+    at('a').crash();
+    join();
+  }
+  SUBCASE("after a shutdown") {
+    at('a').shut_down();
+    join();
+  }
+  SUBCASE("but all that the machine took later, out of reach") {
+    cut(at('a'), at('b'));
+    join();
+    write_slowly(expected = numbered(3));
+    at('a').crash();
+    heal(at('a'), at('b'));
+  }
+  run_for(2min);
+  at('a').reboot();
+  at('a').step_wall_clock(1h);
+  at('a').start();
+  run_for(5s);
+  store('a', {expected.emplace_back("newer")});
+  check_gets(*inbox, expected);
+}
+
+TEST_CASE_FIXTURE(Stored, "what a holder copies after it was off is no older for that") {
+  start_with_disks({"ab", "bc", "ac"}, {.copies = 2});
+  at('c').disk.reset();
+  restart('c');
+  run_for(20s);
+  store('a', {"older"});
+  run_for(5s);
+  const auto part = [&](char name) { cut(at(name), at('c')); };
+  part('a');
+  part('b');
+  at('b').crash();
+  run_for(20s);
+  const Inbox& inbox = subscribe('c', "t/#");
+  run_for(10s);
+  connect('a').publish("t/x", "newer");
+  run_for(20s);
+  at('b').reboot();
+  at('b').start();
+  run_for(10s);
+  at('a').crash();
+  heal(at('b'), at('c'));
+  check_gets(inbox, {"newer"});
+}
+
 TEST_CASE_FIXTURE(StoredSessions, "a restored QoS 0 subscription gets nothing a second time") {
   start_with_disks({"ab"});
   const MqttClient& reader = listener('b', "t/#", 0);
