@@ -49,6 +49,20 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   return result;
 }
 
+protocol::Selection RetryFilter::take_unspanned(LaneKey lane, const Arrival& arrival) {
+  const wire::Provenance& provenance = arrival.batch->provenance();
+  const std::uint64_t base = provenance.first_sequence();
+  protocol::Selection unspanned = arrival.wanted;
+  for (const Span& span : spans_[{provenance.publisher(), lane.lane}]) {
+    unspanned = unspanned.without(unspanned.within(span.stay - std::min(span.stay, base),
+                                                   span.end - std::min(span.end, base)));
+  }
+  Span& own =
+      span_of(lane, provenance.origin(), provenance.publisher(), arrival.stay.first_sequence);
+  own.end = std::max(own.end, base + arrival.wanted.end());
+  return unspanned;
+}
+
 /// A lane keeps its publisher's order, so whatever follows a message that was new to this broker is
 /// new too.
 bool RetryFilter::is_unseen(LaneKey lane, const wire::Provenance& provenance) {

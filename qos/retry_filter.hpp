@@ -35,6 +35,10 @@ class RetryFilter {
   /// other subscribers, while the group's copies went to a broker that has lost them.
   protocol::StreamMarks::Sorted check_claim(LaneKey lane, const Arrival& arrival, GroupId group);
 
+  /// The messages of a retry that no stay has spanned, as those that an earlier origin refused. Its
+  /// own stay spans them from now on.
+  protocol::Selection take_unspanned(LaneKey lane, const Arrival& arrival);
+
   /// What it knows of one publisher's topic.
   struct Memory {
     protocol::StreamMarks::Stream stream;

@@ -72,12 +72,16 @@ Dispatcher::Sorted Dispatcher::sort(qos::LaneKey lane, const qos::Arrival& arriv
     first_unseen_.try_emplace(place.log(), place.first_offset() + arrival.wanted.first());
   }
   if (!arrival.claims) return sorted;
-  if (durable) sorted.maybe_seen = retries_.check(lane, arrival).maybe_seen;
+  // A durable message is better late than lost, unless it has been here before.
+  protocol::Selection welcome_late;
+  if (durable) {
+    welcome_late = arrival.stay.retry ? retries_.take_unspanned(lane, arrival) : arrival.wanted;
+    sorted.maybe_seen = retries_.check(lane, arrival).maybe_seen;
+  }
   for (const GroupId group : std::views::keys(arrival.claims->groups)) {
     const auto [fresh, overtaken] = retries_.check_claim(lane, arrival, group);
-    // A durable message is better late than lost, but an overtaken retry has been here before.
     protocol::Selection claimed =
-        durable && !arrival.stay.retry ? fresh.united(overtaken) : fresh.without(sorted.overtaken);
+        fresh.without(sorted.overtaken).united(overtaken.shared_with(welcome_late));
     if (!claimed.empty()) sorted.claimed.emplace(group, std::move(claimed));
   }
   return sorted;

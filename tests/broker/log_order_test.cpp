@@ -174,17 +174,18 @@ TEST_CASE_FIXTURE(TwoLogs, "what one broker did not store is delivered from the 
   run_for(10s);
   if (mover->broker().broker != "a") fail_over();
   const Inbox& live = replay('c');
+  const Inbox& member = follow(connect('c'), {.group = "workers"});
   write(1);
   cut_one_way(at('a'), *mover);
   cut(at('b'), *mover);
-  const auto publish = [&](const char* topic) {
-    mover->publish(topic, written.emplace_back(topic));
+  const auto publish = [&](const char* payload) {
+    mover->publish("t/y", written.emplace_back(payload));
     run_for(300ms);
   };
   Texts sent_unstored;
   SUBCASE("for want of room") {
     at('a').disk->full = true;
-    publish("t/y");
+    publish("unstored");
     at('a').disk->full = false;
   }
   SUBCASE("for a limit, in the middle of a batch") {
@@ -197,12 +198,12 @@ TEST_CASE_FIXTURE(TwoLogs, "what one broker did not store is delivered from the 
       REQUIRE(request('a', command, arguments).outcome == wire::Outcome::done);
     };
     ask("topic set", {"pattern", "t/y", "delivery", "reliable"});
-    publish("t/y");
-    sent_unstored = {"t/y"};
+    publish("unstored");
+    sent_unstored = {"unstored"};
     ask("topic rm", {"pattern", "t/y"});
   }
   run_for(1s);
-  publish("t/z");
+  publish("stored");
   cut(at('a'), *mover);
   heal(at('b'), *mover);
   REQUIRE(flushes(*mover));
@@ -211,6 +212,7 @@ TEST_CASE_FIXTURE(TwoLogs, "what one broker did not store is delivered from the 
   CHECK(std::ranges::is_permutation(later.payloads(), written));
   written.insert(written.end(), sent_unstored.begin(), sent_unstored.end());
   CHECK(std::ranges::is_permutation(live.payloads(), written));
+  CHECK(std::ranges::is_permutation(member.payloads(), written));
 }
 
 TEST_CASE_FIXTURE(TwoLogs, "a slow reader's backlog in one log does not hold another up for long") {

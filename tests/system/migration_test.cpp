@@ -1,4 +1,4 @@
-// A store that an earlier release wrote. stores/README.md says what is in it.
+// A store of each format, as earlier code wrote it. stores/README.md says what is in them.
 #include "mqtt_packets.hpp"
 #include "raw_socket.hpp"
 #include "storing_broker.hpp"
@@ -9,7 +9,12 @@ namespace {
 struct Migrated : StoringBroker {
   Migrated() {
     std::filesystem::create_directory(data);
-    std::filesystem::copy(PLAIT_SYSTEM_TESTS "/stores/format-1-busy.db", data / "plait.db");
+    const std::filesystem::path stores = PLAIT_SYSTEM_TESTS "/stores";
+    for (const char* name : {"format-1-busy.db", "format-2-busy.db"}) {
+      SUBCASE(name) {
+        std::filesystem::copy(stores / name, data / "plait.db");
+      }
+    }
     start();
     // It takes a publish once its queries have resumed, and they then checkpoint in the new format.
     run({"pub", "ready", "?"});
@@ -30,7 +35,7 @@ struct Migrated : StoringBroker {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Migrated, "format 1 keeps its logs, names, policies and retained messages") {
+TEST_CASE_FIXTURE(Migrated, "an old store keeps its logs, names, policies and retained messages") {
   CHECK(run({"topic", "list"}).c_str() == doctest::Contains("durable"));
   run({"pub", "t/x"}, json_lines(4, 5));
   CHECK(history(4) == json_lines(1, 5));
@@ -39,7 +44,7 @@ TEST_CASE_FIXTURE(Migrated, "format 1 keeps its logs, names, policies and retain
   CHECK(run({"sub", "brief/#", "--count", "1"}) == "lasting\n");
 }
 
-TEST_CASE_FIXTURE(Migrated, "format 1 keeps its open windows") {
+TEST_CASE_FIXTURE(Migrated, "an old store keeps its open windows") {
   SubCommand sums(*this, {"sub", "out", "--count", "1"});
   SubCommand counts(*this, {"sub", "counted", "--count", "1"});
   run({"pub", "t/x"}, json_lines(4, 5) + json_lines(20, 21));
@@ -48,7 +53,8 @@ TEST_CASE_FIXTURE(Migrated, "format 1 keeps its open windows") {
   CHECK(counts.final_output() == "{\"n\":5001}\n");
 }
 
-TEST_CASE_FIXTURE(Migrated, "format 1 keeps its MQTT sessions, their queues and their exchanges") {
+TEST_CASE_FIXTURE(Migrated,
+                  "an old store keeps its MQTT sessions, their queues and their exchanges") {
   RawSocket flying = resume("flying");
   expect(flying, mqtt::publish(4, {"air", "unacknowledged", 1, 1, false, true}) +
                      mqtt::publish(4, {"air", "unreceived", 2, 2, false, true}) + mqtt::pubrel(3) +
