@@ -55,7 +55,8 @@ struct Layers {
   qos::Outbound outbound{options.qos,        overlay.self(), lanes, router,
                          summaries.remote(), forwarder,      meter, counters};
 
-  restart::RunHistory run_history{overlay.self(), storage};
+  history::LogStates log_states{storage, started};
+  restart::RunHistory run_history{overlay.self(), storage, log_states};
   retained::Store retained{options.clients.retained, run_history.runs()};
   Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations};
   Groups groups{overlay.self().id, subscriptions, summaries.remote(), router, outbound};
@@ -67,7 +68,6 @@ struct Layers {
   store::Keeper keeper{storage, overlay.registry(), retained, started};
   history::LogDirectory logs{overlay};
   history::Courier courier{overlay, router, forwarder, random};
-  history::LogStates log_states{storage, started};
   history::Retainer retainer{overlay, options.qos.policies, logs, storage, log_states, effects};
   history::Journal journal{overlay,    router,   lanes,  logs,   storage,
                            log_states, retainer, random, effects};

@@ -92,6 +92,7 @@ void Overlay::open_link(Agreed agreed, Instant now) {
 
   const Link& link = links_.add(std::move(agreed.link));
   connections_.establish(link.connection);
+  roster_.note_handshake(link.peer, link.incarnation);
   effects_.log(Severity::info, "link to {} is up", link.name);
   for (const auto& [broker, member] : roster_.members()) {
     connections_.send(link.connection, member.record_at(now));

@@ -90,7 +90,7 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
     if (broker != self_) events_.emplace_back(NewRun{broker});
   } else if (record.incarnation != found->second.record.incarnation) {
     events_.emplace_back(NewRun{broker});
-    note_replacement(found->second.record, record);
+    note_replacement(found->second, record);
     found->second = {.mourned = record.forgotten};
   } else {
     record.forgotten = found->second.record.forgotten;
@@ -118,7 +118,15 @@ bool Roster::offer(wire::LinkStateT record, Instant now) {
   return true;
 }
 
-void Roster::note_replacement(const wire::LinkStateT& old, const wire::LinkStateT& record) {
+void Roster::note_handshake(BrokerId broker, Incarnation run) {
+  const auto found = members_.find(broker);
+  if (found != members_.end() && found->second.record.incarnation != run &&
+      found->second.glimpsed == Incarnation::none)
+    found->second.glimpsed = run;
+}
+
+void Roster::note_replacement(const Member& member, const wire::LinkStateT& record) {
+  const wire::LinkStateT& old = member.record;
   // What it still held as it left is lost unless it has come back with that store. The same store
   // with another token, or after none, may have lost something in a run that nobody heard of.
   const bool comparable = old.store != 0 && old.store == record.store;
@@ -126,7 +134,10 @@ void Roster::note_replacement(const wire::LinkStateT& old, const wire::LinkState
   const bool clean =
       old.left && (comparable ? continued : !entry_for(self_, old) && !record.after_loss);
   // A run that published before we heard of it may not have heard of our subscribers either.
-  const bool silent_since = !record.published && record.generation <= old.generation + 1;
+  const bool run_between =
+      !continued && member.glimpsed != Incarnation::none && member.glimpsed != record.incarnation;
+  const bool silent_since =
+      !record.published && record.generation <= old.generation + 1 && !run_between;
   if (!clean || !silent_since)
     events_.emplace_back(
         PossibleLoss{record.name, silent_since && !old.published, false, continued});

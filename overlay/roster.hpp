@@ -28,6 +28,8 @@ struct Member {
   bool retired = false;
   /// No earlier run of its broker has been heard of.
   bool first_heard = false;
+  /// The first later run that has shaken hands with this broker, while its record has not come.
+  Incarnation glimpsed{};
   /// Its run had begun by then.
   Instant running_since = never;
   Instant received{};
@@ -52,6 +54,8 @@ class Roster {
   /// Keeps the record if it is news, and says so. Throws WireError if it is malformed or the table
   /// is full of live brokers.
   bool offer(wire::LinkStateT record, Instant now);
+  /// A link has opened to that run.
+  void note_handshake(BrokerId broker, Incarnation run);
   /// For this broker's next record: it has dropped that one's messages, or else has stored them.
   void note_undelivered(BrokerId broker, bool dropped);
   /// An operator has removed a broker that is out of reach. Returns whether that is news.
@@ -76,7 +80,7 @@ class Roster {
   std::vector<BrokerId> path_to(BrokerId broker);
 
  private:
-  void note_replacement(const wire::LinkStateT& old, const wire::LinkStateT& record);
+  void note_replacement(const Member& member, const wire::LinkStateT& record);
   [[nodiscard]] std::uint64_t times_given_up_in(const wire::LinkStateT& record) const;
   void make_room();
   void review(BrokerId broker, Member& member, Instant now);

@@ -23,7 +23,13 @@ struct Stay {
   Duration age{};
   /// The batch is its publisher's retry, so an earlier stay may have had it too.
   bool retry = false;
+  /// Both as in wire::Data.
+  std::uint64_t hole_end = 0;
+  std::uint64_t refusal_end = 0;
 };
+
+/// The `hole_end` of a stay that has had none. No sequence is lower.
+inline constexpr std::uint64_t no_hole = 1;
 
 /// Takes the place of a first stay for the messages that an origin's last run had left in its
 /// store. Their publisher may repeat them to the new run, and no real stay begins with this

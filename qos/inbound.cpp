@@ -39,7 +39,7 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
                     transit.born,
                     trail_of(*lane, destination.path),
                     {transit.header.stay_first, protocol::from_micros(transit.header.stay_age_us),
-                     transit.header.retry},
+                     transit.header.retry, transit.header.hole_end, transit.header.refusal_end},
                     terms_of(transit.header, destination),
                     Claims::from_wire(destination),
                     destination.inherited};

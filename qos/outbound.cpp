@@ -421,6 +421,8 @@ void Outbound::send(Lane& lane, Instant now) {
       transit.header.stay_first = parcel->stay.first_sequence;
       transit.header.stay_age_us = protocol::to_micros(parcel->stay.age);
       transit.header.retry = parcel->stay.retry;
+      transit.header.hole_end = parcel->stay.hole_end;
+      transit.header.refusal_end = parcel->stay.refusal_end;
       transit.batch = parcel->batch;
       transit.born = parcel->born;
     } else {

@@ -49,18 +49,25 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   return result;
 }
 
-protocol::Selection RetryFilter::take_unspanned(LaneKey lane, const Arrival& arrival) {
+protocol::Selection RetryFilter::fill_holes(LaneKey lane, const Arrival& arrival) {
   const wire::Provenance& provenance = arrival.batch->provenance();
   const std::uint64_t base = provenance.first_sequence();
-  protocol::Selection unspanned = arrival.wanted;
+  const auto index_of = [&](std::uint64_t sequence) { return sequence - std::min(sequence, base); };
+  protocol::Selection passed;
+  protocol::Selection covered;
   for (const Span& span : spans_[{provenance.publisher(), lane.lane}]) {
-    unspanned = unspanned.without(unspanned.within(span.stay - std::min(span.stay, base),
-                                                   span.end - std::min(span.end, base)));
+    passed = passed.united(arrival.wanted.within(index_of(span.stay), index_of(span.cover.end())));
+    covered = covered.united(span.cover.among(arrival.wanted, base));
   }
-  Span& own =
-      span_of(lane, provenance.origin(), provenance.publisher(), arrival.stay.first_sequence);
-  own.end = std::max(own.end, base + arrival.wanted.end());
-  return unspanned;
+  const Stay& stay = arrival.stay;
+  StayCover& own =
+      span_of(lane, provenance.origin(), provenance.publisher(), stay.first_sequence).cover;
+  // What came before its first arrival here was not for this broker.
+  if (own.end() == 0 && stay.refusal_end <= stay.first_sequence)
+    own.add(stay.first_sequence, base, stay.refusal_end);
+  for (const wire::Run run : arrival.wanted.runs())
+    own.add(base + run.first(), base + protocol::end_of(run), stay.refusal_end);
+  return passed.without(covered);
 }
 
 /// A lane keeps its publisher's order, so whatever follows a message that was new to this broker is
@@ -75,6 +82,7 @@ void RetryFilter::restore(const Memory& memory) {
   marks_[memory.stream] = memory.mark;
   Span& span = span_of(memory.lane, BrokerId::none, memory.stream.first, memory.stay_first);
   span.end = std::max(span.end, memory.mark.end);
+  span.cover.add(0, span.end, 0);
   // Stored sessions were told of any hole before this stay with its first message.
   span.after_hole = false;
 }

@@ -10,6 +10,7 @@
 
 #include "protocol/stream_marks.hpp"
 #include "qos/arrival.hpp"
+#include "qos/stay_cover.hpp"
 
 namespace plait::qos {
 
@@ -35,9 +36,9 @@ class RetryFilter {
   /// other subscribers, while the group's copies went to a broker that has lost them.
   protocol::StreamMarks::Sorted check_claim(LaneKey lane, const Arrival& arrival, GroupId group);
 
-  /// The messages of a retry that no stay has spanned, as those that an earlier origin refused. Its
-  /// own stay spans them from now on.
-  protocol::Selection take_unspanned(LaneKey lane, const Arrival& arrival);
+  /// Notes a durable arrival. Returns those of its messages that lie in a hole of another stay, as
+  /// one that its origin refused, and have not come since.
+  protocol::Selection fill_holes(LaneKey lane, const Arrival& arrival);
 
   /// What it knows of one publisher's topic.
   struct Memory {
@@ -63,6 +64,8 @@ class RetryFilter {
     Warned warned;
     /// The first sequence that no earlier run of this broker can have had, or 0.
     std::uint64_t first_unseen = 0;
+    /// In a durable lane.
+    StayCover cover{};
   };
   using Spans = boost::container::small_vector<Span, 1>;
 

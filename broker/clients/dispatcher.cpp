@@ -72,16 +72,17 @@ Dispatcher::Sorted Dispatcher::sort(qos::LaneKey lane, const qos::Arrival& arriv
     first_unseen_.try_emplace(place.log(), place.first_offset() + arrival.wanted.first());
   }
   if (!arrival.claims) return sorted;
-  // A durable message is better late than lost, unless it has been here before.
-  protocol::Selection welcome_late;
+  protocol::Selection missed;
   if (durable) {
-    welcome_late = arrival.stay.retry ? retries_.take_unspanned(lane, arrival) : arrival.wanted;
+    missed = retries_.fill_holes(lane, arrival);
     sorted.maybe_seen = retries_.check(lane, arrival).maybe_seen;
   }
-  for (const GroupId group : std::views::keys(arrival.claims->groups)) {
+  for (const auto& [group, claim] : arrival.claims->groups) {
     const auto [fresh, overtaken] = retries_.check_claim(lane, arrival, group);
-    protocol::Selection claimed =
-        fresh.without(sorted.overtaken).united(overtaken.shared_with(welcome_late));
+    // A durable message is better late than lost, but a retry has been here unless it fills a hole.
+    protocol::Selection claimed = fresh.without(sorted.overtaken);
+    if (durable)
+      claimed = claimed.united(arrival.stay.retry ? missed.shared_with(claim) : overtaken);
     if (!claimed.empty()) sorted.claimed.emplace(group, std::move(claimed));
   }
   return sorted;
@@ -234,7 +235,7 @@ void Dispatcher::offer(Subscription& subscription, const qos::Arrival& arrival, 
 void Dispatcher::sift_durable(Subscription& subscription, const qos::Arrival& arrival,
                               wire::Run run) {
   const protocol::Selection fresh =
-      subscription.follower->without_retries(*arrival.batch, arrival.stay.first_sequence, run);
+      subscription.follower->without_retries(*arrival.batch, arrival.stay, run);
   counters_.duplicates += run.count() - fresh.size();
   for (const wire::Run part : fresh.runs()) sift(subscription, *arrival.batch, part, false);
 }

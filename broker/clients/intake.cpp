@@ -15,8 +15,10 @@ bool is_bulky(const protocol::MessageView& message) {
          store::max_small_value / 2;
 }
 
+constexpr std::size_t empty_part_charge = sizeof(qos::Arrival) + sizeof(protocol::Batch);
+
 std::size_t charge_for(const qos::Arrival& part) {
-  return sizeof part + sizeof(protocol::Batch) + part.batch->size_of(part.wanted);
+  return empty_part_charge + part.batch->size_of(part.wanted);
 }
 
 }  // namespace
@@ -74,6 +76,7 @@ std::vector<Refused> Intake::handle_repeat(Session& session, PublisherId former,
                                            std::uint64_t sequence, ByteView record, Now now) {
   Source& source = source_of(session, former);
   source.next_sequence = sequence;
+  source.log_stays.handle_repeat(sequence);
   return take(source, former, {.first_sequence = sequence, .count = 1, .retry = true}, record, now);
 }
 
@@ -262,7 +265,13 @@ void Intake::hand_back(const qos::Arrival& arrival) {
 }
 
 void Intake::enqueue(const qos::Arrival& arrival) {
+  Source* source = storage_.present() ? find_source(arrival) : nullptr;
   for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
+    if (source != nullptr) {
+      source->log_stays.handle_taken(
+          table_.find(part.lane)->policy.pattern,
+          arrival.batch->provenance().first_sequence() + part.selection.end());
+    }
     qos::Arrival& queued = queues_[part.lane].emplace_back(arrival);
     queued.wanted = std::move(part.selection);
     waiting_ += charge_for(queued);
@@ -324,13 +333,8 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
   }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
   const Source* source = find_source(part);
-  if (source == nullptr) return journal_.append(spec.id, spec.policy.pattern, part, false);
-  waiting_ -= charge_for(part);
-  while (!part.wanted.empty()) {
-    const qos::Arrival piece = source->log_stays.take_first(part, spec.policy.pattern);
-    waiting_ += charge_for(piece);
-    journal_.append(spec.id, spec.policy.pattern, piece, source->ordered);
-  }
+  if (source != nullptr) source->log_stays.complete(part.stay, spec.policy.pattern);
+  journal_.append(spec.id, spec.policy.pattern, part, source != nullptr && source->ordered);
 }
 
 void Intake::take_journal_news(Instant now) {
@@ -342,6 +346,8 @@ void Intake::take_journal_news(Instant now) {
         part.claims = std::make_shared<const qos::Claims>(qos::Claims{{}, true});
       qos::LatencyBook::Page* page = nullptr;
       pass_on(*table_.find(lane), page, part, now);
+    } else if (kind == split) {
+      waiting_ += empty_part_charge;
     } else if (kind == refused) {
       refuse_unstored(part, reason);
     } else {

@@ -1,24 +1,24 @@
 #include "broker/clients/log_stays.hpp"
 
+#include "protocol/topic.hpp"
+
 namespace plait::broker {
 
-void LogStays::handle_refusal(std::uint64_t end) {
-  refusal_ends_.insert(end);
-  if (refusal_ends_.size() > max_refusals) refusal_ends_.erase(refusal_ends_.begin());
+void LogStays::handle_taken(const std::string& policy, std::uint64_t end) {
+  std::uint64_t& until = policies_[policy].taken_until;
+  until = std::max(until, end);
 }
 
-qos::Arrival LogStays::take_first(qos::Arrival& part, const std::string& policy) const {
-  const std::uint64_t base = part.batch->provenance().first_sequence();
-  const auto next = refusal_ends_.upper_bound(base + part.wanted.first());
-  qos::Arrival first = part;
-  if (next != refusal_ends_.end()) first.wanted = part.wanted.within(0, *next - base);
-  part.wanted = part.wanted.without(first.wanted);
-
-  std::uint64_t& stay = first.stay.first_sequence;
-  if (next != refusal_ends_.begin()) stay = std::max(stay, *std::prev(next));
-  if (const auto move = moves_.find(policy); move != moves_.end())
-    stay = std::max(stay, move->second);
-  return first;
+void LogStays::complete(qos::Stay& stay, const std::string& policy) const {
+  stay.refusal_end = refusal_end_;
+  stay.hole_end = std::max({qos::no_hole, refusal_end_, unknown_below_});
+  for (const auto& [pattern, use] : policies_) {
+    if (pattern == policy) {
+      stay.first_sequence = std::max(stay.first_sequence, use.moved_at);
+    } else if (protocol::more_specific(pattern, policy) && protocol::overlap(pattern, policy)) {
+      stay.hole_end = std::max(stay.hole_end, use.taken_until);
+    }
+  }
 }
 
 }  // namespace plait::broker

@@ -1,13 +1,11 @@
-// Where a publisher's stays begin in this broker's logs.
+// What a log's entries say of their publisher's stay, beyond what a lane's messages do.
 //
-// A reader of history drops from one log the sequences that a stay in another has spanned, as they
-// are retries. So a stay must span no message that its log lacks: a new one begins after each
-// refusal. One also begins where topics move under a durable policy. Lanes keep the order across
-// that by barriers, and a reader of history by the stay.
+// A reader of history keeps a publisher's order across logs by its stays. So one also begins where
+// topics change policies, across which lanes keep the order by barriers. The reader also drops from
+// one log what a stay in another has covered, so it has to know of holes (qos/stay_cover.hpp).
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "qos/arrival.hpp"
 
@@ -15,21 +13,31 @@ namespace plait::broker {
 
 class LogStays {
  public:
-  /// The newest refusals that are remembered, for the parts that wait to be stored.
-  static constexpr std::size_t max_refusals = 4096;
-
+  /// Topics have moved under that durable policy.
   void handle_move(const std::string& policy, std::uint64_t next_sequence) {
-    moves_[policy] = next_sequence;
+    policies_[policy].moved_at = next_sequence;
   }
-  /// `end` is the sequence after the refused messages.
-  void handle_refusal(std::uint64_t end);
+  /// An earlier run took the messages before that one, and what became of them is not known here.
+  void handle_repeat(std::uint64_t sequence) {
+    unknown_below_ = std::max(unknown_below_, sequence);
+  }
+  /// In these two, `end` is the sequence after the messages.
+  void handle_refusal(std::uint64_t end) { refusal_end_ = std::max(refusal_end_, end); }
+  void handle_taken(const std::string& policy, std::uint64_t end);
 
-  /// Takes from `part` its messages up to the next refusal, and gives them their stay.
-  qos::Arrival take_first(qos::Arrival& part, const std::string& policy) const;
+  /// For messages that go into the log of that policy.
+  void complete(qos::Stay& stay, const std::string& policy) const;
 
  private:
-  std::map<std::string, std::uint64_t> moves_;
-  std::set<std::uint64_t> refusal_ends_;
+  struct Use {
+    std::uint64_t moved_at = 0;
+    std::uint64_t taken_until = 0;
+  };
+
+  /// By pattern.
+  std::map<std::string, Use> policies_;
+  std::uint64_t unknown_below_ = 0;
+  std::uint64_t refusal_end_ = 0;
 };
 
 }  // namespace plait::broker

@@ -1,14 +1,25 @@
 #include "broker/history/follower.hpp"
 
-#include "qos/arrival.hpp"
+#include "protocol/topic.hpp"
 
 namespace plait::broker::history {
 namespace {
 
+/// For each publisher and policy.
 constexpr std::size_t max_stays = 64;
 constexpr std::size_t publishers_remembered = 2048;
 /// More messages than a rollback loses, so offsets this far apart are of different runs.
 constexpr std::uint64_t beyond_any_run = 1ULL << 32U;
+
+protocol::Selection matching(const protocol::Batch& batch, const protocol::Selection& messages,
+                             std::string_view pattern) {
+  protocol::Selection matched;
+  messages.for_each([&](std::size_t index) {
+    if (protocol::matches(pattern, batch.message(index).topic))
+      matched.add(protocol::run_of(index));
+  });
+  return matched;
+}
 
 }  // namespace
 
@@ -55,9 +66,11 @@ std::optional<Stop> Follower::stop_for(const protocol::Batch& batch, std::uint64
   const LogId log = batch.place().log();
   const wire::Provenance& provenance = batch.provenance();
   Stop stop{provenance.publisher(), provenance.first_sequence(), batch.taken(), false};
-  for (const Stay& stay : (*stays)[{stop.publisher, policies[log]}]) {
+  const std::uint64_t policy = policies[log].hash;
+  for (const Stay& stay : (*stays)[stop.publisher]) {
+    if (stay.policy != policy) continue;
     if (stay.log == log && stay.stay_first == stay_first) return std::nullopt;
-    stop.seamless = stop.seamless || (stay.first < stay_first && stay_first <= stay.end);
+    stop.seamless = stop.seamless || (stay.first < stay_first && stay_first <= stay.cover.end());
   }
   return stop;
 }
@@ -68,29 +81,33 @@ bool Follower::may_overtake(const protocol::Batch& batch, std::uint64_t stay_fir
          });
 }
 
-protocol::Selection Follower::without_retries(const protocol::Batch& batch,
-                                              std::uint64_t stay_first, wire::Run run) {
+protocol::Selection Follower::without_retries(const protocol::Batch& batch, const qos::Stay& stay,
+                                              wire::Run run) {
   protocol::Selection fresh(run);
   if (batch.holds_results()) watch_stays();
   if (!stays || run.count() == 0) return fresh;
   const LogId log = batch.place().log();
+  const std::uint64_t policy = policies[log].hash;
   const std::uint64_t base = batch.provenance().first_sequence();
-  const std::uint64_t first = base + run.first();
-  const std::uint64_t end = base + protocol::end_of(run);
-  std::vector<Stay>& known = (*stays)[{batch.provenance().publisher(), policies[log]}];
-  bool continued = false;
-  for (Stay& stay : known) {
-    if (stay.log == log && stay.stay_first == stay_first) {
-      stay.end = end;
-      continued = true;
-    } else if ((stay.log != log || batch.holds_results()) && stay.first < end && first < stay.end) {
-      fresh = fresh.without(protocol::Selection(protocol::run_between(
-          std::max(first, stay.first) - base, std::min(end, stay.end) - base)));
+  std::vector<Stay>& known = (*stays)[batch.provenance().publisher()];
+  Stay* own = nullptr;
+  for (Stay& other : known) {
+    if (other.log == log && other.stay_first == stay.first_sequence) {
+      own = &other;
+    } else if (other.log != log ? other.exact || other.policy == policy : batch.holds_results()) {
+      protocol::Selection repeats = other.cover.among(fresh, base);
+      if (repeats.empty()) continue;
+      if (other.policy != policy) repeats = matching(batch, repeats, policies[other.log].pattern);
+      fresh = fresh.without(repeats);
     }
   }
-  if (continued) return fresh;
-  if (known.size() == max_stays) known.erase(known.begin());
-  known.push_back({log, stay_first, first, end});
+  if (own == nullptr) {
+    if (std::cmp_equal(std::ranges::count(known, policy, &Stay::policy), max_stays))
+      known.erase(std::ranges::find(known, policy, &Stay::policy));
+    own = &known.emplace_back(Stay{log, policy, stay.first_sequence, base + run.first()});
+  }
+  own->exact = own->exact && stay.hole_end != 0;
+  own->cover.add(base + run.first(), base + protocol::end_of(run), stay.hole_end);
   return fresh;
 }
 

@@ -11,6 +11,8 @@
 #include "protocol/batch.hpp"
 #include "protocol/generations.hpp"
 #include "protocol/position.hpp"
+#include "qos/arrival.hpp"
+#include "qos/stay_cover.hpp"
 
 namespace plait::broker {
 struct Session;
@@ -130,15 +132,22 @@ struct Follower {
   /// The sequences that one stay of a publisher has had in one log.
   struct Stay {
     LogId log;
+    /// The hash of the log's pattern.
+    std::uint64_t policy;
     std::uint64_t stay_first;
     std::uint64_t first;
-    std::uint64_t end;
+    /// Its origin marks holes, so its cover also holds against the logs of other policies.
+    bool exact = true;
+    qos::StayCover cover{};
   };
-  /// By publisher and policy. Null unless two of its logs can have the same topic, or there are
-  /// results of a query.
-  std::unique_ptr<protocol::Generations<std::pair<PublisherId, std::uint64_t>, std::vector<Stay>>>
-      stays{};
-  std::map<LogId, std::uint64_t> policies{};
+  /// Null unless two of its logs can have the same topic, or there are results of a query.
+  std::unique_ptr<protocol::Generations<PublisherId, std::vector<Stay>>> stays{};
+  /// The pattern of each log.
+  struct Policy {
+    std::string pattern;
+    std::uint64_t hash;
+  };
+  std::map<LogId, Policy> policies{};
 
   /// Of a run of a batch that came in the lane of the origin's run `sender`, the part to deliver.
   wire::Run take_live(Incarnation sender, const protocol::Batch& batch, wire::Run run,
@@ -149,7 +158,7 @@ struct Follower {
   /// Whether a batch from a lane has to be left to the pages, for another log to go first.
   bool may_overtake(const protocol::Batch& batch, std::uint64_t stay_first);
   /// Leaves out what a publisher had sent to another origin too, and that one's log has delivered.
-  protocol::Selection without_retries(const protocol::Batch& batch, std::uint64_t stay_first,
+  protocol::Selection without_retries(const protocol::Batch& batch, const qos::Stay& stay,
                                       wire::Run run);
 
   /// A new replay first finds where it starts in each log, and is confirmed with those offsets.

@@ -89,13 +89,11 @@ void Followers::equip(Subscription& subscription, Now now) {
         record.open() || (concerned && std::ranges::none_of(follower->start.next, is_successor));
     cursor.by_age = !follower->starting && !follower->replay.until;
     follower->cursors.emplace(log, std::move(cursor));
-    const auto shares_topics = [&, &pattern = record.pattern](const auto& known) {
-      const auto other = records_.find(known.first);
-      return known.second == policy ||
-             (other != records_.end() && protocol::overlap(other->second.pattern, pattern));
+    const auto shares_topics = [&pattern = record.pattern](const auto& known) {
+      return protocol::overlap(known.second.pattern, pattern);
     };
     if (std::ranges::any_of(follower->policies, shares_topics)) follower->watch_stays();
-    follower->policies[log] = policy;
+    follower->policies[log] = {record.pattern, policy};
     list(follower);
   }
   if (follower) follower->durable = all_durable(subscription.pattern);

@@ -83,7 +83,8 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
   qos::Arrival placed = part;
   placed.batch = part.batch->part(part.wanted, wire::Place(id, log.next));
   store::Entry entry =
-      store::LogEntry{placed.batch, part.stay.first_sequence}.for_store(log.newest);
+      store::LogEntry{placed.batch, part.stay.first_sequence, part.stay.hole_end}.for_store(
+          log.newest);
   if (ordered || part.stay.retry) {
     for (const auto& [other, same_policy] : log.family)
       entry.suspects.push_back({other, ordered && same_policy});
@@ -96,9 +97,8 @@ void Journal::append(LaneId lane, const std::string& pattern, const qos::Arrival
                   std::bind_front(&Journal::handle_synced, this, id, lane, placed));
 }
 
-void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
-                            const std::string& failure, const store::Addition& addition,
-                            Instant now) {
+void Journal::handle_synced(LogId id, LaneId lane, qos::Arrival placed, const std::string& failure,
+                            const store::Addition& addition, Instant now) {
   OwnLog& log = logs_.at(id);
   --unsynced_;
   --log.unsynced;
@@ -108,14 +108,17 @@ void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
          fmt::format("broker {} cannot write to its store: {}", overlay_.self().name, failure)});
     return;
   }
-  if (addition.kind == store::Addition::Kind::overtaken) {
-    news_.push_back({News::Kind::refused, lane, placed,
+  if (!addition.overtaken.empty()) {
+    qos::Arrival late = placed;
+    late.wanted = addition.overtaken;
+    placed.wanted = placed.wanted.without(late.wanted);
+    if (!placed.wanted.empty()) news_.push_back({News::Kind::split, lane, {}});
+    news_.push_back({News::Kind::refused, lane, std::move(late),
                      "it came again after later messages of its publisher were stored"});
-    return;
+    if (placed.wanted.empty()) return;
   }
-  const bool added = addition.kind == store::Addition::Kind::added;
   Unsafe unsafe{0, {}, lane, placed, now};
-  if (added || addition.logs.empty() || addition.logs.contains(id))
+  if (addition.added || addition.logs.empty() || addition.logs.contains(id))
     unsafe.end = storage_.extent(id).end;
   for (const LogId other : addition.logs) {
     if (other != id) unsafe.elsewhere[other] = storage_.extent(other).end;
@@ -124,16 +127,15 @@ void Journal::handle_synced(LogId id, LaneId lane, const qos::Arrival& placed,
     // A repeat is as old as its first copy, and so replaces no retained message that came between.
     unsafe.part.batch = placed.batch->dated(std::min(addition.time, placed.batch->taken()));
   }
-  if (!added || !addition.known.empty()) {
+  if (!addition.added || !addition.known.empty()) {
     news_.push_back({News::Kind::repeated, lane, unsafe.part});
-    if (added) news_.back().part.wanted = addition.known;
+    if (addition.added) news_.back().part.wanted = addition.known;
   }
-  if (added) {
-    qos::Arrival& stored = news_.emplace_back(News{News::Kind::stored, lane, placed}).part;
-    if (!addition.known.empty()) {
-      stored.wanted = placed.wanted.without(addition.known);
-      stored.batch = placed.batch->part(stored.wanted, placed.batch->place());
-    }
+  if (addition.added) {
+    placed.wanted = placed.wanted.without(addition.known);
+    if (placed.wanted.size() < placed.batch->present().size())
+      placed.batch = placed.batch->part(placed.wanted, placed.batch->place());
+    news_.push_back({News::Kind::stored, lane, std::move(placed)});
   }
   log.unsafe.push_back(std::move(unsafe));
   release(log);

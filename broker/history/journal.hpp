@@ -16,9 +16,10 @@ namespace plait::broker::history {
 class Journal {
  public:
   /// For each part: `stored` or `repeated`, or each for some of its messages, and then `safe` or,
-  /// if its copies never came, `refused`; or only `refused`.
+  /// if its copies never came, `refused`; or only `refused`. After `split`, two parts have taken
+  /// its place.
   struct News {
-    enum class Kind : std::uint8_t { stored, repeated, safe, refused };
+    enum class Kind : std::uint8_t { stored, repeated, safe, refused, split };
     Kind kind;
     LaneId lane;
     /// Its batch has its place only when it is `stored`.
@@ -40,7 +41,7 @@ class Journal {
         effects_(effects),
         ids_(overlay.self().name, directory, storage) {}
 
-  /// A part that is `ordered` is refused if the log has a later one of its publisher.
+  /// If `ordered`, a message is refused if the log has a later one of its publisher.
   void append(LaneId lane, const std::string& pattern, const qos::Arrival& part, bool ordered);
   std::vector<News> take_news() { return std::exchange(news_, {}); }
   /// Some part has not been reported as stored or refused yet.
@@ -130,7 +131,7 @@ class Journal {
     std::uint64_t acknowledged = 0;
   };
 
-  void handle_synced(LogId id, LaneId lane, const qos::Arrival& placed, const std::string& failure,
+  void handle_synced(LogId id, LaneId lane, qos::Arrival placed, const std::string& failure,
                      const store::Addition& addition, Instant now);
   OwnLog& own_log(LogId log);
   [[nodiscard]] bool has_its_copies(const OwnLog& log, const Unsafe& part);

@@ -45,7 +45,7 @@ bool waits_at_stop(LogDirectory& directory, const Follower& follower, LogId log)
     const auto& [other, cursor] = entry;
     const LogRecord* record = directory.find(other);
     if (other == log || record == nullptr || !cursor.has_more() ||
-        (stop.seamless && follower.policies.at(other) == follower.policies.at(log)) ||
+        (stop.seamless && follower.policies.at(other).hash == follower.policies.at(log).hash) ||
         cursor.passed > stop.taken + (cursor.caught_up ? live_skew_allowance : skew_allowance) ||
         waits_for_elder(directory, follower, *record))
       return false;

@@ -8,6 +8,7 @@ namespace {
 constexpr std::string_view state_prefix = "log/";
 /// The store's clock is saved with any commit that comes a second after it last was.
 constexpr Duration saved_clock_lag = 2s;
+constexpr std::size_t times_off_kept = 16;
 
 std::string state_key(LogId log) {
   return fmt::format("{}{:x}", state_prefix, static_cast<std::uint64_t>(log));
@@ -34,7 +35,8 @@ LogStates::LogStates(store::Storage& storage, Now now) : storage_(storage) {
                                       .ages = {std::move(saved.marks), end},
                                       .record = std::move(saved.record),
                                       .retention = retention_in(saved.retention),
-                                      .filed = retention_in(saved.filed)};
+                                      .filed = retention_in(saved.filed),
+                                      .times_off = std::move(saved.times_off)};
     if (saved.idle_since_ns != 0) state.idle_since.emplace(Duration(saved.idle_since_ns));
   }
   for (const auto& [log, extent] : storage.logs()) {
@@ -68,6 +70,7 @@ void LogStates::save(LogId log) {
   saved.log = static_cast<std::uint64_t>(log);
   saved.jumps = state.epochs.jumps();
   saved.marks = state.ages.all();
+  saved.times_off = state.times_off;
   saved.record = state.record;
   saved.idle_since_ns = state.idle_since.value_or(store::StoreTime()).time_since_epoch().count();
   saved.retention = for_store(state.retention);
@@ -79,11 +82,29 @@ void LogStates::erase(LogId log) {
   if (states_.erase(log) > 0) storage_.put(state_key(log), std::nullopt);
 }
 
+void LogStates::note_time_off(Duration time) {
+  if (time <= time_off_) return;
+  const Duration more = time - std::exchange(time_off_, time);
+  for (auto& [log, state] : states_) {
+    if (state.loaded_end == 0) continue;
+    std::vector<stored::TimeOff>& times = state.times_off;
+    if (times.empty() || times.back().end() != state.loaded_end)
+      times.emplace_back(state.loaded_end, 0);
+    times.back() = {state.loaded_end, times.back().duration_ns() + more.count()};
+    if (times.size() > times_off_kept) times.erase(times.begin());
+    save(log);
+  }
+}
+
 std::uint64_t LogStates::older_than(LogId log, Duration age, Instant now) const {
   const LogState& state = find(log);
-  const store::StoreTime then = storage_.clock().at(now) - age;
-  return std::max(state.ages.taken_by(then),
-                  std::min(state.ages.taken_by(then + storage_.time_off()), state.loaded_end));
+  store::StoreTime then = storage_.clock().at(now) - age;
+  std::uint64_t end = state.ages.taken_by(then);
+  for (auto off = state.times_off.rbegin(); off != state.times_off.rend(); ++off) {
+    then += Duration(off->duration_ns());
+    end = std::max(end, std::min(state.ages.taken_by(then), off->end()));
+  }
+  return end;
 }
 
 void LogStates::mark(LogId log, std::uint64_t end, Duration age, Duration presumed_age,

@@ -18,6 +18,7 @@ struct LogState {
   /// The retention that is applied here, and the one that the settings file last had.
   std::optional<qos::Retention> retention{};
   std::optional<qos::Retention> filed{};
+  std::vector<stored::TimeOff> times_off{};
   /// Where the log ended as this run began.
   std::uint64_t loaded_end = 0;
   /// When marks that have been added are to be saved.
@@ -37,6 +38,8 @@ class LogStates {
   void save(LogId log);
   void erase(LogId log);
 
+  /// The store's clock has missed at least this much between the last run and this one.
+  void note_time_off(Duration time);
   /// All below the result is certainly at least that old.
   [[nodiscard]] std::uint64_t older_than(LogId log, Duration age, Instant now) const;
   /// All below `end` is at least `age` old, and presumably at most `presumed_age`.
@@ -49,6 +52,8 @@ class LogStates {
 
   store::Storage& storage_;
   std::map<LogId, LogState> states_;
+  /// The most that has been noted in this run.
+  Duration time_off_{};
 };
 
 }  // namespace plait::broker::history

@@ -306,7 +306,7 @@ bool Pager::deliver(const FollowerPtr& follower, LogId log, BrokerId holder, Cou
       std::vector{cursor.origin, overlay_.self().name});
   const qos::Trail from_here = std::make_shared<const std::vector<std::string>>(1, cursor.origin);
   for (auto entry = page.entries.begin(); entry != page.entries.end(); ++entry) {
-    const auto& [batch, stay_first] = *entry;
+    const auto& [batch, stay_first, hole_end] = *entry;
     cursor.stop = follower->stop_for(*batch, stay_first);
     if (cursor.stop && waits_at_stop(directory_, *follower, log)) {
       page.entries.erase(page.entries.begin(), entry);
@@ -324,7 +324,7 @@ bool Pager::deliver(const FollowerPtr& follower, LogId log, BrokerId holder, Cou
                                  batch->present(),
                                  now.steady - age,
                                  cursor.origin == overlay_.self().name ? from_here : trail,
-                                 {stay_first},
+                                 {.first_sequence = stay_first, .hole_end = hole_end},
                                  {.durable = true}},
                                 now.steady);
   }

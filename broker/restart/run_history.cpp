@@ -10,8 +10,8 @@ constexpr std::size_t runs_kept = 32;
 
 }  // namespace
 
-RunHistory::RunHistory(const overlay::Self& self, store::Storage& storage)
-    : self_(self), storage_(storage) {
+RunHistory::RunHistory(const overlay::Self& self, store::Storage& storage, history::LogStates& logs)
+    : self_(self), storage_(storage), logs_(logs) {
   if (const Bytes value = storage.take_saved(runs_key)[""]; !value.empty()) {
     auto saved = protocol::unpack<stored::PastRunsT>(value);
     runs_ = std::move(saved.runs);
@@ -65,7 +65,7 @@ void RunHistory::measure_time_off(const wire::Sighting& sighting, Instant runnin
   if (sighted > present) return;
   const Duration off = (now - running_since) - (present - began);
   // Other brokers' clocks have counted the time since the sighting, and may be a little fast.
-  storage_.note_time_off(off - (off + (present - std::max(sighted, began))) / 1000);
+  logs_.note_time_off(off - (off + (present - std::max(sighted, began))) / 1000);
 }
 
 void RunHistory::save() {

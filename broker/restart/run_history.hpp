@@ -6,6 +6,7 @@
 
 #include <stored_sessions_generated.h>
 
+#include "broker/history/log_states.hpp"
 #include "broker/store/storage.hpp"
 #include "overlay/links.hpp"
 
@@ -14,7 +15,7 @@ namespace plait::broker::restart {
 class RunHistory {
  public:
   /// Throws WireError.
-  RunHistory(const overlay::Self& self, store::Storage& storage);
+  RunHistory(const overlay::Self& self, store::Storage& storage, history::LogStates& logs);
 
   /// This broker has run before.
   [[nodiscard]] bool any() const { return !runs_.empty(); }
@@ -24,7 +25,7 @@ class RunHistory {
   [[nodiscard]] bool inherited() const { return inherited_; }
   /// Notes in the storage if the store lacks what that run had saved by that time.
   void check(const wire::Sighting& sighting);
-  /// Notes in the storage how much time its clock has missed since that run, if it was the last.
+  /// Notes in the logs how much time the clock has missed since that run, if it was the last.
   void measure_time_off(const wire::Sighting& sighting, Instant running_since, Instant now);
 
  private:
@@ -32,6 +33,7 @@ class RunHistory {
 
   const overlay::Self& self_;
   store::Storage& storage_;
+  history::LogStates& logs_;
   /// Oldest first, without this one.
   std::vector<stored::PastRun> runs_;
   bool inherited_ = false;

@@ -9,7 +9,8 @@ wire::LogEntryT header_in(const Record& record) {
   const auto head = protocol::unpack<stored::LogEntryT>(Bytes(record.head));
   wire::LogEntryT header{.provenance = provenance_as<wire::Provenance>(head.provenance),
                          .first_offset = head.first_offset,
-                         .stay_first = head.stay_first};
+                         .stay_first = head.stay_first,
+                         .hole_end = head.hole_end};
   for (const stored::Run run : head.present) header.present.emplace_back(run.first(), run.count());
   return header;
 }
@@ -18,7 +19,7 @@ LogEntry entry_of(LogId log, const wire::LogEntryT& header, ByteView records) {
   return {std::make_shared<const protocol::Batch>(header.provenance,
                                                   protocol::Selection::from_wire(header.present),
                                                   records, wire::Place(log, header.first_offset)),
-          header.stay_first};
+          header.stay_first, header.hole_end};
 }
 
 }  // namespace
@@ -56,7 +57,8 @@ void LogEntry::append_to(Bytes& out, const protocol::Selection& messages) const 
                         wire::LogEntryT{.provenance = batch->provenance(),
                                         .first_offset = batch->place().first_offset(),
                                         .present = messages.to_wire(),
-                                        .stay_first = stay_first},
+                                        .stay_first = stay_first,
+                                        .hole_end = hole_end},
                         batch->size_of(messages));
   batch->append_records(out, messages);
 }
@@ -64,7 +66,8 @@ void LogEntry::append_to(Bytes& out, const protocol::Selection& messages) const 
 void LogEntry::append_record(Bytes& out) const {
   stored::LogEntryT head{.provenance = provenance_as<stored::Provenance>(batch->provenance()),
                          .first_offset = batch->place().first_offset(),
-                         .stay_first = stay_first};
+                         .stay_first = stay_first,
+                         .hole_end = hole_end};
   for (const wire::Run run : batch->present().runs())
     head.present.emplace_back(run.first(), run.count());
   Record::begin(out, protocol::pack(head), batch->size_of(batch->present()));
@@ -82,7 +85,8 @@ Entry LogEntry::for_store(WallTime newest) const {
               .publisher = provenance.publisher(),
               .sequence = batch_first + batch->present().first(),
               .frame = {},
-              .batch_first = batch_first};
+              .batch_first = batch_first,
+              .messages = batch->present()};
   append_record(entry.frame);
   return entry;
 }

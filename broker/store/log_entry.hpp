@@ -9,8 +9,9 @@ namespace plait::broker::store {
 
 struct LogEntry {
   protocol::BatchPtr batch;
-  /// Where the stay of its publisher began.
+  /// Of its publisher's stay, as in wire::Data.
   std::uint64_t stay_first;
+  std::uint64_t hole_end = 0;
 
   /// Throws WireError.
   static LogEntry decode(LogId log, const protocol::Frame& frame);

@@ -3,59 +3,37 @@
 #include "broker/store/log_entry.hpp"
 
 namespace plait::broker::store {
-namespace {
-
-class Comparison {
- public:
-  explicit Comparison(const Entry& entry) : entry_(entry) {}
-
-  void look_in(Store& store, const Suspect& suspect) {
-    const auto compare = [&](std::uint64_t sequence, WallTime time, ByteView record) {
-      if (!retry_) retry_ = LogEntry::from_store(entry_.log, entry_.frame);
-      const protocol::Selection& messages = retry_->batch->present();
-      if (sequence >= entry_.batch_first + messages.end()) {
-        overtaken_ = overtaken_ || suspect.ordered;
-        return false;
-      }
-      const protocol::Selection known =
-          LogEntry::from_store(suspect.log, record).batch->present().shared_with(messages);
-      if (known.empty()) return true;
-      found_.known = found_.known.united(known);
-      found_.logs.insert(suspect.log);
-      found_.time = std::min(found_.time, time);
-      return true;
-    };
-    store.scan_published(suspect.log, entry_.publisher, entry_.batch_first, compare);
-  }
-
-  Addition conclude(const Insert& insert) {
-    using enum Addition::Kind;
-    if (found_.known.empty()) {
-      if (overtaken_) return {overtaken};
-      return {insert(entry_) ? added : repeated};
-    }
-    found_.kind = repeated;
-    const protocol::Selection rest = retry_->batch->present().without(found_.known);
-    if (rest.empty()) return found_;
-    retry_->batch = retry_->batch->part(rest, retry_->batch->place());
-    if (insert(retry_->for_store(entry_.time))) found_.kind = added;
-    return found_;
-  }
-
- private:
-  const Entry& entry_;
-  /// Nearly every entry is new, and is never decoded.
-  std::optional<LogEntry> retry_;
-  Addition found_;
-  bool overtaken_ = false;
-};
-
-}  // namespace
 
 Addition add_what_is_new(Store& store, const Entry& entry, const Insert& insert) {
-  Comparison comparison(entry);
-  for (const Suspect& suspect : entry.suspects) comparison.look_in(store, suspect);
-  return comparison.conclude(insert);
+  Addition addition;
+  std::size_t overtaken_below = 0;
+  for (const Suspect& suspect : entry.suspects) {
+    const auto compare = [&](std::uint64_t /*end*/, WallTime time, ByteView record) {
+      const protocol::Selection held = LogEntry::from_store(suspect.log, record).batch->present();
+      if (suspect.ordered) overtaken_below = std::max(overtaken_below, held.end());
+      const protocol::Selection known = held.shared_with(entry.messages);
+      if (known.empty()) return true;
+      addition.known = addition.known.united(known);
+      addition.logs.insert(suspect.log);
+      addition.time = std::min(addition.time, time);
+      return true;
+    };
+    const bool has_later = store.scan_published(suspect.log, entry.publisher, entry.batch_first,
+                                                entry.batch_first + entry.messages.end(), compare);
+    if (has_later && suspect.ordered) overtaken_below = SIZE_MAX;
+  }
+  if (addition.known.empty() && overtaken_below == 0) {
+    addition.added = insert(entry);
+    return addition;
+  }
+  const protocol::Selection unknown = entry.messages.without(addition.known);
+  addition.overtaken = unknown.within(0, overtaken_below);
+  if (const protocol::Selection rest = unknown.without(addition.overtaken); !rest.empty()) {
+    LogEntry narrowed = LogEntry::from_store(entry.log, entry.frame);
+    narrowed.batch = narrowed.batch->part(rest, narrowed.batch->place());
+    addition.added = insert(narrowed.for_store(entry.time));
+  }
+  return addition;
 }
 
 }  // namespace plait::broker::store

@@ -9,7 +9,8 @@ namespace plait::broker::store {
 /// Returns false if the entry's log has one with that end, or with that publisher and sequence.
 using Insert = std::function<bool(const Entry& entry)>;
 
-/// Inserts the entry without the messages that its suspects have, unless that leaves none.
+/// Inserts the entry without the messages that its suspects have or have overtaken, unless that
+/// leaves none.
 Addition add_what_is_new(Store& store, const Entry& entry, const Insert& insert);
 
 }  // namespace plait::broker::store

@@ -21,13 +21,11 @@ LogExtent extent_in(const Statement::Rows& rows) {
   return {count(1), count(2), count(3), time_in(rows, 4), time_in(rows, 5)};
 }
 
-void visit_entries(Statement::Rows rows, const Store::Visit& visit) {
+bool visit_entry(const Statement::Rows& rows, const Store::Visit& visit) {
+  ByteView record = verified(rows.bytes(2), rows.number(3));
   Bytes converted;
-  while (rows.next()) {
-    ByteView record = verified(rows.bytes(2), rows.number(3));
-    if (rows.number(4) == 1) record = converted = entries_from_format_1(record);
-    if (!visit(rows.number(0), time_in(rows, 1), record)) return;
-  }
+  if (rows.number(4) == 1) record = converted = entries_from_format_1(record);
+  return visit(rows.number(0), time_in(rows, 1), record);
 }
 
 }  // namespace
@@ -117,12 +115,19 @@ std::uint64_t SqliteStore::offset_at(LogId log, WallTime time) {
 
 void SqliteStore::scan(LogId log, std::uint64_t offset, const Visit& visit) {
   offset = std::max(offset, saved_extent(log).trimmed);
-  visit_entries(scan_.rows(log, std::min<std::uint64_t>(offset, INT64_MAX)), visit);
+  for (Statement::Rows rows = scan_.rows(log, std::min<std::uint64_t>(offset, INT64_MAX));
+       rows.next();) {
+    if (!visit_entry(rows, visit)) return;
+  }
 }
 
-void SqliteStore::scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
-                                 const Visit& visit) {
-  visit_entries(from_sequence_.rows(log, publisher, sequence), visit);
+bool SqliteStore::scan_published(LogId log, PublisherId publisher, std::uint64_t first,
+                                 std::uint64_t end, const Visit& visit) {
+  for (Statement::Rows rows = from_sequence_.rows(log, publisher, first); rows.next();) {
+    if (std::cmp_greater_equal(rows.number(5), end)) return true;
+    if (!visit_entry(rows, visit)) break;
+  }
+  return false;
 }
 
 }  // namespace plait::broker::store

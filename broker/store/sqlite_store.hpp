@@ -15,7 +15,7 @@ class SqliteStore : public Store {
   void commit(Commit& commit) override;
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
-  void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+  bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                       const Visit& visit) override;
 
  protected:
@@ -32,7 +32,7 @@ class SqliteStore : public Store {
   Database database_;
   Statement append_{database_, "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, 2)"};
   Statement from_sequence_{database_,
-                           "SELECT sequence, time, frame, checksum, format FROM entries "
+                           "SELECT next, time, frame, checksum, format, sequence FROM entries "
                            "WHERE log = ? AND publisher = ? AND sequence >= ? ORDER BY sequence"};
   Statement scan_{
       database_,

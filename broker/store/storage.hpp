@@ -36,10 +36,6 @@ class Storage {
   /// can turn out at any time, as links open. A broker that has been alone ever since cannot know.
   [[nodiscard]] bool rolled_back() const { return rolled_back_; }
   void note_rolled_back() { rolled_back_ = true; }
-  /// The clock has missed at least this much between the last run and this one, by the word of
-  /// other brokers. Nothing expires by it.
-  [[nodiscard]] Duration time_off() const { return time_off_; }
-  void note_time_off(Duration time) { time_off_ = std::max(time_off_, time); }
   /// As they have been synced.
   [[nodiscard]] const std::map<LogId, LogExtent>& logs() const { return contents_.logs; }
   [[nodiscard]] LogExtent extent(LogId log) const;
@@ -100,7 +96,6 @@ class Storage {
   Clock clock_;
   StoreTime saved_time_;
   bool rolled_back_ = false;
-  Duration time_off_{};
   Instant clock_due_ = never;
 
   Commit next_;

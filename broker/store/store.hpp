@@ -48,7 +48,7 @@ struct Contents {
 
 struct Suspect {
   LogId log;
-  /// The retry is not taken either if this log has a later entry of its publisher.
+  /// A message is not added either if this log has a later one of its publisher.
   bool ordered = false;
 };
 
@@ -63,17 +63,19 @@ struct Entry {
   std::uint64_t sequence;
   /// From LogEntry::for_store().
   Bytes frame;
-  /// The sequence at which its batch began, before it was split among logs.
+  /// The sequence at which its batch began, and which of that batch's messages it has.
   std::uint64_t batch_first = 0;
+  protocol::Selection messages{};
   /// For a retry, the logs that may have some of it already, with its own.
   std::vector<Suspect> suspects{};
 };
 
 struct Addition {
-  enum class Kind : std::uint8_t { added, repeated, overtaken };
-  Kind kind = Kind::added;
-  /// The messages that suspects have, which are not added; those suspects; and the oldest copy's
-  /// time.
+  /// Its messages are, but for those below.
+  bool added = false;
+  /// An ordered suspect lacks these, and has later ones.
+  protocol::Selection overtaken{};
+  /// Those that suspects have, those suspects, and the time of the oldest copy.
   protocol::Selection known{};
   std::set<LogId> logs{};
   WallTime time = WallTime::max();
@@ -208,10 +210,10 @@ class Store {
   /// told false.
   using Visit = std::function<bool(std::uint64_t end, WallTime time, ByteView frame)>;
   virtual void scan(LogId log, std::uint64_t offset, const Visit& visit) = 0;
-  /// The same for a publisher's entries from a sequence on, each with its sequence in place of its
-  /// end.
-  virtual void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
-                              const Visit& visit) = 0;
+  /// The same for a publisher's entries whose sequence is in [first, end). Returns whether it has a
+  /// later one.
+  virtual bool scan_published(LogId log, PublisherId publisher, std::uint64_t first,
+                              std::uint64_t end, const Visit& visit) = 0;
 };
 
 struct Job {

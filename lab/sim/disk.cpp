@@ -86,8 +86,7 @@ void Disk::commit(store::Commit& commit) {
   for (const store::Entry& entry : commit.entries) {
     commit.additions.push_back(
         store::add_what_is_new(*this, entry, std::bind_front(&Disk::insert, this)));
-    if (commit.additions.back().kind == store::Addition::Kind::added)
-      commit.extents[entry.log] = contents_.logs[entry.log];
+    if (commit.additions.back().added) commit.extents[entry.log] = contents_.logs[entry.log];
   }
   for (const store::Values* values : {&commit.deferred, &commit.values}) {
     for (const auto& [key, value] : *values) {
@@ -117,14 +116,16 @@ void Disk::scan(LogId log, std::uint64_t offset, const Visit& visit) {
   }
 }
 
-void Disk::scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+bool Disk::scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                           const Visit& visit) {
   const auto& [entries, published] = logs_[log];
-  for (auto at = published.lower_bound({publisher, sequence});
+  for (auto at = published.lower_bound({publisher, first});
        at != published.end() && at->first.first == publisher; ++at) {
     const store::Entry& entry = entries.at(at->second);
-    if (!visit(entry.sequence, entry.time, entry.frame)) return;
+    if (entry.sequence >= end) return true;
+    if (!visit(entry.end, entry.time, entry.frame)) break;
   }
+  return false;
 }
 
 }  // namespace plait::lab::sim

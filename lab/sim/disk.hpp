@@ -42,7 +42,7 @@ class Disk final : public broker::store::Store {
   broker::store::Room room() override { return {.for_entries = fits(1)}; }
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
-  void scan_published(LogId log, PublisherId publisher, std::uint64_t sequence,
+  bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                       const Visit& visit) override;
 
  private:

@@ -275,6 +275,29 @@ TEST_SUITE("Absent brokers") {
         sim.soon([&] { return !inbox.messages.empty() || has_gap(inbox, GapCause::origin_lost); }));
   }
 
+  TEST_CASE("so is one without a store, for a run that died as it shook hands") {
+    std::size_t links_opened = 0;
+    for (Duration life = 0ms; life < 2s; life += 50ms) {
+      StoredSessions sim;
+      sim.start({"ba"}, {.delay = 100ms});
+      const Inbox& inbox = sim.subscribe('b', "plain");
+      sim.stop('a');
+      sim.run_for(1s);
+      sim.at('a').options.overlay.join_wait = 0s;
+      sim.at('a').start();
+      sim.store('a', {"lost"}, "plain");
+      sim.run_for(life);
+      sim.at('a').crash();
+      sim.run_for(10s);
+      sim.at('a').start();
+      sim.run_for(10s);
+      if (!sim.at('b').logged("link to a is down: connection reset")) continue;
+      ++links_opened;
+      CHECK(has_gap(inbox, GapCause::origin_lost));
+    }
+    CHECK(links_opened > 0);
+  }
+
   TEST_CASE("so is one without a store, for a run that only the other side has heard of") {
     StoredSessions sim;
     sim.start({"ab", "ac"});

@@ -360,6 +360,17 @@ TEST_CASE_FIXTURE(Stored, "a subscription made while a log's machine is off gets
     at('a').shut_down();
     join();
   }
+  SUBCASE("twice, with no reader in reach between") {
+    at('a').crash();
+    join();
+    cut(at('b'), at('c'));
+    run_for(2min);
+    at('a').reboot();
+    at('a').start();
+    run_for(5s);
+    at('a').crash();
+    heal(at('b'), at('c'));
+  }
   SUBCASE("but all that the machine took later, out of reach") {
     cut(at('a'), at('b'));
     join();
@@ -398,6 +409,29 @@ TEST_CASE_FIXTURE(Stored, "what a holder copies after it was off is no older for
   at('a').crash();
   heal(at('b'), at('c'));
   check_gets(inbox, {"newer"});
+}
+
+TEST_CASE("a QoS 2 publisher's messages in two logs are all replayed, wherever a crash falls") {
+  // The name decides which log is read first.
+  for (const char* exception : {"t/a", "t/b", "t/c"}) {
+    for_each_crash([&](Moment moment, std::size_t times) {
+      StoredSessions sim(times);
+      sim.start_alone([&](config::NodeOptions& options) {
+        options.qos.policies.push_back({.pattern = exception, .delivery = qos::Delivery::durable});
+      });
+      MqttClient& writer = sim.device('a', {.window = 1});
+      const Texts payloads = numbered(6);
+      for (std::size_t at = 0; at < payloads.size(); ++at) {
+        if (at == 2) sim.settle(writer);
+        writer.publish(at % 2 == 0 ? "t/x" : exception, payloads[at], 2);
+      }
+      sim.crash_and_start('a', moment, times);
+      sim.settle(writer);
+      const Inbox& inbox = sim.replay('a');
+      sim.run_for(2s);
+      CHECK(std::ranges::is_permutation(inbox.payloads(), payloads));
+    });
+  }
 }
 
 TEST_CASE_FIXTURE(StoredSessions, "a restored QoS 0 subscription gets nothing a second time") {

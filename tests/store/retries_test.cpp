@@ -10,7 +10,6 @@ namespace plait::broker::store {
 namespace {
 
 using Indexes = std::vector<std::size_t>;
-using enum Addition::Kind;
 
 constexpr LogId left{1};
 constexpr LogId right{2};
@@ -71,31 +70,30 @@ struct Retrying : lab::TempDir {
 TEST_CASE_FIXTURE(Retrying, "a retry adds the messages that no suspect has, and only those") {
   add(left, 10, {0, 3});
   add(right, 10, {1});
-  const std::vector<Suspect> both{{left, true}, {right}};
+  const std::vector<Suspect> both{{left}, {right}};
 
   const Addition known = add(right, 10, {3}, both);
-  CHECK(known.kind == repeated);
+  CHECK_FALSE(known.added);
   CHECK(known.logs == std::set{left});
 
-  add(left, 20, {0});
   const Addition mixed = add(left, 10, {0, 1, 2, 3, 4}, both);
-  CHECK(mixed.kind == added);
+  CHECK(mixed.added);
   CHECK(indexes_in(mixed.known) == Indexes{0, 1, 3});
   CHECK(mixed.logs == std::set{left, right});
   CHECK(mixed.time == WallTime(1s));
 
-  CHECK(add(right, 10, {0, 1, 2, 3, 4}, both).kind == repeated);
-  CHECK(payloads_in(left) == "10 13 20 12 14 ");
+  CHECK_FALSE(add(right, 10, {0, 1, 2, 3, 4}, both).added);
+  CHECK(payloads_in(left) == "10 13 12 14 ");
   CHECK(payloads_in(right) == "11 ");
 }
 
-TEST_CASE_FIXTURE(Retrying, "a retry is refused behind later messages of an ordered suspect") {
+TEST_CASE_FIXTURE(Retrying, "a retry adds nothing behind later messages of an ordered suspect") {
   add(left, 20, {1});
-  CHECK(add(right, 10, {0}, {{left, true}}).kind == overtaken);
-  CHECK(add(right, 10, {0}, {{left, false}}).kind == added);
-  CHECK(add(right, 20, {0, 2}, {{left, true}}).kind == added);
-  CHECK(add(right, 30, {0}, {{left, true}}).kind == added);
-  CHECK(payloads_in(right) == "10 20 22 30 ");
+  CHECK(indexes_in(add(right, 10, {0}, {{left, true}}).overtaken) == Indexes{0});
+  CHECK(add(right, 11, {0}, {{left, false}}).overtaken.empty());
+  CHECK(indexes_in(add(right, 20, {0, 1, 2}, {{left, true}}).overtaken) == Indexes{0});
+  CHECK(add(right, 30, {0}, {{left, true}}).overtaken.empty());
+  CHECK(payloads_in(right) == "11 22 30 ");
 }
 
 }  // namespace plait::broker::store

@@ -54,8 +54,8 @@ TEST_CASE_FIXTURE(Folder,
                  {{"kept", "1"}, {"erased", "2"}}};
     first.entries.back().sequence = 20;
     store->commit(first);
-    CHECK(first.additions.front().kind == Addition::Kind::added);
-    CHECK(first.additions.back().kind == Addition::Kind::repeated);
+    CHECK(first.additions.front().added);
+    CHECK_FALSE(first.additions.back().added);
     CHECK(ends_after(*store, 19) == std::vector<std::uint64_t>{20, 30, 40});
     CHECK(store->offset_at(some_log, WallTime(30s)) == 20);
     CHECK(store->offset_at(some_log, WallTime(5s)) == 0);
