@@ -5,6 +5,8 @@
 namespace plait::broker {
 
 void LogStays::handle_taken(const std::string& policy, std::uint64_t end) {
+  // Topics without a policy match no log's pattern.
+  if (policy.empty()) return;
   std::uint64_t& until = policies_[policy].taken_until;
   until = std::max(until, end);
 }

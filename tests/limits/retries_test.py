@@ -1,4 +1,5 @@
 """For how long a repeated publish is recognised."""
+import itertools
 import struct
 import subprocess
 
@@ -61,3 +62,38 @@ class Retries(Rig):
             self.assertFalse(is_delivered(b, 3))
             crowd(400_000)
             self.assertTrue(is_delivered(c, 4))
+
+    @covers("Durable publishers")
+    def test_a_repeat_in_another_log(self):
+        def batch(sequence, *records):
+            return frame("Publish", b"".join(records), first_sequence=sequence, count=len(records))
+
+        def times_read(at, publisher, frames):
+            """Of the first message, up to the one that ends the frames."""
+            self.publish(at, publisher, frames)
+            lines = itertools.takewhile(lambda line: line != b"end\n", reader.stdout)
+            return list(lines).count(b"first\n")
+
+        def repeats(frames, others=0):
+            publisher = next(self.numbers)
+            self.assertEqual(times_read(a, publisher, [batch(1, first), *frames]), 1)
+            for _ in range(others):
+                times_read(a, next(self.numbers), [batch(1, end)])
+            return times_read(b, publisher, [batch(1, first), batch(1_000_000, end)])
+
+        def stays(count):
+            return [batch(3 + 2 * at, end if at == count - 2 else plain) for at in range(count - 1)]
+
+        def stretches(count):
+            return [batch(2 + 2 * at, record("t/y"), end if at == count - 2 else plain)
+                    for at in range(count - 1)]
+
+        first, plain, end = (record("t/x", text) for text in (b"first", b"plain", b"end"))
+        topics = "[[topic]]\npattern = 't/#'\ndelivery = 'durable'\n[[topic]]\npattern = 't/y'"
+        with self.broker(f"data_dir = 'a'\n{topics}") as a:
+            b = self.neighbour("b", f"data_dir = 'b'\n{topics}")
+            reader, _ = self.spawn("sub", "t/x", "--from", "earliest", "--idle", "30s",
+                                   until="subscribed")
+            self.assertEqual([repeats(stays(count)) for count in (64, 65)], [0, 1])
+            self.assertEqual([repeats(stretches(count)) for count in (1024, 1025)], [0, 1])
+            self.assertEqual([repeats([batch(2, end)], others) for others in (2047, 4096)], [0, 1])
