@@ -75,6 +75,16 @@ std::string store_table(const Json& status) {
               : fmt::format("\nthe store cannot be written: {}\n", shown(store, "error")));
 }
 
+std::string holdup_table(const Json& status) {
+  Cells rows{{"HOLDING BACK PUBLISHERS", "TOPIC", "BEHIND BY", "FOR"}};
+  for (const Json& holdup : elements(status, "holding_back")) {
+    const char* const kind = member(holdup, "client").is_null() ? "broker" : "client";
+    rows.push_back({fmt::format("{} {}", kind, shown(holdup, kind)), shown(holdup, "topic"),
+                    shown_bytes(holdup, "backlog_bytes"), shown_uptime(member(holdup, "for_s"))});
+  }
+  return rows.size() > 1 ? '\n' + aligned(rows) : "";
+}
+
 std::string counter_table(const Json& status) {
   Cells rows{{"COUNTER", "VALUE"}};
   if (const boost::json::object* const counters = member(status, "counters").if_object()) {
@@ -96,12 +106,13 @@ Exit run_status(const Arguments& arguments) {
 
 std::string status_report(std::string_view json) {
   const Json status = boost::json::parse(json);
-  return fmt::format("{}: {}, up {}, version {}\nclients: {}, subscriptions: {}\n\n{}\n{}{}",
-                     shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
-                     shown_uptime(member(status, "uptime_s")), shown(status, "version"),
-                     shown(status, "clients"), shown(status, "subscriptions"), broker_table(status),
-                     link_table(status),
-                     latency_table(status) + store_table(status) + counter_table(status));
+  return fmt::format(
+      "{}: {}, up {}, version {}\nclients: {}, subscriptions: {}\nmemory: {} of {}\n\n{}\n{}{}",
+      shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
+      shown_uptime(member(status, "uptime_s")), shown(status, "version"), shown(status, "clients"),
+      shown(status, "subscriptions"), shown_bytes(status, "memory_bytes"),
+      shown_bytes(status, "memory_limit_bytes"), broker_table(status), link_table(status),
+      holdup_table(status) + latency_table(status) + store_table(status) + counter_table(status));
 }
 
 Command status_command() {

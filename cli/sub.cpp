@@ -147,6 +147,9 @@ Exit run_sub(const Arguments& arguments) {
   };
   if (arguments.has("budget")) options.budget = arguments.parsed("budget", qos::parse_budget);
   options.retained = !arguments.has("no-retained");
+  options.latest = arguments.has("latest");
+  if (options.latest && arguments.has("group"))
+    Arguments::refuse("latest", "does not go with --group");
   if (arguments.has("group")) {
     options.group = arguments.text("group");
     arguments.parsed("group",
@@ -211,6 +214,7 @@ Command sub_command() {
            {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
             {"budget", "DURATION", "Ask for this latency from every origin"},
             {"group", "NAME", "Share the messages with the group's other members"},
+            {"latest", "", "When behind, skip to each topic's newest message"},
             from_option,
             {"name", "NAME", "Resume durable topics after what was last printed under this name"},
             {"forget", "", "Only drop what is kept under --name"},

@@ -95,8 +95,11 @@ void Callbacks::run_item(Lock& lock) {
   MailboxPtr mailbox = std::move(due_.front());
   due_.pop_front();
   running_ = mailbox.get();
-  const bool singly =
-      mailbox->inbox.in_group() && mailbox->inbox.front().fresh_messages() != nullptr;
+  Inbox& inbox = mailbox->inbox;
+  inbox.thin_out();
+  const MessageCursor* first =
+      inbox.in_group() || inbox.latest() ? inbox.front().fresh_messages() : nullptr;
+  const bool singly = first != nullptr && !first->done();
   const std::optional<std::size_t> finished =
       singly ? hand_over_one(mailbox, lock) : hand_over_item(*mailbox, lock);
   running_ = nullptr;
@@ -127,11 +130,11 @@ std::optional<std::size_t> Callbacks::hand_over_item(Mailbox& mailbox, Lock& loc
   return item.weight;
 }
 
-/// For a group's member. The rest of the frame stays in the inbox, so that unsubscribing can give
-/// it back to the group.
+/// The rest of the frame stays in the inbox, so that unsubscribing can give it back to a group, and
+/// a `latest` subscription can skip it.
 std::optional<std::size_t> Callbacks::hand_over_one(const MailboxPtr& mailbox, Lock& lock) {
   auto& messages = std::get<MessageCursor>(mailbox->inbox.front().content);
-  const Message message = messages.next();
+  const Message message = mailbox->hand_over(messages);
   std::optional<std::size_t> finished;
   if (messages.done()) {
     finished = mailbox->inbox.pop().weight;

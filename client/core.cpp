@@ -140,7 +140,8 @@ MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
       .group = options.group,
       .retained = options.retained && options.from.empty() && options.name.empty(),
       .from = options.from,
-      .name = options.name};
+      .name = options.name,
+      .latest = options.latest};
   check_subscription(spec);
   return open(std::move(spec), std::move(on_message), std::move(options));
 }
@@ -165,7 +166,7 @@ MailboxPtr Core::run_query(std::string_view sql, const QueryOptions& options,
 MailboxPtr Core::open(SubscriptionSpec spec, MessageHandler on_message, SubscribeOptions options) {
   MailboxPtr mailbox(new Mailbox{spec.query.empty() ? spec.pattern : spec.query,
                                  std::move(on_message), std::move(options),
-                                 mailboxes_.make_inbox(!spec.group.empty())});
+                                 mailboxes_.make_inbox(!spec.group.empty(), spec.latest)});
   const Lock lock(mutex_);
   check_running();
   mailboxes_.open(mailbox, std::move(spec));
@@ -214,13 +215,16 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
     if (!mailbox.active || (mailbox.finished && inbox.empty())) return std::nullopt;
     if (inbox.empty()) throw AuthenticationError(rejection_);
 
+    inbox.thin_out();
     if (MessageCursor* messages = inbox.front().fresh_messages()) {
-      std::optional<Message> message = mailbox.hand_over(*messages);
+      std::optional<Message> message;
+      if (!messages->done()) message = mailbox.hand_over(*messages);
       if (messages->done()) {
         inbox.finish(inbox.pop().weight, steady_now());
         wake_writer();
       }
-      return message;
+      if (message) return message;
+      continue;
     }
     const Inbox::Item notice = inbox.pop();
     if (notice.weight > 0) {

@@ -1,5 +1,7 @@
 #include "client/delivery.hpp"
 
+#include <ranges>
+
 #include "client/gaps.hpp"
 
 namespace plait::client {
@@ -31,6 +33,21 @@ std::optional<Gap> MessageCursor::expire(Instant now) {
   run_ = wanted_.runs().size();
   return make_gap(wire::GapCause::expired, left,
                   delivery.path.empty() ? "" : delivery.path.front());
+}
+
+void MessageCursor::keep_newest(std::unordered_set<std::string_view>& later) {
+  if (done()) return;
+  std::vector<std::size_t> indexes;
+  wanted_.within(next_index(), wanted_.end()).for_each([&](std::size_t index) {
+    indexes.push_back(index);
+  });
+  std::vector<std::size_t> kept;
+  for (const std::size_t index : std::views::reverse(indexes)) {
+    if (later.insert(message_.delivery_->batch.message(index).topic).second) kept.push_back(index);
+  }
+  wanted_ = {};
+  run_ = taken_of_run_ = 0;
+  for (const std::size_t index : std::views::reverse(kept)) wanted_.add(protocol::run_of(index));
 }
 
 const Message& MessageCursor::next() {

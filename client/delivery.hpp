@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include <plait/events.hpp>
@@ -35,6 +36,8 @@ class MessageCursor {
   [[nodiscard]] bool done() const { return run_ == wanted_.runs().size(); }
   /// How many messages next() has given. Only while it is not done.
   [[nodiscard]] std::size_t taken() const { return wanted_.within(0, next_index()).size(); }
+  /// Leaves of the rest only the last message on each topic that is not in `later`, and adds those.
+  void keep_newest(std::unordered_set<std::string_view>& later);
   /// Valid until the next call.
   const Message& next();
 

@@ -1,9 +1,18 @@
 #include "client/inbox.hpp"
 
+#include <ranges>
+
 #include "client/gaps.hpp"
 #include "client/waiting.hpp"
 
 namespace plait::client {
+
+namespace {
+
+/// A `latest` subscriber is behind once a message has waited this long.
+constexpr Duration behind_after = 100ms;
+
+}  // namespace
 
 MessageCursor* Inbox::Item::fresh_messages() {
   auto* messages = std::get_if<MessageCursor>(&content);
@@ -15,23 +24,25 @@ MessageCursor* Inbox::Item::fresh_messages() {
 }
 
 bool Inbox::push(Delivered delivered, Instant now) {
-  const bool full =
-      backlog_ >= max_backlog || (backlog_ > 0 && total_backlog_ >= max_total_backlog);
-  if (full && delivered.delivery->batch.durable() && !in_group_) {
+  if (weight_ == 0) active_at_ = now;
+  if (latest_ && stalled_ && 2 * backlog_ >= max_backlog + compacted_) compact();
+  if (full() && delivered.delivery->batch.durable() && !in_group_) {
     // The log keeps the rest, and the broker's window bounds what is already on its way.
     session_.pause(paused_ = delivered.subscription, true);
-  } else if (full) {
+  } else if (backlog_ >= 2 * max_backlog || (full() && abandoned(now))) {
+    // Only a lost session releases credit beyond the limit.
     session_.consume(delivered.receipt);
     return push(make_gap(wire::GapCause::slow_consumer, delivered.wanted.size()));
   }
   const std::size_t weight = delivered.frame_size + sizeof(Delivery) + sizeof(Item);
   items_.push_back({MessageCursor(std::move(delivered.delivery), std::move(delivered.wanted)),
-                    weight, delivered.receipt});
+                    weight, delivered.receipt, now});
+  grown_ = true;
   if (held_.empty()) progress_at_ = now;
   held_.push_back({delivered.receipt, weight});
   weight_ += weight;
   held_weight_ += weight;
-  if (stalled_) release_credit();
+  if (stalled_) stall(now);
   return true;
 }
 
@@ -72,7 +83,7 @@ Inbox::Item Inbox::pop() {
 
 void Inbox::finish(std::size_t weight, Instant now) {
   weight_ -= weight;
-  progress_at_ = now;
+  progress_at_ = active_at_ = now;
   stalled_ = false;
   // Work on a backlog returns credit for as many bytes of newer frames, or the broker would take a
   // subscriber that is catching up for one that is stuck.
@@ -88,9 +99,33 @@ void Inbox::release_credit() {
   set_backlog(weight_);
 }
 
-void Inbox::stall() {
+void Inbox::stall(Instant now) {
   stalled_ = true;
+  if (!full() || paused_ != SubscriptionId::none || abandoned(now)) release_credit();
+}
+
+void Inbox::thin_out() {
+  if (latest_ && grown_ && steady_now() >= items_.front().arrived + behind_after) keep_newest();
+}
+
+void Inbox::compact() {
+  keep_newest();
+  std::erase_if(items_, [&](const Item& item) {
+    const auto* messages = std::get_if<MessageCursor>(&item.content);
+    const bool empty = messages != nullptr && messages->done();
+    weight_ -= empty ? item.weight : 0;
+    return empty;
+  });
   release_credit();
+  compacted_ = 2 * backlog_;
+}
+
+void Inbox::keep_newest() {
+  grown_ = false;
+  std::unordered_set<std::string_view> later;
+  for (Item& item : std::views::reverse(items_)) {
+    if (auto* messages = std::get_if<MessageCursor>(&item.content)) messages->keep_newest(later);
+  }
 }
 
 void Inbox::clear() {

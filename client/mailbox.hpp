@@ -23,6 +23,8 @@ struct Mailbox {
   SubscriptionId id = SubscriptionId::none;
   /// Also read without the lock, between the messages of a frame.
   std::atomic<bool> active = true;
+  /// A message has been handed over since the I/O thread last looked.
+  std::atomic<bool> took = false;
   std::string refusal;
   std::vector<std::string> unreachable;
   bool has_history = false;
@@ -36,6 +38,7 @@ struct Mailbox {
   /// The cursor's next message, which counts as handed over from now on.
   const Message& hand_over(MessageCursor& messages) {
     const Message& message = messages.next();
+    took.store(true, std::memory_order_relaxed);
     if (const wire::Place place = messages.place(); place.log() != LogId::none) {
       const std::scoped_lock lock(position_mutex);
       position.pass(place.log(), place.first_offset() + 1);

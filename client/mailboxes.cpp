@@ -45,7 +45,7 @@ void Mailboxes::handle(Confirmed confirmed) {
 void Mailboxes::handle(Delivered delivered, Instant now) {
   const MailboxPtr& mailbox = active_.at(delivered.subscription);
   if (mailbox->inbox.push(std::move(delivered), now)) announce(mailbox);
-  if (!mailbox->on_message) check_at_ = std::min(check_at_, now + pull_timeout);
+  check_at_ = std::min(check_at_, now + check_interval());
 }
 
 void Mailboxes::handle(Missed missed) {
@@ -80,15 +80,21 @@ void Mailboxes::advance(Instant now) {
   if (now < check_at_) return;
   check_at_ = never;
   for (const auto& [id, mailbox] : active_) {
-    const Instant since = mailbox->inbox.holding_since();
-    if (mailbox->on_message || mailbox->inbox.in_group() || since == never) continue;
-    if (now < since + pull_timeout) {
-      check_at_ = std::min(check_at_, since + pull_timeout);
-    } else if (active_.size() > 1) {
-      mailbox->inbox.stall();
+    Inbox& inbox = mailbox->inbox;
+    const Instant since = inbox.holding_since();
+    if (mailbox->took.exchange(false, std::memory_order_relaxed)) {
+      inbox.handle_progress(now);
+      if (since != never) session_.handle_progress();
+    }
+    if (since == never) continue;
+    check_at_ = std::min(check_at_, now + check_interval());
+    // The only subscription holds up no other, so its pace is left to the broker to judge.
+    if (mailbox->on_message || inbox.in_group() || active_.size() == 1) continue;
+    if (const Instant stall_at = since + std::min(pull_timeout, session_.stuck_after() * 2 / 3);
+        now >= stall_at) {
+      inbox.stall(now);
     } else {
-      // The only subscription holds up no other, so its pace is left to the broker to judge.
-      check_at_ = now + pull_timeout;
+      check_at_ = std::min(check_at_, stall_at);
     }
   }
 }

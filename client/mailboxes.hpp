@@ -9,8 +9,7 @@
 
 namespace plait::client {
 
-/// How long a pulled subscription may hold back the others: less than the broker's timeout for a
-/// whole client, and more than a full frame takes at the slowest pace that the broker accepts.
+/// How long a pulled subscription holds back the others before it begins a backlog of its own.
 inline constexpr Duration pull_timeout = 1s;
 
 class Mailboxes {
@@ -18,7 +17,9 @@ class Mailboxes {
   Mailboxes(Session& session, Callbacks& callbacks) : session_(session), callbacks_(callbacks) {}
 
   /// An inbox for a new Mailbox. This alone needs no lock.
-  Inbox make_inbox(bool in_group) { return {session_, total_backlog_, in_group}; }
+  Inbox make_inbox(bool in_group, bool latest = false) {
+    return {session_, total_backlog_, in_group, latest};
+  }
   void open(const MailboxPtr& mailbox, SubscriptionSpec spec);
   void end(const MailboxPtr& mailbox);
   void end_all();
@@ -38,6 +39,10 @@ class Mailboxes {
 
  private:
   void announce(const MailboxPtr& mailbox);
+  /// Often enough for the broker to hear of progress in time.
+  [[nodiscard]] Duration check_interval() const {
+    return std::min(pull_timeout, session_.stuck_after() / 16);
+  }
 
   Session& session_;
   Callbacks& callbacks_;

@@ -1,6 +1,7 @@
 #include "client/publisher.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "protocol/topic.hpp"
@@ -10,7 +11,9 @@ namespace plait::client {
 
 bool Publisher::try_publish(const protocol::MessageView& message) {
   const LanePtr& lane = lane_of(message.topic);
-  if (lane->bytes >= protocol::publish_window || bytes_ >= protocol::publish_window_total) {
+  // Topics that wait leave half of the whole window to the others.
+  if (lane->bytes >= protocol::publish_window ||
+      bytes_ >= protocol::publish_window_total / (lane->held && lane->bytes > 0 ? 2 : 1)) {
     return false;
   }
   const std::size_t before = lane->open_records.size();
@@ -60,7 +63,17 @@ bool Publisher::acknowledged_below(std::uint64_t sequence) const {
   return sealed_.empty() || sealed_.begin()->first >= sequence;
 }
 
-void Publisher::handle_lanes(std::vector<std::string> patterns) {
+void Publisher::recharge(Sealed& batch) {
+  for (ByteView records = batch.records; !batch.lane->held && !records.empty();) {
+    const LanePtr& lane = lane_of(protocol::take_record(records).topic);
+    if (!lane->held) continue;
+    batch.lane->bytes -= batch.records.size();
+    lane->bytes += batch.records.size();
+    batch.lane = lane;
+  }
+}
+
+void Publisher::handle_lanes(std::vector<std::string> patterns, std::size_t held) {
   try {
     for (const std::string& pattern : patterns) protocol::check_pattern(pattern);
   } catch (const protocol::InputError& error) {
@@ -70,6 +83,9 @@ void Publisher::handle_lanes(std::vector<std::string> patterns) {
   seal();
   last_lane_.reset();
 
+  const std::set<std::string> waiting(
+      patterns.end() - static_cast<std::ptrdiff_t>(std::min(held, patterns.size())),
+      patterns.end());
   std::ranges::sort(patterns, protocol::more_specific);
   const std::vector<LanePtr> old = std::exchange(lanes_, {});
   for (const std::string& pattern : patterns) {
@@ -78,7 +94,10 @@ void Publisher::handle_lanes(std::vector<std::string> patterns) {
     lanes_.push_back(kept != old.end() && (*kept)->pattern == pattern
                          ? *kept
                          : std::make_shared<Lane>(Lane{.pattern = pattern}));
+    lanes_.back()->held = waiting.contains(pattern);
   }
+  if (held == 0) return;
+  for (auto& [first, batch] : sealed_) recharge(batch);
 }
 
 void Publisher::handle_published(std::span<const std::uint64_t> first_sequences) {

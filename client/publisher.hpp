@@ -22,8 +22,8 @@ class Publisher {
   [[nodiscard]] bool acknowledged_below(std::uint64_t sequence) const;
   [[nodiscard]] std::uint64_t unacknowledged() const { return unacknowledged_messages_; }
 
-  /// Throws WireError for a bad pattern.
-  void handle_lanes(std::vector<std::string> patterns);
+  /// Messages under the last `held` patterns wait for a consumer. Throws WireError for a bad one.
+  void handle_lanes(std::vector<std::string> patterns, std::size_t held = 0);
   void handle_published(std::span<const std::uint64_t> first_sequences);
   /// Returns how many messages are newly refused, as a frame that is resent is refused again.
   std::size_t handle_refused(std::uint64_t first_sequence, std::size_t count);
@@ -49,6 +49,7 @@ class Publisher {
     std::uint16_t open_count = 0;
     /// Open and sealed records that await their acknowledgement.
     std::size_t bytes = 0;
+    bool held = false;
   };
   /// A lane outlives its pattern while it has sealed batches.
   using LanePtr = std::shared_ptr<Lane>;
@@ -64,6 +65,8 @@ class Publisher {
 
   const LanePtr& lane_of(std::string_view topic);
   void seal(const LanePtr& lane);
+  /// Counts the batch against the window of a held topic that it has, so that others can go on.
+  void recharge(Sealed& batch);
 
   /// The most specific first.
   std::vector<LanePtr> lanes_;

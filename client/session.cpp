@@ -116,7 +116,7 @@ void Session::handle_frame(protocol::Frame& frame) {
   } else if (const auto* notice = content.AsBudgetNotice()) {
     subscriber_.handle(*notice);
   } else if (auto* lanes = content.AsLanes()) {
-    publisher_.handle_lanes(std::move(lanes->patterns));
+    publisher_.handle_lanes(std::move(lanes->patterns), lanes->held);
   } else if (const auto* reply = content.AsReply()) {
     handle_reply(*reply, frame.body);
   } else if (auto* invite = content.AsInvite()) {
@@ -149,6 +149,8 @@ void Session::handle_welcome(const wire::WelcomeT& welcome) {
   reader_.set_limit(protocol::max_frame_size);
   publisher_.rewind();
   hello_.incarnation = welcome.incarnation;
+  stuck_after_ =
+      welcome.stuck_after_ms > 0 ? welcome.stuck_after_ms * Duration(1ms) : default_stuck_after;
   broker_ = broker;
   close_reason_.clear();
 }

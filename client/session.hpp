@@ -82,6 +82,10 @@ class Session {
   [[nodiscard]] bool confirmed(SubscriptionId id) const { return subscriber_.confirmed(id); }
   /// Once for each Delivered, in any order, also after unsubscribing.
   void consume(Receipt receipt) { subscriber_.consume(receipt); }
+  /// Tells the broker that the application takes messages, however few.
+  void handle_progress() { subscriber_.handle_progress(); }
+  /// How long the broker waits for a client that takes nothing.
+  [[nodiscard]] Duration stuck_after() const { return stuck_after_; }
   void pause(SubscriptionId id, bool paused) { subscriber_.pause(id, paused); }
 
   /// `arguments` alternates names and values. It is sent once there is a connection, and Answered
@@ -95,6 +99,8 @@ class Session {
  private:
   enum class State : std::uint8_t { offline, greeting, open, closed };
   static constexpr Duration scouting_limit = 3s;
+  /// For a broker that does not say.
+  static constexpr Duration default_stuck_after = 1500ms;
 
   struct Handover {
     Handover(std::uint64_t of_invitation, std::uint64_t so_far)
@@ -151,6 +157,7 @@ class Session {
   Bytes urgent_;
   Instant last_heard_;
   Instant heartbeat_at_ = never;
+  Duration stuck_after_ = default_stuck_after;
   /// When credit was last sent, and until when more is delayed during a burst of frames.
   Instant credited_at_ = Instant::min();
   Instant credit_delayed_until_ = never;

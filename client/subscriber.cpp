@@ -43,6 +43,8 @@ void check_subscription(const SubscriptionSpec& spec) {
   if (!spec.from.empty()) std::ignore = protocol::Position::parse(spec.from);
   if (!spec.group.empty() && !(spec.from + spec.name).empty())
     throw protocol::InputError("a member of a group cannot replay, or have a name");
+  if (!spec.group.empty() && spec.latest)
+    throw protocol::InputError("a member of a group cannot skip to the latest");
   if (!spec.filter.empty()) std::ignore = protocol::Filter::compile(spec.filter);
 }
 
@@ -286,7 +288,8 @@ void Subscriber::write(Bytes& out, std::size_t enough) {
   }
   // Credit follows every Unsubscribe, or it could consume messages that one returns to a group.
   if (unsubscribes_written_ == unsubscribes_.size() && std::exchange(consumed_due_, false)) {
-    protocol::append_frame(out, wire::ConsumedT{.serial = consumed_});
+    protocol::append_frame(
+        out, wire::ConsumedT{.serial = consumed_, .working = std::exchange(working_, false)});
   }
   while (out.size() < enough && !to_subscribe_.empty()) {
     const SubscriptionId id = to_subscribe_.extract(to_subscribe_.begin()).value();
@@ -314,7 +317,8 @@ wire::SubscribeT Subscriber::frame_of(SubscriptionId id, const Held& held) {
                              .from = spec.from,
                              .until_ns = spec.until.time_since_epoch().count(),
                              .name = spec.name,
-                             .spread = spec.spread};
+                             .spread = spec.spread,
+                             .latest = spec.latest};
   if (!held.started || !spec.query.empty() || !spec.group.empty()) return subscribe;
   protocol::Position position = held.received;
   if (!held.spec.from.empty() && !position.since)

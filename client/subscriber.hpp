@@ -29,6 +29,7 @@ struct SubscriptionSpec {
   /// For a query.
   WallTime until{};
   bool spread = false;
+  bool latest = false;
 };
 
 /// Throws InputError unless a broker would understand it.
@@ -45,6 +46,8 @@ class Subscriber {
   }
   [[nodiscard]] bool confirmed(SubscriptionId id) const;
   void consume(Receipt receipt);
+  /// The application has taken a message, which may not have finished a frame.
+  void handle_progress() { consumed_due_ = working_ = true; }
   /// Asks the broker to hold the subscription's durable messages back, or to go on sending them.
   void pause(SubscriptionId id, bool paused);
 
@@ -139,6 +142,7 @@ class Subscriber {
   std::uint64_t consumed_ = 0;
   std::uint64_t last_grouped_ = 0;
   bool consumed_due_ = false;
+  bool working_ = false;
   /// A receipt is its serial plus the serials of all earlier sessions.
   std::uint64_t earlier_serials_ = 0;
 };

@@ -19,12 +19,11 @@ struct ClientLimits {
   std::size_t retained = 256 * MiB;
   /// Of all clients together.
   std::size_t subscriptions = 2'000'000;
-  /// Unconsumed bytes of one client, beyond which its publishers wait.
+  /// The most that is on its way to one client, and the backlog of one that slows its publishers.
   std::size_t window = 4 * MiB;
-  /// Kept for one client. Beyond it messages are dropped, and it gets a gap.
+  /// Kept in memory for one client. Beyond it and the store's share, its publishers wait.
   std::size_t buffer = 64 * MiB;
-  /// A client whose buffer is full is cut off after this long without taking anything.
-  Duration stuck_after = 5s;
+
   /// How long a session outlives its connection.
   Duration resume_within = 30s;
 };

@@ -9,13 +9,13 @@ auto limits_in(NodeOptions& node) {
   return std::tie(node.clients.connections, node.clients.subscriptions, node.clients.window,
                   node.clients.buffer, node.clients.retained, node.clients.handshakes,
                   node.clients.unfinished_input, node.qos.lane_window, node.qos.destination_buffer,
-                  node.qos.link_queue, node.qos.minimum_pace);
+                  node.qos.link_queue, node.qos.minimum_pace, node.qos.spill, node.qos.memory);
 }
 
 auto timing_in(Settings& settings) {
   NodeOptions& node = settings.node;
   return std::tie(node.overlay.down_after, node.overlay.handshake_timeout, node.overlay.join_wait,
-                  node.overlay.forget_after, node.clients.stuck_after, node.clients.resume_within,
+                  node.overlay.forget_after, node.qos.stuck_after, node.clients.resume_within,
                   settings.vanished_after);
 }
 

@@ -139,7 +139,7 @@ void read_limits(const Section& top, NodeOptions& node) {
   const auto limits =
       top.table("limits", {"connections", "subscriptions", "client_window", "client_buffer",
                            "lane_window", "destination_buffer", "link_queue", "minimum_pace",
-                           "handshakes", "retained", "unfinished_input"});
+                           "handshakes", "retained", "unfinished_input", "spill", "memory"});
   if (!limits) return;
   constexpr std::size_t least = 64 * KiB;
   constexpr std::size_t most = 64 * KiB * MiB;
@@ -150,18 +150,21 @@ void read_limits(const Section& top, NodeOptions& node) {
   limits->read_count("subscriptions", node.clients.subscriptions, 1, 1'000'000'000);
   limits->read_size("client_window", node.clients.window, least, most);
   limits->read_size("client_buffer", node.clients.buffer, least, most);
+  limits->read_size("spill", node.qos.spill, 0, 1024 * most);
+  if (limits->has("memory"))
+    limits->read_size("memory", node.qos.memory.emplace(), 32 * MiB, 1024 * most);
   limits->read_size("lane_window", node.qos.lane_window, least, most);
   limits->read_size("destination_buffer", node.qos.destination_buffer, least, most);
   limits->read_size("link_queue", node.qos.link_queue, least, most);
-  limits->read_size("minimum_pace", node.qos.minimum_pace, 1 * KiB, 1024 * MiB);
+  limits->read_size("minimum_pace", node.qos.minimum_pace, 0, 1024 * MiB);
 
   const auto check_order = [&](std::string_view window, std::size_t window_size,
                                std::string_view buffer, std::size_t buffer_size) {
     if (window_size <= buffer_size) return;
-    limits->refuse(limits->has(buffer) ? buffer : window,
-                   fmt::format("{} ({} bytes) has to be at least {} ({} bytes), or messages are "
-                               "dropped before their publishers are slowed",
-                               buffer, buffer_size, window, window_size));
+    limits->refuse(
+        limits->has(buffer) ? buffer : window,
+        fmt::format("{} ({} bytes) has to be at least {} ({} bytes), which is a part of it", buffer,
+                    buffer_size, window, window_size));
   };
   check_order("client_window", node.clients.window, "client_buffer", node.clients.buffer);
   check_order("lane_window", node.qos.lane_window, "destination_buffer",
@@ -178,7 +181,7 @@ void read_timing(const Section& top, Settings& settings) {
   timing->read_duration("handshake_timeout", node.overlay.handshake_timeout, 100ms, 10min);
   timing->read_duration("join_wait", node.overlay.join_wait, 0s, 10min);
   timing->read_duration("forget_after", node.overlay.forget_after, 1s, 7 * 24h);
-  timing->read_duration("stuck_after", node.clients.stuck_after, 100ms, 1h);
+  timing->read_duration("stuck_after", node.qos.stuck_after, 100ms, 1h);
   timing->read_duration("resume_within", node.clients.resume_within, 0s, 24h);
   timing->read_duration("vanished_after", settings.vanished_after, 2s, 12h);
 }

@@ -170,6 +170,15 @@ std::size_t Process::resident_memory() const {
   return resident * ::sysconf(_SC_PAGESIZE);
 }
 
+std::size_t Process::peak_memory() const {
+  std::ifstream status(fmt::format("/proc/{}/status", pid_));
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) return 1024 * kibibytes;
+  }
+  throw std::system_error(std::make_error_code(std::errc::no_such_process), "peak memory");
+}
+
 Outcome run(const Command& command, Duration timeout) {
   Process process(command);
   const std::optional<int> status = process.wait(timeout);

@@ -56,6 +56,7 @@ class Process {
   /// Of a child that is running: user and system time of all threads, and resident bytes.
   [[nodiscard]] Duration cpu_time() const;
   [[nodiscard]] std::size_t resident_memory() const;
+  [[nodiscard]] std::size_t peak_memory() const;
 
  private:
   bool shows(const Descriptor& file, off_t start, std::string_view text, Duration timeout);

@@ -45,8 +45,9 @@ class Batch {
   [[nodiscard]] bool holds_results() const { return provenance_.first_sequence() >= first_result; }
   /// By its origin's clock.
   [[nodiscard]] WallTime taken() const { return WallTime(Duration(provenance_.time_ns())); }
-  /// Only before the batch is shared.
+  /// Both only before the batch is shared.
   void set_time(std::int64_t time_ns);
+  void set_provenance(const wire::Provenance& provenance) { provenance_ = provenance; }
   /// Whether every message has the same topic.
   [[nodiscard]] bool single_topic() const { return single_topic_; }
   /// Whether any message is to be retained.
@@ -64,7 +65,18 @@ class Batch {
   /// The memory that holding the batch costs, which is what queues are charged.
   [[nodiscard]] std::size_t footprint() const;
 
+  /// How many queues are charged for it. Only the node's thread may use this.
+  [[nodiscard]] std::uint32_t& charges() const { return charges_.count; }
+
  private:
+  /// A copy of a batch is in no queue.
+  struct Charges {
+    Charges() = default;
+    Charges(const Charges& /*other*/) {}
+    Charges& operator=(const Charges&) = delete;
+    std::uint32_t count = 0;
+  };
+
   [[nodiscard]] ByteView records(wire::Run run) const {
     const std::uint32_t start = starts_[run.first() - present_.first()];
     return {records_.data() + start, starts_[end_of(run) - present_.first()] - start};
@@ -78,6 +90,7 @@ class Batch {
   boost::container::small_vector<std::uint32_t, 2> starts_;
   bool single_topic_ = true;
   bool retains_ = false;
+  mutable Charges charges_;
 };
 
 }  // namespace plait::protocol

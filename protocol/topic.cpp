@@ -106,4 +106,19 @@ bool more_specific(std::string_view a, std::string_view b) {
   }
 }
 
+std::optional<std::string> widened(std::string_view a, std::string_view b) {
+  Levels left(a);
+  Levels right(b);
+  std::string wide;
+  for (bool first = true;; first = false) {
+    const auto one = left.next();
+    const auto other = right.next();
+    if (!one && !other) return wide;
+    if (first && one != other && (a.starts_with('$') || b.starts_with('$'))) return std::nullopt;
+    if (!first) wide += '/';
+    if (!one || !other || one == "#" || other == "#") return wide + '#';
+    wide += one == other ? *one : "+";
+  }
+}
+
 }  // namespace plait::protocol

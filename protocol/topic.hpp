@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "protocol/base/limits.hpp"
@@ -27,6 +28,10 @@ bool overlap(std::string_view a, std::string_view b);
 
 /// Whether every topic that matches `narrow` matches `wide`.
 bool covers(std::string_view wide, std::string_view narrow);
+
+/// A pattern that covers both, and little else. If only one starts with '$', none does: that gives
+/// nothing.
+std::optional<std::string> widened(std::string_view a, std::string_view b);
 
 /// A total order. At the first level that differs a name beats '+', which beats '#'.
 bool more_specific(std::string_view a, std::string_view b);

@@ -8,6 +8,7 @@
 #include "protocol/batch.hpp"
 #include "qos/claims.hpp"
 #include "qos/lane_key.hpp"
+#include "qos/slice.hpp"
 #include "qos/terms.hpp"
 
 namespace plait::qos {
@@ -26,6 +27,8 @@ struct ProducerEpoch {
   /// Both as in wire::Data.
   std::uint64_t hole_end = 0;
   std::uint64_t refusal_end = 0;
+  /// As in wire::Data.
+  bool overtakes = false;
 };
 
 /// The `hole_end` of an epoch without holes. No sequence is lower.
@@ -47,6 +50,8 @@ struct Arrival {
   ClaimsPtr claims{};
   /// Its origin took it for an earlier incarnation of this broker.
   bool inherited = false;
+  /// As in wire::Destination.
+  std::uint32_t latest_of = 0;
 
   [[nodiscard]] bool for_groups_only() const { return claims && claims->exclusive; }
   [[nodiscard]] Instant expiry() const { return terms.expiry(born); }
@@ -72,9 +77,12 @@ class Subscribers {
   Subscribers& operator=(const Subscribers&) = delete;
   virtual ~Subscribers() = default;
 
-  virtual void deliver(LaneKey lane, const Arrival& arrival, Instant now) = 0;
+  /// Returns the messages that it has delivered. They are the first, and all unless they alone take
+  /// more than a slice.
+  virtual protocol::Selection deliver(LaneKey lane, const Arrival& arrival, Slice& slice,
+                                      Instant now) = 0;
   virtual void report(const Loss& loss, Instant now) = 0;
-  /// Whether a subscriber that keeps pace needs the lane to wait.
+  /// Whether the broker is so short of time or memory that the whole lane has to wait.
   [[nodiscard]] virtual bool hold(LaneKey lane) const = 0;
 };
 

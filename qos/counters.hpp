@@ -48,6 +48,10 @@ struct Counters {
   std::uint64_t handovers_failed = 0;
   /// Timely, and dropped to spare an overloaded broker. Subscribers get a gap.
   std::uint64_t shed = 0;
+  /// Left out for `latest` subscriptions, in favour of a newer message on their topic.
+  std::uint64_t superseded = 0;
+  /// Written to the store for a client or a broker that was behind.
+  std::uint64_t spilled = 0;
   std::uint64_t logins_refused = 0;
   /// Unfinished, and closed to make room for a newer connection.
   std::uint64_t handshakes_displaced = 0;
@@ -80,6 +84,8 @@ inline constexpr auto counter_names =
         {"clients_taken_over", &Counters::clients_taken_over},
         {"handovers_failed", &Counters::handovers_failed},
         {"shed", &Counters::shed},
+        {"superseded", &Counters::superseded},
+        {"spilled", &Counters::spilled},
         {"logins_refused", &Counters::logins_refused},
         {"handshakes_displaced", &Counters::handshakes_displaced},
         {"clients_cut_off", &Counters::clients_cut_off},

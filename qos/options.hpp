@@ -1,6 +1,7 @@
 // The settings of the quality-of-service layer.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "protocol/base/limits.hpp"
@@ -13,14 +14,20 @@ struct Options {
   /// For messages published at this broker.
   std::vector<Policy> policies;
 
-  /// Unconsumed bytes of one lane to one broker, beyond which its publishers wait.
+  /// The most of one lane that is on its way to one broker.
   std::size_t lane_window = 8 * MiB;
-  /// Kept for one destination over all lanes. Beyond it the oldest are dropped, and it gets a gap.
+  /// Kept for one destination over all lanes. Beyond it, its publishers wait.
   std::size_t destination_buffer = 64 * MiB;
   /// Messages waiting for one link. Beyond it they are dropped, and their origin sends them again.
   std::size_t link_queue = 64 * MiB;
-  /// Bytes a second. A consumer that takes fewer stops slowing its publishers.
-  std::size_t minimum_pace = 64 * KiB;
+  /// Kept in the store for one client or destination, besides its buffer.
+  std::size_t spill = 1024 * MiB;
+  /// Nobody waits for a consumer that has taken nothing for this long...
+  Duration stuck_after = 30s;
+  /// ...or fewer bytes a second than this, unless it is 0.
+  std::size_t minimum_pace = 0;
+  /// Of the whole broker. The shell fills it in from the machine, unless the settings have it.
+  std::optional<std::size_t> memory{};
 };
 
 struct OffloadOptions {

@@ -9,8 +9,10 @@ struct Terms {
   /// How long a timely message is fresh if its topic has no budget.
   static constexpr Duration default_shelf_life = 1s;
 
-  /// Zero for none.
+  /// The topic's own. Zero for none.
   Duration budget{};
+  /// A tighter one that a subscriber at the destination asks for, or zero.
+  Duration requested{};
   /// The latency of the fastest path if even that misses the budget, and otherwise zero.
   Duration fastest{};
   bool timely = false;
@@ -18,8 +20,10 @@ struct Terms {
   bool durable = false;
 
   [[nodiscard]] bool slows_publishers() const { return !timely && !durable; }
-  [[nodiscard]] bool budgeted() const { return budget > 0s; }
-  [[nodiscard]] Duration shelf_life() const { return budgeted() ? budget : default_shelf_life; }
+  /// What routes and queues aim for.
+  [[nodiscard]] Duration aim() const { return requested > 0s ? requested : budget; }
+  [[nodiscard]] bool budgeted() const { return aim() > 0s; }
+  [[nodiscard]] Duration shelf_life() const { return budget > 0s ? budget : default_shelf_life; }
   [[nodiscard]] Instant expiry(Instant born) const { return timely ? born + shelf_life() : never; }
 };
 

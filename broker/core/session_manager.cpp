@@ -59,17 +59,13 @@ void SessionManager::set_rights(Session& session, RightsPtr rights, Instant now)
       session.listener->handle_revoked(session, id, error.what());
     }
   }
-  if (session.rights->unrestricted()) return;
-  session.outbox.censor(
-      [&](std::string_view topic) { return session.rights->allows(Action::subscribe, topic); },
-      now);
+  session.censor(now);
 }
 
 void SessionManager::end(Session& session, Untaken untaken, bool may_return) {
   while (!session.memberships.empty()) unsubscribe(session, *session.memberships.begin(), untaken);
-  subscriptions_.abandon(session);
   session.queries.clear();
-  holds_.forget(session);
+  subscriptions_.abandon(session);
   intake_.publishers().handle_departure(session.publisher, may_return);
 }
 

@@ -17,12 +17,19 @@ struct Untaken {
 class SessionManager {
  public:
   SessionManager(Subscriptions& subscriptions, retained::Delivery& retained,
-                 const durable::DurableDelivery& durable, Holds& holds, Intake& intake)
+                 const durable::DurableDelivery& durable, Spill& spill, Screening& screening,
+                 Intake& intake, std::function<Outbox()> make_outbox)
       : subscriptions_(subscriptions),
         retained_(retained),
         durable_(durable),
-        holds_(holds),
-        intake_(intake) {}
+        spill_(spill),
+        screening_(screening),
+        intake_(intake),
+        make_outbox_(std::move(make_outbox)) {}
+
+  DeferredFree& deferred_free() { return subscriptions_.deferred_free(); }
+  /// For a new session.
+  [[nodiscard]] Outbox make_outbox() const { return make_outbox_(); }
 
   /// The session's listener hears when it is confirmed. An id in use is only confirmed again.
   /// Throws InputError, which may be a Refusal.
@@ -43,6 +50,9 @@ class SessionManager {
   }
   void set_presence(Session& session, Presence presence) {
     subscriptions_.set_presence(session, presence);
+    spill_.watch(session);
+    // It may have been restored with unmatched messages.
+    if (session.stored && session.outbox.has_unwritten()) screening_.watch(session);
   }
   /// Ends the subscriptions that `rights` forbid, and withdraws unwritten messages that they do.
   void set_rights(Session& session, RightsPtr rights, Instant now);
@@ -55,8 +65,10 @@ class SessionManager {
   Subscriptions& subscriptions_;
   retained::Delivery& retained_;
   const durable::DurableDelivery& durable_;
-  Holds& holds_;
+  Spill& spill_;
+  Screening& screening_;
   Intake& intake_;
+  std::function<Outbox()> make_outbox_;
 };
 
 }  // namespace plait::broker

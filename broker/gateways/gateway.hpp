@@ -4,6 +4,7 @@
 #pragma once
 
 #include "broker/core/access/authenticator.hpp"
+#include "qos/slice.hpp"
 
 namespace plait::broker {
 
@@ -16,8 +17,10 @@ class Gateway {
 
   // About one of its connections.
 
+  /// Takes from the front of `bytes` until the slice is over, and has to be called again if it is.
   /// Returns how many bytes it holds of a frame or packet that is not whole yet.
-  virtual std::size_t handle_bytes(ConnectionId /*id*/, ByteView /*bytes*/, Now /*now*/) {
+  virtual std::size_t handle_bytes(ConnectionId /*id*/, ByteView& /*bytes*/, qos::Slice& /*slice*/,
+                                   Now /*now*/) {
     return 0;
   }
   /// Its password has been checked.
@@ -27,6 +30,9 @@ class Gateway {
   /// Appends its next bytes. `ahead` of them have just been taken from the connection's own buffer.
   virtual void poll_output(ConnectionId /*id*/, std::size_t /*ahead*/, Bytes& /*out*/,
                            Instant /*now*/) {}
+
+  /// It has taken some bytes that waited for it.
+  virtual void handle_written(ConnectionId /*id*/, Instant /*now*/) {}
 
   // About the broker.
 

@@ -69,6 +69,9 @@ void Handlers::route_notes() {
   notes_.on<wire::AckT>([this](auto& ack, auto& routed, Instant now) {
     layers_.outbound.handle_ack(routed.path.front(), ack, now);
   });
+  notes_.on<wire::HoldsT>([this](auto& holds, auto& routed, Instant now) {
+    layers_.remote_holds.handle_note(routed.path.front(), holds, now);
+  });
   notes_.on<wire::AlertT>([this](auto& alert, auto& routed, Instant now) {
     layers_.router.handle_alert(routed.path.front(), alert.peer,
                                 protocol::from_micros(alert.latency_us), now);

@@ -2,9 +2,11 @@
 // this: each part is given only the others that it needs.
 #pragma once
 
+#include "broker/core/deliver/reclaimer.hpp"
 #include "broker/core/durable/log_reconciler.hpp"
 #include "broker/core/durable/log_replicator.hpp"
 #include "broker/core/durable/log_server.hpp"
+#include "broker/core/publish/site_spill.hpp"
 #include "broker/core/restart/metadata_store.hpp"
 #include "broker/core/retained/exchange.hpp"
 #include "broker/gateways/http/gateway.hpp"
@@ -32,10 +34,12 @@ struct Layers {
   config::NodeOptions options;
   protocol::Random random;
   qos::Counters counters;
+  qos::Memory memory{options.qos.memory.value_or(SIZE_MAX / 2)};
   Now started;
   overlay::Effects effects;
   store::Storage storage;
   qos::SavePoints saves{storage.present()};
+  store::PageStore pages{storage, random};
   overlay::Connections connections{effects, options.overlay.handshake_timeout};
   overlay::Overlay overlay{options.overlay, connections, effects, random, started};
 
@@ -46,17 +50,27 @@ struct Layers {
 
   qos::LaneTable lanes;
   qos::FlowMeter meter{options.offload, started.steady};
-  qos::Forwarder forwarder{options.qos, overlay, connections, router, meter, counters};
+  qos::Forwarder forwarder{options.qos, overlay, connections, router, meter, memory, counters};
   qos::LatencyBook latencies;
-  qos::Outbound outbound{options.qos,        overlay.self(), lanes, router,
-                         summaries.remote(), forwarder,      meter, counters};
+  qos::Outbound outbound{options.qos, overlay.self(), lanes,  router,  summaries.remote(),
+                         forwarder,   meter,          memory, counters};
+  qos::SideLanes side_lanes{options.qos, outbound};
+  qos::NewestValues newest_values{lanes,   summaries.remote(), outbound, side_lanes, memory,
+                                  counters};
+  qos::RemoteHolds remote_holds;
 
   durable::LogStates log_states{storage, started};
   restart::IncarnationHistory incarnation_history{overlay.self(), storage, log_states};
-  retained::Store retained{options.clients.retained, incarnation_history.incarnations()};
-  Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations};
-  Groups groups{overlay.self().id, subscriptions, summaries.remote(), router, outbound};
-  FanOut fan_out{subscriptions, retained, connections, meter, counters};
+  retained::Store retained{options.clients.retained, incarnation_history.incarnations(), &memory};
+  Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations,
+                              memory};
+  Groups groups{overlay.self().id, subscriptions, summaries.remote(), router,
+                outbound,          remote_holds};
+  Spill spill{subscriptions, connections, pages, counters};
+  SiteSpill site_spill{overlay.self(), outbound, pages, counters};
+  FanOut fan_out{subscriptions, retained, connections, spill, meter, counters};
+
+  Holds holds{overlay, router, subscriptions, memory};
   retained::Delivery retained_delivery{retained, subscriptions, connections, counters};
   retained::Exchange retained_exchange{retained, overlay, forwarder, retained_delivery, counters};
   restart::MetadataStore metadata{storage, overlay.registry(), retained, started};
@@ -76,18 +90,32 @@ struct Layers {
   // Delivering and publishing.
   durable::DurableDelivery durable{overlay, summaries.own(), lanes,         logs,
                                    fetcher, metadata,        subscriptions, fan_out};
-  LiveDelivery live{subscriptions, groups,   fan_out,
-                    durable,       retained, meter,
-                    saves,         counters, options.overlay.forget_after};
-  qos::Inbound inbound{options.qos, options.overlay.forget_after, overlay, live, latencies, saves,
-                       counters};
+  Screening screening{subscriptions, fan_out, durable, counters};
+  LiveDelivery live{subscriptions,
+                    groups,
+                    fan_out,
+                    holds,
+                    screening,
+                    durable,
+                    retained,
+                    meter,
+                    saves,
+                    counters,
+                    options.overlay.forget_after};
+  qos::Inbound inbound{
+      options.qos, options.overlay.forget_after, overlay, live, latencies, saves, memory, counters};
   query_layer::Watermarks watermarks{overlay, summaries, router, outbound, inbound};
-  Distributor distributor{overlay.self(), subscriptions, summaries.remote(), groups,     live,
-                          outbound,       retained,      latencies,          watermarks, saves,
-                          counters};
-  Intake intake{overlay, lanes, distributor, log_writer, retained, storage, saves, counters};
+  Distributor distributor{
+      overlay.self(), subscriptions, summaries.remote(), groups,     live,  outbound, side_lanes,
+      newest_values,  retained,      latencies,          watermarks, saves, counters};
+  Gate gate{overlay, subscriptions, summaries.remote(), holds, outbound, remote_holds};
+  Intake intake{overlay,  lanes,   distributor, gate,   log_writer,
+                retained, storage, saves,       memory, counters};
   Authenticator authenticator{options.access, connections, effects, counters};
-  SessionManager manager{subscriptions, retained_delivery, durable, live.holds(), intake};
+  SessionManager manager{
+      subscriptions, retained_delivery, durable, spill, screening, intake, [this] {
+        return Outbox(options, memory, counters);
+      }};
 
   // Control between brokers.
   qos::Inquiries inquiries{overlay, router, random,
@@ -102,6 +130,11 @@ struct Layers {
                              live,    outbound,      watermarks, random};
   query_layer::Host host{options.queries, query_client, overlay, router, random};
   query_layer::Catalog catalog{overlay};
+  Reclaimer reclaimer{memory, subscriptions, spill, outbound, overlay, [this](std::size_t least) {
+                        return host.dataflow().fail_largest(
+                            least, fmt::format("the broker has its limit of {} MiB of memory",
+                                               memory.limit() / MiB));
+                      }};
   query_layer::UnitManager unit_manager{
       overlay,   host,
       catalog,   stream,
@@ -117,7 +150,7 @@ struct Layers {
   query::Gateway queries{overlay, query_client, host, unit_manager, jobs};
   native::Sessions sessions{options,       overlay.self(), connections, effects,
                             authenticator, manager,        counters};
-  mqtt::Wills wills{options, authenticator, intake, storage, started};
+  mqtt::Wills wills{options, manager, authenticator, intake, storage, started};
   mqtt::Sessions mqtt_sessions{options, random, connections, effects, authenticator,
                                manager, intake, wills,       saves,   counters};
   native::Gateway native{sessions,
@@ -131,11 +164,7 @@ struct Layers {
                           std::bind_front(&mqtt::Sessions::has, &mqtt_sessions)}};
   mqtt::Gateway mqtt{mqtt_sessions, authenticator, intake,  readiness,
                      connections,   effects,       counters};
-  http::Gateway http{options,
-                     authenticator,
-                     manager,
-                     connections,
-                     random,
+  http::Gateway http{authenticator, manager, connections, random,
                      [this](const Caller& caller, const wire::RequestT& request, Now now) {
                        admin::answer(*this, caller, request, now);
                      }};
@@ -144,12 +173,12 @@ struct Layers {
   boost::unordered_flat_map<ConnectionId, Gateway*> unframed;
 
   // Restarts.
-  mqtt::Archive mqtt_archive{mqtt_sessions, subscriptions, durable, storage, saves, started};
+  mqtt::Archive mqtt_archive{mqtt_sessions, subscriptions, durable, spill, storage, saves, started};
   restart::DeliveryArchive delivery_archive{inbound, live, storage};
-  restart::Peers peers{options.overlay, overlay, summaries, confirmations,       outbound,
-                       intake,          live,    storage,   incarnation_history, saves,
-                       random};
-  Saver saver{saves, storage, metadata, mqtt_archive, delivery_archive, peers};
+  restart::Peers peers{options.overlay, overlay, summaries, confirmations, outbound,
+                       intake,          live,    storage,   pages,         incarnation_history,
+                       saves,           random};
+  Saver saver{saves, storage, metadata, mqtt_archive, pages, delivery_archive, peers};
 
   // Offload.
   offload::Load load{options.offload, overlay.link_state(), meter};
@@ -172,6 +201,8 @@ struct Layers {
                                metadata, mqtt_sessions, unit_manager, offload};
   Handlers handlers{*this};
 
+  /// The processor time of each turn.
+  protocol::Histogram turns;
   /// What the lane table was last made from: the versions of the registry and of all requested
   /// budgets.
   std::optional<std::uint64_t> lanes_basis;

@@ -23,6 +23,12 @@ void bound_connections(Layers& layers, ConnectionId id, Instant now) {
   const overlay::WaitingRoom& room = connections.waiting_room();
   if (layers.stop_at != never) {
     connections.close(id, wire::CloseCause::shutdown, "the broker is shutting down");
+  } else if (layers.memory.overdrawn()) {
+    ++layers.counters.connections_refused;
+    const std::string reason =
+        fmt::format("the broker has its limit of {} MiB of memory", layers.memory.limit() / MiB);
+    layers.authenticator.log_refusal(*connections.find(id), reason, now);
+    connections.close(id, wire::CloseCause::limit, reason);
   } else if (const bool full = connections.size() > limits.connections;
              full || room.size() > limits.handshakes) {
     qos::Counters& counters = layers.counters;
@@ -39,7 +45,11 @@ void bound_connections(Layers& layers, ConnectionId id, Instant now) {
 /// hold too many. A client that is only between two reads of a small message is spared.
 void bound_unfinished(Layers& layers, ConnectionId id, std::size_t bytes) {
   overlay::Connection* connection = layers.connections.find(id);
-  const std::size_t limit = layers.options.clients.unfinished_input;
+  // One frame of the largest size always has room.
+  const std::size_t affordable =
+      layers.memory.crowded() ? layers.memory.limit() / 16 : layers.memory.limit() / 4;
+  const std::size_t limit = std::min(layers.options.clients.unfinished_input,
+                                     std::max(affordable, protocol::max_frame_size));
   if (connection == nullptr) return;
   if (layers.connections.set_unfinished_input(*connection, bytes) <= limit || bytes <= 64 * KiB)
     return;
@@ -58,6 +68,7 @@ Node::Node(config::NodeOptions options, std::uint64_t seed, Now now,
       turn_(std::make_unique<Turn>(*layers_, now.steady)) {
   update_lanes(*layers_);
   layers_->peers.resume(now.steady);
+  layers_->pages.handle_restored();
   layers_->durable.handle_restored();
   if (layers_->peers.inherited_store()) layers_->mqtt_sessions.cancel_wills();
 }
@@ -86,8 +97,18 @@ void Node::handle_password(ConnectionId id, bool verified, Now now) {
   layers_->handlers.take_events(now);
 }
 
-void Node::handle_turn(Duration took) {
+void Node::handle_turn(Duration took, Duration worked) {
+  layers_->turns.add(worked);
   layers_->offload.handle_turn(took);
+}
+
+bool Node::handle_memory(std::size_t bytes) {
+  layers_->memory.handle_measurement(bytes);
+  return layers_->memory.tight();
+}
+
+void Node::handle_written(ConnectionId id, Instant now) {
+  layers_->gateway_of(id).handle_written(id, now);
 }
 
 void Node::advertise(const std::string& address, const std::string& mqtt_address, Instant now) {
@@ -123,15 +144,28 @@ void Node::handle_call(ConnectionId id, http::Call call, Now now) {
 }
 
 void Node::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
+  while (!handle_some(id, bytes, now)) {
+  }
+}
+
+bool Node::handle_some(ConnectionId id, ByteView& bytes, Now now) {
   overlay::Connection* connection = layers_->connections.find(id);
-  if (connection == nullptr) return;
+  if (connection == nullptr) return true;
   turn_->notice_stall(now.steady);
   connection->last_heard = now.steady;
-  layers_->offload.count_system_call();
-  connection->bytes_received += bytes.size();
-  const std::size_t unfinished = layers_->gateway_of(id).handle_bytes(id, bytes, now);
+  const std::size_t size = bytes.size();
+  qos::Slice slice;
+  const std::size_t unfinished = layers_->gateway_of(id).handle_bytes(id, bytes, slice, now);
+  if (!slice.over()) layers_->offload.count_system_call();
+  connection->bytes_received += slice.over() ? size - bytes.size() : size;
   if (connection->role != overlay::Role::peer) bound_unfinished(*layers_, id, unfinished);
   layers_->handlers.take_events(now);
+  return !slice.over();
+}
+
+bool Node::is_link(ConnectionId id) const {
+  const overlay::Connection* connection = layers_->connections.find(id);
+  return connection != nullptr && connection->role == overlay::Role::peer;
 }
 
 void Node::handle_closed(ConnectionId connection, std::string_view reason, Now now) {

@@ -51,11 +51,21 @@ class Node {
   /// A connection to the HTTP listener has asked this. Its output is then the HTTP answer.
   void handle_call(ConnectionId id, http::Call call, Now now);
   void handle_bytes(ConnectionId id, ByteView bytes, Now now);
+  /// The same for one slice of work, which takes from the front of `bytes`. Returns whether it is
+  /// done. Otherwise it has to be given the rest, even if that is empty, before any later bytes.
+  bool handle_some(ConnectionId id, ByteView& bytes, Now now);
+  /// The other end is a broker.
+  [[nodiscard]] bool is_link(ConnectionId id) const;
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);
 
   /// The last turn, from the end of its sleep on, took that long. Without this the node takes
-  /// itself to be idle.
-  void handle_turn(Duration took);
+  /// itself to be idle. It `worked` for that part of it in which it had a processor.
+  void handle_turn(Duration took, Duration worked);
+  /// The process has allocated this many bytes. Without this the node knows only of its queues.
+  /// Returns whether memory is tight.
+  bool handle_memory(std::size_t bytes);
+  /// A connection that had no room has taken some of what waited for it.
+  void handle_written(ConnectionId id, Instant now);
   /// As HOST:PORT, for those that the options do not name: where clients that are handed over reach
   /// this broker.
   void advertise(const std::string& address, const std::string& mqtt_address, Instant now);

@@ -9,6 +9,7 @@ constexpr Duration lazy_save_interval = 50ms;
 }  // namespace
 
 void Saver::advance(Now now) {
+  if (pages_.has_garbage()) saves_.suggest();
   if (std::exchange(failed_, false)) sessions_.handle_failure();
   sessions_.advance(now.steady);
   if (now.steady >= save_due()) save(now);
@@ -24,6 +25,7 @@ void Saver::save(Now now) {
   sessions_.save();
   deliveries_.save();
   peers_.save();
+  pages_.save();
   saving_ = true;
   begun_ = now.steady;
   storage_.save_clock(now);

@@ -11,11 +11,13 @@ namespace plait::broker {
 class Saver {
  public:
   Saver(qos::SavePoints& saves, store::Storage& storage, qos::StableStorage& metadata,
-        mqtt::Archive& sessions, restart::DeliveryArchive& deliveries, restart::Peers& peers)
+        mqtt::Archive& sessions, store::PageStore& pages, restart::DeliveryArchive& deliveries,
+        restart::Peers& peers)
       : saves_(saves),
         storage_(storage),
         metadata_(metadata),
         sessions_(sessions),
+        pages_(pages),
         deliveries_(deliveries),
         peers_(peers) {}
 
@@ -33,6 +35,7 @@ class Saver {
   store::Storage& storage_;
   qos::StableStorage& metadata_;
   mqtt::Archive& sessions_;
+  store::PageStore& pages_;
   restart::DeliveryArchive& deliveries_;
   restart::Peers& peers_;
   bool saving_ = false;

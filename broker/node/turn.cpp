@@ -71,7 +71,8 @@ Turn::Phase Turn::announce() {
           step(layers_.jobs),
           {[this](Now) { layers_.subscriptions.sweep(); },
            [this] { return layers_.subscriptions.next_deadline(); }},
-          {[this](Now) { layers_.summaries.announce(); }},
+          {[this](Now) { layers_.summaries.announce(); },
+           [this] { return layers_.summaries.next_deadline(); }},
           {[this](Now) { update_lanes(layers_); }},
           once_ready(step(layers_.retirement)),
           once_ready(step(layers_.log_writer)),
@@ -82,26 +83,36 @@ Turn::Phase Turn::announce() {
 
 /// Messages go into outboxes: pages of history, then other brokers' lanes, then what was published
 /// here. Subscriptions are confirmed before publishes are admitted, so that a client's own publish
-/// finds its subscription. Publishes are acknowledged once they are on their way.
+/// finds its subscription. Publishes are acknowledged once they are on their way. Then the outboxes
+/// are seen to: their own filters are run, and what memory cannot hold is spilled or dropped.
 Turn::Phase Turn::deliver() {
-  const auto admit = [this](Now now) {
-    if (!layers_.unit_manager.resuming() && !layers_.peers.resuming())
-      layers_.intake.admit(now.steady);
+  const auto resuming = [this] {
+    return layers_.unit_manager.resuming() || layers_.peers.resuming();
+  };
+  const auto admit = [this, resuming](Now now) {
+    if (!resuming()) layers_.intake.admit(now);
     if (layers_.intake.had_publish() || layers_.counters.handed_back > 0)
       layers_.overlay.announcer().handle_first_publish(now.steady);
   };
-  return {step(layers_.live.holds()),
+  return {step(layers_.holds),
+          step(layers_.remote_holds),
           step(layers_.fetcher),
           step(layers_.inbound),
           once_ready({[this](Now now) { layers_.subscriptions.confirm(now.steady); }}),
-          once_ready({admit, [this] { return layers_.intake.next_deadline(); }}),
+          once_ready(
+              {admit,
+               [this, resuming] { return resuming() ? never : layers_.intake.next_deadline(); }}),
           {[this](Now) { layers_.intake.acknowledge(); }},
-          step(layers_.wills)};
+          step(layers_.wills),
+          step(layers_.screening),
+          step(layers_.spill),
+          step(layers_.site_spill),
+          step(layers_.reclaimer)};
 }
 
 /// The broker's own subscribers take what was delivered: hand-overs, queries and tails. Barriers
 /// and the control stream follow those who write to them. Cursors fetch once the outboxes have been
-/// emptied, and logs are served last, when all that they hold has entered its lane.
+/// emptied, and logs are served last.
 Turn::Phase Turn::consume() {
   return {step(layers_.offload),
           step(layers_.watermarks),
@@ -121,7 +132,12 @@ Turn::Phase Turn::consume() {
 /// All that the turn has for other brokers goes into the links' queues together, and MQTT clients
 /// get the packets that no longer wait for the store.
 Turn::Phase Turn::send() {
-  return {step(layers_.outbound),
+  return {{[this](Now now) { layers_.holds.send_notes(now.steady); }},
+          {[this](Now now) {
+            layers_.stop_at == never ? layers_.newest_values.advance(now.steady)
+                                     : layers_.newest_values.flush(now.steady);
+          }},
+          step(layers_.outbound),
           step(layers_.retained_exchange),
           step(layers_.forwarder),
           {[this](Now now) { layers_.mqtt_sessions.end_turn(now.steady); }},

@@ -49,6 +49,8 @@ std::string_view ClientMover::tie_of(const Session& session) const {
   }
   if (!session.movable) return "do not follow hand-overs";
   if (!session.queries.empty()) return "run a query";
+  if (session.outbox.unmatched_bytes() > protocol::full_batch_size)
+    return "are behind with their filters";
   const Publishers::Record record = intake_.publishers().record_of(session.publisher);
   // A live subscriber would not wait for the last messages of its old log.
   if (record == Publishers::Record::stored) return "have published to a durable topic";

@@ -25,7 +25,7 @@ class Load {
   [[nodiscard]] double load_of(double sum) const {
     // The sums follow a rise more slowly than the gauge does.
     const double seen = std::min(gauge.used(), meter.rate_of(meter.cache().total()) / 1e9);
-    const double behind = seen > 0 ? std::max(gauge.demand() / seen, 1.0) : 1;
+    const double behind = seen > 0 ? std::max(std::max(gauge.demand(), unshed) / seen, 1.0) : 1;
     return meter.rate_of(sum) / 1e9 * behind;
   }
   [[nodiscard]] double load_of(const Session& session) const {
@@ -35,6 +35,8 @@ class Load {
   qos::FlowMeter& meter;
   LoadGauge gauge{};
   qos::Headroom headroom;
+  /// While lanes are limited: the demand when that began, less what has been given away since.
+  double unshed = 0;
   bool drained = false;
   bool stopping = false;
 

@@ -39,6 +39,7 @@ bool Rebalancer::relieve_loop(Targets targets, double excess, Now now) {
     rest.insert(rest.end(), clients.begin(), clients.end());
   clients_.relieve(std::move(rest), nullptr, targets,
                    fmt::format("{} is overloaded", overlay_.self().name), excess, now);
+  load_.unshed = std::max(load_.unshed - (before - excess), 0.0);
   const bool moved = excess < before - 1e-9;
   if (moved) hindrance_.clear();
   return moved;

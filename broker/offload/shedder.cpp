@@ -24,6 +24,7 @@ void Shedder::tighten(const std::map<qos::LaneKey, std::size_t>& late, Instant n
       *std::ranges::max_element(costs, {}, [](const auto& each) { return each.second; });
   if (late.size() <= late.count(lane) || cost < meter.cache().total() / 10) return;
 
+  if (!active()) load_.unshed = load_.gauge.demand();
   const double rate = cost / meter.cache().total() * load_.gauge.capacity() * 1e9;
   const auto [at, fresh] =
       throttle_.buckets().try_emplace(lane, qos::Throttle::Bucket{rate, 0, now});
@@ -44,6 +45,7 @@ void Shedder::loosen(Duration elapsed, Instant now) {
   if (!active() || ran_dry_since(now - unneeded_after)) return;
   overlay_.effects().log(overlay::Severity::info, "no lane is limited any more");
   throttle_.buckets().clear();
+  load_.unshed = 0;
 }
 
 bool Shedder::ran_dry_since(Instant time) const {

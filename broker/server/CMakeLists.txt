@@ -1,4 +1,10 @@
 plait_layer(broker/server USES broker/node PUBLIC Threads::Threads PRIVATE plait_transport OpenSSL::SSL)
+# The limit on memory needs an allocator that says what it holds and returns what it does not. The
+# C library's can also take long over one call, after many small blocks were freed.
+if(NOT PLAIT_SANITIZERS)
+  target_link_libraries(plait_broker_server PRIVATE PkgConfig::jemalloc)
+  target_compile_definitions(plait_broker_server PRIVATE PLAIT_JEMALLOC)
+endif()
 # Asio slows down whatever it is compiled together with.
 plait_unity_groups(plait_broker_server *.cpp web/*.cpp security/*.cpp)
 

@@ -18,7 +18,7 @@ class Chores {
   /// Chores that are added meanwhile wait for the next turn.
   void run() {
     if (empty()) return;
-    const Instant end = read_clocks().steady + 5ms;
+    const Instant end = read_clocks().steady + 1ms;
     for (std::size_t left = waiting_.size(); left > 0 && read_clocks().steady < end; --left) {
       const std::function<void()> chore = std::move(waiting_.front());
       waiting_.pop_front();

@@ -7,10 +7,10 @@ namespace {
 
 /// The most that one connection may read in a turn, and the point at which it stops writing.
 constexpr std::size_t turn_share = 256 * KiB;
-/// A byte of subscriptions costs the node a thousand times what a byte of messages does, so a
-/// connection's share follows the time that its last read took.
-constexpr Duration share_time = 1ms;
-constexpr std::size_t least_share = 4 * KiB;
+
+/// Each stops for the turn after twice this. Writing gets more than the node's slices make for it.
+constexpr Duration read_time = 500us;
+constexpr Duration write_time = 1ms;
 /// How long a closing connection has to take its farewell.
 constexpr Duration linger_time = 1s;
 
@@ -26,7 +26,8 @@ void Connections::add(ConnectionId id, std::unique_ptr<Stream> stream) {
 
 void Connections::want_output(ConnectionId id) {
   Connection* connection = find(id);
-  if (connection != nullptr && !std::exchange(connection->writing, true)) writable_.push_back(id);
+  if (connection != nullptr && !std::exchange(connection->writing, true))
+    writable_.fresh.push_back(id);
 }
 
 void Connections::close(ConnectionId id, ByteView farewell) {
@@ -46,20 +47,34 @@ void Connections::set_reading(ConnectionId id, bool on) {
   if (on && std::exchange(connection->parked, false)) await_input(id, *connection);
 }
 
-void Connections::read() {
-  for (const ConnectionId id : readable_) {
-    if (Connection* connection = find(id)) read_from(id, *connection);
-  }
-  readable_.clear();
+/// Those that a slice has left over share the next with those that have become ready since, so that
+/// a crowd delays a newcomer by one slice and not by its whole length.
+template <class Serve>
+void Connections::serve(Line& line, Duration slice, Serve each) {
+  serving_.swap(line.fresh);
+  const auto serve_some = [&](std::deque<ConnectionId>& some) {
+    const Instant end = some.size() > 1 ? read_clocks().steady + slice : never;
+    for (std::size_t count = some.size(); count > 0; --count) {
+      const ConnectionId id = some.front();
+      some.pop_front();
+      if (Connection* connection = find(id)) each(id, *connection);
+      if (count > 1 && read_clocks().steady >= end) break;
+    }
+  };
+  serve_some(line.left_over);
+  serve_some(serving_);
+  line.left_over.insert(line.left_over.end(), serving_.begin(), serving_.end());
+  serving_.clear();
+}
+
+void Connections::read(Duration last_turn) {
+  last_turn_ = last_turn;
+  serve(readable_, read_time, std::bind_front(&Connections::read_from, this));
   node_has_news_ = false;
 }
 
 void Connections::write() {
-  being_written_.swap(writable_);
-  for (const ConnectionId id : being_written_) {
-    if (Connection* connection = find(id)) write_to(id, *connection);
-  }
-  being_written_.clear();
+  serve(writable_, write_time, std::bind_front(&Connections::write_to, this));
   if (output_.capacity() > 4 * turn_share) Bytes().swap(output_);
 
   while (!closing_.empty() && closing_.front().first <= read_clocks().steady) {
@@ -69,7 +84,9 @@ void Connections::write() {
 }
 
 Instant Connections::next_deadline() const {
-  if (node_has_news_ || !writable_.empty()) return Instant::min();
+  if (node_has_news_ || !writable_.fresh.empty() || !writable_.left_over.empty() ||
+      !readable_.left_over.empty())
+    return Instant::min();
   return closing_.empty() ? never : closing_.front().first;
 }
 
@@ -84,7 +101,8 @@ Connections::Connection* Connections::find(ConnectionId id) {
 }
 
 void Connections::await_input(ConnectionId id, Connection& connection) {
-  connection.stream->when_readable([this, id] { readable_.push_back(id); });
+  if (connection.unread) return readable_.left_over.push_back(id);
+  connection.stream->when_readable([this, id] { readable_.fresh.push_back(id); });
 }
 
 void Connections::read_from(ConnectionId id, Connection& connection) {
@@ -92,17 +110,17 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
     connection.parked = true;
     return;
   }
-  const Transfer got = connection.stream->read(std::span(input_).first(connection.share));
-  if (got.size > 0) {
-    largest_read_ = std::max(largest_read_, got.size);
-    const Now start = read_clocks();
-    node_.handle_bytes(id, {input_.data(), got.size}, start);
-    if (got.size >= least_share) {
-      const double fit = protocol::to_millis(share_time) /
-                         protocol::to_millis(read_clocks().steady - start.steady + 1us);
-      connection.share = std::clamp(static_cast<std::size_t>(fit * static_cast<double>(got.size)),
-                                    least_share, std::min(2 * connection.share, turn_share));
-    }
+  if (connection.unread) {
+    feed(id, connection, std::exchange(connection.unread, {}).value());
+    return await_input(id, connection);
+  }
+  Transfer got = take_input(id, connection);
+  // What a link's socket holds is one queue for all its lanes, so a busy loop empties that first.
+  if (got.size == turn_share && node_.is_link(id)) {
+    const Instant end = read_clocks().steady + std::min(last_turn_ / 2, 2 * read_time);
+    while (got.size == turn_share && got.ended.empty() && !connection.unread &&
+           read_clocks().steady < end)
+      got = take_input(id, connection);
   }
   // The node first gets a turn with the last bytes, in which it may pause the connection.
   if (got.size > 0 || got.ended.empty()) {
@@ -114,8 +132,30 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
   }
 }
 
+Transfer Connections::take_input(ConnectionId id, Connection& connection) {
+  Transfer got = connection.stream->read(std::span(input_).first(connection.share));
+  if (got.size == 0) return got;
+  largest_read_ = std::max(largest_read_, got.size);
+  feed(id, connection, {input_.data(), got.size});
+  if (got.size == connection.share && !connection.unread)
+    connection.share = std::min(2 * connection.share, turn_share);
+  return got;
+}
+
+void Connections::feed(ConnectionId id, Connection& connection, ByteView bytes) {
+  const Now start = read_clocks();
+  for (Now now = start; !node_.handle_some(id, bytes, now);) {
+    now = read_clocks();
+    if (now.steady < start.steady + read_time) continue;
+    connection.unread = bytes;
+    connection.share = std::max(connection.share / 2, least_share);
+    return;
+  }
+}
+
 void Connections::write_to(ConnectionId id, Connection& connection) {
   if (!connection.unsent.empty()) {
+    node_.handle_written(id, read_clocks().steady);
     if (!send(id, connection, ByteView(connection.unsent).substr(connection.sent))) return;
     Bytes().swap(connection.unsent);
     connection.sent = 0;
@@ -136,7 +176,7 @@ void Connections::write_to(ConnectionId id, Connection& connection) {
     }
     if (!send(id, connection, output_)) return;
   }
-  writable_.push_back(id);
+  writable_.left_over.push_back(id);
 }
 
 bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) {
@@ -144,6 +184,7 @@ bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) 
   if (put.size == bytes.size()) return true;
   if (!put.ended.empty()) {
     // The other end may have said why before it went.
+    if (connection.unread) node_.handle_bytes(id, *connection.unread, read_clocks());
     if (const Transfer got = connection.stream->read(input_); got.size > 0) {
       node_.handle_bytes(id, {input_.data(), got.size}, read_clocks());
     }
@@ -155,7 +196,7 @@ bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) 
   } else {
     connection.sent += put.size;
   }
-  connection.stream->when_writable([this, id] { writable_.push_back(id); });
+  connection.stream->when_writable([this, id] { writable_.fresh.push_back(id); });
   return false;
 }
 

@@ -10,11 +10,13 @@
 
 #include "broker/server/disk.hpp"
 #include "broker/server/listener.hpp"
+#include "broker/server/memory.hpp"
 #include "broker/server/moderator.hpp"
 #include "broker/server/openings.hpp"
 #include "broker/server/password_checks.hpp"
 #include "broker/server/preflight.hpp"
 #include "broker/server/security/passwords.hpp"
+#include "broker/server/turn_clock.hpp"
 #include "broker/server/workers.hpp"
 #include "config/reload.hpp"
 
@@ -24,6 +26,8 @@ namespace {
 /// Gathering input takes this long only if the process was paused or starved meanwhile.
 constexpr Duration gather_stall = 20ms;
 constexpr Duration usual_oversleep = 2ms;
+constexpr Duration measure_interval = 20ms;
+constexpr Duration tight_measure_interval = 5ms;
 /// Descriptors kept back for the loop itself, and for refusing connections over the limit.
 constexpr std::size_t spare_files = 32;
 
@@ -46,12 +50,13 @@ config::Settings load(const std::filesystem::path& file) {
   return config::load_settings(file, check_password_hash);
 }
 
-/// The options, with no more connections than the process can hold.
+/// The options, with no more connections than the process can hold, and with a limit on memory.
 config::NodeOptions fitted_options(config::NodeOptions options, Logger& log) {
   if (const std::size_t room = raise_file_limit(); room < options.clients.connections) {
     options.clients.connections = room;
     log.write(Severity::info, fmt::format("the limit on open files allows {} connections", room));
   }
+  if (!options.qos.memory) options.qos.memory = available_memory() / 2;
   return options;
 }
 
@@ -69,7 +74,9 @@ class Server {
 
   bool run() {
     for (Instant woke = read_clocks().steady;;) {
-      node_.advance(gather_input());
+      const Now now = gather_input();
+      measure_memory(now.steady);
+      node_.advance(now);
       workers_.dispatch();
       disk_.dispatch(node_);
       carry_out_effects();
@@ -81,7 +88,8 @@ class Server {
       for (auto& [service, listener] : listeners_) listener.admit();
       const Instant end = read_clocks().steady;
       log_.advance(end);
-      node_.handle_turn(end - std::exchange(woke, end));
+      last_turn_ = end - std::exchange(woke, end);
+      node_.handle_turn(last_turn_, turn_clock_.work_in(last_turn_, end));
       if (!chores_.empty() || workers_.has_ended() || disk_.has_ended()) continue;
       const Instant deadline =
           std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()});
@@ -210,8 +218,21 @@ class Server {
     chores_.run();
     workers_.collect();
     disk_.collect(node_);
-    connections_.read();
+    connections_.read(last_turn_);
     return read_clocks();
+  }
+
+  /// Only a turn allocates much, so an idle broker need not wake for this.
+  void measure_memory(Instant now) {
+    if (now < measure_at_) return;
+    const std::size_t bytes = allocated_memory();
+    const bool tight = node_.handle_memory(bytes);
+    measure_at_ = now + (tight ? tight_measure_interval : measure_interval);
+    // What has been freed since the peak is still resident.
+    peak_memory_ = std::max(peak_memory_, bytes);
+    if (!tight || bytes > peak_memory_ - peak_memory_ / 16) return;
+    release_free_memory();
+    peak_memory_ = bytes;
   }
 
   /// Any event ends the sleep. An alarm that is too early costs one empty turn, whereas moving it
@@ -277,6 +298,10 @@ class Server {
   int signals_seen_ = 0;
   asio::steady_timer alarm_{io_};
   Instant alarm_at_ = never;
+  Instant measure_at_;
+  std::size_t peak_memory_ = 0;
+  TurnClock turn_clock_;
+  Duration last_turn_{};
   Moderator moderator_;
   Chores chores_;
   std::optional<Tls> tls_;

@@ -27,7 +27,9 @@ void create_tables(Database& database) {
        CREATE UNIQUE INDEX by_publisher ON entries (log, publisher, sequence);)");
 }
 
-constexpr auto all_migrations = std::to_array<Migration>({create_tables, migrate_from_format_1});
+/// Format 3 only adds records, of backlogs in pages, which earlier code would overlook.
+constexpr auto all_migrations =
+    std::to_array<Migration>({create_tables, migrate_from_format_1, [](Database&) {}});
 
 }  // namespace
 

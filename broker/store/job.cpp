@@ -94,7 +94,11 @@ void Job::run(Store& store) {
     return;
   }
   try {
-    PageReader(std::get<Read>(work)).read(store);
+    if (auto* lookup = std::get_if<Lookup>(&work)) {
+      lookup->value = store.find(lookup->key);
+    } else {
+      PageReader(std::get<Read>(work)).read(store);
+    }
   } catch (const std::runtime_error& error) {
     failure = error.what();
   }

@@ -185,7 +185,7 @@ bool ReservingStore::is_hollow() const {
 }
 
 Room ReservingStore::room() {
-  return {fits(0), has_waste() || is_hollow()};
+  return {fits(0), has_waste() || is_hollow(), reserve_.free()};
 }
 
 void ReservingStore::give_back() {

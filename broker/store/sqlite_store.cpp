@@ -35,14 +35,23 @@ Contents SqliteStore::load() {
   Statement logs(database_, "SELECT * FROM logs");
   for (Statement::Rows rows = logs.rows(); rows.next();)
     contents.logs[static_cast<LogId>(rows.number(0))] = extent_in(rows);
-  Statement state(database_, "SELECT key, value, checksum FROM state");
-  for (Statement::Rows rows = state.rows(); rows.next();)
-    contents.values.emplace(rows.bytes(0), verified(rows.bytes(1), rows.number(2)));
+  Statement keys(database_, "SELECT key FROM state");
+  for (Statement::Rows rows = keys.rows(); rows.next();) {
+    std::string key(rows.bytes(0));
+    Bytes value = key.starts_with(spill_prefix) ? Bytes() : find(key).value();
+    contents.values.emplace_hint(contents.values.end(), std::move(key), std::move(value));
+  }
   for (const auto& [log, extent] : contents.logs) {
     if (extent.end > 0)
       scan(log, extent.end - 1, [](std::uint64_t, WallTime, ByteView) { return false; });
   }
   return contents;
+}
+
+std::optional<Bytes> SqliteStore::find(const std::string& key) {
+  Statement::Rows rows = get_.rows(key);
+  if (!rows.next()) return std::nullopt;
+  return Bytes(verified(rows.bytes(0), rows.number(1)));
 }
 
 void SqliteStore::commit(Commit& commit) {

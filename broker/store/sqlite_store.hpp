@@ -13,6 +13,7 @@ class SqliteStore : public Store {
 
   Contents load() override;
   void commit(Commit& commit) override;
+  std::optional<Bytes> find(const std::string& key) override;
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
   bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
@@ -49,6 +50,7 @@ class SqliteStore : public Store {
   Statement put_{database_,
                  "INSERT INTO state VALUES (?1, ?2, ?3) "
                  "ON CONFLICT (key) DO UPDATE SET checksum = ?2, value = ?3"};
+  Statement get_{database_, "SELECT value, checksum FROM state WHERE key = ?"};
   Statement erase_{database_, "DELETE FROM state WHERE key = ?"};
 };
 

@@ -86,14 +86,24 @@ void Storage::when_saved(Saved done) {
 }
 
 void Storage::read(wire::FetchT fetch, WasRead done) {
-  reads_.emplace_back(std::move(fetch), std::move(done));
+  reads_.emplace_back(std::make_unique<Job>(Job{Read{std::move(fetch)}}),
+                      [done = std::move(done)](Job& job, Instant now) {
+                        done(std::get<Read>(job.work), !job.failure.empty(), now);
+                      });
+}
+
+void Storage::look_up(std::string key, std::function<void(std::optional<Bytes>, Instant)> done) {
+  reads_.emplace_back(std::make_unique<Job>(Job{Lookup{std::move(key)}}),
+                      [done = std::move(done)](Job& job, Instant now) {
+                        done(std::move(std::get<Lookup>(job.work).value), now);
+                      });
 }
 
 JobPtr Storage::poll(Instant now) {
   if (!committing_ && now >= commit_due()) return begin_commit(now);
   if (reading_ || reads_.empty()) return nullptr;
   reading_ = true;
-  return std::make_unique<Job>(Job{Read{std::move(reads_.front().first)}});
+  return std::move(reads_.front().first);
 }
 
 JobPtr Storage::begin_commit(Instant now) {
@@ -116,10 +126,10 @@ void Storage::finish(JobPtr job, Instant now) {
     effects_.log(overlay::Severity::warning, "cannot read history from the store: {}", failure);
     quiet_until_ = now + 10s;
   }
-  const WasRead done = std::move(reads_.front().second);
+  const auto done = std::move(reads_.front().second);
   reads_.pop_front();
   reading_ = false;
-  done(std::get<Read>(job->work), !failure.empty(), now);
+  done(*job, now);
 }
 
 void Storage::finish_commit(Commit& commit, const std::string& failure, Instant now) {
@@ -127,6 +137,7 @@ void Storage::finish_commit(Commit& commit, const std::string& failure, Instant 
   const std::string refusal = protocol::printable(commit.refusal);
   for (const auto& [log, extent] : commit.extents) contents_.logs[log] = extent;
   take_back(commit);
+  free_ = commit.room.free;
   stuck_ = !failure.empty();
   if (stuck_) retry_at_ = now + retry_interval;
   note_failure(refusal.empty() && !commit.room.for_entries ? NoRoom::full_disk : refusal);

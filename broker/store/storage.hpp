@@ -48,6 +48,8 @@ class Storage final : public qos::StableStorage {
   /// A deferred value fails the callbacks of its own commit, and later ones do not wait for it.
   void when_saved(Saved done) override;
   void read(wire::FetchT fetch, WasRead done);
+  /// For a value that has been saved. `done` gets nothing if it is missing or cannot be read.
+  void look_up(std::string key, std::function<void(std::optional<Bytes>, Instant now)> done);
 
   /// Saves the clock now and then.
   void advance(Now now);
@@ -67,6 +69,8 @@ class Storage final : public qos::StableStorage {
   /// It has no room for messages. Whoever can keep a large value in memory instead should.
   [[nodiscard]] bool full() const override { return !failure_.empty(); }
   [[nodiscard]] const std::string& failure() const { return failure_; }
+  /// The room on its disk after the last commit.
+  [[nodiscard]] std::size_t free() const { return free_; }
   [[nodiscard]] std::size_t reads_waiting() const { return reads_.size(); }
 
  private:
@@ -108,7 +112,10 @@ class Storage final : public qos::StableStorage {
   /// When to look for room, or to give some back, even if there is nothing to write.
   Instant check_at_ = never;
 
-  std::deque<std::pair<wire::FetchT, WasRead>> reads_;
+  std::size_t free_ = 0;
+
+  /// Each with what to do once it has run.
+  std::deque<std::pair<JobPtr, std::function<void(Job&, Instant)>>> reads_;
   bool reading_ = false;
   Instant quiet_until_;
 };

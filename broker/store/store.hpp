@@ -33,11 +33,15 @@ struct LogExtent {
   }
 };
 
+/// Values under it are read one at a time, when they are needed.
+inline constexpr std::string_view spill_prefix = "spill/";
+
 /// What a broker starts with. Its size does not depend on the length of the logs.
 struct Contents {
   /// Random, and new for a store that was restored, because its logs have gone back.
   std::uint64_t id = 0;
   std::map<LogId, LogExtent> logs{};
+  /// Those under `spill_prefix` are left empty.
   std::map<std::string, Bytes, std::less<>> values{};
   /// Names the present boot of the machine, within which the steady clock never starts again.
   std::uint64_t boot = 0;
@@ -142,6 +146,8 @@ struct Room {
   bool for_entries = true;
   /// Enough has been freed for Store::give_back() to be worth its time.
   bool to_give_back = false;
+  /// Bytes outside the reserve.
+  std::size_t free = SIZE_MAX;
 };
 
 struct Commit {
@@ -186,6 +192,11 @@ struct Read {
   Bytes frames{};
 };
 
+struct Lookup {
+  std::string key;
+  std::optional<Bytes> value{};
+};
+
 /// Each function throws std::runtime_error with the cause.
 class Store {
  public:
@@ -198,6 +209,7 @@ class Store {
   /// Syncs all of it to disk, sets `additions` and `extents`, and takes out the finished trims.
   /// If it throws, which is NoRoom on a full disk, it has changed neither the disk nor the commit.
   virtual void commit(Commit& commit) = 0;
+  virtual std::optional<Bytes> find(const std::string& key) = 0;
   virtual Room room() { return {}; }
   /// Returns freed space to the file system, or a slice of it.
   virtual void give_back() {}
@@ -214,7 +226,7 @@ class Store {
 };
 
 struct Job {
-  std::variant<Commit, Read> work;
+  std::variant<Commit, Read, Lookup> work;
   /// Empty unless it failed. A commit has failed if any of its `values` are left.
   std::string failure{};
 

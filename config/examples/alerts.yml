@@ -48,6 +48,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} cannot keep up; see plait flows"}
 
+      - alert: PlaitPublishersHeldBack
+        expr: plait_client_holding_back_seconds > 60 or plait_broker_holding_back_seconds > 60
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.client }}{{ $labels.broker }} slows the publishers of {{ $labels.topic }}"
+
       - alert: PlaitStoreFailing
         expr: plait_store_failing == 1
         for: 1m

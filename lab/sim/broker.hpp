@@ -105,15 +105,14 @@ class Broker : public Host {
   void on_closed(ConnectionId connection, std::string_view reason) override;
   void advance() override;
   void poll_output(ConnectionId connection, Bytes& out) override;
-  void on_turn(Duration took) override { node_->handle_turn(took); }
+  void on_turn(Duration took) override { node_->handle_turn(took, took); }
   [[nodiscard]] Instant next_deadline() const override;
 
   void carry_out(overlay::Dial& effect) { dial(effect.connection, effect.address); }
   void carry_out(overlay::Writable& effect) { mark_writable(effect.connection); }
   void carry_out(overlay::Close& effect) { close(effect.connection, std::move(effect.farewell)); }
   void carry_out(overlay::Log& line);
-  /// Simulated clients keep to their windows.
-  static void carry_out(overlay::Reading& /*effect*/) {}
+  void carry_out(overlay::Reading& effect) { set_reading(effect.connection, effect.on); }
   static void carry_out(overlay::KeptAlive& /*effect*/) {}
 
   std::unique_ptr<broker::Node> node_;

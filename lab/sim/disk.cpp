@@ -35,6 +35,19 @@ std::unique_ptr<Disk> Disk::copy() {
   return copy;
 }
 
+store::Contents Disk::load() {
+  store::Contents contents = contents_;
+  for (auto& [key, value] : contents.values) {
+    if (key.starts_with(store::spill_prefix)) value.clear();
+  }
+  return contents;
+}
+
+std::optional<Bytes> Disk::find(const std::string& key) {
+  const auto found = contents_.values.find(key);
+  return found == contents_.values.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::size_t Disk::size_under(const std::string& key) const {
   const auto found = contents_.values.find(key);
   return found == contents_.values.end() ? 0 : key.size() + found->second.size();

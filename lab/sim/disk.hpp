@@ -37,9 +37,12 @@ class Disk final : public broker::store::Store {
   /// What has been synced so far, as a snapshot of the volume would have it.
   [[nodiscard]] std::unique_ptr<Disk> copy();
 
-  broker::store::Contents load() override { return contents_; }
+  broker::store::Contents load() override;
+  std::optional<Bytes> find(const std::string& key) override;
   void commit(broker::store::Commit& commit) override;
-  broker::store::Room room() override { return {.for_entries = fits(1)}; }
+  broker::store::Room room() override {
+    return {.for_entries = fits(1), .free = fits(1) ? capacity - capacity / 16 - used_ : 0};
+  }
   std::uint64_t offset_at(LogId log, WallTime time) override;
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
   bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,

@@ -95,6 +95,13 @@ void Host::mark_writable(ConnectionId connection) {
   in_turn_.push_back(found->second);
 }
 
+void Host::set_reading(ConnectionId connection, bool on) {
+  const auto found = sockets_.find(connection);
+  if (found == sockets_.end()) return;
+  found->second->paused = !on;
+  if (on && found->second->has_input()) notice(found->second);
+}
+
 void Host::close(ConnectionId connection, Bytes farewell) {
   const auto entry = sockets_.extract(connection);
   if (entry.empty()) return;
@@ -145,7 +152,7 @@ void Host::report(const std::shared_ptr<Socket>& socket) {
     socket->id = on_accept(socket->remote());
     sockets_[socket->id] = socket;
   }
-  while (socket->open()) {
+  while (socket->open() && !socket->paused) {
     const std::optional<Segment> segment = socket->read(pays_for_reads() ? turn_share : 0);
     if (!segment) return;
     if (segment->kind == Segment::Kind::accepted) {

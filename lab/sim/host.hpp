@@ -65,6 +65,7 @@ class Host {
   [[nodiscard]] Instance remote_incarnation(ConnectionId connection) const;
   [[nodiscard]] bool leads_to_broker(ConnectionId connection) const;
   void mark_writable(ConnectionId connection);
+  void set_reading(ConnectionId connection, bool on);
   void close(ConnectionId connection, Bytes farewell);
 
  private:

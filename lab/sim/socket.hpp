@@ -59,6 +59,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
   ConnectionId id = ConnectionId::none;
   bool has_output = false;
   bool noticed = false;
+  bool paused = false;
 
  private:
   enum class State : std::uint8_t { open, closing, closed };

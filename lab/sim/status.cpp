@@ -11,7 +11,9 @@ Status Status::parse(std::string_view json) {
   const auto text = [](const boost::json::value& value) { return std::string(value.as_string()); };
   Status status{.ready = report.at("ready").as_bool(),
                 .clients = report.at("clients").to_number<std::size_t>(),
-                .subscriptions = report.at("subscriptions").to_number<std::size_t>()};
+                .subscriptions = report.at("subscriptions").to_number<std::size_t>(),
+                .memory_bytes = report.at("memory_bytes").to_number<std::size_t>(),
+                .spilled_bytes = report.at("spilled_bytes").to_number<std::size_t>()};
   for (const auto& broker : report.at("brokers").as_array()) {
     status.brokers.push_back({text(broker.at("name")), broker.at("reachable").as_bool()});
   }

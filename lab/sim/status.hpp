@@ -26,6 +26,8 @@ struct Status {
   std::map<std::pair<std::string, std::string>, std::string> links;
   std::size_t clients = 0;
   std::size_t subscriptions = 0;
+  std::size_t memory_bytes = 0;
+  std::size_t spilled_bytes = 0;
   std::map<std::string, std::uint64_t> counters;
 };
 

@@ -12,9 +12,10 @@
 
 namespace plait::protocol {
 
+class Scratch;
 struct Term;
 
-class Filter {
+class Filter : public std::enable_shared_from_this<Filter> {
  public:
   /// Throws ExpressionError, an InputError.
   static std::shared_ptr<const Filter> compile(std::string_view text);
@@ -27,6 +28,12 @@ class Filter {
 
   /// The same expression as a time, such as a query reads from each message.
   [[nodiscard]] std::optional<EventTime> time_of(FieldReader& fields) const;
+
+  /// The value of one part of the condition. Text lasts as long as the message and the scratch.
+  [[nodiscard]] Datum value_of(const Term& part, FieldReader& fields, Scratch& scratch) const;
+
+  /// About what running it costs, where a short one costs 1.
+  [[nodiscard]] std::size_t weight() const { return 1 + text_.size() / 128; }
 
   /// Compiles to the same filter.
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -61,6 +61,8 @@ class FrameReader {
 
   void set_limit(std::size_t limit) { limit_ = limit; }
   void feed(ByteView bytes) { input_ = bytes; }
+  /// What it has been fed and has not looked at, which has to be fed again.
+  ByteView take_rest() { return std::exchange(input_, {}); }
 
   /// The frame is valid until the next call. Throws WireError for a malformed or oversized one.
   std::optional<Frame> next();

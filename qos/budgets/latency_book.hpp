@@ -23,10 +23,10 @@ class LatencyBook {
 
   class Page {
    public:
-    void add(const Arrival& arrival, Instant now) {
+    /// For `count` of its messages.
+    void add(const Arrival& arrival, std::size_t count, Instant now) {
       const Duration took = now - arrival.born;
-      const std::size_t count = arrival.wanted.size();
-      budget_ = arrival.terms.budget;
+      budget_ = arrival.terms.aim();
       seconds_ += protocol::to_seconds(took) * static_cast<double>(count);
       add_missed(arrival.terms.budgeted() && took > budget_ ? count : 0, now);
       ever_.latency.add(took, count);

@@ -34,7 +34,7 @@ class Planner {
       : router_(router),
         destination_(destination),
         current_(current),
-        limit_(terms.budgeted() ? terms.budget : Duration::max()),
+        limit_(terms.budgeted() ? terms.aim() : Duration::max()),
         plan_{.terms = terms} {}
 
   Plan run(const Policy& policy, const Path& detour) {
@@ -137,6 +137,10 @@ class Planner {
   }
 
   void add_hedge() {
+    if (router_.is_overloaded(destination_)) {
+      plan_.copies_reason = "The destination is overloaded, and copies would add to its work.";
+      return;
+    }
     add_copies(2);
     if (plan_.routes.size() < 2) return;
     const Route& first = plan_.routes[0];

@@ -24,7 +24,7 @@ void Confirmations::handle_answer(BrokerId from, const wire::SummaryAnswerT& ans
 }
 
 std::uint64_t Confirmations::confirm(Instant now) {
-  const std::uint64_t announced = summaries_.own().version();
+  const std::uint64_t announced = summaries_.own().announced_version();
   const std::pair basis(router_.version(), announced);
   if (!stale_ && now < retry_at_ && basis == basis_) return confirmed_;
   stale_ = false;
@@ -43,7 +43,7 @@ std::uint64_t Confirmations::confirm(Instant now) {
 }
 
 void Confirmations::ask(BrokerId broker, Peer& peer, Instant now) {
-  peer.asked_for = summaries_.own().version();
+  peer.asked_for = summaries_.own().announced_version();
   peer.query.handle_sent(router_.latency_to(broker), now);
   overlay_.links().send_note(router_.note_path(broker), wire::SummaryQueryT{});
 }

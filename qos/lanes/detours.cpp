@@ -44,7 +44,7 @@ bool Detours::take(LaneId lane, Resource hot, Instant now) {
     const routing::Path path = router_.avoiding(to, [&, end = to](BrokerId from, BrokerId next) {
       return is_barred({from, next}) || (next != end && is_barred({next}));
     });
-    const Duration budget = plan->terms.budgeted() ? plan->terms.budget : Duration::max();
+    const Duration budget = plan->terms.budgeted() ? plan->terms.aim() : Duration::max();
     if (path.empty() || !router_.measure(path).fits(budget)) continue;
     for (const Resource resource : resources_on(self, path)) {
       if (in_use.insert(resource).second) headroom_.book(resource, need_of(traffic, resource), now);

@@ -37,12 +37,14 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
                     transit.born,
                     trail_of(*lane, destination.path),
                     {transit.header.epoch_first, protocol::from_micros(transit.header.epoch_age_us),
-                     transit.header.retry, transit.header.hole_end, transit.header.refusal_end},
+                     transit.header.retry, transit.header.hole_end, transit.header.refusal_end,
+                     transit.header.overtakes},
                     terms_of(transit.header, destination),
                     Claims::from_wire(destination),
-                    destination.inherited};
-    switch (
-        lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers})) {
+                    destination.inherited,
+                    destination.latest_of};
+    switch (lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers},
+                                  memory_.overdrawn() && lane->waits)) {
       case LaneReceiver::Verdict::kept:
         break;
       case LaneReceiver::Verdict::duplicate:
@@ -130,27 +132,41 @@ Trail Inbound::trail_of(Lane& lane, const std::vector<BrokerId>& path) {
 }
 
 void Inbound::advance(Instant now) {
-  // Lanes of an origin's earlier incarnations go first, as their messages are older.
-  in_turn_.assign(busy_.begin(), busy_.end());
-  std::ranges::partition(in_turn_, [&](LaneKey key) {
-    const wire::LinkStateT* record = overlay_.link_state().find(lanes_.at(key).origin);
-    return record != nullptr && record->incarnation != key.origin;
-  });
+  // The lane that used up the last slice goes last. Lanes of an origin's earlier incarnations go
+  // first, as their messages are older.
+  in_turn_.assign(busy_.upper_bound(last_served_), busy_.end());
+  in_turn_.insert(in_turn_.end(), busy_.begin(), busy_.upper_bound(last_served_));
+  Slice slice;
+  if (in_turn_.size() > 1)
+    std::ranges::stable_partition(in_turn_, [&](LaneKey key) {
+      const wire::LinkStateT* record = overlay_.link_state().find(lanes_.at(key).origin);
+      return record != nullptr && record->incarnation != key.origin;
+    });
   // A lane that moves may lift another's barrier.
   for (bool moved = true; moved;) {
     moved = false;
     held_.clear();
     for (const LaneKey key : in_turn_) {
+      if (slice.over()) break;
       Lane& lane = lanes_.at(key);
+      if (overdraft_.defers(key)) {
+        held_.emplace(std::pair(lane.origin, family_of(key.lane)), key.origin);
+        continue;
+      }
+      last_served_ = key;
+      const routing::Steps before = slice.spent();
       const std::uint64_t from = lane.receiver.consumed();
-      const SavePoint point = saves_.required_by([&] { moved = drain(key, lane, now) || moved; });
+      const SavePoint point =
+          saves_.required_by([&] { moved = drain(key, lane, slice, now) || moved; });
+      overdraft_.note(key, slice.spent() - before);
       if (point == SavePoint::none) continue;
       unsaved_.insert(key);
       if (lane.unsaved.empty() || lane.unsaved.back().first != point)
         lane.unsaved.emplace_back(point, from);
     }
   }
-  wake_at_ = never;
+  wake_at_ = slice.over() || overdraft_.any() ? now : never;
+  overdraft_.end_turn(slice);
   std::erase_if(busy_, [&](LaneKey key) {
     Lane& lane = lanes_.at(key);
     acknowledge(key, lane);
@@ -169,7 +185,7 @@ Instant Inbound::timeout_at(const Lane& lane) {
       behind != nullptr ? give_up_hole_at(behind->second.arrival) : never);
 }
 
-bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
+bool Inbound::drain(LaneKey key, Lane& lane, Slice& slice, Instant now) {
   const std::uint64_t before = lane.receiver.consumed();
   for (const auto* behind = lane.receiver.behind_hole();
        behind != nullptr && now >= give_up_hole_at(behind->second.arrival);
@@ -179,24 +195,30 @@ bool Inbound::drain(LaneKey key, Lane& lane, Instant now) {
   const auto is_passed = [&](const wire::LaneBarrier& barrier) {
     return passed(key, lane, barrier);
   };
-  while (true) {
+  lane.waits = false;
+  while (!slice.over()) {
     report_lost(lane, now);
     const LaneReceiver::Waiting* next = lane.receiver.next();
     if (next == nullptr) break;
     const Arrival& arrival = next->arrival;
-    const bool held = arrival.terms.slows_publishers() &&
-                      (subscribers_.hold(key) || held_.contains({lane.origin, key.lane}));
-    if (held) held_.emplace(lane.origin, key.lane);
-    const bool waits = held || !std::ranges::all_of(next->barriers, is_passed);
+    const bool held =
+        arrival.terms.slows_publishers() && (subscribers_.hold(key) || is_held_before(key, lane));
+    if (held) held_.emplace(std::pair(lane.origin, family_of(key.lane)), key.origin);
+    lane.waits = held || !std::ranges::all_of(next->barriers, is_passed);
     // What has expired becomes a gap, which has nothing to wait for.
-    if (waits && now <= arrival.expiry()) break;
-    lane.page->add(arrival, now);
-    subscribers_.deliver(key, arrival, now);
-    lane.receiver.pop();
+    if (lane.waits && now <= arrival.expiry()) break;
+    const std::size_t count = subscribers_.deliver(key, arrival, slice, now).size();
+    lane.page->add(arrival, count, now);
+    lane.receiver.pop(count);
   }
   const bool moved = lane.receiver.consumed() != before;
   lane.ack_owed = lane.ack_owed || moved;
   return moved;
+}
+
+bool Inbound::is_held_before(LaneKey key, const Lane& lane) const {
+  const auto held = held_.find({lane.origin, family_of(key.lane)});
+  return held != held_.end() && held->second != key.origin;
 }
 
 void Inbound::report_lost(Lane& lane, Instant now) {
@@ -240,7 +262,7 @@ void Inbound::acknowledge(LaneKey key, Lane& lane) {
                                 .transmission = lane.transmission,
                                 .received = lane.receiver.received(),
                                 .consumed = consumed,
-                                .held = lane.receiver.next() != nullptr,
+                                .held = lane.waits && lane.receiver.next() != nullptr,
                                 .saved_ns = saved_.contains(key) ? saves_.time().count() : 0});
 }
 

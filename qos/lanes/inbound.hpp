@@ -1,5 +1,6 @@
-// The lanes that end at this broker. Each is put in order, handed to the subscribers as fast as
-// they take it, and acknowledged back along the path that it came by.
+// The lanes that end at this broker. Each is put in order, handed to the subscribers, and
+// acknowledged back along the path that it came by. A lane does not wait for a slow subscriber,
+// whose publishers are slowed at their origin instead (remote_holds.hpp).
 //
 // What stored sessions take is acknowledged only once it is saved, together with the lane's
 // position. After a restart the origin sends the rest again, and the position filters out repeats.
@@ -18,13 +19,15 @@ namespace plait::qos {
 class Inbound {
  public:
   Inbound(const Options& options, Duration forget_after, overlay::Overlay& overlay,
-          Subscribers& subscribers, LatencyBook& latencies, SavePoints& saves, Counters& counters)
+          Subscribers& subscribers, LatencyBook& latencies, SavePoints& saves, const Memory& memory,
+          Counters& counters)
       : buffer_(std::max(options.destination_buffer, options.lane_window)),
         forget_after_(forget_after),
         overlay_(overlay),
         subscribers_(subscribers),
         latencies_(latencies),
         saves_(saves),
+        memory_(memory),
         counters_(counters) {}
 
   /// Takes a frame whose destinations all end here. Throws WireError.
@@ -57,6 +60,8 @@ class Inbound {
     bool timely = false;
     bool durable = false;
     bool ended = false;
+    /// It was last found held, or at a barrier.
+    bool waits = false;
 
     /// The newest transmission to arrive, and the way back from it.
     std::uint64_t transmission = 0;
@@ -74,7 +79,9 @@ class Inbound {
   void abandon(Incarnation origin, std::uint32_t last_stream, Instant now);
   Trail trail_of(Lane& lane, const std::vector<BrokerId>& path);
   /// Returns whether anything moved.
-  bool drain(LaneKey key, Lane& lane, Instant now);
+  bool drain(LaneKey key, Lane& lane, Slice& slice, Instant now);
+  /// Whether an earlier incarnation's messages wait in this lane.
+  [[nodiscard]] bool is_held_before(LaneKey key, const Lane& lane) const;
   void report_lost(Lane& lane, Instant now);
   /// When a timely lane stops waiting for a hole or at a barrier.
   [[nodiscard]] static Instant timeout_at(const Lane& lane);
@@ -88,6 +95,7 @@ class Inbound {
   Subscribers& subscribers_;
   LatencyBook& latencies_;
   SavePoints& saves_;
+  const Memory& memory_;
   Counters& counters_;
   std::map<LaneKey, Lane> lanes_;
   /// The last of the streams that each origin has given up.
@@ -98,8 +106,10 @@ class Inbound {
   /// The lanes with something to deliver or to acknowledge.
   std::set<LaneKey> busy_;
   std::vector<LaneKey> in_turn_;
-  /// The lanes that a subscriber holds back in this pass, for later incarnations of the origin too.
-  std::set<std::pair<BrokerId, LaneId>> held_;
+  LaneKey last_served_{};
+  Overdraft<LaneKey> overdraft_;
+  /// The lanes that are held back in this pass, each with the first incarnation to be.
+  std::map<std::pair<BrokerId, LaneId>, Incarnation> held_;
   Instant wake_at_ = never;
   Instant next_sweep_;
 };

@@ -2,7 +2,13 @@
 
 namespace plait::qos {
 
-LaneReceiver::Verdict LaneReceiver::accept(std::uint64_t sequence, Waiting waiting) {
+LaneReceiver::Verdict LaneReceiver::accept(std::uint64_t sequence, Waiting waiting, bool scarce) {
+  // An earlier incarnation of this broker may have had the first of them.
+  if (protocol::Selection& wanted = waiting.arrival.wanted;
+      sequence < received_ && sequence + wanted.size() > received_ && consumed_ == received_) {
+    wanted = wanted.without_first(received_ - sequence);
+    sequence = received_;
+  }
   const auto after = waiting_.lower_bound(sequence);
   const auto end_of = [](std::uint64_t first, const Waiting& messages) {
     return first + messages.arrival.wanted.size();
@@ -11,7 +17,7 @@ LaneReceiver::Verdict LaneReceiver::accept(std::uint64_t sequence, Waiting waiti
                         (after != waiting_.begin() &&
                          end_of(std::prev(after)->first, std::prev(after)->second) > sequence);
   if (sequence < received_ || overlaps) return Verdict::duplicate;
-  if (bytes_ >= limit_ && sequence != consumed_) return Verdict::no_room;
+  if (bytes_ >= (scarce ? 0 : limit_) && sequence != consumed_) return Verdict::no_room;
 
   bytes_ += waiting.footprint();
   waiting_.emplace_hint(after, sequence, std::move(waiting));
@@ -49,11 +55,16 @@ const std::pair<const std::uint64_t, LaneReceiver::Waiting>* LaneReceiver::behin
   return first == waiting_.end() ? nullptr : &*first;
 }
 
-void LaneReceiver::pop() {
-  const Arrival& arrival = waiting_.begin()->second.arrival;
-  consumed_ += arrival.wanted.size();
-  bytes_ -= waiting_.begin()->second.footprint();
-  waiting_.erase(waiting_.begin());
+void LaneReceiver::pop(std::size_t count) {
+  auto first = waiting_.extract(waiting_.begin());
+  consumed_ += count;
+  if (protocol::Selection& wanted = first.mapped().arrival.wanted; count < wanted.size()) {
+    wanted = wanted.without_first(count);
+    first.key() = consumed_;
+    waiting_.insert(std::move(first));
+  } else {
+    bytes_ -= first.mapped().footprint();
+  }
 }
 
 bool LaneReceiver::discard() {

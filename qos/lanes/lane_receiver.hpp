@@ -26,7 +26,8 @@ class LaneReceiver {
   explicit LaneReceiver(std::size_t limit, std::uint64_t start = 0)
       : limit_(limit), received_(start), consumed_(start) {}
 
-  Verdict accept(std::uint64_t sequence, Waiting waiting);
+  /// While memory is `scarce`, it keeps only what can be delivered next.
+  Verdict accept(std::uint64_t sequence, Waiting waiting, bool scarce = false);
   /// Nothing below `floor` is coming that has not come.
   void raise_floor(std::uint64_t floor);
 
@@ -34,7 +35,8 @@ class LaneReceiver {
   std::uint64_t skip_lost();
   /// What is next in order, if it is here.
   [[nodiscard]] const Waiting* next() const;
-  void pop();
+  /// So many messages of that have been delivered.
+  void pop(std::size_t count);
   /// Drops all that waits, and returns whether anything did.
   bool discard();
   /// The first that waits behind a hole, with its sequence; null if none does.

@@ -7,8 +7,6 @@
 namespace plait::qos {
 namespace {
 
-/// Longer than a subscriber's, so that a stuck subscriber is given up before its whole site is.
-constexpr Duration site_timeout = 5s;
 constexpr std::size_t smallest_window = 64 * KiB;
 constexpr Duration longest_poll_interval = 1s;
 constexpr Duration eager_time = 500ms;
@@ -18,35 +16,46 @@ constexpr Duration warm_interval = 500ms;
 }  // namespace
 
 LaneSender::LaneSender(const Options& options, Incarnation destination, std::uint32_t stream,
-                       Counters& counters)
+                       Backlog& site, Memory& memory, Counters& counters)
     : destination_(destination),
       stream_(stream),
       full_window_(options.lane_window),
+      site_(site),
+      memory_(memory),
       counters_(counters),
-      backlog_(options.lane_window, options.minimum_pace, site_timeout) {}
+      window_(options.lane_window) {}
 
 void LaneSender::push(Parcel parcel, Instant now) {
-  const std::size_t bytes = parcel.batch->footprint();
+  const std::uint32_t bytes =
+      parcel.batch ? static_cast<std::uint32_t>(parcel.batch->footprint()) : parcel.paged.footprint;
   next_sequence_ += std::exchange(parcel.dropped_before, 0);
-  kept_.push_back({std::move(parcel), next_sequence_, next_offset_});
+  Memory::Charge charge(memory_, parcel.batch, sizeof(Kept));
+  const bool counted = plan_.terms.slows_publishers();
+  kept_.push_back(
+      {std::move(parcel), next_sequence_, next_offset_, std::move(charge), bytes, counted});
   next_sequence_ = kept_.back().end();
   next_offset_ += bytes;
-  backlog_.add(bytes, now);
+  bytes_ += bytes;
+  site_.count_spilled(kept_.back().spilled(), 1);
+  if (counted) site_.add(bytes, now);
   // Nobody waits for such a lane, so nothing else bounds it.
-  while (!plan_.terms.slows_publishers() && backlog_.bytes() - bytes > 2 * full_window_)
-    drop_oldest(now);
+  const std::size_t limit = memory_.crowded() ? full_window_ / 8 : 2 * full_window_;
+  while (!plan_.terms.slows_publishers() && bytes_ - bytes > limit) drop_oldest(now);
 }
 
 std::size_t LaneSender::pop_front() {
-  const std::size_t bytes = kept_.front().parcel.batch->footprint();
+  const std::size_t bytes = kept_.front().bytes;
+  site_.count_spilled(kept_.front().spilled(), -1);
+  const bool counted = kept_.front().counted;
+  bytes_ -= bytes;
   kept_.pop_front();
   for (std::size_t* index : {&unreceived_, &unsent_, &uncopied_}) *index -= *index > 0 ? 1 : 0;
-  return bytes;
+  return counted ? bytes : 0;
 }
 
 void LaneSender::drop_oldest(Instant now) {
   counters_.dropped_for_broker += kept_.front().parcel.at_stake();
-  backlog_.discard(pop_front(), now);
+  site_.discard(pop_front(), now);
 }
 
 void LaneSender::handle_restart(Incarnation destination) {
@@ -73,19 +82,18 @@ bool LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
   bool progress = unreceived_ != unreceived_before || ack.consumed > consumed_;
 
   consumed_ = std::max(consumed_, ack.consumed);
+  const std::size_t before = bytes_;
   std::size_t taken = 0;
   while (!kept_.empty() && kept_.front().end() <= consumed_) taken += pop_front();
-  if (taken > 0) backlog_.take(taken, now);
-  if (ack.held) backlog_.excuse(now);
+  if (progress) site_.take(taken, now);
+  if (ack.held) site_.excuse(now);
 
-  std::size_t window = std::min(full_window_, backlog_.window() + taken / 4);
+  window_ = std::min(full_window_, window_ + (before - bytes_) / 4);
   if (unreceived_ < unsent_ && kept_[unreceived_].transmission <= ack.transmission) {
     for (; unsent_ > unreceived_; --unsent_) kept_[unsent_ - 1].paths.clear();
-    window = std::min(full_window_, std::max(smallest_window, window / 2));
+    window_ = std::min(full_window_, std::max(smallest_window, window_ / 2));
     progress = true;
   }
-  backlog_.set_window(window, now);
-
   if (progress) {
     polls_unanswered_ = 0;
     poll_at_ = never;
@@ -110,7 +118,6 @@ void LaneSender::set_plan(Plan plan, Instant now) {
 }
 
 void LaneSender::poll(std::vector<Sending>& out, Instant now) {
-  backlog_.advance(now);
   drop_expired(now);
   if (idle() || plan_.routes.empty()) {
     poll_at_ = never;
@@ -126,6 +133,11 @@ void LaneSender::poll(std::vector<Sending>& out, Instant now) {
   if (poll_at_ == never) poll_at_ = now + poll_interval();
 }
 
+std::uint64_t LaneSender::next_order() const {
+  return unsent_ < kept_.size() && kept_[unsent_].transmission == 0 ? kept_[unsent_].parcel.order
+                                                                    : 0;
+}
+
 void LaneSender::end(std::vector<Sending>& out) {
   if (!plan_.routes.empty()) out.emplace_back(sending(nullptr, 0)).destination.ended = true;
 }
@@ -135,14 +147,16 @@ void LaneSender::end(std::vector<Sending>& out) {
 void LaneSender::drop_expired(Instant now) {
   while (unsent_ < kept_.size() && now > plan_.terms.expiry(kept_[unsent_].parcel.born)) {
     if (unsent_ == 0) counters_.expired += kept_.front().parcel.wanted.size();
-    backlog_.discard(pop_front(), now);
+    site_.discard(pop_front(), now);
   }
 }
 
 void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
   for (; unsent_ < kept_.size(); ++unsent_) {
     Kept& kept = kept_[unsent_];
-    if (kept.offset - kept_.front().offset >= backlog_.window()) break;
+    const bool follows = kept.transmission == 0 && kept.parcel.order <= followed_;
+    if (!kept.parcel.batch || kept.offset - kept_.front().offset >= (follows ? 2 : 1) * window_)
+      break;
     if (put_on(kept, 0)) {
       if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
       out.push_back(sending(&kept, 0));
@@ -189,7 +203,8 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
                                  .floor = floor(),
                                  .budget_us = protocol::to_micros(plan_.terms.budget),
                                  .fastest_us = protocol::to_micros(plan_.terms.fastest),
-                                 .acknowledged = answered_ ? 0 : consumed_};
+                                 .acknowledged = answered_ ? 0 : consumed_,
+                                 .requested_us = protocol::to_micros(plan_.terms.requested)};
   std::ranges::transform(plan_.routes[route].shares, std::back_inserter(destination.shares_us),
                          protocol::to_micros);
   if (kept != nullptr) {
@@ -198,6 +213,7 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
     destination.barriers = barriers_;
     destination.inherited = kept->sequence < inherited_sequences_;
     destination.claims_only = kept->parcel.emptied;
+    destination.latest_of = kept->parcel.latest_of;
     if (kept->parcel.claims) kept->parcel.claims->to_wire(destination);
   }
   return {kept != nullptr ? &kept->parcel : nullptr, std::move(destination), !answered_};
@@ -224,7 +240,7 @@ Duration LaneSender::poll_interval() const {
 }
 
 Instant LaneSender::next_deadline() const {
-  return std::min({poll_at_, hedge_at(), backlog_.next_deadline()});
+  return std::min(poll_at_, hedge_at());
 }
 
 }  // namespace plait::qos

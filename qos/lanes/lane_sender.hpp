@@ -4,8 +4,8 @@
 // Nothing is resent down a path on a timer alone, which on a slow link would pile copies behind the
 // original. A path keeps its order, so when the destination answers a later transmission and still
 // lacks an earlier one, that one is lost for certain. The timer only sends a poll to get such an
-// answer. One window serves as credit and as congestion control: a loss halves it and progress
-// regrows it.
+// answer. A window limits what is on its way: a loss halves it and progress regrows it. What lies
+// beyond it waits here, as part of the destination's backlog.
 //
 // The plan's further routes get copies of what the first has been sent, at once or when its
 // acknowledgement is overdue. Copies are never repaired: they only race the original.
@@ -22,13 +22,24 @@
 #include "qos/counters.hpp"
 #include "qos/lanes/backlog.hpp"
 #include "qos/options.hpp"
+#include "qos/page.hpp"
 
 namespace plait::qos {
+
+/// Where a batch lies while it is in the store.
+struct PagedBatch {
+  PagePtr page;
+  std::uint32_t index = 0;
+  std::uint32_t footprint = 0;
+  /// The batch takes this offset of the present incarnation as it comes back.
+  std::uint64_t first_offset = 0;
+};
 
 /// Messages that entered a lane together.
 struct Parcel {
   /// Rises with each parcel of the origin, and is the same for all its destinations.
   std::uint64_t order = 0;
+  /// Null while it is `paged`.
   protocol::BatchPtr batch;
   protocol::Selection wanted;
   Instant born;
@@ -38,11 +49,14 @@ struct Parcel {
   bool emptied = false;
   /// Messages before it that an earlier incarnation dropped, for the destination to report.
   std::uint64_t dropped_before = 0;
+  /// As in wire::Destination.
+  std::uint32_t latest_of = 0;
+  PagedBatch paged{};
 
   /// How many messages would be lost with it. A log still has the durable ones.
   [[nodiscard]] std::size_t at_stake() const {
     if (emptied) return 0;
-    if (!batch->durable()) return wanted.size();
+    if (!batch || !batch->durable()) return wanted.size();
     protocol::Selection claimed;
     if (claims) {
       for (const auto& [group, messages] : claims->groups) claimed = claimed.united(messages);
@@ -67,8 +81,9 @@ struct Sending {
 
 class LaneSender {
  public:
-  LaneSender(const Options& options, Incarnation destination, std::uint32_t stream,
-             Counters& counters);
+  /// `site` is the backlog of all the destination's lanes that slow their publishers.
+  LaneSender(const Options& options, Incarnation destination, std::uint32_t stream, Backlog& site,
+             Memory& memory, Counters& counters);
 
   void push(Parcel parcel, Instant now);
   /// Gives up the oldest parcel; the destination will report a gap.
@@ -76,22 +91,37 @@ class LaneSender {
   /// The destination has started again from its store, which has all that it acknowledged as
   /// consumed. The rest is sent again under the same numbers.
   void handle_restart(Incarnation destination);
-  void handle_away() { backlog_.give_up(); }
   /// Returns false if it is for another stream or incarnation.
   bool handle_ack(const wire::AckT& ack, Instant now);
   void set_plan(Plan plan, Instant now);
 
   /// Appends what is to be sent now. The parcels stay valid until the next call of any kind.
   void poll(std::vector<Sending>& out, Instant now);
+  /// The order of the first parcel that has never been sent, or 0.
+  [[nodiscard]] std::uint64_t next_order() const;
+  /// Lets the next poll exceed its window for the parcels up to that order, which another
+  /// destination is being sent. One frame then serves both as far as their paths agree.
+  void follow(std::uint64_t order) { followed_ = order; }
   [[nodiscard]] Instant next_deadline() const;
   /// Appends word that this idle stream is over, so that the destination can forget it.
   void end(std::vector<Sending>& out);
 
-  /// One past the last kept message for which `test(batch, wanted)` holds; 0 if there is none.
+  // For the parcels beyond the window, which may wait in the store (lane_sender_pages.cpp).
+
+  /// Has `write` make a page of the next batches that can go. Returns the number of their messages,
+  /// or 0 if there are too few.
+  std::size_t page_out(const std::function<PagePtr(std::span<const protocol::BatchPtr>)>& write);
+  /// The page that it will soon have to send from; null if there is none.
+  [[nodiscard]] const PagePtr* page_due() const;
+  /// Takes back the batches of that page. If `restore` gives null, the lane is lost up to there.
+  void page_in(const Page& page,
+               const std::function<protocol::BatchPtr(const PagedBatch&)>& restore, Instant now);
+
+  /// One past the last kept message for which `test(batch, wanted)` may hold; 0 if there is none.
   template <class Test>
   [[nodiscard]] std::uint64_t end_of_last(Test test) const {
     for (const Kept& kept : std::views::reverse(kept_)) {
-      if (test(*kept.parcel.batch, kept.parcel.wanted)) return kept.end();
+      if (!kept.parcel.batch || test(*kept.parcel.batch, kept.parcel.wanted)) return kept.end();
     }
     return 0;
   }
@@ -102,7 +132,8 @@ class LaneSender {
   std::vector<wire::LaneBarrier>& barriers() { return barriers_; }
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
-  [[nodiscard]] const Backlog& backlog() const { return backlog_; }
+  /// Of the kept parcels.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] std::uint32_t stream() const { return stream_; }
   [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
   [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
@@ -119,6 +150,11 @@ class LaneSender {
     std::uint64_t sequence;
     /// The bytes of all parcels before it.
     std::uint64_t offset;
+    Memory::Charge charge;
+    /// What it counts, wherever its batch is.
+    std::uint32_t bytes;
+    /// It is in the backlog of the site.
+    bool counted;
     /// Of its last sending on the first route; 0 before that.
     std::uint64_t transmission = 0;
     Instant first_sent = never;
@@ -126,8 +162,13 @@ class LaneSender {
     boost::container::small_vector<std::size_t, 2> paths{};
 
     [[nodiscard]] std::uint64_t end() const { return sequence + parcel.wanted.size(); }
+    /// What the store holds of it.
+    [[nodiscard]] std::size_t spilled() const {
+      return parcel.batch || !counted ? 0 : bytes - std::min<std::size_t>(bytes, sizeof(Kept));
+    }
   };
 
+  /// Returns the bytes that leave the backlog of the site.
   std::size_t pop_front();
   void drop_expired(Instant now);
   void send_originals(std::vector<Sending>& out, Instant now);
@@ -142,9 +183,13 @@ class LaneSender {
   Incarnation destination_;
   std::uint32_t stream_;
   std::size_t full_window_;
+  Backlog& site_;
+  Memory& memory_;
   Counters& counters_;
   Plan plan_;
-  Backlog backlog_;
+  std::size_t window_;
+  std::size_t bytes_ = 0;
+  std::uint64_t followed_ = 0;
   std::vector<wire::LaneBarrier> barriers_;
 
   std::deque<Kept> kept_;
@@ -155,6 +200,8 @@ class LaneSender {
   std::size_t uncopied_ = 0;
   std::uint64_t next_sequence_ = 0;
   std::uint64_t next_offset_ = 0;
+  /// Nothing below this sequence goes to the store any more.
+  std::uint64_t paged_until_ = 0;
   std::uint64_t consumed_ = 0;
   std::uint64_t transmissions_ = 0;
   /// The sequences and transmissions below these were for earlier incarnations of the destination.

@@ -18,9 +18,9 @@ Terms LaneSpec::terms_for(BrokerId destination) const {
               .durable = policy.delivery == Delivery::durable};
   if (const auto requested = budgets.find(destination); requested != budgets.end()) {
     // A requested budget only ever tightens, even the default shelf life of a timely message.
-    const Duration otherwise =
-        terms.budgeted() || terms.timely ? terms.shelf_life() : requested->second;
-    terms.budget = std::min(requested->second, otherwise);
+    const Duration limit = terms.budgeted() || terms.timely ? terms.shelf_life() : Duration::max();
+    if (const Duration aim = std::min(requested->second, limit); aim != terms.budget)
+      terms.requested = aim;
   }
   return terms;
 }
@@ -122,6 +122,11 @@ const LaneSpec& LaneTable::lane_of(std::string_view topic) {
   return *(by_key_[matched_] = &lanes_.try_emplace(spec.id, spec).first->second);
 }
 
+LaneId LaneTable::plain_lane() {
+  const LaneSpec spec = spec_for({});
+  return lanes_.try_emplace(spec.id, spec).first->first;
+}
+
 LaneSpec LaneTable::spec_for(const Key& key) const {
   LaneSpec spec;
   std::string name;
@@ -140,27 +145,14 @@ LaneSpec LaneTable::spec_for(const Key& key) const {
 
 LaneParts LaneTable::split(const protocol::Batch& batch, const protocol::Selection& selection) {
   if (index_.empty()) return {{lane_of({}).id, selection}};
-  if (batch.single_topic())
-    return {{lane_of(batch.message(selection.first()).topic).id, selection}};
-
-  LaneParts parts;
-  std::string_view topic;
-  auto part = parts.end();
-  selection.for_each([&](std::size_t i) {
-    if (const std::string_view next = batch.message(i).topic; next != topic) {
-      topic = next;
-      const LaneId lane = lane_of(topic).id;
-      part = std::ranges::find(parts, lane, &LanePart::lane);
-      if (part == parts.end()) part = parts.insert(parts.end(), {lane, {}});
-    }
-    part->selection.add(protocol::run_of(i));
-  });
-  return parts;
+  return split_by_topic(batch, selection,
+                        [&](std::string_view topic) { return lane_of(topic).id; });
 }
 
 const LaneSpec* LaneTable::find(LaneId id) const {
-  const auto found = lanes_.find(id);
-  return found == lanes_.end() ? nullptr : &found->second;
+  const auto found = lanes_.lower_bound(family_of(id));
+  return found == lanes_.end() || family_of(found->first) != family_of(id) ? nullptr
+                                                                           : &found->second;
 }
 
 }  // namespace plait::qos

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "qos/budgets/policy.hpp"
+#include "qos/lane_key.hpp"
 #include "qos/terms.hpp"
 #include "routing/match/batch_matcher.hpp"
 
@@ -24,7 +25,7 @@ struct LaneSpec {
 
   /// Whether a topic under `pattern` could travel in this lane.
   [[nodiscard]] bool may_carry(std::string_view pattern) const;
-  /// With the tightest of the policy's budget and that broker's subscribers'.
+  /// With the tightest budget that that broker's subscribers ask for.
   [[nodiscard]] Terms terms_for(BrokerId destination) const;
 };
 
@@ -35,6 +36,26 @@ struct LanePart {
 };
 
 using LaneParts = boost::container::small_vector<LanePart, 1>;
+
+/// Divides messages by the lanes that `lane_of` gives their topics.
+template <class LaneOf>
+LaneParts split_by_topic(const protocol::Batch& batch, const protocol::Selection& selection,
+                         LaneOf lane_of) {
+  if (batch.single_topic()) return {{lane_of(batch.message(selection.first()).topic), selection}};
+  LaneParts parts;
+  std::string_view topic;
+  auto part = parts.end();
+  selection.for_each([&](std::size_t i) {
+    if (const std::string_view next = batch.message(i).topic; next != topic) {
+      topic = next;
+      const LaneId lane = lane_of(topic);
+      part = std::ranges::find(parts, lane, &LanePart::lane);
+      if (part == parts.end()) part = parts.insert(parts.end(), {lane, {}});
+    }
+    part->selection.add(protocol::run_of(i));
+  });
+  return parts;
+}
 
 class LaneTable {
  public:
@@ -52,7 +73,9 @@ class LaneTable {
 
   LaneParts split(const protocol::Batch& batch, const protocol::Selection& selection);
   const LaneSpec& lane_of(std::string_view topic);
-  /// Null if the table has no such lane any more.
+  /// Of the topics that have neither a policy nor a requested budget.
+  LaneId plain_lane();
+  /// Null if the table has no such lane any more. A side lane gives the lane that it runs beside.
   [[nodiscard]] const LaneSpec* find(LaneId id) const;
 
  private:

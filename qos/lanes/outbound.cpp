@@ -5,6 +5,9 @@
 namespace plait::qos {
 namespace {
 
+/// More than a flow leaves behind when it moves to a side lane.
+constexpr std::size_t light_lane = 512 * KiB;
+
 bool has_topic_under(const protocol::Batch& batch, const protocol::Selection& selection,
                      std::span<const std::string> patterns) {
   for (const wire::Run run : selection.runs()) {
@@ -27,17 +30,32 @@ std::uint64_t order_of(const Sending& sending) {
 
 }  // namespace
 
-bool Outbound::holds_publishers(LaneId lane) const {
-  const auto found = lanes_.find(lane);
-  return found != lanes_.end() && found->second.spec.policy.delivery == Delivery::reliable &&
-         std::ranges::any_of(found->second.senders, [](const auto& entry) {
-           return entry.second.backlog().holds_publishers();
-         });
+const Backlog* Outbound::slow_backlog(BrokerId destination) const {
+  return slow_.contains(destination) && !away_.contains(destination) ? &sites_.at(destination)
+                                                                     : nullptr;
 }
 
-bool Outbound::busy(LaneId lane, BrokerId destination) const {
+bool Outbound::holds(LaneId lane, BrokerId destination) const {
+  const Backlog* slow = slow_backlog(destination);
+  if (slow == nullptr && !spilling_.contains(destination)) return false;
+  const Backlog& site = sites_.at(destination);
+  if ((slow == nullptr || slow->room() > 0) &&
+      site.room_for_store(options_.lane_window, spill_mark(destination)) > 0)
+    return false;
   const LaneSender* sender = owing(lane, destination);
-  return sender != nullptr && sender->backlog().half_full();
+  return sender != nullptr && sender->bytes() >= std::min(light_lane, site.bytes() / 2);
+}
+
+std::size_t Outbound::busy_with(BrokerId destination) const {
+  const auto site = sites_.find(destination);
+  if (site == sites_.end() || !site->second.half_full()) return 0;
+  // A window may only be on its way.
+  return 1 + site->second.bytes() - std::min(site->second.bytes(), site->second.window());
+}
+
+bool Outbound::behind(LaneId lane, BrokerId destination) const {
+  const LaneSender* sender = owing(lane, destination);
+  return sender != nullptr && 2 * sender->bytes() >= std::min(light_lane, options_.lane_window);
 }
 
 const LaneSender* Outbound::owing(LaneId lane, BrokerId destination) const {
@@ -54,34 +72,62 @@ void Outbound::extend(Fence& fence, BrokerId destination) const {
   }
 }
 
+Outbound::Fence Outbound::fence_of(LaneId id) const {
+  Fence fence;
+  const auto lane = lanes_.find(id);
+  if (lane == lanes_.end()) return fence;
+  for (const auto& [destination, sender] : lane->second.senders) {
+    if (!sender.idle()) fence.push_back({destination, id, sender.stream(), sender.next_sequence()});
+  }
+  return fence;
+}
+
+void Outbound::chain(LaneId last, LaneId next, Instant now) {
+  for (const Stretch& stretch : fence_of(last)) {
+    // A broker whose summary has been dropped is sent nothing until that is back.
+    if (!summaries_.all().contains(stretch.destination)) {
+      leftovers_.push_back(stretch);
+      if (!lanes_.contains(next) || !lanes_.at(next).senders.contains(stretch.destination))
+        continue;
+    }
+    Lane& lane = open(next);
+    wait_for(stretch, lane, sender_for(lane, stretch.destination, now));
+  }
+}
+
 bool Outbound::passed(const Fence& fence) const {
   return std::ranges::all_of(fence, [&](const Stretch& stretch) {
     return away_.contains(stretch.destination) || drained(stretch);
   });
 }
 
-Outbound::Recipients Outbound::push(LaneId id, const Arrival& arrival,
-                                    std::span<const routing::Hit> hits,
-                                    const ClaimsByBroker& claims, Instant now) {
+Outbound::Recipients Outbound::recipients_of(const Arrival& arrival,
+                                             std::span<const routing::Hit> hits,
+                                             const ClaimsByBroker& claims) const {
   Recipients recipients;
   const auto wanted_by = [&](BrokerId broker) -> protocol::Selection& {
     auto at = std::ranges::lower_bound(recipients, broker, {}, &Recipients::value_type::first);
     if (at == recipients.end() || at->first != broker) at = recipients.insert(at, {broker, {}});
     return at->second;
   };
-  protocol::Selection anybody;
   for (const routing::Hit& hit : hits) {
     const routing::RemoteSummaries::Owner& owner = summaries_.owner(hit.id);
     if (owner.group != GroupId::none || arrival.for_groups_only()) continue;
     wanted_by(owner.broker).add(hit.run);
-    anybody.add(hit.run);
   }
   for (const auto& [broker, claimed] : claims) {
     protocol::Selection& wanted = wanted_by(broker);
     for (const auto& [group, messages] : claimed.groups) wanted = wanted.united(messages);
-    anybody = anybody.united(wanted);
   }
-  if (anybody.empty()) return recipients;
+  return recipients;
+}
+
+void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipients,
+                    const ClaimsByBroker& claims, Instant now) {
+  protocol::Selection anybody;
+  for (const auto& [destination, selection] : recipients)
+    anybody = anybody.empty() ? selection : anybody.united(selection);
+  if (anybody.empty()) return;
 
   Lane& lane = open(id);
   const protocol::BatchPtr kept = protocol::Batch::trimmed(arrival.batch, anybody);
@@ -91,24 +137,35 @@ Outbound::Recipients Outbound::push(LaneId id, const Arrival& arrival,
   lane.cost.add(FlowMeter::price(Use::relay, anybody.size(), size), meter_.period());
   bool for_absent = false;
   for (const auto& [destination, selection] : recipients) {
+    if (selection.empty()) continue;
     LaneSender& sender = sender_for(lane, destination, now);
     Parcel parcel{parcels_, kept, selection, arrival.born, arrival.epoch};
+    parcel.latest_of = arrival.latest_of;
     if (const auto claimed = claims.find(destination); claimed != claims.end()) {
       parcel.claims = std::make_shared<const Claims>(claimed->second);
     }
     sender.push(std::move(parcel), now);
-    if (!sender.backlog().lagging()) continue;
-    for_absent = for_absent || away_.contains(destination);
-    if (!away_.contains(destination)) enforce_buffer(destination, now);
+    const Backlog& site = sites_.at(destination);
+    const bool away = away_.contains(destination);
+    for_absent = for_absent || away;
+    if (wants_to_spill(destination)) {
+      large_.insert(destination);
+      spilling_.insert(destination);
+    }
+    if (!away && site.slows_publishers()) {
+      slow_.insert(destination);
+    } else if ((away ? site.spilled() > 0 : site.stuck()) && site.bytes() > site.capacity()) {
+      trim(destination, site.bytes() - site.capacity(), now);
+    }
   }
   if (for_absent) enforce_shared_buffer(*kept, now);
   touch(lane);
-  return recipients;
 }
 
 void Outbound::push_to(BrokerId destination, LaneId id, Parcel parcel, Instant now) {
   Lane& lane = open(id);
   parcel.order = ++parcels_;
+  if (!parcel.batch) large_.insert(destination);
   sender_for(lane, destination, now).push(std::move(parcel), now);
   absent_.handle_newcomer();
   touch(lane);
@@ -119,6 +176,7 @@ Outbound::Lane& Outbound::open(LaneId id) {
   Lane& lane = found->second;
   if (std::exchange(lane.retired, false) || fresh) {
     lane.spec = *table_.find(id);
+    lane.spec.id = id;
     lane.planned.clear();
   }
   return lane;
@@ -129,10 +187,14 @@ LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) 
     return found->second;
   }
   const Incarnation incarnation = summaries_.all().at(destination).incarnation;
+  Backlog& site = sites_
+                      .try_emplace(destination, options_.lane_window, options_.destination_buffer,
+                                   options_, memory_)
+                      .first->second;
   LaneSender& sender =
-      lane.senders.try_emplace(destination, options_, incarnation, ++streams_, counters_)
+      lane.senders
+          .try_emplace(destination, options_, incarnation, ++streams_, site, memory_, counters_)
           .first->second;
-  if (away_.contains(destination)) sender.handle_away();
   lane.planned.erase(destination);
   update_plan(lane, destination, sender, now);
   for (const Leftover& leftover : leftovers_) {
@@ -149,7 +211,7 @@ void Outbound::update_plan(Lane& lane, BrokerId destination, LaneSender& sender,
       !old.empty() && !plan.routes.empty() && plan.path(0) != old) {
     if (reroutes_.size() == reroutes_kept) reroutes_.pop_front();
     reroutes_.push_back({now, lane.spec.policy.pattern, old, plan.path(0), router_.measure(old),
-                         plan.terms.budget, plan.reason});
+                         plan.terms.aim(), plan.reason});
   }
   sender.set_plan(std::move(plan), now);
 }
@@ -199,32 +261,62 @@ void Outbound::set_detour(LaneId id, BrokerId destination, routing::Path path) {
   touch(lane);
 }
 
-/// Lanes that keep pace are bounded by their windows, so only lagging ones count.
-void Outbound::append_lagging(BrokerId destination, std::vector<LaneSender*>& out) {
+std::vector<LaneSender*> Outbound::senders_to(BrokerId destination) {
+  std::vector<LaneSender*> senders;
   for (auto& [id, lane] : lanes_) {
     const auto found = lane.senders.find(destination);
-    if (found != lane.senders.end() && found->second.backlog().lagging())
-      out.push_back(&found->second);
+    if (found != lane.senders.end() && found->second.bytes() > 0) senders.push_back(&found->second);
+  }
+  return senders;
+}
+
+Backlog* Outbound::backlog_of(BrokerId destination) {
+  const auto site = sites_.find(destination);
+  return site == sites_.end() ? nullptr : &site->second;
+}
+
+/// The brokers that are away share one buffer.
+std::size_t Outbound::spill_mark(BrokerId destination) const {
+  return options_.destination_buffer / (away_.contains(destination) ? 16 : 3);
+}
+
+bool Outbound::wants_to_spill(BrokerId destination) const {
+  return sites_.at(destination).wants_to_spill(options_.lane_window, spill_mark(destination));
+}
+
+void Outbound::wake(BrokerId destination) {
+  for (auto& [id, lane] : lanes_) {
+    if (lane.senders.contains(destination)) touch(lane);
   }
 }
 
-void Outbound::enforce_buffer(BrokerId destination, Instant now) {
-  std::vector<LaneSender*> senders;
-  append_lagging(destination, senders);
-  std::size_t total = 0;
-  for (const LaneSender* sender : senders) total += sender->backlog().bytes();
-  while (total > options_.destination_buffer) {
-    LaneSender& longest = longest_of(senders);
-    total -= longest.parcels().front().batch->footprint();
-    longest.drop_oldest(now);
+void Outbound::put_first(LaneId id, BrokerId destination) {
+  const LaneSender& sender = lanes_.at(id).senders.at(destination);
+  leftovers_.push_back({destination, id, sender.stream(), sender.next_sequence()});
+}
+
+std::pair<BrokerId, std::size_t> Outbound::largest_stuck() const {
+  std::pair<BrokerId, std::size_t> largest{};
+  for (const auto& [broker, site] : sites_) {
+    if ((site.stuck() || away_.contains(broker)) && site.resident() > largest.second)
+      largest = {broker, site.resident()};
   }
+  return largest;
+}
+
+void Outbound::trim(BrokerId destination, std::size_t bytes, Instant now) {
+  const std::vector<LaneSender*> senders = senders_to(destination);
+  const Backlog& site = sites_.at(destination);
+  const std::size_t left = site.bytes() - std::min(site.bytes(), bytes);
+  while (site.bytes() > left) longest_of(senders).drop_oldest(now);
 }
 
 void Outbound::enforce_shared_buffer(const protocol::Batch& added, Instant now) {
   absent_.add(added);
   if (!absent_.may_overflow()) return;
   std::vector<LaneSender*> senders;
-  for (const BrokerId broker : away_) append_lagging(broker, senders);
+  for (const BrokerId broker : away_)
+    std::ranges::copy(senders_to(broker), std::back_inserter(senders));
   absent_.enforce(senders, now);
 }
 
@@ -256,11 +348,11 @@ void Outbound::handle_restart(BrokerId broker, Incarnation incarnation) {
 std::vector<Parcel> Outbound::handle_away(BrokerId broker) {
   away_.insert(broker);
   absent_.handle_newcomer();
+  if (const auto site = sites_.find(broker); site != sites_.end()) site->second.give_up();
   std::vector<Parcel> claimed;
   for (auto& [id, lane] : lanes_) {
     const auto sender = lane.senders.find(broker);
     if (sender == lane.senders.end()) continue;
-    sender->second.handle_away();
     std::ranges::move(sender->second.withdraw_claims(), std::back_inserter(claimed));
   }
   return claimed;
@@ -277,6 +369,9 @@ std::vector<Parcel> Outbound::handle_gone(BrokerId broker) {
     for (const Parcel& parcel : sender.mapped().parcels())
       counters_.dropped_for_broker += parcel.at_stake();
   }
+  sites_.erase(broker);
+  slow_.erase(broker);
+  spilling_.erase(broker);
   return claimed;
 }
 
@@ -314,6 +409,7 @@ void Outbound::handle_table_change(std::span<const std::string> moved) {
     const LaneSpec* spec = table_.find(id);
     lane.retired = spec == nullptr;
     if (spec != nullptr) lane.spec = *spec;
+    lane.spec.id = id;
     if (moved.empty()) continue;
     for (const auto& [destination, sender] : lane.senders) {
       const Leftover leftover{destination, id, sender.stream(), sender.end_of_last(has_moved)};
@@ -361,6 +457,11 @@ void Outbound::touch(Lane& lane) {
 
 void Outbound::advance(Instant now) {
   std::erase_if(leftovers_, [&](const Leftover& leftover) { return drained(leftover); });
+  for (auto& [broker, site] : sites_) {
+    if (memory_.crowded() || slow_.contains(broker)) site.advance(now);
+  }
+  std::erase_if(slow_, [&](BrokerId broker) { return !sites_.at(broker).slows_publishers(); });
+  std::erase_if(spilling_, [&](BrokerId broker) { return !wants_to_spill(broker); });
   const bool replan = std::exchange(planned_, router_.version()) != router_.version();
   if (replan || now >= wake_at_) {
     wake_at_ = never;
@@ -379,7 +480,10 @@ void Outbound::advance(Instant now) {
 
 Instant Outbound::next_deadline() const {
   // Sending may have raised an alert about a hop from here.
-  return planned_ == router_.version() ? wake_at_ : Instant{};
+  Instant deadline = planned_ == router_.version() ? wake_at_ : Instant{};
+  for (const BrokerId broker : slow_)
+    deadline = std::min(deadline, sites_.at(broker).next_deadline());
+  return deadline;
 }
 
 void Outbound::send(Lane& lane, Instant now) {
@@ -395,6 +499,7 @@ void Outbound::send(Lane& lane, Instant now) {
     if (over) sender.end(sendings_);
     wake_at_ = std::min(wake_at_, sender.next_deadline());
   }
+  if (lane.senders.size() > 1) send_along(lane, now);
   if (!std::ranges::is_sorted(sendings_, {}, order_of))
     std::ranges::stable_sort(sendings_, {}, order_of);
 
@@ -410,6 +515,7 @@ void Outbound::send(Lane& lane, Instant now) {
       transit.header.retry = parcel->epoch.retry;
       transit.header.hole_end = parcel->epoch.hole_end;
       transit.header.refusal_end = parcel->epoch.refusal_end;
+      transit.header.overtakes = parcel->epoch.overtakes;
       transit.batch = parcel->batch;
       transit.born = parcel->born;
     } else {
@@ -423,6 +529,21 @@ void Outbound::send(Lane& lane, Instant now) {
       transit.header.destinations.push_back(std::move(next->destination));
     }
     forwarder_.send(std::move(transit), now);
+  }
+}
+
+void Outbound::send_along(Lane& lane, Instant now) {
+  std::uint64_t first = UINT64_MAX;
+  std::uint64_t last = 0;
+  for (const Sending& sending : sendings_) {
+    if (sending.parcel == nullptr) continue;
+    first = std::min(first, sending.parcel->order);
+    last = std::max(last, sending.parcel->order);
+  }
+  for (auto& [broker, sender] : lane.senders) {
+    if (sender.next_order() < first || sender.next_order() > last) continue;
+    sender.follow(last);
+    sender.poll(sendings_, now);
   }
 }
 

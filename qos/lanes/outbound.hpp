@@ -1,7 +1,8 @@
 // The lanes that start at this broker, each with a sender for every destination.
 //
-// A lane takes a batch only when every destination that keeps pace has room for it. Its first
-// sending therefore goes to all of them at once, in one frame for each link.
+// A batch's first sending goes to all its destinations at once, in one frame for each link, unless
+// one of them is more than a window behind the others. Each destination has one backlog over all
+// its lanes, which says when its publishers wait.
 #pragma once
 
 #include <deque>
@@ -55,7 +56,7 @@ class Outbound {
 
   Outbound(const Options& options, const overlay::Self& self, const LaneTable& table,
            routing::Router& router, const routing::RemoteSummaries& summaries, Forwarder& forwarder,
-           const FlowMeter& meter, Counters& counters)
+           const FlowMeter& meter, Memory& memory, Counters& counters)
       : options_(options),
         self_(self),
         table_(table),
@@ -63,22 +64,36 @@ class Outbound {
         summaries_(summaries),
         forwarder_(forwarder),
         meter_(meter),
+        memory_(memory),
         counters_(counters),
         absent_(options.destination_buffer) {}
 
-  /// Whether the lane's publishers have to wait.
-  [[nodiscard]] bool holds_publishers(LaneId lane) const;
-  /// Whether half of the lane's window to that broker is in use.
-  [[nodiscard]] bool busy(LaneId lane, BrokerId destination) const;
+  /// Whether some destination is backed up, or waits for the store.
+  [[nodiscard]] bool slowed() const { return !slow_.empty() || !spilling_.empty(); }
+  /// Null unless that broker slows its publishers.
+  [[nodiscard]] const Backlog* slow_backlog(BrokerId destination) const;
+  /// Whether the lane's messages for that broker have to wait. Those of a lane that has little part
+  /// in its backlog go on.
+  [[nodiscard]] bool holds(LaneId lane, BrokerId destination) const;
+  /// About how far that broker is behind. 0 while its backlog is under half a window.
+  [[nodiscard]] std::size_t busy_with(BrokerId destination) const;
+  /// Whether the lane has more for it than a `latest` subscription should wait behind.
+  [[nodiscard]] bool behind(LaneId lane, BrokerId destination) const;
   /// Null unless the lane has messages for that broker that it has not consumed.
   [[nodiscard]] const LaneSender* owing(LaneId lane, BrokerId destination) const;
   /// Adds to the fence all that `destination` has yet to consume.
   void extend(Fence& fence, BrokerId destination) const;
+  /// All that the destinations of one lane have yet to consume.
+  [[nodiscard]] Fence fence_of(LaneId id) const;
+  /// What `next` is given from now on waits at each destination for what `last` has been given.
+  void chain(LaneId last, LaneId next, Instant now);
   /// Whether all of it has been consumed, was given up with a gap, or is for a broker that is away.
   [[nodiscard]] bool passed(const Fence& fence) const;
   /// `hits` are the batch's matches in the remote summaries; those of groups count only if claimed.
-  Recipients push(LaneId id, const Arrival& arrival, std::span<const routing::Hit> hits,
-                  const ClaimsByBroker& claims, Instant now);
+  [[nodiscard]] Recipients recipients_of(const Arrival& arrival, std::span<const routing::Hit> hits,
+                                         const ClaimsByBroker& claims) const;
+  void push(LaneId id, const Arrival& arrival, const Recipients& recipients,
+            const ClaimsByBroker& claims, Instant now);
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
   /// The latest `saved_ns` in its acknowledgements since the last call, or 0.
@@ -120,6 +135,24 @@ class Outbound {
   [[nodiscard]] Instant next_deadline() const;
   /// What a message in that lane would follow now.
   Plan plan_for(const LaneSpec& spec, BrokerId destination);
+  // For backlogs that go on in the store.
+
+  /// The destinations whose backlogs have grown large since the last call.
+  std::set<BrokerId> take_large() { return std::exchange(large_, {}); }
+  /// Null if the broker is owed nothing any more.
+  Backlog* backlog_of(BrokerId destination);
+  [[nodiscard]] bool wants_to_spill(BrokerId destination) const;
+  /// Those that keep any message for that broker.
+  std::vector<LaneSender*> senders_to(BrokerId destination);
+  /// They may have more to send.
+  void wake(BrokerId destination);
+  /// All that the lane has been given for that broker goes before what any lane is given next.
+  void put_first(LaneId id, BrokerId destination);
+
+  /// The stuck destination with the most in memory, and how much that is. Zero if there is none.
+  [[nodiscard]] std::pair<BrokerId, std::size_t> largest_stuck() const;
+  /// Drops the oldest messages of that destination, until it has lost `bytes` or all.
+  void trim(BrokerId destination, std::size_t bytes, Instant now);
   /// Every destination that is not away has accounted for every message.
   [[nodiscard]] bool idle() const;
 
@@ -145,8 +178,10 @@ class Outbound {
   Lane& open(LaneId id);
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
   void update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now);
-  void append_lagging(BrokerId destination, std::vector<LaneSender*>& out);
-  void enforce_buffer(BrokerId destination, Instant now);
+  /// How much may wait in memory for that broker, where a store takes the rest.
+  [[nodiscard]] std::size_t spill_mark(BrokerId destination) const;
+  /// Has the senders that are at the same parcel as one that has just sent go along with it.
+  void send_along(Lane& lane, Instant now);
   /// Charges a pushed batch to the buffer of the brokers that are away, and enforces its limit.
   void enforce_shared_buffer(const protocol::Batch& added, Instant now);
   void send(Lane& lane, Instant now);
@@ -161,8 +196,15 @@ class Outbound {
   const routing::RemoteSummaries& summaries_;
   Forwarder& forwarder_;
   const FlowMeter& meter_;
+  Memory& memory_;
   Counters& counters_;
 
+  /// Each outlives its senders.
+  std::map<BrokerId, Backlog> sites_;
+  std::set<BrokerId> slow_;
+  std::set<BrokerId> large_;
+  /// Those whose publishers may have to wait for the store.
+  std::set<BrokerId> spilling_;
   std::map<LaneId, Lane> lanes_;
   std::vector<Leftover> leftovers_;
   std::vector<LaneId> touched_;

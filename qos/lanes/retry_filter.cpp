@@ -32,12 +32,17 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   const bool restarted = known != nullptr && known->restarted;
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source, restarted)};
   if (restarted) result.cause = wire::GapCause::origin_lost;
-  result.maybe_seen = arrival.inherited || (arrival.epoch.retry && !is_unseen(lane, provenance));
+  result.maybe_seen =
+      arrival.inherited ||
+      (arrival.epoch.retry && (arrival.epoch.overtakes || !is_unseen(lane, provenance)));
   if (result.fresh.empty() || arrival.batch->holds_results()) return result;
 
   Span& span = known != nullptr ? *known : *find_span();
-  span.end = std::max(span.end, provenance.first_sequence() + result.fresh.end());
-  if (span.first_unseen == 0 && !result.maybe_seen) span.first_unseen = provenance.first_sequence();
+  if (!arrival.epoch.overtakes) {
+    span.end = std::max(span.end, provenance.first_sequence() + result.fresh.end());
+    if (span.first_unseen == 0 && !result.maybe_seen)
+      span.first_unseen = provenance.first_sequence();
+  }
   if (arrival.epoch.age > memory_ + detection_time) {
     // By this time the old origin has delivered, or has been reported as lost.
     span.after_hole = false;
@@ -52,7 +57,7 @@ protocol::Selection RetryFilter::fill_holes(LaneKey lane, const Arrival& arrival
   const std::uint64_t base = provenance.first_sequence();
   protocol::Selection passed;
   protocol::Selection covered;
-  for (const Span& span : spans_[{provenance.publisher(), lane.lane}]) {
+  for (const Span& span : spans_[{provenance.publisher(), family_of(lane.lane)}]) {
     passed = passed.united(
         protocol::SequenceRange{span.epoch, span.sequences.end()}.among(arrival.wanted, base));
     covered = covered.united(span.sequences.among(arrival.wanted, base));
@@ -69,11 +74,12 @@ protocol::Selection RetryFilter::fill_holes(LaneKey lane, const Arrival& arrival
 }
 
 /// A lane keeps its publisher's order, so whatever follows a message that was new to this broker is
-/// new too.
+/// new too, unless it has overtaken others.
 bool RetryFilter::is_unseen(LaneKey lane, const wire::Provenance& provenance) {
-  return std::ranges::any_of(spans_[{provenance.publisher(), lane.lane}], [&](const Span& span) {
-    return span.first_unseen != 0 && span.first_unseen <= provenance.first_sequence();
-  });
+  return std::ranges::any_of(
+      spans_[{provenance.publisher(), family_of(lane.lane)}], [&](const Span& span) {
+        return span.first_unseen != 0 && span.first_unseen <= provenance.first_sequence();
+      });
 }
 
 void RetryFilter::restore(const Memory& memory) {
@@ -87,7 +93,7 @@ void RetryFilter::restore(const Memory& memory) {
 
 RetryFilter::Span& RetryFilter::span_of(LaneKey lane, BrokerId origin, PublisherId publisher,
                                         std::uint64_t epoch) {
-  Spans& spans = spans_[{publisher, lane.lane}];
+  Spans& spans = spans_[{publisher, family_of(lane.lane)}];
   bool seamless = epoch <= resent_epoch;
   bool restarted = !spans.empty();
   for (Span& span : spans) {

@@ -52,7 +52,7 @@ class RetryFilter {
   void restore(const Memory& memory);
 
  private:
-  /// What one producer epoch has delivered in one lane.
+  /// What one producer epoch has delivered in one lane and its side lanes.
   struct Span {
     Incarnation origin;
     std::uint64_t epoch;

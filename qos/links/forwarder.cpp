@@ -34,6 +34,7 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
 
 Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination) {
   return {protocol::from_micros(destination.budget_us),
+          protocol::from_micros(destination.requested_us),
           protocol::from_micros(destination.fastest_us), header.timely,
           header.place.log() != LogId::none};
 }
@@ -100,7 +101,11 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
     const Terms terms = terms_of(branch.header, destination);
     frame.body = frame.body.united(Selection::from_wire(destination.wanted));
     frame.expiry = std::max(frame.expiry, terms.expiry(branch.born));
-    if (terms.budgeted()) frame.due = std::min(frame.due, branch.born + terms.budget);
+    // A subscriber's budget that cannot be met must not cost the others the topic's own.
+    const bool in_vain =
+        terms.budget > 0s && (terms.fastest > 0s || now > branch.born + terms.aim());
+    if (terms.budgeted())
+      frame.due = std::min(frame.due, branch.born + (in_vain ? terms.budget : terms.aim()));
   }
   if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
   branch.header.place = frame.batch ? frame.batch->place() : wire::Place();
@@ -118,6 +123,11 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   if (frame.due != never) {
     link->prober.watch(now);
     hop_watch_.check(branch.header, *link, queue.delay_of(lane, now), now);
+  }
+  // What the origin still holds can be sent again.
+  if (memory_.crowded() && queue.delay_of(lane, now) > queue_grace) {
+    ++counters_.frames_dropped;
+    return;
   }
   queue.push(lane, std::move(frame));
   connections_.wake(link->connection);

@@ -11,6 +11,7 @@
 #include "qos/links/link_queue.hpp"
 #include "qos/links/reassembler.hpp"
 #include "qos/load/flow_meter.hpp"
+#include "qos/memory.hpp"
 #include "qos/options.hpp"
 #include "qos/terms.hpp"
 
@@ -31,11 +32,12 @@ Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination)
 class Forwarder {
  public:
   Forwarder(const Options& options, overlay::Overlay& overlay, overlay::Connections& connections,
-            routing::Router& router, FlowMeter& meter, Counters& counters)
+            routing::Router& router, FlowMeter& meter, const Memory& memory, Counters& counters)
       : queue_limit_(options.link_queue),
         overlay_(overlay),
         connections_(connections),
         meter_(meter),
+        memory_(memory),
         counters_(counters),
         hop_watch_(overlay, router, counters) {}
 
@@ -92,6 +94,7 @@ class Forwarder {
   overlay::Overlay& overlay_;
   overlay::Connections& connections_;
   FlowMeter& meter_;
+  const Memory& memory_;
   Counters& counters_;
   HopWatch hop_watch_;
   std::map<ConnectionId, LinkEnd> ends_;

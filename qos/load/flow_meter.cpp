@@ -72,12 +72,14 @@ void FlowMeter::charge_arrival(LaneKey lane, const Arrival& arrival, Instant now
          price(Use::take, count, arrival.batch->size_of(arrival.wanted)), 0);
   // A lane that is held back is late on purpose.
   if (throttle_.limits(lane)) return;
-  ++reading_.arrivals;
-  reading_.total_age += now - arrival.born;
+  // Light flows pass the queue, so the mean age is weighted by size.
+  const std::size_t weight = 1 + arrival.batch->size_of(arrival.wanted) / KiB;
+  reading_.arrivals += weight;
+  reading_.total_age += weight * (now - arrival.born);
   const Terms& terms = arrival.terms;
   if (!terms.budgeted() || terms.fastest > 0s) return;
   reading_.budgeted += count;
-  if (now + delay_ - arrival.born > terms.budget) reading_.late[lane] += count;
+  if (now + delay_ - arrival.born > terms.aim()) reading_.late[lane] += count;
 }
 
 void FlowMeter::charge_sending(Use use, LaneKey lane, const protocol::Batch& batch,

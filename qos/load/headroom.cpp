@@ -32,7 +32,7 @@ double Headroom::believed(BrokerId broker, double known) const {
   const wire::LinkStateT* record = link_state_.find(broker);
   if (record == nullptr || record->load.capacity() <= 0) return 0;
   if (known <= 0) return of({broker}, LoadGauge::full);
-  const double limit = std::max<double>(LoadGauge::full * known, 2 * record->load.used());
+  const double limit = std::max<double>(LoadGauge::full * known, 1.5 * record->load.used());
   return of({broker}, std::min(LoadGauge::full, limit / record->load.capacity()));
 }
 

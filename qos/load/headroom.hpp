@@ -25,7 +25,7 @@ class Headroom {
   /// and a link of unknown bandwidth has no limit.
   [[nodiscard]] double of(Resource resource, double share) const;
   /// The room in a broker's loop, estimated cautiously. A nearly idle broker only guesses its
-  /// capacity, so it is capped by `known`, or by twice the present load if that is more.
+  /// capacity, so it is capped by `known`, or by 1.5 times the present load if that is more.
   [[nodiscard]] double believed(BrokerId broker, double known) const;
   /// The room that a resource has for taking back work that it gave away.
   [[nodiscard]] double for_return(Resource resource) const;

@@ -5,6 +5,7 @@ namespace {
 
 /// Blocks of a checkpoint wait while this much is on its way to the broker.
 constexpr std::size_t block_backlog = 1 * MiB;
+constexpr std::size_t blocks_per_turn = 512 * KiB;
 constexpr Duration answer_timeout = 10s;
 constexpr Duration backup_step = 10ms;
 
@@ -80,8 +81,11 @@ Instant BackupLink::advance(const Runner& runner, const Replicator::Pace& pace, 
   const auto has_room = [&] { return pool_.stream_.backlog(peer_.instance) < block_backlog; };
   const bool owed = round_ == 0 || replicator_.logged() < runner.entries();
   if (!owed || !has_room()) silent_since_ = now;
-  while (auto message = replicator_.poll(pace, has_room(), now))
+  const std::size_t slice_end = pool_.stream_.backlog(peer_.instance) + blocks_per_turn;
+  const auto in_slice = [&] { return pool_.stream_.backlog(peer_.instance) < slice_end; };
+  while (auto message = replicator_.poll(pace, has_room() && in_slice(), now))
     peer_.send(pool_.stream_, std::move(*message));
+  if (has_room() && !in_slice()) return now;
   const bool polls = waits || (replicator_.sealing() && !has_room());
   return std::min(replicator_.next_deadline(), polls ? now + backup_step : never);
 }

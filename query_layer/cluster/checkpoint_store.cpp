@@ -107,9 +107,9 @@ void CheckpointStore::begin_next(const std::string& name) {
   Unit& unit = units_.at(name);
   unit.writing.reset();
   if (!unit.waiting) return;
-  Writing& writing =
-      unit.writing.emplace(Writing{std::exchange(unit.waiting, {}).value(), ++generation_});
-  const Checkpoint& checkpoint = *writing.saved.checkpoint;
+  const SavedCheckpoint saved = std::exchange(unit.waiting, {}).value();
+  const Checkpoint& checkpoint = *saved.checkpoint;
+  Writing& writing = unit.writing.emplace(Writing{checkpoint.head, saved.last, ++generation_});
   append_blocks(writing.content, results_to_records(checkpoint.results));
   writing.results_size = size_of(writing.content);
   writing.content.insert(writing.content.end(), checkpoint.state.begin(), checkpoint.state.end());
@@ -126,8 +126,9 @@ void CheckpointStore::write_more(const std::string& name) {
   Writing& writing = units_.at(name).writing.value();
   if (writing.next_block == writing.content.size()) return write_head(name, {});
   Bytes piece;
+  piece.reserve(2 * piece_size);
   while (piece.size() < piece_size && writing.next_block < writing.content.size())
-    piece += writing.content[writing.next_block++]->bytes;
+    piece += std::exchange(writing.content[writing.next_block++], {})->bytes;
   writing.pieces.push_back(std::string(piece_prefix) +
                            piece_name(name, writing.generation, writing.pieces.size()));
   storage_.put(writing.pieces.back(), std::move(piece));
@@ -141,9 +142,9 @@ void CheckpointStore::write_more(const std::string& name) {
 void CheckpointStore::write_head(const std::string& name, Bytes content) {
   const Writing& writing = units_.at(name).writing.value();
   stored::CheckpointT record;
-  record.head = std::make_unique<stored::CheckpointHeadT>(
-      head_as<stored::CheckpointHeadT>(writing.saved.checkpoint->head));
-  record.last = writing.saved.last;
+  record.head =
+      std::make_unique<stored::CheckpointHeadT>(head_as<stored::CheckpointHeadT>(writing.head));
+  record.last = writing.last;
   record.results_size = writing.results_size;
   record.content = std::move(content);
   record.pieces = writing.pieces.size();

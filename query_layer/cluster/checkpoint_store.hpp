@@ -17,7 +17,7 @@ struct SavedCheckpoint {
 
 class CheckpointStore {
  public:
-  static constexpr std::size_t piece_size = 4 * MiB;
+  static constexpr std::size_t piece_size = 1 * MiB;
 
   /// The store has to outlive the callbacks that it leaves with `storage`.
   explicit CheckpointStore(qos::StableStorage& storage) : storage_(storage) {}
@@ -33,9 +33,11 @@ class CheckpointStore {
 
  private:
   struct Writing {
-    SavedCheckpoint saved;
+    control::CheckpointT head;
+    bool last;
     std::uint64_t generation;
-    /// The results as the store holds them, and the state.
+    /// The results as the store holds them, and the state. Each block is let go once it is written,
+    /// since freeing all at once would take long.
     Blocks content{};
     std::size_t results_size = 0;
     std::size_t next_block = 0;

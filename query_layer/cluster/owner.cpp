@@ -225,10 +225,13 @@ Instant Owner::replicate(Instant now) {
       !outrun && !any([](const Replicator& each) { return each.unlogged_bytes() > max_unlogged; });
 
   // A backup that ran ahead of a change would publish results that the successor knows nothing of.
+
   const bool races =
       host_.options().speculate && !change_ && backup() != nullptr && backup()->certain();
   const Duration lag = runner_->lag(now);
-  const Replicator::Pace pace{runner_->done(), races ? lag : 0s,
+  // A backup's results would wait for the same subscribers.
+  if (!runner_->output().has_room()) blocked_at_ = now;
+  const Replicator::Pace pace{runner_->done(), races ? std::min(lag, now - blocked_at_) : 0s,
                               change_ || runner_->awaits_backup()};
   Instant deadline =
       std::min(checkpointer_.next_deadline(now), lag > 0s ? now + watch_interval : never);

@@ -107,6 +107,8 @@ class Owner {
   std::map<BrokerId, protocol::Damper> shunned_;
   Instant began_;
   Instant calm_until_;
+  /// When the results last had to wait for room.
+  Instant blocked_at_ = began_;
   Instant review_at_;
   std::map<Instance, BackupLink> replicas_;
   std::optional<Change> change_;

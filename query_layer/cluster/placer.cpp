@@ -43,7 +43,7 @@ placement::Usage Placer::measure(const Key& key, Owner& owner, Instant now) cons
   runner.output().meter().for_each(now, [&](BrokerId sink, double rate) {
     usage.outputs.push_back({sink, rate});
     if (const qos::Terms terms = lane.terms_for(sink); terms.budgeted())
-      usage.budget = usage.budget == 0s ? terms.budget : std::min(usage.budget, terms.budget);
+      usage.budget = usage.budget == 0s ? terms.aim() : std::min(usage.budget, terms.aim());
   });
   return usage;
 }

@@ -40,7 +40,7 @@ void Runner::restore(const Checkpoint& from, Start start, Key key, Now now) {
     throw protocol::WireError("it is of another plan");
   // Of two halves, the first keeps the counts.
   const bool counts = start == Start::seamless || key.index() < std::max(key.of() / 2, 1);
-  host_.dataflow().restore(id_, joined(from.state), counts ? Tally::of(from.head.tally) : Tally());
+  host_.dataflow().restore(id_, from.state, counts ? Tally::of(from.head.tally) : Tally());
   entries_ = from.index;
   if (counts) written_ = from.head.written;
   if (start == Start::seamless) publisher_ = from.head.publisher;

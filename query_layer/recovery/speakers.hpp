@@ -1,6 +1,6 @@
 // Which publishers stand behind each source of a feed. A source that cannot be reached holds
 // windows open, for its publishers may be going on. Once they have all turned up at other brokers,
-// it need not.
+// it need not. Nor does a lane that they have all left for its side lanes.
 #pragma once
 
 #include <map>
@@ -28,8 +28,18 @@ class Speakers {
   void restart(Instant now);
 
  private:
-  std::map<std::pair<PublisherId, LaneId>, std::pair<BrokerId, Instant>> heard_;
-  std::set<Source> left_;
+  struct Heard {
+    BrokerId origin;
+    Instant when;
+    /// Of one family: those that it has used, and those that it still uses.
+    std::set<LaneId> ever{};
+    std::set<LaneId> lanes{};
+  };
+
+  /// By publisher and family of lanes.
+  std::map<std::pair<PublisherId, LaneId>, Heard> heard_;
+  /// Each with whether it was left for another origin.
+  std::map<Source, bool> left_;
 };
 
 }  // namespace plait::query_layer

@@ -100,6 +100,7 @@ std::vector<FeedId> Dataflow::remove(QueryId id) {
     stirred_.erase(stage_id);
     held_.erase(stage_id);
     stalled_.erase(stage_id);
+    if (TaskPtr task = place.stage->discard()) discards_.push_back(std::move(task));
     places_.erase(stage_id);
   }
   return closed;
@@ -188,9 +189,12 @@ void Dataflow::start_batches(Instant now) {
   while (!stirred_.empty()) {
     const StageId id = stirred_.extract(stirred_.begin()).value();
     Place& place = places_.at(id);
-    if (const std::optional<Stage::Work> work = contribute(place)
-                                                    ? place.stage->start(options_.workers, now)
-                                                    : place.stage->start_saving()) {
+    std::optional<Stage::Work> work =
+        place.source ? std::exchange(place.restoring, {}) : std::nullopt;
+    if (!work)
+      work = contribute(place) ? place.stage->start(options_.workers, now)
+                               : place.stage->start_saving();
+    if (work) {
       place.job = scheduler_.add(work->tasks, work->ready, work->size, now);
       jobs_.emplace(place.job, id);
       for (const Stage* input : place.stage->inputs()) stirred_.insert(input->id());
@@ -204,18 +208,32 @@ void Dataflow::start_batches(Instant now) {
 
 TaskPtr Dataflow::poll_task(Instant now) {
   if (tasks_out_ > options_.workers) return nullptr;
+  if (!discards_.empty()) {
+    ++tasks_out_;
+    TaskPtr task = std::move(discards_.back());
+    discards_.pop_back();
+    return task;
+  }
   start_batches(now);
   const std::optional<JobId> job =
       jobs_.empty() ? std::nullopt : scheduler_.next(now, tasks_out_ == options_.workers);
   if (!job) return nullptr;
   ++tasks_out_;
-  return stage(jobs_.at(*job)).next_task(*job, options_.memory_limit);
+  Place& place = places_.at(jobs_.at(*job));
+  TaskPtr task = place.stage->next_task(*job, options_.memory_limit);
+  task->source = std::move(place.source);
+  return task;
 }
 
 void Dataflow::finish(TaskPtr task, Duration took, Instant now) {
   --tasks_out_;
   const auto job = jobs_.find(task->job);
-  if (job == jobs_.end()) return;
+  if (job == jobs_.end()) {
+    // Its stage has gone.
+    task->kind = Task::Kind::discard;
+    if (!task->operators.empty()) discards_.push_back(std::move(task));
+    return;
+  }
   Stage& done = stage(job->second);
   if (!task->failure.empty()) {
     for (const QueryId id : queries_after(done.id())) fail(id, task->failure);
@@ -225,6 +243,11 @@ void Dataflow::finish(TaskPtr task, Duration took, Instant now) {
     return;
   }
   scheduler_.finish(task->job, took, done.finish(*task, took), now);
+  if (const auto next = places_.find(places_.at(done.id()).restores_next);
+      task->source && next != places_.end()) {
+    next->second.source = std::move(task->source);
+    stirred_.insert(next->first);
+  }
   check_memory(done);
   if (done.running()) return;
 
@@ -255,6 +278,18 @@ void Dataflow::check_memory(const Stage& grown) {
     }
     if (bytes > options_.memory_limit) fail(id, memory_failure(options_.memory_limit));
   }
+}
+
+bool Dataflow::fail_largest(std::size_t least, const std::string& reason) {
+  std::optional<QueryId> largest;
+  for (const auto& [id, query] : queries_) {
+    const std::size_t bytes = figures(id).state_bytes;
+    if (!query.failure.empty() || bytes < least) continue;
+    largest = id;
+    least = bytes;
+  }
+  if (largest) fail(*largest, reason);
+  return largest.has_value();
 }
 
 void Dataflow::fail(QueryId id, std::string reason) {
@@ -312,10 +347,16 @@ std::optional<Snapshot> Dataflow::take_snapshot(QueryId id) {
   return std::exchange(query.snapshot, {});
 }
 
-void Dataflow::restore(QueryId id, ByteView state, const Tally& tally) {
+void Dataflow::restore(QueryId id, Blocks state, const Tally& tally) {
   Query& query = queries_.at(id);
-  CellReader in(state);
-  for (Stage* each : query.stages) each->restore(in);
+  StageId next{};
+  for (Stage* each : query.stages | std::views::reverse) {
+    Place& place = places_.at(each->id());
+    place.restoring = each->start_restoring();
+    place.restores_next = std::exchange(next, each->id());
+  }
+  places_.at(next).source = std::make_unique<SavedState>(SavedState{std::move(state)});
+  stirred_.insert(next);
   query.inherited.subtract(tally);
 }
 

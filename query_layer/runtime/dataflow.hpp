@@ -89,6 +89,9 @@ class Dataflow {
   [[nodiscard]] const std::string& failure(QueryId id) const { return queries_.at(id).failure; }
   [[nodiscard]] QueryFigures figures(QueryId id) const;
 
+  /// Stops the query with the most state, unless that has fewer bytes than `least`. Says if it did.
+  bool fail_largest(std::size_t least, const std::string& reason);
+
   /// The oldest chunk that the query has yet to finish. Null if there is none.
   [[nodiscard]] const Chunk* oldest(QueryId id) const {
     return queries_.at(id).stages.back()->oldest();
@@ -99,8 +102,9 @@ class Dataflow {
   std::uint64_t begin_snapshot(QueryId id);
   /// Nothing until the snapshot is whole, at which point the query counts as changed.
   std::optional<Snapshot> take_snapshot(QueryId id);
-  /// For a query of the same statement that has just been added and shares nothing.
-  void restore(QueryId id, ByteView state, const Tally& tally = {});
+  /// For a query of the same statement that has just been added and shares nothing. Its stages
+  /// read the state in tasks, before any news. It fails if they cannot.
+  void restore(QueryId id, Blocks state, const Tally& tally = {});
 
  private:
   struct Place {
@@ -111,6 +115,10 @@ class Dataflow {
     bool fed = false;
     /// The queries whose snapshots wait for it, oldest first.
     std::vector<QueryId> awaited_by{};
+    /// While its query is restored: the state, if it is the stage's turn, and who is next.
+    std::unique_ptr<SavedState> source{};
+    StageId restores_next{};
+    std::optional<Stage::Work> restoring{};
   };
   struct Query {
     /// Each once, and after its inputs.
@@ -153,6 +161,7 @@ class Dataflow {
   std::set<StageId> held_;
   std::set<StageId> stalled_;
   std::set<QueryId> changed_;
+  std::vector<TaskPtr> discards_;
 };
 
 }  // namespace plait::query_layer

@@ -126,17 +126,18 @@ TaskPtr Stage::next_task(JobId job, std::size_t memory_limit) {
   std::vector<OperatorPtr> operators;
   std::ranges::move(operators_of(index), std::back_inserter(operators));
   std::vector<Piece> pieces = batch.strands.size() == 1 ? std::move(slice.pieces) : slice.pieces;
-  return std::make_unique<Task>(
-      Task{step_, std::move(operators), std::move(pieces), slice.rows, memory_limit, job, index});
+  return std::make_unique<Task>(Task{batch.kind, step_, std::move(operators), std::move(pieces),
+                                     slice.rows, memory_limit, job, index});
 }
 
 bool Stage::finish(Task& task, Duration took) {
   Batch& batch = batch_.value();
   std::ranges::move(task.operators, operators_of(task.strand).begin());
   busy_ += took;
-  if (batch.saving) {
+  if (batch.kind != Task::Kind::slice) {
     saved_ = std::move(task.state);
     batch_.reset();
+    take_stock();
     return false;
   }
   learn(task.rows, took * batch.strands.size());
@@ -187,7 +188,7 @@ void Stage::end_batch() {
 }
 
 const Chunk* Stage::oldest() const {
-  const Chunk* found = batch_ && !batch_->saving ? &batch_->results : nullptr;
+  const Chunk* found = batch_ && batch_->kind == Task::Kind::slice ? &batch_->results : nullptr;
   for (const Inlet& inlet : inlets_) found = older(found, inlet.front());
   for (const Stage* input : inputs_) found = older(found, input->oldest());
   return found;
@@ -210,14 +211,17 @@ const Blocks* Stage::saved() {
   return saved_.empty() ? nullptr : &saved_;
 }
 
-Stage::Work Stage::start_saving() {
-  batch_ = {std::vector<Slice>(1), std::vector<Strand>(1), 1, Chunk{Rows()}, true};
+Stage::Work Stage::start_chore(Task::Kind kind) {
+  batch_ = {std::vector<Slice>(1), std::vector<Strand>(1), 1, Chunk{Rows()}, kind};
   return {1, 1, std::nullopt};
 }
 
-void Stage::restore(CellReader& in) {
-  restore_operators(*step_, operators_, in);
-  take_stock();
+TaskPtr Stage::discard() {
+  if (bytes_ <= small_state) return nullptr;
+  return std::make_unique<Task>(Task{.kind = Task::Kind::discard,
+                                     .step = step_,
+                                     .operators = std::move(operators_),
+                                     .state = std::move(saved_)});
 }
 
 }  // namespace plait::query_layer

@@ -77,9 +77,11 @@ class Stage {
   /// Between batches: its state, unless saving that is work for a task.
   const Blocks* saved();
   /// Starts a batch whose one task saves the state.
-  Work start_saving();
-  /// Only before the first batch.
-  void restore(CellReader& in);
+  Work start_saving() { return start_chore(Task::Kind::save); }
+  /// Starts the first batch, whose one task restores the state once it is given its `source`.
+  Work start_restoring() { return start_chore(Task::Kind::restore); }
+  /// For a stage that is about to be destroyed. Null if its state is small.
+  TaskPtr discard();
 
  private:
   struct Slice {
@@ -95,9 +97,10 @@ class Stage {
     std::vector<Strand> strands;
     std::size_t unfinished;
     Chunk results;
-    bool saving = false;
+    Task::Kind kind = Task::Kind::slice;
   };
 
+  Work start_chore(Task::Kind kind);
   [[nodiscard]] bool blocked() const;
   [[nodiscard]] std::optional<std::size_t> next_side() const;
   /// Null once the batch that began with `first` has all that it may take.

@@ -3,6 +3,35 @@
 #include <fmt/format.h>
 
 namespace plait::query_layer {
+namespace {
+
+void run_slice(Task& task) {
+  const Step& step = *task.step;
+  task.results = std::make_shared<Table>(step.width, task.memory_limit);
+  // Other steps may give far fewer rows than they take.
+  if (std::holds_alternative<Scan>(step.work) || std::holds_alternative<Select>(step.work))
+    task.results->reserve(task.rows);
+  for (const OperatorPtr& each : task.operators) {
+    for (const Piece& piece : task.pieces) each->take(piece, *task.results);
+  }
+}
+
+/// Passes over the partitions that the step does not have.
+void restore_operators(const Step& step, std::span<const OperatorPtr> operators, SavedState& from) {
+  if (!from.blocks.empty()) {
+    from.whole = joined(std::exchange(from.blocks, {}));
+    from.rest = CellReader(from.whole);
+  }
+  for (std::uint64_t left = from.rest.count(); left > 0; --left) {
+    const std::uint64_t partition = from.rest.count();
+    CellReader reader(from.rest.text());
+    if (step.part.holds(partition) && partition / step.part.of < operators.size())
+      operators[partition / step.part.of]->restore(reader);
+  }
+  if (from.rest.empty()) Bytes().swap(from.whole);
+}
+
+}  // namespace
 
 Blocks save_operators(const Step& step, std::span<const OperatorPtr> operators) {
   Bytes all;
@@ -21,32 +50,28 @@ Blocks save_operators(const Step& step, std::span<const OperatorPtr> operators) 
   return blocks;
 }
 
-void restore_operators(const Step& step, std::span<const OperatorPtr> operators, CellReader& in) {
-  for (std::uint64_t left = in.count(); left > 0; --left) {
-    const std::uint64_t partition = in.count();
-    CellReader reader(in.text());
-    if (step.part.holds(partition) && partition / step.part.of < operators.size())
-      operators[partition / step.part.of]->restore(reader);
-  }
-}
-
 void Task::run() {
-  if (pieces.empty()) {
-    state = save_operators(*step, operators);
-    return;
-  }
-  results = std::make_shared<Table>(step->width, memory_limit);
-  // Other steps may give far fewer rows than they take.
-  if (std::holds_alternative<Scan>(step->work) || std::holds_alternative<Select>(step->work))
-    results->reserve(rows);
   try {
-    for (const OperatorPtr& each : operators) {
-      for (const Piece& piece : pieces) each->take(piece, *results);
+    switch (kind) {
+      case Kind::slice:
+        run_slice(*this);
+        break;
+      case Kind::save:
+        state = save_operators(*step, operators);
+        break;
+      case Kind::restore:
+        restore_operators(*step, operators, *source);
+        break;
+      case Kind::discard:
+        operators.clear();
+        state.clear();
     }
   } catch (const OutOfMemory&) {
     failure = memory_failure(memory_limit);
   } catch (const std::bad_alloc&) {
     failure = "the broker ran out of memory";
+  } catch (const protocol::WireError& error) {
+    failure = fmt::format("its checkpoint cannot be read: {}", error.what());
   }
   // The last hold on a large input is best let go here, and not on the node's thread.
   pieces.clear();

@@ -17,14 +17,22 @@ class OwnSummary {
   OwnShares& shares() { return shares_; }
   /// Throws Refusal, and changes nothing, beyond max_budgets different ones.
   void add(const RequestedBudget& requested);
+  [[nodiscard]] bool try_add(const RequestedBudget& requested) { return budgets_.add(requested); }
   void remove(const RequestedBudget& requested) { budgets_.remove(requested); }
   CountedEntries<Watch>& watches() { return watches_; }
 
-  /// Makes a version of the changes since the last one, if there are any.
+  /// Makes a version of the changes since the last one, if there are any. One that widens or
+  /// narrows much takes several.
   std::optional<wire::SummaryT> take_update();
 
+  [[nodiscard]] bool changing() const {
+    return summary_.changed() || version_ > announced_version_;
+  }
+
+  /// The first version that covers all that was there at the last update. It may be yet to come.
   [[nodiscard]] std::uint64_t version() const { return version_; }
-  [[nodiscard]] std::size_t size() const { return announced_.size(); }
+  [[nodiscard]] std::uint64_t announced_version() const { return announced_version_; }
+  [[nodiscard]] std::size_t size() const { return summary_.announced().size(); }
   [[nodiscard]] const std::set<RequestedBudget>& budgets() const { return budgets_.announced(); }
   /// Grows whenever a requested budget comes or goes.
   [[nodiscard]] std::uint64_t budgets_version() const { return budgets_.version(); }
@@ -39,7 +47,7 @@ class OwnSummary {
   CountedEntries<Watch> watches_{max_watches};
 
   std::uint64_t version_ = 0;
-  std::set<Interest> announced_;
+  std::uint64_t announced_version_ = 0;
 };
 
 }  // namespace plait::routing

@@ -5,7 +5,7 @@
 namespace plait::routing {
 namespace {
 
-std::shared_ptr<const protocol::Filter> compile_or_widen(const std::string& filter) {
+std::shared_ptr<const protocol::Filter> compile_or_widen(std::string_view filter) {
   if (filter.empty()) return nullptr;
   try {
     return protocol::Filter::compile(filter);
@@ -62,7 +62,12 @@ void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& en
 }
 
 MatchIndex::Id RemoteSummaries::index(const wire::InterestT& entry, Owner owner) {
-  const MatchIndex::Id id = index_.add(entry.pattern, compile_or_widen(entry.filter));
+  owner.latest = entry.filter.starts_with(latest_mark);
+  if (owner.group != GroupId::none) owner.share = share_id(owner.group, entry.filter);
+  const std::string_view filter = std::string_view(entry.filter).substr(owner.latest ? 1 : 0);
+  const bool plain = !owner.latest && owner.group == GroupId::none;
+  const MatchIndex::Id id = index_.add(entry.pattern, compile_or_widen(filter),
+                                       plain ? &held_.at(owner.broker).party : nullptr);
   if (id >= owners_.size()) owners_.resize(id + 1);
   owners_[id] = owner;
   return id;

@@ -20,6 +20,8 @@ class RemoteSummaries {
     std::set<RequestedBudget> budgets;
     std::set<Watch> watches;
     std::map<Share, MatchIndex::Id> shares;
+    /// Of its plain interests. If they are costly it gets the message, and runs them itself.
+    MatchIndex::Party party;
   };
 
   struct Owner {
@@ -27,6 +29,9 @@ class RemoteSummaries {
     GroupId group{};
     /// The group's members there are all away.
     bool away = false;
+    /// See latest_mark.
+    bool latest = false;
+    ShareId share{};
   };
 
   /// The caller has checked that the update follows the version held, or replaces it. Throws

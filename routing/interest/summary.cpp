@@ -16,20 +16,68 @@ class Summary::State {
  public:
   explicit State(SummaryLimits limits)
       : limit_{static_cast<std::int64_t>(limits.entries), static_cast<std::int64_t>(limits.bytes)},
-        tree_(limit_, [this](SummaryNode& node) { rank(node); }) {
+        tree_([this](SummaryNode& node) { rank(node); }) {
     assert(limits.entries >= 2 && limits.bytes >= 3);
   }
 
-  SummaryTree& tree() { return tree_; }
-
-  void settle() {
+  void change(const Interest& interest, bool comes) {
+    comes ? tree_.add(interest) : tree_.remove(interest);
     while (tree_.cost().entries > limit_.entries) widen(strip_for_entries);
     while (tree_.cost().bytes > limit_.bytes) widen(strip_for_bytes);
-    while (tighten()) {
-    }
+    // Once to take a change from the tree, and once to withdraw it.
+    if (tree_.changed()) earned_ += 2 * weight_of(interest);
   }
 
+  [[nodiscard]] bool changed() const {
+    return tree_.changed() || !leaving_.empty() || undoable() != nullptr;
+  }
+
+  SummaryDelta take_delta(std::size_t slice) {
+    SummaryDelta delta;
+    std::map<Interest, int> net;
+    const std::size_t most = slice + std::exchange(earned_, 0);
+    for (std::size_t work = 0;;) {
+      delta.complete = delta.complete || !tree_.changed();
+      if (work >= most && announced_cost_.entries <= 2 * limit_.entries &&
+          announced_cost_.bytes <= 2 * limit_.bytes)
+        break;
+      if (std::optional<SummaryTree::Change> change = tree_.take_change()) {
+        work += weight_of(change->interest);
+        change->comes ? count(change->interest, 1, net)
+                      : leaving_.push_back(std::move(change->interest));
+      } else if (!leaving_.empty()) {
+        work += weight_of(leaving_.front());
+        count(leaving_.front(), -1, net);
+        leaving_.pop_front();
+      } else if (SummaryNode* node = undoable()) {
+        ++work;
+        node->collapsed ? tree_.set_collapsed(*node, false) : tree_.set_stripped(*node, false);
+      } else {
+        break;
+      }
+    }
+    for (const auto& [interest, sign] : net) {
+      if (sign != 0) (sign > 0 ? delta.added : delta.removed).push_back(interest);
+    }
+    return delta;
+  }
+
+  [[nodiscard]] const std::map<Interest, int>& announced() const { return announced_; }
+
  private:
+  static std::size_t weight_of(const Interest& interest) {
+    return 1 + (interest.pattern.size() + interest.filter.size()) / 128;
+  }
+
+  void count(const Interest& interest, int sign, std::map<Interest, int>& net) {
+    const auto entry = announced_.try_emplace(interest).first;
+    entry->second += sign;
+    if (entry->second != (sign > 0 ? 1 : 0)) return;
+    if (sign < 0) announced_.erase(entry);
+    net[interest] += sign;
+    const auto bytes = std::ssize(interest.pattern) + std::ssize(interest.filter);
+    announced_cost_ = announced_cost_ + SummaryCost{sign, sign * bytes};
+  }
   /// The moves that the visible nodes offer, each ranked with the best last.
   enum Move : std::uint8_t { strip_for_entries, strip_for_bytes, collapse, undo };
   using Ranking = std::map<std::pair<float, std::uint64_t>, SummaryNode*>;
@@ -46,19 +94,14 @@ class Summary::State {
     tree_.set_collapsed(ordinary_helps ? ordinary : dollar, true);
   }
 
-  bool tighten() {
+  /// The widening that is cheapest to undo, if there is room for that.
+  [[nodiscard]] SummaryNode* undoable() const {
     SummaryNode* node = best(undo);
-    if (node == nullptr) return false;
+    if (node == nullptr) return nullptr;
     const SummaryCost extra = cost_of_undoing(*node);
     const SummaryCost total = tree_.cost() + extra;
-    if (extra.entries > 0 && 4 * total.entries > 3 * limit_.entries) return false;
-    if (extra.bytes > 0 && 4 * total.bytes > 3 * limit_.bytes) return false;
-    if (node->collapsed) {
-      tree_.set_collapsed(*node, false);
-    } else {
-      tree_.set_stripped(*node, false);
-    }
-    return true;
+    if (extra.entries > 0 && 4 * total.entries > 3 * limit_.entries) return nullptr;
+    return extra.bytes > 0 && 4 * total.bytes > 3 * limit_.bytes ? nullptr : node;
   }
 
   static SummaryCost cost_of_undoing(const SummaryNode& node) {
@@ -104,6 +147,12 @@ class Summary::State {
   SummaryCost limit_;
   std::array<Ranking, 4> rankings_;
   SummaryTree tree_;
+
+  std::map<Interest, int> announced_;
+  SummaryCost announced_cost_;
+  /// These wait for all that has to enter.
+  std::deque<Interest> leaving_;
+  std::size_t earned_ = 0;
 };
 
 void check_interest_pattern(std::string_view pattern) {
@@ -116,21 +165,23 @@ Summary& Summary::operator=(Summary&&) noexcept = default;
 Summary::~Summary() = default;
 
 void Summary::add(const Interest& interest) {
-  state_->tree().add(interest);
-  state_->settle();
+  state_->change(interest, true);
 }
 
 void Summary::remove(const Interest& interest) {
-  state_->tree().remove(interest);
-  state_->settle();
+  state_->change(interest, false);
 }
 
 bool Summary::changed() const {
-  return state_->tree().changed();
+  return state_->changed();
 }
 
-SummaryDelta Summary::take_delta() {
-  return state_->tree().take_delta();
+SummaryDelta Summary::take_delta(std::size_t slice) {
+  return state_->take_delta(slice);
+}
+
+const std::map<Interest, int>& Summary::announced() const {
+  return state_->announced();
 }
 
 }  // namespace plait::routing

@@ -2,6 +2,8 @@
 // that a subscription accepts, and never exceeds its limits: past them it gets wider.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,6 +20,10 @@ inline constexpr std::size_t max_summary_bytes = 2 * MiB;
 /// check_pattern for what another broker announces.
 void check_interest_pattern(std::string_view pattern);
 
+/// Stands before the filter of an interest that wants only the newest messages while its link is
+/// behind. No filter starts so, and a broker that cannot compile one sends everything.
+inline constexpr char latest_mark = '?';
+
 struct Interest {
   std::string pattern;
   /// Empty for every message.
@@ -30,6 +36,8 @@ struct Interest {
 struct SummaryDelta {
   std::vector<Interest> added;
   std::vector<Interest> removed;
+  /// The announced set now accepts all that has been added.
+  bool complete = false;
 };
 
 /// At least the 2 entries and 3 bytes of the widest summary.
@@ -49,10 +57,14 @@ class Summary {
   void add(const Interest& interest);
   void remove(const Interest& interest);
 
-  /// Whether take_delta has anything to say.
+  /// Whether take_delta has anything to do.
   [[nodiscard]] bool changed() const;
-  /// The net change of the announced set since the last call.
-  SummaryDelta take_delta();
+  /// Changes the announced set by about `slice` short entries, besides one for each add and remove
+  /// since the last call. Nothing leaves it while something has yet to enter, so what it has
+  /// accepted for a subscription it goes on accepting. It may be twice its limits meanwhile.
+  SummaryDelta take_delta(std::size_t slice = UINT32_MAX);
+  /// Each with the number of entries that come to it.
+  [[nodiscard]] const std::map<Interest, int>& announced() const;
 
  private:
   class State;

@@ -5,6 +5,7 @@
 
 #include <wire_generated.h>
 
+#include "protocol/base/ids.hpp"
 #include "routing/interest/summary.hpp"
 
 namespace plait::routing {
@@ -41,6 +42,13 @@ struct Share {
 
   auto operator<=>(const Share&) const = default;
 };
+
+/// Names a share at one broker. A group's id covers the pattern.
+enum class ShareId : std::uint64_t { none };
+
+inline ShareId share_id(GroupId group, std::string_view filter) {
+  return ShareId{static_cast<std::uint64_t>(group) + protocol::stable_hash(filter)};
+}
 
 /// Different shares that one broker may have, and the size of their patterns and filters together.
 inline constexpr std::size_t max_shares = 10'000;

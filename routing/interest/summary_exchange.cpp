@@ -15,7 +15,8 @@ void SummaryExchange::handle_link_opened(BrokerId peer, bool ready) {
   if (link == nullptr) return;
 
   wire::SummaryDigestT digest{.ready = ready};
-  digest.versions.emplace_back(overlay_.self().id, overlay_.self().incarnation, own_.version());
+  digest.versions.emplace_back(overlay_.self().id, overlay_.self().incarnation,
+                               own_.announced_version());
   for (const auto& [broker, held] : remote_.all()) {
     digest.versions.emplace_back(broker, held.incarnation, held.version);
   }

@@ -24,6 +24,7 @@ class SummaryExchange {
 
   /// Floods what has changed in the own summary.
   void announce();
+  [[nodiscard]] Instant next_deadline() const { return own_.changing() ? Instant() : never; }
   /// Floods what a broker that shuts down wants kept for it, in place of its own summary.
   void announce_last(OwnSummary& last);
 

@@ -22,26 +22,21 @@ bool shows_own(const SummaryNode& node) {
   return node.visible && !node.collapsed;
 }
 
-/// Returns whether the filter has come or gone.
-bool count_filter(SummaryNode& node, const std::string& filter, int change) {
-  if (!node.filters) node.filters = std::make_unique<SummaryFilters>();
-  auto& [all, bytes] = *node.filters;
-  const std::uint64_t hash = protocol::stable_hash(filter);
-  auto* counted = all.find(hash, [&](const auto& each) { return each.text == filter; });
-  assert(counted != nullptr || change > 0);
-  if (counted == nullptr) counted = &all.insert(hash, {filter});
-  counted->uses += change;
-  if (counted->uses != (change > 0 ? 1 : 0)) return false;
-  bytes += change * std::ssize(filter);
-  if (change < 0) all.erase(hash, *counted);
-  if (all.empty()) node.filters.reset();
-  return true;
+bool shows_bare(const SummaryNode& node) {
+  return shows_own(node) && node.bare();
+}
+
+bool shows_filters(const SummaryNode& node) {
+  return shows_own(node) && !node.bare();
+}
+
+bool shows_cover(const SummaryNode& node) {
+  return node.visible && node.collapsed;
 }
 
 }  // namespace
 
-SummaryTree::SummaryTree(SummaryCost ceiling, Observer observer)
-    : ceiling_(ceiling), observer_(std::move(observer)) {
+SummaryTree::SummaryTree(Observer observer) : observer_(std::move(observer)) {
   roots_[0].level = "#";
   roots_[1].level = every_dollar_topic;
   roots_[1].serial = 1;
@@ -58,29 +53,72 @@ void SummaryTree::remove(const Interest& interest) {
   prune(&node);
 }
 
-void SummaryTree::set_stripped(SummaryNode& node, bool stripped) {
+template <class Alter>
+void SummaryTree::alter(SummaryNode& node, Alter how) {
   const SummaryCost before = node.cost();
-  log_own(node, -1);
-  node.stripped = stripped;
-  log_own(node, 1);
+  const bool showed_filters = shows_filters(node);
+  how();
+  review(node);
+  if (node.filters && shows_filters(node) != showed_filters)
+    node.filters->all.for_each([&](SummaryFilters::Counted& filter) { review(filter); });
   propagate(node, before);
+}
+
+void SummaryTree::set_stripped(SummaryNode& node, bool stripped) {
+  alter(node, [&] { node.stripped = stripped; });
 }
 
 void SummaryTree::set_collapsed(SummaryNode& node, bool collapsed) {
-  const SummaryCost before = node.cost();
-  if (node.visible) log_subtree(node, -1);
-  node.collapsed = collapsed;
-  if (node.visible) log_subtree(node, 1);
-  propagate(node, before);
+  alter(node, [&] {
+    node.collapsed = collapsed;
+    if (!node.visible) return;
+    for (SummaryNode& child : node.children) set_visible(child, !collapsed);
+  });
 }
 
-SummaryDelta SummaryTree::take_delta() {
-  SummaryDelta delta;
-  while (!log_.empty()) {
-    auto entry = log_.extract(log_.begin());
-    (entry.mapped() > 0 ? delta.added : delta.removed).push_back(std::move(entry.key()));
+void SummaryTree::set_visible(SummaryNode& node, bool visible) {
+  node.visible = visible;
+  review(node);
+  observer_(node);
+  if (node.collapsed) return;
+  if (node.filters && !node.bare())
+    node.filters->all.for_each([&](SummaryFilters::Counted& filter) { review(filter); });
+  for (SummaryNode& child : node.children) set_visible(child, visible);
+}
+
+void SummaryTree::review(SummaryNode& node) {
+  node.unlink();
+  if (node.announced_bare != shows_bare(node) || node.announced_cover != shows_cover(node))
+    changed_nodes_.push_back(node);
+}
+
+void SummaryTree::review(SummaryFilters::Counted& filter) {
+  filter.unlink();
+  if (filter.announced != shows_filters(*filter.node)) changed_filters_.push_back(filter);
+}
+
+std::optional<SummaryTree::Change> SummaryTree::take_change() {
+  std::optional<Change> change;
+  if (!changed_nodes_.empty()) {
+    SummaryNode& node = changed_nodes_.front();
+    if (node.announced_cover != shows_cover(node)) {
+      node.announced_cover = !node.announced_cover;
+      change = {{covering_pattern(node), ""}, node.announced_cover};
+    } else {
+      node.announced_bare = !node.announced_bare;
+      change = {{pattern_at(node), ""}, node.announced_bare};
+    }
+    review(node);
+  } else if (!changed_filters_.empty()) {
+    SummaryFilters::Counted& filter = changed_filters_.front();
+    filter.announced = !filter.announced;
+    change = {{pattern_at(*filter.node), filter.text}, filter.announced};
+    filter.unlink();
+  } else if (!gone_.empty()) {
+    change = {std::move(gone_.front()), false};
+    gone_.pop_front();
   }
-  return delta;
+  return change;
 }
 
 SummaryNode& SummaryTree::reach(std::string_view pattern) {
@@ -103,21 +141,29 @@ SummaryNode& SummaryTree::reach(std::string_view pattern) {
 }
 
 void SummaryTree::count(SummaryNode& node, const std::string& filter, int change) {
-  const SummaryCost before = node.cost();
-  const bool restate = node.bare() || filter.empty();
-  if (restate) log_own(node, -1);
-
-  if (filter.empty()) {
+  alter(node, [&] {
+    if (!filter.empty()) return count_filter(node, filter, change);
     node.unfiltered += change;
-    const SummaryCost hidden = node.filtered_cost();
-    if (hidden.entries > ceiling_.entries || hidden.bytes > ceiling_.bytes) node.stripped = true;
-  } else if (count_filter(node, filter, change)) {
-    if (!node.filters) node.stripped = false;
-    if (!restate && shows_own(node)) log({pattern_at(node), filter}, change);
-  }
+    if (node.unfiltered == 0 && node.filters) node.stripped = true;
+  });
+}
 
-  if (restate) log_own(node, 1);
-  propagate(node, before);
+void SummaryTree::count_filter(SummaryNode& node, const std::string& filter, int change) {
+  if (!node.filters) node.filters = std::make_unique<SummaryFilters>();
+  auto& [all, bytes] = *node.filters;
+  const std::uint64_t hash = protocol::stable_hash(filter);
+  auto* counted = all.find(hash, [&](const auto& each) { return each.text == filter; });
+  assert(counted != nullptr || change > 0);
+  if (counted == nullptr) counted = &all.insert(hash, {{}, &node, filter});
+  counted->uses += change;
+  if (counted->uses != (change > 0 ? 1 : 0)) return;
+  bytes += change * std::ssize(filter);
+  if (change > 0) return review(*counted);
+  if (counted->announced) gone_.push_back({pattern_at(node), filter});
+  all.erase(hash, *counted);
+  if (!all.empty()) return;
+  node.filters.reset();
+  node.stripped = false;
 }
 
 void SummaryTree::prune(SummaryNode* node) {
@@ -125,6 +171,8 @@ void SummaryTree::prune(SummaryNode* node) {
     if (node->collapsed) set_collapsed(*node, false);
     SummaryNode* parent = node->parent;
     if (parent == nullptr) return;
+    if (node->announced_bare) gone_.push_back({pattern_at(*node), ""});
+    if (node->announced_cover) gone_.push_back({covering_pattern(*node), ""});
     node->visible = false;
     observer_(*node);
     parent->children.erase_and_dispose(parent->children.iterator_to(*node),
@@ -141,31 +189,6 @@ void SummaryTree::propagate(SummaryNode& node, SummaryCost before) {
   const SummaryCost parent_before = parent->cost();
   parent->below = parent->below + (node.cost() - before);
   propagate(*parent, parent_before);
-}
-
-void SummaryTree::log_subtree(SummaryNode& node, int sign) {
-  if (node.collapsed) return log({covering_pattern(node), ""}, sign);
-  log_own(node, sign);
-  for (SummaryNode& child : node.children) {
-    // A node is visible while it is logged, whichever way that goes.
-    child.visible = true;
-    log_subtree(child, sign);
-    child.visible = sign > 0;
-    observer_(child);
-  }
-}
-
-void SummaryTree::log_own(const SummaryNode& node, int sign) {
-  if (!shows_own(node) || !node.subscribed()) return;
-  const std::string pattern = pattern_at(node);
-  if (node.bare()) return log({pattern, ""}, sign);
-  node.filters->all.for_each([&](const auto& filter) { log({pattern, filter.text}, sign); });
-}
-
-void SummaryTree::log(Interest interest, int sign) {
-  const auto entry = log_.try_emplace(std::move(interest)).first;
-  entry->second += sign;
-  if (entry->second == 0) log_.erase(entry);
 }
 
 }  // namespace plait::routing

@@ -1,15 +1,17 @@
-// A broker's interests as a trie of patterns, which knows what announcing each part costs and logs
-// how the announcement changes. Any node can be widened in two ways; Summary decides which.
+// A broker's interests as a trie of patterns, which knows what announcing each part costs and notes
+// which entries have to change. Any node can be widened in two ways; Summary decides which.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <limits>
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 
 #include "routing/interest/summary.hpp"
@@ -29,11 +31,19 @@ struct SummaryCost {
   }
 };
 
+struct SummaryNode;
+
+/// Links a node or a filter while it is not announced as it should be.
+using SummaryChange =
+    boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
 /// The different filters on one pattern.
 struct SummaryFilters {
-  struct Counted {
+  struct Counted : SummaryChange {
+    SummaryNode* node = nullptr;
     std::string text;
-    std::size_t uses = 0;
+    std::uint32_t uses = 0;
+    bool announced = false;
   };
 
   GradualTable<Counted> all;
@@ -41,7 +51,7 @@ struct SummaryFilters {
 };
 
 /// There is one for every pattern, so it is kept small.
-struct SummaryNode {
+struct SummaryNode : SummaryChange {
   using Hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
   struct LevelOf {
     using type = std::string_view;  // NOLINT(readability-identifier-naming): Boost looks for it
@@ -74,6 +84,9 @@ struct SummaryNode {
   bool collapsed : 1 = false;
   /// No ancestor is collapsed.
   bool visible : 1 = true;
+  /// The pattern has been announced without a filter, and as `pattern/#`.
+  bool announced_bare : 1 = false;
+  bool announced_cover : 1 = false;
   /// The sum of the children's cost().
   SummaryCost below;
   /// Summary's own: the node's score in each of its rankings.
@@ -102,13 +115,18 @@ class SummaryTree {
   /// before it is destroyed.
   using Observer = std::function<void(SummaryNode&)>;
 
-  /// Filters that an unfiltered interest stood for stay hidden when it leaves, if they alone would
-  /// cost more than `ceiling`.
-  SummaryTree(SummaryCost ceiling, Observer observer);
+  /// Several entries may come to the same interest.
+  struct Change {
+    Interest interest;
+    bool comes;
+  };
+
+  explicit SummaryTree(Observer observer);
   SummaryTree(const SummaryTree&) = delete;
   SummaryTree& operator=(const SummaryTree&) = delete;
 
   void add(const Interest& interest);
+  /// The filters that an unfiltered interest stood for are left stripped.
   void remove(const Interest& interest);
 
   void set_stripped(SummaryNode& node, bool stripped);
@@ -118,25 +136,38 @@ class SummaryTree {
   /// Of ordinary patterns, and of those that start with '$'.
   std::array<SummaryNode, 2>& roots() { return roots_; }
 
-  [[nodiscard]] bool changed() const { return !log_.empty(); }
-  SummaryDelta take_delta();
+  [[nodiscard]] bool changed() const {
+    return !gone_.empty() || !changed_nodes_.empty() || !changed_filters_.empty();
+  }
+  /// The entry counts as changed from then on. Widening only lists its entries, which is far
+  /// quicker than writing them out.
+  std::optional<Change> take_change();
 
  private:
   SummaryNode& reach(std::string_view pattern);
   void count(SummaryNode& node, const std::string& filter, int change);
+  void count_filter(SummaryNode& node, const std::string& filter, int change);
+  /// Applies a change of the node, and has its entries and the costs follow.
+  template <class Alter>
+  void alter(SummaryNode& node, Alter how);
   void prune(SummaryNode* node);
   void propagate(SummaryNode& node, SummaryCost before);
 
-  /// These log an announcement with a `sign` of 1, and a withdrawal with -1.
-  void log_subtree(SummaryNode& node, int sign);
-  void log_own(const SummaryNode& node, int sign);
-  void log(Interest interest, int sign);
+  void set_visible(SummaryNode& node, bool visible);
+  /// Lists whichever of the node's own entries have to change.
+  void review(SummaryNode& node);
+  void review(SummaryFilters::Counted& filter);
 
-  SummaryCost ceiling_;
+  template <class Entry>
+  using List = boost::intrusive::list<Entry, boost::intrusive::constant_time_size<false>>;
+
   Observer observer_;
   std::array<SummaryNode, 2> roots_;
   std::uint64_t serials_ = 1;
-  std::map<Interest, int> log_;
+  List<SummaryNode> changed_nodes_;
+  List<SummaryFilters::Counted> changed_filters_;
+  /// The announced entries of nodes and filters that no longer exist.
+  std::deque<Interest> gone_;
 };
 
 }  // namespace plait::routing

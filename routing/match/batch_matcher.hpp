@@ -42,14 +42,30 @@ class Matches {
   bool by_topic_ = false;
 };
 
+/// The work of matching is counted in steps, each about that of running one simple filter.
+using Steps = std::size_t;
+
+/// A filter may search all of the payload.
+inline Steps steps_per_filter(ByteView payload) {
+  return 1 + payload.size() / 1024;
+}
+
 class BatchMatcher {
  public:
-  void match(const protocol::Batch& batch, const protocol::Selection& selection,
-             std::initializer_list<Matches*> indexes);
+  struct Matched {
+    /// The messages from this index on were left for another call.
+    std::size_t end;
+    Steps steps;
+  };
+
+  /// Stops after the message with which it has taken `limit` steps.
+  Matched match(const protocol::Batch& batch, const protocol::Selection& selection,
+                std::initializer_list<Matches*> indexes, Steps limit = SIZE_MAX);
 
  private:
-  void match_run(const protocol::Batch& batch, wire::Run run,
-                 std::initializer_list<Matches*> indexes);
+  /// Returns the index after the last message that it has matched.
+  std::size_t match_run(const protocol::Batch& batch, wire::Run run,
+                        std::initializer_list<Matches*> indexes, Steps limit, Steps& steps);
 
   protocol::FieldReader fields_;
 };

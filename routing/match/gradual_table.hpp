@@ -84,8 +84,7 @@ class GradualTable {
   void for_each(const Visit& visit) const {
     for (const std::vector<Chain>& segment : segments_) {
       for (const Chain& chain : segment) {
-        for (const Link* link = chain.get(); link != nullptr; link = link->next.get())
-          visit(link->entry);
+        for (Link* link = chain.get(); link != nullptr; link = link->next.get()) visit(link->entry);
       }
     }
   }

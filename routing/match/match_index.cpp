@@ -11,11 +11,11 @@ namespace plait::routing {
 
 class MatchIndex::Trie {
  public:
-  Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter) {
+  Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter, Party* party) {
     Node* node = &make_node(pattern);
 
     const Id id = take_id();
-    Subscription& subscription = subscriptions_[id] = {node, std::move(filter)};
+    Subscription& subscription = subscriptions_[id] = {node, std::move(filter), party};
     if (subscription.filter) {
       if (!node->filtered) node->filtered = std::make_unique<PredicateIndex>();
       node->filtered->add(id, *subscription.filter);
@@ -28,6 +28,8 @@ class MatchIndex::Trie {
 
   void remove(Id id) {
     const Subscription gone = std::exchange(subscriptions_[id], {});
+    free_ids_.push_back(id);
+    if (gone.node == nullptr) return;
     Node& node = *gone.node;
     if (gone.filter) {
       node.filtered->remove(id, *gone.filter);
@@ -37,12 +39,15 @@ class MatchIndex::Trie {
       subscriptions_[moved].mark = gone.mark;
       node.unfiltered.pop_back();
     }
-    free_ids_.push_back(id);
     prune(&node);
   }
 
-  bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out) {
-    Search search{fields, out};
+  Id reserve() { return take_id(); }
+
+  bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out,
+             bool runs_filters) {
+    Search search{fields, out, runs_filters};
+    ++searches_;
     collect(child(exact_, topic), search);
     if (root_.children == 0) return !search.met_filters;
     protocol::Levels levels(topic);
@@ -65,10 +70,12 @@ class MatchIndex::Trie {
 
   [[nodiscard]] std::size_t size() const { return subscriptions_.size() - free_ids_.size(); }
   [[nodiscard]] std::uint64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] std::uint64_t work() const { return work_; }
 
  private:
   /// Fewer stay in the cache by themselves.
   static constexpr std::size_t many_topics = 1000;
+  static constexpr std::size_t candidates_per_run = 8;
 
   struct Node {
     Node* parent = nullptr;
@@ -84,6 +91,7 @@ class MatchIndex::Trie {
   struct Subscription {
     Node* node = nullptr;
     std::shared_ptr<const protocol::Filter> filter;
+    Party* party = nullptr;
     /// The last round in which its filter was run or, with none, its place in `unfiltered`.
     std::uint64_t mark = 0;
   };
@@ -91,6 +99,7 @@ class MatchIndex::Trie {
   struct Search {
     protocol::FieldReader& fields;
     std::vector<Id>& out;
+    bool runs_filters;
     bool met_filters = false;
   };
 
@@ -159,15 +168,31 @@ class MatchIndex::Trie {
     for (const Id id : node->unfiltered) search.out.push_back(id);
     if (!node->filtered) return;
     search.met_filters = true;
+    if (!search.runs_filters) return node->filtered->find_candidates(search.fields, search.out);
     candidates_.clear();
     node->filtered->find_candidates(search.fields, candidates_);
     ++round_;
+    work_ += 1 + candidates_.size() / candidates_per_run;
     for (const Id id : candidates_) {
       Subscription& subscription = subscriptions_[id];
-      if (std::exchange(subscription.mark, round_) == round_) continue;
-      ++evaluations_;
-      if (subscription.filter->accepts(search.fields)) search.out.push_back(id);
+      if (std::exchange(subscription.mark, round_) != round_ && wants(subscription, search))
+        search.out.push_back(id);
     }
+  }
+
+  bool wants(const Subscription& subscription, Search& search) {
+    Party* const party = subscription.party;
+    if (party != nullptr) {
+      if (party->search != searches_) *party = {searches_};
+      if (party->wants) return false;
+      if (party->weight >= Party::max_weight) return party->wants = true;
+      party->weight += subscription.filter->weight();
+    }
+    ++evaluations_;
+    work_ += subscription.filter->weight();
+    const bool accepts = subscription.filter->accepts(search.fields);
+    if (party != nullptr) party->wants = accepts;
+    return accepts;
   }
 
   Node root_;
@@ -180,7 +205,9 @@ class MatchIndex::Trie {
   std::vector<Id> candidates_;
   std::vector<std::uint64_t> hashes_;
   std::uint64_t round_ = 0;
+  std::uint64_t searches_ = 0;
   std::uint64_t evaluations_ = 0;
+  std::uint64_t work_ = 0;
 };
 
 MatchIndex::MatchIndex() : trie_(std::make_unique<Trie>()) {}
@@ -189,8 +216,12 @@ MatchIndex& MatchIndex::operator=(MatchIndex&&) noexcept = default;
 MatchIndex::~MatchIndex() = default;
 
 MatchIndex::Id MatchIndex::add(std::string_view pattern,
-                               std::shared_ptr<const protocol::Filter> filter) {
-  return trie_->add(pattern, std::move(filter));
+                               std::shared_ptr<const protocol::Filter> filter, Party* party) {
+  return trie_->add(pattern, std::move(filter), party);
+}
+
+MatchIndex::Id MatchIndex::reserve() {
+  return trie_->reserve();
 }
 
 void MatchIndex::remove(Id id) {
@@ -203,7 +234,12 @@ std::size_t MatchIndex::size() const {
 
 bool MatchIndex::match(std::string_view topic, protocol::FieldReader& fields,
                        std::vector<Id>& out) {
-  return trie_->match(topic, fields, out);
+  return trie_->match(topic, fields, out, true);
+}
+
+void MatchIndex::find_candidates(std::string_view topic, protocol::FieldReader& fields,
+                                 std::vector<Id>& out) {
+  trie_->match(topic, fields, out, false);
 }
 
 void MatchIndex::warm(std::span<const std::string_view> topics) {
@@ -212,6 +248,10 @@ void MatchIndex::warm(std::span<const std::string_view> topics) {
 
 std::uint64_t MatchIndex::evaluations() const {
   return trie_->evaluations();
+}
+
+std::uint64_t MatchIndex::work() const {
+  return trie_->work();
 }
 
 }  // namespace plait::routing

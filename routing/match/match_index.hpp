@@ -27,8 +27,21 @@ class MatchIndex {
   MatchIndex& operator=(MatchIndex&&) noexcept;
   ~MatchIndex();
 
-  /// A null filter accepts every message.
-  Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter);
+  /// Filters of which it only matters whether any accepts a message. A match names at most one of
+  /// them, and takes one for granted once the others have cost `max_weight`.
+  struct Party {
+    static constexpr std::size_t max_weight = 256;
+
+    std::uint64_t search = 0;
+    std::size_t weight = 0;
+    bool wants = false;
+  };
+
+  /// A null filter accepts every message. The party has to outlive the subscription.
+  Id add(std::string_view pattern, std::shared_ptr<const protocol::Filter> filter,
+         Party* party = nullptr);
+  /// An id that no message matches, for a subscription that another index has.
+  Id reserve();
   void remove(Id id);
 
   [[nodiscard]] bool empty() const { return size() == 0; }
@@ -38,11 +51,17 @@ class MatchIndex {
   /// the topic alone decided, so that the result holds for that topic until the index changes.
   bool match(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out);
 
+  /// The same without running any filter: it appends those whose filters may accept the message,
+  /// some perhaps more than once.
+  void find_candidates(std::string_view topic, protocol::FieldReader& fields, std::vector<Id>& out);
+
   /// Makes matching these topics next quicker, where there are many.
   void warm(std::span<const std::string_view> topics);
 
   /// How many times a filter has been run on a message.
   [[nodiscard]] std::uint64_t evaluations() const;
+  /// The work of all matches so far, in runs of a short filter.
+  [[nodiscard]] std::uint64_t work() const;
 
  private:
   class Trie;

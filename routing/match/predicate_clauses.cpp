@@ -92,10 +92,10 @@ class ClauseFinder {
     if (term.form == Form::field) return {{&fields_[term.column], {&truth, 1}}};
     if (term.form == Form::chain)
       return comparison(operands[0], operands[1].joined_by, operands[1]);
+    if (term.set) return equality(operands[0], term.set->members());
     if (operands.empty() || operands[0].form != Form::field) return {};
 
     const protocol::Field* field = &fields_[operands[0].column];
-    if (term.set) return {{field, term.set->members()}};
     if (term.form == Form::between) {
       Clause clause = comparison(operands[0], Operator::at_least, operands[1]);
       conjoin(clause, comparison(operands[0], Operator::at_most, operands[2]));
@@ -105,13 +105,21 @@ class ClauseFinder {
     return {};
   }
 
+  [[nodiscard]] Clause equality(const Term& subject,
+                                std::span<const protocol::Constant> values) const {
+    if (values.empty()) return {};
+    if (subject.form == Form::field) return {{&fields_[subject.column], values}};
+    return {{.values = values, .formula = &subject}};
+  }
+
   [[nodiscard]] Clause comparison(const Term& left, Operator op, const Term& right) const {
     const bool mirrored = left.form == Form::constant;
     const Term& name = mirrored ? right : left;
     const Term& value = mirrored ? left : right;
-    if (name.form != Form::field || value.form != Form::constant) return {};
+    if (value.form != Form::constant) return {};
+    if (op == Operator::equal) return equality(name, {&value.constant, 1});
+    if (name.form != Form::field) return {};
     FieldTest test{&fields_[name.column]};
-    if (op == Operator::equal) return {{test.field, {&value.constant, 1}}};
 
     const bool below = op == Operator::less || op == Operator::at_most;
     const bool above = op == Operator::greater || op == Operator::at_least;

@@ -20,6 +20,8 @@ struct FieldTest {
   protocol::Datum high;
   /// Whether the range also takes in all text that starts with `high`.
   bool prefix = false;
+  /// In place of the field, what equals one of the values.
+  const protocol::Term* formula = nullptr;
 
   [[nodiscard]] bool is_range() const { return values.empty(); }
   [[nodiscard]] bool is_text_range() const {

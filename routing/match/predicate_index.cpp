@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "protocol/expression/functions.hpp"
 #include "routing/match/interval_tree.hpp"
 #include "routing/match/range_sieve.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 /// A filter's id and the number of one of its routes.
 using RouteLabel = std::uint64_t;
 constexpr RouteLabel no_label = ~RouteLabel{0};
+/// A search reads every axis of a node and cannot yield, so routes with further ones end there.
+constexpr std::size_t max_axes = 256;
 
 RouteLabel label_of(PredicateIndex::Id id, std::size_t route) {
   return RouteLabel{id} << 32 | route;
@@ -61,15 +64,21 @@ void PredicateIndex::Node::add(RouteLabel label, const IndexRoute& route, std::s
     return;
   }
   if (!fork_) fork_ = std::make_unique<Fork>();
+  const Axis* axis = route.range ? &route.range->axis : nullptr;
+  if (depth < route.steps.size()) axis = &route.steps[depth].axis;
+  if (axis != nullptr && fork_->branches.size() >= max_axes && !fork_->branches.contains(*axis)) {
+    fork_->ended.insert(label);
+    return;
+  }
   if (depth < route.steps.size()) {
-    GradualTable<Node>& children = fork_->branches[route.steps[depth].axis].children;
+    GradualTable<Node>& children = fork_->branches[*axis].children;
     for (const IndexKey key : route.steps[depth].keys) {
       Node* const known = children.find(key);
       (known != nullptr ? *known : children.insert(key)).add(label, route, depth + 1);
     }
   } else if (route.range) {
-    const auto& [axis, numbers, texts] = *route.range;
-    Branch& branch = fork_->branches[axis];
+    const auto& [same_axis, numbers, texts] = *route.range;
+    Branch& branch = fork_->branches[*axis];
     if (numbers) branch.numbers.insert(numbers->first, numbers->second, label);
     if (texts) branch.texts.insert(texts->first, texts->second, label);
   } else if (!route.box.empty()) {
@@ -86,7 +95,9 @@ void PredicateIndex::Node::remove(RouteLabel label, const IndexRoute& route, std
     return;
   }
   auto& [branches, sieve, ended] = *fork_;
-  if (depth < route.steps.size()) {
+  if (const auto end = ended.find(label); end != ended.end()) {
+    ended.erase(end);
+  } else if (depth < route.steps.size()) {
     const auto branch = branches.find(route.steps[depth].axis);
     GradualTable<Node>& children = branch->second.children;
     for (const IndexKey key : route.steps[depth].keys) {
@@ -101,11 +112,9 @@ void PredicateIndex::Node::remove(RouteLabel label, const IndexRoute& route, std
     if (numbers) branch->second.numbers.erase(numbers->first, label);
     if (texts) branch->second.texts.erase(texts->first, label);
     if (branch->second.empty()) branches.erase(branch);
-  } else if (!route.box.empty()) {
+  } else {
     sieve->erase(label);
     if (sieve->empty()) sieve.reset();
-  } else {
-    ended.erase(label);
   }
   if (branches.empty() && !sieve && ended.empty()) fork_.reset();
 }
@@ -119,7 +128,9 @@ void PredicateIndex::Node::find(protocol::FieldReader& fields, std::vector<Id>& 
   std::ranges::for_each(fork_->ended, found);
   if (fork_->sieve) std::ranges::for_each(fork_->sieve->find(fields), found);
   for (const auto& [axis, branch] : fork_->branches) {
-    const protocol::Datum value = fields.read(axis.field);
+    protocol::Scratch scratch;
+    const protocol::Datum value =
+        axis.formula ? axis.formula->read(fields, scratch) : fields.read(axis.field);
     if (!branch.children.empty()) {
       for (const IndexKey key : keys_for(axis, value)) {
         if (const Node* child = branch.children.find(key)) child->find(fields, out);

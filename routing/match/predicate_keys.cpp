@@ -78,7 +78,8 @@ std::optional<IndexRoute::Step> grid_step(const IndexRoute::Range& range) {
 /// Lays routes while counting the places where they end, as lists multiply each other.
 class RouteBuilder {
  public:
-  explicit RouteBuilder(std::size_t places) : places_left_(places) {}
+  explicit RouteBuilder(const protocol::Filter& filter)
+      : filter_(filter), places_left_(filter.text().size()) {}
 
   IndexRoute build(Clause clause) {
     route_ = {};
@@ -87,7 +88,11 @@ class RouteBuilder {
     std::ranges::stable_partition(clause, [](const auto& test) { return test.values.size() == 1; });
     for (const FieldTest& test : clause) {
       if (test.is_range() || places_ * test.values.size() > places_left_) continue;
-      add_step({{*test.field}, keys_of_constants(test.values)});
+      if (test.formula == nullptr) {
+        add_step({{*test.field}, keys_of_constants(test.values)});
+      } else if (auto formula = Formula::of(filter_, *test.formula)) {
+        add_step({{.formula = std::move(formula)}, keys_of_constants(test.values)});
+      }
     }
     const auto on_numbers = [](const FieldTest& test) {
       return test.is_range() && !test.is_text_range();
@@ -127,6 +132,7 @@ class RouteBuilder {
     }
   }
 
+  const protocol::Filter& filter_;
   std::size_t places_left_;
   std::size_t places_ = 1;
   IndexRoute route_;
@@ -135,7 +141,7 @@ class RouteBuilder {
 }  // namespace
 
 std::vector<IndexRoute> routes_of(const protocol::Filter& filter) {
-  RouteBuilder builder(filter.text().size());
+  RouteBuilder builder(filter);
   std::vector<IndexRoute> routes;
   for (Clause& clause : clauses_of(filter)) routes.push_back(builder.build(std::move(clause)));
   return routes;

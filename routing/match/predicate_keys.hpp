@@ -10,7 +10,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "protocol/expression/filter.hpp"
+#include "routing/match/formula.hpp"
 
 namespace plait::routing {
 
@@ -22,6 +22,8 @@ using IndexKey = std::uint64_t;
 struct Axis {
   protocol::Field field;
   std::optional<int> scale;
+  /// In place of the field.
+  std::optional<Formula> formula{};
 
   auto operator<=>(const Axis&) const = default;
 };

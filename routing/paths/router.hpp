@@ -42,6 +42,10 @@ class Router {
   [[nodiscard]] Instant next_deadline() const;
   /// Grows whenever an answer below may have changed.
   [[nodiscard]] std::uint64_t version() const { return version_; }
+  [[nodiscard]] bool is_overloaded(BrokerId broker) const {
+    const wire::LinkStateT* record = link_state_.find(broker);
+    return record != nullptr && record->load.overloaded();
+  }
 
   Path fewest_hops(BrokerId destination);
   Path best(BrokerId destination);

@@ -6,6 +6,7 @@ plait_precompile(chaos)
 add_test(NAME chaos COMMAND chaos --seeds 20)
 add_test(NAME query_chaos COMMAND chaos --queries --seeds 10)
 add_test(NAME kept_chaos COMMAND chaos --kept --seeds 40)
+add_test(NAME flow_chaos COMMAND chaos --flow --seeds 20)
 
 # The tests so far are those of chaos. They are the longest, so they start first.
 get_directory_property(chaos_tests TESTS)
@@ -28,4 +29,5 @@ add_subdirectory(queries)
 add_subdirectory(storage)
 add_subdirectory(offload)
 add_subdirectory(peers)
+add_subdirectory(isolation)
 add_subdirectory(matching)

@@ -61,8 +61,9 @@ struct Stored : Scenario {
     if (spec.pattern.empty()) spec.pattern = "t/#";
     return confirmed(client, std::move(spec));
   }
+  /// As the SDK asks for one: without the retained messages, which are in the logs too.
   Inbox& replay(char name, const std::string& from = "earliest") {
-    return follow(connect(name), {.from = from});
+    return follow(connect(name), {.retained = false, .from = from});
   }
 
   /// Just these, in order, and no gap.

@@ -16,9 +16,12 @@ TEST_CASE("status as tables, with another broker's text made harmless") {
     "links":[{"from":"uk","to":"il","state":"up","rtt_ms":20.54,"held_down":true,
               "bytes_sent":1536,"bytes_received":12,"queued_bytes":0},
              {"from":"il","to":"uk","state":"down","rtt_ms":null,"held_down":false}],
+    "memory_bytes":2048,"memory_limit_bytes":1073741824,
+    "holding_back":[{"client":"meter","topic":"t","backlog_bytes":2048,"for_s":5}],
     "clients":1,"subscriptions":2,"counters":{"published":9,"dropped":0}})") ==
         R"(uk: ready, up 1:02:05, version 1.2
 clients: 1, subscriptions: 2
+memory: 2.0 KiB of 1.0 GiB
 
 BROKER  SITE     REACHABLE  LATENCY  INTERESTS
 uk      eu       yes        0.0 ms   2
@@ -27,6 +30,9 @@ il      \x1b[2J  no         -        0
 FROM  TO  STATE           ROUND TRIP  SENT     RECEIVED  QUEUED
 uk    il  up (held down)  20.5 ms     1.5 KiB  12 B      0 B
 il    uk  down            -           -        -         -
+
+HOLDING BACK PUBLISHERS  TOPIC  BEHIND BY  FOR
+client meter             t      2.0 KiB    0:00:05
 
 COUNTER    VALUE
 published  9

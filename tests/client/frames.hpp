@@ -15,7 +15,8 @@ inline Bytes welcome(bool resumed = false, std::uint64_t incarnation = 7,
   return protocol::encode_frame(wire::WelcomeT{.version = protocol::newest_version,
                                                .broker = std::move(broker),
                                                .incarnation = Incarnation{incarnation},
-                                               .resumed = resumed});
+                                               .resumed = resumed,
+                                               .stuck_after_ms = 30'000});
 }
 
 inline Bytes lanes(std::vector<std::string> patterns) {

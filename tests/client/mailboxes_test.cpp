@@ -53,13 +53,19 @@ TEST_CASE_FIXTURE(PulledMailboxes, "one that is pulled slowly keeps holding the 
   }
 }
 
-TEST_CASE_FIXTURE(PulledMailboxes, "one that is not pulled lets go, then gets a counted gap") {
+TEST_CASE_FIXTURE(PulledMailboxes,
+                  "one that is not pulled lets go, holds again, and at last gets a counted gap") {
   Inbox& inbox = open();
   open();
   arrive();
   REQUIRE(mailboxes.next_deadline() == now + pull_timeout);
   mailboxes.advance(now += pull_timeout);
   CHECK(consumed() == 1);
+  while (serial < 17) arrive();
+  CHECK(consumed() == 16);
+  mailboxes.advance(now += 25s);
+  CHECK(consumed() == 0);
+  mailboxes.advance(now += 1s);
   while (serial < 20) arrive();
   CHECK(consumed() == 20);
 
@@ -70,16 +76,16 @@ TEST_CASE_FIXTURE(PulledMailboxes, "one that is not pulled lets go, then gets a 
   finish_one(inbox);
   CHECK(consumed() == 21);
 
-  for (int i = 2; i < 16; ++i) finish_one(inbox);
+  for (int i = 2; i < 17; ++i) finish_one(inbox);
   CHECK(to_string(std::get<Gap>(inbox.pop().content)) ==
-        "up to 8 messages lost: the subscriber did not keep up");
+        "up to 6 messages lost: the subscriber did not keep up");
   finish_one(inbox);
   CHECK(inbox.empty());
 }
 
 TEST_CASE_FIXTURE(PulledMailboxes, "backlogs have a limit together") {
-  for (int i = 0; i < 8; ++i) open().stall();
-  for (int round = 0; round < 10; ++round) {
+  for (int i = 0; i < 8; ++i) open().stall(now);
+  for (int round = 0; round < 10; ++round, now += session.stuck_after()) {
     for (const MailboxPtr& mailbox : opened) arrive(mailbox->id);
   }
   std::size_t kept = 0;
@@ -91,14 +97,14 @@ TEST_CASE_FIXTURE(PulledMailboxes, "backlogs have a limit together") {
 
 TEST_CASE_FIXTURE(PulledMailboxes, "fresh credit from session after session does not pile up") {
   Inbox& inbox = open();
-  for (int sessions = 0; sessions < 6; ++sessions) {
+  for (int sessions = 0; sessions < 12; ++sessions) {
     for (serial = 0; serial < 4;) arrive();
     connect(welcome());
     mailboxes.handle_session_lost();
   }
   std::size_t kept = 0;
   while (!inbox.empty()) kept += inbox.pop().weight / MiB;
-  CHECK(kept == max_backlog / MiB);
+  CHECK(kept == 2 * max_backlog / MiB);
 }
 
 TEST_CASE_FIXTURE(PulledMailboxes, "waiting gaps have a limit, and none goes uncounted") {

@@ -42,8 +42,7 @@ auto limits_of(const NodeOptions& node) {
 
 auto timing_of(const NodeOptions& node) {
   return std::tuple(node.overlay.down_after, node.overlay.handshake_timeout, node.overlay.join_wait,
-                    node.overlay.forget_after, node.clients.stuck_after,
-                    node.clients.resume_within);
+                    node.overlay.forget_after, node.qos.stuck_after, node.clients.resume_within);
 }
 
 }  // namespace

@@ -22,8 +22,9 @@ def user_property(name, value):
     return b"\x26" + text(name) + text(value)
 
 
-def connect(name="", properties=b""):
-    return b"\x10" + sized(text("MQTT") + b"\5\2\0\0" + sized(properties) + text(name))
+def connect(name="", properties=b"", clean=True):
+    return b"\x10" + sized(
+        text("MQTT") + bytes([5, 2 * clean, 0, 0]) + sized(properties) + text(name))
 
 
 def publish(topic, payload=b"", properties=b"", flags=2, number=1):

@@ -17,6 +17,7 @@ from rig import KIB, MEMORY, MIB, Rig, covers, repeat
 LINE = 16 * KIB
 FLOOD = 5 * MEMORY // 4 // LINE
 SMALL_BUFFERS = "[limits]\nclient_buffer = '8MiB'\ndestination_buffer = '8MiB'"
+IMPATIENT = "stuck_after = '2s'"
 STATEFUL = "SELECT LAG(n) OVER (PARTITION BY k) AS m FROM t"
 
 
@@ -66,16 +67,16 @@ class Floods(Rig):
 
 
 class Queues(Floods):
-    @covers("A publisher's unacknowledged", "One lane to one broker", "One client")
+    @covers("A publisher's unacknowledged", "One lane to one broker", "On the way to one client")
     def test_a_slow_subscriber_at_another_broker(self):
         with self.broker() as a:
             reader, _ = self.reader(at=self.neighbour("b"))
             with self.flooding(a):
                 self.read_all(reader, pause=0.01)
 
-    @covers("For a broker that does not")
+    @covers("For one broker")
     def test_a_broker_that_stops(self):
-        with self.broker() as a:
+        with self.broker(timing=IMPATIENT) as a:
             b = self.neighbour("b")
             reader, log = self.reader(at=b)
             with b.paused():
@@ -113,7 +114,7 @@ class Queues(Floods):
             for reader in readers:
                 self.assertLess(self.read_with_gaps(*reader) * LINE, 32 * MIB)
 
-    @covers("For a client that does not")
+    @covers("For one client")
     def test_a_subscriber_that_stops(self):
         limits = "[limits]\nclient_window = '64KiB'\nclient_buffer = '64KiB'"
         with self.broker(limits, "stuck_after = '100ms'"):
@@ -146,7 +147,7 @@ class Queues(Floods):
 
     @covers("Messages for the clients on their way")
     def test_a_client_that_dawdles_between_two_brokers(self):
-        with self.broker("[limits]\nclient_buffer = '8MiB'") as a:
+        with self.broker("[limits]\nclient_buffer = '8MiB'", IMPATIENT) as a:
             b, c = self.neighbour("b"), self.neighbour("c", "[offload]\nenabled = false")
             with (self.client(native=True, publisher=7, movable=1) as old,
                   self.client(native=True, publisher=7, movable=1, sought="b", at=b) as new,
@@ -214,9 +215,15 @@ class HeldPublishes(Rig):
 
     @covers("Waiting at a broker for room")
     def test_many_publishers(self):
-        with self.holding(1280 * MIB), contextlib.ExitStack() as stack:
-            *taken, last = (self.offer(stack.enter_context(self.client(native=True)), 32)
-                            for _ in range(33))
+        def offer():
+            client = stack.enter_context(self.client(native=True))
+            # One that does not subscribe would only be left unread.
+            client.send(frame("Subscribe", id=1, pattern="other"))
+            return self.offer(client, 32)
+
+        # The allocator reserves a quarter more than these messages touch.
+        with self.holding(1536 * MIB), contextlib.ExitStack() as stack:
+            *taken, last = (offer() for _ in range(33))
             self.assertEqual(set(taken), {""})
             self.refused(last, "1024 MiB")
 
@@ -261,8 +268,8 @@ class Queries(Floods):
     @covers("A query's input that its backup", "Input at a backup")
     def test_an_owner_or_a_backup_that_stops(self):
         for stopped in 0, 1:
-            with self.subTest(stopped=stopped), self.broker(SMALL_BUFFERS) as a:
-                ends = a, self.neighbour("b", SMALL_BUFFERS)
+            with self.subTest(stopped=stopped), self.broker(SMALL_BUFFERS, IMPATIENT) as a:
+                ends = a, self.neighbour("b", SMALL_BUFFERS, timing=IMPATIENT)
                 self.create(STATEFUL)
                 self.wait_for(lambda: self.figures()["protected"])
                 with ends[stopped].paused():
@@ -273,7 +280,8 @@ class Queries(Floods):
 
     def subscribe_at_a_third_broker(self, sql):
         """Runs the query at `b` with `a` as its backup. Gives b, c and the subscriber's log."""
-        b, c = self.neighbour("b"), self.neighbour("c", "[queries]\ncapacity = 0")
+        b = self.neighbour("b", timing=IMPATIENT)
+        c = self.neighbour("c", "[queries]\ncapacity = 0")
         self.create(sql, on="b")
         _, log = self.spawn("sub", "out", "--broker", c.address, until="subscribed",
                             output=subprocess.DEVNULL)

@@ -24,6 +24,8 @@ MIB = 1024 * KIB
 MEMORY = 256 * MIB
 PLAIT = os.path.abspath(os.environ["PLAIT_EXECUTABLE"])
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PLAIT_")}
+# Otherwise the cap would also count the addresses that the allocator keeps for later.
+ENVIRONMENT["MALLOC_CONF"] = "retain:false"
 LISTEN = "[listen]\n" + "".join(f"{key} = '127.0.0.1:0'\n" for key in ("native", "mqtt", "http"))
 HASH = f"scrypt:1024:2:1:{'0' * 32}:{'0' * 64}"
 SELECT = "SELECT x FROM t"
@@ -127,10 +129,10 @@ class Rig(unittest.TestCase):
         self.assertEqual(reader.communicate(timeout=DEADLINE)[0], b"alive\n")
         self.a.process.kill()
 
-    def neighbour(self, name, settings="", link=""):
+    def neighbour(self, name, settings="", link="", timing=""):
         """Starts a broker that dials `a`, and has to live as long."""
         other = self.start(
-            name, f"{settings}\n[[peer]]\nname = 'a'\naddress = '{self.a.address}'\n{link}")
+            name, f"{settings}\n[[peer]]\nname = 'a'\naddress = '{self.a.address}'\n{link}", timing)
         self.others.append(other)
         self.wait_for(lambda: all(
             sum(each["reachable"] for each in end.api("status")["brokers"]) > len(self.others)

@@ -100,9 +100,9 @@ TEST_CASE("state does not grow with the number of windows") {
     std::size_t early = 0;
     for (int window = 1; window <= 200; ++window) {
       rig.send("t", many_keys(10 * window, 10 * window, 10));
-      if (window == 20) early = rig.save(id).size();
+      if (window == 20) early = size_of(rig.save(id));
     }
-    CHECK(rig.save(id).size() < early + early / 10);
+    CHECK(size_of(rig.save(id)) < early + early / 10);
     CHECK(rig.dataflow.figures(id).state_bytes > 0);
     rig.push(End());
     rig.work();
@@ -176,6 +176,31 @@ TEST_CASE("a percentile is within 1% of the true one, also from merged sketches"
   for (const std::size_t rank : {1, 100, 2900, 3100, 5000, 9900, 10'000}) {
     const double found = std::get<double>(halves[0].percentile(static_cast<double>(rank) / 10'000));
     CHECK(std::abs((found / values[rank - 1]) - 1) <= 0.01);
+  }
+}
+
+TEST_CASE("workers restore and free a large state, and not the caller") {
+  Rig first;
+  const QueryId old = first.add(count_by_key);
+  first.send("t", many_keys(1, 0, 5000));
+  const Blocks state = first.save(old);
+  first.remove(old);
+  const TaskPtr discard = first.dataflow.poll_task(first.now);
+  REQUIRE(discard);
+  CHECK_FALSE(discard->operators.empty());
+
+  Rig second;
+  const QueryId id = second.add(count_by_key);
+  SUBCASE("whole") {
+    second.dataflow.restore(id, state);
+    CHECK(second.dataflow.figures(id).state_bytes < 5000);
+    second.send("t", many_keys(20, 0, 1));
+    CHECK(second.take(id).size() == 5000);
+  }
+  SUBCASE("cut short") {
+    second.dataflow.restore(id, {state.begin(), state.end() - 2});
+    second.work();
+    CHECK(second.dataflow.failure(id).starts_with("its checkpoint cannot be read"));
   }
 }
 

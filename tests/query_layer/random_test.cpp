@@ -224,7 +224,7 @@ JsonLines answer_by_plait(const std::string& sql, const std::array<JsonLines, 2>
     rig->work(random.below(12));
     if (!random.chance(0.1)) continue;
     gather();
-    const Bytes state = rig->save(id);
+    const Blocks state = rig->save(id);
     rig = std::make_unique<Rig>(options, random.next());
     id = rig->add(sql, {1s});
     rig->dataflow.restore(id, state);
@@ -261,7 +261,7 @@ JsonLines answer_exactly(const std::string& sql, const std::array<JsonLines, 2>&
     if (script.chance(0.03)) rig->push(Loss{1});
     rig->work(chance.below(12));
     if (!chance.chance(0.2)) continue;
-    const Bytes state = rig->save(id);
+    const Blocks state = rig->save(id);
     std::ranges::move(rig->take(id), std::back_inserter(rows));
     start();
     rig->dataflow.restore(id, state);

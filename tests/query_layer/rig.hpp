@@ -75,10 +75,10 @@ class Rig {
     }
   }
 
-  Bytes save(QueryId id) {
+  Blocks save(QueryId id) {
     dataflow.begin_snapshot(id);
     work();
-    return joined(dataflow.take_snapshot(id).value().state);
+    return dataflow.take_snapshot(id).value().state;
   }
 
   /// Since the last call.

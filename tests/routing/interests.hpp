@@ -54,7 +54,10 @@ inline std::string some_test() {
             "{1} > {0}", "{0} BETWEEN {1} AND {2}", "{0} BETWEEN {1} AND {2}", "{0} IN ({1}, {2})",
             "{0} LIKE 'a%'", "{0} LIKE 'a_'", "{0} LIKE '1'", "{0}", "{0} <> {1}",
             "{0} NOT IN ({1})", "{0} + 1 > {1}", "{0} IS NULL", "{0} < y"});
-  const std::string field = pick({"x", "y", "z"});
+  const std::string field =
+      one_in(4) ? pick({"LOWER(x)", "lower( y )", "(x + 1)", "(x - 1)", "ABS(z)", "(x || y)",
+                        "COALESCE(x, 1)", "COALESCE(x, '1')", "(x IN (1, 2))", "(x IN (1, 3))"})
+                : pick({"x", "y", "z"});
   const std::string first = some_literal();
   return fmt::format(fmt::runtime(form), field, first, some_literal());
 }

@@ -143,7 +143,8 @@ TEST_CASE("among thousands of selective filters, a message runs only a few") {
   for (const std::string form :
        {"id = {0}", "name = 'n{0}.'", "name LIKE 'n{0}.%'", "id IN ({0}, -1 - {0})",
         "id >= {0} AND id < {0} + 0.5", "kind = 'ship' AND id = {0}", "id = {0} OR name = 'm{0}'",
-        "id = {0} AND LENGTH(name) > 1", "x = {1} AND y BETWEEN {2} AND {2}.5",
+        "id = {0} AND LENGTH(name) > 1", "UPPER(name) = 'N{0}.'", "id % 2000 IN ({0}, -1)",
+        "x = {1} AND y BETWEEN {2} AND {2}.5",
         "x BETWEEN {1} AND {1}.5 AND y BETWEEN {2} AND {2}.5"}) {
     CAPTURE(form);
     MatchIndex index;
@@ -168,6 +169,36 @@ TEST_CASE("a filter with thousands of alternatives is indexed, and matches once"
   CHECK(index.evaluations() == 1);
   index.remove(id);
   CHECK(sorted_matches(index, twice).empty());
+}
+
+TEST_CASE("filters on more fields than the index looks up still match") {
+  MatchIndex index;
+  Ids ids;
+  for (int i = 0; i < 1000; ++i)
+    ids.push_back(index.add("t", protocol::Filter::compile(fmt::format("f{} = 1", i))));
+  LoadedMessage message(R"({"f7":1,"f8":2,"f999":1})");
+  CHECK(sorted_matches(index, message) == Ids{ids[7], ids[999]});
+  for (const MatchIndex::Id id : ids) index.remove(id);
+  CHECK(sorted_matches(index, message).empty());
+}
+
+TEST_CASE("a party's filters are taken for granted once they cost too much, and no other's") {
+  MatchIndex index;
+  MatchIndex::Party costly;
+  MatchIndex::Party modest;
+  const auto add = [&](int number, MatchIndex::Party& party) {
+    return index.add("t", protocol::Filter::compile(fmt::format("n LIKE '%x{}'", number)), &party);
+  };
+  for (int i = 0; i < 10'000; ++i) add(i, costly);
+  const MatchIndex::Id first = add(1, modest);
+  add(1, modest);
+  LoadedMessage unwanted(R"({"n":"y"})");
+  const Ids granted = sorted_matches(index, unwanted);
+  REQUIRE(granted.size() == 1);
+  CHECK(granted[0] < first);
+  CHECK(index.evaluations() == MatchIndex::Party::max_weight + 2);
+  LoadedMessage wanted(R"({"n":"x1"})");
+  CHECK(sorted_matches(index, wanted).size() == 2);
 }
 
 }  // namespace plait::routing

@@ -6,7 +6,8 @@
 #include <doctest/doctest.h>
 
 #include "interests.hpp"
-#include "routing/match/match_index.hpp"
+#include "routing/interest/own_summary.hpp"
+#include "routing/interest/remote_summaries.hpp"
 
 namespace plait::routing {
 namespace {
@@ -16,8 +17,8 @@ using Interests = std::set<Interest>;
 /// What another broker makes of a summary's deltas.
 class Listener {
  public:
-  void hear(Summary& summary) {
-    const SummaryDelta delta = summary.take_delta();
+  SummaryDelta hear(Summary& summary, std::size_t slice = UINT32_MAX) {
+    SummaryDelta delta = summary.take_delta(slice);
     for (const Interest& interest : delta.added) {
       check_interest_pattern(interest.pattern);
       RC_ASSERT(ids_.emplace(interest, index_.add(interest.pattern, filter_of(interest))).second);
@@ -26,6 +27,7 @@ class Listener {
       index_.remove(ids_.at(interest));
       ids_.erase(interest);
     }
+    return delta;
   }
 
   bool would_send(LoadedMessage& message) {
@@ -106,7 +108,8 @@ TEST_CASE("one subscriber leaving as another joins changes nothing") {
   CHECK(summary.take_delta().added == std::vector{interest});
   summary.remove(interest);
   summary.add(interest);
-  CHECK_FALSE(summary.changed());
+  const SummaryDelta none = summary.take_delta();
+  CHECK(none.added.size() + none.removed.size() == 0);
   summary.add(interest);
   summary.remove(interest);
   CHECK_FALSE(summary.changed());
@@ -135,6 +138,60 @@ TEST_CASE("a summary widens only where the crowd is, and narrows when it has gon
   for (const Interest& interest : std::span(crowd).subspan(1)) summary.remove(interest);
   listener.hear(summary);
   CHECK(listener.interests() == Interests{quiet, crowd[0]});
+}
+
+TEST_CASE("a summary widens and narrows in slices, and rejects nothing that it has covered") {
+  constexpr int crowd = 2000;
+  bool filtered = true;
+  SUBCASE("of filters") {}
+  SUBCASE("of topics") {
+    filtered = false;
+  }
+  const auto interest = [&](int number) {
+    return filtered ? Interest{"t/0", fmt::format("x = {}", number)}
+                    : Interest{fmt::format("t/{}", number), ""};
+  };
+  Summary summary({.entries = crowd});
+  Listener listener;
+  LoadedMessage message(R"({"x":0})", {}, "t/0");
+  const auto change = [&](int first, int end, void (Summary::*how)(const Interest&)) {
+    for (int number = first; number < end || summary.changed(); ++number) {
+      if (number < end) (summary.*how)(interest(number));
+      const SummaryDelta delta = listener.hear(summary, 10);
+      REQUIRE(delta.added.size() + delta.removed.size() <= 12);
+      REQUIRE(listener.would_send(message));
+    }
+  };
+  change(0, crowd + 1, &Summary::add);
+  CHECK(listener.interests().size() == 1);
+  change(crowd / 2, crowd + 1, &Summary::remove);
+  CHECK(listener.interests().size() == crowd / 2);
+}
+
+TEST_CASE("the version that covers a subscription is the first to accept its messages") {
+  OwnSummary own(BrokerId{1}, Incarnation{1});
+  RemoteSummaries remote;
+  const auto announce = [&] {
+    if (const auto update = own.take_update()) {
+      REQUIRE(update->base == remote.version_of(BrokerId{1}));
+      remote.apply(*update);
+    }
+  };
+  own.interests().add({"t", ""});
+  for (int i = 0; i < 5000; ++i) own.interests().add({"t", fmt::format("x = {}", i)});
+  announce();
+  own.interests().remove({"t", ""});
+  announce();
+  own.interests().add({"u", "x = 1"});
+  announce();
+  const std::uint64_t covering = own.version();
+  CHECK(remote.version_of(BrokerId{1}) < covering);
+  while (own.changing()) {
+    announce();
+    CHECK(remote.all().at(BrokerId{1}).interests.contains({"u", "x = 1"}) ==
+          (remote.version_of(BrokerId{1}) >= covering));
+  }
+  CHECK(remote.all().at(BrokerId{1}).interests.size() == 5001);
 }
 
 }  // namespace plait::routing

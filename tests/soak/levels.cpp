@@ -30,10 +30,6 @@ double open_descriptors(const lab::Process& process) {
 
 }  // namespace
 
-void Levels::make_memory_visible() {
-  ::setenv("MALLOC_MMAP_THRESHOLD_", "8192", 1);
-}
-
 std::string Levels::sample() {
   std::string words;
   for (const std::string_view site : spared_sites) {

@@ -10,11 +10,6 @@ class Levels {
   /// A shorter run is all warm-up, and gets no verdict on memory.
   static constexpr Duration shortest_for_memory = 10min;
 
-  /// Makes the brokers that start from now on give large blocks back to the system. Otherwise glibc
-  /// keeps what the largest backlog took: a step that looks like a leak, and room for one to hide
-  /// in.
-  static void make_memory_visible();
-
   explicit Levels(Sites& sites) : sites_(sites) {}
 
   /// Returns the levels in words.

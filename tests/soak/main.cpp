@@ -51,7 +51,6 @@ struct Count {
 };
 
 bool holds(const Options& options) {
-  Levels::make_memory_visible();
   Sites sites(options.broker, options.logs);
   Traffic traffic(sites);
   Retained retained(sites, options.seed);

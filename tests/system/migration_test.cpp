@@ -75,4 +75,13 @@ TEST_CASE_FIXTURE(Migrated,
   }
 }
 
+TEST_CASE_FIXTURE(StoringBroker, "an old store keeps a queue that is in pages") {
+  std::filesystem::create_directory(data);
+  std::filesystem::copy(PLAIT_SYSTEM_TESTS "/stores/format-3-paged.db", data / "plait.db");
+  start();
+  std::string expected;
+  for (int number = 1; number <= 80; ++number) expected += fmt::format("{:02000}\n", number);
+  CHECK(mosquitto("sub", {"-i", "behind", "-c", "-q", "1", "-t", "bulk", "-C", "80"}) == expected);
+}
+
 }  // namespace plait::testing::commands

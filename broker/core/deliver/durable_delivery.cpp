@@ -165,7 +165,7 @@ void DurableDelivery::follow_link_state() {
 
 void DurableDelivery::reset(std::string_view origin, std::string_view pattern) {
   for (const Subscription& subscription : subscriptions_.slots()) {
-    if (!subscription.reader) continue;
+    if (!subscription.reader || subscription.session == nullptr) continue;
     for (auto& [log, cursor] : subscription.reader->cursors) {
       const auto record = records_.find(log);
       if (record == records_.end() || (!pattern.empty() && pattern != record->second.pattern))
@@ -176,6 +176,12 @@ void DurableDelivery::reset(std::string_view origin, std::string_view pattern) {
       list(subscription.reader);
     }
   }
+}
+
+void DurableDelivery::handle_skipped(const Subscription& subscription) {
+  if (!subscription.reader) return;
+  for (auto& [log, cursor] : subscription.reader->cursors) pager_.reset(cursor);
+  list(subscription.reader);
 }
 
 void DurableDelivery::list(const LogReaderPtr& reader) {
@@ -192,16 +198,18 @@ void DurableDelivery::offer(Subscription& subscription, const qos::Arrival& arri
                             wire::Run run) {
   LogReader* reader = subscription.reader.get();
   if (reader == nullptr) return;
-  const qos::Backlog& backlog = subscription.session->outbox.backlog();
+  const Outbox& outbox = subscription.session->outbox;
   // Cursors are reset for a loss when the turn ends, and must not move over the hole before then.
   const bool after_loss = std::ranges::any_of(losses_, [&](const auto& loss) {
     return loss.first.empty() || loss.first == arrival.trail->front();
   });
   const bool in_turn =
       !after_loss && !reader->may_overtake(*arrival.batch, arrival.epoch.first_sequence);
-  const wire::Run taken =
-      reader->take_live(arrival.batch->provenance().incarnation(), *arrival.batch, run,
-                        in_turn && backlog.bytes() < backlog.window());
+  const wire::Run taken = reader->take_live(
+      arrival.batch->provenance().incarnation(), *arrival.batch, run,
+      in_turn && (subscription.latest ? outbox.has_room_for_latest()
+                                      : outbox.backlog().bytes() - outbox.unmatched_bytes() <
+                                            outbox.backlog().window()));
   if (taken.count() > 0) return fan_out_.sift_durable(subscription, arrival, taken);
   if (!reader->listed && (fallen_behind_.empty() || fallen_behind_.back().lock().get() != reader))
     fallen_behind_.push_back(subscription.reader);
@@ -212,7 +220,7 @@ void DurableDelivery::advance(Now now) {
     if (!records_.empty()) reset(origin, pattern);
   }
   for (const std::weak_ptr<LogReader>& each : std::exchange(fallen_behind_, {})) {
-    if (const LogReaderPtr reader = each.lock()) list(reader);
+    if (const LogReaderPtr reader = lock_alive(each)) list(reader);
   }
   if (!absent_.empty() && now.steady >= absent_at_ && left_in_round_ == 0) {
     absent_at_ = now.steady + std::max<Duration>(absent_interval, 10us * absent_.size());
@@ -229,7 +237,7 @@ void DurableDelivery::advance(Now now) {
   const auto blocked = [&] { return long_list && pager_.saturated(); };
   for (std::size_t seen = 0; left_in_round_ > 0 && seen < readers_per_turn && !blocked();
        ++seen, --left_in_round_) {
-    const LogReaderPtr reader = listed_.front().lock();
+    const LogReaderPtr reader = lock_alive(listed_.front());
     listed_.pop_front();
     if (!reader) continue;
     next_round_ = std::min(next_round_, pager_.attend(reader, now));
@@ -266,7 +274,7 @@ void DurableDelivery::finish_start(const LogReaderPtr& reader, Now now) {
   };
   if (reader->seeks_start() && !std::ranges::all_of(reader->cursors, placed)) return;
   const auto confirm = [this, weak = std::weak_ptr(reader)](const std::string& /*failure*/) {
-    const LogReaderPtr alive = weak.lock();
+    const LogReaderPtr alive = lock_alive(weak);
     if (!alive) return;
     alive->starting = false;
     subscriptions_.request_confirmation(*subscriptions_.find(*alive->session, alive->id));

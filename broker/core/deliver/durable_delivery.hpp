@@ -29,6 +29,8 @@ class DurableDelivery {
   void handle_arrival(const qos::Arrival& arrival);
   void offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run);
   void handle_loss(const qos::Loss& loss) { losses_.emplace(loss.origin, loss.pattern); }
+  /// Some messages were never offered to it.
+  void handle_skipped(const Subscription& subscription);
   /// Fetches pages for the cursors that are behind.
   void advance(Now now);
   [[nodiscard]] Instant next_deadline() const { return wake_at_; }

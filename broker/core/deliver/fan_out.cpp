@@ -8,6 +8,7 @@ namespace {
 
 /// Keeps a Deliver header far below its limit.
 constexpr std::size_t max_targets = 100'000;
+constexpr routing::Steps steps_per_item = 12;
 
 }  // namespace
 
@@ -28,6 +29,12 @@ void FanOut::draft(Subscription& subscription, wire::Run run) {
   }
   subscription.last_target = static_cast<std::uint32_t>(targets.size());
   targets.emplace_back(subscription.id, run);
+}
+
+void FanOut::draft_unmatched(Session& session, const protocol::Selection& messages) {
+  if (messages.empty()) return;
+  drafted_.push_back(&session);
+  for (const wire::Run run : messages.runs()) session.draft.emplace_back(SubscriptionId::none, run);
 }
 
 void FanOut::sift(Subscription& subscription, const protocol::Batch& batch, wire::Run run,
@@ -53,6 +60,15 @@ void FanOut::sift(Subscription& subscription, const protocol::Batch& batch, wire
     }
     draft(subscription, protocol::run_of(index));
   }
+}
+
+void FanOut::offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run,
+                   bool maybe_seen) {
+  if ((arrival.inherited && !subscription.restored && subscription.confirmed_at > arrival.born) ||
+      (arrival.latest_of > 0 && !subscription.latest))
+    return;
+  if (!subscription.reader || !subscription.reader->replay.until)
+    sift(subscription, *arrival.batch, run, maybe_seen);
 }
 
 void FanOut::sift_durable(Subscription& subscription, const qos::Arrival& arrival, wire::Run run) {
@@ -91,48 +107,104 @@ void FanOut::charge(Session& session, LaneId lane, const qos::Arrival& arrival,
       price,
       meter_.charge(qos::Use::deliver, {provenance.incarnation(), lane}, batch, messages, price),
       meter_.period());
-  if (arrival.terms.budgeted()) session.usage.require({provenance.origin(), arrival.terms.budget});
+  const Duration budget = session.budgets.empty() ? arrival.terms.budget : arrival.terms.aim();
+  if (budget > 0s) session.usage.require({provenance.origin(), budget});
+}
+
+QueuedDelivery FanOut::make_item(const Session& session, LaneId lane, const qos::Arrival& arrival,
+                                 std::span<const wire::Target> targets) {
+  protocol::Selection wanted;
+  for (const wire::Target& target : targets) wanted.add(target.run());
+  protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
+  QueuedDelivery queued{
+      .arrival = {std::move(batch), std::move(wanted), arrival.born, arrival.trail, arrival.epoch,
+                  arrival.terms, nullptr, arrival.inherited, arrival.latest_of},
+      .targets = {targets.begin(), targets.end()},
+      .lane = lane};
+  if (queued.unmatched()) {
+    // A cursor has not moved yet, so the log stands in for the store and for thinning.
+    queued.fleeting = arrival.batch->durable();
+    queued.latest = session.filters->slowing == 0 && !queued.fleeting;
+    return queued;
+  }
+  queued.grouped = arrival.claims != nullptr &&
+                   subscriptions_.find(session, targets[0].subscription())->group != GroupId::none;
+  queued.fleeting = session.stored && is_fleeting(session, queued);
+  return queued;
+}
+
+std::vector<QueuedDelivery> FanOut::pack(const Session& session, LaneId lane,
+                                         const qos::Arrival& arrival,
+                                         std::span<const wire::Target> targets) {
+  std::map<std::pair<bool, Duration>, std::vector<wire::Target>> kinds;
+  const qos::Terms& terms = arrival.terms;
+  for (const wire::Target& target : targets) {
+    const Subscription* subscription = subscriptions_.find(session, target.subscription());
+    if (subscription == nullptr && target.subscription() != SubscriptionId::none) continue;
+    const bool shortens = subscription != nullptr && terms.timely && subscription->budget &&
+                          *subscription->budget < terms.shelf_life();
+    kinds[{subscription != nullptr && subscription->latest,
+           shortens ? *subscription->budget : terms.budget}]
+        .push_back(target);
+  }
+  std::vector<QueuedDelivery> items;
+  for (const auto& [kind, all] : kinds) {
+    for (std::span rest = all; !rest.empty();) {
+      const auto some = rest.first(std::min(rest.size(), max_targets));
+      rest = rest.subspan(some.size());
+      QueuedDelivery& queued = items.emplace_back(make_item(session, lane, arrival, some));
+      queued.latest = queued.latest || kind.first;
+      queued.arrival.terms.budget = kind.second;
+    }
+  }
+  return items;
 }
 
 RecentMessages* FanOut::enqueue(Session& session, LaneId lane, const qos::Arrival& arrival,
                                 Instant now) {
   RecentMessages* cache = nullptr;
-  for (std::span<const wire::Target> rest = session.draft; !rest.empty();) {
-    const auto targets = rest.first(std::min(rest.size(), max_targets));
-    rest = rest.subspan(targets.size());
-
-    protocol::Selection wanted;
-    std::uint64_t deliveries = 0;
-    for (const wire::Target& target : targets) {
-      wanted.add(target.run());
-      deliveries += target.run().count();
+  const auto take = [&](QueuedDelivery queued) {
+    if (session.parked && !queued.grouped && !arrival.batch->durable()) {
+      if (session.parked->want(queued.arrival.wanted)) cache = session.parked.get();
+      return;
     }
-    const bool grouped =
-        arrival.claims != nullptr &&
-        subscriptions_.find(session, targets[0].subscription())->group != GroupId::none;
-    if (session.parked && !grouped && !arrival.batch->durable()) {
-      if (session.parked->want(wanted)) cache = session.parked.get();
-      continue;
-    }
-    charge(session, lane, arrival, wanted);
-    protocol::BatchPtr batch = protocol::Batch::trimmed(arrival.batch, wanted);
-    QueuedDelivery queued{{std::move(batch), std::move(wanted), arrival.born, arrival.trail,
-                           arrival.epoch, arrival.terms},
-                          {targets.begin(), targets.end()},
-                          false,
-                          lane};
-    queued.fleeting = session.stored && is_fleeting(session, queued);
-    bool kept = true;
-    // A LogReader checks for room before it moves its cursor.
-    if (arrival.batch->durable() && !grouped) {
-      session.outbox.put(std::move(queued), now);
-    } else {
-      if (session.honours_expiry) counters_.expired += session.outbox.make_room(queued, now);
-      kept = session.outbox.add(std::move(queued), now);
-    }
-    (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
+    charge(session, lane, arrival, queued.arrival.wanted);
+    steps_ += steps_per_item;
+    // Its messages will be written, or have been copied.
+    if (session.connection != ConnectionId::none || queued.arrival.batch != arrival.batch)
+      steps_ += qos::Slice::per_output(arrival.batch->size_of(queued.arrival.wanted));
+    add(session, std::move(queued), now);
+  };
+  const bool alike = session.latest == 0 && (session.budgets.empty() || !arrival.terms.timely);
+  if (alike && session.draft.size() <= max_targets) {
+    take(make_item(session, lane, arrival, session.draft));
+  } else {
+    for (QueuedDelivery& queued : pack(session, lane, arrival, session.draft))
+      take(std::move(queued));
   }
+  spill_.watch(session);
   return cache;
+}
+
+void FanOut::add(Session& session, QueuedDelivery queued, Instant now) {
+  std::uint64_t deliveries = 0;
+  for (const wire::Target& target : queued.targets) deliveries += target.run().count();
+  const bool unmatched = queued.unmatched();
+  bool kept = true;
+  if (now > queued.arrival.expiry()) {
+    counters_.expired += deliveries;
+    return session.outbox.add_gaps(queued.targets, wire::GapCause::expired,
+                                   queued.arrival.trail->front(), now);
+  }
+  // A LogReader checks for room before it moves its cursor.
+  if (queued.arrival.batch->durable() && !queued.grouped) {
+    session.outbox.put(std::move(queued), now);
+  } else {
+    if (session.honours_expiry) counters_.expired += session.outbox.make_room(queued, now);
+    kept = session.outbox.add(std::move(queued), now);
+  }
+  if (!kept || !unmatched)
+    (kept ? counters_.delivered : counters_.dropped_for_client) += deliveries;
 }
 
 /// A durable message at QoS 0 is stored all the same, or its log would give it again.

@@ -1,15 +1,20 @@
 #include "broker/core/deliver/groups.hpp"
 
+#include "broker/core/deliver/holds.hpp"
+
 namespace plait::broker {
 
 Groups::Fitness Groups::fitness_of(const Subscription& member) {
-  if (member.session->presence != Presence::connected) return Fitness::away;
-  return member.session->outbox.backlog().half_full() ? Fitness::busy : Fitness::ready;
+  const Session& session = *member.session;
+  if (session.presence != Presence::connected || session.outbox.full()) return {State::away, 0};
+  if (Holds::waits_for(session)) return {State::blocked, 0};
+  const qos::Backlog& backlog = session.outbox.backlog();
+  return backlog.half_full() ? Fitness(State::busy, backlog.bytes()) : Fitness(State::ready, 0);
 }
 
-qos::ClaimsByBroker Groups::assign(LaneId lane, const qos::Arrival& arrival,
-                                   std::span<const routing::Hit> local,
-                                   std::span<const routing::Hit> remote) {
+Groups::Assigned Groups::assign(LaneId lane, const qos::Arrival& arrival,
+                                std::span<const routing::Hit> local,
+                                std::span<const routing::Hit> remote) {
   const bool for_any = !arrival.for_groups_only() || arrival.claims->groups.empty();
   const auto concerned = [&](GroupId group) {
     return group != GroupId::none && (for_any || arrival.claims->groups.contains(group));
@@ -22,21 +27,29 @@ qos::ClaimsByBroker Groups::assign(LaneId lane, const qos::Arrival& arrival,
   }
   std::map<BrokerId, std::pair<Fitness, Duration>> reach;
   for (const routing::Hit& hit : remote) {
-    const auto& [broker, group, away] = summaries_.owner(hit.id);
+    const auto& [broker, group, away, latest, share] = summaries_.owner(hit.id);
     if (!concerned(group)) continue;
-    const auto [known, fresh] = reach.try_emplace(broker, Fitness::unreachable, 0s);
+    const auto [known, fresh] = reach.try_emplace(broker, Fitness(State::unreachable, 0), 0s);
     auto& [fitness, latency] = known->second;
     if (const routing::Path path = fresh ? router_.steered(broker) : routing::Path();
         !path.empty()) {
       const routing::PathMeasure measure = router_.measure(path);
-      fitness = measure.suspect || outbound_.busy(lane, broker) ? Fitness::busy : Fitness::ready;
+      const std::size_t behind = outbound_.busy_with(broker);
+      fitness = {measure.suspect || behind > 0 ? State::busy : State::ready, behind};
+      if (outbound_.holds(lane, broker)) fitness = {State::blocked, 0};
       latency = measure.latency + 1ns;
     }
-    offers[{group, away ? std::max(fitness, Fitness::away) : fitness, latency, broker}].add(
-        hit.run);
+    Fitness members(away ? State::away : State::ready, 0);
+    if (const auto credit = holds_.credit({broker, static_cast<std::uint64_t>(share)});
+        credit && !away) {
+      members = *credit == 0 ? Fitness(State::blocked, 0)
+                             : Fitness(State::busy, qos::RemoteHolds::ample -
+                                                        std::min(*credit, qos::RemoteHolds::ample));
+    }
+    offers[{group, std::max(fitness, members), latency, broker}].add(hit.run);
   }
 
-  qos::ClaimsByBroker claims;
+  Assigned assigned;
   GroupId current{};
   protocol::Selection taken;
   for (const auto& [key, offered] : offers) {
@@ -45,11 +58,12 @@ qos::ClaimsByBroker Groups::assign(LaneId lane, const qos::Arrival& arrival,
     const protocol::Selection open = offered.without(taken);
     if (open.empty()) continue;
     taken = taken.united(open);
-    qos::Claims& theirs = claims[broker];
+    if (fitness.first == State::blocked) assigned.blocked = assigned.blocked.united(open);
+    qos::Claims& theirs = assigned.claims[broker];
     theirs.exclusive = arrival.for_groups_only();
     theirs.groups[group] = theirs.groups[group].united(open);
   }
-  return claims;
+  return assigned;
 }
 
 std::vector<routing::Hit> Groups::pick(std::span<const routing::Hit> members,
@@ -59,7 +73,7 @@ std::vector<routing::Hit> Groups::pick(std::span<const routing::Hit> members,
   // Hits come in blocks: all who want one run of messages.
   while (!members.empty()) {
     const wire::Run run = members.front().run;
-    Fitness best = Fitness::unreachable;
+    Fitness best(State::unreachable, 0);
     queue.clear();
     for (; !members.empty() && members.front().run.first() == run.first();
          members = members.subspan(1)) {

@@ -1,39 +1,188 @@
 #include "broker/core/deliver/holds.hpp"
 
-namespace plait::broker {
+#include "protocol/base/text.hpp"
+#include "qos/lanes/remote_holds.hpp"
 
-void Holds::add(Session& session, qos::LaneKey lane) {
-  Hold& hold = holds_.try_emplace(session.publisher, Hold{&session, {}}).first->second;
-  if (hold.lanes.insert(lane).second) ++hold_counts_[lane];
+namespace plait::broker {
+namespace {
+
+constexpr Duration least_note_interval = 5ms;
+/// Nobody tells this class when a member of a group has caught up.
+constexpr Duration share_interval = 50ms;
+/// Between two log lines about one client.
+constexpr Duration log_interval = 1min;
+
+}  // namespace
+
+void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
+  const BrokerId from = arrival.batch->provenance().origin();
+  const bool remote = lane.origin != overlay_.self().incarnation;
+  SubscriptionId last{};
+  for (const wire::Target& target : session.draft) {
+    const SubscriptionId id = target.subscription();
+    if (std::exchange(last, id) == id && id != SubscriptionId::none) continue;
+    const Subscription* subscription = subscriptions_.find(session, id);
+    if (subscription != nullptr ? subscription->latest : session.filters->slowing == 0) continue;
+    const bool member = subscription != nullptr && subscription->group != GroupId::none;
+    if (member && remote) {
+      Origin& origin = origins_[from];
+      origin.shares.insert(subscription->share());
+      origin.stale = true;
+    }
+    if (!slows(session)) continue;
+
+    Hold& hold = holds_[session.publisher];
+    const std::string_view topic = arrival.batch->message(target.run().first()).topic;
+    announce(session, hold, topic, now);
+    if (!remote) return;
+    origins_[from].stale = true;
+    Flows& flows = hold.origins[from];
+    flows.incarnation = lane.origin;
+    flows.lanes.insert(lane.lane);
+    if (member) continue;
+    const bool plain = subscription != nullptr && !subscription->filter && !subscription->screened;
+    if (plain && flows.plain.patterns().size() < max_patterns) {
+      flows.plain.add(subscription->pattern);
+    } else {
+      flows.filtered.add(subscription != nullptr ? subscription->pattern : topic);
+      if (flows.publishers.size() <= max_publishers)
+        flows.publishers.insert(arrival.batch->provenance().publisher());
+    }
+  }
 }
 
-void Holds::forget(const Session& session) {
-  if (const auto hold = holds_.extract(session.publisher)) release(hold.mapped());
+void Holds::announce(Session& session, Hold& hold, std::string_view topic, Instant now) {
+  if (hold.holdup || session.presence == Presence::away ||
+      !session.outbox.backlog().slows_publishers())
+    return;
+  hold.holdup = {std::string(session.label()), protocol::printable(topic), now};
+  if (now < session.quiet_until) return;
+  session.quiet_until = now + log_interval;
+  overlay_.effects().log(overlay::Severity::warning,
+                         "{}{} is {} KiB behind, and holds back the publishers of {}",
+                         session.feeds_query ? "" : "client ", session.name,
+                         session.outbox.backlog().bytes() / KiB, protocol::quote(topic));
+}
+
+std::vector<Holdup> Holds::holdups() const {
+  std::vector<Holdup> all;
+  for (const auto& [id, hold] : holds_) {
+    const Session* session = subscriptions_.session(id);
+    if (session != nullptr && hold.holdup)
+      all.emplace_back(*hold.holdup).bytes = session->outbox.backlog().bytes();
+  }
+  return all;
 }
 
 void Holds::advance(Instant now) {
-  std::erase_if(holds_, [&](const auto& entry) {
-    Session& session = *entry.second.session;
-    session.outbox.advance(now);
-    if (waits_for(session)) return false;
-    release(entry.second);
-    return true;
+  lanes_.clear();
+  std::erase_if(holds_, [&](auto& entry) {
+    Session* session = subscriptions_.session(entry.first);
+    const Hold& hold = entry.second;
+    if (session != nullptr) session->outbox.advance(now);
+    const bool over = session == nullptr || !slows(*session);
+    for (const auto& [broker, flows] : hold.origins) {
+      if (over || session->outbox.room() != hold.room) origins_[broker].stale = true;
+      if (over || !memory_.full() || !waits_for(*session)) continue;
+      for (const LaneId lane : flows.lanes) lanes_.insert({flows.incarnation, lane});
+    }
+    return over;
   });
 }
 
-void Holds::release(const Hold& hold) {
-  for (const qos::LaneKey lane : hold.lanes) {
-    const auto count = hold_counts_.find(lane);
-    if (--count->second == 0) hold_counts_.erase(count);
-  }
+Instant Holds::due_at(BrokerId broker, const Origin& origin) const {
+  // Credit that is granted again before the last could be used would be used twice.
+  if (origin.stale)
+    return origin.sent_at + std::max(least_note_interval, router_.latency_to(broker));
+  return origin.sent_at + (origin.shares.empty() ? qos::RemoteHolds::lease / 4 : share_interval);
 }
 
 Instant Holds::next_deadline() const {
   Instant deadline = never;
-  for (const auto& [publisher, hold] : holds_) {
-    deadline = std::min(deadline, hold.session->outbox.backlog().next_deadline());
+  for (const auto& [id, hold] : holds_) {
+    const Session* session = subscriptions_.session(id);
+    if (session == nullptr || !slows(*session)) return {};
+    deadline = std::min(deadline, session->outbox.backlog().next_deadline());
+    if (session->outbox.room() == hold.room) continue;
+    for (const auto& [broker, flows] : hold.origins) {
+      if (const auto origin = origins_.find(broker);
+          origin == origins_.end() || !origin->second.stale)
+        return {};
+    }
   }
+  for (const auto& [broker, origin] : origins_)
+    deadline = std::min(deadline, due_at(broker, origin));
   return deadline;
+}
+
+std::optional<std::size_t> Holds::room_of(routing::ShareId share) const {
+  std::optional<std::size_t> most;
+  const auto* members = subscriptions_.members(share);
+  if (members == nullptr) return most;
+  for (const routing::MatchIndex::Id slot : *members) {
+    const Session& session = *subscriptions_[slot].session;
+    if (session.presence != Presence::connected) continue;
+    if (!session.outbox.backlog().half_full()) return std::nullopt;
+    const std::size_t ample = qos::RemoteHolds::ample - session.outbox.backlog().bytes();
+    most = std::max(most.value_or(0), std::min(session.outbox.room(), ample));
+  }
+  return most;
+}
+
+Holds::Note Holds::note_for(BrokerId broker, Origin& origin) {
+  Note note;
+  const auto ask = [&](const std::string& pattern, std::size_t credit,
+                       const std::set<PublisherId>* publishers) {
+    const auto [at, fresh] =
+        note.try_emplace({pattern, {}}, wire::HoldT{.pattern = pattern, .credit = credit});
+    wire::HoldT& hold = at->second;
+    hold.credit = std::min<std::uint64_t>(hold.credit, credit);
+    if (publishers == nullptr || hold.publishers.size() + publishers->size() > max_publishers) {
+      hold.publishers.clear();
+    } else if (fresh || !hold.publishers.empty()) {
+      std::vector<PublisherId> both;
+      std::ranges::set_union(hold.publishers, *publishers, std::back_inserter(both));
+      hold.publishers = std::move(both);
+    }
+  };
+  for (auto& [id, hold] : holds_) {
+    const auto found = hold.origins.find(broker);
+    const Session* session = subscriptions_.session(id);
+    if (found == hold.origins.end() || session == nullptr || !slows(*session)) continue;
+    const Flows& flows = found->second;
+    hold.room = session->outbox.room();
+    const std::size_t parts =
+        hold.origins.size() * (flows.plain.patterns().size() + flows.filtered.patterns().size());
+    const std::size_t credit = parts == 0 ? 0 : (hold.room + parts - 1) / parts;
+    for (const std::string& pattern : flows.plain.patterns()) ask(pattern, credit, nullptr);
+    for (const std::string& pattern : flows.filtered.patterns())
+      ask(pattern, credit, &flows.publishers);
+  }
+  std::erase_if(origin.shares, [&](routing::ShareId share) {
+    const std::optional<std::size_t> room = room_of(share);
+    if (room) note[{"", share}] = {.share = static_cast<std::uint64_t>(share), .credit = *room};
+    return !room;
+  });
+  return note;
+}
+
+void Holds::send_notes(Instant now) {
+  for (auto at = origins_.begin(); at != origins_.end();) {
+    auto& [broker, origin] = *at;
+    if (now < due_at(broker, origin)) {
+      ++at;
+      continue;
+    }
+    wire::HoldsT note{.number = ++notes_};
+    for (auto& [key, hold] : note_for(broker, origin)) {
+      if (note.holds.size() < qos::RemoteHolds::max_holds) note.holds.push_back(std::move(hold));
+    }
+    const bool over = note.holds.empty();
+    overlay_.links().send_note(router_.note_path(broker), std::move(note));
+    origin.stale = false;
+    origin.sent_at = now;
+    at = over ? origins_.erase(at) : std::next(at);
+  }
 }
 
 }  // namespace plait::broker

@@ -8,20 +8,41 @@ constexpr Duration birth_error = 1s;
 
 }  // namespace
 
-void LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
-  hand_out(lane, arrival, subscriptions_.match(*arrival.batch, arrival.wanted), now);
-  if (!arrival.batch->retains() || arrival.for_groups_only()) return;
-  arrival.wanted.for_each([&](std::size_t index) {
-    if (!arrival.batch->message(index).retain) return;
-    retained_.merge_from_lane(retained::Entry::of(arrival, index), now);
-  });
+protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival& arrival,
+                                          qos::Slice& slice, Instant now) {
+  // Pages of history have gone the same way, and are not this lane's doing.
+  fan_out_.take_steps();
+  Matched matched = subscriptions_.match(*arrival.batch, arrival.wanted, slice);
+  if (matched.messages.size() == arrival.wanted.size()) {
+    hand_out(lane, arrival, matched, now);
+  } else {
+    qos::Arrival first = arrival;
+    first.wanted = matched.messages;
+    hand_out(lane, first, matched, now);
+  }
+  if (arrival.batch->retains() && !arrival.for_groups_only()) {
+    matched.messages.for_each([&](std::size_t index) {
+      if (!arrival.batch->message(index).retain) return;
+      retained_.merge_from_lane(retained::Entry::of(arrival, index), now);
+    });
+  }
+  slice.spend(take_steps());
+  return std::move(matched.messages);
 }
 
 template <class Take>
-void LiveDelivery::distribute(const qos::Arrival& arrival, Hits hits, const Sorted& sorted,
-                              Take take) {
-  if (!arrival.for_groups_only()) draft_ordinary(arrival, hits, sorted.fresh, sorted.maybe_seen);
-  fan_out_.flush(take);
+void LiveDelivery::distribute(const qos::Arrival& arrival, const Matched& matched,
+                              const Sorted& sorted, Take take) {
+  const Hits hits = matched.hits;
+  if (!arrival.for_groups_only()) {
+    draft_ordinary(arrival, hits, sorted.fresh, sorted.maybe_seen);
+    fan_out_.flush(take);
+    for (const auto& [session, messages] : matched.unmatched) {
+      if (screening_.takes(*session, arrival))
+        fan_out_.draft_unmatched(*session, messages.shared_with(sorted.fresh));
+    }
+    fan_out_.flush(take);
+  }
   if (!arrival.claims) return;
 
   std::map<GroupId, std::vector<routing::Hit>> members;
@@ -38,8 +59,10 @@ void LiveDelivery::distribute(const qos::Arrival& arrival, Hits hits, const Sort
 LiveDelivery::Sorted LiveDelivery::sort(qos::LaneKey lane, const qos::Arrival& arrival) {
   const bool durable = arrival.batch->durable();
   // Cursors know a durable repeat by its offset, and miss nothing when a publisher moves.
-  Sorted sorted{
-      durable ? qos::RetryFilter::Result{{arrival.wanted}} : retries_.check(lane, arrival), {}};
+  // Nor is the newest value of a topic in any order that a retry could break.
+  Sorted sorted{durable || arrival.latest_of > 0 ? qos::RetryFilter::Result{{arrival.wanted}}
+                                                 : retries_.check(lane, arrival),
+                {}};
   if (durable) durable_.handle_arrival(arrival);
   if (!arrival.claims) return sorted;
   protocol::Selection missed;
@@ -58,28 +81,28 @@ LiveDelivery::Sorted LiveDelivery::sort(qos::LaneKey lane, const qos::Arrival& a
   return sorted;
 }
 
-void LiveDelivery::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Hits hits,
+void LiveDelivery::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, const Matched& matched,
                             Instant now) {
   meter_.charge_arrival(lane, arrival, now);
-  if (hits.empty() && !arrival.claims) return;
+  if (matched.hits.empty() && matched.unmatched.empty() && !arrival.claims) return;
   const Sorted sorted = sort(lane, arrival);
   counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
-  give_up(arrival, hits, sorted.overtaken, sorted.cause, now);
+  give_up(arrival, matched, sorted.overtaken, sorted.cause, now);
   if (sorted.fresh.empty() && sorted.claimed.empty()) return;
-  if (sorted.warned != nullptr) warn_of_move(*sorted.warned, arrival, hits, now);
-  tell_of_budget(lane, arrival, hits, now);
+  if (sorted.warned != nullptr) warn_of_move(*sorted.warned, arrival, matched, now);
+  tell_of_budget(lane, arrival, matched.hits, now);
   const bool expired = now + meter_.delay() > arrival.expiry();
   if (expired || (arrival.terms.timely && meter_.throttle().holds(lane))) {
     (expired ? counters_.expired : counters_.shed) += sorted.fresh.size();
-    give_up(arrival, hits, sorted.fresh, wire::GapCause::expired, now);
+    give_up(arrival, matched, sorted.fresh, wire::GapCause::expired, now);
     return;
   }
   std::vector<RecentMessages*> caches;
   const qos::SavePoint point = saves_.required_by([&] {
-    distribute(arrival, hits, sorted, [&](Session& session) {
+    distribute(arrival, matched, sorted, [&](Session& session) {
       if (RecentMessages* cache = fan_out_.enqueue(session, lane.lane, arrival, now))
         caches.push_back(cache);
-      if (arrival.terms.slows_publishers()) holds_.handle_delivery(session, lane);
+      if (arrival.terms.slows_publishers()) holds_.handle_delivery(session, lane, arrival, now);
     });
   });
   if (point != qos::SavePoint::none) note_unsaved(lane, arrival);
@@ -112,7 +135,7 @@ std::vector<qos::RetryFilter::Memory> LiveDelivery::take_unsaved() {
 
 void LiveDelivery::replay(qos::LaneKey lane, const qos::Arrival& arrival,
                           const std::function<bool(const Subscription&)>& wants, Instant now) {
-  for (const routing::Hit& hit : subscriptions_.match(*arrival.batch, arrival.wanted)) {
+  for (const routing::Hit& hit : subscriptions_.match_all(*arrival.batch, arrival.wanted)) {
     Subscription& subscription = subscriptions_[hit.id];
     if (wants(subscription)) offer(subscription, arrival, hit.run, false);
   }
@@ -123,7 +146,7 @@ void LiveDelivery::replay(qos::LaneKey lane, const qos::Arrival& arrival,
   });
 }
 
-void LiveDelivery::give_up(const qos::Arrival& arrival, Hits hits,
+void LiveDelivery::give_up(const qos::Arrival& arrival, const Matched& matched,
                            const protocol::Selection& messages, wire::GapCause cause, Instant now) {
   if (messages.empty()) return;
   Sorted lost;
@@ -132,7 +155,7 @@ void LiveDelivery::give_up(const qos::Arrival& arrival, Hits hits,
     for (const auto& [group, claimed] : arrival.claims->groups)
       lost.claimed.emplace(group, claimed.shared_with(messages));
   }
-  distribute(arrival, hits, lost, [&](Session& session) {
+  distribute(arrival, matched, lost, [&](Session& session) {
     session.outbox.add_gaps(session.draft, cause, arrival.trail->front(), now);
   });
 }
@@ -140,10 +163,14 @@ void LiveDelivery::give_up(const qos::Arrival& arrival, Hits hits,
 /// The old origin may have died with messages that it had acknowledged. That can take minutes to
 /// establish, so a subscriber is told before the publisher's stream goes on over the hole.
 void LiveDelivery::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival,
-                                Hits hits, Instant now) {
+                                const Matched& matched, Instant now) {
   const Instant moved =
       arrival.born - arrival.epoch.age + (arrival.trail->size() > 1 ? birth_error : 0s);
-  for (const routing::Hit& hit : hits) {
+  for (const auto& [session, messages] : matched.unmatched) {
+    if (warned.emplace(session->publisher, SubscriptionId::none).second)
+      session->outbox.add(wire::GapT{.cause = wire::GapCause::publisher_moved}, now);
+  }
+  for (const routing::Hit& hit : matched.hits) {
     const Subscription& subscription = subscriptions_[hit.id];
     if (!subscription.restored && subscription.confirmed_at > moved) continue;
     if (!warned.emplace(subscription.session->publisher, subscription.id).second) continue;
@@ -173,10 +200,7 @@ void LiveDelivery::draft_ordinary(const qos::Arrival& arrival, Hits hits,
 void LiveDelivery::offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run,
                          bool maybe_seen) {
   if (arrival.batch->durable()) return durable_.offer(subscription, arrival, run);
-  if (arrival.inherited && !subscription.restored && subscription.confirmed_at > arrival.born)
-    return;
-  if (!subscription.reader || !subscription.reader->replay.until)
-    fan_out_.sift(subscription, *arrival.batch, run, maybe_seen);
+  fan_out_.offer(subscription, arrival, run, maybe_seen);
 }
 
 void LiveDelivery::draft_claim(const qos::Arrival& arrival, Hits members, GroupId group,
@@ -196,14 +220,16 @@ void LiveDelivery::draft_claim(const qos::Arrival& arrival, Hits members, GroupI
       std::make_shared<const qos::Claims>(qos::Claims{{{group, messages.without(placed)}}});
 }
 
-/// A subscriber that asked for a looser budget, which can be met, hears nothing.
+/// A subscriber hears of its own budget and the topic's, and not of another subscriber's.
 void LiveDelivery::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Hits hits,
                                   Instant now) {
   const qos::Terms& terms = arrival.terms;
   const protocol::Batch& batch = *arrival.batch;
   for (const routing::Hit& hit : hits) {
     Subscription& subscription = subscriptions_[hit.id];
-    const bool met = terms.fastest <= subscription.budget.value_or(0s);
+    const Duration topics = terms.budget > 0s ? terms.budget : Duration::max();
+    const Duration budget = std::min(topics, subscription.budget.value_or(Duration::max()));
+    const bool met = terms.fastest <= std::max(budget, subscription.budget.value_or(0s));
     BudgetNews& news = subscription.budget_news;
     if (met && news.all_met()) continue;
     Outbox& outbox = subscription.session->outbox;
@@ -214,7 +240,8 @@ void LiveDelivery::tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival
     outbox.add(wire::BudgetNoticeT{.subscription = subscription.id,
                                    .origin = arrival.trail->front(),
                                    .met = met,
-                                   .budget_us = protocol::to_micros(terms.budget),
+                                   .budget_us =
+                                       protocol::to_micros(budget == Duration::max() ? 0s : budget),
                                    .fastest_us = protocol::to_micros(terms.fastest)},
                now);
   }
@@ -234,7 +261,8 @@ void LiveDelivery::report(const qos::Loss& loss,
     const bool repaired =
         in_transit && subscription.reader &&
         (loss.durable || subscription.reader->durable || subscription.reader->replay.until);
-    if (!subscription.started || repaired || (loss.unlikely && subscription.trusting) ||
+    if (!subscription.started || subscription.session == nullptr || repaired ||
+        (loss.unlikely && subscription.trusting) ||
         (!loss.pattern.empty() && !protocol::overlap(loss.pattern, subscription.pattern)) ||
         !concerns(subscription)) {
       continue;

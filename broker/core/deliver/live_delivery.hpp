@@ -5,6 +5,7 @@
 #include "broker/core/deliver/durable_delivery.hpp"
 #include "broker/core/deliver/groups.hpp"
 #include "broker/core/deliver/holds.hpp"
+#include "broker/core/deliver/screening.hpp"
 #include "qos/lanes/retry_filter.hpp"
 #include "qos/lanes/save_points.hpp"
 
@@ -15,12 +16,15 @@ class LiveDelivery final : public qos::Subscribers {
   using Hits = std::span<const routing::Hit>;
 
   /// `publisher_memory` is how long the overlay keeps messages for a broker that is out of reach.
-  LiveDelivery(Subscriptions& subscriptions, Groups& groups, FanOut& fan_out,
-               durable::DurableDelivery& durable, retained::Store& retained, qos::FlowMeter& meter,
-               qos::SavePoints& saves, qos::Counters& counters, Duration publisher_memory)
+  LiveDelivery(Subscriptions& subscriptions, Groups& groups, FanOut& fan_out, Holds& holds,
+               Screening& screening, durable::DurableDelivery& durable, retained::Store& retained,
+               qos::FlowMeter& meter, qos::SavePoints& saves, qos::Counters& counters,
+               Duration publisher_memory)
       : subscriptions_(subscriptions),
         groups_(groups),
         fan_out_(fan_out),
+        holds_(holds),
+        screening_(screening),
         durable_(durable),
         retained_(retained),
         meter_(meter),
@@ -28,9 +32,13 @@ class LiveDelivery final : public qos::Subscribers {
         counters_(counters),
         retries_(publisher_memory) {}
 
-  void deliver(qos::LaneKey lane, const qos::Arrival& arrival, Instant now) override;
+  protocol::Selection deliver(qos::LaneKey lane, const qos::Arrival& arrival, qos::Slice& slice,
+                              Instant now) override;
   /// The same for a batch that was published here, and has been matched.
-  void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, Hits hits, Instant now);
+  void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, const Matched& matched,
+                Instant now);
+  /// The work of handing out, since the last call.
+  routing::Steps take_steps() { return fan_out_.take_steps(); }
   /// Messages that were handed out before, here or at another broker, for the ordinary
   /// subscriptions that `wants`. They pass what an outbox withholds.
   void replay(qos::LaneKey lane, const qos::Arrival& arrival,
@@ -52,7 +60,6 @@ class LiveDelivery final : public qos::Subscribers {
   [[nodiscard]] bool hold(qos::LaneKey lane) const override {
     return holds_.has(lane) || meter_.throttle().holds(lane);
   }
-  Holds& holds() { return holds_; }
 
  private:
   /// Which messages of an arrival are new here.
@@ -65,23 +72,26 @@ class LiveDelivery final : public qos::Subscribers {
   /// Puts the hits into their sessions' drafts, and has `take` empty each: first for ordinary
   /// subscriptions, then for each claim.
   template <class Take>
-  void distribute(const qos::Arrival& arrival, Hits hits, const Sorted& sorted, Take take);
+  void distribute(const qos::Arrival& arrival, const Matched& matched, const Sorted& sorted,
+                  Take take);
   void draft_ordinary(const qos::Arrival& arrival, Hits hits, const protocol::Selection& messages,
                       bool maybe_seen);
   void draft_claim(const qos::Arrival& arrival, Hits members, GroupId group,
                    const protocol::Selection& messages, bool maybe_seen);
   void offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run,
              bool maybe_seen);
-  void give_up(const qos::Arrival& arrival, Hits hits, const protocol::Selection& messages,
-               wire::GapCause cause, Instant now);
+  void give_up(const qos::Arrival& arrival, const Matched& matched,
+               const protocol::Selection& messages, wire::GapCause cause, Instant now);
   void note_unsaved(qos::LaneKey lane, const qos::Arrival& arrival);
-  void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival, Hits hits,
-                    Instant now);
+  void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival,
+                    const Matched& matched, Instant now);
   void tell_of_budget(qos::LaneKey lane, const qos::Arrival& arrival, Hits hits, Instant now);
 
   Subscriptions& subscriptions_;
   Groups& groups_;
   FanOut& fan_out_;
+  Holds& holds_;
+  Screening& screening_;
   durable::DurableDelivery& durable_;
   retained::Store& retained_;
   qos::FlowMeter& meter_;
@@ -90,7 +100,6 @@ class LiveDelivery final : public qos::Subscribers {
   qos::RetryFilter retries_;
   std::map<protocol::StreamMarks::Stream, qos::RetryFilter::Memory> unsaved_;
   std::vector<qos::Arrival> unclaimed_;
-  Holds holds_;
 };
 
 }  // namespace plait::broker

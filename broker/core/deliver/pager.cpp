@@ -193,7 +193,7 @@ void Pager::fetch(const LogReaderPtr& reader, LogId log, BrokerId holder, Now no
   if (!cursor.next && !fetch.from_end) set_start_time(fetch, *reader, cursor, now);
   const auto receive = [this, log, holder, now](Fetcher::Page& page, Instant then) {
     if (const LogReaderPtr alive =
-            fetching_.extract(qos::RequestId{page.head.request_id}).mapped().lock()) {
+            lock_alive(fetching_.extract(qos::RequestId{page.head.request_id}).mapped())) {
       handle_page(alive, log, holder, page, {then, now.wall + (then - now.steady)});
     }
   };

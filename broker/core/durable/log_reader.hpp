@@ -7,6 +7,7 @@
 
 #include <set>
 
+#include "broker/core/session_link.hpp"
 #include "protocol/base/generations.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/position.hpp"
@@ -99,7 +100,7 @@ struct Cursor {
 };
 
 struct LogReader {
-  Session* session;
+  SessionLink session;
   SubscriptionId id;
   Replay replay;
   /// It names `from` or a name, and is not just a subscriber to live messages.
@@ -163,5 +164,11 @@ struct LogReader {
 };
 
 using LogReaderPtr = std::shared_ptr<LogReader>;
+
+/// Null if its subscription or its session has ended.
+inline LogReaderPtr lock_alive(const std::weak_ptr<LogReader>& weak) {
+  LogReaderPtr reader = weak.lock();
+  return reader && reader->session != nullptr ? reader : nullptr;
+}
 
 }  // namespace plait::broker::durable

@@ -112,7 +112,6 @@ void LogWriter::handle_synced(LogId id, LaneId lane, qos::Arrival placed,
     qos::Arrival late = placed;
     late.wanted = addition.overtaken;
     placed.wanted = placed.wanted.without(late.wanted);
-    if (!placed.wanted.empty()) news_.push_back({News::Kind::split, lane, {}});
     news_.push_back({News::Kind::refused, lane, std::move(late),
                      "it came again after later messages of its publisher were stored"});
     if (placed.wanted.empty()) return;

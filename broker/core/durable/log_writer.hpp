@@ -16,10 +16,9 @@ namespace plait::broker::durable {
 class LogWriter {
  public:
   /// For each part: `stored` or `repeated`, or each for some of its messages, and then `safe` or,
-  /// if its copies never came, `refused`; or only `refused`. After `split`, two parts have taken
-  /// its place.
+  /// if its copies never came, `refused`; or only `refused`, perhaps for some of them.
   struct News {
-    enum class Kind : std::uint8_t { stored, repeated, safe, refused, split };
+    enum class Kind : std::uint8_t { stored, repeated, safe, refused };
     Kind kind;
     LaneId lane;
     /// Its batch has its place only when it is `stored`.
@@ -42,7 +41,8 @@ class LogWriter {
 
   /// If `ordered`, a message is refused if the log has a later one of its publisher.
   void append(LaneId lane, const std::string& pattern, const qos::Arrival& part, bool ordered);
-  std::vector<News> take_news() { return std::exchange(news_, {}); }
+  /// Oldest first, for the caller to take from the front.
+  std::deque<News>& news() { return news_; }
   /// Some part has not been reported as stored or refused yet.
   [[nodiscard]] bool storing() const {
     return unsynced_ > 0 || !waiting_.empty() || !news_.empty();
@@ -164,7 +164,7 @@ class LogWriter {
   bool retiring_ = false;
   std::uint64_t reviews_ = 0;
   std::size_t unsynced_ = 0;
-  std::vector<News> news_;
+  std::deque<News> news_;
   std::uint64_t reviewed_ = 0;
   Instant review_at_ = never;
   Now now_{};

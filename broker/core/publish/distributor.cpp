@@ -9,31 +9,27 @@ constexpr std::size_t max_claims = 200'000;
 
 }  // namespace
 
-Distributor::Sent Distributor::send(const qos::LaneSpec& spec, qos::LatencyBook::Page*& latency,
-                                    qos::Arrival& part, Instant now) {
-  part.terms = spec.terms_for(self_.id);
-  Sent sent;
-  sent.saved_at = saves_.required_by([&] { route({self_.incarnation, spec.id}, part, sent, now); });
-  if (sent.wanted_here) {
-    if (latency == nullptr) latency = &latencies_.page({spec.policy.pattern, self_.name});
-    latency->add(part, now);
-  }
-  if (!part.for_groups_only()) watermarks_.observe(spec.id, part);
-  return sent;
+Routed Distributor::route(LaneId lane, const qos::Arrival& part,
+                          const protocol::Selection& messages, qos::Slice& slice) {
+  // Pages of history have gone the same way, and are not this part's doing.
+  live_.take_steps();
+  const std::size_t most = std::max<std::size_t>(1, max_claims / (summaries_.shares() + 1));
+  Routed routed{
+      messages.size() > most
+          ? subscriptions_.match(*part.batch, messages.without(messages.without_first(most)), slice,
+                                 &remote_)
+          : subscriptions_.match(*part.batch, messages, slice, &remote_),
+      remote_.hits(),
+      {}};
+  routed.groups = groups_.assign(lane, part, routed.local.hits, routed.remote);
+  return routed;
 }
 
-void Distributor::route(qos::LaneKey lane, qos::Arrival& part, Sent& sent, Instant now) {
-  if (part.wanted.size() > 1 && part.wanted.size() * summaries_.shares() > max_claims) {
-    qos::Arrival early = part;
-    qos::Arrival late = part;
-    late.wanted = part.wanted.without_first(part.wanted.size() / 2);
-    early.wanted = part.wanted.without(late.wanted);
-    route(lane, early, sent, now);
-    return route(lane, late, sent, now);
-  }
-  const std::span<const routing::Hit> local =
-      subscriptions_.match(*part.batch, part.wanted, &remote_);
-  qos::ClaimsByBroker claims = groups_.assign(lane.lane, part, local, remote_.hits());
+Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part,
+                                    Routed routed, const std::function<void(LaneId)>& prepare,
+                                    Instant now) {
+  part.terms = spec.terms_for(self_.id);
+  qos::ClaimsByBroker& claims = routed.groups.claims;
   const bool groups_only = part.for_groups_only();
   if (groups_only && !part.claims->groups.empty()) {
     counters_.dropped_for_group += part.wanted.size();
@@ -42,15 +38,40 @@ void Distributor::route(qos::LaneKey lane, qos::Arrival& part, Sent& sent, Insta
     }
   }
   auto own = claims.extract(self_.id);
-  if (own) part.claims = std::make_shared<const qos::Claims>(std::move(own.mapped()));
-  if (own || !groups_only) live_.hand_out(lane, part, local, now);
-  const qos::Outbound::Recipients recipients =
-      outbound_.push(lane.lane, part, remote_.hits(), claims, now);
-  if (part.batch->retains() && !groups_only) retain(part, recipients, now);
-  sent.wanted_here = sent.wanted_here || !local.empty();
-  if (!part.batch->holds_results()) return;
+  const qos::Outbound::Recipients recipients = outbound_.recipients_of(part, routed.remote, claims);
+  // A log is one ordered stream.
+  if (!part.terms.durable) {
+    std::size_t bytes = 0;
+    for (const auto& [broker, messages] : recipients)
+      bytes = std::max(bytes, part.batch->size_of(messages));
+    lane = side_lanes_.enter(spec.id, lane, part, bytes, now);
+  }
+  prepare(lane);
+
+  Sent sent;
+  const bool wanted_here = !routed.local.hits.empty() || !routed.local.unmatched.empty();
+  sent.saved_at = saves_.required_by([&] {
+    if (own) part.claims = std::make_shared<const qos::Claims>(std::move(own.mapped()));
+    if (own || !groups_only) live_.hand_out({self_.incarnation, lane}, part, routed.local, now);
+    qos::Outbound::Recipients prompt = recipients;
+    newest_.divert(lane, part, routed.remote, prompt, now);
+    outbound_.push(lane, part, prompt, claims, now);
+    for (const auto& [broker, messages] : prompt)
+      steps_ += qos::Slice::per_output(part.batch->size_of(messages));
+    if (part.batch->retains() && !groups_only) retain(part, recipients, now);
+  });
+  if (wanted_here) page_of(spec).add(part, part.wanted.size(), now);
+  if (!groups_only) watermarks_.observe(lane, part);
+  if (!part.batch->holds_results()) return sent;
   for (const auto& [broker, messages] : recipients) sent.audience.push_back(broker);
-  if (!local.empty()) sent.audience.push_back(self_.id);
+  if (wanted_here) sent.audience.push_back(self_.id);
+  return sent;
+}
+
+qos::LatencyBook::Page& Distributor::page_of(const qos::LaneSpec& spec) {
+  if (last_page_.second == nullptr || last_page_.first != spec.id)
+    last_page_ = {spec.id, &latencies_.page({spec.policy.pattern, self_.name})};
+  return *last_page_.second;
 }
 
 void Distributor::retain(const qos::Arrival& part, const qos::Outbound::Recipients& recipients,

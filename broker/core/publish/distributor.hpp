@@ -4,6 +4,8 @@
 #pragma once
 
 #include "broker/core/deliver/live_delivery.hpp"
+#include "broker/core/publish/gate.hpp"
+#include "qos/lanes/newest_values.hpp"
 #include "query_layer/cluster/watermarks.hpp"
 
 namespace plait::broker {
@@ -13,14 +15,14 @@ class Distributor {
   struct Sent {
     /// The save that the batch's acknowledgement has to wait for.
     qos::SavePoint saved_at{};
-    bool wanted_here = false;
     /// For the results of a query: the brokers whose subscribers wanted any.
     std::vector<BrokerId> audience{};
   };
 
   Distributor(const overlay::Self& self, Subscriptions& subscriptions,
               routing::RemoteSummaries& summaries, Groups& groups, LiveDelivery& live,
-              qos::Outbound& outbound, retained::Store& retained, qos::LatencyBook& latencies,
+              qos::Outbound& outbound, qos::SideLanes& side_lanes, qos::NewestValues& newest,
+              retained::Store& retained, qos::LatencyBook& latencies,
               query_layer::Watermarks& watermarks, qos::SavePoints& saves, qos::Counters& counters)
       : self_(self),
         subscriptions_(subscriptions),
@@ -28,6 +30,8 @@ class Distributor {
         groups_(groups),
         live_(live),
         outbound_(outbound),
+        side_lanes_(side_lanes),
+        newest_(newest),
         retained_(retained),
         latencies_(latencies),
         watermarks_(watermarks),
@@ -35,24 +39,33 @@ class Distributor {
         counters_(counters),
         remote_(summaries.index()) {}
 
-  /// Whether a subscriber or a site that keeps pace needs the lane to wait.
-  [[nodiscard]] bool holds(LaneId lane) const {
-    return live_.hold({self_.incarnation, lane}) || outbound_.holds_publishers(lane);
+  /// Whether the broker is so short of time that the whole lane has to wait.
+  [[nodiscard]] bool holds(LaneId lane) const { return live_.hold({self_.incarnation, lane}); }
+  /// Divides a part among the side lanes of its lane.
+  [[nodiscard]] qos::LaneParts split(LaneId lane, const qos::Arrival& part) const {
+    return side_lanes_.split(lane, *part.batch, part.wanted);
   }
-  /// `latency` is the lane's in the latency book, or null until one is needed.
-  Sent send(const qos::LaneSpec& spec, qos::LatencyBook::Page*& latency, qos::Arrival& part,
-            Instant now);
+  /// Matches the first of those messages of the part, and all unless they take more than a slice.
+  Routed route(LaneId lane, const qos::Arrival& part, const protocol::Selection& messages,
+               qos::Slice& slice);
+  /// The part has just the routed messages. `prepare` is told the lane that they take in the end,
+  /// and may relabel them.
+  Sent send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
+            const std::function<void(LaneId)>& prepare, Instant now);
+  /// The work that sending has made since the last call.
+  routing::Steps take_steps() { return std::exchange(steps_, 0) + live_.take_steps(); }
   /// For a message that an earlier incarnation still owed that broker.
   void resend(BrokerId destination, LaneId lane, const qos::Parcel& parcel, Instant now) {
     outbound_.push_to(destination, lane, parcel, now);
   }
+  void put_first(LaneId lane, BrokerId destination) { outbound_.put_first(lane, destination); }
   /// The log had the batch already, yet the broker may have died between storing it and retaining
   /// it. Returns whether it has retained any.
   bool retain_repeat(const qos::Arrival& part, Instant now);
   std::vector<qos::Arrival> take_unclaimed() { return live_.take_unclaimed(); }
 
  private:
-  void route(qos::LaneKey lane, qos::Arrival& part, Sent& sent, Instant now);
+  qos::LatencyBook::Page& page_of(const qos::LaneSpec& spec);
   void retain(const qos::Arrival& part, const qos::Outbound::Recipients& recipients, Instant now);
 
   const overlay::Self& self_;
@@ -61,12 +74,16 @@ class Distributor {
   Groups& groups_;
   LiveDelivery& live_;
   qos::Outbound& outbound_;
+  qos::SideLanes& side_lanes_;
+  qos::NewestValues& newest_;
   retained::Store& retained_;
   qos::LatencyBook& latencies_;
   query_layer::Watermarks& watermarks_;
   qos::SavePoints& saves_;
   qos::Counters& counters_;
   routing::Matches remote_;
+  routing::Steps steps_ = 0;
+  std::pair<LaneId, qos::LatencyBook::Page*> last_page_{};
 };
 
 }  // namespace plait::broker

@@ -3,26 +3,40 @@
 namespace plait::broker {
 namespace {
 
-constexpr std::size_t empty_part_charge = sizeof(qos::Arrival) + sizeof(protocol::Batch);
+constexpr std::size_t part_overhead = sizeof(qos::Arrival) + sizeof(protocol::Batch);
 
-std::size_t charge_for(const qos::Arrival& part) {
-  return empty_part_charge + part.batch->size_of(part.wanted);
-}
 }  // namespace
 
 Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor,
-               durable::LogWriter& log_writer, retained::Store& retained,
-               const store::Storage& storage, qos::SavePoints& saves, qos::Counters& counters)
+               Gate& gate, durable::LogWriter& log_writer, retained::Store& retained,
+               const store::Storage& storage, qos::SavePoints& saves, qos::Memory& memory,
+               qos::Counters& counters)
     : self_(overlay.self()),
       connections_(overlay.connections()),
       table_(table),
       distributor_(distributor),
+      gate_(gate),
       log_writer_(log_writer),
       retained_(retained),
       storage_(storage),
       saves_(saves),
+      memory_(memory),
       counters_(counters),
-      trail_(std::make_shared<const std::vector<std::string>>(1, self_.name)) {}
+      trail_(std::make_shared<const std::vector<std::string>>(1, self_.name)),
+      parked_(gate, [this](const qos::Arrival& part, std::string_view topic) {
+        publishers_.handle_held(part, topic, now_);
+      }) {}
+
+std::size_t Intake::waiting() const {
+  return waiting_bytes_ + (queued_parts_ + parked_.size()) * part_overhead;
+}
+
+/// A publisher for which nothing waits is not the cause.
+bool Intake::has_room(const Session& session) const {
+  const std::size_t bytes = publishers_.unacknowledged(session.publisher);
+  return bytes <= protocol::publish_window_total &&
+         (waiting() <= max_waiting() || bytes <= 2 * protocol::full_batch_size);
+}
 
 std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
                                             ByteView records, Now now) {
@@ -55,10 +69,10 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   if (source.bytes > protocol::publish_window_total + protocol::max_body_size) {
     throw protocol::WireError("it publishes beyond its window");
   }
-  if (waiting_ > max_waiting) {
+  if (waiting() > max_waiting() && !has_room(session)) {
     ++counters_.clients_cut_off;
     connections_.close(session.connection, wire::CloseCause::limit,
-                       fmt::format("{} MiB of messages already wait here", max_waiting / MiB));
+                       fmt::format("{} MiB of messages already wait here", max_waiting() / MiB));
     return {};
   }
 
@@ -98,29 +112,42 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t epoch
   const wire::Provenance provenance(
       results.provenance().publisher(), results.provenance().first_sequence(), self_.id,
       self_.incarnation, next_offset_, now.wall.time_since_epoch().count());
-  results_.emplace(next_offset_, Results{std::move(done)});
+  results_.emplace(next_offset_, Results{std::move(done), results.present().size()});
   next_offset_ += results.present().end();
   has_news_ = true;
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {epoch}});
 }
 
 void Intake::resend(std::vector<qos::Owed> owed, Instant now) {
+  // The topics of a batch in the store are unknown, so all that its broker is owed takes one lane.
+  std::set<BrokerId> paged;
+  for (const auto& [destination, parcel] : owed) {
+    if (!parcel.batch) paged.insert(destination);
+  }
+  const LaneId one_lane = table_.plain_lane();
   std::map<protocol::BatchPtr, protocol::BatchPtr> relabelled;
   for (auto& [destination, parcel] : owed) {
-    protocol::BatchPtr& batch = relabelled[parcel.batch];
-    if (!batch) {
-      const wire::Provenance& old = parcel.batch->provenance();
-      batch = parcel.batch->relabelled({old.publisher(), old.first_sequence(), self_.id,
-                                        self_.incarnation, next_offset_, old.time_ns()});
-      next_offset_ += batch->present().end();
+    if (!parcel.batch) {
+      parcel.paged.first_offset = std::exchange(next_offset_, next_offset_ + parcel.wanted.end());
+    } else {
+      protocol::BatchPtr& batch = relabelled[parcel.batch];
+      if (!batch) {
+        const wire::Provenance& old = parcel.batch->provenance();
+        batch = parcel.batch->relabelled({old.publisher(), old.first_sequence(), self_.id,
+                                          self_.incarnation, next_offset_, old.time_ns()});
+        next_offset_ += batch->present().end();
+      }
+      parcel.batch = batch;
     }
-    parcel.batch = batch;
-    for (qos::LanePart& part : table_.split(*batch, parcel.wanted)) {
+    const bool whole = paged.contains(destination) && !(parcel.batch && parcel.batch->durable());
+    for (qos::LanePart& part : whole ? qos::LaneParts{{one_lane, parcel.wanted}}
+                                     : table_.split(*parcel.batch, parcel.wanted)) {
       parcel.wanted = std::move(part.selection);
       distributor_.resend(destination, part.lane, parcel, now);
       parcel.dropped_before = 0;
     }
   }
+  for (const BrokerId destination : paged) distributor_.put_first(one_lane, destination);
 }
 
 void Intake::hand_back(qos::Arrival arrival, GroupId group) {
@@ -157,9 +184,13 @@ void Intake::enqueue(const qos::Arrival& arrival) {
           table_.find(part.lane)->policy.pattern,
           arrival.batch->provenance().first_sequence() + part.selection.end());
     }
-    qos::Arrival& queued = queues_[part.lane].emplace_back(arrival);
-    queued.wanted = std::move(part.selection);
-    waiting_ += charge_for(queued);
+    const bool durable = table_.find(part.lane)->policy.delivery == qos::Delivery::durable;
+    const QueueKey key(part.lane, durable ? qos::Producer{} : qos::producer_of(*arrival.batch));
+    const auto [queue, fresh] = queues_.try_emplace(key);
+    if (fresh) fresh_.push_back(key);
+    waiting_bytes_ += arrival.batch->size_of(part.selection);
+    ++queued_parts_;
+    queue->second.emplace_back(arrival).wanted = std::move(part.selection);
   }
 }
 
@@ -169,40 +200,133 @@ void Intake::handle_table_change(std::span<const std::string> moved) {
     if (policy.delivery == qos::Delivery::durable && std::ranges::any_of(moved, concerns))
       publishers_.handle_move(policy.pattern);
   }
+  std::vector<qos::Arrival> parts = parked_.take_all();
+  for (auto& [key, queue] : std::exchange(queues_, {}))
+    std::ranges::move(queue, std::back_inserter(parts));
+  fresh_.clear();
+  turns_.clear();
+  queued_parts_ = 0;
+  if (parts.empty()) lane_ends_.clear();
   std::map<std::uint64_t, qos::Arrival> by_offset;
-  for (const auto& [lane, queue] : std::exchange(queues_, {})) {
-    for (const qos::Arrival& part : queue) {
-      waiting_ -= charge_for(part);
-      const auto [at, fresh] = by_offset.try_emplace(part.batch->provenance().first_offset(), part);
-      if (!fresh) at->second.wanted = at->second.wanted.united(part.wanted);
-    }
+  for (const qos::Arrival& part : parts) {
+    if (part.wanted.empty()) continue;
+    waiting_bytes_ -= part.batch->size_of(part.wanted);
+    const auto [at, fresh] = by_offset.try_emplace(part.batch->provenance().first_offset(), part);
+    if (!fresh) at->second.wanted = at->second.wanted.united(part.wanted);
   }
   for (const auto& [offset, arrival] : by_offset) enqueue(arrival);
 }
 
-void Intake::admit(Instant now) {
+bool Intake::must_wait(LaneId lane, const qos::Arrival& part) const {
+  const qos::Delivery delivery = table_.find(lane)->policy.delivery;
+  if (delivery == qos::Delivery::durable) return settling_;
+  return delivery == qos::Delivery::reliable &&
+         distributor_.holds(distributor_.split(lane, part).front().lane);
+}
+
+void Intake::admit(Now now) {
+  now_ = now.steady;
   for (const qos::Arrival& unclaimed : distributor_.take_unclaimed()) hand_back(unclaimed);
-  take_log_news(now);
-  for (auto at = queues_.begin(); at != queues_.end();) {
-    auto& [id, queue] = *at;
-    const qos::LaneSpec& spec = *table_.find(id);
-    const qos::Delivery delivery = spec.policy.delivery;
-    const auto held = [&] {
-      if (delivery == qos::Delivery::durable) return settling_;
-      return delivery == qos::Delivery::reliable && distributor_.holds(spec.id);
-    };
-    qos::LatencyBook::Page* latency = nullptr;
-    for (; !queue.empty() && !held(); queue.pop_front()) {
-      qos::Arrival& part = queue.front();
-      if (delivery == qos::Delivery::durable && !part.for_groups_only()) {
-        store(spec, part);
-      } else {
-        pass_on(spec, latency, part, now);
-        finish(part);
+  take_log_news(now.steady);
+  qos::Slice parked_slice;
+  parked_.release([&](LaneId lane, qos::Arrival& part,
+                      bool overtakes) { return offer(lane, part, overtakes, parked_slice, now); },
+                  parked_slice, now.steady);
+
+  qos::Slice slice;
+  std::size_t waiting = 0;
+  while (!slice.over() && waiting < fresh_.size() + turns_.size()) {
+    std::deque<QueueKey>& line = fresh_.empty() ? turns_ : fresh_;
+    const auto queue = queues_.find(line.front());
+    line.pop_front();
+    const LaneId lane = queue->first.first;
+    if (overdraft_.defers(queue->first) || must_wait(lane, queue->second.front())) {
+      ++waiting;
+    } else {
+      waiting = 0;
+      const routing::Steps before = slice.spent();
+      admit(lane, queue->second.front(), slice, now);
+      overdraft_.note(queue->first, slice.spent() - before);
+      if (queue->second.front().wanted.empty()) {
+        queue->second.pop_front();
+        --queued_parts_;
       }
     }
-    at = queue.empty() ? queues_.erase(at) : std::next(at);
+    if (queue->second.empty()) {
+      queues_.erase(queue);
+    } else {
+      turns_.push_back(queue->first);
+    }
   }
+  unfinished_ = slice.over() || overdraft_.any();
+  overdraft_.end_turn(slice);
+  charge_ = qos::Memory::Charge(memory_, nullptr, this->waiting());
+}
+
+Instant Intake::next_deadline() const {
+  if (has_news_ || unfinished_ || (settling_ && !log_writer_.storing())) return {};
+  return parked_.next_deadline();
+}
+
+void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) {
+  const qos::LaneSpec& spec = *table_.find(lane);
+  if (spec.policy.delivery == qos::Delivery::durable && !part.for_groups_only()) {
+    store(spec, part);
+    part.wanted = {};
+    return;
+  }
+  parked_.divert(lane, part);
+  if (part.wanted.empty()) return;
+  const auto held = offer(lane, part, parked_.has(qos::producer_of(*part.batch)), slice, now);
+  if (!held) return;
+  if (waiting() <= max_waiting() + max_waiting() / 4 || publishers_.frame_of(part) == nullptr)
+    return parked_.park(lane, part, *held);
+  qos::Arrival refused = part;
+  refused.wanted = held->messages;
+  part.wanted = part.wanted.without(held->messages);
+  refuse_unstored(refused,
+                  fmt::format("{} MiB of messages already wait here", max_waiting() / MiB));
+}
+
+std::optional<Gate::Held> Intake::offer(LaneId lane, qos::Arrival& part, bool overtakes,
+                                        qos::Slice& slice, Now now) {
+  const qos::LaneSpec& spec = *table_.find(lane);
+  const qos::LaneParts sides = distributor_.split(lane, part);
+  const LaneId side = sides.front().lane;
+  Routed routed = distributor_.route(side, part, sides.front().selection, slice);
+  if (spec.policy.delivery == qos::Delivery::reliable) {
+    if (auto held = gate_.check(side, part, routed, now.steady)) return held;
+  }
+  protocol::Selection rest = part.wanted.without(routed.local.messages);
+  qos::Arrival piece = rest.empty() ? std::exchange(part, {}) : part;
+  part.wanted = std::move(rest);
+  piece.wanted = routed.local.messages;
+  piece.epoch.overtakes = overtakes || sides.size() > 1;
+  const std::uint64_t first_offset = piece.batch->provenance().first_offset();
+  pass_on(
+      spec, side, piece, std::move(routed), [&](LaneId taken) { keep_order(taken, piece, now); },
+      now.steady);
+  slice.spend(distributor_.take_steps());
+  finish(piece, first_offset);
+  return std::nullopt;
+}
+
+void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
+  // Results are known by their sequences.
+  if (part.batch->holds_results()) return;
+  std::uint64_t& end = lane_ends_[lane];
+  if (const wire::Provenance old = part.batch->provenance();
+      old.first_offset() + part.wanted.first() < end) {
+    if (part.batch.use_count() > 1) part.batch = part.batch->part(part.wanted, {});
+    // Nobody else has it.
+    const auto batch = std::const_pointer_cast<protocol::Batch>(part.batch);
+    batch->set_provenance(
+        {old.publisher(), old.first_sequence(), self_.id, self_.incarnation, next_offset_,
+         part.for_groups_only() ? old.time_ns() : now.wall.time_since_epoch().count()});
+    if (batch->retains() && !part.for_groups_only()) batch->set_time(retained_.stamp(*batch));
+    next_offset_ += part.wanted.end();
+  }
+  end = part.batch->provenance().first_offset() + part.wanted.end();
 }
 
 void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
@@ -220,16 +344,16 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
 
 void Intake::take_log_news(Instant now) {
   using enum durable::LogWriter::News::Kind;
-  for (auto& [kind, lane, part, reason] : log_writer_.take_news()) {
+  qos::Slice slice;
+  for (auto& news = log_writer_.news(); !news.empty() && !slice.over(); news.pop_front()) {
+    auto& [kind, lane, part, reason] = news.front();
     if (kind == stored || kind == repeated) {
       // The incarnation that stored a repeat may have died before a group got it, and groups read
       // no log.
       if (kind == repeated)
         part.claims = std::make_shared<const qos::Claims>(qos::Claims{{}, true});
-      qos::LatencyBook::Page* latency = nullptr;
-      pass_on(*table_.find(lane), latency, part, now);
-    } else if (kind == split) {
-      waiting_ += empty_part_charge;
+      pass_on_stored(lane, part, slice, now);
+      if (!part.wanted.empty()) return;
     } else if (kind == refused) {
       refuse_unstored(part, reason);
     } else {
@@ -237,7 +361,7 @@ void Intake::take_log_news(Instant now) {
         if (Publishers::Unfinished* frame = publishers_.frame_of(part))
           frame->saved_at = saves_.require();
       }
-      finish(part);
+      finish(part, part.batch->provenance().first_offset());
     }
   }
 }
@@ -248,23 +372,36 @@ void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason
   const wire::Provenance& provenance = part.batch->provenance();
   publishers_.refuse_unstored(provenance.publisher(), provenance.first_sequence(), part.wanted,
                               reason);
-  finish(part, reason);
+  finish(part, provenance.first_offset(), reason);
 }
 
-void Intake::pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& latency,
-                     qos::Arrival& part, Instant now) {
+void Intake::pass_on_stored(LaneId lane, qos::Arrival& part, qos::Slice& slice, Instant now) {
+  while (!part.wanted.empty() && !slice.over()) {
+    Routed routed = distributor_.route(lane, part, part.wanted, slice);
+    qos::Arrival piece = part;
+    piece.wanted = routed.local.messages;
+    part.wanted = part.wanted.without(piece.wanted);
+    pass_on(*table_.find(lane), lane, piece, std::move(routed), [](LaneId) {}, now);
+    slice.spend(distributor_.take_steps());
+  }
+}
+
+void Intake::pass_on(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
+                     const std::function<void(LaneId)>& prepare, Instant now) {
   // A publisher that is back after a restart here has not moved. Subscribers hear of whatever the
   // restart has lost before they get anything of this incarnation.
   if (part.epoch.first_sequence != 0 && !part.batch->durable()) {
     const Publisher* source = publishers_.publisher_of(part);
-    if (source != nullptr && source->returned) part.epoch = {.retry = part.epoch.retry};
+    if (source != nullptr && source->returned)
+      part.epoch = {.retry = part.epoch.retry, .overtakes = part.epoch.overtakes};
   }
   if (part.batch->retains() && !part.for_groups_only()) {
     part.wanted.for_each([&](std::size_t index) {
       if (part.batch->message(index).retain) publishers_.note_if_bulky(part, index);
     });
   }
-  const Distributor::Sent sent = distributor_.send(spec, latency, part, now);
+  const Distributor::Sent sent =
+      distributor_.send(spec, lane, part, std::move(routed), prepare, now);
   if (Publishers::Unfinished* frame =
           sent.saved_at != qos::SavePoint::none ? publishers_.frame_of(part) : nullptr)
     frame->saved_at = sent.saved_at;
@@ -274,17 +411,18 @@ void Intake::pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& latency
       std::back_inserter(results_.at(part.batch->provenance().first_offset()).audience));
 }
 
-void Intake::finish(const qos::Arrival& part, const std::string& refusal) {
-  waiting_ -= charge_for(part);
+void Intake::finish(const qos::Arrival& part, std::uint64_t first_offset,
+                    const std::string& refusal) {
+  waiting_bytes_ -= part.batch->size_of(part.wanted);
   if (part.for_groups_only()) return;
   if (refusal.empty()) counters_.published += part.wanted.size();
-  const wire::Provenance& provenance = part.batch->provenance();
   if (part.batch->holds_results()) {
-    const auto results = results_.extract(provenance.first_offset());
+    if ((results_.at(first_offset).messages -= part.wanted.size()) > 0) return;
+    const auto results = results_.extract(first_offset);
     return results.mapped().done(results.mapped().audience, refusal);
   }
   had_publish_ = had_publish_ || refusal.empty();
-  vetting_.release(part);
+  vetting_.release(first_offset, part.wanted.size());
   publishers_.finish(part);
 }
 std::uint64_t Intake::policies_digest() const {

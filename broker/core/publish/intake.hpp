@@ -1,5 +1,6 @@
 // Takes what this broker's clients publish. A batch gets its offsets on arrival and is split by
-// lane; each part waits in its lane's queue until the lane's consumers have room. The publisher's
+// lane. Producers take turns to have their parts admitted, and what a backed-up consumer is owed is
+// parked until that has room. The publisher's
 // acknowledgement, which is its credit, follows the last part. A durable part goes through the
 // LogWriter first, and waits for no consumer. If a part is retained or goes to a stored session,
 // the acknowledgement also waits until that is saved.
@@ -7,6 +8,7 @@
 
 #include "broker/core/durable/log_writer.hpp"
 #include "broker/core/publish/distributor.hpp"
+#include "broker/core/publish/parked_parts.hpp"
 #include "broker/core/publish/vetting.hpp"
 #include "qos/budgets/latency_book.hpp"
 #include "query_layer/cluster/pub_sub.hpp"
@@ -15,12 +17,9 @@ namespace plait::broker {
 
 class Intake {
  public:
-  /// Bytes that may wait, for all publishers together.
-  static constexpr std::size_t max_waiting = 1024 * MiB;
-
-  Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor,
+  Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor, Gate& gate,
          durable::LogWriter& log_writer, retained::Store& retained, const store::Storage& storage,
-         qos::SavePoints& saves, qos::Counters& counters);
+         qos::SavePoints& saves, qos::Memory& memory, qos::Counters& counters);
 
   /// The batch is acknowledged to the session's listener in a later step of the turn at the
   /// earliest, also if all of it is refused. Throws WireError, or may close the session's
@@ -43,8 +42,10 @@ class Intake {
   [[nodiscard]] std::uint64_t policies_digest() const;
   Publishers& publishers() { return publishers_; }
   /// Whether handle_publish would take a batch of this session now.
-  [[nodiscard]] bool has_room(const Session& session) const {
-    return waiting_ <= max_waiting && publishers_.within_window(session.publisher);
+  [[nodiscard]] bool has_room(const Session& session) const;
+  /// Whether so much waits here that its gateway should read no more from it for now.
+  [[nodiscard]] bool should_pause(const Session& session) const {
+    return 2 * waiting() > max_waiting() && publishers_.unacknowledged(session.publisher) > 0;
   }
   /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
   void hand_back(const qos::Arrival& arrival);
@@ -54,42 +55,59 @@ class Intake {
   /// The lanes have changed. Topics under `moved` may be in others now.
   void handle_table_change(std::span<const std::string> moved);
 
-  /// Admits what the lanes have room for.
-  void admit(Instant now);
-  [[nodiscard]] Instant next_deadline() const {
-    return has_news_ || (settling_ && !log_writer_.storing()) ? Instant() : never;
-  }
+  /// Admits one slice of what need not wait.
+  void admit(Now now);
+  [[nodiscard]] Instant next_deadline() const;
   void acknowledge() {
     has_news_ = false;
     publishers_.acknowledge();
   }
-  [[nodiscard]] bool empty() const { return waiting_ == 0 && publishers_.saved(); }
+  [[nodiscard]] bool empty() const { return waiting_bytes_ == 0 && publishers_.saved(); }
 
  private:
   using Publisher = Publishers::Publisher;
   struct Results {
     Published done;
+    std::size_t messages;
     std::vector<BrokerId> audience{};
   };
 
   std::vector<Refused> take(Publisher& source, PublisherId publisher, const wire::PublishT& header,
                             ByteView records, Now now);
+  [[nodiscard]] std::size_t max_waiting() const {
+    return std::min(1024 * MiB, memory_.limit() / 4);
+  }
+  [[nodiscard]] std::size_t waiting() const;
   void enqueue(const qos::Arrival& arrival);
+  [[nodiscard]] bool must_wait(LaneId lane, const qos::Arrival& part) const;
+  /// Takes some messages out of the part.
+  void admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now);
+  /// Sends the part's first messages and takes them out of it, unless a consumer holds some.
+  std::optional<Gate::Held> offer(LaneId lane, qos::Arrival& part, bool overtakes,
+                                  qos::Slice& slice, Now now);
+  /// Offsets and times ascend within a lane, so a part that was overtaken is taken anew.
+  void keep_order(LaneId lane, qos::Arrival& part, Now now);
   void store(const qos::LaneSpec& spec, qos::Arrival& part);
   void take_log_news(Instant now);
   void refuse_unstored(const qos::Arrival& part, const std::string& reason);
-  void pass_on(const qos::LaneSpec& spec, qos::LatencyBook::Page*& latency, qos::Arrival& part,
-               Instant now);
-  void finish(const qos::Arrival& part, const std::string& refusal = {});
+  /// Takes out of the part what it has passed on.
+  void pass_on_stored(LaneId lane, qos::Arrival& part, qos::Slice& slice, Instant now);
+  void pass_on(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
+               const std::function<void(LaneId)>& prepare, Instant now);
+  /// `first_offset` is the one that its batch was given on arrival.
+  void finish(const qos::Arrival& part, std::uint64_t first_offset,
+              const std::string& refusal = {});
 
   const overlay::Self& self_;
   overlay::Connections& connections_;
   qos::LaneTable& table_;
   Distributor& distributor_;
+  Gate& gate_;
   durable::LogWriter& log_writer_;
   retained::Store& retained_;
   const store::Storage& storage_;
   qos::SavePoints& saves_;
+  qos::Memory& memory_;
   qos::Counters& counters_;
   Publishers publishers_{self_, storage_, saves_, counters_};
   Vetting vetting_{retained_, storage_, publishers_};
@@ -99,9 +117,25 @@ class Intake {
   /// Results have come since the turn's step that admits them.
   bool has_news_ = false;
   bool had_publish_ = false;
+  /// The last slice ended before the work did.
+  bool unfinished_ = false;
 
-  std::map<LaneId, std::deque<qos::Arrival>> queues_;
-  std::size_t waiting_ = 0;
+  /// A durable lane has one queue for all producers.
+  using QueueKey = std::pair<LaneId, qos::Producer>;
+  std::map<QueueKey, boost::container::deque<qos::Arrival>> queues_;
+  /// The queues that have just begun go before those that have had a turn.
+  std::deque<QueueKey> fresh_;
+  std::deque<QueueKey> turns_;
+  qos::Overdraft<QueueKey> overdraft_;
+  ParkedParts parked_;
+  /// One past the last offset that each lane was given.
+  std::map<LaneId, std::uint64_t> lane_ends_;
+  /// Of the messages that are queued, parked or being stored, and the number of queued parts.
+  std::size_t waiting_bytes_ = 0;
+  std::size_t queued_parts_ = 0;
+  qos::Memory::Charge charge_;
+  /// The time of the present call to admit().
+  Instant now_;
   bool settling_ = false;
   std::uint64_t next_offset_ = 0;
   /// The next sequence for the messages that are handed back to groups.

@@ -5,6 +5,9 @@ namespace plait::broker {
 namespace {
 
 constexpr std::size_t max_refusals = 4096;
+/// A client keeps a window for each.
+constexpr std::size_t max_held_patterns = 8;
+constexpr Duration held_memory = 10min;
 
 }  // namespace
 
@@ -80,9 +83,18 @@ Publishers::Record Publishers::record_of(PublisherId publisher) const {
   return found->second.stored ? Record::stored : Record::published;
 }
 
-bool Publishers::within_window(PublisherId publisher) const {
+std::size_t Publishers::unacknowledged(PublisherId publisher) const {
   const auto source = by_id_.find(publisher);
-  return source == by_id_.end() || source->second.bytes <= protocol::publish_window_total;
+  return source == by_id_.end() ? 0 : source->second.bytes;
+}
+
+void Publishers::handle_held(const qos::Arrival& part, std::string_view topic, Instant now) {
+  Publisher* source = publisher_of(part);
+  if (source == nullptr) return;
+  if (!source->held || now >= source->held_at + held_memory)
+    source->held.emplace(max_held_patterns);
+  source->held_at = now;
+  if (source->held->add(topic)) held_.insert(part.batch->provenance().publisher());
 }
 
 /// The first answer may never have arrived, and the second has to be the same.
@@ -178,6 +190,11 @@ void Publishers::acknowledge() {
   while (!unsaved_.empty() && saves_.reached(unsaved_.begin()->first)) {
     const auto [publisher, first_sequence] = unsaved_.extract(unsaved_.begin()).mapped();
     complete(publisher, first_sequence);
+  }
+  for (const PublisherId publisher : std::exchange(held_, {})) {
+    const auto found = by_id_.find(publisher);
+    if (Session* session = found != by_id_.end() ? found->second.session : nullptr)
+      session->listener->handle_held(*session, found->second.held.value().patterns());
   }
   for (const PublisherId publisher : owed_) {
     const auto found = by_id_.find(publisher);

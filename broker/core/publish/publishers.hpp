@@ -7,6 +7,7 @@
 #include "broker/core/sessions/session.hpp"
 #include "broker/store/storage.hpp"
 #include "overlay/links.hpp"
+#include "protocol/pattern_set.hpp"
 #include "qos/counters.hpp"
 #include "qos/lanes/save_points.hpp"
 
@@ -50,6 +51,9 @@ class Publishers {
     std::vector<std::uint64_t> to_acknowledge;
     /// The newest refusals by their frames, in case the client missed one and repeats the frame.
     std::multimap<std::uint64_t, Refused> refusals;
+    /// Covers its topics that have lately waited for a consumer.
+    std::optional<protocol::PatternSet> held;
+    Instant held_at;
     /// The refusals of the frames up to this one may have been forgotten.
     std::uint64_t unsure_through = 0;
 
@@ -79,7 +83,10 @@ class Publishers {
   enum class Record : std::uint8_t { silent, published, stored };
   /// Whether it has published here, and on a durable topic.
   [[nodiscard]] Record record_of(PublisherId publisher) const;
-  [[nodiscard]] bool within_window(PublisherId publisher) const;
+  /// The bytes of its frames that have not been acknowledged.
+  [[nodiscard]] std::size_t unacknowledged(PublisherId publisher) const;
+  /// A message of the part on that topic waits for a consumer, which its gateway is told.
+  void handle_held(const qos::Arrival& part, std::string_view topic, Instant now);
 
   /// Answers a retried frame as it was answered the first time.
   std::vector<Refused> answer_again(Publisher& source, PublisherId publisher,
@@ -109,6 +116,8 @@ class Publishers {
   std::map<std::uint64_t, PublisherId> departed_;
   std::uint64_t departures_ = 0;
   std::vector<PublisherId> owed_;
+  /// Those whose held patterns have changed.
+  std::set<PublisherId> held_;
   /// The frames that wait for nothing but a save.
   std::multimap<qos::SavePoint, std::pair<PublisherId, std::uint64_t>> unsaved_;
   std::uint64_t failures_seen_ = 0;

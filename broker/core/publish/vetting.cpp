@@ -53,6 +53,8 @@ std::vector<Refused> Vetting::vet(Session& session, const protocol::Batch& batch
       refuse(index, wire::RefusalCause::storage, [&] { return publishers_.store_failure(); });
     } else if (message.retain && !retained_.reserve(message, reserved_, now)) {
       refuse(index, wire::RefusalCause::limit, [&] {
+        if (retained_.frozen())
+          return std::string("the broker has no memory left for retained messages");
         return fmt::format("the broker has its limit of {} KiB of retained messages",
                            retained_.limit() / KiB);
       });
@@ -63,10 +65,9 @@ std::vector<Refused> Vetting::vet(Session& session, const protocol::Batch& batch
   return refused;
 }
 
-void Vetting::release(const qos::Arrival& part) {
-  if (const auto held = reservations_.find(part.batch->provenance().first_offset());
-      held != reservations_.end()) {
-    held->second.messages -= part.wanted.size();
+void Vetting::release(std::uint64_t first_offset, std::size_t messages) {
+  if (const auto held = reservations_.find(first_offset); held != reservations_.end()) {
+    held->second.messages -= messages;
     if (held->second.messages == 0) reserved_ -= reservations_.extract(held).mapped().bytes;
   }
 }

@@ -15,7 +15,7 @@ class Vetting {
   /// It reserves room for the retained messages that it lets pass.
   std::vector<Refused> vet(Session& session, const protocol::Batch& batch, Instant now);
   /// The part has left the Intake. A batch's reservation ends with its last part.
-  void release(const qos::Arrival& part);
+  void release(std::uint64_t first_offset, std::size_t messages);
 
  private:
   struct Reservation {

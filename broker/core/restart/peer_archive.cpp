@@ -52,14 +52,19 @@ std::vector<qos::Owed> PeerArchive::take_owed() {
   }
   std::vector<qos::Owed> owed;
   std::map<std::uint64_t, protocol::BatchPtr> batches;
+  std::map<std::uint64_t, std::size_t> page_sizes;
+  for (const auto& [number, record] : records) page_sizes[record.page] += record.bytes;
+  std::map<std::uint64_t, qos::PagePtr> pages;
   for (const auto& [number, record] : records) {
+    if (record.page != 0 && !pages.contains(record.page))
+      pages[record.page] = pages_.adopt(record.page, page_sizes[record.page]);
     if (record.batch) batches[number] = store::from_record(*record.batch);
     // A disk that filled up at the shutdown may have taken this record, but not the larger one.
     const protocol::BatchPtr batch = batches[record.batch ? number : record.batch_in];
-    if (!batch) continue;
+    if (!batch && record.page == 0) continue;
     const protocol::Selection wanted =
-        record.wanted.empty() ? batch->present() : store::from_record(record.wanted);
-    if (!batch->present().contains(wanted))
+        batch && record.wanted.empty() ? batch->present() : store::from_record(record.wanted);
+    if (batch ? !batch->present().contains(wanted) : wanted.empty())
       throw protocol::WireError("a stored message for another broker is malformed");
     qos::Claims claims{.exclusive = record.claims_only};
     for (const stored::ClaimT& claim : record.claims)
@@ -71,7 +76,8 @@ std::vector<qos::Owed> PeerArchive::take_owed() {
           .born = storage_.clock().presumed_when(Duration(record.born_ns)),
           .epoch = {record.epoch_first},
           .claims = claims.groups.empty() ? nullptr : std::make_shared<const qos::Claims>(claims),
-          .dropped_before = record.dropped_before}});
+          .dropped_before = record.dropped_before,
+          .paged = {batch ? nullptr : pages[record.page], record.page_index, record.bytes}}});
   }
   return owed;
 }
@@ -122,7 +128,12 @@ void PeerArchive::put_owed(std::vector<qos::Owed> owed) {
   for (const auto& [destination, parcel] : owed) {
     stored::OwedT record;
     record.destination = destination;
-    if (const auto [first, fresh] = written.try_emplace(parcel.batch.get(), ++number); fresh) {
+    ++number;
+    if (!parcel.batch) {
+      record.page = parcel.paged.page->key;
+      record.page_index = parcel.paged.index;
+      record.bytes = parcel.paged.footprint;
+    } else if (const auto [first, fresh] = written.try_emplace(parcel.batch.get(), number); fresh) {
       record.batch = std::make_unique<stored::BatchT>(
           store::to_record(*parcel.batch, parcel.batch->present()));
     } else {

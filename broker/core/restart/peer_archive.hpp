@@ -4,7 +4,7 @@
 
 #include <stored_sessions_generated.h>
 
-#include "broker/store/storage.hpp"
+#include "broker/store/page_store.hpp"
 #include "qos/lanes/lane_sender.hpp"
 #include "routing/interest/remote_summaries.hpp"
 
@@ -20,8 +20,8 @@ struct LeftOver {
 /// Whatever reads the store throws WireError.
 class PeerArchive {
  public:
-  PeerArchive(routing::RemoteSummaries& summaries, store::Storage& storage)
-      : summaries_(summaries), storage_(storage) {}
+  PeerArchive(routing::RemoteSummaries& summaries, store::Storage& storage, store::PageStore& pages)
+      : summaries_(summaries), storage_(storage), pages_(pages) {}
 
   /// Their summaries are held from then on, each as version 0 of its last incarnation.
   std::map<BrokerId, stored::PeerT> load();
@@ -42,6 +42,7 @@ class PeerArchive {
 
   routing::RemoteSummaries& summaries_;
   store::Storage& storage_;
+  store::PageStore& pages_;
   /// The incarnation and the version of each summary that the store has.
   std::map<BrokerId, std::pair<Incarnation, std::uint64_t>> versions_;
 };

@@ -29,15 +29,20 @@ bool stops_waiting(const Subscription& subscription) {
 }
 
 /// Drops the retries among the parcels. A destination knows a retry by its producer epoch, and
-/// first epochs all become `resent_epoch` in the next incarnation.
+/// first epochs all become `resent_epoch` in the next incarnation. Parcels in the store cannot be
+/// compared, so there a retry gets the next epoch, and is left to the destination.
 std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
   std::vector<qos::Parcel> fresh;
   protocol::StreamMarks marks;
+  const bool paged = std::ranges::any_of(parcels, [](const auto& each) { return !each.batch; });
   for (qos::Parcel parcel : parcels) {
     std::uint64_t& epoch = parcel.epoch.first_sequence;
-    const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
-    if (!parcel.claims && parcel.dropped_before == 0)
+    if (paged) {
+      epoch += epoch == qos::resent_epoch && parcel.epoch.retry ? 1 : 0;
+    } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
+               !parcel.claims && parcel.dropped_before == 0) {
       parcel.wanted = sorted.fresh.united(sorted.overtaken);
+    }
     epoch = std::max(epoch, qos::resent_epoch);
     if (!parcel.wanted.empty()) fresh.push_back(std::move(parcel));
   }
@@ -49,7 +54,8 @@ std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
 Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
              routing::SummaryExchange& summaries, qos::Confirmations& confirmations,
              qos::Outbound& outbound, Intake& intake, LiveDelivery& live, store::Storage& storage,
-             IncarnationHistory& history, qos::SavePoints& saves, protocol::Random& random)
+             store::PageStore& pages, IncarnationHistory& history, qos::SavePoints& saves,
+             protocol::Random& random)
     : overlay_(overlay),
       summaries_(summaries),
       confirmations_(confirmations),
@@ -59,7 +65,7 @@ Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
       storage_(storage),
       saves_(saves),
       random_(random),
-      archive_(summaries.remote(), storage),
+      archive_(summaries.remote(), storage, pages),
       history_(history),
       known_(archive_.load()),
       outage_at_(overlay.self().started.steady + options.forget_after / 2) {

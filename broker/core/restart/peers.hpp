@@ -16,7 +16,8 @@ class Peers {
   Peers(const overlay::Options& options, overlay::Overlay& overlay,
         routing::SummaryExchange& summaries, qos::Confirmations& confirmations,
         qos::Outbound& outbound, Intake& intake, LiveDelivery& live, store::Storage& storage,
-        IncarnationHistory& history, qos::SavePoints& saves, protocol::Random& random);
+        store::PageStore& pages, IncarnationHistory& history, qos::SavePoints& saves,
+        protocol::Random& random);
   /// Resends what the last incarnation owed. Call it once, when the lanes are known.
   void resume(Instant now);
   /// Until the store has forgotten that the last incarnation ended well, no publish may be taken.

@@ -18,7 +18,7 @@ std::size_t Delivery::deliver_retained(Subscription& subscription, Instant now) 
 void Delivery::deliver_missed(const Entry& entry, bool replaces, Instant now) {
   // A deletion is news only to those who may have been given what it deletes.
   if (!entry.live(now) && !(replaces && entry.message().payload.empty())) return;
-  for (const routing::Hit& hit : subscriptions_.match(*entry.batch, entry.batch->present())) {
+  for (const routing::Hit& hit : subscriptions_.match_all(*entry.batch, entry.batch->present())) {
     Subscription& subscription = subscriptions_[hit.id];
     if (subscription.retained_at) enqueue_retained(subscription, entry, now);
   }

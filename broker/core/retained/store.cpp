@@ -73,7 +73,7 @@ bool Store::reserve(const protocol::MessageView& message, std::size_t& reserved,
   const Entry* old = find(message.topic);
   const std::size_t growth =
       needed - std::min(needed, old != nullptr ? weight_of(old->message()) : 0);
-  if (growth > 0 && bytes_ + reserved + growth > limit_) return false;
+  if (growth > 0 && (frozen() || bytes_ + reserved + growth > limit_)) return false;
   reserved += growth;
   return true;
 }
@@ -85,7 +85,8 @@ Store::Outcome Store::put(Entry& entry, Instant now) {
   Outcome outcome = Outcome::added;
   if (at == entries_.end()) {
     // Partitions that each filled up may merge to more than one broker would take.
-    if (bytes_ > 4 * limit_) return Outcome::no_room;
+    if ((memory_ != nullptr && memory_->overdrawn()) || bytes_ > 4 * limit_)
+      return Outcome::no_room;
     at = entries_.emplace(topic, Entry{}).first;
   } else {
     Entry& held = at->second;

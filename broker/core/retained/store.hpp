@@ -14,6 +14,7 @@
 #include <set>
 
 #include "qos/arrival.hpp"
+#include "qos/memory.hpp"
 
 namespace plait::broker::retained {
 
@@ -48,8 +49,14 @@ class Store {
 
   /// `own_incarnations` are those of this broker that it knows of, from the oldest to the present
   /// one.
-  explicit Store(std::size_t limit, std::vector<Incarnation> own_incarnations = {})
-      : limit_(limit), own_incarnations_(std::move(own_incarnations)) {}
+  explicit Store(std::size_t limit, std::vector<Incarnation> own_incarnations = {},
+                 const qos::Memory* memory = nullptr)
+      : limit_(memory != nullptr ? std::min(limit, memory->limit() / 2) : limit),
+        memory_(memory),
+        own_incarnations_(std::move(own_incarnations)) {}
+
+  /// While the broker's memory is full, nothing is taken that would need more.
+  [[nodiscard]] bool frozen() const { return memory_ != nullptr && memory_->full(); }
 
   /// The time for a batch that a client has published now.
   std::int64_t stamp(const protocol::Batch& batch);
@@ -98,6 +105,7 @@ class Store {
                                              std::string_view pattern) const;
 
   std::size_t limit_;
+  const qos::Memory* memory_;
   std::vector<Incarnation> own_incarnations_;
   Entries entries_;
   std::size_t bytes_ = 0;

@@ -36,6 +36,8 @@ class SessionListener {
   /// A part of a batch could not be stored. This comes before the batch's acknowledgement.
   virtual void handle_refused(Session& /*session*/, std::uint64_t /*first_sequence*/,
                               const Refused& /*refused*/) {}
+  /// Its messages under these patterns wait for a consumer, or lately did.
+  virtual void handle_held(Session& /*session*/, const std::vector<std::string>& /*patterns*/) {}
   /// The subscription has ended, because its user has lost the right to it.
   virtual void handle_revoked(Session& /*session*/, SubscriptionId /*id*/,
                               const std::string& /*reason*/) {}

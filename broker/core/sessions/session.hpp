@@ -5,9 +5,11 @@
 #include "broker/core/sessions/blocked_topics.hpp"
 #include "broker/core/sessions/listener.hpp"
 #include "broker/core/sessions/outbox.hpp"
+#include "broker/core/sessions/own_filters.hpp"
 #include "broker/core/sessions/recent_messages.hpp"
 #include "overlay/connections.hpp"
 #include "qos/load/flow_meter.hpp"
+#include "routing/interest/summary_entries.hpp"
 #include "routing/match/match_index.hpp"
 
 namespace plait::broker {
@@ -82,42 +84,72 @@ struct Session {
 
   /// Token bucket that limits this client's scans of retained messages.
   Instant searched_until{};
+  /// Until then the log does not say again that it holds publishers back.
+  Instant quiet_until{};
 
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
   /// The subscriptions that are in shared groups.
   std::set<SubscriptionId> memberships;
+  /// What the links of its subscriptions read. Made with the first.
+  std::unique_ptr<Session*> cell;
+  struct Budget {
+    std::size_t subscriptions = 0;
+    /// It is in the summary, as it is while the client is connected.
+    bool steers = false;
+  };
+  std::map<routing::RequestedBudget, Budget> budgets;
+  /// The number of its subscriptions that are `latest`.
+  std::size_t latest = 0;
+  /// Null until it has a filter.
+  std::unique_ptr<OwnFilters> filters;
   /// Its share of the batch that is being handed out.
   std::vector<wire::Target> draft;
   /// Their results go into the outbox as the messages of those subscriptions.
   std::map<SubscriptionId, std::unique_ptr<ClientQuery>> queries;
 
+  /// Set if its client cannot be told of a refusal, and so will publish the message again.
+  std::optional<BlockedTopics> blocked{};
   Usage usage;
-  /// Its client follows an invitation to another broker.
-  bool movable = false;
+
   /// Set while its client is on its way to another broker: its messages go here in place of the
   /// outbox, of which the client takes nothing after the last transfer.
   std::shared_ptr<RecentMessages> parked;
+  /// The incarnation whose cache of recent messages it is given.
+  Incarnation bridged_from{};
+  /// Its client follows an invitation to another broker.
+  bool movable = false;
   /// Its client has been handed here, and may yet fall back. It cannot be resumed.
   bool arriving = false;
   /// An arriving client that does not read yet.
   bool muted = false;
-  /// The incarnation whose cache of recent messages it is given.
-  Incarnation bridged_from{};
+
   /// Its client had its last session at this broker, perhaps in an earlier incarnation.
   bool returning = false;
-  /// Set if its client cannot be told of a refusal, and so will publish the message again.
-  std::optional<BlockedTopics> blocked{};
+
   /// Its client is never given a message whose publisher's expiry has passed.
   bool honours_expiry = false;
   /// It is in the store, and so outlives this incarnation.
   bool stored = false;
+  /// Its reader counts its items, so they are neither spilled nor left unmatched.
+  bool feeds_query = false;
   /// The bits of `publisher` that all its publisher ids share, if it has several.
   std::uint64_t own_bits = UINT64_MAX;
 
+  /// Its name without the quotes that a log line needs.
+  [[nodiscard]] std::string_view label() const {
+    const bool quoted = name.size() >= 2 && name.starts_with('"') && name.ends_with('"');
+    return quoted ? std::string_view(name).substr(1, name.size() - 2) : name;
+  }
   /// Asks for its outbox to be written.
   void wake(overlay::Connections& connections) {
     connection == ConnectionId::none ? listener->handle_unattended(*this)
                                      : connections.wake(connection);
+  }
+  /// Takes what its rights forbid out of the unwritten items.
+  void censor(Instant now) {
+    if (rights->unrestricted()) return;
+    outbox.censor([&](std::string_view topic) { return rights->allows(Action::subscribe, topic); },
+                  now);
   }
   [[nodiscard]] bool has_published(const protocol::Batch& batch) const {
     const auto bits = [&](PublisherId id) { return static_cast<std::uint64_t>(id) & own_bits; };

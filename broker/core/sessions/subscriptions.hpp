@@ -2,13 +2,22 @@
 // summary, and confirmed once every reachable broker holds a summary that covers them.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "broker/core/durable/log_reader.hpp"
 #include "broker/core/sessions/budget_news.hpp"
 #include "broker/core/sessions/session.hpp"
 #include "qos/control/confirmations.hpp"
+#include "qos/slice.hpp"
 #include "routing/match/batch_matcher.hpp"
 
 namespace plait::broker {
+
+/// A deque copies the table of its blocks as it grows, so a long one needs large blocks.
+template <class Element>
+using LargeDeque =
+    boost::container::deque<Element, void,
+                            boost::container::deque_options_t<boost::container::block_size<256>>>;
 
 /// What a client asks for.
 struct Wanted {
@@ -26,18 +35,22 @@ struct Wanted {
   std::optional<durable::Replay> replay{};
   /// An earlier incarnation of this broker has confirmed it.
   bool restored = false;
+  /// While its client is behind, it gets only each topic's newest message.
+  bool latest = false;
 };
 
 /// The fields that every delivery reads come first.
 struct Subscription {
   /// Null in a free slot, and in one that is abandoned.
-  Session* session = nullptr;
+  SessionLink session;
   SubscriptionId id{};
   /// Where in its session's draft it last got a target.
   std::uint32_t last_target = 0;
   GroupId group{};
   bool no_local = false;
   bool at_most_once = false;
+  bool latest = false;
+
   /// It is not told of losses that are unlikely.
   bool trusting = false;
   /// Its user may see only some topics of its pattern, so each message is checked.
@@ -65,18 +78,39 @@ struct Subscription {
   Instant confirmed_at = never;
   /// Names its place in the queue for confirmation, or is 0.
   std::uint64_t request_id = 0;
+  /// Its id among its session's own filters, if it is one of them.
+  std::optional<routing::MatchIndex::Id> own;
   /// When it last had its turn in its group.
   std::uint64_t last_turn = 0;
 
   [[nodiscard]] routing::Interest interest() const {
     return {pattern, filter ? filter->text() : ""};
   }
+  /// As the summary has it.
+  [[nodiscard]] routing::Interest announced() const {
+    routing::Interest announced = interest();
+    if (latest) announced.filter.insert(0, 1, routing::latest_mark);
+    return announced;
+  }
+  [[nodiscard]] routing::ShareId share() const {
+    return routing::share_id(group, filter ? std::string_view(filter->text()) : "");
+  }
+};
+
+/// What some messages of a batch match. It is valid until the next match.
+struct Matched {
+  /// The first of those that were asked about.
+  protocol::Selection messages;
+  std::span<const routing::Hit> hits;
+  /// The sessions whose own filters have yet to be run on some of them.
+  std::vector<std::pair<Session*, protocol::Selection>> unmatched{};
 };
 
 class Subscriptions {
  public:
-  Subscriptions(std::size_t limit, routing::OwnSummary& summary, qos::Confirmations& confirmations)
-      : limit_(limit), summary_(summary), confirmations_(confirmations) {}
+  Subscriptions(std::size_t limit, routing::OwnSummary& summary, qos::Confirmations& confirmations,
+                const qos::Memory& memory)
+      : limit_(limit), summary_(summary), confirmations_(confirmations), memory_(memory) {}
 
   /// It takes the place of any that the session has as `id`. Throws InputError, which may be a
   /// Refusal.
@@ -85,14 +119,28 @@ class Subscriptions {
   /// Ends all of the session's subscriptions, of which none is in a group. There may be a million,
   /// so they leave the index and the summary a few at a time, in sweep().
   void abandon(Session& session);
-  void sweep(std::size_t most = 256);
+  void sweep();
+  /// For what else a session leaves.
+  DeferredFree& deferred_free() { return deferred_free_; }
   [[nodiscard]] Instant next_deadline() const {
-    return sweeping() ? Instant() : confirmations_.next_deadline();
+    return sweeping() || !deferred_free_.empty() || confirming_ ? Instant()
+                                                                : confirmations_.next_deadline();
   }
-  /// The hits are valid until the next match. `remote`, if any, is matched in the same pass.
-  std::span<const routing::Hit> match(const protocol::Batch& batch,
-                                      const protocol::Selection& messages,
-                                      routing::Matches* remote = nullptr);
+  /// Matches as many of the messages as take one slice. `remote`, if any, is matched in the same
+  /// pass.
+  Matched match(const protocol::Batch& batch, const protocol::Selection& messages,
+                qos::Slice& slice, routing::Matches* remote = nullptr);
+  /// Matches all of them, against the sessions' own filters too.
+  std::span<const routing::Hit> match_all(const protocol::Batch& batch,
+                                          const protocol::Selection& messages);
+  /// Null unless the session has had a subscription, and has not ended.
+  [[nodiscard]] Session* session(PublisherId id) const {
+    const auto found = sessions_.find(id);
+    return found == sessions_.end() ? nullptr : found->second;
+  }
+  [[nodiscard]] const std::map<PublisherId, Session*>& sessions() const { return sessions_; }
+  /// The members of a shared group that have one filter. Null if there are none.
+  [[nodiscard]] const std::set<routing::MatchIndex::Id>* members(routing::ShareId share) const;
   /// Null if the session does not hold it.
   Subscription* find(const Session& session, SubscriptionId id);
 
@@ -102,7 +150,7 @@ class Subscriptions {
   /// Its session's listener is told once every reachable broker knows of it, also if it was told
   /// before.
   void request_confirmation(Subscription& subscription);
-  /// Tells the overlay whether the session's shared groups can count on it.
+  /// Tells the overlay whether the session's shared groups can count on it, and its budgets count.
   void set_presence(Session& session, Presence presence);
   /// Throws Refusal unless its session's rights allow it, and notes whether to check each message.
   static void screen(Subscription& subscription);
@@ -115,8 +163,10 @@ class Subscriptions {
 
   Subscription& operator[](routing::MatchIndex::Id id) { return slots_[id]; }
   /// Free slots included.
-  std::deque<Subscription>& slots() { return slots_; }
-  [[nodiscard]] std::size_t size() const { return index_.size() - abandoned_count_; }
+  LargeDeque<Subscription>& slots() { return slots_; }
+  [[nodiscard]] std::size_t size() const {
+    return index_.size() - proxies_.size() - abandoned_count_;
+  }
 
  private:
   struct Unconfirmed {
@@ -126,21 +176,46 @@ class Subscriptions {
     std::uint64_t version;
   };
 
-  [[nodiscard]] bool sweeping() const { return abandoned_count_ > 0; }
+  /// What is left of a session that has ended.
+  struct Remains {
+    decltype(Session::subscriptions) subscriptions;
+    std::unique_ptr<OwnFilters> filters;
+    std::unique_ptr<Session*> cell;
+  };
+
+  [[nodiscard]] bool sweeping() const { return !abandoned_.empty(); }
+  void sweep_one();
+  /// Returns its slot.
+  routing::MatchIndex::Id index(Subscription& subscription);
+  void unindex(const Subscription& subscription, routing::MatchIndex::Id slot, OwnFilters* filters);
+  Matched match(const protocol::Batch& batch, const protocol::Selection& messages,
+                routing::Matches* remote, routing::Steps limit, routing::Steps& steps);
+
+  /// Counts a subscription's budget in (1) or out (-1). Counting in throws Refusal.
+  void count_budget(const Subscription& subscription, int change);
+  void steer(Session& session, bool on);
   void count_member(const Subscription& subscription, int members);
-  void free(routing::MatchIndex::Id slot);
+  void free(routing::MatchIndex::Id slot, OwnFilters* filters);
   [[nodiscard]] bool obsolete(const Unconfirmed& entry) const;
 
   std::size_t limit_;
   routing::OwnSummary& summary_;
   qos::Confirmations& confirmations_;
+  const qos::Memory& memory_;
 
   routing::MatchIndex index_;
   routing::BatchMatcher matcher_;
   routing::Matches matches_{index_};
-  std::deque<Subscription> slots_;
-  std::deque<decltype(Session::subscriptions)> abandoned_;
+  LargeDeque<Subscription> slots_;
+  std::map<PublisherId, Session*> sessions_;
+  boost::unordered_flat_map<routing::MatchIndex::Id, SessionLink> proxies_;
+  std::vector<routing::Hit> completed_;
+  std::map<routing::ShareId, std::set<routing::MatchIndex::Id>> members_;
+  std::deque<Remains> abandoned_;
   std::size_t abandoned_count_ = 0;
+  DeferredFree deferred_free_;
+  /// More could be confirmed than one turn takes.
+  bool confirming_ = false;
   std::vector<routing::MatchIndex::Id> added_;
   std::deque<Unconfirmed> unconfirmed_;
   std::uint64_t last_request_id_ = 0;

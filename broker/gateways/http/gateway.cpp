@@ -41,12 +41,8 @@ void Gateway::start_tail(ConnectionId id, const RightsPtr& rights, const wire::R
     }
     const routing::Interest interest{std::string(argument(request, "pattern")),
                                      std::string(find_argument(request, "where").value_or(""))};
-    Session session{nullptr,
-                    PublisherId{random_.next() | 1U},
-                    rights,
-                    "a tail",
-                    Outbox(options_.clients, options_.qos.minimum_pace),
-                    id};
+    Session session{nullptr,  PublisherId{random_.next() | 1U}, rights,
+                    "a tail", manager_.make_outbox(),           id};
     tails_.try_emplace(id, manager_, connections_, std::move(session), interest, now);
   } catch (const protocol::InputError& error) {
     return reply(id, outcome_of(error), error.what(), {});

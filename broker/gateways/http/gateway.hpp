@@ -12,10 +12,9 @@ namespace plait::broker::http {
 
 class Gateway final : public broker::Gateway {
  public:
-  Gateway(const config::NodeOptions& options, Authenticator& authenticator, SessionManager& manager,
-          overlay::Connections& connections, protocol::Random& random, RunCommand run_command)
-      : options_(options),
-        authenticator_(authenticator),
+  Gateway(Authenticator& authenticator, SessionManager& manager, overlay::Connections& connections,
+          protocol::Random& random, RunCommand run_command)
+      : authenticator_(authenticator),
         manager_(manager),
         connections_(connections),
         random_(random),
@@ -37,7 +36,6 @@ class Gateway final : public broker::Gateway {
   void reply(ConnectionId id, Outcome outcome, std::string_view body, std::string_view type);
   void respond(ConnectionId id, const Response& response);
 
-  const config::NodeOptions& options_;
   Authenticator& authenticator_;
   SessionManager& manager_;
   overlay::Connections& connections_;

@@ -55,7 +55,7 @@ Tail::Tail(SessionManager& manager, overlay::Connections& connections, Session s
       blank_at_(now + blank_interval) {
   session_.listener = this;
   manager.subscribe(session_, SubscriptionId{1},
-                    {.interest = std::move(interest), .retained = false}, now);
+                    {.interest = std::move(interest), .retained = false, .latest = true}, now);
 }
 
 void Tail::handle_reload(const Authenticator& authenticator, Instant now) {
@@ -94,7 +94,7 @@ void Tail::advance(Instant now) {
 }
 
 void Tail::show(const qos::Arrival& arrival, Instant now) {
-  skipped_ += arrival.wanted.size();
+  skipped_ += std::max<std::size_t>(arrival.wanted.size(), arrival.latest_of);
   if (allowance_ == 0) return;
   arrival.wanted.for_each([&](std::size_t index) {
     if (allowance_ == 0) return;

@@ -1,5 +1,6 @@
 // A subscription that is shown to a person, as lines of JSON. It empties its outbox in every turn,
-// whether or not its reader keeps up, so that a slow reader holds no publisher up.
+// whether or not its reader keeps up, and it is `latest`, so neither a slow reader nor a narrow
+// link holds a publisher up.
 #pragma once
 
 #include <boost/json/object.hpp>

@@ -1,5 +1,6 @@
 #include "broker/gateways/mqtt/archive.hpp"
 
+#include "broker/store/batch_record.hpp"
 #include "broker/store/session_keys.hpp"
 #include "protocol/wire/packing.hpp"
 
@@ -33,11 +34,12 @@ const QueuedDelivery* durable_in(const Outbox::Item& item) {
 }  // namespace
 
 Archive::Archive(Sessions& sessions, Subscriptions& subscriptions,
-                 const durable::DurableDelivery& durable, store::Storage& storage,
+                 const durable::DurableDelivery& durable, Spill& spill, store::Storage& storage,
                  qos::SavePoints& saves, Now now)
     : sessions_(sessions),
       subscriptions_(subscriptions),
       durable_(durable),
+      spill_(spill),
       storage_(storage),
       saves_(saves),
       batches_(storage) {
@@ -68,19 +70,23 @@ Archive::Archive(Sessions& sessions, Subscriptions& subscriptions,
 void Archive::restore(std::uint64_t key, const stored::SessionT& session, const Rows& subscriptions,
                       const Rows& items, Now now) {
   Saved saved{key, StoredQueue(key, batches_, storage_)};
-  Sessions::Stored whole{key, session, saved.queue.restore(items)};
-  whole.incomplete = session.incomplete || whole.queue.size() < items.size();
+  Sessions::Stored whole{key, session, {}};
   whole.left = session.connected
                    ? now.steady
                    : std::min(now.steady,
                               storage_.clock().when(store::StoreTime(Duration(session.left_ns))));
   std::ranges::transform(session.gaps, std::back_inserter(whole.gaps),
-                         [](const stored::GapT& gap) { return from_record(gap); });
+                         [](const stored::GapT& gap) { return store::from_record(gap); });
   for (const auto& [id, value] : subscriptions) {
     const auto subscription = static_cast<SubscriptionId>(id);
     whole.subscriptions.emplace(subscription, protocol::unpack<stored::SubscriptionT>(value));
     saved.subscriptions.insert(subscription);
   }
+  const bool grouped = std::ranges::any_of(whole.subscriptions, [](const auto& each) {
+    return each.second.topic_filter.starts_with("$share/");
+  });
+  whole.queue = saved.queue.restore(items, grouped, spill_);
+  whole.incomplete = session.incomplete || whole.queue.size() < items.size();
   if (const Client* client = sessions_.restore(std::move(whole), now)) {
     saved_.emplace(client->session.publisher, std::move(saved));
   } else {
@@ -177,7 +183,7 @@ Archive::Positions Archive::save_queue(Client& client, Saved& saved, stored::Ses
   client.unsaved.note_rows(saved.queue.saved_through());
   if (saved.queue.saved_through() < outbox.written_number() && client.sender.awaits_row())
     stalled_.insert(client.session.publisher);
-  for (const wire::GapT& gap : outbox.deferred()) record.gaps.push_back(to_record(gap));
+  for (const wire::GapT& gap : outbox.deferred()) record.gaps.push_back(store::to_record(gap));
 
   Positions unsaved;
   const Outbox::Slots& slots = outbox.slots();
@@ -222,6 +228,7 @@ void Archive::save_subscription(const Client& client, Saved& saved, Subscription
                                .no_local = entry.options.no_local,
                                .retain_as_published = entry.options.retain_as_published,
                                .identifier = entry.identifier};
+  record.latest = subscription->latest;
   if (subscription->reader) {
     protocol::Position position = subscription->reader->position();
     if (const auto found = unsaved.find(id); found != unsaved.end()) {

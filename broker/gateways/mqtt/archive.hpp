@@ -17,7 +17,7 @@ class Archive {
  public:
   /// Brings back the sessions that the store has. Throws WireError.
   Archive(Sessions& sessions, Subscriptions& subscriptions, const durable::DurableDelivery& durable,
-          store::Storage& storage, qos::SavePoints& saves, Now now);
+          Spill& spill, store::Storage& storage, qos::SavePoints& saves, Now now);
 
   /// Asks for a save if there is room again, or rows are left to erase.
   void advance(Instant now);
@@ -54,6 +54,7 @@ class Archive {
   Sessions& sessions_;
   Subscriptions& subscriptions_;
   const durable::DurableDelivery& durable_;
+  Spill& spill_;
   store::Storage& storage_;
   qos::SavePoints& saves_;
   QueuedBatches batches_;

@@ -55,11 +55,24 @@ void narrow(std::string& filter, std::string_view further) {
   filter = fmt::format("({}) AND ({})", filter, further);
 }
 
-/// What the user properties `where` and `budget` ask of every filter in a SUBSCRIBE.
+bool read_switch(const Property& property) {
+  const auto is = [&](std::string_view word) { return boost::iequals(property.text, word); };
+  if (std::ranges::any_of(std::array{"", "1", "true", "yes", "on"}, is)) return true;
+  if (std::ranges::any_of(std::array{"0", "false", "no", "off"}, is)) return false;
+  throw protocol::InputError(fmt::format("the user property {} is true or false, not {}",
+                                         protocol::quote(property.name),
+                                         protocol::quote(property.text)));
+}
+
+/// What the user properties `where`, `budget` and `latest` ask of every filter in a SUBSCRIBE.
 Wanted read_requested(const PropertyList& properties) {
   Wanted requested;
   bool filtered = false;
   properties.for_each([&](const Property& property) {
+    if (boost::iequals(property.name, "latest")) {
+      requested.latest = read_switch(property);
+      return;
+    }
     const bool where = boost::iequals(property.name, "where");
     if (!where && !boost::iequals(property.name, "budget")) return;
     if (where ? std::exchange(filtered, true) : requested.budget.has_value()) {
@@ -92,7 +105,7 @@ Wanted read_topic_filter(std::string_view filter, Wanted requested) {
 
 }  // namespace
 
-void FilterTable::handle_subscribe(const Channel& channel, const Subscribe& packet, Instant now) {
+void FilterTable::handle_subscribe(const Subscribe& packet) {
   if (unanswered_ >= max_unanswered || answers_.size() >= max_answers) {
     throw Violation(Reason::quota_exceeded,
                     fmt::format("over {} of its packets or {} of its filters await their SUBACK",
@@ -104,28 +117,61 @@ void FilterTable::handle_subscribe(const Channel& channel, const Subscribe& pack
                                 "the limit of {} MiB",
                                 max_copied_size / MiB));
   }
-  Answer answer{packet.id};
-  for (const Subscribe::Entry& asked : packet.entries) {
-    SubscriptionId id{};
-    auto reason = Reason{asked.options.qos};
-    try {
-      if (asked.filter == notices_topic) {
-        notices_ = std::min<std::uint8_t>(asked.options.qos, 1);
-        reason = Reason{*notices_};
-      } else {
-        id = subscribe(asked, packet.properties, now);
-      }
-    } catch (const protocol::InputError& error) {
-      reason = reason_for(error);
-      if (answer.cause.empty()) answer.cause = protocol::printable(error.what());
-    }
-    answer.reasons.push_back(reason);
-    answer.subscriptions.push_back(id);
+  request_ = std::make_unique<Request>(Request{true, packet.id});
+  for (const auto& [filter, options] : packet.entries)
+    request_->filters.emplace_back(filter, options);
+  request_->identifier = packet.properties.number(PropertyId::subscription_id).value_or(0);
+  try {
+    request_->requested = read_requested(packet.properties);
+  } catch (const protocol::InputError& error) {
+    request_->fault = error.what();
   }
   unanswered_ += packet.entries.size();
-  answers_.push_back(std::move(answer));
+  answers_.push_back({packet.id});
+}
+
+void FilterTable::handle_unsubscribe(const Unsubscribe& packet) {
+  request_ = std::make_unique<Request>(Request{false, packet.id});
+  for (const std::string_view filter : packet.filters)
+    request_->filters.emplace_back(filter, SubscriptionOptions{});
+}
+
+void FilterTable::serve(const Channel& channel, qos::Slice& slice,
+                        const std::function<void(GroupId)>& leaving, Instant now) {
+  for (Request& request = *request_; request.served < request.filters.size(); ++request.served) {
+    if (slice.over()) return;
+    const auto [filter, options] = std::move(request.filters[request.served]);
+    slice.spend(qos::Slice::per_interest(filter.size() + request.requested.interest.filter.size()));
+    request.subscribes ? serve_subscribe(filter, options, now)
+                       : request.reasons.push_back(unsubscribe(filter, leaving));
+  }
+  const std::unique_ptr<Request> request = std::move(request_);
   unsaved_.require();
   send_answers(&channel);
+  if (request->subscribes) return;
+  channel.send(connections_, [&](Bytes& out) {
+    return channel.encoder.answer(out, PacketType::unsuback, request->packet, request->reasons);
+  });
+}
+
+void FilterTable::serve_subscribe(const std::string& filter, SubscriptionOptions options,
+                                  Instant now) {
+  Answer& answer = answers_.back();
+  SubscriptionId id{};
+  auto reason = Reason{options.qos};
+  try {
+    if (filter == notices_topic) {
+      notices_ = std::min<std::uint8_t>(options.qos, 1);
+      reason = Reason{*notices_};
+    } else {
+      id = subscribe(filter, options, now);
+    }
+  } catch (const protocol::InputError& error) {
+    reason = reason_for(error);
+    if (answer.cause.empty()) answer.cause = protocol::printable(error.what());
+  }
+  answer.reasons.push_back(reason);
+  answer.subscriptions.push_back(id);
 }
 
 void FilterTable::keep_notice(std::string notice) {
@@ -153,6 +199,7 @@ void FilterTable::restore(SubscriptionId id, const stored::SubscriptionT& record
   wanted.no_local = record.no_local;
   wanted.at_most_once = record.qos == 0;
   wanted.restored = true;
+  wanted.latest = record.latest;
   if (wanted.group.empty() && record.qos > 0 && !record.position.empty())
     wanted.replay = {.from = protocol::Position::parse(record.position), .resumed = true};
   const GroupId group = manager_.replace(session_, id, std::move(wanted), now).group;
@@ -164,12 +211,12 @@ void FilterTable::restore(SubscriptionId id, const stored::SubscriptionT& record
   by_filter_.emplace(entry.filter, id);
 }
 
-SubscriptionId FilterTable::subscribe(const Subscribe::Entry& asked, const PropertyList& properties,
+SubscriptionId FilterTable::subscribe(const std::string& filter, SubscriptionOptions options,
                                       Instant now) {
-  const auto old = by_filter_.find(asked.filter);
+  if (!request_->fault.empty()) throw protocol::InputError(request_->fault);
+  const auto old = by_filter_.find(filter);
   const bool fresh = old == by_filter_.end();
-  const SubscriptionOptions& options = asked.options;
-  Wanted wanted = read_topic_filter(asked.filter, read_requested(properties));
+  Wanted wanted = read_topic_filter(filter, request_->requested);
   wanted.retained = options.retain_handling == RetainHandling::always ||
                     (options.retain_handling == RetainHandling::if_new && fresh);
   wanted.no_local = options.no_local;
@@ -182,33 +229,25 @@ SubscriptionId FilterTable::subscribe(const Subscribe::Entry& asked, const Prope
   const GroupId group = manager_.replace(session_, id, std::move(wanted), now).group;
 
   Entry& entry = entries_[id];
-  if (fresh) by_filter_.emplace(entry.filter = asked.filter, id);
+  if (fresh) by_filter_.emplace(entry.filter = filter, id);
   entry.options = options;
-  entry.identifier = properties.number(PropertyId::subscription_id).value_or(0);
+  entry.identifier = request_->identifier;
   entry.group = group;
   entry.confirmed = false;
   unsaved_.require(id);
   return id;
 }
 
-void FilterTable::handle_unsubscribe(const Channel& channel, const Unsubscribe& packet,
-                                     const std::function<void(GroupId)>& leaving) {
-  std::vector<Reason> reasons;
-  for (const std::string_view filter : packet.filters) {
-    bool existed = filter == notices_topic && std::exchange(notices_, std::nullopt).has_value();
-    if (const auto found = by_filter_.find(filter); found != by_filter_.end()) {
-      existed = true;
-      const SubscriptionId id = found->second;
-      if (const GroupId group = remove(id).group; group != GroupId::none) leaving(group);
-      manager_.unsubscribe(session_, id, {session_.outbox.written() + 1});
-    }
-    reasons.push_back(existed ? Reason::success : Reason::no_subscription_existed);
+Reason FilterTable::unsubscribe(std::string_view filter,
+                                const std::function<void(GroupId)>& leaving) {
+  bool existed = filter == notices_topic && std::exchange(notices_, std::nullopt).has_value();
+  if (const auto found = by_filter_.find(filter); found != by_filter_.end()) {
+    existed = true;
+    const SubscriptionId id = found->second;
+    if (const GroupId group = remove(id).group; group != GroupId::none) leaving(group);
+    manager_.unsubscribe(session_, id, {session_.outbox.written() + 1});
   }
-  unsaved_.require();
-  send_answers(&channel);
-  channel.send(connections_, [&](Bytes& out) {
-    return channel.encoder.answer(out, PacketType::unsuback, packet.id, reasons);
-  });
+  return existed ? Reason::success : Reason::no_subscription_existed;
 }
 
 FilterTable::Entry FilterTable::remove(SubscriptionId id) {
@@ -241,6 +280,12 @@ std::string FilterTable::handle_revoked(const Channel* channel, SubscriptionId i
 void FilterTable::handle_detached() {
   answers_.clear();
   unanswered_ = 0;
+  request_.reset();
+}
+
+void FilterTable::handle_end() {
+  manager_.deferred_free().take(by_filter_);
+  manager_.deferred_free().take(entries_);
 }
 
 const FilterTable::Entry* FilterTable::find(SubscriptionId id) const {
@@ -255,6 +300,7 @@ void FilterTable::send_answers(const Channel* channel) {
       const Entry* entry = find(answer.subscriptions[answer.settled]);
       if (entry != nullptr && !entry->confirmed) return;
     }
+    if (request_ && request_->subscribes && answers_.size() == 1) return;
     unanswered_ -= answer.reasons.size();
     channel->send(connections_, [&](Bytes& out) {
       return channel->encoder.answer(out, PacketType::suback, answer.packet, answer.reasons,

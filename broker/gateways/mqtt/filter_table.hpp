@@ -25,16 +25,20 @@ class FilterTable {
               overlay::Connections& connections)
       : session_(session), unsaved_(unsaved), manager_(manager), connections_(connections) {}
 
-  /// Throws Violation.
-  void handle_subscribe(const Channel& channel, const Subscribe& packet, Instant now);
-  /// Calls `leaving` just before the client leaves a shared group.
-  void handle_unsubscribe(const Channel& channel, const Unsubscribe& packet,
-                          const std::function<void(GroupId)>& leaving);
+  /// Both only begin a request, which has to be served before the next packet. Throws Violation.
+  void handle_subscribe(const Subscribe& packet);
+  void handle_unsubscribe(const Unsubscribe& packet);
+  [[nodiscard]] bool has_request() const { return request_ != nullptr; }
+  /// Goes through its filters until the slice is over. Calls `leaving` just before the client
+  /// leaves a shared group.
+  void serve(const Channel& channel, qos::Slice& slice, const std::function<void(GroupId)>& leaving,
+             Instant now);
   /// `channel` is null while the client is away.
   void handle_confirmed(const Channel* channel, SubscriptionId id);
   /// Returns its filter.
   std::string handle_revoked(const Channel* channel, SubscriptionId id, const std::string& reason);
   void handle_detached();
+  void handle_end();
   /// Keeps a notice for a client that is away, if it listens for them.
   void keep_notice(std::string notice);
   std::vector<std::string> take_kept_notices() { return std::exchange(kept_notices_, {}); }
@@ -63,8 +67,23 @@ class FilterTable {
     std::string cause{};
   };
 
-  SubscriptionId subscribe(const Subscribe::Entry& asked, const PropertyList& properties,
-                           Instant now);
+  struct Request {
+    bool subscribes;
+    PacketId packet;
+    std::vector<std::pair<std::string, SubscriptionOptions>> filters{};
+    std::size_t served = 0;
+    /// What the properties of a SUBSCRIBE ask of each filter, or what is wrong with them.
+    Wanted requested{};
+    std::string fault{};
+    std::uint32_t identifier = 0;
+    /// For an UNSUBSCRIBE.
+    std::vector<Reason> reasons{};
+  };
+
+  /// Adds the outcome to the newest answer.
+  void serve_subscribe(const std::string& filter, SubscriptionOptions options, Instant now);
+  SubscriptionId subscribe(const std::string& filter, SubscriptionOptions options, Instant now);
+  Reason unsubscribe(std::string_view filter, const std::function<void(GroupId)>& leaving);
   Entry remove(SubscriptionId id);
   void send_answers(const Channel* channel);
 
@@ -82,6 +101,7 @@ class FilterTable {
   std::vector<std::string> kept_notices_;
   boost::container::deque<Answer> answers_;
   std::size_t unanswered_ = 0;
+  std::unique_ptr<Request> request_;
 };
 
 }  // namespace plait::broker::mqtt

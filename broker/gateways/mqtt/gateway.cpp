@@ -6,6 +6,7 @@ namespace {
 /// Version 3.1.1 has no way to say how many messages a client takes unacknowledged.
 constexpr std::size_t receive_maximum_311 = 1024;
 /// The shell stops reading while a password is checked, so it has never read as much.
+constexpr routing::Steps steps_per_publish = 2;
 constexpr std::size_t max_early_size = 1 * MiB;
 
 Duration seconds_in(const PropertyList& properties, PropertyId id) {
@@ -35,15 +36,20 @@ void Gateway::guard(Channel& channel, Now now, Step step) {
   if (refusal) reject(channel, *refusal, now);
 }
 
-std::size_t Gateway::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
+std::size_t Gateway::handle_bytes(ConnectionId id, ByteView& bytes, qos::Slice& slice, Now now) {
   Channel& channel = channels_.try_emplace(id, Channel{id}).first->second;
-  guard(channel, now, [&] { read(channel, bytes, now); });
+  guard(channel, now, [&] { read(channel, bytes, slice, now); });
   return channel.decoder.unfinished();
 }
 
-void Gateway::read(Channel& channel, ByteView bytes, Now now) {
+void Gateway::read(Channel& channel, ByteView& bytes, qos::Slice& slice, Now now) {
   const overlay::Connection* connection = connections_.find(channel.id);
-  while (connection != nullptr && !connection->closed) {
+  while (connection != nullptr && !connection->closed && !slice.over()) {
+    if (Client* client = channel.client; client != nullptr && client->filters.has_request()) {
+      client->filters.serve(channel, slice, std::bind_front(&Sender::handle_left, &client->sender),
+                            now.steady);
+      continue;
+    }
     if (channel.greeting) {
       channel.greeting->early += bytes;
       if (channel.greeting->early.size() <= max_early_size) return;
@@ -51,6 +57,8 @@ void Gateway::read(Channel& channel, ByteView bytes, Now now) {
     }
     const std::optional<Packet> packet = channel.decoder.next(bytes);
     if (!packet) return;
+    slice.spend(std::holds_alternative<Publish>(*packet) ? steps_per_publish
+                                                         : qos::Slice::per_batch / 2);
     std::visit([&](const auto& which) { take(channel, which, now); }, *packet);
   }
 }
@@ -109,7 +117,12 @@ void Gateway::handle_verdict(ConnectionId id, const Authenticator::Verdict& verd
   guard(channel, now, [&] {
     const Bytes early = std::move(channel.greeting->early);
     admit(channel, verdict, now);
-    read(channel, early, now);
+    ByteView rest = early;
+    for (bool done = false; !done;) {
+      qos::Slice slice;
+      read(channel, rest, slice, now);
+      done = !slice.over();
+    }
   });
 }
 
@@ -137,6 +150,13 @@ void Gateway::take(Channel& channel, const Publish& packet, Now now) {
   if (alone || builder_.full()) flush(channel, now);
 }
 
+/// At QoS 0, reading is all that a client does with a message.
+void Gateway::handle_written(ConnectionId id, Instant now) {
+  const auto found = channels_.find(id);
+  Client* client = found == channels_.end() ? nullptr : found->second.client;
+  if (client != nullptr && !client->sender.in_flight()) client->session.outbox.handle_progress(now);
+}
+
 void Gateway::flush(Channel& channel, Now now) {
   channel.client->receiver.flush(channel, builder_, now);
   sessions_.handle_received(*channel.client);
@@ -145,7 +165,7 @@ void Gateway::flush(Channel& channel, Now now) {
 /// A client expects what it published to have happened before its next request.
 void Gateway::let_publishes_pass(Channel& channel, Now now) {
   flush(channel, now);
-  if (!channel.client->receiver.idle() && readiness_.ready()) intake_.admit(now.steady);
+  if (!channel.client->receiver.idle() && readiness_.ready()) intake_.admit(now);
 }
 
 void Gateway::take(Channel& channel, Acknowledgement packet, Now now) {
@@ -158,14 +178,12 @@ void Gateway::take(Channel& channel, Acknowledgement packet, Now now) {
 
 void Gateway::take(Channel& channel, const Subscribe& packet, Now now) {
   let_publishes_pass(channel, now);
-  channel.client->filters.handle_subscribe(channel, packet, now.steady);
+  channel.client->filters.handle_subscribe(packet);
 }
 
 void Gateway::take(Channel& channel, const Unsubscribe& packet, Now now) {
   flush(channel, now);
-  Client& client = *channel.client;
-  client.filters.handle_unsubscribe(channel, packet,
-                                    [&](GroupId group) { client.sender.handle_left(group); });
+  channel.client->filters.handle_unsubscribe(packet);
 }
 
 void Gateway::take(Channel& channel, Ping /*packet*/, Now /*now*/) {

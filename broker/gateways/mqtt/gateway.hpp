@@ -28,10 +28,11 @@ class Gateway final : public broker::Gateway {
     channels_.try_emplace(id, Channel{id}).first->second.web_socket = true;
   }
 
-  std::size_t handle_bytes(ConnectionId id, ByteView bytes, Now now) override;
+  std::size_t handle_bytes(ConnectionId id, ByteView& bytes, qos::Slice& slice, Now now) override;
   void handle_verdict(ConnectionId id, const Authenticator::Verdict& verdict, Now now) override;
   void handle_closed(ConnectionId id, Now now) override;
   void poll_output(ConnectionId id, std::size_t ahead, Bytes& out, Instant now) override;
+  void handle_written(ConnectionId id, Instant now) override;
   void handle_reload(Now now) override { sessions_.handle_reload(now); }
   void handle_shutdown(Now now) override;
   [[nodiscard]] bool flushed() const override;
@@ -41,7 +42,7 @@ class Gateway final : public broker::Gateway {
   /// Runs `step`, passes on what it has gathered, and closes the connection if it throws.
   template <class Step>
   void guard(Channel& channel, Now now, Step step);
-  void read(Channel& channel, ByteView bytes, Now now);
+  void read(Channel& channel, ByteView& bytes, qos::Slice& slice, Now now);
   void admit(Channel& channel, const Authenticator::Verdict& verdict, Now now);
   void flush(Channel& channel, Now now);
   void let_publishes_pass(Channel& channel, Now now);

@@ -22,19 +22,10 @@ QueuedBatches::Key identity_of(const protocol::Batch& batch) {
 QueuedBatches::QueuedBatches(store::Storage& storage) : storage_(storage) {
   for (auto& [name, value] : storage.take_saved(store::queued_prefix)) {
     const auto record = protocol::unpack<stored::QueuedBatchT>(std::exchange(value, {}));
-    if (!record.batch || record.path.empty())
-      throw protocol::WireError("a stored session's message is malformed");
-    const protocol::BatchPtr batch = store::from_record(*record.batch);
     const Key key{store::numbers_in<1>(name)[0]};
-    batches_[key] = {
-        .arrival = {.batch = batch,
-                    .wanted = batch->present(),
-                    .born = storage.clock().presumed_when(Duration(record.born_ns)),
-                    .trail = std::make_shared<const std::vector<std::string>>(record.path),
-                    .terms = {.budget = protocol::from_micros(record.shelf_life_us),
-                              .timely = record.shelf_life_us != 0}},
-        .bytes = record.batch->records.size(),
-        .saved = true};
+    batches_[key] = {.arrival = store::from_record(record, storage.clock()),
+                     .bytes = record.batch->records.size(),
+                     .saved = true};
     bytes_ += record.batch->records.size();
     touched_.insert(key);
   }
@@ -106,15 +97,8 @@ void QueuedBatches::save() {
       storage_.put(store::key_of(store::queued_prefix, key), std::nullopt);
     } else if (!std::exchange(shared.saved, true)) {
       if (!shared.parts.empty()) join_parts(shared);
-      const qos::Arrival& arrival = shared.arrival;
-      stored::QueuedBatchT record;
-      record.batch =
-          std::make_unique<stored::BatchT>(store::to_record(*arrival.batch, arrival.wanted));
-      record.born_ns = storage_.clock().presumed_at(arrival.born).count();
-      record.path = *arrival.trail;
-      if (arrival.terms.timely)
-        record.shelf_life_us = protocol::to_micros(arrival.terms.shelf_life());
-      storage_.put(store::key_of(store::queued_prefix, key), protocol::pack(record));
+      storage_.put(store::key_of(store::queued_prefix, key),
+                   protocol::pack(store::to_record(shared.arrival, storage_.clock())));
     }
   }
 }

@@ -42,7 +42,8 @@ void Receiver::handle_publish(Channel& channel, const Publish& publish, BatchBui
   }
   if (refusal) {
     ++counters_.publishes_refused;
-    if (!untold_ && (!channel.encoder.v5() || publish.qos == 0)) untold_ = refusal;
+    if (!untold_ && (!channel.encoder.v5() || publish.qos == 0))
+      untold_ = std::make_unique<Refusal>(*refusal);
   }
   if (publish.qos == 0) return;
   Receipt& receipt = receipts_.emplace_back(
@@ -136,7 +137,7 @@ void Receiver::refuse(const Channel* channel, Waiting& batch, const Refused& ref
     ++told;
   }
   if (channel != nullptr && !untold_ && (told < refused.messages.count() || !channel->encoder.v5()))
-    untold_ = refusal;
+    untold_ = std::make_unique<Refusal>(refusal);
 }
 
 void Receiver::refuse(Receipt& receipt, const Refusal& refusal) {
@@ -285,7 +286,8 @@ void Receiver::send_receipt(Channel& channel, const Receipt& receipt) {
 void Receiver::pace(Channel& channel) {
   const bool room =
       waiting_bytes_ < (channel.owes_acknowledgements ? protocol::publish_window_total - 2 * MiB
-                                                      : protocol::publish_window);
+                                                      : protocol::publish_window) &&
+      (channel.owes_acknowledgements || !intake_.should_pause(session_));
   channel.was_paused = channel.was_paused || !room;
   connections_.set_reading(channel.id, room);
 }

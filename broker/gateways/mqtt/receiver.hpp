@@ -7,6 +7,8 @@
 // client's repeat is published under that identity, so logs and subscribers know it for a retry.
 #pragma once
 
+#include <boost/container/flat_set.hpp>
+
 #include "broker/gateways/mqtt/channel.hpp"
 #include "broker/gateways/mqtt/content.hpp"
 #include "broker/gateways/mqtt/past_refusals.hpp"
@@ -43,7 +45,7 @@ class Receiver {
   void handle_unstored(Channel* channel, std::uint64_t first_sequence, const Refused& refused);
 
   /// The first refusal since the last call that no receipt can tell: at QoS 0, or in version 3.1.1.
-  std::optional<Refusal> take_untold() { return std::exchange(untold_, {}); }
+  std::unique_ptr<Refusal> take_untold() { return std::move(untold_); }
   void handle_attached(Channel& channel);
   /// The client will repeat what it has no receipt for.
   void handle_detached();
@@ -109,7 +111,7 @@ class Receiver {
   std::vector<Receipt> receipts_;
   std::optional<Exchange> former_;
   bool writes_ahead_ = false;
-  std::optional<Refusal> untold_;
+  std::unique_ptr<Refusal> untold_;
   boost::container::deque<Waiting> waiting_;
   /// The number of batches at the end of `waiting_` that have not gone to the Intake.
   std::size_t held_ = 0;
@@ -117,7 +119,7 @@ class Receiver {
   std::uint64_t next_sequence_ = 1;
   /// The sequences below are those of earlier incarnations, which had these publishers.
   std::uint64_t first_own_sequence_ = 1;
-  std::set<PublisherId> former_publishers_;
+  boost::container::flat_set<PublisherId> former_publishers_;
   std::map<PacketId, Exchange> unreleased_;
   PastRefusals past_refusals_{max_unfinished};
   /// Messages of this connection that count against the Receive Maximum.

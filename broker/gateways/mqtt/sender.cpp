@@ -6,14 +6,13 @@
 namespace plait::broker::mqtt {
 namespace {
 
-constexpr std::size_t write_size = 192 * KiB;
 constexpr std::size_t packet_ids = 65'535;
 
 }  // namespace
 
 void Sender::write(Channel& channel, Bytes& out, Instant now) {
   if (flushed()) session_.outbox.handle_drained(now);
-  const std::size_t enough = out.size() + write_size;
+  const std::size_t enough = out.size() + session_.outbox.write_size();
   for (bool going = true; going && out.size() < enough;) {
     if (sent_ < flights_.size()) {
       going = resend_next(channel, out, now);
@@ -25,6 +24,7 @@ void Sender::write(Channel& channel, Bytes& out, Instant now) {
       going = open_next(now);
     }
   }
+  if (std::exchange(took_at_qos_0_, false)) session_.outbox.handle_progress(now);
   consume(now);
 }
 
@@ -76,6 +76,9 @@ bool Sender::send_next(Channel& channel, Bytes& out, Instant now) {
     flights_.push_back(std::move(delivery));
     ++counted_;
     ++sent_;
+  } else if (flights_.empty()) {
+    // A message at QoS 0 has been taken once the connection has room for it.
+    took_at_qos_0_ = true;
   }
   return true;
 }
@@ -240,6 +243,7 @@ void Sender::handle_acknowledgement(const Channel& channel, Acknowledgement pack
     });
   } else if (stage != Stage::nothing) {
     finish(flights_[position]);
+    session_.outbox.handle_progress(now);
     unsaved_.suggest();
     consume(now);
     if (!flushed()) connections_.wake(channel.id);

@@ -84,10 +84,10 @@ Client* Sessions::restore(Stored stored, Now now) {
   client.since = stored.left;
   client.will = Will::from_record(record.will);
   client.session.presence = Presence::away;
+  outbox.set_away(true);
   client.filters.restore(record);
   client.sender.restore(record, std::move(stored.queue), now.steady);
   client.receiver.restore(record);
-  for (const wire::GapT& gap : stored.gaps) outbox.add(gap, now.steady);
   for (const auto& [id, subscription] : stored.subscriptions) {
     try {
       client.filters.restore(id, subscription, now.steady);
@@ -101,6 +101,8 @@ Client* Sessions::restore(Stored stored, Now now) {
       tell(client, describe_revoked(subscription.topic_filter, error.what()));
     }
   }
+  for (const wire::GapT& gap : stored.gaps) outbox.add(gap, now.steady);
+  manager_.set_presence(client.session, Presence::away);
   if (stored.incomplete) {
     ++counters_.dropped_for_client;
     effects_.log(overlay::Severity::warning,
@@ -165,7 +167,7 @@ Client& Sessions::open(const Name& name, const RightsPtr& rights, std::uint64_t 
                   .publisher = publisher,
                   .rights = rights,
                   .name = protocol::quote(name.second),
-                  .outbox = Outbox(options_.clients, options_.qos.minimum_pace),
+                  .outbox = manager_.make_outbox(),
                   .honours_expiry = true,
                   .own_bits = session_bits};
   Client& client = clients_
@@ -226,6 +228,7 @@ void Sessions::end(Client& client, Now now) {
   client.sender.handle_end();
   Session& session = client.session;
   manager_.end(session, {session.outbox.written() + 1}, false);
+  client.filters.handle_end();
   schedule(client, never);
   by_name_.erase({session.rights->login().user, client.id});
   clients_.erase(PublisherId{session.publisher});
@@ -288,7 +291,7 @@ void Sessions::handle_received(Client& client) {
   Channel* channel = client.channel;
   if (channel == nullptr) return;
   if (channel->closing) lists_.waiting.insert(client.session.publisher);
-  const std::optional<Refusal> untold = client.receiver.take_untold();
+  const std::unique_ptr<Refusal> untold = client.receiver.take_untold();
   if (!untold) return;
   if (!std::exchange(channel->refusal_logged, true)) {
     effects_.log(overlay::Severity::warning, "dropping a publish of MQTT client {}: {}",
@@ -378,7 +381,7 @@ void Sessions::review_connection(Client& client, Now now) {
   if (std::exchange(channel.was_paused, !connection->reading)) connection->last_heard = now.steady;
   const Instant silent_at =
       channel.keep_alive == 0s ? never : connection->last_heard + channel.keep_alive * 3 / 2;
-  const Duration stuck_after = options_.clients.stuck_after;
+  const Duration stuck_after = options_.qos.stuck_after;
   const Instant stuck_since = std::max(client.session.outbox.stuck_since(), client.since);
   const Instant stuck_at = std::min(stuck_since, now.steady) + stuck_after;
 

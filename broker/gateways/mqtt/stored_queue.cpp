@@ -1,35 +1,22 @@
 #include "broker/gateways/mqtt/stored_queue.hpp"
 
+#include "broker/store/batch_record.hpp"
 #include "broker/store/session_keys.hpp"
 #include "protocol/wire/packing.hpp"
 
 namespace plait::broker::mqtt {
 
-stored::GapT to_record(const wire::GapT& gap) {
-  return {.subscription = gap.subscription,
-          .cause = EnumNameGapCause(gap.cause),
-          .count = gap.count,
-          .origin = gap.origin};
-}
-
-wire::GapT from_record(const stored::GapT& record) {
-  const auto& causes = wire::EnumValuesGapCause();
-  const auto* cause = std::ranges::find(causes, record.cause, wire::EnumNameGapCause);
-  if (cause == std::end(causes)) throw protocol::WireError("a stored gap has an unknown cause");
-  return {.subscription = record.subscription,
-          .cause = *cause,
-          .count = record.count,
-          .origin = record.origin};
-}
-
-std::vector<Outbox::Slot> StoredQueue::restore(const std::map<std::uint64_t, Bytes>& rows) {
+std::vector<Outbox::Slot> StoredQueue::restore(const std::map<std::uint64_t, Bytes>& rows,
+                                               bool grouped, Spill& spill) {
   std::vector<Outbox::Slot> slots;
   for (const auto& [number, value] : rows) {
     const auto record = protocol::unpack<stored::QueueItemT>(value);
     rows_.push_back({number, QueuedBatches::Key{record.batch}});
     saved_before_ = saved_through_ = number;
     if (record.gap) {
-      slots.push_back({from_record(*record.gap), number});
+      slots.push_back({store::from_record(*record.gap), number});
+    } else if (record.spilled) {
+      slots.push_back({spill.adopt(*record.spilled), number});
     } else if (const auto& budget = record.budget) {
       slots.push_back({wire::BudgetNoticeT{.subscription = budget->subscription,
                                            .origin = budget->origin,
@@ -38,11 +25,13 @@ std::vector<Outbox::Slot> StoredQueue::restore(const std::map<std::uint64_t, Byt
                                            .fastest_us = budget->fastest_us},
                        number});
     } else {
-      QueuedDelivery queued{.retained = record.retained};
+      QueuedDelivery queued{.targets = store::from_record(record.targets),
+                            .retained = record.retained,
+                            .latest = record.latest};
+      queued.grouped = grouped;
       protocol::Selection wanted;
-      for (const stored::Target& target : record.targets) {
-        const wire::Run run(target.run().first(), target.run().count());
-        queued.targets.emplace_back(target.subscription(), run);
+      for (const wire::Target& target : queued.targets) {
+        const wire::Run run = target.run();
         if (wanted.empty() || run.first() >= wanted.runs().back().first()) {
           wanted.add(run);
         } else {
@@ -66,11 +55,12 @@ StoredQueue::Row StoredQueue::put(const Outbox::Slot& slot) {
   if (const auto* queued = std::get_if<QueuedDelivery>(&slot.item)) {
     record.batch = static_cast<std::uint64_t>(batches_.hold(queued->arrival));
     record.retained = queued->retained;
-    for (const wire::Target& target : queued->targets)
-      record.targets.emplace_back(target.subscription(),
-                                  stored::Run(target.run().first(), target.run().count()));
+    record.latest = queued->latest;
+    record.targets = store::to_record(queued->targets);
+  } else if (const auto* spilled = std::get_if<Spilled>(&slot.item)) {
+    record.spilled = Spill::to_record(*spilled);
   } else if (const auto* gap = std::get_if<wire::GapT>(&slot.item)) {
-    record.gap = std::make_unique<stored::GapT>(to_record(*gap));
+    record.gap = std::make_unique<stored::GapT>(store::to_record(*gap));
   } else {
     const auto& budget = std::get<wire::BudgetNoticeT>(slot.item);
     record.budget = std::make_unique<stored::BudgetNoticeT>(
@@ -84,10 +74,31 @@ StoredQueue::Row StoredQueue::put(const Outbox::Slot& slot) {
   return {slot.number, QueuedBatches::Key{record.batch}};
 }
 
-void StoredQueue::erase(Row& row) {
-  if (std::exchange(row.erased, true)) return;
+void StoredQueue::erase(const Row& row) {
   batches_.release(row.batch);
   storage_.put(store::key_of(store::queue_prefix, session_, row.number), std::nullopt);
+}
+
+void StoredQueue::revise(Outbox& outbox) {
+  std::vector<std::uint64_t> numbers = outbox.take_revised();
+  std::erase_if(numbers, [&](std::uint64_t number) { return number > saved_through_; });
+  if (numbers.empty()) return;
+  std::ranges::sort(numbers);
+  numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+
+  const Outbox::Slots& slots = outbox.slots();
+  const auto first = std::ranges::lower_bound(rows_, numbers.front(), {}, &Row::number);
+  const auto last = std::ranges::upper_bound(rows_, numbers.back(), {}, &Row::number);
+  std::vector<Row> revised;
+  auto row = first;
+  for (const std::uint64_t number : numbers) {
+    for (; row != last && row->number < number; ++row) revised.push_back(*row);
+    if (row != last && row->number == number) erase(*row++);
+    const auto slot = std::ranges::lower_bound(slots, number, {}, &Outbox::Slot::number);
+    if (slot != slots.end() && slot->number == number && Outbox::lasts(slot->item))
+      revised.push_back(put(*slot));
+  }
+  rows_.insert(rows_.erase(first, last), revised.begin(), revised.end());
 }
 
 std::vector<const Outbox::Item*> StoredQueue::save(
@@ -97,16 +108,7 @@ std::vector<const Outbox::Item*> StoredQueue::save(
        rows_.pop_front())
     erase(rows_.front());
 
-  const std::vector<std::uint64_t> revised = outbox.take_revised();
-  for (const std::uint64_t number : revised) {
-    const auto row = std::ranges::lower_bound(rows_, number, {}, &Row::number);
-    if (row == rows_.end() || row->number != number) continue;
-    erase(*row);
-    const auto slot = std::ranges::lower_bound(slots, number, {}, &Outbox::Slot::number);
-    if (slot != slots.end() && slot->number == number) *row = put(*slot);
-  }
-  if (!revised.empty())
-    rows_.erase(std::remove_if(rows_.begin(), rows_.end(), std::mem_fn(&Row::erased)), rows_.end());
+  revise(outbox);
 
   std::vector<const Outbox::Item*> added;
   saved_before_ = saved_through_;

@@ -3,22 +3,20 @@
 
 #include <stored_sessions_generated.h>
 
-#include "broker/core/sessions/outbox.hpp"
+#include "broker/core/deliver/spill.hpp"
 #include "broker/gateways/mqtt/queued_batches.hpp"
 
 namespace plait::broker::mqtt {
-
-stored::GapT to_record(const wire::GapT& gap);
-wire::GapT from_record(const stored::GapT& record);
 
 class StoredQueue {
  public:
   StoredQueue(std::uint64_t session, QueuedBatches& batches, store::Storage& storage)
       : session_(session), batches_(batches), storage_(storage) {}
 
-  /// Takes the rows that the store has, by number, but for those whose messages it lacks. Throws
-  /// WireError.
-  std::vector<Outbox::Slot> restore(const std::map<std::uint64_t, Bytes>& rows);
+  /// Takes the rows that the store has, by number, but for those whose messages it lacks. `grouped`
+  /// says that the session is in a shared group. Throws WireError.
+  std::vector<Outbox::Slot> restore(const std::map<std::uint64_t, Bytes>& rows, bool grouped,
+                                    Spill& spill);
 
   /// Brings the rows up to date, but adds them only as long as `fits` says so. Returns the items
   /// that it has added.
@@ -36,12 +34,12 @@ class StoredQueue {
   struct Row {
     std::uint64_t number;
     QueuedBatches::Key batch;
-    /// Its item was taken out of the middle.
-    bool erased = false;
   };
 
   Row put(const Outbox::Slot& slot);
-  void erase(Row& row);
+  void erase(const Row& row);
+  /// For items that were changed, taken out, or read back from a page.
+  void revise(Outbox& outbox);
 
   std::uint64_t session_;
   QueuedBatches& batches_;

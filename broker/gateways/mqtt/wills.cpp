@@ -38,9 +38,9 @@ Login from_record(const std::unique_ptr<stored::LoginT>& record) {
   return {record->user, record->password_hash};
 }
 
-Wills::Wills(const config::NodeOptions& options, const Authenticator& authenticator, Intake& intake,
-             store::Storage& storage, Now now)
-    : options_(options), intake_(intake), storage_(storage) {
+Wills::Wills(const config::NodeOptions& options, const SessionManager& manager,
+             const Authenticator& authenticator, Intake& intake, store::Storage& storage, Now now)
+    : options_(options), manager_(manager), intake_(intake), storage_(storage) {
   for (const auto& [key, value] : storage.take_saved(will_prefix)) {
     const auto record = protocol::unpack<stored::DueWillT>(value);
     const std::unique_ptr<Will> will = Will::from_record(record.will);
@@ -62,7 +62,7 @@ void Wills::publish(const std::string& client_id, const RightsPtr& rights, Will 
                   .publisher = will.publisher,
                   .rights = rights,
                   .name = protocol::quote(client_id),
-                  .outbox = Outbox(options_.clients, options_.qos.minimum_pace)};
+                  .outbox = manager_.make_outbox()};
   Due due{std::move(session), {rights->login().user, client_id}, std::move(will.record)};
   submit(due_.emplace(will.publisher, std::move(due)).first->second, now);
 }

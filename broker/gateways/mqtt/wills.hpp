@@ -6,6 +6,7 @@
 
 #include "broker/core/access/authenticator.hpp"
 #include "broker/core/publish/intake.hpp"
+#include "broker/core/session_manager.hpp"
 
 namespace plait::broker::mqtt {
 
@@ -30,8 +31,8 @@ class Wills final : public SessionListener {
   using Name = std::pair<std::string, std::string>;
 
   /// Takes up those that the store has. Throws WireError.
-  Wills(const config::NodeOptions& options, const Authenticator& authenticator, Intake& intake,
-        store::Storage& storage, Now now);
+  Wills(const config::NodeOptions& options, const SessionManager& manager,
+        const Authenticator& authenticator, Intake& intake, store::Storage& storage, Now now);
 
   void publish(const std::string& client_id, const RightsPtr& rights, Will will, Now now);
   /// The client is back, so a will of its that the store has refused is not tried again.
@@ -58,6 +59,7 @@ class Wills final : public SessionListener {
   void forget(PublisherId publisher);
 
   const config::NodeOptions& options_;
+  const SessionManager& manager_;
   Intake& intake_;
   store::Storage& storage_;
   std::map<PublisherId, Due> due_;

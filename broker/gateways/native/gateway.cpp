@@ -18,10 +18,9 @@ std::optional<durable::Replay> replay_in(const wire::SubscribeT& request) {
       .resumed = request.resumed};
 }
 
-constexpr std::size_t client_write_size = 192 * KiB;
-
 void write_content(const QueuedDelivery& queued, std::uint64_t serial, Bytes& out, Instant now) {
-  const auto& [batch, wanted, born, trail, epoch, terms, claims, inherited] = queued.arrival;
+  const auto& [batch, wanted, born, trail, epoch, terms, claims, inherited, latest_of] =
+      queued.arrival;
   const std::uint32_t age_us = protocol::to_micros(now - born);
   const Duration more_age = std::max(0ns, now - born - protocol::from_micros(age_us));
   protocol::begin_frame(
@@ -40,6 +39,18 @@ void write_content(const QueuedDelivery& queued, std::uint64_t serial, Bytes& ou
   batch->append_records(out, wanted);
 }
 
+routing::Steps steps_for(const protocol::Frame& frame) {
+  using enum wire::Content;
+  const wire::Content type = frame.content.type;
+  return type == Subscribe || type == Unsubscribe || type == Summary
+             ? qos::Slice::per_interest(frame.encoded.size())
+             : qos::Slice::per_batch;
+}
+
+/// An outbox gives out no page.
+void write_content(const Spilled& /*page*/, std::uint64_t /*serial*/, Bytes& /*out*/,
+                   Instant /*now*/) {}
+
 template <class Header>
 void write_content(Header header, std::uint64_t serial, Bytes& out, Instant /*now*/) {
   header.serial = serial;
@@ -50,7 +61,7 @@ void write_content(Header header, std::uint64_t serial, Bytes& out, Instant /*no
 /// taken the frames before.
 void write_frames(Outbox& outbox, Bytes& out, Instant now) {
   if (!outbox.has_unwritten()) outbox.handle_drained(now);
-  const std::size_t enough = out.size() + client_write_size;
+  const std::size_t enough = out.size() + outbox.write_size();
   while (out.size() < enough) {
     const Outbox::Item* item = outbox.take(now);
     if (item == nullptr) return;
@@ -76,6 +87,7 @@ Gateway::Gateway(Sessions& sessions, Authenticator& authenticator, SessionManage
   handlers_.on<wire::SubscribeT>(std::bind_front(&Gateway::take_subscribe, this));
   handlers_.on<wire::ConsumedT>([this](auto& consumed, Session& session, ByteView, Now now) {
     session.outbox.consume(consumed.serial, now.steady);
+    if (consumed.working) session.outbox.handle_progress(now.steady);
     if (session.outbox.has_unwritten()) connections_.wake(session.connection);
   });
   handlers_.on<wire::UnsubscribeT>([this](auto& request, Session& session, ByteView, Now) {
@@ -91,13 +103,14 @@ Gateway::Gateway(Sessions& sessions, Authenticator& authenticator, SessionManage
   });
 }
 
-std::size_t Gateway::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
+std::size_t Gateway::handle_bytes(ConnectionId id, ByteView& bytes, qos::Slice& slice, Now now) {
   overlay::Connection& connection = *connections_.find(id);
   connection.reader.feed(bytes);
   try {
-    while (!connection.closed) {
+    while (!connection.closed && !slice.over()) {
       std::optional<protocol::Frame> frame = connection.reader.next();
       if (!frame) break;
+      slice.spend(steps_for(*frame));
       take_frame(id, *frame, now);
     }
   } catch (const protocol::WireError& error) {
@@ -107,6 +120,7 @@ std::size_t Gateway::handle_bytes(ConnectionId id, ByteView bytes, Now now) {
                  connection.remote, reason);
     connections_.close(id, wire::CloseCause::bad_frame, reason);
   }
+  bytes = connection.reader.take_rest();
   return connection.reader.unfinished();
 }
 
@@ -146,6 +160,9 @@ void Gateway::take_publish(const wire::PublishT& header, Session& session, ByteV
   for (const Refused& refused : intake_.handle_publish(session, header, records, now)) {
     sessions_.handle_refused(session, header.first_sequence, refused);
   }
+  // A client that subscribes has to be heard, or its own publishers would wait for it for ever.
+  if (session.subscriptions.empty() && session.queries.empty() && intake_.should_pause(session))
+    connections_.set_reading(session.connection, false);
 }
 
 void Gateway::take_subscribe(wire::SubscribeT& request, Session& session, ByteView /*body*/,
@@ -153,7 +170,8 @@ void Gateway::take_subscribe(wire::SubscribeT& request, Session& session, ByteVi
   if (request.id == SubscriptionId::none) throw protocol::WireError("a subscription has no id");
   Wanted wanted{.interest = {std::move(request.pattern), std::move(request.filter)},
                 .group = std::move(request.group),
-                .retained = !request.skip_retained};
+                .retained = !request.skip_retained,
+                .latest = request.latest};
   try {
     if (request.budget_us != 0)
       wanted.budget = protocol::check_budget(protocol::from_micros(request.budget_us));

@@ -25,7 +25,7 @@ class Gateway final : public broker::Gateway {
   /// For the frames that the layers above take.
   Handlers& handlers() { return handlers_; }
 
-  std::size_t handle_bytes(ConnectionId id, ByteView bytes, Now now) override;
+  std::size_t handle_bytes(ConnectionId id, ByteView& bytes, qos::Slice& slice, Now now) override;
   void handle_verdict(ConnectionId id, const Authenticator::Verdict& verdict, Now now) override {
     sessions_.handle_verdict(id, verdict, now.steady);
   }

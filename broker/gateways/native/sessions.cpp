@@ -70,7 +70,7 @@ void Sessions::welcome(ConnectionId connection, const Greeting& greeting, const 
                 .publisher = hello.publisher,
                 .rights = rights,
                 .name = protocol::quote(hello.name),
-                .outbox = Outbox(options_.clients, options_.qos.minimum_pace),
+                .outbox = manager_.make_outbox(),
                 .returning = protocol::is_incarnation_of(self_.id, hello.incarnation)};
   Client& client =
       clients_.try_emplace(hello.publisher, Client{std::move(fresh), hello.secret}).first->second;
@@ -80,11 +80,14 @@ void Sessions::welcome(ConnectionId connection, const Greeting& greeting, const 
   manager_.set_presence(client.session, Presence::connected);
   by_connection_[connection] = &client;
   connections_.establish(connection);
-  connections_.send(connection, wire::WelcomeT{.version = greeting.version,
-                                               .broker = self_.name,
-                                               .incarnation = self_.incarnation,
-                                               .resumed = resumed});
-  connections_.send_encoded(connection, lanes_frame_);
+  connections_.send(
+      connection,
+      wire::WelcomeT{.version = greeting.version,
+                     .broker = self_.name,
+                     .incarnation = self_.incarnation,
+                     .resumed = resumed,
+                     .stuck_after_ms = static_cast<std::uint32_t>(options_.qos.stuck_after / 1ms)});
+  send_lanes(client);
 }
 
 void Sessions::handle_closed(ConnectionId connection, Instant now) {
@@ -145,6 +148,7 @@ void Sessions::handle_refused(Session& session, std::uint64_t first_sequence,
 void Sessions::handle_acknowledged(Session& session,
                                    std::span<const std::uint64_t> first_sequences) {
   constexpr std::size_t per_frame = 100'000;
+  connections_.set_reading(session.connection, true);
   while (!first_sequences.empty()) {
     const auto some = first_sequences.first(std::min(first_sequences.size(), per_frame));
     first_sequences = first_sequences.subspan(some.size());
@@ -160,13 +164,26 @@ void Sessions::handle_revoked(Session& session, SubscriptionId id, const std::st
       wire::SubscribedT{.id = id, .error = reason, .cause = wire::RefusalCause::not_authorized});
 }
 
+void Sessions::handle_held(Session& session, const std::vector<std::string>& patterns) {
+  Client& client = clients_.at(session.publisher);
+  client.held = patterns;
+  send_lanes(client);
+}
+
 void Sessions::set_lanes(std::vector<std::string> patterns) {
-  Bytes frame = protocol::encode_frame(wire::LanesT{.patterns = std::move(patterns)});
+  Bytes frame = protocol::encode_frame(wire::LanesT{.patterns = patterns});
   if (frame == lanes_frame_) return;
   lanes_frame_ = std::move(frame);
-  for (const auto& [publisher, client] : clients_) {
-    connections_.send_encoded(client.session.connection, lanes_frame_);
-  }
+  lanes_ = std::move(patterns);
+  for (const auto& [publisher, client] : clients_) send_lanes(client);
+}
+
+void Sessions::send_lanes(const Client& client) {
+  const ConnectionId connection = client.session.connection;
+  if (client.held.empty()) return connections_.send_encoded(connection, lanes_frame_);
+  wire::LanesT lanes{.patterns = lanes_, .held = static_cast<std::uint32_t>(client.held.size())};
+  lanes.patterns.insert(lanes.patterns.end(), client.held.begin(), client.held.end());
+  connections_.send(connection, lanes);
 }
 
 void Sessions::advance(Instant now) {
@@ -178,16 +195,17 @@ void Sessions::advance(Instant now) {
 void Sessions::review(Client& client, Instant now) {
   Session& session = client.session;
   const config::ClientLimits& limits = options_.clients;
-  if (session.outbox.stuck_since() <= now - limits.stuck_after) {
+  if (session.outbox.stuck_since() <= now - options_.qos.stuck_after) {
     const std::string reason = fmt::format("it took nothing for {} while its buffer was full",
-                                           protocol::format_duration(limits.stuck_after));
+                                           protocol::format_duration(options_.qos.stuck_after));
     effects_.log(overlay::Severity::warning, "client {} is cut off: {}", session.name, reason);
     ++counters_.clients_cut_off;
     connections_.close(session.connection, wire::CloseCause::slow_consumer, reason);
     end(session, true);
   } else if (client.left_at <= now - limits.resume_within && !session.parked) {
     end(session, true);
-  } else if (const overlay::Connection* connection = connections_.find(session.connection)) {
+  } else if (overlay::Connection* connection = connections_.find(session.connection)) {
+    if (!connection->reading) connection->last_heard = now;
     keep_alive(client, *connection, now);
   }
 }

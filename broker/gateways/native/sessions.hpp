@@ -39,6 +39,7 @@ class Sessions final : public SessionListener {
                            std::span<const std::uint64_t> first_sequences) override;
   void handle_refused(Session& session, std::uint64_t first_sequence,
                       const Refused& refused) override;
+  void handle_held(Session& session, const std::vector<std::string>& patterns) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
 
   void advance(Instant now);
@@ -66,6 +67,8 @@ class Sessions final : public SessionListener {
     std::uint64_t bytes_checked = 0;
     /// False once a subscription was revoked: if word of that was lost, a new session tells it.
     bool resumable = true;
+    /// The patterns under which its messages have waited for a consumer.
+    std::vector<std::string> held{};
   };
 
   struct Greeting {
@@ -79,6 +82,7 @@ class Sessions final : public SessionListener {
                Instant now);
   void detach(Client& client, Instant now);
   void end(Session& session, bool may_return);
+  void send_lanes(const Client& client);
   void review(Client& client, Instant now);
   void keep_alive(Client& client, const overlay::Connection& connection, Instant now);
 
@@ -94,6 +98,7 @@ class Sessions final : public SessionListener {
   std::map<ConnectionId, Greeting> greetings_;
   std::map<PublisherId, Client> clients_;
   boost::unordered_flat_map<ConnectionId, Client*> by_connection_;
+  std::vector<std::string> lanes_;
   Bytes lanes_frame_;
   Instant review_at_;
 };

@@ -20,9 +20,9 @@ class Client::Account final : public query_layer::Account {
   [[nodiscard]] std::unique_ptr<query_layer::Subscription> subscribe(
       const ScanSubscription::Request& request, ScanSubscription::Listener listener,
       Instant now) const override {
-    const config::NodeOptions& options = client_.options_;
     Session session{nullptr, PublisherId{client_.random_.next() | 1U}, rights_, "a query",
-                    Outbox(options.clients, options.qos.minimum_pace)};
+                    client_.manager_.make_outbox()};
+    session.feeds_query = true;
     return std::make_unique<ScanSubscription>(client_.manager_, client_.watermarks_,
                                               std::move(session), request, std::move(listener),
                                               now);

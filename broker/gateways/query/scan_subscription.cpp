@@ -80,7 +80,7 @@ ScanSubscription::Status ScanSubscription::status() const {
           .taken = outbox.written(),
           .bytes = outbox.backlog().bytes(),
           .oldest = next != nullptr && !next->retained ? next->arrival.born : never,
-          .lagging = outbox.backlog().lagging(),
+          .lagging = outbox.backlog().stuck(),
           .fresh = held.fresh,
           .filtered = held.filter != nullptr};
 }

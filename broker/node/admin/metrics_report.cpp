@@ -84,6 +84,29 @@ void expose_broker(Exposition& out, Layers& layers, Instant now) {
             offload.at("moves_made").to_number<double>());
 }
 
+void expose_flow(Exposition& out, const Layers& layers, Instant now) {
+  out.gauge("memory_bytes", "What the broker has allocated.", layers.memory.used());
+  out.gauge("memory_limit_bytes", "The limit on that.", layers.memory.limit());
+  out.gauge("spilled_bytes", "Of the backlogs in the store.", layers.pages.bytes());
+  out.count("turns", "Of the loop.", layers.turns.count());
+  out.count("long_turns", "Those that took over 5 ms of processor time.",
+            layers.turns.count() - layers.turns.count_up_to(5ms));
+  for (const auto& [kind, holdups] :
+       {std::pair("client", layers.holds.holdups()), std::pair("broker", layers.gate.holdups())}) {
+    // Two clients may have one name.
+    std::map<std::pair<std::string, std::string>, Instant> since;
+    for (const Holdup& holdup : holdups) {
+      Instant& earliest = since.try_emplace({holdup.name, holdup.topic}, now).first->second;
+      earliest = std::min(earliest, holdup.since);
+    }
+    for (const auto& [names, start] : since) {
+      out.gauge(fmt::format("{}_holding_back_seconds", kind),
+                "How long it has slowed its publishers.", protocol::to_seconds(now - start),
+                {{kind, names.first}, {"topic", names.second}});
+    }
+  }
+}
+
 void expose_links(Exposition& out, Layers& layers) {
   overlay::LinkStateDatabase& link_state = layers.overlay.link_state();
   std::map<std::string, wire::LinkHealth> peers;
@@ -155,6 +178,7 @@ void expose_queries(Exposition& out, Layers& layers, Instant now) {
 std::string metrics_report(Layers& layers, Instant now) {
   Exposition out;
   expose_broker(out, layers, now);
+  expose_flow(out, layers, now);
   expose_links(out, layers);
   expose_latency(out, layers.latencies);
   expose_queries(out, layers, now);

@@ -66,7 +66,7 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
   }
   json::value met;
   if (plan.terms.budgeted()) {
-    met = !plan.routes.empty() && plan.routes.front().latency <= plan.terms.budget;
+    met = !plan.routes.empty() && plan.routes.front().latency <= plan.terms.aim();
   }
   return json::object{
       {"topic", topic},
@@ -75,8 +75,8 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
       {"pattern", records::text_or_null(lane.policy.pattern)},
       {"routing", to_string(lane.policy.routing)},
       {"delivery", to_string(lane.policy.delivery)},
-      {"budget_ms", records::millis_or_null(plan.terms.budget)},
-      {"budget_from_subscriber", plan.terms.budget != lane.policy.budget.value_or(0s)},
+      {"budget_ms", records::millis_or_null(plan.terms.aim())},
+      {"budget_from_subscriber", plan.terms.aim() != lane.policy.budget.value_or(0s)},
       {"budget_met", met},
       {"fastest_ms", records::millis_or_null(plan.terms.fastest)},
       {"hedge_after_ms", records::millis_or_null(plan.hedge_after.value_or(0s))},

@@ -118,6 +118,20 @@ json::value describe_store(Layers& layers) {
                       {"logs", std::move(logs)}};
 }
 
+json::array describe_holdups(const Layers& layers, Instant now) {
+  json::array all;
+  for (const auto& [kind, holdups] :
+       {std::pair("client", layers.holds.holdups()), std::pair("broker", layers.gate.holdups())}) {
+    for (const Holdup& holdup : holdups) {
+      all.push_back(json::object{{kind, holdup.name},
+                                 {"topic", holdup.topic},
+                                 {"backlog_bytes", holdup.bytes},
+                                 {"for_s", (now - holdup.since) / 1s}});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 json::object describe_latency(const qos::LatencyBook::Key& key, Duration budget,
@@ -154,23 +168,29 @@ std::string status_report(Layers& layers, Instant now) {
     latency.push_back(describe_page(key, page));
   json::object counters;
   for (const auto& [name, counter] : qos::counter_names) counters[name] = layers.counters.*counter;
-  return records::json_text(json::object{{"name", self.name},
-                                         {"site", layers.options.overlay.site},
-                                         {"version", PLAIT_VERSION},
-                                         {"uptime_s", (now - self.started.steady) / 1s},
-                                         {"ready", layers.readiness.ready()},
-                                         {"brokers", std::move(brokers)},
-                                         {"links", describe_links(layers)},
-                                         {"clients", layers.clients()},
-                                         {"sessions_away", layers.mqtt_sessions.away()},
-                                         {"subscriptions", layers.subscriptions.size()},
-                                         {"queries", layers.host.size()},
-                                         {"store", describe_store(layers)},
-                                         {"retained_topics", layers.retained.size()},
-                                         {"retained_bytes", layers.retained.bytes()},
-                                         {"inbound_lanes", layers.inbound.size()},
-                                         {"latency", std::move(latency)},
-                                         {"counters", std::move(counters)}});
+  return records::json_text(
+      json::object{{"name", self.name},
+                   {"site", layers.options.overlay.site},
+                   {"version", PLAIT_VERSION},
+                   {"uptime_s", (now - self.started.steady) / 1s},
+                   {"ready", layers.readiness.ready()},
+                   {"brokers", std::move(brokers)},
+                   {"links", describe_links(layers)},
+                   {"clients", layers.clients()},
+                   {"sessions_away", layers.mqtt_sessions.away()},
+                   {"subscriptions", layers.subscriptions.size()},
+                   {"queries", layers.host.size()},
+                   {"store", describe_store(layers)},
+                   {"retained_topics", layers.retained.size()},
+                   {"retained_bytes", layers.retained.bytes()},
+                   {"memory_bytes", layers.memory.used()},
+                   {"memory_limit_bytes", layers.memory.limit()},
+                   {"spilled_bytes", layers.pages.bytes()},
+                   {"longest_turn_ms", protocol::to_millis(layers.turns.percentile(1))},
+                   {"holding_back", describe_holdups(layers, now)},
+                   {"inbound_lanes", layers.inbound.size()},
+                   {"latency", std::move(latency)},
+                   {"counters", std::move(counters)}});
 }
 
 }  // namespace plait::broker::admin

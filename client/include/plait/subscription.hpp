@@ -29,8 +29,8 @@ using MessageHandler = std::function<void(const Message&)>;
 struct SubscribeOptions {
   /// An SQL condition. Empty passes everything.
   std::string filter{};
-  /// The latency that this subscriber asks for on its pattern, from 1 us to 1 h. The tightest of
-  /// the topic's budget and those of this broker's subscribers applies.
+  /// The latency that this subscriber asks for on its pattern, from 1 us to 1 h. It steers routes
+  /// while the client is connected, and expires this subscription's own timely messages.
   std::optional<std::chrono::nanoseconds> budget{};
   /// Without it a gap goes to the client's on_error.
   std::function<void(const Gap&)> on_gap{};
@@ -47,6 +47,9 @@ struct SubscribeOptions {
   /// The overlay keeps what was last acknowledged under this name of this user, and the
   /// subscription starts there. `from` counts only while the name is new.
   std::string name{};
+  /// While this subscriber is behind, it skips to each topic's newest message, and is not told. It
+  /// slows no publisher, and ends on each topic's last value. Not for a member of a group.
+  bool latest = false;
 };
 
 /// Destroying it unsubscribes.

@@ -19,17 +19,20 @@ class MessageRow : public Row {
 
 }  // namespace
 
-bool Filter::accepts(FieldReader& fields) const {
+Datum Filter::value_of(const Term& part, FieldReader& fields, Scratch& scratch) const {
   MessageRow row(fields_, fields);
+  return evaluate(part, row, scratch);
+}
+
+bool Filter::accepts(FieldReader& fields) const {
   Scratch scratch;
-  return as_truth(evaluate(*condition_, row, scratch)).value_or(false);
+  return as_truth(value_of(*condition_, fields, scratch)).value_or(false);
 }
 
 std::optional<EventTime> Filter::time_of(FieldReader& fields) const {
   if (condition_->form == Form::field) return as_time(fields.read(fields_.front()));
-  MessageRow row(fields_, fields);
   Scratch scratch;
-  return as_time(evaluate(*condition_, row, scratch));
+  return as_time(value_of(*condition_, fields, scratch));
 }
 
 }  // namespace plait::protocol

@@ -58,6 +58,7 @@ int run(int argc, char** argv) {
   add("verbose", "with --seed: print every fault and log line");
   add("queries", "the seeds are of queries that move and recover");
   add("kept", "the seeds are of stores, MQTT sessions and what was acknowledged");
+  add("flow", "the seeds are of slow, paused and dead consumers, and their bystanders");
   add("scale", po::value<std::uint16_t>(), "run one overlay of this many brokers instead");
   add("help", "print this");
   po::variables_map given;
@@ -74,6 +75,7 @@ int run(int argc, char** argv) {
     return report_one(seed, run_scale(size, seed));
   }
   const auto story = given.contains("queries") ? run_query_seed
+                     : given.contains("flow")  ? run_flow_seed
                      : given.contains("kept")  ? run_kept_seed
                                                : run_seed;
   if (given.contains("seed")) return report_one(seed, story(seed, given.contains("verbose")));

@@ -50,7 +50,7 @@ bool Connection::flush() {
 
 void Connection::receive(const Speaker::OnMessage& on_message) {
   constexpr int record_size = 16 * KiB;
-  static std::vector<char> buffer(320 * KiB);
+  thread_local std::vector<char> buffer(320 * KiB);
   std::size_t size = partial_.copy(buffer.data(), partial_.size());
   if (!ssl_) size += passed(::recv(socket_.get(), &buffer[size], buffer.size() - size, 0));
   for (std::size_t got = 1; ssl_ && got > 0 && size + record_size <= buffer.size(); size += got)

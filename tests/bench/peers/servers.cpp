@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "broker/server/security/certificates.hpp"
+#include "mosquitto.hpp"
 #include "protocol/base/text.hpp"
 
 namespace plait::peers {
@@ -90,12 +91,8 @@ void Servers::start_nats(const Workload& workload) {
       "Server is ready");
 }
 
-/// With the window that Plait has, and a queue that drops nothing.
 void Servers::start_mosquitto() {
-  const std::string settings = fmt::format(
-      "listener {} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n"
-      "max_inflight_messages 1024\nmax_queued_messages 0\nuser root\n",
-      reserve_client_port());
+  const std::string settings = mosquitto_settings(reserve_client_port());
   start({{"mosquitto", "-c", folder_.write("mosquitto.conf", settings)}}, " running");
 }
 

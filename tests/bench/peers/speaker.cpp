@@ -3,7 +3,6 @@
 #include "broker/gateways/mqtt/codec/fields.hpp"
 #include "cli/bench/nats_text.hpp"
 #include "client/session.hpp"
-#include "mqtt_packets.hpp"
 #include "relay.hpp"
 
 namespace plait::peers {
@@ -96,16 +95,17 @@ class NatsSpeaker final : public BufferedSpeaker {
   }
 };
 
-/// Version 3.1.1, with a clean session.
 class MqttSpeaker final : public BufferedSpeaker {
  public:
   static constexpr std::size_t most_in_flight = 1000;
 
-  MqttSpeaker(unsigned qos, std::size_t number, const Topics& subscriptions) : qos_(qos) {
-    output() = testing::mqtt::connect({.id = fmt::format("bench{}", number), .level = 4});
+  MqttSpeaker(const testing::mqtt::Hello& hello, unsigned qos, const Topics& subscriptions,
+              ByteView properties)
+      : qos_(qos), properties_size_(hello.level == 5 ? 1 : 0) {
+    output() = testing::mqtt::connect(hello);
     await_answer();
     for (const std::string& topic : subscriptions) {
-      output() += testing::mqtt::subscribe(4, topic, qos);
+      output() += testing::mqtt::subscribe(hello.level, topic, qos, properties);
       await_answer();
     }
   }
@@ -115,10 +115,10 @@ class MqttSpeaker final : public BufferedSpeaker {
     in_flight_ += qos_;
     Bytes& out = output();
     out += static_cast<char>(0x30 | qos_ << 1);
-    broker::mqtt::put_varint(out, 2 + topic.size() + 2 * qos_ + payload.size());
+    broker::mqtt::put_varint(out, 2 + topic.size() + 2 * qos_ + properties_size_ + payload.size());
     broker::mqtt::put_field(out, topic);
     if (qos_ > 0) broker::mqtt::put_number(out, 2, sent_++ % 0xFFFF + 1);
-    out += payload;
+    out.append(properties_size_, '\0').append(payload);
     return true;
   }
 
@@ -142,13 +142,17 @@ class MqttSpeaker final : public BufferedSpeaker {
       broker::mqtt::Fields fields(body);
       fields.binary("the topic");
       if (qos_ > 0) output().append("\x40\x02").append(fields.take(2, "the identifier"));
-      on_message(fields.rest());
+      ByteView rest = fields.rest();
+      if (properties_size_ > 0) rest.remove_prefix(broker::mqtt::take_varint(rest).value());
+      on_message(rest);
     } else {
       take_answer();
     }
   }
 
   unsigned qos_;
+  /// Of none.
+  std::size_t properties_size_;
   std::size_t in_flight_ = 0;
   std::size_t sent_ = 0;
 };
@@ -179,8 +183,14 @@ std::unique_ptr<Speaker> make_speaker(Side side, const Workload& workload, std::
   if (side == Side::relay)
     return std::make_unique<RelaySpeaker>(workload.size, !subscriptions.empty());
   if (side == Side::plait_mqtt || side == Side::mosquitto)
-    return std::make_unique<MqttSpeaker>(workload.qos, number, subscriptions);
+    return make_mqtt_speaker({.id = fmt::format("bench{}", number), .level = 4}, workload.qos,
+                             subscriptions);
   return std::make_unique<NativeSpeaker>(workload, number, subscriptions);
+}
+
+std::unique_ptr<Speaker> make_mqtt_speaker(const testing::mqtt::Hello& hello, unsigned qos,
+                                           const Topics& subscriptions, ByteView properties) {
+  return std::make_unique<MqttSpeaker>(hello, qos, subscriptions, properties);
 }
 
 }  // namespace plait::peers

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "cases.hpp"
-#include "protocol/base/bytes.hpp"
+#include "mqtt_packets.hpp"
 
 namespace plait::peers {
 
@@ -28,5 +28,10 @@ class Speaker {
 /// `number` is unique among the connections to the servers.
 std::unique_ptr<Speaker> make_speaker(Side side, const Workload& workload, std::size_t number,
                                       const std::vector<std::string>& subscriptions);
+
+/// Each SUBSCRIBE has those `properties`.
+std::unique_ptr<Speaker> make_mqtt_speaker(const testing::mqtt::Hello& hello, unsigned qos,
+                                           const std::vector<std::string>& subscriptions,
+                                           ByteView properties = {});
 
 }  // namespace plait::peers

@@ -227,7 +227,7 @@ TEST_SUITE("Acknowledgements") {
     MqttClient& writer = sim.device('a');
     for (const std::string& payload : numbered(3)) writer.publish({"t/state", payload, 1, true});
     sim.settle(writer);
-    sim.check_gets(sim.replay('a'), {"2", "0", "1", "2"});
+    sim.check_gets(sim.follow(sim.connect('a'), {.from = "earliest"}), {"2", "0", "1", "2"});
   }
 
   TEST_CASE("a large retained message is refused while the disk is full") {

@@ -128,6 +128,7 @@ TEST_CASE_FIXTURE(Sharing, "a member that falls behind shares the work with a fa
   const Inbox& far = join('b');
   const Texts payloads = numbered(1000, 10 * KiB);
   send('a', payloads);
+  REQUIRE(soon([&] { return slow.messages.size() + far.messages.size() >= payloads.size(); }));
   CHECK(gathered({&slow, &far}) == each_once(payloads));
   CHECK(far.messages.size() > slow.messages.size());
 }

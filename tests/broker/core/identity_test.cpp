@@ -252,7 +252,7 @@ TEST_CASE("a position knows where it left a run, though the confirmation comes a
 }
 
 TEST_CASE("a position does not name a log in which its reader has no offset yet") {
-  broker::durable::LogReader reader{nullptr, SubscriptionId{1}, {}};
+  broker::durable::LogReader reader{{}, SubscriptionId{1}, {}};
   reader.cursors[LogId{7}] = {};
   CHECK(reader.position().next.empty());
 }

@@ -12,6 +12,7 @@ class SmallBuffers : public Scenario {
     defaults.qos.destination_buffer = 1 * MiB;
     defaults.clients.window = 128 * KiB;
     defaults.clients.buffer = 1 * MiB;
+    defaults.qos.stuck_after = 2s;
   }
 
   const Texts flood = numbered(400, 10 * KiB);
@@ -77,8 +78,8 @@ TEST_CASE_FIXTURE(SmallBuffers, "a consumer at pace slows its publishers and los
   publish_all(publisher, "t", flood);
 
   // The consumer needs 20 s.
-  CHECK_FALSE(flushes(publisher, 15s));
-  CHECK(receives(inbox, flood.size(), 7s));
+  CHECK_FALSE(flushes(publisher, 12s));
+  CHECK(receives(inbox, flood.size(), 10s));
   CHECK((inbox.payloads() == flood));
   CHECK(inbox.gaps.empty());
 }
@@ -101,7 +102,7 @@ TEST_CASE_FIXTURE(SmallBuffers, "a slowed lane stops no other lane of the same c
 }
 
 TEST_CASE_FIXTURE(SmallBuffers, "a consumer below the minimum pace gets a counted gap") {
-  defaults.clients.stuck_after = 1min;
+  defaults.qos.minimum_pace = 64 * KiB;
   start({"ab"});
   Client& slow = connect('b');
   const Inbox& inbox = subscribe(slow, "t");

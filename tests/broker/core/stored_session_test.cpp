@@ -10,6 +10,7 @@ TEST_SUITE("Stored sessions") {
     StoredSessions sim;
     sim.start_alone([](config::NodeOptions& options) {
       options.clients.window = options.clients.buffer = 64 * KiB;
+      options.qos.spill = 0;
     });
     MqttClient& reader = sim.absentee('a', "plain");
     sim.stop('a');
@@ -27,6 +28,21 @@ TEST_SUITE("Stored sessions") {
     CHECK(reader.gaps()[0].qos == 1);
   }
 
+  TEST_CASE("a queue goes on in the store, while its client is away and after a restart") {
+    StoredSessions sim;
+    sim.start_alone([](config::NodeOptions& options) {
+      options.clients.window = options.clients.buffer = 64 * KiB;
+    });
+    MqttClient& reader = sim.absentee('a', "plain");
+    for (int round = 0; round < 3; ++round) {
+      for (int burst = 0; burst < 20; ++burst) sim.store('a', numbered(5, 1 * KiB), "plain");
+      sim.restart('a');
+    }
+    reader.come_back();
+    CHECK(sim.soon([&] { return reader.received().size() == 300; }));
+    CHECK(reader.gaps().empty());
+  }
+
   TEST_CASE("expired messages make room in a full queue") {
     StoredSessions sim;
     sim.start_alone([](config::NodeOptions& options) {
@@ -39,7 +55,7 @@ TEST_SUITE("Stored sessions") {
     sim.run_for(10s);
     for (const std::string& payload : numbered(10)) writer.publish("plain", payload);
     sim.settle(writer);
-    CHECK(sim.counter('a', "expired") == 100);
+    CHECK(sim.counter('a', "expired") + sim.counter('a', "dropped_for_client") == 100);
     CHECK(sim.stored_bytes('a') < 16 * KiB);
     sim.restart('a');
     reader.come_back();

@@ -62,17 +62,17 @@ TEST_CASE_FIXTURE(Budgeted, "a loose budget does not lengthen the life of timely
   CHECK(route_to('b').at("budget_ms") == 1000);
 }
 
-TEST_CASE_FIXTURE(Budgeted, "the all-clear comes when a neighbour takes its tight budget away") {
+TEST_CASE_FIXTURE(Budgeted, "a subscriber hears nothing of a neighbour's tight budget") {
   start({"ab"}, {.delay = 10ms});
   const Inbox& plain = subscribe('b', "t");
   Client& neighbour = connect('b');
   const Inbox& tight = neighbour.subscribe("t", "", 5ms);
   stream(500ms);
+  REQUIRE(tight.notices.size() == 1);
+  CHECK_FALSE(tight.notices[0].met);
   neighbour.unsubscribe(tight);
   stream(500ms);
-  REQUIRE(plain.notices.size() == 2);
-  CHECK_FALSE(plain.notices[0].met);
-  CHECK(plain.notices[1].met);
+  CHECK(plain.notices.empty());
 }
 
 TEST_CASE_FIXTURE(Budgeted, "the lanes of budgets that have come and gone are forgotten") {

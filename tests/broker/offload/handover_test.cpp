@@ -136,8 +136,13 @@ TEST_CASE("clients that were cut at different times come back to each message on
 }
 
 TEST_CASE("a full outbox keeps the gaps of the bridge apart from those that it withholds") {
-  broker::Outbox outbox({.buffer = 1}, 0);
-  const auto gap_of = [](std::uint64_t count) { return wire::GapT{.count = count}; };
+  const config::NodeOptions options{.clients = {.buffer = 1}};
+  qos::Memory memory(1024 * MiB);
+  qos::Counters counters;
+  broker::Outbox outbox(options, memory, counters);
+  const auto gap_of = [](std::uint64_t count) {
+    return wire::GapT{.subscription = SubscriptionId{1}, .count = count};
+  };
   outbox.add(wire::TransferT{}, {});
   outbox.add(gap_of(1), {});
   outbox.withhold(true);

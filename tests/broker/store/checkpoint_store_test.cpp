@@ -50,22 +50,22 @@ TEST_CASE("a crash after any commit leaves one whole checkpoint, and no pieces o
   for (int commits = 0; commits < 7; ++commits) {
     lab::sim::Disk disk(1);
     Keeping crashed(disk);
-    crashed.checkpoints.save(some_unit, checkpoint_of(1, 5));
+    crashed.checkpoints.save(some_unit, checkpoint_of(1, 2));
     crashed.run_for(1s);
-    crashed.checkpoints.save(some_unit, checkpoint_of(2, 5));
+    crashed.checkpoints.save(some_unit, checkpoint_of(2, 2));
     for (int n = 0; n < commits; ++n) crashed.step();
 
     Keeping restarted(disk);
     restarted.run_for(1s);
     REQUIRE(restarted.loaded.size() == 1);
     const query_layer::Checkpoint& found = *restarted.loaded.begin()->second.checkpoint;
-    const SavedCheckpoint expected = checkpoint_of(found.head.written, 5);
+    const SavedCheckpoint expected = checkpoint_of(found.head.written, 2);
     CHECK((joined(found.state) == joined(expected.checkpoint->state)));
     CHECK((joined(found.results) == joined(expected.checkpoint->results)));
     CHECK(count_pieces(disk) == 2);
     seen.insert(found.head.written);
 
-    restarted.checkpoints.save(some_unit, checkpoint_of(3, 5));
+    restarted.checkpoints.save(some_unit, checkpoint_of(3, 2));
     restarted.step();
     restarted.checkpoints.erase(some_unit);
     restarted.run_for(1s);

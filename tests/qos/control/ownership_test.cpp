@@ -29,7 +29,8 @@ TEST_CASE("a resource changes hands in the next epoch, once the votes are stored
   const Now now = lone.now;
   Counters counters;
   FlowMeter meter({}, now.steady);
-  Forwarder forwarder({}, lone.overlay, lone.connections, lone.router, meter, counters);
+  const Memory memory(1024 * MiB);
+  Forwarder forwarder({}, lone.overlay, lone.connections, lone.router, meter, memory, counters);
   ControlStream stream(lone.overlay, lone.router, forwarder, counters);
   const std::vector<std::string> named_voters;
   Membership membership(lone.overlay, lone.router, named_voters);

@@ -12,7 +12,7 @@ using Sequences = std::vector<std::uint64_t>;
 
 Sequences drain(LaneReceiver& receiver) {
   Sequences delivered;
-  for (; receiver.next() != nullptr; receiver.pop()) {
+  for (; receiver.next() != nullptr; receiver.pop(receiver.next()->arrival.wanted.size())) {
     delivered.push_back(receiver.next()->arrival.batch->provenance().first_sequence());
   }
   return delivered;

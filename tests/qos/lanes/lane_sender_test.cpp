@@ -8,7 +8,10 @@ namespace plait::qos {
 
 TEST_CASE("a message goes down a path again only when it is known to be lost") {
   Counters counters;
-  LaneSender sender({}, Incarnation{1}, 1, counters);
+  const Options options;
+  Memory memory(1024 * MiB);
+  Backlog site(options.lane_window, options.destination_buffer, options, memory);
+  LaneSender sender(options, Incarnation{1}, 1, site, memory, counters);
   const Instant now{1h};
   std::vector<Sending> out;
   const auto messages_sent = [&] {

@@ -9,7 +9,7 @@ namespace plait::qos {
 TEST_CASE("a publish that was retried at another broker passes once, in whatever lane") {
   RetryFilter filter(1min);
   const LaneKey first{Incarnation{1}, LaneId{1}};
-  const LaneKey second{Incarnation{100}, LaneId{2}};
+  const LaneKey second{Incarnation{100}, LaneId{200}};
   using Counts = std::pair<std::size_t, std::size_t>;
   const auto fresh_and_overtaken = [&](LaneKey lane, std::uint64_t sequence, std::size_t count) {
     const RetryFilter::Result result = filter.check(lane, arrival_of(sequence, count));

@@ -177,7 +177,8 @@ TEST_CASE_FIXTURE(
 }
 
 TEST_CASE_FIXTURE(Mqtt, "a publisher waits for a slow subscriber, and is not timed out meanwhile") {
-  options.clients.window = 100 * KiB;
+  options.clients.window = options.clients.buffer = 100 * KiB;
+
   const Peer slow = subscriber("t");
   slow.line().blocked = true;
   const Peer publisher = join({.keep_alive = 1});
@@ -186,13 +187,12 @@ TEST_CASE_FIXTURE(Mqtt, "a publisher waits for a slow subscriber, and is not tim
     REQUIRE(sent < 100);
     publisher.publish({"t", Bytes(50 * KiB, 'x')});
   }
-  node().run_for(1499ms);
+  node().run_for(10s);
   CHECK_FALSE(publisher.line().reading);
+  slow.line().blocked = false;
   node().run_for(100ms);
   CHECK(publisher.line().reading);
   CHECK_FALSE(publisher.line().closed);
-  slow.line().blocked = false;
-  node().turn();
   CHECK(split(slow.heard()).size() == sent);
 }
 
@@ -208,8 +208,8 @@ TEST_CASE_FIXTURE(Mqtt,
 }
 
 TEST_CASE_FIXTURE(Mqtt, "a stuck subscriber is cut off, and hears of its gap when it returns") {
-  options.clients.window = 10 * KiB;
-  options.clients.buffer = 25 * KiB;
+  options.clients.window = options.clients.buffer = 25 * KiB;
+  options.qos.stuck_after = 4s;
   const Peer stuck = subscriber("t", 1, lasting("c"));
   stuck.subscribe("$plait/notices");
   stuck.line().blocked = true;

@@ -210,6 +210,8 @@ TEST_CASE_FIXTURE(Querying,
 
 TEST_CASE_FIXTURE(Querying,
                   "a client's own query ends with its subscription, and lags as its client does") {
+  defaults.clients.buffer = defaults.clients.window;
+  defaults.qos.destination_buffer = defaults.qos.lane_window;
   start({"ab"});
   Client& client = connect('a');
   const Inbox& results = confirmed(client, {.query = "SELECT * FROM \"t/x\""});

@@ -290,6 +290,24 @@ TEST_CASE_FIXTURE(Recovering, "a query that is far behind from the start is stil
   check_exact();
 }
 
+TEST_CASE_FIXTURE(Recovering, "a query that waits for a slow subscriber is no straggler") {
+  defaults.clients.window = defaults.clients.buffer = 64 * KiB;
+  defaults.qos.lane_window = defaults.qos.destination_buffer = 64 * KiB;
+  begin_on_five("SELECT LAG(x) OVER (PARTITION BY k) AS x FROM \"t/x\"");
+  Client& slow = connect('c');
+  subscribe(slow, "out/q");
+  slow.set_pace(50'000);
+  REQUIRE(soon_protected());
+  for (int count = 0; count < 600; ++count, run_for(10ms))
+    publisher->publish("t/x", fmt::format(R"({{"k":1,"x":"{:10000}"}})", count));
+  run_for(10s);
+  CHECK(results->messages.size() < 300);
+  CHECK(reason() == "it was asked to start there");
+  CHECK(std::ranges::none_of(brokers(), [](Broker& each) {
+    return each.name() != "a" && each.name() != "b" && each.status().counters.at("published") > 0;
+  }));
+}
+
 TEST_CASE_FIXTURE(Recovering, "a successor that dies at once loses nothing") {
   begin_on_five();
   stream_for(1550ms);
