@@ -8,8 +8,9 @@ namespace plait::qos {
 namespace {
 
 constexpr float upper_threshold = 1.5;
-/// The rest of the table is cleared for newcomers in each period.
-constexpr std::size_t flows_kept = 176;
+/// The rest of the table is cleared in each period.
+constexpr std::size_t flows_kept = 144;
+constexpr std::size_t newcomers_kept = 56;
 /// A period that differs from a flow's past by this factor outweighs that past.
 constexpr float surprise = 3;
 constexpr std::uint8_t longest_average = 24;
@@ -103,8 +104,12 @@ void FlowCache::end_period() {
     fade({&flow.on_link, 1}, decay);
   }
   std::ranges::sort(flows(), std::greater(), &Flow::weight);
-  size_ = std::min(size_, flows_kept);
   while (size_ > 0 && table_[size_ - 1].weight < 1) --size_;
+  // A newcomer is judged only once it has been counted for a whole period.
+  const auto rest = flows().subspan(std::min(size_, flows_kept));
+  const auto dropped =
+      std::ranges::remove_if(rest, [](const Flow& flow) { return flow.periods > 1; });
+  size_ = std::min(size_ - dropped.size(), flows_kept + newcomers_kept);
   index_.fill(0);
   for (std::size_t at = 0; at < size_; ++at)
     place_of(table_[at].key) = static_cast<std::uint8_t>(at + 1);

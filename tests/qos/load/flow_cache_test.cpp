@@ -59,4 +59,18 @@ TEST_CASE_FIXTURE(Crowded, "flows that have stopped are forgotten") {
   CHECK(cache->ranked().empty());
 }
 
+TEST_CASE_FIXTURE(Crowded, "a flow enters a table that is full of flows nearly as hot") {
+  std::vector<std::uint64_t> keys(200);
+  std::ranges::generate(keys, [&] { return random.next(); });
+  const std::uint64_t newcomer = random.next();
+  for (int period = 0; period < 40; ++period) {
+    for (int turn = 0; turn < 100; ++turn) {
+      for (const std::uint64_t key : keys) cache->add(key, 100);
+      if (period >= 24) cache->add(newcomer, 150);
+    }
+    cache->end_period();
+  }
+  CHECK(top(1) == std::set{newcomer});
+}
+
 }  // namespace plait::qos
