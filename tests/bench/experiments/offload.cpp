@@ -1,40 +1,22 @@
-// Hot-flow offload: the cache alone, a broker that falls to a third of its speed, and a hot link.
+// Hot-flow offload: the cache alone, an overloaded site, and a hot link.
 #include <bit>
+#include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "crowd.hpp"
 #include "experiment.hpp"
-#include "qos/load/flow_cache.hpp"
+#include "overload.hpp"
+#include "zipf.hpp"
 
 namespace plait::experiments {
 namespace {
 
 namespace json = boost::json;
-using lab::sim::Broker;
-using lab::sim::Simulation;
-using testing::Crowd;
 
 constexpr std::size_t hottest = 100;
-constexpr Duration offload_budget = 50ms;
-
-/// Ranks from 0, with an exponent of 1.
-class Zipf {
- public:
-  explicit Zipf(std::size_t size) : sums_(size) {
-    double sum = 0;
-    for (std::size_t rank = 0; rank < size; ++rank)
-      sums_[rank] = sum += 1 / static_cast<double>(rank + 1);
-  }
-
-  std::size_t draw(protocol::Random& random) const {
-    return static_cast<std::size_t>(
-        std::ranges::lower_bound(sums_, random.fraction() * sums_.back()) - sums_.begin());
-  }
-
- private:
-  std::vector<double> sums_;
-};
+/// The speed of the brokers in the `loads` part, which keeps the rates, and so the run, short.
+constexpr int slow_machine = 3;
 
 struct Recall {
   /// The mean over the last two seconds before the change.
@@ -74,129 +56,33 @@ Recall measure_recall(std::span<const std::uint32_t> ranks, float threshold) {
   return recall;
 }
 
-std::int64_t moves_in(Simulation& sim) {
-  std::int64_t moves = 0;
-  for (const Broker& broker : sim.brokers()) {
-    moves += std::ranges::count_if(broker.log(), [](const overlay::Log& line) {
-      return line.text.starts_with("handing") || line.text.starts_with("routing");
-    });
-  }
-  return moves;
-}
-
-json::object figures_of(const Crowd& crowd, Simulation& sim) {
-  const Crowd::Tally tally = crowd.tally();
-  return {{"on_time", tally.on_time}, {"missed", tally.missed()}, {"late", tally.late},
-          {"lost", tally.lost()},     {"moves", moves_in(sim)},   {"disordered", tally.disordered}};
-}
-
-json::object slow_a_broker(std::uint64_t seed, const qos::OffloadOptions& options,
-                           Duration length) {
-  constexpr std::size_t flows = 2000;
-  constexpr std::size_t readers = 100;
-  constexpr int per_millisecond = 3;
-  const auto topic_of = [](std::size_t rank) {
-    return fmt::format("{}/{}", rank % 2 == 0 ? "reliable" : "timely", rank);
-  };
-  Simulation sim(seed);
-  sim.defaults.offload = options;
-  sim.defaults.qos.policies = {
-      {.pattern = "reliable/#", .budget = offload_budget},
-      {.pattern = "timely/#", .delivery = qos::Delivery::timely, .budget = offload_budget}};
-  const std::array origins{&sim.add_broker("east"), &sim.add_broker("west")};
-  for (Broker* origin : origins) origin->options.offload.enabled = false;
-  const std::array site{&sim.add_broker("edge"), &sim.add_broker("spare1"),
-                        &sim.add_broker("spare2")};
-  Broker& edge = *site[0];
-  for (Broker* each : site) {
-    each->cpu.emplace();
-    each->options.overlay.site = "site";
-    each->options.offload.standby = each != &edge && options.enabled;
-    for (Broker* origin : origins) sim.link(*each, *origin, {.delay = 10ms});
-    if (each != &edge) sim.link(*each, edge, {.delay = 250us});
-  }
-  if (!sim.converge()) throw std::runtime_error("no convergence: " + sim.discord());
-
-  // Every flow has a reader, and each reader also takes three by their popularity.
-  Crowd crowd(sim, offload_budget);
-  protocol::Random random(~seed);
-  const Zipf zipf(flows);
-  for (std::size_t reader = 0; reader < readers; ++reader) {
-    std::set<std::string> topics;
-    for (std::size_t rank = reader; rank < flows; rank += readers) topics.insert(topic_of(rank));
-    for (int pick = 0; pick < 3; ++pick) topics.insert(topic_of(zipf.draw(random)));
-    crowd.add_reader(edge, topics);
-  }
-  const std::array sources{&sim.add_client(*origins[0]), &sim.add_client(*origins[1])};
-  sim.run_for(1s);
-  bool publishing = true;
-  sim.every(Duration(1ms) / per_millisecond, [&] {
-    const std::size_t rank = zipf.draw(random);
-    crowd.publish(*sources.at(rank / 2 % 2), topic_of(rank), 200);
-    return publishing;
-  });
-  sim.run_for(3s);
-  const Crowd::Tally before = crowd.tally();
-  const std::int64_t needless = moves_in(sim);
-
-  crowd.count_from_now();
-  edge.cpu->slowness = 3;
-  sim.run_for(length / 2);
-  const std::int64_t early = moves_in(sim);
-  sim.run_for(length / 2);
-  const std::int64_t later = moves_in(sim) - early;
-  const std::ptrdiff_t stayed = crowd.readers_at(edge);
-  publishing = false;
-  crowd.stop(length);
-  json::object figures = figures_of(crowd, sim);
-  figures.insert(
-      {{"moves_before", needless},
-       {"late_before", before.late},
-       {"moves_in_second_half", later},
-       {"readers_stayed", stayed},
-       {"standby_overloaded", site[1]->logged("overloaded") || site[2]->logged("overloaded")}});
-  figures["moves"] = early + later;
-  return figures;
-}
-
-/// Three lanes ask for 130% of the direct link. The way round is as wide, and 10 ms longer.
-json::object heat_a_link(std::uint64_t seed, bool enabled, Duration length) {
-  constexpr protocol::Bandwidth rate{10'000'000};
-  Simulation sim(seed);
-  sim.defaults.offload.enabled = enabled;
-  const std::map<std::string, int> rates{{"large", 330}, {"middle", 260}, {"small", 150}};
-  for (const auto& [topic, messages] : rates) {
-    // Best-path routing does not react to the queue, so the difference is offload's alone.
-    sim.defaults.qos.policies.push_back(
-        {.pattern = topic, .routing = qos::RoutingMode::best, .budget = offload_budget});
-  }
-  const std::array brokers{&sim.add_broker("a"), &sim.add_broker("b"), &sim.add_broker("c")};
-  for (std::size_t at = 0; at < brokers.size(); ++at) {
-    sim.link(*brokers.at(at), *brokers.at((at + 1) % brokers.size()),
-             {.delay = 10ms, .rate = rate});
-    brokers.at(at)->options.overlay.peers.back().bandwidth = rate;
-  }
-  if (!sim.converge()) throw std::runtime_error("no convergence: " + sim.discord());
-  Crowd crowd(sim, offload_budget);
-  crowd.add_reader(*brokers[1], {"large", "middle", "small"});
-  lab::sim::Client& source = sim.add_client(*brokers[0]);
-  sim.run_for(1s);
-  for (const auto& [topic, messages] : rates) crowd.stream(source, topic, messages, 2000);
-  sim.run_for(length);
-  const std::int64_t moves = moves_in(sim);
-  crowd.stop(length);
-  json::object figures = figures_of(crowd, sim);
-  figures["moves"] = moves;
-  return figures;
-}
-
 double number_in(const json::object& figures, std::string_view name) {
   return figures.at(name).to_number<double>();
 }
 
-void print_row(std::string_view name, const json::object& figures) {
-  fmt::print("{:<22}{:>10}{:>10}{:>10}{:>7}\n", name, number_in(figures, "on_time"),
-             number_in(figures, "late"), number_in(figures, "lost"), number_in(figures, "moves"));
+Overload slowdown(Duration length) {
+  return {{3000, 1}, {3000, 3}, length};
+}
+
+/// Runs each layout, prints the shares that were missed, and judges offload against shedding alone.
+json::object compare_layouts(const std::string& name, std::uint64_t seed, const Overload& overload,
+                             Findings& findings) {
+  const json::object shedding = overload_a_site(seed, Layout::shedding, overload);
+  const json::object by_hand = overload_a_site(seed, Layout::by_hand, overload);
+  const json::object on = overload_a_site(seed, Layout::offload, overload);
+  const auto percent = [](const json::object& run) { return 100 * number_in(run, "missed_share"); };
+  fmt::print("{:<22}{:>9.2f}%{:>9.2f}%{:>9.2f}%{:>7}\n", name, percent(shedding), percent(by_hand),
+             percent(on), number_in(on, "moves"));
+  const auto expect = [&](bool met, const char* what) { findings.expect(met, name + ": " + what); };
+  // A broker that misses few deliveries does not count as overloaded.
+  const bool overloaded = percent(shedding) > 5;
+  expect(percent(on) <= (overloaded ? 0.1 : 1) * percent(shedding),
+         overloaded ? "90% fewer missed" : "no more missed");
+  expect(number_in(on, "disordered") == 0, "nothing doubled or out of order");
+  expect(number_in(on, "moves_before") == 0, "no move under normal load");
+  expect(number_in(on, "moves_in_second_half") == 0, "moves that stop");
+  expect(on.at("standby_overloaded") == false, "no standby overloaded");
+  return {{"shedding", shedding}, {"by_hand", by_hand}, {"on", on}};
 }
 
 }  // namespace
@@ -226,27 +112,26 @@ Findings offload(const Options& options) {
     findings.expect(sizeof(qos::FlowCache) <= 64 * KiB, "a cache of 64 KiB");
     findings.expect(recall.seconds.value_or(INFINITY) <= 4, "following a change within 4 s");
   }
-  if (runs("broker") || runs("link"))
-    fmt::print("{:<22}{:>10}{:>10}{:>10}{:>7}\n", "DELIVERIES", "ON TIME", "LATE", "LOST", "MOVES");
-  if (runs("broker")) {
-    const json::object off = slow_a_broker(options.seed, {.enabled = false}, length);
-    const json::object on = slow_a_broker(options.seed, {}, length);
-    print_row("slow broker, off", off);
-    print_row("slow broker, on", on);
-    figures.insert({{"off", off}, {"on", on}});
-    findings.expect(number_in(on, "on_time") >= 1.23 * number_in(off, "on_time"),
-                    "23% more on time");
-    findings.expect(number_in(on, "missed") <= 0.1 * number_in(off, "missed"), "90% fewer missed");
-    findings.expect(number_in(on, "disordered") == 0, "nothing doubled or out of order");
-    findings.expect(number_in(on, "moves_before") == 0, "no move under normal load");
-    findings.expect(number_in(on, "moves_in_second_half") == 0, "moves that stop");
-    findings.expect(on.at("standby_overloaded") == false, "no standby overloaded");
+  if (runs("broker") || runs("loads"))
+    fmt::print("{:<22}{:>10}{:>10}{:>10}{:>7}\n", "MISSED", "SHEDDING", "BY HAND", "OFFLOAD",
+               "MOVES");
+  if (runs("loads")) {
+    const double capacity = find_capacity(options.seed, slow_machine);
+    figures["capacity"] = capacity;
+    for (const int load : {70, 100, 130, 160, 200}) {
+      figures[fmt::format("load_{}", load)] = compare_layouts(
+          fmt::format("a load of {}%", load), options.seed,
+          {{capacity / 2, slow_machine}, {capacity * load / 100, slow_machine}, length}, findings);
+    }
   }
+  if (runs("broker"))
+    figures["slowdown"] =
+        compare_layouts("a third of its speed", options.seed, slowdown(length), findings);
   if (runs("link")) {
-    const json::object off = heat_a_link(options.seed, false, length);
-    const json::object on = heat_a_link(options.seed, true, length);
-    print_row("hot link, off", off);
-    print_row("hot link, on", on);
+    const json::object off = overload_a_link(options.seed, false, length);
+    const json::object on = overload_a_link(options.seed, true, length);
+    fmt::print("\nA hot link misses {:.1f}% with offload off, and {:.1f}% with it on.\n",
+               100 * number_in(off, "missed_share"), 100 * number_in(on, "missed_share"));
     figures["hot_link"] = {{"off", off}, {"on", on}};
     findings.expect(number_in(on, "missed") < number_in(off, "missed"),
                     "fewer missed on the hot link");
@@ -258,8 +143,10 @@ Findings offload(const Options& options) {
   json::array& sweep = figures["sweep"].emplace_array();
   for (const float threshold : {0.125F, 0.375F, 0.75F, 1.5F, 3.0F, 12.0F}) {
     const Recall recall = measure_recall(ranks, threshold);
+    Overload overload = slowdown(4s);
+    overload.threshold = threshold;
     const double missed =
-        number_in(slow_a_broker(options.seed, {.threshold = threshold}, 4s), "missed");
+        number_in(overload_a_site(options.seed, Layout::offload, overload), "missed");
     fmt::print("{:>9}{:>8.1f}%{:>11}{:>24}\n", threshold, 100 * recall.steady,
                recall.seconds ? fmt::to_string(*recall.seconds) : "over 6", missed);
     sweep.push_back(
