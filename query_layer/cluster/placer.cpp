@@ -1,6 +1,6 @@
 #include "query_layer/cluster/placer.hpp"
 
-#include "routing/paths/distances.hpp"
+#include "query_layer/cluster/site_map.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -62,19 +62,13 @@ void Placer::draw_map(bool active) {
   drawn_ = link_state.version();
   std::vector<BrokerId> brokers = active ? graph.brokers : std::vector<BrokerId>();
   std::ranges::sort(brokers);
-  placement::Map map;
-  std::vector<overlay::Vertex> vertices;
+  std::vector<placement::Map::Site> sites;
   for (const BrokerId broker : brokers) {
     const wire::LinkStateT& record = *link_state.find(broker);
-    map.sites.push_back(
+    sites.push_back(
         {broker, record.name, record.load.reserve() ? 0 : std::max(record.capacity, 0.0F)});
-    vertices.push_back(graph.vertices.at(broker));
   }
-  map.latency = [vertices, distances = std::make_shared<routing::Distances>(graph)](
-                    std::size_t from, std::size_t to) {
-    return distances->between(vertices[from], vertices[to]);
-  };
-  planner_.set_map(std::move(map));
+  planner_.set_map(map_of(std::move(sites), graph));
 }
 
 std::vector<Key> Placer::advance(bool active, bool brokers_changed, Instant now) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "query_layer/cluster/site_map.hpp"
+
 namespace plait::experiments {
 namespace {
 
@@ -31,6 +33,11 @@ PlacementWorkload::PlacementWorkload(std::size_t query_count, std::uint64_t seed
   nodes_ = permutation(TransitStub::transit_nodes, TransitStub::nodes, random);
   nodes_.resize(processors + sources);
   for (const TransitStub::Node node : nodes_) routes_.push_back(network.routes_from(node));
+  graph_ = network.graph([&](TransitStub::Node node) {
+    const auto found = std::ranges::find(nodes_, node);
+    return broker(static_cast<std::size_t>(found - nodes_.begin()) +
+                  (found == nodes_.end() ? node : 0));
+  });
 
   std::vector<double> popularity;
   double sum = 0;
@@ -66,17 +73,11 @@ PlacementWorkload::PlacementWorkload(std::size_t query_count, std::uint64_t seed
 }
 
 query_layer::placement::Map PlacementWorkload::map() const {
-  const auto duration = [](double seconds) { return Duration(std::llround(seconds * 1e9)); };
-  query_layer::placement::Map map;
+  std::vector<query_layer::placement::Map::Site> sites;
+  sites.reserve(nodes_.size());
   for (std::size_t index = 0; index < nodes_.size(); ++index)
-    map.sites.push_back({broker(index), std::to_string(index), index < processors ? 1.0 : 0.0});
-  map.latency = [=, this](std::size_t from, std::size_t to) {
-    return duration(routes_[from].latency[nodes_[to]]);
-  };
-  map.shared = [=, this](std::size_t from, std::size_t a, std::size_t b) {
-    return duration(routes_[from].shared(nodes_[a], nodes_[b]));
-  };
-  return map;
+    sites.push_back({broker(index), std::to_string(index), index < processors ? 1.0 : 0.0});
+  return query_layer::map_of(std::move(sites), graph_);
 }
 
 Hosts PlacementWorkload::users() const {

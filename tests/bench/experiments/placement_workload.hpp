@@ -23,7 +23,7 @@ class PlacementWorkload {
   static BrokerId broker(std::size_t site) { return static_cast<BrokerId>(site + 1); }
   static std::size_t site(BrokerId broker) { return static_cast<std::size_t>(broker) - 1; }
 
-  /// Refers to this object.
+  /// As a broker draws it.
   [[nodiscard]] query_layer::placement::Map map() const;
   /// None has started.
   [[nodiscard]] const std::vector<query_layer::placement::Usage>& queries() const {
@@ -40,6 +40,7 @@ class PlacementWorkload {
  private:
   std::vector<TransitStub::Node> nodes_;
   std::vector<TransitStub::Routes> routes_;
+  overlay::Graph graph_;
   std::vector<query_layer::placement::Usage::Input> substreams_;
   std::vector<query_layer::placement::Usage> queries_;
 };

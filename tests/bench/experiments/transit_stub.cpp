@@ -64,12 +64,16 @@ TransitStub::Routes TransitStub::routes_from(Node origin) const {
   return routes;
 }
 
-double TransitStub::Routes::shared(Node a, Node b) const {
-  while (a != b) {
-    Node& farther = latency[a] > latency[b] ? a : b;
-    farther = parent[farther];
+overlay::Graph TransitStub::graph(const std::function<BrokerId(Node)>& broker_at) const {
+  overlay::Graph graph;
+  for (Node node = 0; node < nodes; ++node) {
+    graph.add(broker_at(node));
+    for (const auto& [next, length] : links_[node]) {
+      const Duration latency(std::llround(length * 1e9));
+      graph.edges[node].push_back({next, latency, latency});
+    }
   }
-  return latency[a];
+  return graph;
 }
 
 }  // namespace plait::experiments

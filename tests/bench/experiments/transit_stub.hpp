@@ -2,8 +2,10 @@
 // with 3 stub domains of 21. Latency follows distance on a plane, and routes are shortest paths.
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "overlay/graph.hpp"
 #include "protocol/base/random.hpp"
 
 namespace plait::experiments {
@@ -16,15 +18,14 @@ class TransitStub {
 
   /// The shortest paths from one node. Latencies are seconds.
   struct Routes {
-    /// The latency to where the routes to two nodes part.
-    [[nodiscard]] double shared(Node a, Node b) const;
-
     std::vector<Node> parent;
     std::vector<double> latency;
   };
 
   explicit TransitStub(protocol::Random& random);
   [[nodiscard]] Routes routes_from(Node origin) const;
+  /// As the link-state database of an overlay with a broker at each node has it.
+  [[nodiscard]] overlay::Graph graph(const std::function<BrokerId(Node)>& broker_at) const;
 
  private:
   struct Point {
