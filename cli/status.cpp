@@ -76,11 +76,12 @@ std::string store_table(const Json& status) {
 }
 
 std::string holdup_table(const Json& status) {
-  Cells rows{{"HOLDING BACK PUBLISHERS", "TOPIC", "BEHIND BY", "FOR"}};
+  Cells rows{{"HOLDING BACK PUBLISHERS", "ADDRESS", "TOPIC", "BEHIND BY", "FOR"}};
   for (const Json& holdup : elements(status, "holding_back")) {
     const char* const kind = member(holdup, "client").is_null() ? "broker" : "client";
-    rows.push_back({fmt::format("{} {}", kind, shown(holdup, kind)), shown(holdup, "topic"),
-                    shown_bytes(holdup, "backlog_bytes"), shown_uptime(member(holdup, "for_s"))});
+    rows.push_back({fmt::format("{} {}", kind, shown(holdup, kind)), shown(holdup, "address"),
+                    shown(holdup, "topic"), shown_bytes(holdup, "backlog_bytes"),
+                    shown_uptime(member(holdup, "for_s"))});
   }
   return rows.size() > 1 ? '\n' + aligned(rows) : "";
 }

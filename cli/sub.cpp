@@ -1,3 +1,4 @@
+#include <climits>
 #include <limits>
 
 #include <unistd.h>
@@ -34,7 +35,9 @@ class MessagePrinter {
       pending_ += message.payload();
     }
     pending_ += '\n';
-    if (pending_.size() >= 64 * KiB) flush();
+    // The broker sees progress only between writes, and a slow pipe makes room for this much at a
+    // time.
+    if (pending_.size() >= PIPE_BUF) flush();
   }
 
   void flush() {

@@ -9,6 +9,14 @@
 
 namespace plait::qos {
 
+/// What handing out some messages has taken, and the bytes that it leaves to be written.
+struct Work {
+  routing::Steps steps = 0;
+  std::size_t output = 0;
+
+  Work operator+(const Work& other) const { return {steps + other.steps, output + other.output}; }
+};
+
 class Slice {
  public:
   static constexpr routing::Steps length = 8000;
@@ -17,15 +25,24 @@ class Slice {
   /// What adding or removing an interest with so much text takes.
   static constexpr routing::Steps per_interest(std::size_t bytes) { return 64 + bytes; }
 
-  /// What copying and writing so many bytes will take, later in the turn.
-  static constexpr routing::Steps per_output(std::size_t bytes) { return bytes / 64; }
-
   void spend(routing::Steps steps) { spent_ += steps; }
+  /// A write for each batch of a wide fan-out is a fifth slower than one for several. So the output
+  /// of a few does not end the slice, though it counts as spent.
+  void spend(const Work& work) {
+    const routing::Steps writing = work.output / bytes_per_step;
+    spent_ += work.steps + writing;
+    if (writing >= length && wide_++ < max_wide) lent_ += writing;
+  }
   [[nodiscard]] routing::Steps spent() const { return spent_; }
-  [[nodiscard]] bool over() const { return spent_ >= length; }
+  [[nodiscard]] bool over() const { return spent_ - lent_ >= length; }
 
  private:
+  static constexpr std::size_t bytes_per_step = 64;
+  static constexpr std::size_t max_wide = 2;
+
   routing::Steps spent_ = 0;
+  routing::Steps lent_ = 0;
+  std::size_t wide_ = 0;
 };
 
 /// What one step's slices have overspent, as one batch for a thousand clients does. The sources

@@ -90,7 +90,7 @@ struct Layers {
   // Delivering and publishing.
   durable::DurableDelivery durable{overlay, summaries.own(), lanes,         logs,
                                    fetcher, metadata,        subscriptions, fan_out};
-  Screening screening{subscriptions, fan_out, durable, counters};
+  Screening screening{subscriptions, fan_out, holds, durable, counters};
   LiveDelivery live{subscriptions,
                     groups,
                     fan_out,

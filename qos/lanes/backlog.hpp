@@ -67,6 +67,10 @@ class Backlog {
   [[nodiscard]] std::size_t buffer() const { return buffer_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
   [[nodiscard]] bool half_full() const { return 2 * bytes_ >= window_; }
+  /// Of the window that memory can afford now.
+  [[nodiscard]] bool fills_half_window(std::size_t bytes) const {
+    return 2 * bytes >= affordable(window_);
+  }
   [[nodiscard]] bool stuck() const { return stuck_; }
   [[nodiscard]] bool slows_publishers() const { return backed_up_ && !stuck_; }
   /// How many bytes its publishers may add before they wait.
@@ -77,7 +81,7 @@ class Backlog {
   [[nodiscard]] std::size_t affordable(std::size_t bytes) const;
   /// How much may wait in memory for the store.
   [[nodiscard]] std::size_t spill_limit(std::size_t mark) const;
-  [[nodiscard]] bool calm() const { return 2 * bytes_ < affordable(window_); }
+  [[nodiscard]] bool calm() const { return !fills_half_window(bytes_); }
   [[nodiscard]] Duration grace() const;
   void earn(Duration time);
 

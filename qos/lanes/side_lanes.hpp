@@ -18,8 +18,11 @@ namespace plait::qos {
 /// incarnations and its will, and so has a query.
 enum class Producer : std::uint32_t {};
 
+inline Producer producer_of(PublisherId publisher) {
+  return Producer(static_cast<std::uint64_t>(publisher) >> 32U);
+}
 inline Producer producer_of(const protocol::Batch& batch) {
-  return Producer(static_cast<std::uint64_t>(batch.provenance().publisher()) >> 32U);
+  return producer_of(batch.provenance().publisher());
 }
 
 class SideLanes {

@@ -17,7 +17,8 @@ TEST_CASE("status as tables, with another broker's text made harmless") {
               "bytes_sent":1536,"bytes_received":12,"queued_bytes":0},
              {"from":"il","to":"uk","state":"down","rtt_ms":null,"held_down":false}],
     "memory_bytes":2048,"memory_limit_bytes":1073741824,
-    "holding_back":[{"client":"meter","topic":"t","backlog_bytes":2048,"for_s":5}],
+    "holding_back":[{"client":"meter","address":"[::1]:50412","topic":"t",
+                     "backlog_bytes":2048,"for_s":5}],
     "clients":1,"subscriptions":2,"counters":{"published":9,"dropped":0}})") ==
         R"(uk: ready, up 1:02:05, version 1.2
 clients: 1, subscriptions: 2
@@ -31,8 +32,8 @@ FROM  TO  STATE           ROUND TRIP  SENT     RECEIVED  QUEUED
 uk    il  up (held down)  20.5 ms     1.5 KiB  12 B      0 B
 il    uk  down            -           -        -         -
 
-HOLDING BACK PUBLISHERS  TOPIC  BEHIND BY  FOR
-client meter             t      2.0 KiB    0:00:05
+HOLDING BACK PUBLISHERS  ADDRESS      TOPIC  BEHIND BY  FOR
+client meter             [::1]:50412  t      2.0 KiB    0:00:05
 
 COUNTER    VALUE
 published  9

@@ -280,7 +280,8 @@ class Queries(Floods):
 
     def subscribe_at_a_third_broker(self, sql):
         """Runs the query at `b` with `a` as its backup. Gives b, c and the subscriber's log."""
-        b = self.neighbour("b", timing=IMPATIENT)
+        # It fills a buffer with the input, and another with the results.
+        b = self.neighbour("b", timing=IMPATIENT, memory=2 * MEMORY)
         c = self.neighbour("c", "[queries]\ncapacity = 0")
         self.create(sql, on="b")
         _, log = self.spawn("sub", "out", "--broker", c.address, until="subscribed",

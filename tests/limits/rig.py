@@ -129,10 +129,11 @@ class Rig(unittest.TestCase):
         self.assertEqual(reader.communicate(timeout=DEADLINE)[0], b"alive\n")
         self.a.process.kill()
 
-    def neighbour(self, name, settings="", link="", timing=""):
+    def neighbour(self, name, settings="", link="", timing="", memory=MEMORY):
         """Starts a broker that dials `a`, and has to live as long."""
         other = self.start(
-            name, f"{settings}\n[[peer]]\nname = 'a'\naddress = '{self.a.address}'\n{link}", timing)
+            name, f"{settings}\n[[peer]]\nname = 'a'\naddress = '{self.a.address}'\n{link}", timing,
+            memory)
         self.others.append(other)
         self.wait_for(lambda: all(
             sum(each["reachable"] for each in end.api("status")["brokers"]) > len(self.others)

@@ -169,10 +169,10 @@ RecentMessages* FanOut::enqueue(Session& session, LaneId lane, const qos::Arriva
       return;
     }
     charge(session, lane, arrival, queued.arrival.wanted);
-    steps_ += steps_per_item;
+    work_.steps += steps_per_item;
     // Its messages will be written, or have been copied.
     if (session.connection != ConnectionId::none || queued.arrival.batch != arrival.batch)
-      steps_ += qos::Slice::per_output(arrival.batch->size_of(queued.arrival.wanted));
+      work_.output += arrival.batch->size_of(queued.arrival.wanted);
     add(session, std::move(queued), now);
   };
   const bool alike = session.latest == 0 && (session.budgets.empty() || !arrival.terms.timely);

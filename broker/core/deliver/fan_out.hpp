@@ -41,11 +41,11 @@ class FanOut {
       take(*session);
       session->draft.clear();
     }
-    steps_ += drafted_.size() * steps_per_session;
+    work_.steps += drafted_.size() * steps_per_session;
     drafted_.clear();
   }
   /// The work of the flushes since the last call, with that of writing what they have queued.
-  routing::Steps take_steps() { return std::exchange(steps_, 0); }
+  qos::Work take_work() { return std::exchange(work_, {}); }
   /// Puts the draft into the outbox. A parked session's goes to its cache, which is returned if it
   /// had wanted nothing of the batch so far.
   RecentMessages* enqueue(Session& session, LaneId lane, const qos::Arrival& arrival, Instant now);
@@ -74,7 +74,7 @@ class FanOut {
   qos::FlowMeter& meter_;
   qos::Counters& counters_;
   std::vector<Session*> drafted_;
-  routing::Steps steps_ = 0;
+  qos::Work work_;
 };
 
 }  // namespace plait::broker

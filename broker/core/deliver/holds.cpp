@@ -1,6 +1,7 @@
 #include "broker/core/deliver/holds.hpp"
 
 #include "protocol/base/text.hpp"
+#include "protocol/topic.hpp"
 #include "qos/lanes/remote_holds.hpp"
 
 namespace plait::broker {
@@ -12,6 +13,11 @@ constexpr Duration share_interval = 50ms;
 /// Between two log lines about one client.
 constexpr Duration log_interval = 1min;
 
+std::string describe(const Session& session, const Holdup& holdup) {
+  return fmt::format("{}{}{}{}", session.feeds_query ? "" : "client ", session.name,
+                     holdup.address.empty() ? "" : " at ", holdup.address);
+}
+
 }  // namespace
 
 void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
@@ -22,7 +28,9 @@ void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival
     const SubscriptionId id = target.subscription();
     if (std::exchange(last, id) == id && id != SubscriptionId::none) continue;
     const Subscription* subscription = subscriptions_.find(session, id);
-    if (subscription != nullptr ? subscription->latest : session.filters->slowing == 0) continue;
+    if (subscription != nullptr ? subscription->latest
+                                : session.filters->slowing == 0 || !session.outbox.matching_lags())
+      continue;
     const bool member = subscription != nullptr && subscription->group != GroupId::none;
     if (member && remote) {
       Origin& origin = origins_[from];
@@ -34,7 +42,13 @@ void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival
     Hold& hold = holds_[session.publisher];
     const std::string_view topic = arrival.batch->message(target.run().first()).topic;
     announce(session, hold, topic, now);
-    if (!remote) return;
+    if (subscription != nullptr && hold.fed.size() < max_patterns) hold.fed.insert(id);
+    const PublisherId publisher = arrival.batch->provenance().publisher();
+    if (!remote) {
+      if (subscription == nullptr || !subscription->own) return;
+      hold.local.add_filtered(subscription->pattern, publisher);
+      continue;
+    }
     origins_[from].stale = true;
     Flows& flows = hold.origins[from];
     flows.incarnation = lane.origin;
@@ -44,11 +58,28 @@ void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival
     if (plain && flows.plain.patterns().size() < max_patterns) {
       flows.plain.add(subscription->pattern);
     } else {
-      flows.filtered.add(subscription != nullptr ? subscription->pattern : topic);
-      if (flows.publishers.size() <= max_publishers)
-        flows.publishers.insert(arrival.batch->provenance().publisher());
+      flows.add_filtered(subscription != nullptr ? subscription->pattern : topic, publisher);
     }
   }
+}
+
+protocol::Selection Holds::likely_owed(const Session& session, const protocol::Batch& batch,
+                                       const protocol::Selection& messages) const {
+  if (session.outbox.matching_lags()) return messages;
+  protocol::Selection owed;
+  const auto hold = holds_.find(session.publisher);
+  if (hold == holds_.end()) return owed;
+  const Flows& flows = hold->second.local;
+  if (flows.publishers.size() <= max_publishers &&
+      !flows.publishers.contains(batch.provenance().publisher()))
+    return owed;
+  messages.for_each([&](std::size_t index) {
+    const auto matches = [&](const std::string& pattern) {
+      return protocol::matches(pattern, batch.message(index).topic);
+    };
+    if (std::ranges::any_of(flows.filtered.patterns(), matches)) owed.add(protocol::run_of(index));
+  });
+  return owed;
 }
 
 void Holds::announce(Session& session, Hold& hold, std::string_view topic, Instant now) {
@@ -56,12 +87,21 @@ void Holds::announce(Session& session, Hold& hold, std::string_view topic, Insta
       !session.outbox.backlog().slows_publishers())
     return;
   hold.holdup = {std::string(session.label()), protocol::printable(topic), now};
+  if (const overlay::Connection* connection = overlay_.connections().find(session.connection))
+    hold.holdup->address = connection->remote;
   if (now < session.quiet_until) return;
   session.quiet_until = now + log_interval;
   overlay_.effects().log(overlay::Severity::warning,
-                         "{}{} is {} KiB behind, and holds back the publishers of {}",
-                         session.feeds_query ? "" : "client ", session.name,
-                         session.outbox.backlog().bytes() / KiB, protocol::quote(topic));
+                         "{} is {} KiB behind, and holds back the publishers of {}",
+                         describe(session, *hold.holdup), session.outbox.backlog().bytes() / KiB,
+                         protocol::quote(topic));
+}
+
+void Holds::tell_if_stuck(const Session& session, const Hold& hold) {
+  if (!hold.holdup || !session.outbox.backlog().stuck()) return;
+  overlay_.effects().log(overlay::Severity::warning,
+                         "{} is stuck: its publishers go on, and it gets gaps",
+                         describe(session, *hold.holdup));
 }
 
 std::vector<Holdup> Holds::holdups() const {
@@ -76,18 +116,25 @@ std::vector<Holdup> Holds::holdups() const {
 
 void Holds::advance(Instant now) {
   lanes_.clear();
-  std::erase_if(holds_, [&](auto& entry) {
-    Session* session = subscriptions_.session(entry.first);
-    const Hold& hold = entry.second;
-    if (session != nullptr) session->outbox.advance(now);
+  for (auto at = holds_.begin(); at != holds_.end();) {
+    Session* session = subscriptions_.session(at->first);
+    Hold& hold = at->second;
+    if (session != nullptr) {
+      session->outbox.advance(now);
+      tell_if_stuck(*session, hold);
+    }
     const bool over = session == nullptr || !slows(*session);
+    const bool outdated = over || std::ranges::any_of(hold.fed, [&](SubscriptionId id) {
+                            return !session->subscriptions.contains(id);
+                          });
     for (const auto& [broker, flows] : hold.origins) {
-      if (over || session->outbox.room() != hold.room) origins_[broker].stale = true;
-      if (over || !memory_.full() || !waits_for(*session)) continue;
+      if (outdated || session->outbox.room() != hold.room) origins_[broker].stale = true;
+      if (outdated || !memory_.full() || !waits_for(*session)) continue;
       for (const LaneId lane : flows.lanes) lanes_.insert({flows.incarnation, lane});
     }
-    return over;
-  });
+    if (outdated) hold = {.holdup = std::move(hold.holdup)};
+    at = over ? holds_.erase(at) : std::next(at);
+  }
 }
 
 Instant Holds::due_at(BrokerId broker, const Origin& origin) const {

@@ -3,7 +3,8 @@
 // owed and grant credit for them as the clients make room (qos/lanes/remote_holds.hpp).
 //
 // A subscription without a filter is named by its pattern. For any other, the note also names the
-// publishers that have fed it, so that no stranger under the same pattern waits.
+// publishers that have fed it, so that no stranger under the same pattern waits. Here, that tells
+// which messages wait for a client's own filters, as those have yet to run.
 #pragma once
 
 #include "broker/core/sessions/subscriptions.hpp"
@@ -21,6 +22,8 @@ struct Holdup {
   std::string topic;
   Instant since;
   std::size_t bytes = 0;
+  /// Of a client's connection, if it had one.
+  std::string address{};
 };
 
 class Holds {
@@ -41,6 +44,10 @@ class Holds {
   static bool waits_for(const Session& session) {
     return !session.parked && session.outbox.room() == 0;
   }
+  /// Those of the messages that the session's own filters are likely to pass.
+  [[nodiscard]] protocol::Selection likely_owed(const Session& session,
+                                                const protocol::Batch& batch,
+                                                const protocol::Selection& messages) const;
   /// Whether the whole lane has to wait, as it has brought more than memory can take.
   [[nodiscard]] bool has(qos::LaneKey lane) const { return lanes_.contains(lane); }
   [[nodiscard]] std::vector<Holdup> holdups() const;
@@ -62,9 +69,18 @@ class Holds {
     std::set<PublisherId> publishers{};
     std::set<LaneId> lanes{};
     Incarnation incarnation{};
+
+    void add_filtered(std::string_view pattern, PublisherId publisher) {
+      filtered.add(pattern);
+      if (publishers.size() <= max_publishers) publishers.insert(publisher);
+    }
   };
   struct Hold {
     std::map<BrokerId, Flows> origins{};
+    /// What this broker's own clients send to its own filters.
+    Flows local{};
+    /// Some of the subscriptions that the flows have fed. They are learned anew when one ends.
+    std::set<SubscriptionId> fed{};
     /// Set once its backlog is the cause, and not the store's pace.
     std::optional<Holdup> holdup{};
     /// As it was last granted.
@@ -84,6 +100,7 @@ class Holds {
   }
   void add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   void announce(Session& session, Hold& hold, std::string_view topic, Instant now);
+  void tell_if_stuck(const Session& session, const Hold& hold);
   /// The most room that a member has, or nothing if one is not busy.
   [[nodiscard]] std::optional<std::size_t> room_of(routing::ShareId share) const;
   Note note_for(BrokerId broker, Origin& origin);

@@ -11,7 +11,7 @@ constexpr Duration birth_error = 1s;
 protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival& arrival,
                                           qos::Slice& slice, Instant now) {
   // Pages of history have gone the same way, and are not this lane's doing.
-  fan_out_.take_steps();
+  fan_out_.take_work();
   Matched matched = subscriptions_.match(*arrival.batch, arrival.wanted, slice);
   if (matched.messages.size() == arrival.wanted.size()) {
     hand_out(lane, arrival, matched, now);
@@ -26,7 +26,7 @@ protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival&
       retained_.merge_from_lane(retained::Entry::of(arrival, index), now);
     });
   }
-  slice.spend(take_steps());
+  slice.spend(take_work());
   return std::move(matched.messages);
 }
 

@@ -38,7 +38,7 @@ class LiveDelivery final : public qos::Subscribers {
   void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, const Matched& matched,
                 Instant now);
   /// The work of handing out, since the last call.
-  routing::Steps take_steps() { return fan_out_.take_steps(); }
+  qos::Work take_work() { return fan_out_.take_work(); }
   /// Messages that were handed out before, here or at another broker, for the ordinary
   /// subscriptions that `wants`. They pass what an outbox withholds.
   void replay(qos::LaneKey lane, const qos::Arrival& arrival,

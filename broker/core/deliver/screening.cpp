@@ -66,6 +66,9 @@ bool Screening::work(Session& session, Job& job, qos::Slice& slice, Instant now)
     } else {
       job.targets.insert(job.targets.end(), session.draft.begin(), session.draft.end());
     }
+    if (arrival.terms.slows_publishers() && !arrival.batch->durable())
+      holds_.handle_delivery(session, {arrival.batch->provenance().incarnation(), lane}, arrival,
+                             now);
   });
   if (!finished) return true;
   for (const wire::Target& target : job.targets) counters_.delivered += target.run().count();
@@ -89,10 +92,15 @@ bool Screening::screen_some(Session& session, const qos::Arrival& arrival, Job& 
     for (bool first = true; !job.candidates.empty(); job.candidates.pop_back(), first = false) {
       if (slice.over() && !first) return false;
       Subscription* subscription = own_filter(session, job.candidates.back());
-      if (subscription == nullptr) continue;
-      slice.spend(cold_filter * subscription->filter->weight() *
+      // A durable cursor knows what it has had.
+      if (subscription == nullptr ||
+          (!arrival.batch->durable() &&
+           job.number <= session.filters->after[subscription->own.value_or(0)]))
+        continue;
+      slice.spend(cold_filter * subscription->weight() *
                   routing::steps_per_filter(message.payload));
-      if (subscription->filter->accepts(fields_)) screen(*subscription, arrival, index);
+      if (!subscription->filter || subscription->filter->accepts(fields_))
+        screen(*subscription, arrival, index);
     }
     job.found = false;
     job.done.add(protocol::run_of(index));

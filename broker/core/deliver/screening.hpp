@@ -5,14 +5,19 @@
 #pragma once
 
 #include "broker/core/deliver/durable_delivery.hpp"
+#include "broker/core/deliver/holds.hpp"
 
 namespace plait::broker {
 
 class Screening {
  public:
-  Screening(Subscriptions& subscriptions, FanOut& fan_out, durable::DurableDelivery& durable,
-            qos::Counters& counters)
-      : subscriptions_(subscriptions), fan_out_(fan_out), durable_(durable), counters_(counters) {}
+  Screening(Subscriptions& subscriptions, FanOut& fan_out, Holds& holds,
+            durable::DurableDelivery& durable, qos::Counters& counters)
+      : subscriptions_(subscriptions),
+        fan_out_(fan_out),
+        holds_(holds),
+        durable_(durable),
+        counters_(counters) {}
 
   /// The session may have unmatched messages.
   void watch(const Session& session) {
@@ -52,6 +57,7 @@ class Screening {
 
   Subscriptions& subscriptions_;
   FanOut& fan_out_;
+  Holds& holds_;
   durable::DurableDelivery& durable_;
   qos::Counters& counters_;
   std::map<PublisherId, Job> jobs_;

@@ -12,7 +12,7 @@ constexpr std::size_t max_claims = 200'000;
 Routed Distributor::route(LaneId lane, const qos::Arrival& part,
                           const protocol::Selection& messages, qos::Slice& slice) {
   // Pages of history have gone the same way, and are not this part's doing.
-  live_.take_steps();
+  live_.take_work();
   const std::size_t most = std::max<std::size_t>(1, max_claims / (summaries_.shares() + 1));
   Routed routed{
       messages.size() > most
@@ -56,8 +56,7 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
     qos::Outbound::Recipients prompt = recipients;
     newest_.divert(lane, part, routed.remote, prompt, now);
     outbound_.push(lane, part, prompt, claims, now);
-    for (const auto& [broker, messages] : prompt)
-      steps_ += qos::Slice::per_output(part.batch->size_of(messages));
+    for (const auto& [broker, messages] : prompt) work_.output += part.batch->size_of(messages);
     if (part.batch->retains() && !groups_only) retain(part, recipients, now);
   });
   if (wanted_here) page_of(spec).add(part, part.wanted.size(), now);

@@ -53,7 +53,7 @@ class Distributor {
   Sent send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
             const std::function<void(LaneId)>& prepare, Instant now);
   /// The work that sending has made since the last call.
-  routing::Steps take_steps() { return std::exchange(steps_, 0) + live_.take_steps(); }
+  qos::Work take_work() { return std::exchange(work_, {}) + live_.take_work(); }
   /// For a message that an earlier incarnation still owed that broker.
   void resend(BrokerId destination, LaneId lane, const qos::Parcel& parcel, Instant now) {
     outbound_.push_to(destination, lane, parcel, now);
@@ -82,7 +82,7 @@ class Distributor {
   qos::SavePoints& saves_;
   qos::Counters& counters_;
   routing::Matches remote_;
-  routing::Steps steps_ = 0;
+  qos::Work work_;
   std::pair<LaneId, qos::LatencyBook::Page*> last_page_{};
 };
 

@@ -89,7 +89,7 @@ std::optional<Gate::Held> Gate::check_clients(const protocol::Batch& batch,
   if (holder != nullptr) return Held{std::move(messages), {client(*holder)}};
   for (const auto& [session, unmatched] : matched.unmatched) {
     if (session->filters->slowing == 0 || !Holds::waits_for(*session)) continue;
-    messages = readable(*session, batch, unmatched);
+    messages = readable(*session, batch, holds_.likely_owed(*session, batch, unmatched));
     if (!messages.empty()) return Held{std::move(messages), {client(*session)}};
   }
   return std::nullopt;

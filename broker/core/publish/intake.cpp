@@ -31,11 +31,23 @@ std::size_t Intake::waiting() const {
   return waiting_bytes_ + (queued_parts_ + parked_.size()) * part_overhead;
 }
 
-/// A publisher for which nothing waits is not the cause.
+std::size_t Intake::waiting_with(const Session& session) const {
+  if (parked_.has(qos::producer_of(session.publisher))) return waiting();
+  return waiting_bytes_ - parked_.bytes() + queued_parts_ * part_overhead;
+}
+
+std::string Intake::why_full() const {
+  return fmt::format("{} MiB of messages already wait here for consumers that are behind",
+                     max_waiting() / MiB);
+}
+
+/// A client that only publishes is left unread instead, and one for which little waits is not the
+/// cause.
 bool Intake::has_room(const Session& session) const {
   const std::size_t bytes = publishers_.unacknowledged(session.publisher);
   return bytes <= protocol::publish_window_total &&
-         (waiting() <= max_waiting() || bytes <= 2 * protocol::full_batch_size);
+         (!session.listens() || bytes <= 2 * protocol::full_batch_size ||
+          waiting_with(session) <= max_waiting());
 }
 
 std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
@@ -71,8 +83,7 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   }
   if (waiting() > max_waiting() && !has_room(session)) {
     ++counters_.clients_cut_off;
-    connections_.close(session.connection, wire::CloseCause::limit,
-                       fmt::format("{} MiB of messages already wait here", max_waiting() / MiB));
+    connections_.close(session.connection, wire::CloseCause::limit, why_full());
     return {};
   }
 
@@ -279,13 +290,14 @@ void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) 
   if (part.wanted.empty()) return;
   const auto held = offer(lane, part, parked_.has(qos::producer_of(*part.batch)), slice, now);
   if (!held) return;
-  if (waiting() <= max_waiting() + max_waiting() / 4 || publishers_.frame_of(part) == nullptr)
+  // A query waits for its results, and what was handed back has been acknowledged.
+  if (waiting() <= max_waiting() + max_waiting() / 4 || part.batch->holds_results() ||
+      part.for_groups_only())
     return parked_.park(lane, part, *held);
   qos::Arrival refused = part;
   refused.wanted = held->messages;
   part.wanted = part.wanted.without(held->messages);
-  refuse_unstored(refused,
-                  fmt::format("{} MiB of messages already wait here", max_waiting() / MiB));
+  refuse_unstored(refused, why_full());
 }
 
 std::optional<Gate::Held> Intake::offer(LaneId lane, qos::Arrival& part, bool overtakes,
@@ -306,7 +318,7 @@ std::optional<Gate::Held> Intake::offer(LaneId lane, qos::Arrival& part, bool ov
   pass_on(
       spec, side, piece, std::move(routed), [&](LaneId taken) { keep_order(taken, piece, now); },
       now.steady);
-  slice.spend(distributor_.take_steps());
+  slice.spend(distributor_.take_work());
   finish(piece, first_offset);
   return std::nullopt;
 }
@@ -382,7 +394,7 @@ void Intake::pass_on_stored(LaneId lane, qos::Arrival& part, qos::Slice& slice, 
     piece.wanted = routed.local.messages;
     part.wanted = part.wanted.without(piece.wanted);
     pass_on(*table_.find(lane), lane, piece, std::move(routed), [](LaneId) {}, now);
-    slice.spend(distributor_.take_steps());
+    slice.spend(distributor_.take_work());
   }
 }
 

@@ -45,7 +45,8 @@ class Intake {
   [[nodiscard]] bool has_room(const Session& session) const;
   /// Whether so much waits here that its gateway should read no more from it for now.
   [[nodiscard]] bool should_pause(const Session& session) const {
-    return 2 * waiting() > max_waiting() && publishers_.unacknowledged(session.publisher) > 0;
+    return 2 * waiting_with(session) > max_waiting() &&
+           publishers_.unacknowledged(session.publisher) > 0;
   }
   /// Offers messages again to the groups that `arrival` has claims for, and to nobody else.
   void hand_back(const qos::Arrival& arrival);
@@ -78,6 +79,9 @@ class Intake {
     return std::min(1024 * MiB, memory_.limit() / 4);
   }
   [[nodiscard]] std::size_t waiting() const;
+  /// What is parked counts only against the publishers that have some of it.
+  [[nodiscard]] std::size_t waiting_with(const Session& session) const;
+  [[nodiscard]] std::string why_full() const;
   void enqueue(const qos::Arrival& arrival);
   [[nodiscard]] bool must_wait(LaneId lane, const qos::Arrival& part) const;
   /// Takes some messages out of the part.

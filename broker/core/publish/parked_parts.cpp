@@ -2,12 +2,13 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 
+#include "protocol/topic.hpp"
+
 namespace plait::broker {
 namespace {
 
 /// A reason can also end unseen, as when a client unsubscribes or a group gains a member.
 constexpr Duration retry_interval = 100ms;
-constexpr std::size_t max_regrouped = 64;
 
 /// Calls `visit` with each run of messages on one topic, and that topic.
 template <class Visit>
@@ -35,22 +36,26 @@ boost::unordered_flat_set<std::uint64_t> topics_of(const protocol::Batch& batch,
 }  // namespace
 
 template <class Test>
-void ParkedParts::move_to(Queue& queue, qos::Arrival& part, Test test) {
+std::size_t ParkedParts::move_to(Queue& queue, qos::Arrival& part, Test test) {
   const std::uint64_t number = queue.left + queue.parts.size();
   protocol::Selection moved;
   for_each_topic(*part.batch, part.wanted, [&](wire::Run run, std::string_view topic) {
     const std::uint64_t hash = protocol::stable_hash(topic);
-    if (!test(hash)) return;
+    if (!test(topic, hash)) return;
     moved.add(run);
-    if (queue.topics.insert_or_assign(hash, number).second) listener_(part, topic);
+    if (!queue.topics.insert_or_assign(hash, number).second) return;
+    queue.kinds.add(topic);
+    listener_(part, topic);
   });
-  if (moved.empty()) return;
+  if (moved.empty()) return 0;
   queue.parts.emplace_back(part).wanted = moved;
   part.wanted = part.wanted.without(moved);
   ++size_;
-  if (queue.topics.size() < queue.purge_at) return;
-  erase_if(queue.topics, [&](const auto& topic) { return topic.second < queue.left; });
-  queue.purge_at = 2 * queue.topics.size() + protocol::max_batch_messages;
+  if (queue.topics.size() >= queue.purge_at) {
+    erase_if(queue.topics, [&](const auto& topic) { return topic.second < queue.left; });
+    queue.purge_at = 2 * queue.topics.size() + protocol::max_batch_messages;
+  }
+  return part.batch->size_of(moved);
 }
 
 void ParkedParts::divert(LaneId lane, qos::Arrival& part) {
@@ -58,7 +63,8 @@ void ParkedParts::divert(LaneId lane, qos::Arrival& part) {
   if (found == producers_.end()) return;
   for (Queue& queue : found->second) {
     if (queue.lane == lane && !part.wanted.empty())
-      move_to(queue, part, [&](std::uint64_t topic) { return queue.has(topic); });
+      bytes_ += move_to(queue, part,
+                        [&](std::string_view, std::uint64_t topic) { return queue.has(topic); });
   }
 }
 
@@ -75,8 +81,8 @@ ParkedParts::Queue& ParkedParts::queue_for(qos::Producer producer, LaneId lane,
 
 void ParkedParts::park(LaneId lane, qos::Arrival& part, const Gate::Held& held) {
   const auto topics = topics_of(*part.batch, held.messages);
-  move_to(queue_for(qos::producer_of(*part.batch), lane, held.holders), part,
-          [&](std::uint64_t topic) { return topics.contains(topic); });
+  bytes_ += move_to(queue_for(qos::producer_of(*part.batch), lane, held.holders), part,
+                    [&](std::string_view, std::uint64_t topic) { return topics.contains(topic); });
 }
 
 void ParkedParts::release(const Offer& offer, const qos::Slice& slice, Instant now) {
@@ -109,7 +115,11 @@ void ParkedParts::release(const Offer& offer, const qos::Slice& slice, Instant n
 
 bool ParkedParts::serve(Queue& queue, const Offer& offer) {
   const bool overtakes = producers_.at(queue.producer).size() > 1 || queue.shuffled;
-  const std::optional<Gate::Held> held = offer(queue.lane, queue.parts.front(), overtakes);
+  qos::Arrival& first = queue.parts.front();
+  const auto size = [&] { return first.wanted.empty() ? 0 : first.batch->size_of(first.wanted); };
+  bytes_ -= size();
+  const std::optional<Gate::Held> held = offer(queue.lane, first, overtakes);
+  bytes_ += size();
   if (held && held->holders == queue.holders) return false;
   if (held) regroup(queue, *held);
   for (; !queue.parts.empty() && queue.parts.front().wanted.empty(); ++queue.left, --size_)
@@ -118,19 +128,38 @@ bool ParkedParts::serve(Queue& queue, const Offer& offer) {
 }
 
 void ParkedParts::regroup(Queue& queue, const Gate::Held& held) {
-  const auto topics = topics_of(*queue.parts.front().batch, held.messages);
-  const auto is_held = [&](std::uint64_t topic) { return topics.contains(topic); };
-  // Sorting out many topics for each change of reason would take quadratic time.
-  if (topics.size() == queue.topics.size() || queue.topics.size() > max_regrouped) {
+  std::vector<std::string> staying = queue.kinds.patterns();
+  std::ranges::sort(staying, protocol::more_specific);
+  std::vector<std::string> moving;
+  const auto kind_in = [](const std::vector<std::string>& kinds, std::string_view topic) {
+    return std::ranges::find_if(kinds,
+                                [&](const auto& kind) { return protocol::matches(kind, topic); });
+  };
+  bool sortable = true;
+  for_each_topic(*queue.parts.front().batch, held.messages, [&](wire::Run, std::string_view topic) {
+    if (kind_in(moving, topic) != moving.end()) return;
+    const auto kind = kind_in(staying, topic);
+    sortable = sortable && kind != staying.end();
+    if (!sortable) return;
+    moving.push_back(*kind);
+    staying.erase(kind);
+  });
+  if (!sortable || staying.empty()) {
     queue.holders = held.holders;
     return;
   }
   Queue& next = queue_for(queue.producer, queue.lane, held.holders);
   next.shuffled = next.shuffled || !next.parts.empty();
+  const auto moves = [&](std::string_view topic, std::uint64_t hash) {
+    if (kind_in(moving, topic) == moving.end()) return false;
+    queue.topics.erase(hash);
+    return true;
+  };
   for (qos::Arrival& part : queue.parts) {
-    if (!part.wanted.empty()) move_to(next, part, is_held);
+    if (!part.wanted.empty()) move_to(next, part, moves);
   }
-  for (const std::uint64_t topic : topics) queue.topics.erase(topic);
+  queue.kinds = protocol::PatternSet(max_kinds);
+  for (const std::string& kind : staying) queue.kinds.add(kind);
 }
 
 Instant ParkedParts::next_deadline() const {
@@ -145,7 +174,7 @@ std::vector<qos::Arrival> ParkedParts::take_all() {
     for (Queue& queue : queues) std::ranges::move(queue.parts, std::back_inserter(all));
   }
   turns_.clear();
-  size_ = 0;
+  size_ = bytes_ = 0;
   return all;
 }
 

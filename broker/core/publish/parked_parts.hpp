@@ -8,6 +8,7 @@
 #include <list>
 
 #include "broker/core/publish/gate.hpp"
+#include "protocol/pattern_set.hpp"
 #include "qos/lanes/side_lanes.hpp"
 
 namespace plait::broker {
@@ -33,8 +34,12 @@ class ParkedParts {
   /// Empties all queues.
   std::vector<qos::Arrival> take_all();
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// Of their messages.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
+  static constexpr std::size_t max_kinds = 16;
+
   using Topics = boost::unordered_flat_map<std::uint64_t, std::uint64_t>;
   struct Queue {
     qos::Producer producer;
@@ -46,6 +51,9 @@ class ParkedParts {
     /// By their hashes, each with the number of its last part. Some of those may have left.
     Topics topics{};
     std::size_t purge_at = 0;
+    /// Its topics, with the similar ones together. When the reason to wait changes for a message,
+    /// all of its kind move: doing that by topic would take quadratic time.
+    protocol::PatternSet kinds{max_kinds};
     /// It has parts from another queue behind later ones.
     bool shuffled = false;
 
@@ -56,9 +64,10 @@ class ParkedParts {
   };
 
   Queue& queue_for(qos::Producer producer, LaneId lane, const Gate::Holders& holders);
-  /// Moves the part's messages whose topics pass `test` to the end of the queue.
+  /// Moves the part's messages whose topics pass `test` to the end of the queue, and returns their
+  /// size.
   template <class Test>
-  void move_to(Queue& queue, qos::Arrival& part, Test test);
+  std::size_t move_to(Queue& queue, qos::Arrival& part, Test test);
   /// Returns false if the queue still waits for the same reason.
   bool serve(Queue& queue, const Offer& offer);
   void regroup(Queue& queue, const Gate::Held& held);
@@ -70,6 +79,7 @@ class ParkedParts {
   /// The reason that was last served.
   Gate::Holders last_;
   std::size_t size_ = 0;
+  std::size_t bytes_ = 0;
   Instant retry_at_;
 };
 

@@ -110,6 +110,9 @@ class Outbox {
   /// The first of them; null if there is none.
   const Slot* first_unmatched();
   [[nodiscard]] std::size_t unmatched_bytes() const { return unmatched_; }
+  /// Whether the filters are behind, and not only the client.
+  [[nodiscard]] bool matching_lags() const { return backlog_.fills_half_window(unmatched_); }
+  [[nodiscard]] std::uint64_t last_number() const { return last_number_; }
   /// Those `messages` of that item have been matched, and have given `results`. Those of
   /// durable messages have been added already.
   void resolve(const protocol::Selection& messages, std::vector<QueuedDelivery> results,

@@ -28,6 +28,8 @@ struct OwnFilters {
   std::optional<routing::MatchIndex> index;
   /// The subscription for each id of that index.
   std::vector<Slot> slots;
+  /// For each id: the outbox's items up to this number came before that subscription.
+  std::vector<std::uint64_t> after;
   /// The number of own filters that are not `latest`.
   std::size_t slowing = 0;
   /// Durable messages have been left out, for their logs to give again.

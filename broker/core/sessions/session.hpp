@@ -140,6 +140,8 @@ struct Session {
     const bool quoted = name.size() >= 2 && name.starts_with('"') && name.ends_with('"');
     return quoted ? std::string_view(name).substr(1, name.size() - 2) : name;
   }
+  /// Such a client has to be heard, or its own publishers would wait for it for ever.
+  [[nodiscard]] bool listens() const { return !subscriptions.empty() || !queries.empty(); }
   /// Asks for its outbox to be written.
   void wake(overlay::Connections& connections) {
     connection == ConnectionId::none ? listener->handle_unattended(*this)

@@ -50,6 +50,8 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
 
   if (subscription.group == GroupId::none) summary_.interests().add(subscription.announced());
   count_member(subscription, 1);
+  std::optional<std::uint64_t> owed_after;
+  if (wanted.owed_unmatched) owed_after = 0;
   // The old one goes second, so that the summary never lacks what both want.
   if (old != nullptr) {
     subscription.retained_at = old->retained_at;
@@ -57,6 +59,8 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
     subscription.restored = old->restored;
     subscription.confirmed_at = old->confirmed_at;
     subscription.reader = old->reader;
+    if (old->own && session.outbox.unmatched_bytes() > 0)
+      owed_after = session.filters->after[*old->own];
     remove(*old);
   }
   if (wanted.replay) {
@@ -65,7 +69,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
     subscription.reader = std::make_shared<durable::LogReader>(
         durable::LogReader{subscription.session, id, std::move(*wanted.replay), replaying});
   }
-  const routing::MatchIndex::Id slot = added_.emplace_back(index(subscription));
+  const routing::MatchIndex::Id slot = added_.emplace_back(index(subscription, owed_after));
   if (session.subscriptions.empty()) {
     sessions_[session.publisher] = &session;
     session.outbox.set_audience(session.subscriptions);
@@ -80,20 +84,22 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   return slots_[slot] = std::move(subscription);
 }
 
-routing::MatchIndex::Id Subscriptions::index(Subscription& subscription) {
+routing::MatchIndex::Id Subscriptions::index(Subscription& subscription,
+                                             std::optional<std::uint64_t> owed_after) {
   const auto make_slot = [&](routing::MatchIndex::Id slot) {
     if (slot >= slots_.size()) slots_.resize(slot + 1);
     return slot;
   };
   // An origin has to know which members want a message.
-  if (!subscription.filter || subscription.group != GroupId::none)
+  if ((!subscription.filter && !owed_after) || subscription.group != GroupId::none)
     return make_slot(index_.add(subscription.pattern, subscription.filter));
   Session& session = *subscription.session;
   if (!session.filters) session.filters = std::make_unique<OwnFilters>();
   OwnFilters& filters = *session.filters;
   OwnFilters::Pattern& pattern = filters.patterns[protocol::stable_hash(subscription.pattern)];
-  const std::size_t weight = subscription.filter->weight();
-  if (pattern.shared_weight + weight <= OwnFilters::max_shared_weight || session.feeds_query) {
+  const std::size_t weight = subscription.weight();
+  if (!owed_after &&
+      (pattern.shared_weight + weight <= OwnFilters::max_shared_weight || session.feeds_query)) {
     pattern.shared_weight += weight;
     return make_slot(index_.add(subscription.pattern, subscription.filter));
   }
@@ -103,7 +109,11 @@ routing::MatchIndex::Id Subscriptions::index(Subscription& subscription) {
   }
   routing::MatchIndex& own = filters.index ? *filters.index : filters.index.emplace();
   const auto id = subscription.own.emplace(own.add(subscription.pattern, subscription.filter));
-  if (id >= filters.slots.size()) filters.slots.resize(id + 1);
+  if (id >= filters.slots.size()) {
+    filters.slots.resize(id + 1);
+    filters.after.resize(id + 1);
+  }
+  filters.after[id] = owed_after.value_or(session.outbox.last_number());
 
   filters.slowing += subscription.latest ? 0 : 1;
   return filters.slots[id] = make_slot(index_.reserve());
@@ -112,11 +122,11 @@ routing::MatchIndex::Id Subscriptions::index(Subscription& subscription) {
 void Subscriptions::unindex(const Subscription& subscription, routing::MatchIndex::Id slot,
                             OwnFilters* filters) {
   index_.remove(slot);
-  if (!subscription.filter || subscription.group != GroupId::none) return;
+  if ((!subscription.filter && !subscription.own) || subscription.group != GroupId::none) return;
   const auto found = filters->patterns.find(protocol::stable_hash(subscription.pattern));
   OwnFilters::Pattern& pattern = found->second;
   if (!subscription.own) {
-    pattern.shared_weight -= subscription.filter->weight();
+    pattern.shared_weight -= subscription.weight();
   } else {
     filters->index.value().remove(*subscription.own);
 

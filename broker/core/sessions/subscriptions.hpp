@@ -37,6 +37,8 @@ struct Wanted {
   bool restored = false;
   /// While its client is behind, it gets only each topic's newest message.
   bool latest = false;
+  /// Its session's unmatched messages are owed to it, so it has to be among the own filters.
+  bool owed_unmatched = false;
 };
 
 /// The fields that every delivery reads come first.
@@ -83,6 +85,7 @@ struct Subscription {
   /// When it last had its turn in its group.
   std::uint64_t last_turn = 0;
 
+  [[nodiscard]] std::size_t weight() const { return filter ? filter->weight() : 0; }
   [[nodiscard]] routing::Interest interest() const {
     return {pattern, filter ? filter->text() : ""};
   }
@@ -186,7 +189,9 @@ class Subscriptions {
   [[nodiscard]] bool sweeping() const { return !abandoned_.empty(); }
   void sweep_one();
   /// Returns its slot.
-  routing::MatchIndex::Id index(Subscription& subscription);
+  /// With `owed_after`, it is owed its session's unmatched items beyond that number.
+  routing::MatchIndex::Id index(Subscription& subscription,
+                                std::optional<std::uint64_t> owed_after);
   void unindex(const Subscription& subscription, routing::MatchIndex::Id slot, OwnFilters* filters);
   Matched match(const protocol::Batch& batch, const protocol::Selection& messages,
                 routing::Matches* remote, routing::Steps limit, routing::Steps& steps);

@@ -229,6 +229,7 @@ void Archive::save_subscription(const Client& client, Saved& saved, Subscription
                                .retain_as_published = entry.options.retain_as_published,
                                .identifier = entry.identifier};
   record.latest = subscription->latest;
+  record.own = subscription->own.has_value();
   if (subscription->reader) {
     protocol::Position position = subscription->reader->position();
     if (const auto found = unsaved.find(id); found != unsaved.end()) {

@@ -200,6 +200,7 @@ void FilterTable::restore(SubscriptionId id, const stored::SubscriptionT& record
   wanted.at_most_once = record.qos == 0;
   wanted.restored = true;
   wanted.latest = record.latest;
+  wanted.owed_unmatched = record.own;
   if (wanted.group.empty() && record.qos > 0 && !record.position.empty())
     wanted.replay = {.from = protocol::Position::parse(record.position), .resumed = true};
   const GroupId group = manager_.replace(session_, id, std::move(wanted), now).group;

@@ -39,7 +39,7 @@ bool Sender::delivered() const {
 }
 
 bool Sender::awaits_row() const {
-  if (next_ready_ == ready_.size() || !ready_lasts_) return false;
+  if (next_ready_ == ready_.size() || !may_await_row_) return false;
   const Delivery& next = ready_[next_ready_];
   const auto* queued = std::get_if<QueuedDelivery>(&session_.outbox.at(next.serial));
   return queued != nullptr && queued->arrival.batch->durable() && next.wanted && next.qos != 1 &&
@@ -86,9 +86,9 @@ bool Sender::send_next(Channel& channel, Bytes& out, Instant now) {
 bool Sender::put(Channel& channel, Bytes& out, Delivery& delivery, PacketId id, bool duplicate,
                  Instant now) {
   const Outbox::Item& item = session_.outbox.at(delivery.serial);
-  if (!std::holds_alternative<QueuedDelivery>(item))
-    return put_notice(channel, out, delivery, id, duplicate, notice_in(item));
-  const qos::Arrival& arrival = arrival_of(delivery);
+  const auto* queued = std::get_if<QueuedDelivery>(&item);
+  if (queued == nullptr) return put_notice(channel, out, delivery, id, duplicate, notice_in(item));
+  const qos::Arrival& arrival = queued->arrival;
   const protocol::MessageView message = arrival.batch->message(delivery.index);
   if (delivery.serial <= recheck_through_ &&
       !session_.rights->allows(Action::subscribe, message.topic)) {
@@ -155,7 +155,9 @@ bool Sender::open_next(Instant now) {
     return false;
   }
   ready_lasts_ = Outbox::lasts(*item);
-  if (const auto* queued = std::get_if<QueuedDelivery>(item)) {
+  const auto* queued = std::get_if<QueuedDelivery>(item);
+  may_await_row_ = ready_lasts_ && queued != nullptr && queued->arrival.batch->durable();
+  if (queued != nullptr) {
     open(*queued);
   } else {
     ready_.push_back({.serial = session_.outbox.written(),

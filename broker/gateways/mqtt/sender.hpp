@@ -98,6 +98,8 @@ class Sender {
   std::size_t next_ready_ = 0;
   /// The store has that item, and so has to know what becomes of it.
   bool ready_lasts_ = true;
+  /// Saves looking the item up for each message.
+  bool may_await_row_ = true;
   bool took_at_qos_0_ = false;
 
   /// In flight, from the oldest unfinished one on. Their packet identifiers are consecutive.

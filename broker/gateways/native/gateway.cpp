@@ -160,8 +160,7 @@ void Gateway::take_publish(const wire::PublishT& header, Session& session, ByteV
   for (const Refused& refused : intake_.handle_publish(session, header, records, now)) {
     sessions_.handle_refused(session, header.first_sequence, refused);
   }
-  // A client that subscribes has to be heard, or its own publishers would wait for it for ever.
-  if (session.subscriptions.empty() && session.queries.empty() && intake_.should_pause(session))
+  if (!session.listens() && intake_.should_pause(session))
     connections_.set_reading(session.connection, false);
 }
 

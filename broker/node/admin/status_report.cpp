@@ -124,6 +124,7 @@ json::array describe_holdups(const Layers& layers, Instant now) {
        {std::pair("client", layers.holds.holdups()), std::pair("broker", layers.gate.holdups())}) {
     for (const Holdup& holdup : holdups) {
       all.push_back(json::object{{kind, holdup.name},
+                                 {"address", records::text_or_null(holdup.address)},
                                  {"topic", holdup.topic},
                                  {"backlog_bytes", holdup.bytes},
                                  {"for_s", (now - holdup.since) / 1s}});

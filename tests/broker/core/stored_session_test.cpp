@@ -43,6 +43,30 @@ TEST_SUITE("Stored sessions") {
     CHECK(reader.gaps().empty());
   }
 
+  TEST_CASE("messages that a session's own filters have yet to see outlast a crash") {
+    StoredSessions sim;
+    sim.start_alone();
+    MqttClient& reader = sim.device('a');
+    const auto filter = [](int number) {
+      return "$where/name LIKE '_" + std::to_string(number) + "'/plain";
+    };
+    for (int number = 0; number < 1000; ++number) reader.subscribe(filter(number));
+    sim.settle(reader);
+    // This leaves room among the shared filters for the one that the messages pass.
+    for (int number = 0; number < 40; ++number) reader.unsubscribe(filter(number));
+    sim.settle(reader);
+    reader.go_away();
+    sim.at('a').cpu = Cpu{.turn = 1ms};
+    const Texts payloads(500, R"({"name":"x40"})");
+    sim.store('a', payloads, "plain");
+    REQUIRE(sim.counter('a', "delivered") < payloads.size() / 2);
+    sim.at('a').crash();
+    sim.at('a').cpu.reset();
+    sim.at('a').start();
+    reader.come_back();
+    sim.check_has(reader, payloads);
+  }
+
   TEST_CASE("expired messages make room in a full queue") {
     StoredSessions sim;
     sim.start_alone([](config::NodeOptions& options) {

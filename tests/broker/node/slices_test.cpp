@@ -24,6 +24,35 @@ TEST_CASE_FIXTURE(Mqtt, "a message for a bystander passes those that wait for co
   CHECK(split(costly.heard()).size() == 1000);
 }
 
+TEST_CASE_FIXTURE(Mqtt,
+                  "a subscription that is replaced while filters lag gets each message once") {
+  const Peer costly = join();
+  const auto crowd = [&] {
+    for (int number = 0; number < 2000; ++number)
+      costly.subscribe(fmt::format("$where/name LIKE '_{}'/x", number));
+  };
+  const Bytes filter = user_property("where", "name LIKE '%e'");
+  Bytes replacement;
+  SUBCASE("one of its own filters, by none") {
+    crowd();
+    costly.subscribe("x", 0, filter);
+  }
+  SUBCASE("no filter, by one of its own") {
+    costly.subscribe("x");
+    crowd();
+    replacement = filter;
+  }
+  costly.line().blocked = true;
+  Bytes burst;
+  for (int count = 0; count < 1000; ++count) burst += publish(5, {"x", R"({"name":"one"})"});
+  join().send(burst);
+  costly.send(subscribe(5, "x", 0, replacement));
+
+  costly.line().blocked = false;
+  node().run_for(1ms);
+  CHECK(std::ranges::count(split(costly.heard()), 0x30, &Received::first_byte) == 1000);
+}
+
 TEST_CASE_FIXTURE(Mqtt, "a client with many subscriptions is gone at once, and swept away later") {
   const Peer crowd = join();
   for (int number = 0; number < 5000; ++number) crowd.subscribe(fmt::format("x/{}", number));
