@@ -85,7 +85,8 @@ void read_listeners(const Section& top, Settings& settings) {
 void read_peers(const Section& top, overlay::Options& options) {
   Distinct names("name");
   Distinct addresses("address");
-  for (const Section& entry : top.list("peer", {"name", "address", "bandwidth"}, max_peers)) {
+  for (const Section& entry :
+       top.list("peer", {"name", "address", "bandwidth", "datagrams", "compress"}, max_peers)) {
     if (!top.has("name"))
       top.refuse("name", "missing; a broker with peers needs a name of its own");
     entry.require("name");
@@ -94,6 +95,8 @@ void read_peers(const Section& top, overlay::Options& options) {
     entry.read("name", peer.name, parse_name);
     entry.read("address", peer.address, Address::parse);
     entry.read("bandwidth", peer.bandwidth, protocol::parse_bandwidth);
+    entry.read_flag("datagrams", peer.datagrams);
+    entry.read_flag("compress", peer.compress);
     if (peer.address.port == 0) entry.refuse("address", "port 0 cannot be dialled");
     names.add(entry, peer.name);
     addresses.add(entry, peer.address.to_string());

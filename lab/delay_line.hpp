@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "lab/shape.hpp"
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/limits.hpp"
 #include "protocol/base/random.hpp"
@@ -11,12 +12,9 @@
 
 namespace plait::lab {
 
-/// How one direction of a link treats bytes.
-struct Shape {
-  Duration delay{};
-  /// Up to this much more, at random. Bytes still arrive in order.
-  Duration jitter{};
-  protocol::Bandwidth rate;
+/// Up to this much more, at random. Bytes still arrive in order.
+Duration jitter{};
+protocol::Bandwidth rate;
 };
 
 class DelayLine {

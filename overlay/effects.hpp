@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -47,6 +48,21 @@ struct KeptAlive {
   ConnectionId connection;
 };
 
+/// The connection has become a link, and both its ends allow datagrams. They go to and from the
+/// address and port that were dialled, until the connection ends.
+struct OpenDatagrams {
+  ConnectionId connection;
+  bool dialled_here;
+  /// Known to both ends. It keys the channel if the connection has no TLS to take a key from.
+  Bytes secret;
+};
+
+/// Send each packet as one datagram. What cannot be sent at once may be dropped.
+struct Datagrams {
+  ConnectionId connection;
+  std::vector<Bytes> packets;
+};
+
 enum class Severity : std::uint8_t { debug, info, warning };
 
 /// One line, with any text from outside already escaped.
@@ -55,7 +71,8 @@ struct Log {
   std::string text;
 };
 
-using Effect = std::variant<Dial, Writable, Close, Reading, KeptAlive, Log>;
+using Effect =
+    std::variant<Dial, Writable, Close, Reading, KeptAlive, OpenDatagrams, Datagrams, Log>;
 
 /// The effects that the shell has yet to collect.
 class Effects {

@@ -13,7 +13,10 @@ namespace plait::overlay {
 struct PeerOptions {
   std::string name;
   protocol::Address address;
+  /// A ceiling, for both directions.
   protocol::Bandwidth bandwidth;
+  bool datagrams = true;
+  bool compress = false;
 };
 
 struct Options {

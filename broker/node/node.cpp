@@ -163,6 +163,9 @@ bool Node::handle_some(ConnectionId id, ByteView& bytes, Now now) {
   return !slice.over();
 }
 
+void Node::handle_datagram(ConnectionId /*id*/, ByteView /*packet*/, Instant /*arrived*/,
+                           Now /*now*/) {}
+
 bool Node::is_link(ConnectionId id) const {
   const overlay::Connection* connection = layers_->connections.find(id);
   return connection != nullptr && connection->role == overlay::Role::peer;

@@ -54,6 +54,8 @@ class Node {
   /// The same for one slice of work, which takes from the front of `bytes`. Returns whether it is
   /// done. Otherwise it has to be given the rest, even if that is empty, before any later bytes.
   bool handle_some(ConnectionId id, ByteView& bytes, Now now);
+  /// One packet of a link's datagram channel, which reached this machine at `arrived`.
+  void handle_datagram(ConnectionId id, ByteView packet, Instant arrived, Now now);
   /// The other end is a broker.
   [[nodiscard]] bool is_link(ConnectionId id) const;
   void handle_closed(ConnectionId connection, std::string_view reason, Now now);

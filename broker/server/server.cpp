@@ -266,6 +266,8 @@ class Server {
   void carry_out(const overlay::KeptAlive& kept) {
     if (Stream* stream = connections_.stream_of(kept.connection)) stream->stop_watching();
   }
+  void carry_out(const overlay::OpenDatagrams& /*open*/) {}
+  void carry_out(const overlay::Datagrams& /*datagrams*/) {}
   void carry_out(const overlay::Dial& dial) { openings_.dial(dial); }
 
   void carry_out(const overlay::Close& close) {

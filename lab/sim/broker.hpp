@@ -114,6 +114,8 @@ class Broker : public Host {
   void carry_out(overlay::Log& line);
   void carry_out(overlay::Reading& effect) { set_reading(effect.connection, effect.on); }
   static void carry_out(overlay::KeptAlive& /*effect*/) {}
+  static void carry_out(overlay::OpenDatagrams& /*effect*/) {}
+  static void carry_out(overlay::Datagrams& /*effect*/) {}
 
   std::unique_ptr<broker::Node> node_;
   std::unique_ptr<Processor> processor_;

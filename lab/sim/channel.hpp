@@ -4,20 +4,17 @@
 #include <functional>
 #include <vector>
 
+#include "lab/packet_path.hpp"
 #include "lab/sim/traffic.hpp"
 #include "lab/topology.hpp"
 #include "protocol/base/units.hpp"
 
 namespace plait::lab::sim {
 
-struct Shape {
-  /// One way.
-  Duration delay = 100us;
-  /// Each segment takes up to this much longer, and holds up those behind it.
-  Duration jitter{};
-  protocol::Bandwidth rate;
-  /// The share of packets lost. Each waits for its retransmission, and holds up those behind it.
-  double loss = 0;
+using lab::Shape;
+protocol::Bandwidth rate;
+/// The share of packets lost. Each waits for its retransmission, and holds up those behind it.
+double loss = 0;
 };
 
 inline Shape shape_of(const Topology::Link& link, bool forward) {
@@ -27,7 +24,7 @@ inline Shape shape_of(const Topology::Link& link, bool forward) {
 
 struct Channel {
   /// A change applies to what is sent after it.
-  Shape shape;
+  Shape shape{.delay = 100us};
   /// Counted between brokers only.
   Traffic traffic;
   /// If set, it sees and may change each write.

@@ -36,6 +36,11 @@ inline constexpr std::size_t max_body_size = 17 * MiB;
 /// The first frame of a connection, which comes from anybody.
 inline constexpr std::size_t max_hello_size = 16 * KiB;
 
+/// The payload of a UDP datagram between brokers, which any IPv6 path carries whole.
+inline constexpr std::size_t max_datagram_size = 1200;
+/// What encryption leaves of that: a channel id takes 4 bytes, and DTLS 29.
+inline constexpr std::size_t max_packet_size = max_datagram_size - 33;
+
 /// A client starts no further message on a lane while it has this much there unacknowledged...
 inline constexpr std::size_t publish_window = 1 * MiB;
 /// ...or this much on all lanes together.

@@ -1,0 +1,49 @@
+#include "lab/packet_path.hpp"
+
+#include <cmath>
+
+namespace plait::lab {
+namespace {
+
+Duration exponential(double mean_seconds, protocol::Random& random) {
+  const double seconds = -mean_seconds * std::log1p(-random.fraction());
+  return std::chrono::round<Duration>(std::min(seconds, 1e6) * 1s);
+}
+
+}  // namespace
+
+std::optional<Instant> PacketPath::carry(std::size_t size, const Shape& shape,
+                                         protocol::Random& random, Instant now) {
+  if (shape.rate.limited() && busy_until_ > now + (shape.queue > 0s ? shape.queue : short_queue))
+    return std::nullopt;
+  const Instant left = transmit(size, shape, now);
+  if (loses(shape, random, left)) return std::nullopt;
+  Instant arrival = left + shape.delay;
+  if (shape.jitter > 0s) arrival += random.between(0s, shape.jitter);
+  last_arrival_ = std::max(last_arrival_, arrival);
+  const bool overtaken = shape.reorder > 0 && random.chance(shape.reorder);
+  return overtaken ? last_arrival_ + random.between(0s, reorder_delay) : last_arrival_;
+}
+
+Instant PacketPath::transmit(std::size_t size, const Shape& shape, Instant now) {
+  return busy_until_ = std::max(busy_until_, now) + shape.rate.time_for(size);
+}
+
+bool PacketPath::loses(const Shape& shape, protocol::Random& random, Instant when) {
+  if (shape.loss <= 0 || shape.loss >= 1) return shape.loss >= 1;
+  if (shape.burst == 0s) return random.chance(shape.loss);
+  const double dark = protocol::to_seconds(shape.burst);
+  const double light = dark * (1 - shape.loss) / shape.loss;
+  // After many spells in which nobody looked, the past has no bearing on the present.
+  if (when - dark_until_ > 20 * shape.burst / shape.loss) {
+    dark_from_ = when;
+    dark_until_ = random.chance(shape.loss) ? when + exponential(dark, random) : when;
+  }
+  while (when >= dark_until_) {
+    dark_from_ = dark_until_ + exponential(light, random);
+    dark_until_ = dark_from_ + exponential(dark, random) + 1ns;
+  }
+  return when >= dark_from_;
+}
+
+}  // namespace plait::lab
