@@ -91,8 +91,8 @@ Command topic_command() {
       .syntax = with_connection_options(
           {{action, {"PATTERN", false}},
            {{"budget", "DURATION", "The latency to hold, or none"},
-            {"routing", "MODE", "direct, best, reactive, multipath or adaptive"},
-            {"paths", "N", "How many paths carry a copy under multipath"},
+            {"routing", "MODE", "direct, best, reactive, multipath, coded or adaptive"},
+            {"paths", "N", "How many paths multipath and coded use"},
             {"delivery", "KIND", "reliable, timely or durable"},
             {"retention", "DURATION", "How long durable messages are kept, or none"},
             {"retention-size", "SIZE", "How much of them each broker's log keeps, or none"},

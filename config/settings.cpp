@@ -118,9 +118,8 @@ void read_topics(const Section& top, Settings& settings) {
     if (Duration budget{}; entry.read_duration("budget", budget, 1us, protocol::max_budget)) {
       policy.budget = budget;
     }
-    if (entry.read_count("paths", policy.paths, 2, qos::max_paths) &&
-        policy.routing != qos::RoutingMode::multipath) {
-      note_unused(settings, "topic.paths without multipath routing");
+    if (entry.read_count("paths", policy.paths, 2, qos::max_paths) && !policy.has_paths()) {
+      note_unused(settings, "topic.paths without multipath or coded routing");
     }
     entry.read("retention", policy.retention.age, qos::parse_retention);
     entry.read("retention_size", policy.retention.size, qos::parse_retention_size);

@@ -1,1 +1,2 @@
-plait_layer(overlay USES protocol)
+plait_layer(overlay USES protocol PRIVATE PkgConfig::isal PkgConfig::zstd)
+plait_unity_groups(plait_overlay *.cpp transport/*.cpp)

@@ -7,6 +7,20 @@ namespace {
 
 /// Changes other than a link's worsening wait this long after the last record, to be batched.
 constexpr Duration news_spacing = 25ms;
+/// A minor change waits for that long for each neighbour, as each of them has to be told.
+constexpr Duration minor_news_spacing = 500ms;
+
+Measurement measure(const Link& link, Instant now) {
+  const Transport& transport = link.transport;
+  return {
+      .round_trip = link.prober().round_trip(),
+      .suspect = link.prober().suspect(),
+      .excused = link.prober().excused(),
+      .datagrams = transport.uses_datagrams(),
+      .loss = transport.loss_meter().proven_loss(),
+      .repair_share = transport.repair_share(now),
+      .bandwidth = static_cast<double>(transport.pacer().controller().bandwidth().bits_per_second)};
+}
 
 }  // namespace
 
@@ -57,7 +71,9 @@ void Announcer::handle_first_publish(Instant now) {
 }
 
 void Announcer::note_earlier_loss(Instant now) {
-  if (!std::exchange(record_.after_loss, true)) announce_at_ = now;
+  if (std::exchange(record_.after_loss, true)) return;
+  routine_ = false;
+  announce_at_ = now;
 }
 
 void Announcer::leave(Instant now) {
@@ -68,17 +84,18 @@ void Announcer::leave(Instant now) {
 void Announcer::observe(BrokerId peer, const Link* link, Instant now) {
   Neighbour& neighbour = neighbours_[peer];
   neighbour.down_since = link != nullptr ? never : std::min(neighbour.down_since, now);
-  const wire::LinkHealth before = neighbour.report.health();
-  const bool changed = link != nullptr ? neighbour.report.update(&link->prober.round_trip(),
-                                                                 link->prober.suspect(), now)
-                                       : neighbour.report.update(nullptr, false, now);
-  if (!changed) return;
-  const bool worse = neighbour.report.health() > before;
-  announce_at_ = std::min(announce_at_, worse ? now : last_announced_ + news_spacing);
+  using enum LinkReport::News;
+  const auto news =
+      neighbour.report.update(link != nullptr ? measure(*link, now) : Measurement(), now);
+  if (news == none) return;
+  routine_ = routine_ && news <= major;
+  const Duration spacing =
+      news == minor ? minor_news_spacing * std::ssize(neighbours_) : news_spacing;
+  announce_at_ = std::min(announce_at_, news == worse ? now : last_announced_ + spacing);
 }
 
 void Announcer::advance(Instant now) {
-  if (now >= announce_at_) announce(now);
+  if (now >= announce_at_) announce_measurements(now);
 }
 
 Instant Announcer::next_deadline() const {
@@ -90,6 +107,12 @@ Instant Announcer::next_deadline() const {
 }
 
 void Announcer::announce(Instant now) {
+  routine_ = false;
+  announce_measurements(now);
+}
+
+void Announcer::announce_measurements(Instant now) {
+  record_.routine = std::exchange(routine_, true);
   std::erase_if(neighbours_, [&](const auto& entry) {
     return entry.second.down_since != never && now - entry.second.down_since > forget_after_;
   });

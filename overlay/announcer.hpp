@@ -46,6 +46,8 @@ class Announcer {
 
   /// Floods a new record at once.
   void announce(Instant now);
+  /// The same, if the caller has changed nothing but measurements.
+  void announce_measurements(Instant now);
 
   /// Updates the report on one neighbour. `link` is null while it is down.
   void observe(BrokerId peer, const Link* link, Instant now);
@@ -66,6 +68,8 @@ class Announcer {
   wire::LinkStateT record_;
   Instant last_announced_;
   Instant announce_at_ = never;
+  /// Only measurements have changed since the last record.
+  bool routine_ = false;
   Incarnation last_outbid_{};
   /// The last other incarnation of this name that has been heard of.
   Incarnation earlier_incarnation_{};

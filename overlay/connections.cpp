@@ -103,13 +103,17 @@ void Connections::advance(Instant now) {
 }
 
 std::optional<std::uint16_t> agree_version(Connections& connections, ConnectionId id,
-                                           std::uint16_t oldest, std::uint16_t newest) {
-  const std::uint16_t version = std::min(newest, protocol::newest_version);
-  if (version >= std::max(oldest, protocol::oldest_version)) return version;
-  connections.close(
-      id, wire::CloseCause::version,
-      fmt::format("no common protocol version: {} to {} offered, {} to {} spoken", oldest, newest,
-                  protocol::oldest_version, protocol::newest_version));
+                                           Versions offered, Versions spoken) {
+  const std::uint16_t version = std::min(offered.newest, spoken.newest);
+  if (version >= std::max(offered.oldest, spoken.oldest)) return version;
+  const auto named = [](Versions range) {
+    return range.oldest == range.newest
+               ? fmt::format("version {}", range.oldest)
+               : fmt::format("versions {} to {}", range.oldest, range.newest);
+  };
+  connections.close(id, wire::CloseCause::version,
+                    fmt::format("no common protocol version: {} offered, {} spoken", named(offered),
+                                named(spoken)));
   return std::nullopt;
 }
 

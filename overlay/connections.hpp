@@ -100,8 +100,13 @@ class Connections {
   std::size_t unfinished_input_ = 0;
 };
 
+struct Versions {
+  std::uint16_t oldest;
+  std::uint16_t newest;
+};
+
 /// The newest version that both ends speak. Closes the connection with the reason if there is none.
 std::optional<std::uint16_t> agree_version(Connections& connections, ConnectionId id,
-                                           std::uint16_t oldest, std::uint16_t newest);
+                                           Versions offered, Versions spoken);
 
 }  // namespace plait::overlay

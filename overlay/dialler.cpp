@@ -62,7 +62,7 @@ void Dialler::handle_link_lost(const Link& link, Instant now) {
   peer->lost_token = link.token;
   peer->last_failure.clear();
   // A link that dies before it has been measured is a failed attempt, not a fresh start.
-  if (link.prober.round_trip().mature()) peer->back_off = 0s;
+  if (link.prober().round_trip().mature()) peer->back_off = 0s;
   if (peer->connection == link.connection) peer->connection = ConnectionId::none;
   if (peer->connection == ConnectionId::none) back_off(*peer, now);
 }

@@ -22,6 +22,8 @@ struct Edge {
   Duration settled;
   bool suspect = false;
   bool held_down = false;
+  /// The share of packets lost.
+  float loss = 0;
 };
 
 struct Graph {

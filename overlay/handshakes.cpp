@@ -1,6 +1,7 @@
 #include "overlay/handshakes.hpp"
 
 #include "protocol/base/errors.hpp"
+#include "protocol/base/text.hpp"
 
 namespace plait::overlay {
 namespace {
@@ -14,22 +15,36 @@ protocol::Bandwidth narrower(std::uint64_t ours, std::uint64_t theirs) {
   return {std::max(narrowest, ours == 0 ? theirs : std::min(ours, theirs))};
 }
 
+LinkTerms terms_of(const wire::PeerHelloT& ours, const wire::PeerHelloT& theirs) {
+  constexpr std::uint32_t shortest_ms = 40;
+  return {.ceiling = narrower(ours.bandwidth, theirs.bandwidth),
+          .datagrams = ours.datagrams && theirs.datagrams,
+          .compress = ours.compress || theirs.compress,
+          .down_after =
+              std::max(shortest_ms, std::min(ours.down_after_ms, theirs.down_after_ms)) * 1ms};
+}
+
 }  // namespace
 
-wire::PeerHelloT Handshakes::hello_for(BrokerId peer) const {
+wire::PeerHelloT Handshakes::hello_for(BrokerId peer) {
   const Dialler::Peer* listed = dialler_.find(peer);
-  return {.min_version = protocol::oldest_version,
-          .max_version = protocol::newest_version,
+  const PeerOptions options = listed != nullptr ? listed->options : PeerOptions();
+  return {.min_version = protocol::link_version,
+          .max_version = protocol::link_version,
           .name = self_.name,
           .incarnation = self_.incarnation,
-          .bandwidth = listed != nullptr ? listed->options.bandwidth.bits_per_second : 0};
+          .token = random_.next(),
+          .bandwidth = options.bandwidth.bits_per_second,
+          .datagrams = options.datagrams,
+          .compress = options.compress,
+          .down_after_ms = protocol::to_micros(down_after_) / 1000};
 }
 
 void Handshakes::begin(ConnectionId connection, const Dialler::Peer& dialled) {
   Pending& pending = pending_[connection];
   pending.expected = dialled.options.name;
   pending.ours = hello_for(dialled.id);
-  pending.ours.token = random_.next();
+
   pending.ours.replaces = dialled.lost_token;
   connections_.send(connection, pending.ours);
 }
@@ -46,7 +61,16 @@ void Handshakes::handle_frame(ConnectionId connection, const protocol::Frame& fr
 }
 
 void Handshakes::handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now) {
-  if (!agree_version(connections_, connection, hello.min_version, hello.max_version)) return;
+  if (!agree_version(connections_, connection, {hello.min_version, hello.max_version},
+                     {protocol::link_version, protocol::link_version})) {
+    if (std::exchange(last_mismatch_, hello.incarnation) != hello.incarnation) {
+      effects_.log(Severity::warning,
+                   "refused a link with {}: it speaks version {} of the protocol between brokers, "
+                   "and this broker version {}",
+                   protocol::quote(hello.name), hello.max_version, protocol::link_version);
+    }
+    return;
+  }
   protocol::check_received([&] { protocol::check_broker_name(hello.name); });
   Pending& pending = pending_.at(connection);
   pending.theirs = hello;
@@ -161,17 +185,22 @@ std::optional<Agreed> Handshakes::pop_agreed(Instant now) {
     }
     const bool dialled = !pending.expected.empty();
     const wire::PeerHelloT& dialler = dialled ? pending.ours : *pending.theirs;
-    const auto bandwidth = narrower(pending.ours.bandwidth, pending.theirs->bandwidth);
+    const LinkTerms terms = terms_of(pending.ours, *pending.theirs);
+    Bytes secret;
+    protocol::store(secret, dialler.token);
+    protocol::store(secret, dialled ? pending.theirs->token : pending.ours.token);
     Agreed agreed{.link = {.connection = connection,
                            .peer = protocol::broker_id(pending.theirs->name),
                            .name = pending.theirs->name,
                            .incarnation = pending.theirs->incarnation,
                            .dialled_here = dialled,
                            .token = dialler.token,
-                           .bandwidth = bandwidth,
-                           .prober = Prober(self_.epoch(), bandwidth, now)},
+                           .terms = terms,
+                           .transport = Transport(self_.epoch(), terms, now),
+                           .packer = StreamPacker(terms.compress)},
                   .replaces = dialler.replaces,
-                  .generation = *pending.their_join};
+                  .generation = *pending.their_join,
+                  .secret = std::move(secret)};
     pending_.erase(at);
     return agreed;
   }

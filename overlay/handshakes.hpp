@@ -20,14 +20,17 @@ struct Agreed {
   std::uint64_t replaces;
   /// The least generation that this broker's records need for the peer to accept them.
   std::uint32_t generation;
+  /// As in OpenDatagrams.
+  Bytes secret;
 };
 
 class Handshakes {
  public:
-  Handshakes(const Self& self, Connections& connections, Links& links,
+  Handshakes(const Self& self, Duration down_after, Connections& connections, Links& links,
              LinkStateDatabase& link_state, const Dialler& dialler, Effects& effects,
              protocol::Random& random)
       : self_(self),
+        down_after_(down_after),
         connections_(connections),
         links_(links),
         link_state_(link_state),
@@ -61,7 +64,7 @@ class Handshakes {
     std::optional<std::uint32_t> their_join;
   };
 
-  [[nodiscard]] wire::PeerHelloT hello_for(BrokerId peer) const;
+  wire::PeerHelloT hello_for(BrokerId peer);
   void handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now);
   /// The way to another live incarnation of that name, if there may be one.
   std::vector<BrokerId> path_to_namesake(const wire::PeerHelloT& hello);
@@ -69,6 +72,7 @@ class Handshakes {
   void refuse_name(ConnectionId connection, const wire::PeerHelloT& hello);
 
   const Self& self_;
+  Duration down_after_;
   Connections& connections_;
   Links& links_;
   LinkStateDatabase& link_state_;
@@ -76,8 +80,9 @@ class Handshakes {
   Effects& effects_;
   protocol::Random& random_;
   std::map<ConnectionId, Pending> pending_;
-  /// A namesake redials for as long as it runs, and is logged once.
+  /// A namesake redials for as long as it runs, and is logged once. So is another version.
   Incarnation last_namesake_{};
+  Incarnation last_mismatch_{};
 };
 
 }  // namespace plait::overlay

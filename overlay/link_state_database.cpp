@@ -20,8 +20,12 @@ void check_record(const wire::LinkStateT& record) {
   const auto is_finite = [](const auto& load) {
     return std::isfinite(load.capacity() + load.used());
   };
-  if (!is_finite(record.load) || !std::isfinite(record.load.workers()) ||
-      !std::ranges::all_of(record.link_loads, is_finite) ||
+  const auto is_sane = [](const wire::AdjacencyT& link) {
+    return link.loss >= 0 && link.loss <= 1 && link.repair_share >= 0 && link.repair_share <= 1 &&
+           link.bandwidth >= 0 && link.bandwidth < 1e15F;
+  };
+  if (!std::ranges::all_of(record.links, is_sane) || !is_finite(record.load) ||
+      !std::isfinite(record.load.workers()) || !std::ranges::all_of(record.link_loads, is_finite) ||
       record.link_loads.size() > LinkStateDatabase::max_brokers ||
       record.address.size() + record.mqtt_address.size() > protocol::max_topic_size ||
       record.site.size() > protocol::max_topic_size ||
@@ -29,7 +33,7 @@ void check_record(const wire::LinkStateT& record) {
       record.given_up.size() > LinkStateDatabase::max_brokers ||
       record.sightings.size() > LinkStateDatabase::max_brokers || !std::isfinite(record.capacity) ||
       record.uptime_ms > max_uptime_ms ||
-      !std::ranges::is_sorted(record.links, {}, &wire::Adjacency::peer)) {
+      !std::ranges::is_sorted(record.links, {}, &wire::AdjacencyT::peer)) {
     throw protocol::WireError("a link-state record is malformed");
   }
 }
@@ -42,20 +46,21 @@ std::optional<std::uint64_t> entry_for(BrokerId broker, const wire::LinkStateT& 
   return std::nullopt;
 }
 
-const wire::Adjacency* live_link(const wire::LinkStateT* record, BrokerId peer) {
+const wire::AdjacencyT* live_link(const wire::LinkStateT* record, BrokerId peer) {
   if (record == nullptr) return nullptr;
-  const auto found = std::ranges::lower_bound(record->links, peer, {}, &wire::Adjacency::peer);
-  const bool live = found != record->links.end() && found->peer() == peer &&
-                    found->health() != wire::LinkHealth::down;
+  const auto found = std::ranges::lower_bound(record->links, peer, {}, &wire::AdjacencyT::peer);
+  const bool live = found != record->links.end() && found->peer == peer &&
+                    found->health != wire::LinkHealth::down;
   return live ? &*found : nullptr;
 }
 
-Edge join_reports(Vertex to, const wire::Adjacency& a, const wire::Adjacency& b) {
+Edge join_reports(Vertex to, const wire::AdjacencyT& a, const wire::AdjacencyT& b) {
   return {.to = to,
-          .latency = protocol::from_micros(std::max(a.latency_us(), b.latency_us())),
-          .settled = protocol::from_micros(std::max(a.settled_us(), b.settled_us())),
-          .suspect = a.health() != wire::LinkHealth::up || b.health() != wire::LinkHealth::up,
-          .held_down = a.held_down() || b.held_down()};
+          .latency = protocol::from_micros(std::max(a.latency_us, b.latency_us)),
+          .settled = protocol::from_micros(std::max(a.settled_us, b.settled_us)),
+          .suspect = a.health != wire::LinkHealth::up || b.health != wire::LinkHealth::up,
+          .held_down = a.held_down || b.held_down,
+          .loss = std::max(a.loss, b.loss)};
 }
 
 }  // namespace
@@ -72,6 +77,7 @@ Duration uptime_of(const wire::LinkStateT& record) {
 
 wire::LinkStateT Member::record_at(Instant now) const {
   wire::LinkStateT aged = record;
+  aged.routine = false;
   aged.uptime_ms = std::min(record.uptime_ms + static_cast<std::uint64_t>((now - received) / 1ms),
                             max_uptime_ms);
   return aged;
@@ -242,14 +248,14 @@ void LinkStateDatabase::rebuild_graph() {
   parents_ = {0};
   std::vector<const wire::LinkStateT*> records = {find(self_)};
   for (Vertex from = 0; from < records.size() && records[from] != nullptr; ++from) {
-    for (const wire::Adjacency& there : records[from]->links) {
-      if (there.health() == wire::LinkHealth::down) continue;
-      std::optional<Vertex> to = graph_.find(there.peer());
-      const wire::LinkStateT* peer = to ? records[*to] : find(there.peer());
-      const wire::Adjacency* back = live_link(peer, graph_.brokers[from]);
+    for (const wire::AdjacencyT& there : records[from]->links) {
+      if (there.health == wire::LinkHealth::down) continue;
+      std::optional<Vertex> to = graph_.find(there.peer);
+      const wire::LinkStateT* peer = to ? records[*to] : find(there.peer);
+      const wire::AdjacencyT* back = live_link(peer, graph_.brokers[from]);
       if (back == nullptr) continue;
       if (!to) {
-        to = graph_.add(there.peer());
+        to = graph_.add(there.peer);
         parents_.push_back(from);
         records.push_back(peer);
       }

@@ -1,5 +1,7 @@
 #include "overlay/links.hpp"
 
+#include "protocol/base/errors.hpp"
+
 namespace plait::overlay {
 
 Link& Links::add(Link link) {
@@ -30,10 +32,43 @@ void Links::flood(ByteView frame, const Link* except) {
   }
 }
 
-void Links::pass_on(wire::RoutedT& routed) {
-  if (routed.hop == protocol::max_path_hops || routed.hop + 1U >= routed.path.size()) return;
-  if (const Link* link = find(routed.path[++routed.hop]))
-    connections_.send(link->connection, routed);
+void Links::flood_record(const wire::LinkStateT& record, ByteView frame, const Link& from) {
+  for (const auto& [peer, link] : by_peer_) {
+    const auto direct = std::ranges::lower_bound(record.links, peer, {}, &wire::AdjacencyT::peer);
+    const bool has_it = record.routine && direct != record.links.end() && direct->peer == peer &&
+                        direct->health == wire::LinkHealth::up && !direct->held_down;
+    if (&link != &from && !has_it) connections_.send_encoded(link.connection, frame);
+  }
+}
+
+bool Links::ends_here(const std::vector<BrokerId>& path) const {
+  if (path.size() > protocol::max_path_hops + 1 || std::ranges::find(path, self_) == path.end())
+    throw protocol::WireError("a frame is not on its path");
+  return path.back() == self_;
+}
+
+Link* Links::next_on(const std::vector<BrokerId>& path) {
+  // From this broker's last place there, so that no path can make a frame go round for ever.
+  const auto here = std::find(path.rbegin(), path.rend(), self_);
+  const bool goes_on =
+      here != path.rend() && here != path.rbegin() && path.size() <= protocol::max_path_hops + 1;
+  return goes_on ? find(*std::prev(here)) : nullptr;
+}
+
+void Links::pass_on(const wire::RoutedT& routed, ByteView frame, Instant now) {
+  Link* link = next_on(routed.path);
+  if (link == nullptr) return;
+  if (routed.series != 0 && routed.wait_us > 0 && frame.size() <= Transport::max_note_size) {
+    const Duration wait = std::min<Duration>(protocol::from_micros(routed.wait_us), 1s);
+    link->transport.send_note(frame, routed.series, now + wait);
+  } else if (Bytes* out = connections_.output_of(link->connection)) {
+    if (routed.series == 0 || !link->packer.wants(frame.size(), routed.series)) {
+      *out += frame;
+    } else {
+      link->packer.add(*out, frame, routed.series, now);
+      link->packer.flush(*out);
+    }
+  }
 }
 
 }  // namespace plait::overlay

@@ -25,12 +25,13 @@ Overlay::Overlay(const Options& options, Connections& connections, Effects& effe
       effects_(effects),
       self_{options.name, protocol::broker_id(options.name),
             protocol::incarnation_of(protocol::broker_id(options.name), random.next()), now},
-      links_(connections),
+      links_(self_.id, connections),
       link_state_(self_.id, options.forget_after, events_),
       registry_(self_.id),
       announcer_(self_, options, links_, link_state_, now.steady),
       dialler_(options, connections, links_, effects, random, now.steady),
-      handshakes_(self_, connections, links_, link_state_, dialler_, effects, random) {}
+      handshakes_(self_, options.down_after, connections, links_, link_state_, dialler_, effects,
+                  random) {}
 
 void Overlay::handle_connected(ConnectionId connection) {
   if (const Dialler::Peer* peer = dialler_.handle_connected(connection)) {
@@ -53,9 +54,6 @@ Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Ins
     return nullptr;
   }
   switch (frame.content.type) {
-    case wire::Content::Probe:
-      link->prober.handle_probe(*frame.content.AsProbe(), now);
-      return nullptr;
     case wire::Content::LinkState:
       return handle_record(*link, frame, now) ? link : nullptr;
     case wire::Content::RegistryUpdate:
@@ -67,7 +65,7 @@ Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Ins
         links_.flood(protocol::encode_frame(again));
       return nullptr;
     case wire::Content::Routed:
-      if (handle_routed(*frame.content.AsRouted())) return link;
+      if (handle_routed(frame, now)) return link;
       open_agreed_links(now);
       return nullptr;
     default:
@@ -94,6 +92,8 @@ void Overlay::open_link(Agreed agreed, Instant now) {
   connections_.establish(link.connection);
   link_state_.note_handshake(link.peer, link.incarnation);
   effects_.log(Severity::info, "link to {} is up", link.name);
+  if (link.terms.datagrams)
+    effects_.push(OpenDatagrams{link.connection, link.dialled_here, std::move(agreed.secret)});
   for (const auto& [broker, member] : link_state_.members()) {
     connections_.send(link.connection, member.record_at(now));
   }
@@ -112,7 +112,7 @@ bool Overlay::handle_record(const Link& from, const protocol::Frame& frame, Inst
   const wire::LinkStateT& record = *frame.content.AsLinkState();
   if (record.name != self_.name) {
     if (!link_state_.offer(record, now)) return false;
-    links_.flood(frame.encoded, &from);
+    links_.flood_record(record, frame.encoded, from);
     return true;
   }
   switch (announcer_.handle_own_name(record, now)) {
@@ -132,13 +132,10 @@ bool Overlay::handle_record(const Link& from, const protocol::Frame& frame, Inst
   return false;
 }
 
-bool Overlay::handle_routed(wire::RoutedT& routed) {
-  if (routed.hop >= routed.path.size() || routed.path[routed.hop] != self_.id) {
-    throw protocol::WireError("a note is not on its path");
-  }
-  if (routed.hop + 1U < routed.path.size()) {
-    // A note from a newer release cannot be written out again, and its sender allows for loss.
-    if (routed.note.value != nullptr) links_.pass_on(routed);
+bool Overlay::handle_routed(const protocol::Frame& frame, Instant now) {
+  const wire::RoutedT& routed = *frame.content.AsRouted();
+  if (!links_.ends_here(routed.path)) {
+    links_.pass_on(routed, frame.encoded, now);
   } else if (const auto* query = routed.note.AsNameQuery()) {
     handshakes_.handle_query(routed, *query);
   } else if (const auto* answer = routed.note.AsNameAnswer()) {
@@ -150,7 +147,7 @@ bool Overlay::handle_routed(wire::RoutedT& routed) {
 }
 
 void Overlay::handle_stall(Instant now) {
-  for (auto& [peer, link] : links_.all()) link.prober.handle_stall(now);
+  for (auto& [peer, link] : links_.all()) link.transport.prober().handle_stall(now);
 }
 
 void Overlay::advance(Instant now) {
@@ -166,23 +163,48 @@ void Overlay::advance(Instant now) {
 void Overlay::advance_link(Link& link, Instant now) {
   const Connection* connection = connections_.find(link.connection);
   if (connection == nullptr) return;
-  // Probes fall due often enough for this to need no timer of its own.
-  if (now - connection->last_heard >= down_after_) {
+  if (now >= down_at(link)) {
     connections_.close(link.connection, wire::CloseCause::timeout,
                        fmt::format("silent for {}", protocol::format_duration(down_after_)));
     return;
   }
-  if (const auto probe = link.prober.advance(now)) connections_.send(link.connection, *probe);
+  link.transport.prober().handle_stream_totals(
+      connection->bytes_sent + connection->output.size() - link.packet_frames_sent,
+      connection->bytes_received - link.packet_frames_received, now);
+  const std::uint64_t fallbacks = link.transport.totals().fallbacks;
+  link.transport.advance(now);
+  if (link.transport.totals().fallbacks != fallbacks)
+    effects_.log(Severity::info, "link to {} uses TCP until its datagrams get through again",
+                 link.name);
   announcer_.observe(link.peer, &link, now);
 }
 
-Instant Overlay::next_deadline() {
-  Instant deadline = std::min({dialler_.next_deadline(), handshakes_.next_deadline(),
-                               announcer_.next_deadline(), link_state_.next_deadline()});
-  for (const auto& [peer, link] : links_.all()) {
-    deadline = std::min(deadline, link.prober.next_deadline());
+Instant Overlay::down_at(const Link& link) const {
+  const Connection* connection = connections_.find(link.connection);
+  return connection != nullptr ? link.prober().unheard_since(connection->last_heard) + down_after_
+                               : never;
+}
+
+void Overlay::transmit(Instant now) {
+  for (auto& [peer, link] : links_.all()) {
+    if (connections_.find(link.connection) == nullptr) continue;
+    auto [datagrams, stream] = link.transport.transmit(now);
+    link.packet_frames_sent += stream.size();
+    if (!stream.empty()) connections_.send_encoded(link.connection, stream);
+    if (!datagrams.empty()) effects_.push(Datagrams{link.connection, std::move(datagrams)});
   }
+}
+
+Instant Overlay::next_transmission() {
+  Instant deadline = never;
+  for (const auto& [peer, link] : links_.all())
+    deadline = std::min({deadline, link.transport.next_deadline(), down_at(link)});
   return deadline;
+}
+
+Instant Overlay::next_deadline() const {
+  return std::min({dialler_.next_deadline(), handshakes_.next_deadline(),
+                   announcer_.next_deadline(), link_state_.next_deadline()});
 }
 
 std::optional<Event> Overlay::pop_event() {

@@ -1,6 +1,6 @@
 // Which brokers there are, and how far away. This joins the parts of the layer: the dialler and the
-// handshakes make links, each link's prober measures it, the announcer floods the results, and the
-// link-state database keeps what every broker has flooded.
+// handshakes make links, each link's transport measures it, the announcer floods the results, and
+// the link-state database keeps what every broker has flooded.
 #pragma once
 
 #include "overlay/announcer.hpp"
@@ -23,7 +23,11 @@ class Overlay {
   void handle_stall(Instant now);
 
   void advance(Instant now);
-  [[nodiscard]] Instant next_deadline();
+  [[nodiscard]] Instant next_deadline() const;
+  /// Sends the links' packets, once all of a turn's frames and notes are with them.
+  void transmit(Instant now);
+  /// When a link next needs a turn.
+  [[nodiscard]] Instant next_transmission();
   std::optional<Event> pop_event();
 
   /// Writes to the registry of every broker; no value erases. Throws InputError when it is full.
@@ -47,8 +51,9 @@ class Overlay {
   /// Returns whether the frame is a newer record of another broker.
   bool handle_record(const Link& from, const protocol::Frame& frame, Instant now);
   /// Returns whether the note has arrived and is for a layer above.
-  bool handle_routed(wire::RoutedT& routed);
+  bool handle_routed(const protocol::Frame& frame, Instant now);
   void advance_link(Link& link, Instant now);
+  [[nodiscard]] Instant down_at(const Link& link) const;
 
   Duration down_after_;
   Connections& connections_;

@@ -16,21 +16,21 @@ struct Claims {
   bool exclusive = false;
 
   /// Null if there are none. Throws WireError.
-  static std::shared_ptr<const Claims> from_wire(const wire::DestinationT& destination) {
-    if (destination.claims.empty() && !destination.claims_only) return nullptr;
+  static std::shared_ptr<const Claims> from_wire(const wire::EnvelopeT& envelope) {
+    if (envelope.claims.empty() && !envelope.claims_only) return nullptr;
     std::map<GroupId, std::vector<wire::Run>> runs;
-    for (const wire::Claim& claim : destination.claims) runs[claim.group()].push_back(claim.run());
-    Claims claims{.exclusive = destination.claims_only};
+    for (const wire::Claim& claim : envelope.claims) runs[claim.group()].push_back(claim.run());
+    Claims claims{.exclusive = envelope.claims_only};
     for (const auto& [group, listed] : runs) {
       claims.groups.emplace(group, protocol::Selection::from_wire(listed));
     }
     return std::make_shared<const Claims>(std::move(claims));
   }
 
-  void to_wire(wire::DestinationT& destination) const {
-    destination.claims_only = exclusive;
+  void to_wire(wire::EnvelopeT& envelope) const {
+    envelope.claims_only = exclusive;
     for (const auto& [group, messages] : groups) {
-      for (const wire::Run run : messages.runs()) destination.claims.emplace_back(group, run);
+      for (const wire::Run run : messages.runs()) envelope.claims.emplace_back(group, run);
     }
   }
 };

@@ -24,17 +24,16 @@ void Handlers::route_client_frames() {
   });
 }
 
-/// The overlay has taken its own before these: handshakes, probes and the registry.
+/// The overlay has taken its own before these: handshakes and the registry.
 void Handlers::route_link_frames() {
   queued_frames_.on<wire::DataT>([this](auto&, auto& link, auto& frame, Instant now) {
     if (const auto transit = layers_.forwarder.receive(link, frame, now))
       layers_.inbound.handle_data(*transit, now);
   });
-  queued_frames_.on<wire::PageT>([this](auto& page, auto&, auto& frame, Instant now) {
-    layers_.fetcher.handle_page(page, frame.body, now);
-  });
-  queued_frames_.on<wire::ControlSegmentT>([this](auto& segment, auto&, auto& frame, Instant now) {
-    layers_.stream.handle_segment(segment, frame.body, now);
+  queued_frames_.on<wire::PageT>(
+      [this](auto&, auto&, auto& frame, Instant now) { layers_.fetcher.handle_page(frame, now); });
+  queued_frames_.on<wire::ControlSegmentT>([this](auto&, auto&, auto& frame, Instant now) {
+    layers_.stream.handle_segment(frame, now);
   });
   queued_frames_.on<wire::RetainedDigestT>([this](auto& digest, auto& link, auto&, Instant) {
     layers_.retained_exchange.handle_digest(link, digest);
@@ -50,6 +49,13 @@ void Handlers::route_link_frames() {
     protocol::Frame whole = protocol::decode_frame(*encoded);
     if (!queued_frames_.dispatch(whole.content, link, whole, now))
       throw protocol::WireError("only messages may come in fragments");
+  });
+  prompt_frames_.on<wire::PacketT>([this](auto&, auto& link, auto& frame, Instant now) {
+    link.packet_frames_received += frame.encoded.size();
+    take_packet(link, overlay::Carrier::stream, frame.body, now, now);
+  });
+  prompt_frames_.on<wire::PackedT>([this](auto& packed, auto& link, auto& frame, Instant now) {
+    take_inner_frames(link.connection, link.unpacker.unpack(packed, frame.body), false, now);
   });
   prompt_frames_.on<wire::RoutedT>([this](auto& routed, auto&, auto&, Instant now) {
     notes_.dispatch(routed.note, routed, now);
@@ -144,13 +150,39 @@ void Handlers::route_control_messages() {
 }
 
 void Handlers::take_link_frame(ConnectionId id, protocol::Frame& frame, Instant now) {
-  const overlay::Link* link = layers_.overlay.handle_frame(id, frame, now);
+  overlay::Link* link = layers_.overlay.handle_frame(id, frame, now);
   take_overlay_events(now);
   if (frame.content.type == wire::Content::LinkState) layers_.unconfirmed.review(now);
   if (link != nullptr && !queued_frames_.dispatch(frame.content, *link, frame, now) &&
       !prompt_frames_.dispatch(frame.content, *link, frame, now)) {
     throw protocol::WireError(
         fmt::format("a linked broker may not send {}", EnumNameContent(frame.content.type)));
+  }
+}
+
+void Handlers::take_packet(overlay::Link& link, overlay::Carrier carrier, ByteView packet,
+                           Instant arrived, Instant now) {
+  take_inner_frames(link.connection, link.transport.handle_packet(carrier, packet, arrived, now),
+                    true, now);
+}
+
+void Handlers::take_inner_frames(ConnectionId id, ByteView frames, bool out_of_order, Instant now) {
+  protocol::FrameReader reader;
+  reader.feed(frames);
+  while (layers_.connections.find(id) != nullptr) {
+    std::optional<protocol::Frame> frame = reader.next();
+    if (!frame) return;
+    if (frame->content.type == wire::Content::Packet ||
+        frame->content.type == wire::Content::Packed)
+      throw protocol::WireError("packed frames may not be packed again");
+    // An origin's record has to be taken before its messages, and the stream may be behind.
+    const wire::DataT* data = out_of_order ? frame->content.AsData() : nullptr;
+    if (data != nullptr && layers_.overlay.link_state().incarnation_of(data->provenance.origin()) !=
+                               data->provenance.incarnation()) {
+      ++layers_.counters.frames_dropped;
+    } else {
+      take_link_frame(id, *frame, now);
+    }
   }
 }
 

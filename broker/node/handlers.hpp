@@ -14,6 +14,9 @@ class Handlers {
 
   /// From a broker, also during its handshake. Throws WireError.
   void take_link_frame(ConnectionId id, protocol::Frame& frame, Instant now);
+  /// Throws WireError.
+  void take_packet(overlay::Link& link, overlay::Carrier carrier, ByteView packet, Instant arrived,
+                   Instant now);
   qos::ControlStream::Handlers& control_messages() { return control_messages_; }
   /// Passes on the overlay's events and the closed connections. It frees those connections, so no
   /// frame of theirs may be in use.
@@ -21,12 +24,13 @@ class Handlers {
 
  private:
   using Frames =
-      protocol::HandlerTable<wire::ContentUnion, const overlay::Link&, protocol::Frame&, Instant>;
+      protocol::HandlerTable<wire::ContentUnion, overlay::Link&, protocol::Frame&, Instant>;
 
   void route_client_frames();
   void route_link_frames();
   void route_notes();
   void route_control_messages();
+  void take_inner_frames(ConnectionId id, ByteView frames, bool out_of_order, Instant now);
   void take_overlay_events(Instant now);
 
   Layers& layers_;

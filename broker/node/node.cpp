@@ -163,8 +163,19 @@ bool Node::handle_some(ConnectionId id, ByteView& bytes, Now now) {
   return !slice.over();
 }
 
-void Node::handle_datagram(ConnectionId /*id*/, ByteView /*packet*/, Instant /*arrived*/,
-                           Now /*now*/) {}
+void Node::handle_datagram(ConnectionId id, ByteView packet, Instant arrived, Now now) {
+  overlay::Link* link = layers_->overlay.links().find(id);
+  if (link == nullptr || layers_->connections.find(id) == nullptr) return;
+  turn_->notice_stall(now.steady);
+  // The shell reads a turn's datagrams together.
+  if (!std::exchange(had_datagrams_, true)) layers_->offload.count_system_call();
+  try {
+    layers_->handlers.take_packet(*link, overlay::Carrier::datagram, packet, arrived, now.steady);
+  } catch (const protocol::WireError& error) {
+    layers_->native.refuse_frame(id, error);
+  }
+  layers_->handlers.take_events(now);
+}
 
 bool Node::is_link(ConnectionId id) const {
   const overlay::Connection* connection = layers_->connections.find(id);
@@ -183,6 +194,7 @@ void Node::handle_shutdown(Now now) {
 }
 
 void Node::advance(Now now) {
+  had_datagrams_ = false;
   turn_->run(now);
 }
 
@@ -195,7 +207,10 @@ bool Node::finished() const {
 }
 
 std::optional<overlay::Effect> Node::poll_effect() {
-  return layers_->effects.pop();
+  std::optional<overlay::Effect> effect = layers_->effects.pop();
+  if (effect && std::holds_alternative<overlay::Datagrams>(*effect))
+    layers_->offload.count_system_call();
+  return effect;
 }
 
 std::vector<CheckPassword> Node::poll_password_checks() {

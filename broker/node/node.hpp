@@ -106,6 +106,7 @@ class Node {
  private:
   std::unique_ptr<Layers> layers_;
   std::unique_ptr<Turn> turn_;
+  bool had_datagrams_ = false;
 };
 
 }  // namespace plait::broker

@@ -140,23 +140,27 @@ Turn::Phase Turn::send() {
           step(layers_.outbound),
           step(layers_.retained_exchange),
           step(layers_.forwarder),
+          {[this](Now now) { layers_.overlay.transmit(now.steady); },
+           [this] { return layers_.overlay.next_transmission(); }},
           {[this](Now now) { layers_.mqtt_sessions.end_turn(now.steady); }},
           {[this](Now now) { layers_.handlers.take_events(now); }}};
 }
 
 /// Saving comes last, so that one commit holds all that the turn has changed.
 Turn::Phase Turn::save() {
-  return {
-      step(layers_.saver),
-      {[this](Now now) { overlay_due_ = std::max(now.steady, layers_.overlay.next_deadline()); }},
-      {[this](Now now) { finish_if_drained(now); }, [this] { return layers_.stop_at; }},
-      untimed(layers_.skews),
-      untimed(layers_.audit),
-      {[this](Now now) {
-        layers_.overlay.registry().set_time(now.steady);
-        layers_.metadata.save();
-      }},
-      step(layers_.storage)};
+  return {step(layers_.saver),
+          {[this](Now now) {
+            overlay_due_ = std::max(now.steady, std::min(layers_.overlay.next_deadline(),
+                                                         layers_.overlay.next_transmission()));
+          }},
+          {[this](Now now) { finish_if_drained(now); }, [this] { return layers_.stop_at; }},
+          untimed(layers_.skews),
+          untimed(layers_.audit),
+          {[this](Now now) {
+            layers_.overlay.registry().set_time(now.steady);
+            layers_.metadata.save();
+          }},
+          step(layers_.storage)};
 }
 
 Turn::Turn(Layers& layers, Instant now) : layers_(layers), overlay_due_(now) {}

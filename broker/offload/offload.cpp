@@ -143,12 +143,13 @@ void Offload::announce(Instant now) {
   std::vector<wire::LinkLoad> links = rerouter_.link_loads();
   wire::LinkStateT& record = overlay_.announcer().record();
   if (record.left) return;
-  if (record.load.overloaded() != overloaded || record.load.closed() != load.closed() ||
-      (now >= announced_at_ + announcement_spacing && is_news(record, load, links))) {
+  const bool urgent =
+      record.load.overloaded() != overloaded || record.load.closed() != load.closed();
+  if (urgent || (now >= announced_at_ + announcement_spacing && is_news(record, load, links))) {
     announced_at_ = now;
     record.load = load;
     record.link_loads = std::move(links);
-    overlay_.announcer().announce(now);
+    urgent ? overlay_.announcer().announce(now) : overlay_.announcer().announce_measurements(now);
   }
 }
 
@@ -158,7 +159,7 @@ void Offload::review(Now now) {
   if (gauge.strain().calm(now.steady) && !gauge.strain().felt()) {
     calm_latencies_.clear();
     for (const auto& [peer, link] : overlay_.links().all())
-      calm_latencies_[peer] = link.prober.round_trip().estimate() / 2;
+      calm_latencies_[peer] = link.prober().round_trip().estimate() / 2;
   }
   incoming_.sweep();
   unconfirmed_.sweep();

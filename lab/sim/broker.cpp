@@ -123,6 +123,14 @@ void Broker::on_bytes(ConnectionId connection, ByteView bytes) {
   node_->handle_bytes(connection, bytes, now());
 }
 
+void Broker::on_datagrams(ConnectionId connection, std::span<const Datagram> datagrams) {
+  if (cpu) spend(cpu->of_read({}));
+  for (const auto& [packet, arrival] : datagrams) {
+    if (cpu) spend(cpu->of_read(packet) - cpu->of_read({}));
+    node_->handle_datagram(connection, packet, arrival, now());
+  }
+}
+
 void Broker::on_closed(ConnectionId connection, std::string_view reason) {
   node_->handle_closed(connection, reason, now());
 }
@@ -146,12 +154,21 @@ void Broker::advance() {
 void Broker::poll_output(ConnectionId connection, Bytes& out) {
   node_->poll_output(connection, out, now());
   if (cpu && !out.empty()) spend(cpu->of_write(out));
-  if (!aim_ || out.empty()) return;
-  if (is_hit(leads_to_broker(connection) ? Moment::wrote_to_broker : Moment::wrote_to_client)) {
-    network().at(network().now(), [this] {
-      if (aim_ && aim_->times == 0) crash(aim_->peers);
-    });
-  }
+  if (aim_ && !out.empty())
+    note_write(leads_to_broker(connection) ? Moment::wrote_to_broker : Moment::wrote_to_client);
+}
+
+void Broker::carry_out(overlay::Datagrams& effect) {
+  if (cpu) spend(cpu->of_datagrams(effect.packets));
+  send_datagrams(effect.connection, effect.packets);
+  note_write(Moment::wrote_to_broker);
+}
+
+void Broker::note_write(Moment moment) {
+  if (!is_hit(moment)) return;
+  network().at(network().now(), [this] {
+    if (aim_ && aim_->times == 0) crash(aim_->peers);
+  });
 }
 
 Instant Broker::next_deadline() const {

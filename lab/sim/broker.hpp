@@ -30,6 +30,12 @@ struct Cpu {
   [[nodiscard]] Duration of_read(ByteView bytes) const {
     return slowness * (call + (byte_read * std::ssize(bytes)));
   }
+  /// Each packet counts as a frame.
+  [[nodiscard]] Duration of_datagrams(std::span<const Bytes> packets) const {
+    Duration cost = call;
+    for (const Bytes& packet : packets) cost += frame + (byte_written * std::ssize(packet));
+    return slowness * cost;
+  }
   /// `frames` are whole frames.
   [[nodiscard]] Duration of_write(ByteView frames) const {
     Duration cost = call + (byte_written * std::ssize(frames));
@@ -94,6 +100,8 @@ class Broker : public Host {
 
   /// Whether this is the moment to crash.
   bool is_hit(Moment moment);
+  /// Crashes after this turn, if this is the moment.
+  void note_write(Moment moment);
   /// False if it has crashed.
   bool finish_disk_jobs();
 
@@ -102,6 +110,7 @@ class Broker : public Host {
   ConnectionId on_accept(const Host& remote) override;
   void on_connected(ConnectionId connection) override;
   void on_bytes(ConnectionId connection, ByteView bytes) override;
+  void on_datagrams(ConnectionId connection, std::span<const Datagram> datagrams) override;
   void on_closed(ConnectionId connection, std::string_view reason) override;
   void advance() override;
   void poll_output(ConnectionId connection, Bytes& out) override;
@@ -114,8 +123,8 @@ class Broker : public Host {
   void carry_out(overlay::Log& line);
   void carry_out(overlay::Reading& effect) { set_reading(effect.connection, effect.on); }
   static void carry_out(overlay::KeptAlive& /*effect*/) {}
-  static void carry_out(overlay::OpenDatagrams& /*effect*/) {}
-  static void carry_out(overlay::Datagrams& /*effect*/) {}
+  void carry_out(overlay::OpenDatagrams& effect) { open_datagrams(effect.connection); }
+  void carry_out(overlay::Datagrams& effect);
 
   std::unique_ptr<broker::Node> node_;
   std::unique_ptr<Processor> processor_;

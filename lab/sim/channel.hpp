@@ -30,12 +30,14 @@ struct Channel {
   /// If set, it sees and may change each write.
   std::function<void(Bytes&)> tamper;
 
-  /// Nothing arrives and nothing is lost, as when TCP retransmits in vain.
+  /// If set, it says how many copies of each datagram set out.
+  std::function<int(ByteView)> copies;
+
+  /// Nothing arrives. Datagrams are lost, and TCP retransmits in vain.
   bool cut = false;
   /// What goes on when the cut heals.
   std::vector<std::function<void()>> stalled;
-  /// When the rate lets the next segment start.
-  Instant busy_until;
+  PacketPath path;
 };
 
 }  // namespace plait::lab::sim

@@ -109,6 +109,17 @@ void Host::close(ConnectionId connection, Bytes farewell) {
   entry.mapped()->close();
 }
 
+void Host::open_datagrams(ConnectionId connection) {
+  if (const auto found = sockets_.find(connection); found != sockets_.end())
+    found->second->open_datagrams();
+}
+
+void Host::send_datagrams(ConnectionId connection, const std::vector<Bytes>& packets) {
+  const auto found = sockets_.find(connection);
+  if (found == sockets_.end()) return;
+  for (const Bytes& packet : packets) found->second->send_datagram(packet);
+}
+
 void Host::notice(const std::shared_ptr<Socket>& socket) {
   if (std::exchange(socket->noticed, true)) return;
   noticed_.push_back(socket);
@@ -151,6 +162,10 @@ void Host::report(const std::shared_ptr<Socket>& socket) {
   if (socket->open() && socket->id == ConnectionId::none) {
     socket->id = on_accept(socket->remote());
     sockets_[socket->id] = socket;
+  }
+  if (std::vector<Datagram> datagrams = socket->take_datagrams(); !datagrams.empty()) {
+    for (Datagram& each : datagrams) each.arrival += steady_offset_;
+    on_datagrams(socket->id, datagrams);
   }
   while (socket->open() && !socket->paused) {
     const std::optional<Segment> segment = socket->read(pays_for_reads() ? turn_share : 0);

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -67,6 +68,8 @@ class Host {
   void mark_writable(ConnectionId connection);
   void set_reading(ConnectionId connection, bool on);
   void close(ConnectionId connection, Bytes farewell);
+  void open_datagrams(ConnectionId connection);
+  void send_datagrams(ConnectionId connection, const std::vector<Bytes>& packets);
 
  private:
   friend class Socket;
@@ -78,6 +81,8 @@ class Host {
   virtual ConnectionId on_accept(const Host& /*remote*/) { return ConnectionId::none; }
   virtual void on_connected(ConnectionId connection) = 0;
   virtual void on_bytes(ConnectionId connection, ByteView bytes) = 0;
+  /// Their times of arrival are on the host's own steady clock.
+  virtual void on_datagrams(ConnectionId /*connection*/, std::span<const Datagram> /*datagrams*/) {}
   virtual void on_closed(ConnectionId connection, std::string_view reason) = 0;
   /// Runs timers and carries out effects.
   virtual void advance() = 0;

@@ -7,7 +7,9 @@
 namespace plait::lab::sim {
 namespace {
 
-constexpr std::size_t packet = 1448;
+constexpr std::size_t segment_size = 1448;
+/// What a socket holds for a process that does not read.
+constexpr std::size_t most_datagrams = 2048;
 
 }  // namespace
 
@@ -43,6 +45,27 @@ void Socket::write(Bytes& bytes) {
   queue_.erase(0, std::exchange(queue_sent_, 0));
   queue_ += bytes;
   pump();
+}
+
+void Socket::send_datagram(const Bytes& packet) {
+  if (meter_) meter_->feed_datagram(packet, channel_.traffic);
+  network_.add_to_digest(packet);
+  if (channel_.cut) return;
+  for (int copies = channel_.copies ? channel_.copies(packet) : 1; copies > 0; --copies) {
+    if (const auto arrival =
+            channel_.path.carry(packet.size() + overlay::datagram_overhead, channel_.shape,
+                                network_.random(), network_.now() + owner_.spent_))
+      network_.at(*arrival, [self = shared_from_this(), packet] { self->land_datagram(packet); });
+  }
+}
+
+void Socket::land_datagram(Bytes packet) {
+  const auto peer = peer_.lock();
+  if (channel_.cut || unheard_ || !peer || !peer->open() || !peer->has_datagrams_ ||
+      peer->datagrams_.size() == most_datagrams)
+    return;
+  peer->datagrams_.push_back({std::move(packet), network_.now()});
+  remote_.notice(peer);
 }
 
 std::optional<Segment> Socket::read(std::size_t enough) {
@@ -108,7 +131,9 @@ void Socket::pump() {
     launch(Segment::Kind::bytes, piece);
     if (channel_.shape.rate.limited()) {
       pump_due_ = true;
-      network_.at(channel_.busy_until, resume);
+      network_.at(
+          std::max(network_.now(), channel_.path.busy_until() - channel_.shape.queue * 9 / 10),
+          resume);
     }
   }
   if (state_ == State::closing && unsent() == 0) {
@@ -123,7 +148,7 @@ std::size_t Socket::next_segment_size() {
   // As with segmentation offload, a segment is about a millisecond's worth.
   const protocol::Bandwidth rate = channel_.shape.rate;
   const std::size_t most =
-      rate.limited() ? std::clamp<std::size_t>(rate.bits_per_second / 8000, packet, largest)
+      rate.limited() ? std::clamp<std::size_t>(rate.bits_per_second / 8000, segment_size, largest)
                      : largest;
   const std::size_t size = std::min(unsent(), most);
   return network_.random().chance(0.1) ? 1 + network_.random().below(size) : size;
@@ -131,9 +156,8 @@ std::size_t Socket::next_segment_size() {
 
 void Socket::launch(Segment::Kind kind, ByteView bytes) {
   const Shape& shape = channel_.shape;
-  channel_.busy_until = std::max(channel_.busy_until, network_.now() + owner_.spent_) +
-                        shape.rate.time_for(bytes.size());
-  Instant arrival = channel_.busy_until + shape.delay;
+  Instant arrival =
+      channel_.path.transmit(bytes.size(), shape, network_.now() + owner_.spent_) + shape.delay;
   if (shape.jitter > 0ns) arrival += network_.random().between(0ns, shape.jitter);
   if (shape.loss > 0) arrival += repair_time(bytes.size());
   if (flying_.empty()) network_.at(arrival, [self = shared_from_this()] { self->land(); });
@@ -148,7 +172,7 @@ Duration Socket::repair_time(std::size_t bytes) {
   constexpr Duration shortest_timeout = 200ms;
   constexpr int most_losses = 10;
   int worst = 0;
-  for (std::size_t first = 0; first < std::max<std::size_t>(bytes, 1); first += packet) {
+  for (std::size_t first = 0; first < std::max<std::size_t>(bytes, 1); first += segment_size) {
     int losses = 0;
     while (losses < most_losses && network_.random().chance(channel_.shape.loss)) ++losses;
     worst = std::max(worst, losses);

@@ -1,5 +1,8 @@
 // One end of a simulated TCP connection: an ordered byte stream in seeded pieces, with a short send
 // queue and a bounded window. It owns what it has sent until that arrives. Only Host uses it.
+//
+// Where its link has a queue, it keeps that nearly full, as a TCP that backs off only at a loss.
+// Between brokers it has a datagram channel beside it.
 #pragma once
 
 #include <deque>
@@ -17,6 +20,11 @@ struct Segment {
 
   Kind kind;
   Bytes bytes;
+  Instant arrival;
+};
+
+struct Datagram {
+  Bytes packet;
   Instant arrival;
 };
 
@@ -43,6 +51,11 @@ class Socket : public std::enable_shared_from_this<Socket> {
   /// Segments of bytes are joined until they have that size.
   std::optional<Segment> read(std::size_t enough);
   [[nodiscard]] bool has_input() const { return !inbox_.empty(); }
+
+  /// The channel carries nothing until both ends have opened it.
+  void open_datagrams() { has_datagrams_ = true; }
+  void send_datagram(const Bytes& packet);
+  std::vector<Datagram> take_datagrams() { return std::exchange(datagrams_, {}); }
 
   /// Sends what it holds, then the end of the stream.
   void close();
@@ -73,6 +86,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
   void land();
   void hand_over(Segment segment);
   void receive(Segment segment);
+  void land_datagram(Bytes packet);
 
   Network& network_;
   Host& owner_;
@@ -90,6 +104,8 @@ class Socket : public std::enable_shared_from_this<Socket> {
   std::size_t unread_ = 0;
   std::deque<Segment> inbox_;
   std::optional<TrafficMeter> meter_;
+  bool has_datagrams_ = false;
+  std::vector<Datagram> datagrams_;
 };
 
 }  // namespace plait::lab::sim

@@ -12,8 +12,10 @@ inline constexpr std::size_t MiB = 1024 * KiB;
 
 namespace protocol {
 
+/// The versions of the protocol with clients, and the one between brokers.
 inline constexpr std::uint16_t oldest_version = 1;
 inline constexpr std::uint16_t newest_version = 1;
+inline constexpr std::uint16_t link_version = 2;
 
 inline constexpr std::size_t max_payload_size = 16 * MiB;
 /// Of one message's attributes, and as much again of its properties.

@@ -90,8 +90,8 @@ void check_override(const overlay::Registry& registry, std::span<const Policy> f
       throw protocol::InputError(fmt::format("{}: {}", field, error.what()));
     }
   }
-  if (fields.contains("paths") && policy.routing != RoutingMode::multipath) {
-    throw protocol::InputError("paths: only multipath routing has a number of paths");
+  if (fields.contains("paths") && !policy.has_paths()) {
+    throw protocol::InputError("paths: only multipath and coded routing have a number of paths");
   }
   for (const std::string_view field : {"retention", "retention_size", "copies"}) {
     if (fields.contains(field) && policy.delivery != Delivery::durable) {

@@ -1,5 +1,7 @@
 #include "qos/budgets/plan.hpp"
 
+#include "protocol/base/limits.hpp"
+
 namespace plait::qos {
 namespace {
 
@@ -8,6 +10,17 @@ using routing::PathMeasure;
 
 /// What a hedged copy leaves of the budget for brokers and timers.
 constexpr Duration hedge_slack = 2ms;
+constexpr Duration longest_ack_wait = 25ms;
+/// The most routes that `adaptive` stripes over.
+constexpr std::size_t most_adaptive_routes = 4;
+
+/// What frames of that size cost on all hops of the routes, with their packets' headers.
+std::size_t bytes_on(std::span<const Route> routes, std::size_t size) {
+  constexpr std::size_t headers = 90;
+  std::size_t hops = 0;
+  for (const Route& route : routes) hops += route.path.size();
+  return hops * (size + (headers * (1 + (size / protocol::max_packet_size))));
+}
 
 /// Shares the budget among hops in proportion to latency. Each weighs a millisecond more, or a very
 /// short one would get a share that mere scheduling exceeds.
@@ -37,7 +50,9 @@ class Planner {
         limit_(terms.budgeted() ? terms.aim() : Duration::max()),
         plan_{.terms = terms} {}
 
-  Plan run(const Policy& policy, const Path& detour) {
+  Plan run(const Policy& policy, const Path& detour, std::size_t usual_size) {
+    if (plan_.terms.budgeted())
+      plan_.ack_wait = std::clamp<Duration>(limit_ / 4, 1us, longest_ack_wait);
     const Path best = router_.best(destination_);
     if (best.empty()) {
       plan_.reason = "No path leads there now; its messages are kept for it.";
@@ -48,13 +63,14 @@ class Planner {
       // Its hops are not watched, or the backlog that the lane brings along would drive it back.
       // A hedge would mostly go the way that is to be spared.
       use_unwatched(detour, "It goes round an overloaded broker or a hot link.");
-      if (policy.routing == RoutingMode::multipath) add_copies(policy.paths);
+      add_further_routes(policy);
     } else if (policy.routing == RoutingMode::best) {
       use_unwatched(best, "No other path is faster by enough to be worth a switch.");
     } else {
       react(best);
-      if (policy.routing == RoutingMode::multipath) add_copies(policy.paths);
-      if (policy.routing == RoutingMode::adaptive && plan_.terms.budgeted()) add_hedge();
+      add_further_routes(policy);
+      if (policy.routing == RoutingMode::reactive) expose();
+      if (policy.routing == RoutingMode::adaptive && plan_.terms.budgeted()) add_hedge(usual_size);
     }
     return std::move(plan_);
   }
@@ -116,6 +132,58 @@ class Planner {
     }
   }
 
+  void expose() {
+    for (Route& route : plan_.routes) route.duty = wire::Duty::exposed;
+  }
+
+  void add_further_routes(const Policy& policy) {
+    if (policy.has_paths()) add_copies(policy.paths);
+    if (policy.routing != RoutingMode::coded) return;
+    std::vector<Route> apart = routes_apart();
+    if (apart.size() > 1 && apart.size() == current_.stripes && apart.size() < policy.paths) {
+      stripe(std::move(apart), current_.stripes);
+      expose();
+      plan_.copies_reason = "A path has failed, and the others carry the stripes without parity.";
+    } else if (const std::size_t stripes = apart.size() - 1; apart.size() > 2) {
+      stripe(std::move(apart), stripes);
+    }
+  }
+
+  /// Those routes that fit the budget and share nothing. None unless the first is among them.
+  [[nodiscard]] std::vector<Route> routes_apart() const {
+    std::vector<Route> apart;
+    for (const Route& route : plan_.routes) {
+      const auto shares_nothing = [&](const Route& other) {
+        return share_nothing(other.path, route.path);
+      };
+      if (usable(route.path, false) && std::ranges::all_of(apart, shares_nothing))
+        apart.push_back(route);
+      if (apart.empty()) break;
+    }
+    return apart;
+  }
+
+  void stripe(std::vector<Route> routes, std::size_t stripes) {
+    for (Route& route : routes) route.duty = wire::Duty::shared;
+    plan_.routes = std::move(routes);
+    plan_.stripes = stripes;
+    plan_.copies_reason = "Each path carries a stripe, and any one of them may be lost.";
+  }
+
+  /// Replaces the copy by stripes, if they cost clearly less.
+  void stripe_if_cheaper(std::size_t size) {
+    if (size < protocol::max_packet_size) return;
+    const Plan copied = plan_;
+    plan_.routes.resize(1);
+    add_copies(most_adaptive_routes);
+    std::vector<Route> apart = routes_apart();
+    plan_ = copied;
+    if (const std::size_t stripes = apart.size() - 1;
+        apart.size() > 2 &&
+        10 * bytes_on(apart, size / stripes) < 9 * bytes_on(copied.routes, size))
+      stripe(std::move(apart), stripes);
+  }
+
   void add_copies(std::size_t paths) {
     std::vector<Path> taken = {plan_.path(0)};
     if (taken.front().empty()) return;
@@ -130,31 +198,36 @@ class Planner {
       Path path = keep_or_search();
       if (path.empty()) break;
       add_route(taken.emplace_back(std::move(path)));
+      plan_.routes.back().duty = wire::Duty::copy;
     }
     plan_.copies_reason = taken.size() == 1      ? "There is no other path for a copy."
                           : taken.size() < paths ? "Every path that there is carries a copy."
                                                  : "Each further path carries a copy.";
   }
 
-  void add_hedge() {
+  void add_hedge(std::size_t usual_size) {
     if (router_.is_overloaded(destination_)) {
       plan_.copies_reason = "The destination is overloaded, and copies would add to its work.";
-      return;
+      return expose();
     }
     add_copies(2);
     if (plan_.routes.size() < 2) return;
     const Route& first = plan_.routes[0];
     const Route& second = plan_.routes[1];
     const Duration timeout = 2 * first.latency + std::max<Duration>(5ms, first.latency / 4);
+    const auto hops = std::ssize(first.path);
     if (!usable(second.path, false)) {
-      plan_.hedge_after = timeout;
+      plan_.hedge_after = timeout + hops * plan_.ack_wait;
       plan_.copies_reason = "The second path cannot meet the budget, so it only stands by.";
     } else if (!usable(first.path, true)) {
       plan_.copies_reason = "Both paths carry a copy until the first has proved itself.";
     } else if (timeout + second.latency + hedge_slack > limit_) {
       plan_.copies_reason = "The budget leaves no time to wait, so both paths carry a copy.";
+      stripe_if_cheaper(usual_size);
     } else {
-      plan_.hedge_after = timeout;
+      const Duration spare = limit_ - timeout - second.latency - hedge_slack;
+      plan_.ack_wait = std::clamp<Duration>(spare / 2 / hops, 1us, plan_.ack_wait);
+      plan_.hedge_after = timeout + hops * plan_.ack_wait;
       plan_.copies_reason = "The second path gets a copy when an acknowledgement is overdue.";
     }
   }
@@ -174,8 +247,8 @@ const routing::Path& Plan::path(std::size_t route) const {
 }
 
 Plan make_plan(routing::Router& router, const Policy& policy, Terms terms, BrokerId destination,
-               const Plan& current, const Path& detour) {
-  return Planner(router, terms, destination, current).run(policy, detour);
+               const Plan& current, const Path& detour, std::size_t usual_size) {
+  return Planner(router, terms, destination, current).run(policy, detour, usual_size);
 }
 
 }  // namespace plait::qos

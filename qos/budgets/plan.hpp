@@ -15,14 +15,20 @@ struct Route {
   Duration latency{};
   /// Each hop's share of the budget. Empty where no hop is watched, or the path cannot fit anyway.
   std::vector<Duration> shares;
+  wire::Duty duty = wire::Duty::first;
 };
 
 struct Plan {
   Terms terms;
-  /// The first is acknowledged, and the others carry copies. None if there is no way.
+  /// The first is acknowledged, and the others carry copies or stripes. None if there is no way.
   std::vector<Route> routes;
   /// Hedging (Dean and Barroso, 2013): a copy goes only if the acknowledgement is this late.
   std::optional<Duration> hedge_after;
+  /// If not 0, messages are cut into so many stripes, one for each route. A further route carries
+  /// their parity.
+  std::size_t stripes = 0;
+  /// How long an acknowledgement may wait at each hop for a packet to ride with.
+  Duration ack_wait{};
   /// For `plait route`.
   std::string_view reason;
   std::string_view copies_reason;
@@ -31,7 +37,8 @@ struct Plan {
 };
 
 /// `current` is the plan in use, or an empty one. A `detour` goes before the best path.
+/// `usual_size` is that of the lane's frames, or 0 where they are shared with other destinations.
 Plan make_plan(routing::Router& router, const Policy& policy, Terms terms, BrokerId destination,
-               const Plan& current, const routing::Path& detour);
+               const Plan& current, const routing::Path& detour, std::size_t usual_size);
 
 }  // namespace plait::qos

@@ -13,8 +13,8 @@ namespace plait::qos {
 namespace {
 
 // In the order of the enumerations.
-constexpr auto routing_names =
-    std::to_array<std::string_view>({"direct", "best", "reactive", "multipath", "adaptive"});
+constexpr auto routing_names = std::to_array<std::string_view>(
+    {"direct", "best", "reactive", "multipath", "adaptive", "coded"});
 constexpr auto delivery_names = std::to_array<std::string_view>({"reliable", "timely", "durable"});
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace plait::qos {
 
-enum class RoutingMode : std::uint8_t { direct, best, reactive, multipath, adaptive };
+enum class RoutingMode : std::uint8_t { direct, best, reactive, multipath, adaptive, coded };
 enum class Delivery : std::uint8_t { reliable, timely, durable };
 
 /// What each log of a durable topic keeps. Zero is no limit.
@@ -27,12 +27,15 @@ struct Policy {
   RoutingMode routing = RoutingMode::adaptive;
   Delivery delivery = Delivery::reliable;
   std::optional<Duration> budget{};
-  /// How many routes carry a copy under `multipath`.
+  /// How many routes carry a copy under `multipath`, or a stripe under `coded`.
   std::size_t paths = 2;
   Retention retention{};
   /// How many brokers store a durable message before it is acknowledged.
   std::size_t copies = 1;
 
+  [[nodiscard]] bool has_paths() const {
+    return routing == RoutingMode::multipath || routing == RoutingMode::coded;
+  }
   bool operator==(const Policy&) const = default;
 };
 

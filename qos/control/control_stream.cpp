@@ -41,10 +41,12 @@ std::size_t ControlStream::backlog(const Instance& to) const {
   return found == outgoing_.end() ? 0 : found->second.end() - found->second.received;
 }
 
-void ControlStream::handle_segment(wire::ControlSegmentT& segment, ByteView bytes, Instant now) {
-  if (forwarder_.carry(segment, bytes, control_flow, now) ||
-      segment.to != overlay_.self().incarnation)
-    return;
+void ControlStream::handle_segment(const protocol::Frame& frame, Instant now) {
+  const wire::ControlSegmentT& segment = *frame.content.AsControlSegment();
+  ByteView bytes = frame.body;
+  if (!overlay_.links().ends_here(segment.path))
+    return forwarder_.carry(segment.path, Bytes(frame.encoded), control_flow, now);
+  if (segment.to != overlay_.self().incarnation) return;
   const Instance from(segment.path.front(), segment.from);
   // A segment from an unknown incarnation is dropped, and will be sent again.
   const wire::LinkStateT* record = overlay_.link_state().find(from.broker());
@@ -124,14 +126,14 @@ void ControlStream::handle_ack(BrokerId from, const wire::ControlAckT& ack, Inst
 /// The timer only sends a poll. Resending on it would pile copies up on a slow link.
 void ControlStream::transmit(const Instance& to, Outgoing& out, Instant now) {
   const auto send_segment = [&](std::size_t size) {
-    wire::ControlSegmentT segment{.path = out.path,
-                                  .from = overlay_.self().incarnation,
-                                  .to = to.incarnation(),
-                                  .stream = out.stream,
-                                  .round = out.round,
-                                  .offset = out.sent};
-    forwarder_.carry(segment, ByteView(out.bytes).substr(out.sent - out.base, size), control_flow,
-                     now);
+    const wire::ControlSegmentT segment{.path = out.path,
+                                        .from = overlay_.self().incarnation,
+                                        .to = to.incarnation(),
+                                        .stream = out.stream,
+                                        .round = out.round,
+                                        .offset = out.sent};
+    const ByteView bytes = ByteView(out.bytes).substr(out.sent - out.base, size);
+    forwarder_.carry(out.path, protocol::encode_frame(segment, bytes), control_flow, now);
     out.sent += size;
   };
   const std::uint64_t limit = std::min(out.end(), out.received + control_window);

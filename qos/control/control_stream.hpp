@@ -34,7 +34,7 @@ class ControlStream {
   [[nodiscard]] std::size_t backlog(const Instance& to) const;
 
   /// Each throws WireError.
-  void handle_segment(wire::ControlSegmentT& segment, ByteView bytes, Instant now);
+  void handle_segment(const protocol::Frame& frame, Instant now);
   void handle_datagram(BrokerId from, const wire::ControlDatagramT& datagram);
   void handle_ack(BrokerId from, const wire::ControlAckT& ack, Instant now);
   /// Gives the messages that have arrived to their handlers.

@@ -1,6 +1,9 @@
 #include "qos/lanes/inbound.hpp"
 
+#include <boost/container_hash/hash.hpp>
+
 #include "protocol/topic.hpp"
+#include "protocol/wire/header_check.hpp"
 
 namespace plait::qos {
 namespace {
@@ -15,70 +18,88 @@ Instant give_up_hole_at(const Arrival& behind) {
 }  // namespace
 
 void Inbound::handle_data(const Transit& transit, Instant now) {
+  // Sequences count messages from zero, so the upper half of their range is never reached.
+  constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   for (const wire::DestinationT& destination : transit.header.destinations) {
-    Lane* lane = lane_for(transit, destination, now);
+    const wire::EnvelopeT envelope = protocol::open_envelope(destination.envelope);
+    if (envelope.sequence > max_sequence || envelope.floor > max_sequence)
+      throw protocol::WireError("a frame has an impossible sequence");
+    Lane* lane = lane_for(transit.header, envelope, now);
     if (lane == nullptr) continue;
-    if (destination.transmission > lane->transmission) {
-      lane->transmission = destination.transmission;
+    if (envelope.transmission > lane->transmission) {
+      lane->transmission = envelope.transmission;
       lane->way_back.assign(destination.path.rbegin(), destination.path.rend());
       lane->way_back.push_back(lane->origin);
+      lane->ack_wait_us = envelope.ack_wait_us;
       lane->ack_owed = true;
     }
-    lane->ended = lane->ended || destination.ended;
+    lane->ended = lane->ended || envelope.ended;
     lane->timely = transit.header.timely;
-    lane->receiver.raise_floor(destination.floor);
-    if (destination.wanted.empty()) continue;
-    lane->durable = transit.batch->durable();
-
-    auto wanted = protocol::Selection::from_wire(destination.wanted);
-    const std::size_t count = wanted.size();
-    Arrival arrival{transit.batch,
-                    std::move(wanted),
-                    transit.born,
-                    trail_of(*lane, destination.path),
-                    {transit.header.epoch_first, protocol::from_micros(transit.header.epoch_age_us),
-                     transit.header.retry, transit.header.hole_end, transit.header.refusal_end,
-                     transit.header.overtakes},
-                    terms_of(transit.header, destination),
-                    Claims::from_wire(destination),
-                    destination.inherited,
-                    destination.latest_of};
-    switch (lane->receiver.accept(destination.sequence, {std::move(arrival), destination.barriers},
-                                  memory_.overdrawn() && lane->waits)) {
-      case LaneReceiver::Verdict::kept:
-        break;
-      case LaneReceiver::Verdict::duplicate:
-        counters_.duplicates += count;
-        break;
-      case LaneReceiver::Verdict::no_room:
-        ++counters_.frames_dropped;
-        break;
-    }
+    lane->receiver.raise_floor(envelope.floor);
+    if (!destination.wanted.empty()) accept(*lane, transit, destination, envelope);
+    lane->stripes.forget_below(lane->receiver.received());
   }
 }
 
-Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::DestinationT& destination,
-                                 Instant now) {
-  if (destination.incarnation != overlay_.self().incarnation) return nullptr;
+void Inbound::accept(Lane& lane, const Transit& transit, const wire::DestinationT& destination,
+                     const wire::EnvelopeT& envelope) {
   const wire::DataT& header = transit.header;
+  auto wanted = protocol::Selection::from_wire(destination.wanted);
+  protocol::BatchPtr batch = transit.batch;
+  if (header.stripe.count() > 0) {
+    const auto records = lane.stripes.add(envelope.sequence, header.stripe, transit.stripe);
+    if (!records) return;
+    batch =
+        std::make_shared<const protocol::Batch>(header.provenance, wanted, *records, header.place);
+  }
+  lane.durable = batch->durable();
+
+  const std::size_t count = wanted.size();
+  Arrival arrival{std::move(batch),
+                  std::move(wanted),
+                  transit.born,
+                  trail_of(lane, destination.path),
+                  {envelope.epoch_first, protocol::from_micros(envelope.epoch_age_us),
+                   envelope.retry, envelope.hole_end, envelope.refusal_end, envelope.overtakes},
+                  terms_of(header, destination),
+                  Claims::from_wire(envelope),
+                  envelope.inherited,
+                  envelope.latest_of};
+  switch (lane.receiver.accept(envelope.sequence, {std::move(arrival), envelope.barriers},
+                               memory_.overdrawn() && lane.waits)) {
+    case LaneReceiver::Verdict::kept:
+      break;
+    case LaneReceiver::Verdict::duplicate:
+      counters_.duplicates += count;
+      break;
+    case LaneReceiver::Verdict::no_room:
+      ++counters_.frames_dropped;
+      break;
+  }
+}
+
+Inbound::Lane* Inbound::lane_for(const wire::DataT& header, const wire::EnvelopeT& envelope,
+                                 Instant now) {
+  if (envelope.incarnation != overlay_.self().incarnation) return nullptr;
   const LaneKey key{header.provenance.incarnation(), header.lane};
   forget_ended(now);
-  if (destination.abandoned > 0) abandon(key.origin, destination.abandoned, now);
+  if (envelope.abandoned > 0) abandon(key.origin, envelope.abandoned, now);
   const auto abandoned = abandoned_.find(key.origin);
-  if (abandoned != abandoned_.end() && destination.stream <= abandoned->second) return nullptr;
+  if (abandoned != abandoned_.end() && envelope.stream <= abandoned->second) return nullptr;
   auto found = lanes_.find(key);
-  if (found != lanes_.end() && destination.stream < found->second.stream) return nullptr;
-  if (found == lanes_.end() || destination.stream > found->second.stream) {
+  if (found != lanes_.end() && envelope.stream < found->second.stream) return nullptr;
+  if (found == lanes_.end() || envelope.stream > found->second.stream) {
     if (lanes_.size() >= max_inbound_lanes)
       throw protocol::WireError(fmt::format("over {} lanes end here", max_inbound_lanes));
-    if (!header.pattern.empty())
-      protocol::check_received([&] { protocol::check_pattern(header.pattern); });
+    if (!envelope.pattern.empty())
+      protocol::check_received([&] { protocol::check_pattern(envelope.pattern); });
     LatencyBook::Page& page = latencies_.page(
-        {header.pattern, overlay_.link_state().name_of(header.provenance.origin())});
+        {envelope.pattern, overlay_.link_state().name_of(header.provenance.origin())});
     found = lanes_
                 .insert_or_assign(
-                    key, Lane{header.provenance.origin(), destination.stream, header.pattern,
-                              LaneReceiver(buffer_, start_of(key, destination)), &page})
+                    key, Lane{header.provenance.origin(), envelope.stream, envelope.pattern,
+                              LaneReceiver(buffer_, start_of(key, envelope)),
+                              StripeAssembler(buffer_), &page})
                 .first;
   }
   found->second.last_heard = now;
@@ -86,10 +107,10 @@ Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::Destination
   return &found->second;
 }
 
-std::uint64_t Inbound::start_of(LaneKey key, const wire::DestinationT& destination) const {
+std::uint64_t Inbound::start_of(LaneKey key, const wire::EnvelopeT& envelope) const {
   const auto saved = saved_.find(key);
-  const bool resumes = saved != saved_.end() && saved->second.stream == destination.stream;
-  return std::max(destination.acknowledged, resumes ? saved->second.consumed : 0);
+  const bool resumes = saved != saved_.end() && saved->second.stream == envelope.stream;
+  return std::max(envelope.acknowledged, resumes ? saved->second.consumed : 0);
 }
 
 std::map<LaneKey, std::optional<Inbound::Position>> Inbound::take_unsaved() {
@@ -169,7 +190,7 @@ void Inbound::advance(Instant now) {
   overdraft_.end_turn(slice);
   std::erase_if(busy_, [&](LaneKey key) {
     Lane& lane = lanes_.at(key);
-    acknowledge(key, lane);
+    acknowledge(key, lane, now);
     const Instant timeout = timeout_at(lane);
     wake_at_ = std::min(wake_at_, timeout);
     return lane.receiver.consumed() == lane.receiver.received() && timeout == never &&
@@ -244,7 +265,7 @@ bool Inbound::delivered(LaneKey key, std::uint32_t stream, std::uint64_t sequenc
              std::pair(stream, sequence);
 }
 
-void Inbound::acknowledge(LaneKey key, Lane& lane) {
+void Inbound::acknowledge(LaneKey key, Lane& lane, Instant now) {
   // A broken disk must not stop the lane's other subscribers. The broker's link-state record runs
   // ahead of its store meanwhile, so its stored sessions get a gap if it has to start again.
   const auto released = [&](const auto& wait) {
@@ -254,16 +275,20 @@ void Inbound::acknowledge(LaneKey key, Lane& lane) {
   if (!std::exchange(lane.ack_owed, false) || lane.way_back.empty()) return;
   const std::uint64_t consumed =
       lane.unsaved.empty() ? lane.receiver.consumed() : lane.unsaved.front().second;
+  wire::RoutedT routed{
+      .path = lane.way_back,
+      .series = boost::hash_value(std::tuple(key.origin, key.lane, overlay_.self().id)),
+      .wait_us = lane.ack_wait_us};
   // Waiting at a barrier is excused too: the lane that it waits for has a timeout of its own.
-  overlay_.links().send_note(
-      lane.way_back, wire::AckT{.incarnation = key.origin,
-                                .lane = key.lane,
-                                .stream = lane.stream,
-                                .transmission = lane.transmission,
-                                .received = lane.receiver.received(),
-                                .consumed = consumed,
-                                .held = lane.waits && lane.receiver.next() != nullptr,
-                                .saved_ns = saved_.contains(key) ? saves_.time().count() : 0});
+  routed.note.Set(wire::AckT{.incarnation = key.origin,
+                             .lane = key.lane,
+                             .stream = lane.stream,
+                             .transmission = lane.transmission,
+                             .received = lane.receiver.received(),
+                             .consumed = consumed,
+                             .held = lane.waits && lane.receiver.next() != nullptr,
+                             .saved_ns = saved_.contains(key) ? saves_.time().count() : 0});
+  overlay_.links().pass_on(routed, protocol::encode_frame(routed), now);
 }
 
 /// A lane that its origin may still use is never forgotten: it would deliver everything again. One

@@ -12,6 +12,7 @@
 #include "qos/budgets/latency_book.hpp"
 #include "qos/lanes/lane_receiver.hpp"
 #include "qos/lanes/save_points.hpp"
+#include "qos/lanes/stripes.hpp"
 #include "qos/links/forwarder.hpp"
 
 namespace plait::qos {
@@ -55,6 +56,7 @@ class Inbound {
     std::uint32_t stream;
     std::string pattern;
     LaneReceiver receiver;
+    StripeAssembler stripes;
     LatencyBook::Page* page;
     Instant last_heard;
     bool timely = false;
@@ -66,6 +68,7 @@ class Inbound {
     /// The newest transmission to arrive, and the way back from it.
     std::uint64_t transmission = 0;
     std::vector<BrokerId> way_back;
+    std::uint32_t ack_wait_us = 0;
     bool ack_owed = false;
 
     std::vector<BrokerId> trail_path;
@@ -74,8 +77,10 @@ class Inbound {
     std::vector<std::pair<SavePoint, std::uint64_t>> unsaved{};
   };
 
-  Lane* lane_for(const Transit& transit, const wire::DestinationT& destination, Instant now);
-  [[nodiscard]] std::uint64_t start_of(LaneKey key, const wire::DestinationT& destination) const;
+  Lane* lane_for(const wire::DataT& header, const wire::EnvelopeT& envelope, Instant now);
+  [[nodiscard]] std::uint64_t start_of(LaneKey key, const wire::EnvelopeT& envelope) const;
+  void accept(Lane& lane, const Transit& transit, const wire::DestinationT& destination,
+              const wire::EnvelopeT& envelope);
   void abandon(Incarnation origin, std::uint32_t last_stream, Instant now);
   Trail trail_of(Lane& lane, const std::vector<BrokerId>& path);
   /// Returns whether anything moved.
@@ -86,7 +91,7 @@ class Inbound {
   /// When a timely lane stops waiting for a hole or at a barrier.
   [[nodiscard]] static Instant timeout_at(const Lane& lane);
   [[nodiscard]] bool passed(LaneKey key, const Lane& lane, const wire::LaneBarrier& barrier) const;
-  void acknowledge(LaneKey key, Lane& lane);
+  void acknowledge(LaneKey key, Lane& lane, Instant now);
   void forget_ended(Instant now);
 
   std::size_t buffer_;

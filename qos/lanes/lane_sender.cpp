@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t smallest_window = 64 * KiB;
 constexpr Duration longest_poll_interval = 1s;
 constexpr Duration eager_time = 500ms;
-/// A hedge's idle route gets an empty frame this often, which keeps its links closely probed.
-constexpr Duration warm_interval = 500ms;
+/// A hedge's idle route gets an empty frame this often, which keeps its links' queues short.
+constexpr Duration warm_interval = 10s;
 
 }  // namespace
 
@@ -89,7 +89,8 @@ bool LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
   if (ack.held) site_.excuse(now);
 
   window_ = std::min(full_window_, window_ + (before - bytes_) / 4);
-  if (unreceived_ < unsent_ && kept_[unreceived_].transmission <= ack.transmission) {
+  if (unreceived_ < unsent_ && kept_[unreceived_].transmission <= ack.transmission &&
+      hole_is_loss(now)) {
     for (; unsent_ > unreceived_; --unsent_) kept_[unsent_ - 1].paths.clear();
     window_ = std::min(full_window_, std::max(smallest_window, window_ / 2));
     progress = true;
@@ -99,6 +100,17 @@ bool LaneSender::handle_ack(const wire::AckT& ack, Instant now) {
     poll_at_ = never;
   }
   return true;
+}
+
+bool LaneSender::hole_is_loss(Instant now) {
+  if (!plan_.terms.budgeted() && plan_.stripes == 0) return true;
+  if (const std::uint64_t hole = kept_[unreceived_].transmission;
+      std::exchange(hole_, hole) != hole)
+    hole_seen_ = now;
+  Duration slowest{};
+  for (const Route& route : plan_.routes) slowest = std::max(slowest, route.latency);
+  // Time for three resendings on a hop.
+  return now >= hole_seen_ + 6 * slowest + 100ms;
 }
 
 void LaneSender::set_plan(Plan plan, Instant now) {
@@ -124,7 +136,7 @@ void LaneSender::poll(std::vector<Sending>& out, Instant now) {
     return;
   }
   send_originals(out, now);
-  if (plan_.routes.size() > 1) send_copies(out, now);
+  if (plan_.routes.size() > 1 && plan_.stripes == 0) send_copies(out, now);
   if (now >= poll_at_) {
     out.push_back(sending(nullptr, 0));
     ++polls_unanswered_;
@@ -139,7 +151,7 @@ std::uint64_t LaneSender::next_order() const {
 }
 
 void LaneSender::end(std::vector<Sending>& out) {
-  if (!plan_.routes.empty()) out.emplace_back(sending(nullptr, 0)).destination.ended = true;
+  if (!plan_.routes.empty()) out.emplace_back(sending(nullptr, 0)).envelope.ended = true;
 }
 
 /// What is on its way stays until it is acknowledged, even if that takes longer than the budget.
@@ -157,7 +169,13 @@ void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
     const bool follows = kept.transmission == 0 && kept.parcel.order <= followed_;
     if (!kept.parcel.batch || kept.offset - kept_.front().offset >= (follows ? 2 : 1) * window_)
       break;
-    if (put_on(kept, 0)) {
+    if (plan_.stripes > 0 && kept.transmission == 0) {
+      for (std::size_t route = 0; route < plan_.routes.size(); ++route) {
+        Sending& stripe = out.emplace_back(sending(&kept, route));
+        stripe.stripes = static_cast<std::uint8_t>(plan_.stripes);
+        stripe.stripe = static_cast<std::uint8_t>(route);
+      }
+    } else if (put_on(kept, 0)) {
       if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();
       out.push_back(sending(&kept, 0));
     } else {
@@ -196,27 +214,38 @@ bool LaneSender::put_on(Kept& kept, std::size_t route) const {
 }
 
 Sending LaneSender::sending(const Kept* kept, std::size_t route) {
-  wire::DestinationT destination{.path = plan_.path(route),
-                                 .incarnation = destination_,
-                                 .stream = stream_,
-                                 .transmission = route == 0 ? ++transmissions_ : 0,
-                                 .floor = floor(),
+  const Route& way = plan_.routes[route];
+  wire::DestinationT destination{.path = way.path,
                                  .budget_us = protocol::to_micros(plan_.terms.budget),
-                                 .fastest_us = protocol::to_micros(plan_.terms.fastest),
-                                 .acknowledged = answered_ ? 0 : consumed_,
-                                 .requested_us = protocol::to_micros(plan_.terms.requested)};
-  std::ranges::transform(plan_.routes[route].shares, std::back_inserter(destination.shares_us),
+                                 .requested_us = protocol::to_micros(plan_.terms.requested),
+                                 .slack_us = protocol::to_micros(plan_.terms.aim() - way.latency),
+                                 .duty = way.duty,
+                                 .fastest_us = protocol::to_micros(plan_.terms.fastest)};
+  std::ranges::transform(way.shares, std::back_inserter(destination.shares_us),
                          protocol::to_micros);
-  if (kept != nullptr) {
-    destination.sequence = kept->sequence;
-    destination.wanted = kept->parcel.wanted.to_wire();
-    destination.barriers = barriers_;
-    destination.inherited = kept->sequence < inherited_sequences_;
-    destination.claims_only = kept->parcel.emptied;
-    destination.latest_of = kept->parcel.latest_of;
-    if (kept->parcel.claims) kept->parcel.claims->to_wire(destination);
-  }
-  return {kept != nullptr ? &kept->parcel : nullptr, std::move(destination), !answered_};
+  wire::EnvelopeT envelope{.incarnation = destination_,
+                           .stream = stream_,
+                           .transmission = route == 0 ? ++transmissions_ : 0,
+                           .floor = floor(),
+                           .acknowledged = answered_ ? 0 : consumed_,
+                           .ack_wait_us = protocol::to_micros(plan_.ack_wait)};
+  if (kept == nullptr) return {nullptr, std::move(destination), std::move(envelope), !answered_};
+
+  const Parcel& parcel = kept->parcel;
+  destination.wanted = parcel.wanted.to_wire();
+  envelope.sequence = kept->sequence;
+  envelope.barriers = barriers_;
+  envelope.inherited = kept->sequence < inherited_sequences_;
+  envelope.claims_only = parcel.emptied;
+  envelope.latest_of = parcel.latest_of;
+  if (parcel.claims) parcel.claims->to_wire(envelope);
+  envelope.epoch_first = parcel.epoch.first_sequence;
+  envelope.epoch_age_us = protocol::to_micros(parcel.epoch.age);
+  envelope.retry = parcel.epoch.retry;
+  envelope.hole_end = parcel.epoch.hole_end;
+  envelope.refusal_end = parcel.epoch.refusal_end;
+  envelope.overtakes = parcel.epoch.overtakes;
+  return {&parcel, std::move(destination), std::move(envelope), !answered_};
 }
 
 std::vector<Parcel> LaneSender::withdraw_claims() {
@@ -235,7 +264,8 @@ Instant LaneSender::hedge_at() const {
 }
 
 Duration LaneSender::poll_interval() const {
-  const Duration first = 3 * (plan_.routes.empty() ? 0s : plan_.routes.front().latency) + 20ms;
+  const Duration first = 3 * (plan_.routes.empty() ? 0s : plan_.routes.front().latency) + 20ms +
+                         std::ssize(plan_.path(0)) * plan_.ack_wait;
   return protocol::BackOff{first, longest_poll_interval}.at(polls_unanswered_);
 }
 

@@ -2,13 +2,16 @@
 // until the destination has handed them to its subscribers.
 //
 // Nothing is resent down a path on a timer alone, which on a slow link would pile copies behind the
-// original. A path keeps its order, so when the destination answers a later transmission and still
-// lacks an earlier one, that one is lost for certain. The timer only sends a poll to get such an
-// answer. A window limits what is on its way: a loss halves it and progress regrows it. What lies
-// beyond it waits here, as part of the destination's backlog.
+// original. A stream keeps its order, so when the destination answers a later transmission and
+// still lacks an earlier one, that one is lost for certain. Datagrams and stripes overtake each
+// other, so there the hole has to outlast the hops' own repair. The timer only sends a poll to get
+// such an answer. A window limits what is on its way: a loss halves it and progress regrows it.
+// What lies beyond it waits here, as part of the destination's backlog.
 //
 // The plan's further routes get copies of what the first has been sent, at once or when its
-// acknowledgement is overdue. Copies are never repaired: they only race the original.
+// acknowledgement is overdue. Copies are never sent again: they only race the original. Where the
+// plan has stripes, a message's first sending is shared among all routes, and any later one is
+// whole.
 //
 // A message goes down one path once, unless it is known to be lost. Otherwise a route that swings
 // between two crowded paths would add the whole window to their queues with every swing.
@@ -75,8 +78,12 @@ struct Owed {
 struct Sending {
   const Parcel* parcel;
   wire::DestinationT destination;
+  wire::EnvelopeT envelope;
   /// The destination may not know the lane's pattern yet.
   bool introduce;
+  /// If there are stripes, which of them it is.
+  std::uint8_t stripes = 0;
+  std::uint8_t stripe = 0;
 };
 
 class LaneSender {
@@ -179,6 +186,8 @@ class LaneSender {
   /// When the oldest message without a copy gets one for being overdue.
   [[nodiscard]] Instant hedge_at() const;
   [[nodiscard]] Duration poll_interval() const;
+  /// Whether the oldest message on its way, which a later one has overtaken, is lost.
+  bool hole_is_loss(Instant now);
 
   Incarnation destination_;
   std::uint32_t stream_;
@@ -208,6 +217,10 @@ class LaneSender {
   std::uint64_t inherited_sequences_ = 0;
   std::uint64_t inherited_transmissions_ = 0;
   bool answered_ = false;
+
+  /// The transmission that was last found overtaken, and when.
+  std::uint64_t hole_ = 0;
+  Instant hole_seen_;
 
   Instant poll_at_ = never;
   std::size_t polls_unanswered_ = 0;

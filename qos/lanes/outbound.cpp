@@ -1,6 +1,8 @@
 #include "qos/lanes/outbound.hpp"
 
 #include "protocol/topic.hpp"
+#include "protocol/wire/packing.hpp"
+#include "qos/lanes/stripes.hpp"
 
 namespace plait::qos {
 namespace {
@@ -23,6 +25,16 @@ bool has_topic_under(const protocol::Batch& batch, const protocol::Selection& se
 std::uint64_t order_of(const Sending& sending) {
   return sending.parcel != nullptr ? sending.parcel->order
                                    : std::numeric_limits<std::uint64_t>::max();
+}
+
+Transit striped(Transit transit, Sending& sending) {
+  Bytes records;
+  sending.parcel->batch->append_records(records, sending.parcel->wanted);
+  transit.header.stripe = {static_cast<std::uint32_t>(records.size()), sending.stripes,
+                           sending.stripe};
+  transit.stripe = cut_stripe(records, transit.header.stripe);
+  transit.header.destinations.push_back(std::move(sending.destination));
+  return transit;
 }
 
 }  // namespace
@@ -104,6 +116,12 @@ void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipie
   const std::size_t size = kept->size_of(anybody);
   lane.bytes.add(static_cast<float>(size + FlowMeter::frame_overhead), meter_.period());
   lane.cost.add(FlowMeter::price(Use::relay, anybody.size(), size), meter_.period());
+  lane.usual_size += (static_cast<double>(size) - lane.usual_size) / (lane.usual_size > 0 ? 16 : 1);
+  if (const double size_now = std::max<double>(lane.usual_size, protocol::max_packet_size / 2.0);
+      size_now > 2 * lane.planned_size || 2 * size_now < lane.planned_size) {
+    lane.planned_size = size_now;
+    lane.planned.clear();
+  }
   bool for_absent = false;
   for (const auto& [destination, selection] : recipients) {
     if (selection.empty()) continue;
@@ -164,6 +182,8 @@ LaneSender& Outbound::sender_for(Lane& lane, BrokerId destination, Instant now) 
       lane.senders
           .try_emplace(destination, options_, incarnation, ++streams_, site, memory_, counters_)
           .first->second;
+  // What is cheapest for one destination alone may not be for two.
+  if (lane.senders.size() == 2) lane.planned.clear();
   lane.planned.erase(destination);
   update_plan(lane, destination, sender, now);
   for (const Leftover& leftover : leftovers_) {
@@ -189,14 +209,17 @@ Plan Outbound::plan_for(const LaneSpec& spec, BrokerId destination) {
   const Plan none;
   const Plan* current = &none;
   routing::Path detour;
+  std::size_t usual_size = 0;
   if (const auto lane = lanes_.find(spec.id); lane != lanes_.end()) {
     const auto sender = lane->second.senders.find(destination);
     if (sender != lane->second.senders.end()) current = &sender->second.plan();
     const auto found = lane->second.detours.find(destination);
     if (found != lane->second.detours.end()) detour = found->second;
+    if (lane->second.senders.size() == 1)
+      usual_size = static_cast<std::size_t>(lane->second.planned_size);
   }
-  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current,
-                   detour);
+  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current, detour,
+                   usual_size);
 }
 
 Outbound::Traffic Outbound::traffic_of(LaneId id) const {
@@ -425,32 +448,38 @@ void Outbound::send(Lane& lane, Instant now) {
     std::ranges::stable_sort(sendings_, {}, order_of);
 
   for (auto next = sendings_.begin(); next != sendings_.end();) {
-    const Parcel* parcel = next->parcel;
-    Transit transit{
-        .header = {.lane = lane.spec.id, .timely = lane.spec.policy.delivery == Delivery::timely},
-        .born = now};
-    if (parcel != nullptr) {
-      transit.header.provenance = parcel->batch->provenance();
-      transit.header.epoch_first = parcel->epoch.first_sequence;
-      transit.header.epoch_age_us = protocol::to_micros(parcel->epoch.age);
-      transit.header.retry = parcel->epoch.retry;
-      transit.header.hole_end = parcel->epoch.hole_end;
-      transit.header.refusal_end = parcel->epoch.refusal_end;
-      transit.header.overtakes = parcel->epoch.overtakes;
-      transit.batch = parcel->batch;
-      transit.born = parcel->born;
-    } else {
-      transit.header.provenance = {PublisherId::none, 0, self_.id, self_.incarnation, 0, 0};
-    }
-    for (const std::uint64_t order = order_of(*next);
-         next != sendings_.end() && order_of(*next) == order; ++next) {
-      if (next->introduce) transit.header.pattern = lane.spec.policy.pattern;
-      const auto abandoned = abandoned_.find(next->destination.path.back());
-      if (abandoned != abandoned_.end()) next->destination.abandoned = abandoned->second;
-      transit.header.destinations.push_back(std::move(next->destination));
-    }
-    forwarder_.send(std::move(transit), now);
+    const auto end = std::ranges::upper_bound(next, sendings_.end(), order_of(*next), {}, order_of);
+    send_frame(lane.spec, {std::exchange(next, end), end}, now);
   }
+}
+
+void Outbound::send_frame(const LaneSpec& spec, std::span<Sending> sendings, Instant now) {
+  const Parcel* parcel = sendings.front().parcel;
+  Transit transit{
+      .header = {.provenance = {PublisherId::none, 0, self_.id, self_.incarnation, 0, 0},
+                 .lane = spec.id,
+                 .timely = spec.policy.delivery == Delivery::timely},
+      .born = now};
+  if (parcel != nullptr) {
+    transit.header.provenance = parcel->batch->provenance();
+    transit.header.place = parcel->batch->place();
+    transit.born = parcel->born;
+  }
+  std::vector<wire::DestinationT> whole;
+  for (Sending& each : sendings) {
+    if (each.introduce) each.envelope.pattern = spec.policy.pattern;
+    const auto abandoned = abandoned_.find(each.destination.path.back());
+    if (abandoned != abandoned_.end()) each.envelope.abandoned = abandoned->second;
+    each.destination.envelope = protocol::pack(each.envelope);
+    if (each.stripes == 0) {
+      whole.push_back(std::move(each.destination));
+    } else {
+      forwarder_.send(striped(transit, each), now);
+    }
+  }
+  transit.header.destinations = std::move(whole);
+  if (parcel != nullptr) transit.batch = parcel->batch;
+  forwarder_.send(std::move(transit), now);
 }
 
 void Outbound::send_along(Lane& lane, Instant now) {

@@ -165,6 +165,9 @@ class Outbound {
     std::map<BrokerId, routing::Path> detours;
     Heat bytes;
     Heat cost;
+    /// The mean size of its latest frames, and what that was when its plans were made.
+    double usual_size = 0;
+    double planned_size = 0;
     bool touched = false;
     /// The lane table no longer has this lane, so it is erased once it is idle.
     bool retired = false;
@@ -177,6 +180,8 @@ class Outbound {
 
   Lane& open(LaneId id);
   LaneSender& sender_for(Lane& lane, BrokerId destination, Instant now);
+  /// The sendings are all of one parcel, or all polls.
+  void send_frame(const LaneSpec& spec, std::span<Sending> sendings, Instant now);
   void update_plan(Lane& lane, BrokerId destination, LaneSender& sender, Instant now);
   /// How much may wait in memory for that broker, where a store takes the rest.
   [[nodiscard]] std::size_t spill_mark(BrokerId destination) const;

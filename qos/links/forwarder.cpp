@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include <boost/container_hash/hash.hpp>
+
 namespace plait::qos {
 namespace {
 
@@ -14,20 +16,26 @@ constexpr LaneKey bulk_lane{};
 
 void check_destination(const wire::DestinationT& destination, std::size_t hop, BrokerId self,
                        const Selection& present) {
-  // Sequences count messages from zero, so the upper half of their range is never reached.
-  constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   if (hop >= destination.path.size() || destination.path[hop] != self) {
     throw protocol::WireError("a frame is not on its path");
   }
   if (destination.path.size() > protocol::max_path_hops) {
     throw protocol::WireError(fmt::format("a path has over {} hops", protocol::max_path_hops));
   }
-  if (destination.sequence > max_sequence || destination.floor > max_sequence ||
-      !present.contains(Selection::from_wire(destination.wanted))) {
+  if (!present.contains(Selection::from_wire(destination.wanted))) {
     throw protocol::WireError("a frame names messages that it does not hold");
   }
-  // A relay checks them too, or the next link would be closed for them.
-  Claims::from_wire(destination);
+}
+
+/// The frames of one lane to the same destinations have nearly the same header.
+std::uint64_t series_of(const wire::DataT& header) {
+  std::size_t series = 0;
+  boost::hash_combine(series, header.provenance.incarnation());
+  boost::hash_combine(series, header.lane);
+  boost::hash_combine(series, header.stripe.index());
+  for (const wire::DestinationT& destination : header.destinations)
+    boost::hash_combine(series, destination.path);
+  return series;
 }
 
 }  // namespace
@@ -54,8 +62,10 @@ std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::F
 
   std::vector<wire::DestinationT> destinations = std::exchange(header->destinations, {});
   Transit here{.header = std::move(*header)};
-  here.born = from.prober.peer_clock().to_local(overlay::Stamp(here.header.born_us), now);
-  if (!present.empty()) {
+  here.born = from.prober().peer_clock().to_local(overlay::Stamp(here.header.born_us), now);
+  if (here.header.stripe.count() > 0) {
+    here.stripe = frame.body;
+  } else if (!present.empty()) {
     here.batch = std::make_shared<const protocol::Batch>(here.header.provenance, present,
                                                          frame.body, here.header.place);
   }
@@ -92,11 +102,12 @@ void Forwarder::send(Transit transit, Instant now) {
 
 void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   overlay::Link* link = overlay_.links().find(next);
-  if (link == nullptr) {
+  if (link == nullptr || connections_.find(link->connection) == nullptr) {
     ++counters_.frames_dropped;
     return;
   }
-  QueuedFrame frame{.queued_at = now, .expiry = now + queue_grace};
+  QueuedFrame frame{
+      .queued_at = now, .expiry = now + queue_grace, .series = series_of(branch.header)};
   for (const wire::DestinationT& destination : branch.header.destinations) {
     const Terms terms = terms_of(branch.header, destination);
     frame.body = frame.body.united(Selection::from_wire(destination.wanted));
@@ -104,14 +115,19 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
     // A subscriber's budget that cannot be met must not cost the others the topic's own.
     const bool in_vain =
         terms.budget > 0s && (terms.fastest > 0s || now > branch.born + terms.aim());
-    if (terms.budgeted())
-      frame.due = std::min(frame.due, branch.born + (in_vain ? terms.budget : terms.aim()));
+    if (!terms.budgeted()) continue;
+    const overlay::Urgency urgency{protocol::from_micros(destination.slack_us), destination.duty};
+    frame.urgency = frame.due == never ? urgency : frame.urgency.with(urgency);
+    frame.due = std::min(frame.due, branch.born + (in_vain ? terms.budget : terms.aim()));
   }
-  if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
-  branch.header.place = frame.batch ? frame.batch->place() : wire::Place();
+  if (branch.header.stripe.count() == 0) {
+    if (!frame.body.empty()) frame.batch = protocol::Batch::trimmed(branch.batch, frame.body);
+    branch.header.place = frame.batch ? frame.batch->place() : wire::Place();
+  }
   branch.header.present = frame.body.to_wire();
-  branch.header.born_us = link->prober.stamp(branch.born).count();
-  protocol::begin_frame(frame.head, branch.header, frame.size());
+  branch.header.born_us = link->transport.stamp(branch.born).count();
+  protocol::begin_frame(frame.head, branch.header, frame.size() + branch.stripe.size());
+  frame.head += branch.stripe;
 
   if (branch.header.hop > 0) counters_.relayed += frame.body.size();
   const LaneKey lane{branch.header.provenance.incarnation(), branch.header.lane};
@@ -121,7 +137,7 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   }
   LinkQueue& queue = end_of(*link).queue;
   if (frame.due != never) {
-    link->prober.watch(now);
+    link->transport.watch(frame.urgency, now);
     hop_watch_.check(branch.header, *link, queue.delay_of(lane, now), now);
   }
   // What the origin still holds can be sent again.
@@ -130,7 +146,6 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
     return;
   }
   queue.push(lane, std::move(frame));
-  connections_.wake(link->connection);
 }
 
 bool Forwarder::takes_bulk(ConnectionId connection) const {
@@ -141,41 +156,41 @@ bool Forwarder::takes_bulk(ConnectionId connection) const {
 
 void Forwarder::send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow) {
   end_of(link).queue.push(flow, {.head = std::move(frame), .queued_at = now});
-  connections_.wake(link.connection);
 }
 
 Forwarder::LinkEnd& Forwarder::end_of(const overlay::Link& link) {
-  auto found = ends_.find(link.connection);
-  if (found == ends_.end()) {
-    found = ends_
-                .emplace(link.connection,
-                         LinkEnd{LinkQueue(queue_limit_, link.bandwidth, counters_), {}})
-                .first;
-  }
-  return found->second;
+  if (const auto found = ends_.find(link.connection); found != ends_.end()) return found->second;
+  overlay::Link& own = *overlay_.links().find(link.connection);
+  return ends_
+      .emplace(link.connection,
+               LinkEnd{LinkQueue(queue_limit_, own.transport, own.packer, counters_), {}})
+      .first->second;
 }
 
 void Forwarder::poll_output(ConnectionId connection, std::size_t ahead, Bytes& out, Instant now) {
-  const auto found = ends_.find(connection);
-  if (found == ends_.end()) return;
-  LinkEnd& end = found->second;
-  const std::size_t before = out.size();
-  end.queue.poll(out, now);
-  end.queue.charge(ahead, now);
-  end.wake_at = ahead == 0 && out.size() == before ? end.queue.next_send() : never;
+  if (const auto found = ends_.find(connection); found != ends_.end())
+    found->second.queue.poll(out, now);
+  if (overlay::Link* link = overlay_.links().find(connection); link != nullptr && ahead > 0)
+    link->transport.pacer().charge(overlay::Carrier::stream, ahead, now);
 }
 
 void Forwarder::advance(Instant now) {
   for (auto& [connection, end] : ends_) {
-    if (now < end.wake_at) continue;
-    end.wake_at = never;
-    connections_.wake(connection);
+    // The link of a closed connection may be gone.
+    if (connections_.find(connection) == nullptr) continue;
+    end.queue.advance(now);
+    if (now >= end.queue.next_poll()) connections_.wake(connection);
   }
 }
 
 Instant Forwarder::next_deadline() const {
   Instant deadline = never;
-  for (const auto& [connection, end] : ends_) deadline = std::min(deadline, end.wake_at);
+  for (const auto& [id, end] : ends_) {
+    const overlay::Connection* connection = connections_.find(id);
+    if (connection == nullptr) continue;
+    deadline = std::min(
+        {deadline, end.queue.next_datagram(), connection->awake ? never : end.queue.next_poll()});
+  }
   return deadline;
 }
 

@@ -21,10 +21,11 @@ namespace plait::qos {
 struct Transit {
   /// Its `present` and `born_us` are set afresh for each link.
   wire::DataT header;
-  /// Null in a poll.
+  /// Null in a poll, and beside a stripe.
   protocol::BatchPtr batch;
   /// When the origin took the batch, on this broker's clock.
   Instant born;
+  Bytes stripe{};
 };
 
 Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination);
@@ -50,18 +51,10 @@ class Forwarder {
   [[nodiscard]] bool takes_bulk(ConnectionId connection) const;
   void send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow = {});
 
-  /// Sends a bulk frame one hop further along the `path` in its header. Returns false if the path
-  /// ends here. Throws WireError.
-  template <class Header>
-  bool carry(Header& header, ByteView body, LaneKey flow, Instant now) {
-    if (header.hop >= header.path.size() || header.path[header.hop] != overlay_.self().id ||
-        header.path.size() > protocol::max_path_hops + 1) {
-      throw protocol::WireError("a frame is not on its path");
-    }
-    if (header.hop + 1U == header.path.size()) return false;
-    if (const overlay::Link* link = overlay_.links().find(header.path[++header.hop]))
-      send_bulk(*link, protocol::encode_frame(header, body), now, flow);
-    return true;
+  /// Sends an encoded bulk frame one hop further along its path.
+  void carry(const std::vector<BrokerId>& path, Bytes frame, LaneKey flow, Instant now) {
+    if (const overlay::Link* link = overlay_.links().next_on(path))
+      send_bulk(*link, std::move(frame), now, flow);
   }
 
   /// Takes a Fragment frame, and returns the encoded frame that it completes. Throws WireError.
@@ -72,7 +65,7 @@ class Forwarder {
 
   /// `ahead` is the size of the control frames that went first.
   void poll_output(ConnectionId connection, std::size_t ahead, Bytes& out, Instant now);
-  /// Wakes the links whose pacing has come round.
+  /// Sends what goes by datagrams, and wakes the streams that have something to write.
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
   void handle_closed(ConnectionId connection) { ends_.erase(connection); }
@@ -83,8 +76,6 @@ class Forwarder {
   struct LinkEnd {
     LinkQueue queue;
     Reassembler fragments;
-    /// Set while the link is idle only because of pacing.
-    Instant wake_at = never;
   };
 
   LinkEnd& end_of(const overlay::Link& link);

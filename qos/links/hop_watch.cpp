@@ -10,7 +10,7 @@ constexpr Duration alert_spacing = 100ms;
 
 void HopWatch::check(const wire::DataT& header, const overlay::Link& link, Duration queue_delay,
                      Instant now) {
-  const Duration latency = link.prober.latency(now) + queue_delay;
+  const Duration latency = link.prober().latency(now) + queue_delay;
   const auto late = std::ranges::find_if(header.destinations, [&](const wire::DestinationT& to) {
     return header.hop < to.shares_us.size() &&
            latency > protocol::from_micros(to.shares_us[header.hop]);

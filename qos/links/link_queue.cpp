@@ -5,15 +5,12 @@
 namespace plait::qos {
 namespace {
 
-/// A full batch goes out whole.
-constexpr std::size_t largest_piece = 96 * KiB;
-constexpr std::size_t smallest_piece = 1 * KiB;
+using overlay::Carrier;
+
 constexpr std::size_t write_size = 128 * KiB;
-/// The time that a piece takes on a paced link, which is the longest that it holds another up.
-constexpr Duration quantum = 2ms;
-/// The rest is for the headers of TCP and IP.
-constexpr std::uint64_t paced_percent = 90;
 constexpr std::size_t urgent_pieces_per_turn = 7;
+/// A frame that is late when it comes, as after a stall, still has this long to get a datagram.
+constexpr Duration datagram_grace = 50ms;
 
 }  // namespace
 
@@ -21,15 +18,6 @@ void QueuedFrame::append_to(Bytes& out) const {
   out += head;
   if (batch) batch->append_records(out, body);
 }
-
-LinkQueue::LinkQueue(std::size_t limit, protocol::Bandwidth bandwidth, Counters& counters)
-    : limit_(limit),
-      pace_{bandwidth.bits_per_second / 100 * paced_percent},
-      piece_size_(pace_.limited()
-                      ? std::clamp<std::size_t>(pace_.bits_per_second / 8 / (1s / quantum),
-                                                smallest_piece, largest_piece)
-                      : largest_piece),
-      counters_(counters) {}
 
 void LinkQueue::push(LaneKey lane, QueuedFrame frame) {
   auto found = by_lane_.find(lane);
@@ -50,37 +38,110 @@ void LinkQueue::push(LaneKey lane, QueuedFrame frame) {
   if (flow.frames.size() == 1) note_due(flow);
 }
 
-void LinkQueue::charge(std::size_t bytes, Instant now) {
-  // A timer that fires late is made up for, but only by one piece.
-  if (pace_.limited()) free_at_ = std::max(free_at_, now - quantum) + pace_.time_for(bytes);
+Instant LinkQueue::stream_from(const Flow& flow) const {
+  const QueuedFrame& frame = flow.frames.front();
+  const bool by_datagram = frame.due != never && transport_.uses_datagrams() && flow.cut.empty() &&
+                           frame.size() <= overlay::max_urgent_frame_size;
+  return by_datagram ? std::max(frame.due, frame.queued_at + datagram_grace) : Instant{};
+}
+
+LinkQueue::Flows::iterator LinkQueue::most_urgent(Carrier carrier, Instant from, Instant now) {
+  for (auto at = by_due_.lower_bound({from, {}}); at != by_due_.end(); ++at) {
+    const Flows::iterator flow = by_lane_.at(at->second);
+    if ((now < stream_from(*flow)) == (carrier == Carrier::datagram)) return flow;
+  }
+  return flows_.end();
+}
+
+void LinkQueue::advance(Instant now) {
+  if (bytes_ > write_size / 2) transport_.pacer().controller().note_backlog(now);
+  for (const Instant from : {now, Instant::min()}) {
+    for (auto flow = most_urgent(Carrier::datagram, from, now); flow != flows_.end();
+         flow = most_urgent(Carrier::datagram, from, now)) {
+      if (now < transport_.takes_urgent_at()) {
+        datagrams_wait_ = true;
+        return transport_.pacer().note_datagram_waits();
+      }
+      const QueuedFrame& frame = flow->frames.front();
+      if (now > frame.expiry) {
+        counters_.expired += frame.body.size();
+      } else {
+        whole_.clear();
+        frame.append_to(whole_);
+        transport_.send_urgent(whole_, frame.series, frame.urgency, frame.expiry, now);
+      }
+      pop_frame(flow);
+    }
+  }
+  datagrams_wait_ = false;
+}
+
+Instant LinkQueue::next_datagram() const {
+  return datagrams_wait_ ? transport_.takes_urgent_at() : never;
+}
+
+Instant LinkQueue::next_poll() const {
+  const Instant paced = transport_.pacer().stream_at();
+  Instant wanted = never;
+  for (auto flow = flows_.begin(); flow != flows_.end() && wanted > paced; ++flow)
+    wanted = std::min(wanted, stream_from(*flow));
+  return std::max(wanted, paced);
 }
 
 void LinkQueue::poll(Bytes& out, Instant now) {
-  const std::size_t enough = out.size() + write_size;
-  while (out.size() < enough && next_send() <= now) {
-    const std::size_t before = out.size();
-    const auto urgent = by_due_.lower_bound({now, {}});
-    if (urgent != by_due_.end() && urgent_bytes_ < urgent_pieces_per_turn * piece_size_) {
-      serve(by_lane_.at(urgent->second), out, now);
-      urgent_bytes_ += out.size() - before;
-    } else {
-      serve_turn(out, now);
-      urgent_bytes_ = 0;
+  overlay::Pacer& pacer = transport_.pacer();
+  piece_size_ = pacer.piece_size();
+  const std::size_t start = out.size();
+  bool wanted = !flows_.empty();
+  while (wanted && out.size() < start + write_size) {
+    if (now < pacer.stream_at()) {
+      if (next_poll() <= pacer.stream_at()) pacer.controller().note_limited();
+      break;
     }
-    charge(out.size() - before, now);
+    const std::size_t before = out.size();
+    while (wanted && size_of(out) < before + piece_size_) wanted = serve_next(out, now);
+    wanted = wanted && !flows_.empty();
+    packer_.flush(out);
+    pacer.charge(Carrier::stream, out.size() - before, now);
   }
+  if (out.size() > start)
+    transport_.prober().handle_bulk(out.size() - start, pacer.controller().paces_stream());
 }
 
-void LinkQueue::serve_turn(Bytes& out, Instant now) {
+bool LinkQueue::serve_next(Bytes& out, Instant now) {
+  const auto urgent = most_urgent(Carrier::stream, now, now);
+  if (urgent == flows_.end() || urgent_bytes_ >= urgent_pieces_per_turn * piece_size_) {
+    urgent_bytes_ = 0;
+    return serve_turn(out, now) || urgent != flows_.end();
+  }
+  urgent_bytes_ += std::min(urgent->frames.front().size(), piece_size_);
+  serve(urgent, out, now);
+  return true;
+}
+
+bool LinkQueue::serve_turn(Bytes& out, Instant now) {
   // A flow that its deadline already serves gives its turn away, if another wants it.
-  const auto needy = std::ranges::find_if(flows_, [&](const Flow& flow) {
+  const auto is_needy = [&](const Flow& flow) {
     const Instant due = flow.frames.front().due;
-    return due == never || due < now;
-  });
-  if (needy == flows_.end()) return;
+    return (due == never || due < now) && now >= stream_from(flow);
+  };
+  const auto needy = std::ranges::find_if(flows_, is_needy);
+  if (needy == flows_.end()) return false;
   flows_.splice(flows_.end(), flows_, needy);
-  const std::size_t enough = out.size() + piece_size_;
-  while (out.size() < enough && serve(needy, out, now)) {
+  const std::size_t enough = size_of(out) + piece_size_;
+  while (serve(needy, out, now) && size_of(out) < enough && now >= stream_from(*needy)) {
+  }
+  return true;
+}
+
+void LinkQueue::write(Bytes& out, const QueuedFrame& frame, Instant now) {
+  if (packer_.wants(frame.size(), frame.series)) {
+    whole_.clear();
+    frame.append_to(whole_);
+    packer_.add(out, whole_, frame.series, now);
+  } else {
+    packer_.flush(out);
+    frame.append_to(out);
   }
 }
 
@@ -88,15 +149,15 @@ bool LinkQueue::serve(Flows::iterator flow, Bytes& out, Instant now) {
   const QueuedFrame& frame = flow->frames.front();
   if (flow->cut.empty() && now > frame.expiry) {
     counters_.expired += frame.body.size();
-  } else if (frame.size() <= piece_size_) {
-    frame.append_to(out);
-  } else if (!send_fragment(*flow, out)) {
+  } else if (flow->cut.empty() && frame.size() <= piece_size_) {
+    write(out, frame, now);
+  } else if (!send_fragment(*flow, out, now)) {
     return true;
   }
   return pop_frame(flow);
 }
 
-bool LinkQueue::send_fragment(Flow& flow, Bytes& out) {
+bool LinkQueue::send_fragment(Flow& flow, Bytes& out, Instant now) {
   if (flow.cut.empty()) {
     flow.frames.front().append_to(flow.cut);
     flow.cut_number = ++frames_cut_;
@@ -104,7 +165,10 @@ bool LinkQueue::send_fragment(Flow& flow, Bytes& out) {
   const ByteView piece = ByteView(flow.cut).substr(flow.cut_sent, piece_size_);
   flow.cut_sent += piece.size();
   const bool last = flow.cut_sent == flow.cut.size();
-  protocol::append_frame(out, wire::FragmentT{.frame = flow.cut_number, .last = last}, piece);
+  write(out,
+        {.head = protocol::encode_frame(wire::FragmentT{.frame = flow.cut_number, .last = last},
+                                        piece)},
+        now);
   if (last) {
     Bytes().swap(flow.cut);
     flow.cut_sent = 0;
@@ -128,7 +192,10 @@ bool LinkQueue::pop_frame(Flows::iterator flow) {
 }
 
 void LinkQueue::note_due(const Flow& flow) {
-  if (const Instant due = flow.frames.front().due; due != never) by_due_.emplace(due, flow.lane);
+  const Instant due = flow.frames.front().due;
+  if (due == never) return;
+  by_due_.emplace(due, flow.lane);
+  datagrams_wait_ = true;
 }
 
 Duration LinkQueue::delay_of(LaneKey lane, Instant now) const {

@@ -4,7 +4,8 @@
 // Flows with no budget, or one already missed, share what is left by round robin, and get at least
 // an eighth of the link. So a backlog that is late anyway cannot make other messages late.
 //
-// With a known bandwidth, output is paced a little below it. Otherwise the queue would form in the
+// Frames with a budget go by the link's datagrams, unless they are large or have missed it while
+// they waited here. The rest go by the stream. Both are paced, or the queue would form in the
 // network, where nothing can overtake.
 #pragma once
 
@@ -13,7 +14,8 @@
 #include <map>
 #include <set>
 
-#include "protocol/base/units.hpp"
+#include "overlay/transport/stream_packing.hpp"
+#include "overlay/transport/transport.hpp"
 #include "protocol/batch.hpp"
 #include "qos/counters.hpp"
 #include "qos/lane_key.hpp"
@@ -29,6 +31,9 @@ struct QueuedFrame {
   Instant due = never;
   /// After this it is dropped, not sent.
   Instant expiry = never;
+  /// For header compression.
+  std::uint64_t series = 0;
+  overlay::Urgency urgency{};
 
   [[nodiscard]] std::size_t size() const {
     return head.size() + (batch ? batch->size_of(body) : 0);
@@ -38,17 +43,21 @@ struct QueuedFrame {
 
 class LinkQueue {
  public:
-  LinkQueue(std::size_t limit, protocol::Bandwidth bandwidth, Counters& counters);
+  /// The transport and the packer are the link's.
+  LinkQueue(std::size_t limit, overlay::Transport& transport, overlay::StreamPacker& packer,
+            Counters& counters)
+      : limit_(limit), transport_(transport), packer_(packer), counters_(counters) {}
 
   /// Drops the frame if the queue is full and this lane has more than its share.
   void push(LaneKey lane, QueuedFrame frame);
-  /// Counts bytes that went ahead of the queue against the bandwidth.
-  void charge(std::size_t bytes, Instant now);
-  /// Appends the next frames and fragments.
+  /// Gives the transport the urgent frames that it takes.
+  void advance(Instant now);
+  /// Appends the stream's next frames and fragments.
   void poll(Bytes& out, Instant now);
 
-  /// When pacing allows the next piece; never if there is none.
-  [[nodiscard]] Instant next_send() const { return flows_.empty() ? never : free_at_; }
+  /// When each of those two next has something to do; never if there is nothing.
+  [[nodiscard]] Instant next_datagram() const;
+  [[nodiscard]] Instant next_poll() const;
   /// How long the lane's oldest frame has waited.
   [[nodiscard]] Duration delay_of(LaneKey lane, Instant now) const;
   [[nodiscard]] bool holds(LaneKey lane) const { return by_lane_.contains(lane); }
@@ -66,18 +75,28 @@ class LinkQueue {
   };
   using Flows = std::list<Flow>;
 
-  void serve_turn(Bytes& out, Instant now);
+  /// Until then the flow's first frame waits for a datagram.
+  [[nodiscard]] Instant stream_from(const Flow& flow) const;
+  /// The flow with the earliest deadline from `from` on that goes by that carrier, if any does.
+  Flows::iterator most_urgent(overlay::Carrier carrier, Instant from, Instant now);
+  /// Each returns false if no flow wanted the stream.
+  bool serve_next(Bytes& out, Instant now);
+  bool serve_turn(Bytes& out, Instant now);
+  void write(Bytes& out, const QueuedFrame& frame, Instant now);
+  [[nodiscard]] std::size_t size_of(const Bytes& out) const { return out.size() + packer_.size(); }
   /// Each returns false once the flow is gone.
   bool serve(Flows::iterator flow, Bytes& out, Instant now);
   bool pop_frame(Flows::iterator flow);
   /// Returns whether that was the frame's last piece.
-  bool send_fragment(Flow& flow, Bytes& out);
+  bool send_fragment(Flow& flow, Bytes& out, Instant now);
   void note_due(const Flow& flow);
 
   std::size_t limit_;
-  protocol::Bandwidth pace_;
-  std::size_t piece_size_;
+  overlay::Transport& transport_;
+  overlay::StreamPacker& packer_;
   Counters& counters_;
+  std::size_t piece_size_ = 0;
+  Bytes whole_;
 
   std::size_t bytes_ = 0;
   std::uint32_t frames_cut_ = 0;
@@ -88,7 +107,8 @@ class LinkQueue {
   std::set<std::pair<Instant, LaneKey>> by_due_;
   /// Sent by deadline since the last turn.
   std::size_t urgent_bytes_ = 0;
-  Instant free_at_;
+  /// A frame may be waiting for a datagram.
+  bool datagrams_wait_ = false;
 };
 
 }  // namespace plait::qos

@@ -19,6 +19,11 @@ constexpr Duration held_down_cost = 10s;
 constexpr Duration overlap_cost = 100s;
 constexpr Duration suspect_cost = 1000s;
 
+/// What loss adds to a link's cost: a whole resending, once every twentieth packet needs one.
+Duration loss_cost(const overlay::Edge& edge) {
+  return std::chrono::round<Duration>(std::min(20.0 * edge.loss, 4.0) * (2 * edge.latency + 10ms));
+}
+
 std::size_t count_links(const overlay::Graph& graph) {
   std::size_t count = 0;
   for (const auto& edges : graph.edges) count += edges.size();
@@ -72,7 +77,7 @@ const PathTree& Router::best_tree() {
   const std::size_t links = count_links(graph);
   if (search_due_ || links > links_searched_ || !best_.tree.spans(graph)) {
     const auto cost = [](overlay::Vertex, const overlay::Edge& edge) {
-      return edge.settled + relay_cost;
+      return edge.settled + loss_cost(edge) + relay_cost;
     };
     best_.tree = PathTree(graph, cost, best_.tree, switch_margin);
     search_due_ = false;
@@ -168,7 +173,9 @@ PathTree::Cost Router::cost_now(bool cautious) {
   return [this, cautious, &graph = link_state_.graph()](overlay::Vertex from,
                                                         const overlay::Edge& edge) {
     Duration cost = latency_of(graph.brokers[from], graph.brokers[edge.to], edge);
-    if (cautious) cost = std::max(cost, edge.settled) + (edge.held_down ? held_down_cost : 0s);
+    if (cautious)
+      cost =
+          std::max(cost, edge.settled) + loss_cost(edge) + (edge.held_down ? held_down_cost : 0s);
     return cost + relay_cost + (edge.suspect ? suspect_cost : 0s);
   };
 }

@@ -2,10 +2,12 @@
 // to move than the one before:
 //
 //   fewest_hops  ignores latency;
-//   best         has the lowest settled latency, is searched once a second, and is slow to change;
+//   best         has the lowest settled latency and loss, is searched once a second, and is slow
+//                to change;
 //   steered      is `best`, bent round links that are suspect, held down or newly slow. It has no
 //                memory of its own, so a false alarm leaves no lasting change;
-//   fastest      is `steered`, but believes good news at once. It is for when nothing else fits.
+//   fastest      is `steered`, but believes good news at once and ignores loss. It is for when
+//                nothing else fits.
 //
 // A tree is computed when it is first asked for after a change, so an idle broker computes none.
 #pragma once

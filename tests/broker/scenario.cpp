@@ -26,8 +26,8 @@ void Caller::greet_as_client() {
 }
 
 void Caller::greet_as_broker(const std::string& name) {
-  send_frame(wire::PeerHelloT{.min_version = protocol::oldest_version,
-                              .max_version = protocol::newest_version,
+  send_frame(wire::PeerHelloT{.min_version = protocol::link_version,
+                              .max_version = protocol::link_version,
                               .name = name,
                               .incarnation = Incarnation{1},
                               .token = network().random().next()});
@@ -150,12 +150,19 @@ std::string path_of(const Message& message) {
 }
 
 std::function<void(Bytes&)> frame_by_frame(std::function<Bytes(const protocol::Frame&)> rewrite) {
-  return [rewrite = std::move(rewrite)](Bytes& bytes) {
+  return [rewrite = std::move(rewrite),
+          unpacker = overlay::StreamUnpacker()](Bytes& bytes) mutable {
+    Bytes plain;
     protocol::FrameReader reader;
     reader.feed(bytes);
-    Bytes rewritten;
-    while (const auto frame = reader.next()) rewritten += rewrite(*frame);
-    bytes = std::move(rewritten);
+    while (const auto frame = reader.next()) {
+      if (frame->content.AsPeerHello() != nullptr) unpacker = {};
+      const auto* packed = frame->content.AsPacked();
+      plain += packed != nullptr ? unpacker.unpack(*packed, frame->body) : Bytes(frame->encoded);
+    }
+    bytes.clear();
+    reader.feed(plain);
+    while (const auto frame = reader.next()) bytes += rewrite(*frame);
   };
 }
 

@@ -86,7 +86,7 @@ void publish_all(Client& client, const std::string& topic, const Texts& payloads
 /// As in "abc".
 std::string path_of(const Message& message);
 
-/// For Channel::tamper: each frame is replaced by what `rewrite` makes of it.
+/// For Channel::tamper: each frame is unpacked, and replaced by what `rewrite` makes of it.
 std::function<void(Bytes&)> frame_by_frame(std::function<Bytes(const protocol::Frame&)> rewrite);
 
 }  // namespace plait::testing

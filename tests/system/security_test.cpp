@@ -107,8 +107,8 @@ TEST_CASE("a link needs a certificate from the CA for just that name") {
     CHECK(far.process().logs("a link needs a broker's certificate"));
   }
   Bytes hello;
-  protocol::append_frame(hello, wire::PeerHelloT{.min_version = protocol::oldest_version,
-                                                 .max_version = protocol::newest_version,
+  protocol::append_frame(hello, wire::PeerHelloT{.min_version = protocol::link_version,
+                                                 .max_version = protocol::link_version,
                                                  .name = "near"});
   const auto say_hello = [&](const std::string& version) {
     testing::tls_exchange(

@@ -52,11 +52,17 @@ void Fetcher::answer(const Order& order, wire::PageT page, ByteView frames, Inst
   page.path = order.way_back;
   page.request_id = order.fetch.request_id;
   page.incarnation = overlay_.self().incarnation;
-  handle_page(page, frames, now);
+  if (page.path.back() == overlay_.self().id) return take_page(page, frames, now);
+  forwarder_.carry(page.path, protocol::encode_frame(page, frames), page_flow, now);
 }
 
-void Fetcher::handle_page(wire::PageT& page, ByteView frames, Instant now) {
-  if (forwarder_.carry(page, frames, page_flow, now)) return;
+void Fetcher::handle_page(protocol::Frame& frame, Instant now) {
+  wire::PageT& page = *frame.content.AsPage();
+  if (overlay_.links().ends_here(page.path)) return take_page(page, frame.body, now);
+  forwarder_.carry(page.path, Bytes(frame.encoded), page_flow, now);
+}
+
+void Fetcher::take_page(wire::PageT& page, ByteView frames, Instant now) {
   const auto found = awaited_.find(qos::RequestId{page.request_id});
   if (found == awaited_.end()) return;
   const Awaited& awaited = found->second;

@@ -40,7 +40,7 @@ class Fetcher {
 
   /// Each throws WireError.
   void handle_fetch(const wire::RoutedT& routed);
-  void handle_page(wire::PageT& page, ByteView frames, Instant now);
+  void handle_page(protocol::Frame& frame, Instant now);
 
   /// Hands the pages that have arrived to their receivers, and repeats fetches.
   void advance(Instant now);
@@ -59,6 +59,8 @@ class Fetcher {
 
   /// Returns the latency to the holder.
   Duration send(Awaited& awaited, Instant now);
+
+  void take_page(wire::PageT& page, ByteView frames, Instant now);
 
   overlay::Overlay& overlay_;
   routing::Router& router_;

@@ -42,6 +42,9 @@ void write_content(const QueuedDelivery& queued, std::uint64_t serial, Bytes& ou
 routing::Steps steps_for(const protocol::Frame& frame) {
   using enum wire::Content;
   const wire::Content type = frame.content.type;
+  // A packed frame holds about one small batch for every hundred bytes.
+  if (type == Packed)
+    return qos::Slice::per_batch * static_cast<routing::Steps>(1 + (frame.body.size() / 128));
   return type == Subscribe || type == Unsubscribe || type == Summary
              ? qos::Slice::per_interest(frame.encoded.size())
              : qos::Slice::per_batch;
@@ -114,14 +117,20 @@ std::size_t Gateway::handle_bytes(ConnectionId id, ByteView& bytes, qos::Slice& 
       take_frame(id, *frame, now);
     }
   } catch (const protocol::WireError& error) {
-    const std::string reason = protocol::printable(error.what());
-    ++counters_.bad_frames;
-    effects_.log(overlay::Severity::warning, "closing the connection with {}: {}",
-                 connection.remote, reason);
-    connections_.close(id, wire::CloseCause::bad_frame, reason);
+    refuse_frame(id, error);
   }
   bytes = connection.reader.take_rest();
   return connection.reader.unfinished();
+}
+
+void Gateway::refuse_frame(ConnectionId id, const protocol::WireError& error) {
+  const overlay::Connection* connection = connections_.find(id);
+  if (connection == nullptr) return;
+  const std::string reason = protocol::printable(error.what());
+  ++counters_.bad_frames;
+  effects_.log(overlay::Severity::warning, "closing the connection with {}: {}", connection->remote,
+               reason);
+  connections_.close(id, wire::CloseCause::bad_frame, reason);
 }
 
 void Gateway::take_frame(ConnectionId id, protocol::Frame& frame, Now now) {

@@ -34,6 +34,8 @@ class Gateway final : public broker::Gateway {
   void handle_reload(Now now) override { sessions_.handle_reload(now.steady); }
   void handle_shutdown(Now /*now*/) override { stopping_ = true; }
   [[nodiscard]] bool flushed() const override { return sessions_.flushed(); }
+  /// Closes the connection for what it has sent.
+  void refuse_frame(ConnectionId id, const protocol::WireError& error);
 
  private:
   void take_frame(ConnectionId id, protocol::Frame& frame, Now now);

@@ -7,7 +7,8 @@ namespace plait::broker::native {
 
 void Sessions::handle_hello(ConnectionId connection, wire::ClientHelloT hello, Instant now) {
   const auto version =
-      overlay::agree_version(connections_, connection, hello.min_version, hello.max_version);
+      overlay::agree_version(connections_, connection, {hello.min_version, hello.max_version},
+                             {protocol::oldest_version, protocol::newest_version});
   if (!version) return;
   if (hello.publisher == PublisherId::none) throw protocol::WireError("a hello names no publisher");
   // The client's own session may be here, and a hello would end it.

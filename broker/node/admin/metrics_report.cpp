@@ -112,20 +112,21 @@ void expose_links(Exposition& out, Layers& layers) {
   std::map<std::string, wire::LinkHealth> peers;
   for (const overlay::PeerOptions& peer : layers.options.overlay.peers)
     peers[peer.name] = wire::LinkHealth::down;
-  for (const wire::Adjacency& adjacency : link_state.find(layers.overlay.self().id)->links)
-    peers[link_state.name_of(adjacency.peer())] = adjacency.health();
+  for (const wire::AdjacencyT& adjacency : link_state.find(layers.overlay.self().id)->links)
+    peers[link_state.name_of(adjacency.peer)] = adjacency.health;
   for (const auto& [name, health] : peers) {
     const Labels labels{{"peer", name}};
     out.gauge("link_state", "0 is up, 1 suspect and 2 down.", static_cast<int>(health), labels);
     const overlay::Link* link = layers.overlay.links().find(protocol::broker_id(name));
     const overlay::Connection* connection = layers.connection_of(link);
     if (connection == nullptr) continue;
-    if (const auto& round_trip = link->prober.round_trip(); round_trip.known()) {
+    if (const auto& round_trip = link->prober().round_trip(); round_trip.known()) {
       out.gauge("link_rtt_seconds", "The round trip.", protocol::to_seconds(round_trip.estimate()),
                 labels);
     }
-    out.count("link_sent_bytes", "Since the link came up.", connection->bytes_sent, labels);
-    out.count("link_received_bytes", "Since the link came up.", connection->bytes_received, labels);
+    out.count("link_sent_bytes", "Since the link came up.", link->bytes_sent(*connection), labels);
+    out.count("link_received_bytes", "Since the link came up.", link->bytes_received(*connection),
+              labels);
     out.gauge("link_queued_bytes", "Waiting to be sent.",
               layers.forwarder.queued_bytes(link->connection), labels);
   }

@@ -61,7 +61,10 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
                                : layers.outbound.plan_for(lane, destination);
   json::array paths;
   for (const qos::Route& route : plan.routes) {
-    const char* const role = paths.empty() ? "first" : plan.hedge_after ? "standby" : "copy";
+    const char* const role = paths.empty()      ? "first"
+                             : plan.stripes > 0 ? "stripe"
+                             : plan.hedge_after ? "standby"
+                                                : "copy";
     paths.push_back(describe_path(layers, route, role));
   }
   json::value met;

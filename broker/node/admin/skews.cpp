@@ -36,7 +36,7 @@ std::optional<Duration> Skews::of(BrokerId broker) const {
   const std::vector<BrokerId> path = link_state.path_to(broker);
   if (path.size() == 1) return 0s;
   const overlay::Link* link = path.empty() ? nullptr : overlay_.links().find(path[1]);
-  std::optional<Duration> skew = link != nullptr ? link->prober.skew() : std::nullopt;
+  std::optional<Duration> skew = link != nullptr ? link->transport.wall().skew() : std::nullopt;
   for (std::size_t hop = 2; skew && hop < path.size(); ++hop) {
     *skew += announced_skew(overlay_.registry(), link_state.name_of(path[hop - 1]),
                             link_state.name_of(path[hop]));
@@ -45,7 +45,7 @@ std::optional<Duration> Skews::of(BrokerId broker) const {
 }
 
 void Skews::advance(Now now) {
-  for (auto& [peer, link] : overlay_.links().all()) link.prober.set_clocks(now);
+  for (auto& [peer, link] : overlay_.links().all()) link.transport.wall().set_clocks(now);
   if (now.steady < announce_at_) return;
   announce_at_ = now.steady + skew_interval;
   const std::string& self = overlay_.self().name;
@@ -53,7 +53,7 @@ void Skews::advance(Now now) {
   bool changed = false;
   for (const auto& [peer, link] : overlay_.links().all()) {
     const Duration old = announced_skew(overlay_.registry(), self, link.name);
-    const Duration skew = link.prober.skew().value_or(old);
+    const Duration skew = link.transport.wall().skew().value_or(old);
     changed = changed || std::chrono::abs(skew - old) > notable_skew;
     if (std::chrono::abs(skew) > notable_skew) skews[link.name] = skew / 1ms;
   }

@@ -42,33 +42,45 @@ json::object describe_broker(Layers& layers, BrokerId broker) {
 }
 
 json::object describe_link(std::string_view from, std::string_view to,
-                           const wire::Adjacency& adjacency, bool believed) {
-  const wire::LinkHealth health = believed ? adjacency.health() : wire::LinkHealth::down;
+                           const wire::AdjacencyT& adjacency, bool believed) {
+  const wire::LinkHealth health = believed ? adjacency.health : wire::LinkHealth::down;
+  const bool up = health != wire::LinkHealth::down;
   json::value round_trip;
-  if (health != wire::LinkHealth::down) {
-    round_trip = protocol::to_millis(2 * protocol::from_micros(adjacency.latency_us()));
+  if (up) {
+    round_trip = protocol::to_millis(2 * protocol::from_micros(adjacency.latency_us));
   }
   return {{"from", from},
           {"to", to},
           {"state", EnumNameLinkHealth(health)},
           {"rtt_ms", round_trip},
-          {"held_down", adjacency.held_down()}};
+          {"held_down", adjacency.held_down},
+          {"transport", up ? json::value(adjacency.datagrams ? "datagram" : "tcp") : json::value()},
+          {"loss", records::rounded(adjacency.loss)},
+          {"bandwidth_bps", adjacency.bandwidth > 0 ? json::value(std::llround(adjacency.bandwidth))
+                                                    : json::value()},
+          {"repair_share", records::rounded(adjacency.repair_share)}};
 }
 
 /// What only the broker at the link's end knows.
-void add_own_figures(Layers& layers, BrokerId peer, json::object& description) {
+void add_own_figures(Layers& layers, BrokerId peer, json::object& description, Instant now) {
   const overlay::Link* link = layers.overlay.links().find(peer);
   const overlay::Connection* connection = layers.connection_of(link);
   if (connection == nullptr) return;
-  if (link->prober.round_trip().known()) {
-    description["rtt_ms"] = protocol::to_millis(link->prober.round_trip().estimate());
+  if (link->prober().round_trip().known()) {
+    description["rtt_ms"] = protocol::to_millis(link->prober().round_trip().estimate());
   }
-  description["bytes_sent"] = connection->bytes_sent;
-  description["bytes_received"] = connection->bytes_received;
+  const overlay::Transport& transport = link->transport;
+  description["transport"] = transport.uses_datagrams() ? "datagram" : "tcp";
+  description["loss"] = records::rounded(transport.loss_meter().loss());
+  if (const auto bandwidth = transport.pacer().controller().bandwidth(); bandwidth.limited())
+    description["bandwidth_bps"] = bandwidth.bits_per_second;
+  description["repair_share"] = records::rounded(transport.repair_share(now));
+  description["bytes_sent"] = link->bytes_sent(*connection);
+  description["bytes_received"] = link->bytes_received(*connection);
   description["queued_bytes"] = layers.forwarder.queued_bytes(link->connection);
 }
 
-json::array describe_links(Layers& layers) {
+json::array describe_links(Layers& layers, Instant now) {
   overlay::LinkStateDatabase& link_state = layers.overlay.link_state();
   const overlay::Self& self = layers.overlay.self();
   std::map<std::pair<std::string, std::string>, json::object> links;
@@ -77,12 +89,12 @@ json::array describe_links(Layers& layers) {
     links[{self.name, peer.name}] = describe_link(self.name, peer.name, {}, false);
   }
   for (const auto& [name, broker] : current_members(link_state)) {
-    for (const wire::Adjacency& adjacency : link_state.find(broker)->links) {
-      if (link_state.find(adjacency.peer()) == nullptr) continue;
-      const std::string peer = link_state.name_of(adjacency.peer());
+    for (const wire::AdjacencyT& adjacency : link_state.find(broker)->links) {
+      if (link_state.find(adjacency.peer) == nullptr) continue;
+      const std::string peer = link_state.name_of(adjacency.peer);
       json::object& link = links[{std::string(name), peer}];
       link = describe_link(name, peer, adjacency, link_state.reachable(broker));
-      if (broker == self.id) add_own_figures(layers, adjacency.peer(), link);
+      if (broker == self.id) add_own_figures(layers, adjacency.peer, link, now);
     }
   }
   json::array list;
@@ -176,7 +188,7 @@ std::string status_report(Layers& layers, Instant now) {
                    {"uptime_s", (now - self.started.steady) / 1s},
                    {"ready", layers.readiness.ready()},
                    {"brokers", std::move(brokers)},
-                   {"links", describe_links(layers)},
+                   {"links", describe_links(layers, now)},
                    {"clients", layers.clients()},
                    {"sessions_away", layers.mqtt_sessions.away()},
                    {"subscriptions", layers.subscriptions.size()},

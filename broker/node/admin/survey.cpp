@@ -19,8 +19,8 @@ constexpr Duration oldest_event = 1h;
 json::array survey_links(Layers& layers) {
   const wire::LinkStateT& record = *layers.overlay.link_state().find(layers.overlay.self().id);
   json::array links;
-  for (const wire::Adjacency& adjacency : record.links) {
-    const overlay::Link* link = layers.overlay.links().find(adjacency.peer());
+  for (const wire::AdjacencyT& adjacency : record.links) {
+    const overlay::Link* link = layers.overlay.links().find(adjacency.peer);
     const overlay::Connection* connection = layers.connection_of(link);
     if (connection == nullptr) continue;
     json::value load;
@@ -29,7 +29,7 @@ json::array survey_links(Layers& layers) {
         load = records::rounded(known.used() / known.capacity());
     }
     links.push_back(json::object{{"to", link->name},
-                                 {"bytes_sent", connection->bytes_sent},
+                                 {"bytes_sent", link->bytes_sent(*connection)},
                                  {"queued_bytes", layers.forwarder.queued_bytes(link->connection)},
                                  {"load", load}});
   }

@@ -82,7 +82,7 @@ TEST_CASE_FIXTURE(Bystanders, "a bad first frame closes that connection alone") 
     caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1});
   }
   SUBCASE("a probe") {
-    caller.send_frame(wire::ProbeT{});
+    caller.send_frame(wire::PacketT{});
   }
   SUBCASE("a broker's name that is none") {
     caller.greet_as_broker("no\nname");
@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Bystanders, "a client's bad frame closes that connection alone
     caller.greet_as_client();
   }
   SUBCASE("a broker's frame") {
-    caller.send_frame(wire::ProbeT{});
+    caller.send_frame(wire::PacketT{});
   }
   SUBCASE("a message cut short") {
     caller.send_frame(wire::PublishT{.first_sequence = 1, .count = 1}, "abc");

@@ -138,7 +138,9 @@ TEST_CASE_FIXTURE(Budgeted, "timely delivers fresh messages or counted gaps, and
 
 TEST_CASE_FIXTURE(Budgeted, "timely does not wait past its budget for a lost message") {
   defaults.qos.policies = {{.pattern = "t", .delivery = qos::Delivery::timely, .budget = 50ms}};
-  start({"ab"}, {.delay = 30ms});
+  build({"ab"}, {.delay = 30ms});
+  at('a').options.overlay.peers[0].datagrams = false;
+  REQUIRE(converge());
   const Inbox& inbox = subscribe('b', "t");
   int frames = 0;
   channel(at('a'), at('b')).tamper = frame_by_frame([&](const protocol::Frame& frame) {

@@ -1,0 +1,102 @@
+// Estimates a link's bandwidth, and finds the rate at which the network's queue stays short.
+//
+// The queue shows as one-way delay above the least that has been seen, as in LEDBAT (RFC 6817).
+// While it is over its target, the bottleneck is busy, so the rate of delivery is the bandwidth, as
+// in BBR. The controller then drains the queue, resumes a little below that rate, and grows again,
+// slowly at first. Heavy loss counts like a long queue, even if it is repaired.
+//
+// A queue that returns however far the rate falls is another flow's. Yielding to it would starve
+// this link and help no budget, so for a while TCP competes unpaced, as in Copa's competitive mode.
+#pragma once
+
+#include <deque>
+
+#include "overlay/peer_clock.hpp"
+#include "protocol/base/damper.hpp"
+#include "protocol/base/units.hpp"
+
+namespace plait::overlay {
+
+class RateController {
+ public:
+  /// From one acknowledged packet.
+  struct Sample {
+    Instant sent;
+    /// By the neighbour's clock.
+    Stamp arrived;
+    /// All that the link had sent by then.
+    std::uint64_t bytes;
+  };
+
+  /// With a `ceiling` it starts there, and never goes above it.
+  explicit RateController(protocol::Bandwidth ceiling);
+
+  /// Traffic with that much slack is using the link, so its queue has to be kept short.
+  void guard(Duration slack, Instant now);
+  /// Something waits for the rate.
+  void note_limited() { limited_ = true; }
+  /// Much waits, for whatever reason.
+  void note_backlog(Instant now) { backlog_at_ = now; }
+  void handle_fate(bool arrived) { ++(arrived ? arrived_ : lost_); }
+  /// Returns whether it has cut the rate.
+  bool handle_sample(const Sample& sample, Duration round_trip, Instant now);
+  /// The link was silent for a while, which says nothing about its bandwidth.
+  void handle_outage();
+  void advance(Instant now);
+
+  [[nodiscard]] protocol::Bandwidth rate() const;
+  /// Whether the stream is held to the rate, as datagrams always are.
+  [[nodiscard]] bool paces_stream() const { return pacing_; }
+  /// The queueing delay that it allows.
+  [[nodiscard]] Duration target() const;
+  /// Unlimited until the link has been seen full.
+  [[nodiscard]] protocol::Bandwidth bandwidth() const;
+
+ private:
+  struct Point {
+    Sample sample;
+    Duration delay;
+    std::uint64_t arrived;
+    std::uint64_t lost;
+  };
+
+  /// Returns the queueing delay.
+  Duration record(const Sample& sample, Instant now);
+  /// In bytes a second, over the points.
+  [[nodiscard]] double delivery() const;
+  void back_off(double delivered, Duration queue, Duration round, Instant now);
+  void grow(Duration queue, Duration round, Duration passed, Instant now);
+
+  static constexpr protocol::Damper::Policy competition_damping{.hold_down = {4s, 16s},
+                                                                .memory = 20s};
+
+  /// All in bytes a second.
+  double ceiling_;
+  double rate_;
+  double bandwidth_ = 0;
+  /// The rate before the present run of strikes.
+  double rate_before_ = 0;
+
+  std::deque<Point> points_;
+  std::optional<Duration> base_delay_;
+  std::uint64_t arrived_ = 0;
+  std::uint64_t lost_ = 0;
+  Instant sampled_at_;
+  bool limited_ = false;
+  Instant backlog_at_ = Instant::min();
+
+  Duration slack_{};
+  Instant slack_until_ = Instant::min();
+  Instant guarded_until_ = Instant::min();
+  bool pacing_ = false;
+  /// The share of the rate that is used until the queue has drained.
+  double drain_factor_ = 1;
+  Instant drained_at_ = Instant::min();
+  /// When the present spell of a long queue began.
+  Instant congested_since_ = never;
+  /// Back-offs in a row that did not help.
+  int strikes_ = 0;
+  protocol::Damper competition_{competition_damping};
+};
+
+}  // namespace plait::overlay
