@@ -12,11 +12,6 @@
 
 namespace plait::lab {
 
-/// Up to this much more, at random. Bytes still arrive in order.
-Duration jitter{};
-protocol::Bandwidth rate;
-};
-
 class DelayLine {
  public:
   /// The most that is under way, as with a TCP window.

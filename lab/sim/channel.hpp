@@ -12,10 +12,6 @@
 namespace plait::lab::sim {
 
 using lab::Shape;
-protocol::Bandwidth rate;
-/// The share of packets lost. Each waits for its retransmission, and holds up those behind it.
-double loss = 0;
-};
 
 inline Shape shape_of(const Topology::Link& link, bool forward) {
   const Topology::Flaws& flaws = forward ? link.forward_flaws : link.backward_flaws;
