@@ -6,7 +6,7 @@ if(NOT PLAIT_SANITIZERS)
   target_compile_definitions(plait_broker_server PRIVATE PLAIT_JEMALLOC)
 endif()
 # Asio slows down whatever it is compiled together with.
-plait_unity_groups(plait_broker_server *.cpp web/*.cpp security/*.cpp)
+plait_unity_groups(plait_broker_server *.cpp web/*.cpp security/*.cpp datagrams/*.cpp)
 
 # The dashboard's files become rows of a table in web/dashboard.cpp.
 file(GLOB pages CONFIGURE_DEPENDS web/dashboard/*.html web/dashboard/*.css web/dashboard/*.js
