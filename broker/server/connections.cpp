@@ -16,7 +16,8 @@ constexpr Duration linger_time = 1s;
 
 }  // namespace
 
-Connections::Connections(Node& node) : node_(node), input_(turn_share) {}
+Connections::Connections(Node& node, Events events)
+    : node_(node), events_(std::move(events)), input_(turn_share) {}
 
 void Connections::add(ConnectionId id, std::unique_ptr<Stream> stream) {
   Connection& connection = open_[id];
@@ -33,6 +34,7 @@ void Connections::want_output(ConnectionId id) {
 void Connections::close(ConnectionId id, ByteView farewell) {
   Connection* connection = find(id);
   if (connection == nullptr) return;
+  events_.ended(id);
   connection->closing = true;
   connection->unsent += farewell;
   closing_.emplace_back(read_clocks().steady + linger_time, id);
@@ -115,8 +117,12 @@ void Connections::read_from(ConnectionId id, Connection& connection) {
     return await_input(id, connection);
   }
   Transfer got = take_input(id, connection);
+  if (!connection.linked && node_.is_link(id)) {
+    connection.linked = true;
+    events_.linked(*connection.stream);
+  }
   // What a link's socket holds is one queue for all its lanes, so a busy loop empties that first.
-  if (got.size == turn_share && node_.is_link(id)) {
+  if (got.size == turn_share && connection.linked) {
     const Instant end = read_clocks().steady + std::min(last_turn_ / 2, 2 * read_time);
     while (got.size == turn_share && got.ended.empty() && !connection.unread &&
            read_clocks().steady < end)
@@ -201,6 +207,7 @@ bool Connections::send(ConnectionId id, Connection& connection, ByteView bytes) 
 }
 
 void Connections::drop(ConnectionId id, std::string_view reason) {
+  events_.ended(id);
   open_.erase(id);
   node_.handle_closed(id, reason, read_clocks());
   node_has_news_ = true;

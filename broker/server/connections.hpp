@@ -18,7 +18,14 @@ namespace plait::broker::server {
 
 class Connections {
  public:
-  explicit Connections(Node& node);
+  struct Events {
+    /// The other end has turned out to be a broker.
+    std::function<void(Stream&)> linked;
+    /// The connection is closing, or was dropped.
+    std::function<void(ConnectionId)> ended;
+  };
+
+  Connections(Node& node, Events events);
 
   void add(ConnectionId id, std::unique_ptr<Stream> stream);
   /// These carry out the node's Writable, Close and Reading effects.
@@ -57,6 +64,7 @@ class Connections {
     /// closing a socket with unread input resets it and can destroy the farewell on its way.
     bool closing = false;
     bool input_ended = false;
+    bool linked = false;
     bool paused = false;
     /// It became readable while paused, so nothing waits for its input.
     bool parked = false;
@@ -80,6 +88,7 @@ class Connections {
   bool send(ConnectionId id, Connection& connection, ByteView bytes);
 
   Node& node_;
+  Events events_;
   std::unordered_map<ConnectionId, Connection> open_;
   Line readable_;
   Line writable_;

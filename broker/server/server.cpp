@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 #include <sys/resource.h>
 
+#include "broker/server/datagrams/channels.hpp"
 #include "broker/server/disk.hpp"
 #include "broker/server/listener.hpp"
 #include "broker/server/memory.hpp"
@@ -30,6 +31,8 @@ constexpr Duration measure_interval = 20ms;
 constexpr Duration tight_measure_interval = 5ms;
 /// Descriptors kept back for the loop itself, and for refusing connections over the limit.
 constexpr std::size_t spare_files = 32;
+/// How many free TCP ports are tried for one that is free for UDP too.
+constexpr int port_tries = 16;
 
 std::uint64_t fresh_seed() {
   std::random_device device;
@@ -52,7 +55,11 @@ config::Settings load(const std::filesystem::path& file) {
 
 /// The options, with no more connections than the process can hold, and with a limit on memory.
 config::NodeOptions fitted_options(config::NodeOptions options, Logger& log) {
-  if (const std::size_t room = raise_file_limit(); room < options.clients.connections) {
+  std::size_t room = raise_file_limit();
+  // A link that is dialled has a UDP socket too.
+  room -= std::min<std::size_t>(
+      std::ranges::count(options.overlay.peers, true, &overlay::PeerOptions::datagrams), room / 2);
+  if (room < options.clients.connections) {
     options.clients.connections = room;
     log.write(Severity::info, fmt::format("the limit on open files allows {} connections", room));
   }
@@ -90,7 +97,8 @@ class Server {
       log_.advance(end);
       last_turn_ = end - std::exchange(woke, end);
       node_.handle_turn(last_turn_, turn_clock_.work_in(last_turn_, end));
-      if (!chores_.empty() || workers_.has_ended() || disk_.has_ended()) continue;
+      if (!chores_.empty() || channels_.has_unread() || workers_.has_ended() || disk_.has_ended())
+        continue;
       const Instant deadline =
           std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()});
       if (deadline <= end) continue;
@@ -109,14 +117,42 @@ class Server {
  private:
   [[nodiscard]] const std::string& name() const { return settings_.node.overlay.name; }
 
+  /// Replaces any listener that the service has, and returns the address that it got.
+  protocol::Address open_listener(config::Service service) {
+    listeners_.erase(service);
+    const auto [entry, added] = listeners_.try_emplace(
+        service, io_, addresses_.at(service), config::name_of(service),
+        [this, service](std::unique_ptr<TcpStream> tcp, const protocol::Address& remote) {
+          openings_.accept(service, std::move(tcp), remote.to_string());
+        },
+        [this](std::string text) { log_.write(Severity::warning, std::move(text)); });
+    return entry->second.address();
+  }
+
+  /// The native listener has the same port for UDP, or goes without.
+  void open_native_listener(bool any_port) {
+    for (int tries = 1;; ++tries) {
+      const protocol::Address address = open_listener(config::Service::native);
+      try {
+        channels_.listen({asio::ip::make_address(address.host), address.port});
+        return;
+      } catch (const boost::system::system_error& error) {
+        if (any_port && tries < port_tries) continue;
+        log_.write(Severity::warning,
+                   fmt::format("cannot listen on {} for UDP, so links to it use TCP alone: {}",
+                               address.to_string(), error.code().message()));
+        return;
+      }
+    }
+  }
+
   void listen() {
-    for (const auto& [kind, address] : addresses_) {
-      listeners_.try_emplace(
-          kind, io_, address, config::name_of(kind),
-          [this, service = kind](std::unique_ptr<TcpStream> tcp, const protocol::Address& remote) {
-            openings_.accept(service, std::move(tcp), remote.to_string());
-          },
-          [this](std::string text) { log_.write(Severity::warning, std::move(text)); });
+    for (const auto& [service, address] : addresses_) {
+      if (service == config::Service::native) {
+        open_native_listener(address.port == 0);
+      } else {
+        open_listener(service);
+      }
     }
     for (const auto& [service, listener] : listeners_) {
       constexpr auto purposes = std::to_array<std::string_view>({"", " for MQTT", " for HTTP"});
@@ -218,6 +254,7 @@ class Server {
     chores_.run();
     workers_.collect();
     disk_.collect(node_);
+    channels_.read();
     connections_.read(last_turn_);
     return read_clocks();
   }
@@ -266,8 +303,29 @@ class Server {
   void carry_out(const overlay::KeptAlive& kept) {
     if (Stream* stream = connections_.stream_of(kept.connection)) stream->stop_watching();
   }
-  void carry_out(const overlay::OpenDatagrams& /*open*/) {}
-  void carry_out(const overlay::Datagrams& /*datagrams*/) {}
+
+  void carry_out(const overlay::OpenDatagrams& open) {
+    Stream* stream = connections_.stream_of(open.connection);
+    if (stream == nullptr) return;
+    const auto [socket, exported] = stream->underlay();
+    const ByteView secret = exported.empty() ? open.secret : exported;
+    const asio::ip::tcp::endpoint remote = remote_of(socket);
+    if (remote.port() == 0) return;
+    try {
+      if (open.dialled_here) {
+        channels_.dial(open.connection, secret, {remote.address(), remote.port()});
+      } else {
+        channels_.accept(open.connection, secret);
+      }
+    } catch (const std::runtime_error& error) {
+      log_.write(Severity::warning, fmt::format("the link with {} uses TCP alone: {}",
+                                                address_of(remote).to_string(), error.what()));
+    }
+  }
+
+  void carry_out(const overlay::Datagrams& datagrams) {
+    channels_.send(datagrams.connection, datagrams.packets);
+  }
   void carry_out(const overlay::Dial& dial) { openings_.dial(dial); }
 
   void carry_out(const overlay::Close& close) {
@@ -312,7 +370,10 @@ class Server {
   std::optional<store::Contents> stored_ = disk_.load();
   Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
   IoThreads threads_{io_, settings_.io_threads};
-  Connections connections_{node_};
+  Channels channels_{io_, std::bind_front(&Node::handle_datagram, &node_)};
+  Connections connections_{node_,
+                           {.linked = [](Stream& stream) { prefer_bbr(stream.underlay().socket); },
+                            .ended = [this](ConnectionId id) { channels_.close(id); }}};
   Openings openings_{{io_, chores_, log_, settings_, tls_, threads_, node_, connections_}};
   // An answer waits for the next turn, so that the node's deadline cannot be slept through.
   PasswordChecks passwords_{io_, connections_,

@@ -18,6 +18,13 @@ struct Transfer {
   std::string ended;
 };
 
+/// What lies under a stream. Both last as long as it does.
+struct Underlay {
+  int socket;
+  /// Known to the two ends alone, by their TLS handshake. Empty without TLS.
+  ByteView secret;
+};
+
 inline constexpr std::string_view closed_by_other_end = "closed by the other end";
 
 class Stream {
@@ -35,7 +42,7 @@ class Stream {
   virtual void when_readable(std::function<void()> ready) = 0;
   virtual void when_writable(std::function<void()> ready) = 0;
 
-  // Any thread may call the last three.
+  // Any thread may call the last four.
 
   /// A key that all streams from one machine share, for dividing work fairly between machines.
   [[nodiscard]] virtual std::string source() const = 0;
@@ -43,6 +50,7 @@ class Stream {
   [[nodiscard]] virtual bool hung_up() = 0;
   /// Turns dead-peer detection off, for a protocol that has a keep-alive of its own.
   virtual void stop_watching() = 0;
+  [[nodiscard]] virtual Underlay underlay() = 0;
 };
 
 }  // namespace plait::broker::server

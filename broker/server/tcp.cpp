@@ -40,6 +40,19 @@ protocol::Address address_of(const tcp::endpoint& endpoint) {
   return {unmapped(endpoint.address()).to_string(), endpoint.port()};
 }
 
+tcp::endpoint remote_of(int socket) {
+  tcp::endpoint remote;
+  auto size = static_cast<socklen_t>(remote.capacity());
+  ::getpeername(socket, remote.data(), &size);
+  return remote;
+}
+
+void prefer_bbr(int socket) {
+  constexpr std::string_view name = "bbr";
+  if (!unmapped(remote_of(socket).address()).is_loopback())
+    ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
+}
+
 TcpStream::TcpStream(Socket socket) : socket_(std::move(socket)) {
   // These fail only on a socket that is already broken, which its first read reports.
   error_code ignored;

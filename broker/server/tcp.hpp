@@ -19,6 +19,13 @@ using Socket = asio::basic_stream_socket<asio::ip::tcp, asio::io_context::execut
 /// Never an IPv4 address in IPv6 form, which is how an IPv6 socket shows an IPv4 host.
 protocol::Address address_of(const asio::ip::tcp::endpoint& endpoint);
 
+/// The other end of a connected socket. Its port is 0 once the connection has been reset.
+asio::ip::tcp::endpoint remote_of(int socket);
+
+/// Asks for BBR, which keeps its rate under random loss and the network's queue short. Loopback has
+/// neither, and is left as it is. So is a socket whose kernel does not offer BBR to this process.
+void prefer_bbr(int socket);
+
 class TcpStream final : public Stream {
  public:
   explicit TcpStream(Socket socket);
@@ -31,6 +38,7 @@ class TcpStream final : public Stream {
   [[nodiscard]] std::string source() const override;
   [[nodiscard]] bool hung_up() override;
   void stop_watching() override { DeadPeerWatch::disarm(descriptor()); }
+  [[nodiscard]] Underlay underlay() override { return {descriptor()}; }
 
   [[nodiscard]] int descriptor() { return socket_.native_handle(); }
   /// Ends the input once the other end has left TCP's packets unanswered for that long.

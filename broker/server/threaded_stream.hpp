@@ -24,6 +24,7 @@ class ThreadedStream final : public Stream {
   [[nodiscard]] std::string source() const override { return carrier_.source(); }
   [[nodiscard]] bool hung_up() override { return carrier_.hung_up(); }
   void stop_watching() override { carrier_.stop_watching(); }
+  [[nodiscard]] Underlay underlay() override { return carrier_.underlay(); }
 
  private:
   /// The state on the node's thread, and the half that runs on the I/O thread.

@@ -36,6 +36,16 @@ std::string describe_protocol_failure() {
   }
 }
 
+/// Keying material (RFC 5705) for a link's datagram channel.
+Bytes export_secret(SSL* ssl) {
+  constexpr std::string_view label = "EXPORTER-plait-datagrams";
+  Bytes secret(32, '\0');
+  openssl::must(SSL_export_keying_material(ssl, reinterpret_cast<unsigned char*>(secret.data()),
+                                           secret.size(), label.data(), label.size(), nullptr, 0,
+                                           0) == 1);
+  return secret;
+}
+
 }  // namespace
 
 Tls::Tls(Credentials credentials, Chores& chores, Revoked revoked)
@@ -149,6 +159,7 @@ std::string TlsStream::shake_hands() {
   ERR_clear_error();
   const int result = SSL_do_handshake(ssl_.get());
   established_ = result == 1;
+  if (established_) secret_ = export_secret(ssl_.get());
   read_needs_room_ = !established_ && note_stop(result) == SSL_ERROR_WANT_WRITE;
   return failure_;
 }

@@ -73,6 +73,7 @@ class TlsStream final : public Stream {
   [[nodiscard]] std::string source() const override { return tcp_->source(); }
   [[nodiscard]] bool hung_up() override { return tcp_->hung_up(); }
   void stop_watching() override { tcp_->stop_watching(); }
+  [[nodiscard]] Underlay underlay() override { return {tcp_->descriptor(), secret_}; }
 
  private:
   friend Tls;
@@ -88,6 +89,8 @@ class TlsStream final : public Stream {
   openssl::Owned<SSL, SSL_free> ssl_;
   /// Null again once the output has ended, when there is nothing left to revoke.
   std::shared_ptr<const Presented> presented_;
+  /// Exported when the handshake ends, as another thread may have `ssl_` afterwards.
+  Bytes secret_;
   /// Why nothing more passes.
   std::string failure_;
   bool established_ = false;

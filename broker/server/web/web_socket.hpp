@@ -23,6 +23,7 @@ class WebSocket final : public server::Stream {
   [[nodiscard]] std::string source() const override { return below().source(); }
   [[nodiscard]] bool hung_up() override { return below().hung_up(); }
   void stop_watching() override { below().stop_watching(); }
+  [[nodiscard]] server::Underlay underlay() override { return below().underlay(); }
 
  private:
   [[nodiscard]] server::Stream& below() const { return socket_.next_layer().stream(); }
