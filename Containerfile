@@ -2,7 +2,7 @@
 # Its first start makes the certificates, in the volume:
 #
 #   podman build -t plait .          # docker build -f Containerfile -t plait .
-#   podman run -d --name plait -p 7400:7400 -v plait:/var/lib/plait plait
+#   podman run -d --name plait -p 7400:7400 -p 7400:7400/udp -v plait:/var/lib/plait plait
 #   podman exec plait plait status
 #   podman cp plait:/var/lib/plait/certs .
 #   plait status --ca certs/ca.pem --cert certs/operator.pem --key certs/operator.key
@@ -40,5 +40,5 @@ ENV PLAIT_CA=/var/lib/plait/certs/ca.pem \
 USER 7400:7400
 WORKDIR /var/lib/plait
 VOLUME /var/lib/plait
-EXPOSE 7400 8883 7480
+EXPOSE 7400 7400/udp 8883 7480
 CMD ["plait-start"]
