@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   const char* name = std::getenv("PLAIT_FUZZ_TARGET");
   chosen = std::ranges::find(fuzz_targets, name != nullptr ? name : "", &FuzzTarget::name);
   if (chosen == fuzz_targets.end()) {
-    fmt::print(stderr, "Set PLAIT_FUZZ_TARGET to mqtt, native or filter.\n");
+    fmt::print(stderr, "Set PLAIT_FUZZ_TARGET to mqtt, native, filter or datagram.\n");
     std::exit(2);
   }
   if (const char* corpus = std::getenv("PLAIT_FUZZ_CORPUS")) {

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "datagram_target.hpp"
 #include "driven_node.hpp"
 #include "mqtt_packets.hpp"
 #include "protocol/expression/filter.hpp"
@@ -129,11 +130,12 @@ std::vector<Bytes> filter_seeds() {
 
 }  // namespace
 
-const std::array<FuzzTarget, 3> fuzz_targets{{
+const std::array<FuzzTarget, 4> fuzz_targets{{
     {"mqtt", [](ByteView input) { return converse(broker::Dialect::mqtt, input); }, mqtt_seeds},
     {"native", [](ByteView input) { return converse(broker::Dialect::native, input); },
      native_seeds},
     {"filter", run_filter, filter_seeds},
+    {"datagram", run_datagrams, datagram_seeds},
 }};
 
 }  // namespace plait::testing
