@@ -76,7 +76,7 @@ class UdpRelay {
     std::size_t largest = 0;
   };
 
-  explicit UdpRelay(std::uint16_t target) : target_(target) {}
+  explicit UdpRelay(std::uint16_t target, std::uint16_t port = 0) : target_(target), front_(port) {}
 
   [[nodiscard]] std::uint16_t port() const { return front_.port(); }
   [[nodiscard]] std::array<int, 2> descriptors() const {
