@@ -23,13 +23,6 @@ void reset_on_close(const Descriptor& socket) {
   ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
-/// To the microsecond, where poll(2) would round to a millisecond.
-void poll_until(std::vector<pollfd>& sockets, Instant deadline) {
-  const Duration left = std::max<Duration>(deadline - std::chrono::steady_clock::now(), 0s);
-  const timespec timeout{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
-  ::ppoll(sockets.data(), sockets.size(), deadline == never ? nullptr : &timeout, nullptr);
-}
-
 }  // namespace
 
 Relay::Relay(std::uint16_t target, Shape there, Shape back)

@@ -46,8 +46,8 @@ TEST_CASE("a multipath topic leaves a silent link and comes back") {
 }
 
 TEST_CASE("an adaptive topic leaves a link that drops every packet and comes back") {
-  if (!faults::NetworkNamespace::permitted()) {
-    MESSAGE("skipped: ", std::string(faults::NetworkNamespace::needs));
+  if (!faults::PacketNetwork::permitted()) {
+    MESSAGE("skipped: ", std::string(faults::PacketNetwork::needs));
     return;
   }
   faults::Testbed testbed(roomy("adaptive", faults::Medium::packets));

@@ -13,6 +13,7 @@ constexpr Duration warm_up = 1500ms;
 constexpr Duration outage = 2s;
 constexpr lab::Shape slow{100ms};
 constexpr lab::Shape narrow{.delay = 10ms, .rate = {10'000'000}};
+constexpr lab::Shape buffered{.delay = narrow.delay, .rate = narrow.rate, .queue = 100ms};
 
 bool sends_copies(const Setup& setup) {
   return setup.routing == "multipath" || setup.routing == "adaptive";
@@ -69,7 +70,7 @@ auto lasting(Fault fault) {
 Finding lose_packets(Testbed& testbed, const Setup& setup) {
   PacketLink& direct = testbed.packet_link('a', 'e');
   Finding finding = measure(testbed, setup, [&](const Route& /*route*/) {
-    direct.set_loss(2);
+    direct.set_shape({.delay = setup.direct.delay, .loss = 0.02});
     sleep_for(25s);
   });
   finding.remark += fmt::format("; {} packets dropped", direct.dropped());
@@ -140,9 +141,8 @@ std::vector<Case> all_cases() {
        lasting(kill_relay)},
       {"silent-far", "the direct link takes 100 ms, and the second hop goes silent", relayed,
        lasting(cut_last_link)},
-      {"drop", "nftables drops every packet of the direct link", packets, lasting(cut_last_link)},
-      {"loss", "nftables drops 2% of the direct link's packets each way, for 25 s", packets,
-       lose_packets},
+      {"drop", "the direct link drops every packet", packets, lasting(cut_last_link)},
+      {"loss", "the direct link drops 2% of its packets each way, for 25 s", packets, lose_packets},
       {"bulk",
        "1 MiB messages saturate the direct link's 10 Mbit/s",
        {.direct = narrow},
@@ -150,12 +150,12 @@ std::vector<Case> all_cases() {
        crowded},
       {"bulk-packets",
        "as bulk, with TCP end to end and a 100 ms buffer",
-       {.medium = Medium::packets, .direct = narrow},
+       {.medium = Medium::packets, .direct = buffered},
        saturate,
        crowded},
       {"bulk-unpaced",
        "as bulk-packets, with no `bandwidth` set",
-       {.medium = Medium::packets, .direct = narrow, .rate_declared = false},
+       {.medium = Medium::packets, .direct = buffered, .rate_declared = false},
        saturate,
        crowded},
       {"idle", "nothing is published", {}, stand_idle, usual},

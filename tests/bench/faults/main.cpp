@@ -32,8 +32,8 @@ bool print_finding(std::string_view routing, const Finding& finding) {
 
 bool run_case(const Case& chosen, std::uint16_t rounds) {
   fmt::print("{}: {}\n", chosen.name, chosen.summary);
-  if (chosen.setup.medium == Medium::packets && !NetworkNamespace::permitted()) {
-    fmt::print("  skipped: {}\n", NetworkNamespace::needs);
+  if (chosen.setup.medium == Medium::packets && !PacketNetwork::permitted()) {
+    fmt::print("  skipped: {}\n", PacketNetwork::needs);
     return true;
   }
   bool well = true;

@@ -1,59 +1,44 @@
-// A link that carries IP packets, so that the brokers' own TCP meets its delay and its losses.
-//
-// It is a TUN device with a mirror behind it. What 127.0.0.1 sends to the mirror's address comes
-// back after the delay with the two addresses swapped, which leaves every checksum right. So both
-// brokers take the mirror for the other. nftables drops packets as they come back, where no sender
-// can be told.
+// One link of a PacketNetwork: it decides the fate of each IP packet, and counts them. Call it from
+// any thread.
 #pragma once
 
 #include <mutex>
-#include <thread>
 
 #include "faults/link.hpp"
-#include "faults/network_namespace.hpp"
+#include "lab/packet_path.hpp"
 
 namespace plait::faults {
 
 class PacketLink final : public Link {
  public:
-  /// What waits at a narrow link, as the time that it takes to drain. More is dropped.
-  static constexpr Duration buffer = 100ms;
+  PacketLink(lab::Shape shape, std::uint64_t seed) : shape_(shape), random_(seed) {}
 
-  /// `number`, from 1 to 254, is unique in the namespace.
-  PacketLink(NetworkNamespace& network, std::size_t number, std::uint16_t port, lab::Shape shape);
-
-  [[nodiscard]] protocol::Address address() const override { return {mirror_, port_}; }
   void set_shape(lab::Shape shape) override;
-  void cut() override { set_loss(100); }
-  void heal() override { set_loss(0); }
-  /// With the headers of IP and TCP.
-  [[nodiscard]] std::array<std::uint64_t, 2> bytes() const override;
+  void cut() override;
+  void heal() override;
+  /// Drops UDP alone, as a firewall might.
+  void block_udp(bool blocked);
 
-  /// Of the packets each way, at random.
-  void set_loss(int percent);
-  /// The packets that nftables has dropped.
-  [[nodiscard]] std::uint64_t dropped();
+  /// All that has entered the link, lost or not, with its IP headers.
+  [[nodiscard]] std::array<std::uint64_t, 2> bytes() const override;
+  /// The part of that which was UDP.
+  [[nodiscard]] std::array<std::uint64_t, 2> udp_bytes() const;
+  /// Packets, for any reason.
+  [[nodiscard]] std::uint64_t dropped() const;
+
+  /// When the packet arrives, or nothing if it is dropped. Way 0 is from the site that dials.
+  std::optional<Instant> carry(std::size_t way, std::size_t size, bool udp, Instant now);
 
  private:
-  void run(const std::stop_token& stop);
-  void take_packets();
-  /// Returns when the next one is due.
-  Instant return_packets();
-
-  NetworkNamespace& network_;
-  /// Of the device, and of its table in nftables.
-  std::string name_;
-  std::string mirror_;
-  std::uint16_t port_;
-  lab::Descriptor device_;
-
   mutable std::mutex mutex_;
   lab::Shape shape_;
-  std::array<lab::DelayLine, 2> lines_;
+  bool cut_ = false;
+  bool udp_blocked_ = false;
+  std::array<lab::PacketPath, 2> paths_;
+  protocol::Random random_;
   std::array<std::uint64_t, 2> bytes_{};
-  protocol::Random random_{1};
-
-  std::jthread thread_;
+  std::array<std::uint64_t, 2> udp_bytes_{};
+  std::uint64_t dropped_ = 0;
 };
 
 }  // namespace plait::faults

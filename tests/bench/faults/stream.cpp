@@ -5,8 +5,8 @@
 namespace plait::faults {
 
 Stream::Stream(Testbed& testbed, Load load)
-    : publisher_(testbed.broker('a').address()),
-      subscriber_(testbed.broker('e').address()),
+    : publisher_(testbed.client('a')),
+      subscriber_(testbed.client(testbed.last_site())),
       recorder_(subscriber_, load.topic),
       thread_([this, load](const std::stop_token& stop) { publish(stop, load); }) {}
 

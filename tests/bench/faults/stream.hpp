@@ -1,5 +1,5 @@
-// Numbered messages from a to a subscriber at e, published at a steady pace by a thread of its own,
-// so that the caller is free to break things.
+// Numbered messages from a to a subscriber at the last site, published at a steady pace by a thread
+// of its own, so that the caller is free to break things.
 #pragma once
 
 #include <atomic>
