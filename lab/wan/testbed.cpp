@@ -18,7 +18,7 @@ std::string topic_table(const qos::Policy& policy) {
                     {"routing", to_string(policy.routing)},
                     {"delivery", to_string(policy.delivery)}};
   if (policy.budget) table.insert("budget", protocol::format_duration(*policy.budget));
-  if (policy.routing == qos::RoutingMode::multipath) {
+  if (policy.has_paths()) {
     table.insert("paths", static_cast<std::int64_t>(policy.paths));
   }
   std::ostringstream text;

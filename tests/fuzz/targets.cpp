@@ -7,6 +7,9 @@
 #include "mqtt_packets.hpp"
 #include "protocol/expression/filter.hpp"
 #include "protocol/wire/frame.hpp"
+#include "overlay/transport/packet.hpp"
+#include "overlay/transport/stream_packing.hpp"
+#include "protocol/wire/packing.hpp"
 
 namespace plait::testing {
 namespace {
@@ -79,28 +82,34 @@ std::vector<Bytes> native_seeds() {
   const wire::Provenance provenance(PublisherId{7}, 1, other, run, 0, 0);
   wire::LinkStateT state{
       .name = "z", .generation = 1, .incarnation = run, .sequence = 1, .summary_version = 1};
-  state.links.emplace_back(self, 100, 100, wire::LinkHealth::up, false);
+  state.links.push_back({.peer = self, .latency_us = 100, .settled_us = 100});
   wire::DataT data{.provenance = provenance, .present = {{0, 1}}};
   data.destinations.push_back(
-      {.path = {other, self}, .stream = 1, .transmission = 1, .wanted = {{0, 1}}});
+      {.path = {other, self}, .wanted = {{0, 1}}, .envelope = protocol::pack(wire::EnvelopeT{.stream = 1, .transmission = 1, .barriers = {{}}})});
   data.hop = 1;
-  wire::RoutedT query{.path = {other, self}, .hop = 1};
+  wire::RoutedT query{.path = {other, self}};
   query.note.Set(wire::SummaryQueryT{});
+  wire::DataT striped = data;
+  striped.stripe = {static_cast<std::uint32_t>(record.size()), 1, 1};
+  Bytes packed;
+  overlay::StreamPacker packer(true);
+  for (const wire::DataT* each : {&data, &data, &striped}) packer.add(packed, encode_frame(*each, record), 1, {});
+  packer.flush(packed);
   const Bytes broker =
       encode_frame(wire::PeerHelloT{
-          .min_version = 1, .max_version = 1, .name = "z", .incarnation = run, .token = 1}) +
+          .min_version = protocol::link_version, .max_version = protocol::link_version, .name = "z", .incarnation = run, .token = 1}) +
       encode_frame(wire::JoinT{}) + encode_frame(state) +
       encode_frame(
           wire::SummaryT{.broker = other,
                          .incarnation = run,
                          .version = 1,
                          .added = {{.pattern = "#", .budget_us = 900}, {.pattern = "#"}}}) +
-      encode_frame(wire::SummaryDigestT{.ready = true}) + encode_frame(wire::ProbeT{}) +
+      encode_frame(wire::SummaryDigestT{.ready = true}) + encode_frame(wire::PacketT{}, overlay::encode_packet({.answer_within = 0s})) +
       encode_frame(wire::RegistryUpdateT{
           .entries = {{.key = "k", .value = "v", .clock = 1, .writer = other}}}) +
       encode_frame(wire::RetainedUpdateT{.entries = {{.provenance = provenance, .origin = "z"}}},
                    record) +
-      encode_frame(data, record) + encode_frame(query);
+      encode_frame(data, record) + encode_frame(query) + packed;
   return {client, broker};
 }
 
