@@ -56,7 +56,8 @@ LinkReport::News LinkReport::follow_latency(const RoundTrip& round_trip, Instant
   const Duration old_latency = latency_;
   const Duration old_settled = settled_;
   const Duration latency = round_trip.estimate() / 2;
-  const Duration threshold = std::max({Duration(1ms), latency / 20, round_trip.deviation()});
+  const Duration threshold =
+      std::max({Duration(1ms), latency / 20, std::min(round_trip.deviation(), latency / 2)});
   const bool first_guess = !round_trip.mature();
   if (latency_ == 0ns ||
       std::chrono::abs(latency - latency_) > (first_guess ? threshold / 4 : threshold))

@@ -18,6 +18,7 @@ void AckTracker::add(const Packet& packet, Instant arrived, bool stalled) {
   const std::uint64_t number = expand_number(packet.number, expected);
   if (!insert(number)) return;
   if (number >= expected) largest_arrived_ = arrived;
+  fresh_ = true;
   stalled_ = stalled_ || stalled;
   if (!packet.answer_within) return;
   const bool pressing = number > expected || ++unanswered_ >= most_unanswered;
@@ -61,6 +62,8 @@ Acknowledgement AckTracker::take(Instant epoch, Instant now) {
   while (ranges_.size() > 1 && ranges_.front().told >= tellings) ranges_.pop_front();
   due_ = never;
   unanswered_ = 0;
+  fresh_ = false;
+  taken_at_ = now;
   return ack;
 }
 

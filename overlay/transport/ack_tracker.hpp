@@ -16,7 +16,12 @@ class AckTracker {
 
   /// Never while nothing has asked for an answer.
   [[nodiscard]] Instant due() const { return due_; }
-  /// Only when one is due, now or later. `epoch` is the zero of this broker's stamps.
+  /// Whether one should ride with a packet that goes anyway. The other end measures the link by
+  /// them.
+  [[nodiscard]] bool has_news(Instant now) const {
+    return due_ != never || (fresh_ && now >= taken_at_ + 100ms);
+  }
+  /// Only if it has news. `epoch` is the zero of this broker's stamps.
   Acknowledgement take(Instant epoch, Instant now);
 
  private:
@@ -36,6 +41,8 @@ class AckTracker {
   Instant due_ = never;
   std::size_t unanswered_ = 0;
   bool stalled_ = false;
+  bool fresh_ = false;
+  Instant taken_at_;
 };
 
 }  // namespace plait::overlay

@@ -5,7 +5,8 @@ namespace {
 
 /// A full batch goes out whole.
 constexpr std::size_t largest_piece = 96 * KiB;
-constexpr std::size_t smallest_piece = 1 * KiB;
+/// With its framing, it fills a TCP segment.
+constexpr std::size_t smallest_piece = 1360;
 /// The time that a piece takes on a paced link. A late timer is made up for by as much.
 constexpr Duration quantum = 2ms;
 constexpr std::size_t widest_thin_window = 32 * KiB;

@@ -19,7 +19,12 @@ constexpr Duration measuring_span = 50ms;
 constexpr Duration filter_span = 12ms;
 /// The share of the bandwidth at which it resumes.
 constexpr double resume_share = 0.93;
+/// Until the rate is this many times the last bandwidth, it grows by only so much in a round.
+constexpr double plateau = 1.08;
+constexpr double least_growth = 0.02;
 constexpr double heavy_loss = 0.1;
+/// As in CUBIC (RFC 9438).
+constexpr double loss_backoff = 0.7;
 constexpr std::uint64_t least_heavy_losses = 8;
 constexpr int strikes_to_compete = 5;
 
@@ -95,14 +100,16 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
       static_cast<double>(lost) / static_cast<double>(lost + arrived_ - first.arrived + 1);
   const bool busy = now < backlog_at_ + 2 * round;
   const bool lossy = busy && lost >= least_heavy_losses && loss > heavy_loss;
-  const double delivered = delivery() * (lossy ? 1 - loss : 1);
+  // Without a queue the bottleneck may have been idle, and the delivery then says too little.
+  const double delivered = std::max(delivery() * (lossy ? 1 - loss : 1),
+                                    lossy && queue <= target() ? loss_backoff * rate_ : 0);
 
   if (queue <= target() && !lossy) {
     congested_since_ = never;
     if (measured && bandwidth_ > 0 && !pacing_)
       bandwidth_ = std::max(bandwidth_, delivered * resume_share);
     if (measured && !pacing_) rate_ = std::clamp(delivered, rate_, ceiling_);
-    if (limited && now >= drained_at_) grow(queue, round, passed, now);
+    if (limited && now >= drained_at_) grow(queue, round, passed);
     return false;
   }
   congested_since_ = std::min(congested_since_, now);
@@ -115,7 +122,7 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   if (!measured || first.sample.sent < drained_at_) return false;
   if (!pacing_ && !lossy) {
     bandwidth_ += (delivered - bandwidth_) / (bandwidth_ > 0 ? 4 : 1);
-    rate_ = std::clamp(bandwidth_, least_rate, ceiling_);
+    last_full_ = rate_ = std::clamp(bandwidth_, least_rate, ceiling_);
     return false;
   }
   back_off(delivered, queue, round, now);
@@ -123,10 +130,10 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
 }
 
 void RateController::back_off(double delivered, Duration queue, Duration round, Instant now) {
-  const bool in_vain = congested_since_ < drained_at_ || delivered < 0.95 * bandwidth_;
+  const bool in_vain = congested_since_ < drained_at_ || delivered < 0.95 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
-  bandwidth_ = delivered;
+  last_full_ = bandwidth_ = delivered;
   rate_ = std::clamp(resume_share * delivered, least_rate, ceiling_);
   const Duration drain_time = std::max(measuring_span, 2 * queue);
   drain_factor_ = 1 - (to_seconds(queue) / to_seconds(drain_time));
@@ -134,17 +141,18 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   if (strikes_ < strikes_to_compete || queue <= target()) return;
   strikes_ = 0;
   competition_.trip(now);
-  bandwidth_ = rate_ = std::max(rate_, rate_before_);
+  last_full_ = bandwidth_ = rate_ = std::max(rate_, rate_before_);
   // Or else the path has become longer. If not, the base falls again when the queue does.
   *base_delay_ += queue;
 }
 
-void RateController::grow(Duration queue, Duration round, Duration passed, Instant now) {
-  // A round passes before an excess shows, and what builds up meanwhile has to fit the slack.
-  double growth = std::clamp(1.5 * to_seconds(target()) / to_seconds(round), 0.25, 1.0);
-  if (drained_at_ != Instant::min()) {
-    const double rounds = to_seconds(now - drained_at_) / to_seconds(round);
-    growth = std::min(growth, 0.01 * std::pow(1.3, std::min(rounds, 30.0)));
+void RateController::grow(Duration queue, Duration round,
+                          Duration passed) {  // A round passes before an excess shows, and what
+                                              // builds up meanwhile has to fit the slack.
+  double growth = std::clamp(to_seconds(target()) / to_seconds(round), 0.15, 0.7);
+  if (last_full_ > 0) {
+    const double beyond = queue < target() / 4 ? (rate_ / last_full_) - plateau : 0;
+    growth = std::min(growth, least_growth + std::max(0.0, beyond));
   }
   const double headroom = 1 - (to_seconds(queue) / to_seconds(target()) * 0.9);
   const double part = std::min(1.0, to_seconds(passed) / to_seconds(round));

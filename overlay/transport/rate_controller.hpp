@@ -65,7 +65,7 @@ class RateController {
   /// In bytes a second, over the points.
   [[nodiscard]] double delivery() const;
   void back_off(double delivered, Duration queue, Duration round, Instant now);
-  void grow(Duration queue, Duration round, Duration passed, Instant now);
+  void grow(Duration queue, Duration round, Duration passed);
 
   static constexpr protocol::Damper::Policy competition_damping{.hold_down = {4s, 16s},
                                                                 .memory = 20s};
@@ -74,6 +74,8 @@ class RateController {
   double ceiling_;
   double rate_;
   double bandwidth_ = 0;
+  /// What was delivered when the link was last full.
+  double last_full_ = 0;
   /// The rate before the present run of strikes.
   double rate_before_ = 0;
 

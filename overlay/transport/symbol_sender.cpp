@@ -176,7 +176,9 @@ void SymbolSender::plan_repair(const LossMeter& meter, Duration round_trip, Inst
 }
 
 RepairSymbol SymbolSender::make_repair(Bytes& sum, Instant now) {
-  const std::uint64_t first = protected_.front().id;
+  // Messages are delivered in order, so those that are late already have to be recovered too.
+  const std::uint64_t first =
+      std::max(first_, unsent_ - std::min<std::uint64_t>(unsent_, max_coding_window));
   const std::uint64_t last = protected_.back().id;
   ++row_;
   for (std::uint64_t id = first; id <= last; ++id)

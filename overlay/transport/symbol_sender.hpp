@@ -104,7 +104,7 @@ class SymbolSender {
   int misfits_ = 0;
   std::size_t misfit_size_ = 0;
 
-  /// The coding window.
+  /// The symbols that are within their slack, and want repair.
   std::deque<Protected> protected_;
   Urgency tightest_;
   Instant last_repair_;

@@ -169,7 +169,7 @@ Transport::Output Transport::transmit(Instant now) {
 void Transport::send(Carrier carrier, Packet packet, Cargo cargo, Instant now) {
   std::size_t used = packet_fields + (packet.source ? packet.source->bytes.size() : 0) +
                      (packet.repair ? packet.repair->bytes.size() : 0) + (packet.wall ? 20 : 0);
-  if (received(carrier).due() != never && used + largest_ack <= protocol::max_packet_size) {
+  if (received(carrier).has_news(now) && used + largest_ack <= protocol::max_packet_size) {
     packet.ack = received(carrier).take(epoch_, now);
     used += 24 + (3 * packet.ack->runs.size());
   }

@@ -28,11 +28,12 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
     if (lane == nullptr) continue;
     if (envelope.transmission > lane->transmission) {
       lane->transmission = envelope.transmission;
-      lane->way_back.assign(destination.path.rbegin(), destination.path.rend());
-      lane->way_back.push_back(lane->origin);
-      lane->ack_wait_us = envelope.ack_wait_us;
+      lane->answer_by(destination.path);
+      lane->kept_from_others = 0;
+
       lane->ack_owed = true;
     }
+    lane->ack_wait_us = envelope.ack_wait_us;
     lane->ended = lane->ended || envelope.ended;
     lane->timely = transit.header.timely;
     lane->receiver.raise_floor(envelope.floor);
@@ -68,6 +69,9 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
   switch (lane.receiver.accept(envelope.sequence, {std::move(arrival), envelope.barriers},
                                memory_.overdrawn() && lane.waits)) {
     case LaneReceiver::Verdict::kept:
+      // While the first path is silent, answers by it would be lost too.
+      if (envelope.transmission == 0 && ++lane.kept_from_others > 1)
+        lane.answer_by(destination.path);
       break;
     case LaneReceiver::Verdict::duplicate:
       counters_.duplicates += count;

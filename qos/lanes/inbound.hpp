@@ -68,6 +68,8 @@ class Inbound {
     /// The newest transmission to arrive, and the way back from it.
     std::uint64_t transmission = 0;
     std::vector<BrokerId> way_back;
+    /// The frames that further paths have brought first since then.
+    int kept_from_others = 0;
     std::uint32_t ack_wait_us = 0;
     bool ack_owed = false;
 
@@ -75,6 +77,11 @@ class Inbound {
     Trail trail;
     /// From `second` on, messages are acknowledged once `first` is reached. Oldest first.
     std::vector<std::pair<SavePoint, std::uint64_t>> unsaved{};
+
+    void answer_by(const std::vector<BrokerId>& path) {
+      way_back.assign(path.rbegin(), path.rend());
+      way_back.push_back(origin);
+    }
   };
 
   Lane* lane_for(const wire::DataT& header, const wire::EnvelopeT& envelope, Instant now);

@@ -114,12 +114,16 @@ bool LaneSender::hole_is_loss(Instant now) {
 }
 
 void LaneSender::set_plan(Plan plan, Instant now) {
-  if (plan.path(0) != plan_.path(0)) {
-    // Whatever is on the old path may be late or lost, and finding out takes longer than resending.
+  const bool switched = plan.path(0) != plan_.path(0);
+  const bool changed =
+      !std::ranges::equal(plan.routes, plan_.routes, {}, &Route::path, &Route::path);
+  // Whatever is on the old path may be late or lost, and finding out takes longer than resending.
+  if (plan_.stripes == 0
+          ? switched
+          : changed && plan_.routes.size() == plan_.stripes && plan.routes.size() <= plan_.stripes)
     unsent_ = unreceived_;
-    if (!plan_.routes.empty() && !plan.routes.empty()) ++counters_.route_switches;
-  }
-  if (!std::ranges::equal(plan.routes, plan_.routes, {}, &Route::path, &Route::path)) {
+  if (switched && !plan_.routes.empty() && !plan.routes.empty()) ++counters_.route_switches;
+  if (changed) {
     uncopied_ = unreceived_;
     warm_at_ = now;
   }
@@ -174,6 +178,7 @@ void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
         Sending& stripe = out.emplace_back(sending(&kept, route));
         stripe.stripes = static_cast<std::uint8_t>(plan_.stripes);
         stripe.stripe = static_cast<std::uint8_t>(route);
+        if (route > 0) stripe.envelope.floor = 0;
       }
     } else if (put_on(kept, 0)) {
       if (kept.transmission != 0) counters_.resent += kept.parcel.wanted.size();

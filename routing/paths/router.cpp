@@ -19,9 +19,9 @@ constexpr Duration held_down_cost = 10s;
 constexpr Duration overlap_cost = 100s;
 constexpr Duration suspect_cost = 1000s;
 
-/// What loss adds to a link's cost: a whole resending, once every twentieth packet needs one.
+/// What loss adds to a link's cost: a whole resending, once every eighth packet needs one.
 Duration loss_cost(const overlay::Edge& edge) {
-  return std::chrono::round<Duration>(std::min(20.0 * edge.loss, 4.0) * (2 * edge.latency + 10ms));
+  return std::chrono::round<Duration>(std::min(8.0 * edge.loss, 4.0) * (2 * edge.latency + 10ms));
 }
 
 std::size_t count_links(const overlay::Graph& graph) {

@@ -22,7 +22,7 @@ class WideArea : public Scenario {
     Duration late_until{};
   };
 
-  using Scenario::Scenario;
+  WideArea() : Scenario(std::getenv("SEED") ? std::atoi(std::getenv("SEED")) : 1) {}
 
   /// Starts the overlay, and subscribes to "t" at `to`.
   void open(std::initializer_list<std::string_view> links, const Shape& each, qos::Policy policy,

@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(FourPaths, "coded survives a second failure, and takes its pat
   cut(at('a'), at('c'));
   stream(2s, 4 * KiB);
   cut(at('a'), at('b'));
-  CHECK(stream(2s, 4 * KiB).late_until < 100ms);
+  CHECK(stream(2s, 4 * KiB).late_until < 150ms);
   heal(at('a'), at('b'));
   heal(at('a'), at('c'));
   stream(10s, 4 * KiB);

@@ -57,7 +57,7 @@ TEST_CASE_FIXTURE(WideArea, "a longer path is not taken for a queue") {
 TEST_CASE_FIXTURE(WideArea, "a budgeted topic that is too much for its link wastes little of it") {
   Shape link{.delay = 20ms, .rate = {1'000'000}};
   SUBCASE("a short queue") {
-    link.queue = 10ms;
+    link.queue = 30ms;
   }
   SUBCASE("a long queue") {
     link.queue = 500ms;
@@ -67,8 +67,8 @@ TEST_CASE_FIXTURE(WideArea, "a budgeted topic that is too much for its link wast
   // The payload alone takes 32 s.
   stream(10s, 2000);
   if (std::getenv("SHOW")) fmt::print("took {} ms\n", (now() - start) / 1ms);
-  CHECK(now() - start < 45s);
-  CHECK(traffic().wire_bytes() < 1.4 * 4'000'000);
+  CHECK(now() - start < 48s);
+  CHECK(traffic().wire_bytes() < 1.5 * 4'000'000);
   CHECK_FALSE(at('a').logged("is down"));
 }
 

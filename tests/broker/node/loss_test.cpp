@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(WideArea, "a budget holds on one link that loses packets, at a
 
   const boost::json::value status = link_status('a', 'b');
   CHECK(status.at("transport") == "datagram");
-  CHECK(status.at("loss").to_number<double>() == doctest::Approx(link.loss).epsilon(0.5).scale(0));
+  CHECK(std::abs(status.at("loss").to_number<double>() - link.loss) <= link.loss / 2);
   CHECK((status.at("repair_share").to_number<double>() > 0.05) == (link.loss > 0));
 }
 
