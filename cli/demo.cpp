@@ -52,8 +52,9 @@ void introduce(const lab::DemoFeed& feed, const Arguments& arguments) {
           feed.wanted(feed.size()).size(), protocol::printable(feed.filter()));
   Cells rows;
   for (const lab::Topology::Link& link : lab::five_sites().links) {
-    rows.push_back({"", link.from + " - " + link.to,
-                    fmt::format("{:5.1f} ms", protocol::to_millis(link.forward + link.backward))});
+    rows.push_back(
+        {"", link.from + " - " + link.to,
+         fmt::format("{:5.1f} ms", protocol::to_millis(link.forward.delay + link.backward.delay))});
   }
   narrate("\nStarting five brokers on loopback, with these round trips between them:\n\n{}",
           aligned(rows));

@@ -23,11 +23,14 @@ constexpr Option lab_backend_option{"backend", "KIND",
                                     "up: netem or relay; else the first that works"};
 constexpr Option lab_json_option{"json", "", "up, status: print one JSON object"};
 constexpr Option one_way_option{"one-way", "", "set, fail, heal: only from A to B"};
-constexpr std::array<Option, 4> link_options{
+constexpr std::array<Option, 7> link_options{
     {{"delay", "DURATION", "set: the delay each way"},
      {"jitter", "DURATION", "set: up to this much more, at random"},
      {"loss", "PERCENT", "set: the share of packets dropped, such as 2%"},
-     {"rate", "RATE", "set: such as 10Mbit, or none"}}};
+     {"burst", "DURATION", "set: loss comes in spells of this mean length"},
+     {"reorder", "PERCENT", "set: the share of packets that arrive out of order"},
+     {"rate", "RATE", "set: such as 10Mbit, or none"},
+     {"queue", "DURATION", "set: the longest wait for that rate; more is dropped"}}};
 
 /// One `plait lab ...`, taken apart.
 struct LabCall {
@@ -49,13 +52,16 @@ std::string lab_sites_table(const Snapshot& snapshot) {
 
 std::string lab_links_table(const Snapshot& snapshot) {
   const auto millis = [](Duration time) { return fmt::format("{}ms", protocol::to_millis(time)); };
-  Cells rows{{"FROM", "TO", "DELAY", "JITTER", "LOSS", "RATE", "LINK"}};
+  const auto percent = [](double share) { return fmt::format("{:g}%", share * 100); };
+  Cells rows{
+      {"FROM", "TO", "DELAY", "JITTER", "LOSS", "BURST", "REORDER", "RATE", "QUEUE", "LINK"}};
   for (const auto& [from, to, conditions] : snapshot.directions) {
-    const auto& [jitter, loss, rate] = conditions.flaws;
-    const double megabits = static_cast<double>(rate.bits_per_second) / 1e6;
-    rows.push_back({from, to, millis(conditions.delay), millis(jitter),
-                    fmt::format("{:g}%", loss * 100),
-                    rate.limited() ? fmt::format("{}Mbit", megabits) : "none",
+    const lab::Shape& shape = conditions.shape;
+    const double megabits = static_cast<double>(shape.rate.bits_per_second) / 1e6;
+    rows.push_back({from, to, millis(shape.delay), millis(shape.jitter), percent(shape.loss),
+                    millis(shape.burst), percent(shape.reorder),
+                    shape.rate.limited() ? fmt::format("{}Mbit", megabits) : "none",
+                    shape.queue > 0s ? millis(shape.queue) : "short",
                     conditions.failed ? "failed" : "working"});
   }
   return aligned(rows);
@@ -114,8 +120,7 @@ void lab_run(const LabCall& call) {
   const lab::Scenario scenario = lab::load_scenario(file, snapshot.outline());
   for (const lab::Step& step : scenario.steps) {
     try {
-      check_emulated(snapshot.backend, step.change.jitter.value_or(0s),
-                     step.change.loss.value_or(0));
+      check_emulated(snapshot.backend, step.change.jitter.value_or(0s));
     } catch (const protocol::InputError& error) {
       throw protocol::InputError(
           fmt::format("{}, line {}: {}", protocol::printable(file), step.line, error.what()));
@@ -226,7 +231,7 @@ Command lab_command() {
               "  up FILE               Start a broker at each site of a topology\n"
               "  status                Show the sites and links\n"
               "  exec SITE -- COMMAND  Run a command at a site, with PLAIT_BROKER set\n"
-              "  set A B               Change a link's delay, jitter, loss or rate\n"
+              "  set A B               Change a link's delay, loss, rate and so on\n"
               "  fail A B              Silence a link\n"
               "  heal [A B]            Undo fail, for one link or for all\n"
               "  kill SITE             End a broker without warning\n"

@@ -65,7 +65,7 @@ class BrokerProcess {
   std::string host_ = "127.0.0.1";
   std::filesystem::path log_;
   TempDir folder_;
-  ReservedPort port_;
+  ReservedPort port_{ReservedPort::Udp::held};
   ReservedPort mqtt_port_;
   ReservedPort http_port_;
   std::optional<Process> process_;

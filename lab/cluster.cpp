@@ -49,7 +49,7 @@ Cluster::Cluster(const std::filesystem::path& executable, Topology topology,
   }
   for (const Topology::Link& link : topology_.links) {
     const Relay& between =
-        relays_.emplace_back(broker(link.to).port(), Shape{link.forward}, Shape{link.backward});
+        relays_.emplace_back(broker(link.to).port(), link.forward, link.backward);
     broker(link.from).add_peer(link.to, between.address());
   }
 }

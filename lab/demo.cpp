@@ -110,8 +110,8 @@ void Demo::cut_link() {
 void Demo::repair_links() {
   for (const Topology::Link& link : five_sites().links) {
     Relay& relay = cluster_.relay(link.from, link.to);
-    relay.set_shape(Relay::forward, {link.forward});
-    relay.set_shape(Relay::backward, {link.backward});
+    relay.set_shape(Relay::forward, link.forward);
+    relay.set_shape(Relay::backward, link.backward);
     relay.heal();
   }
 }

@@ -34,8 +34,10 @@ bool PacketPath::loses(const Shape& shape, protocol::Random& random, Instant whe
   if (shape.burst == 0s) return random.chance(shape.loss);
   const double dark = protocol::to_seconds(shape.burst);
   const double light = dark * (1 - shape.loss) / shape.loss;
-  // After many spells in which nobody looked, the past has no bearing on the present.
-  if (when - dark_until_ > 20 * shape.burst / shape.loss) {
+  // After a change of shape, or many spells in which nobody looked, the past has no bearing.
+  const std::pair odds(shape.loss, shape.burst);
+  if (std::exchange(drawn_with_, odds) != odds ||
+      when - dark_until_ > 20 * shape.burst / shape.loss) {
     dark_from_ = when;
     dark_until_ = random.chance(shape.loss) ? when + exponential(dark, random) : when;
   }
@@ -44,6 +46,26 @@ bool PacketPath::loses(const Shape& shape, protocol::Random& random, Instant whe
     dark_until_ = dark_from_ + exponential(dark, random) + 1ns;
   }
   return when >= dark_from_;
+}
+
+/// As in Linux: the answer to a later packet reveals a first loss, a quarter of a round trip is
+/// allowed for reordering (RACK, RFC 8985), and further losses wait for a timeout that doubles
+/// (RFC 6298). A retransmission is taken to come after the spell that lost the packet.
+Duration PacketPath::repair_time(std::size_t size, const Shape& shape, Duration round_trip,
+                                 protocol::Random& random, Instant when) {
+  constexpr Duration next_packet_after = 10ms;
+  constexpr Duration shortest_timeout = 200ms;
+  constexpr int most_losses = 10;
+  int worst = 0;
+  for (std::size_t first = 0; first < std::max<std::size_t>(size, 1); first += segment_size) {
+    if (!loses(shape, random, when)) continue;
+    int losses = 1;
+    while (losses < most_losses && random.chance(shape.loss)) ++losses;
+    worst = std::max(worst, losses);
+  }
+  if (worst == 0) return 0s;
+  const int timeouts = (1 << (worst - 1)) - 1;
+  return next_packet_after + round_trip * 5 / 4 + timeouts * (shortest_timeout + round_trip);
 }
 
 }  // namespace plait::lab

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "lab/shape.hpp"
 #include "protocol/base/random.hpp"
@@ -16,6 +17,8 @@ class PacketPath {
   static constexpr Duration short_queue = 50ms;
   /// A reordered packet is up to this much late.
   static constexpr Duration reorder_delay = 10ms;
+  /// TCP's payload in a full packet.
+  static constexpr std::size_t segment_size = 1448;
 
   /// When a packet of that size, with its headers, arrives. Nothing if it is lost.
   std::optional<Instant> carry(std::size_t size, const Shape& shape, protocol::Random& random,
@@ -27,6 +30,9 @@ class PacketPath {
   Instant transmit(std::size_t size, const Shape& shape, Instant now);
   /// Whether a packet that leaves the bottleneck at `when` is lost.
   bool loses(const Shape& shape, protocol::Random& random, Instant when);
+  /// The delay that loss adds to TCP's bytes which leave the bottleneck at `when`.
+  Duration repair_time(std::size_t size, const Shape& shape, Duration round_trip,
+                       protocol::Random& random, Instant when);
   /// When the queue will be empty.
   [[nodiscard]] Instant busy_until() const { return busy_until_; }
 
@@ -36,6 +42,8 @@ class PacketPath {
   /// The present or next spell of loss.
   Instant dark_from_;
   Instant dark_until_;
+  /// The loss and the burst with which it was drawn.
+  std::pair<double, Duration> drawn_with_;
 };
 
 }  // namespace plait::lab

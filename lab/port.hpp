@@ -10,17 +10,27 @@ namespace plait::lab {
 /// SO_REUSEADDR can listen on it, and without a server a dial is refused.
 class ReservedPort {
  public:
-  ReservedPort() : socket_(tcp_socket()) {
-    set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);
-    number_ = bind_loopback(socket_);
-  }
+  /// UDP has no such way to share a port, so a server can bind that only after `release_udp`.
+  enum class Udp : std::uint8_t { free, held };
 
-  [[nodiscard]] std::uint16_t number() const { return number_; }
-  [[nodiscard]] protocol::Address address() const { return {"127.0.0.1", number_}; }
+  explicit ReservedPort(Udp udp) : pair_(bind_port_pair(shared_socket)) {
+    if (udp == Udp::free) release_udp();
+  }
+  ReservedPort() : ReservedPort(Udp::free) {}
+
+  void release_udp() { pair_.udp = {}; }
+
+  [[nodiscard]] std::uint16_t number() const { return pair_.number; }
+  [[nodiscard]] protocol::Address address() const { return {"127.0.0.1", number()}; }
 
  private:
-  Descriptor socket_;
-  std::uint16_t number_ = 0;
+  static Descriptor shared_socket() {
+    Descriptor socket = tcp_socket();
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    return socket;
+  }
+
+  PortPair pair_;
 };
 
 }  // namespace plait::lab

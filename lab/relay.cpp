@@ -23,14 +23,31 @@ void reset_on_close(const Descriptor& socket) {
   ::setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
+/// How much to take at a time, so that a slow link trickles.
+std::size_t piece_size(const Shape& shape) {
+  constexpr std::size_t largest = 64 * KiB;
+  if (!shape.rate.limited()) return largest;
+  const std::size_t bytes_per_millisecond = shape.rate.bits_per_second / 8000;
+  return std::clamp<std::size_t>(bytes_per_millisecond, 64, largest);
+}
+
 }  // namespace
 
+Instant Relay::Way::takes_more_at() const {
+  // A sender that backs off at each loss keeps a queue about three quarters full.
+  return path.busy_until() - (shape.queue > 0s ? shape.queue * 3 / 4 : 10ms);
+}
+
 Relay::Relay(std::uint16_t target, Shape there, Shape back)
+    : Relay(bind_port_pair(relay_socket), target, there, back) {}
+
+Relay::Relay(PortPair port, std::uint16_t target, Shape there, Shape back)
     : target_(target),
-      listener_(relay_socket()),
-      port_(bind_loopback(listener_)),
+      listener_(std::move(port.tcp)),
+      port_(port.number),
       wake_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")),
-      ways_{{{there}, {back}}} {
+      ways_{{{there}, {back}}},
+      datagrams_(std::move(port.udp), target) {
   checked(::listen(listener_.get(), SOMAXCONN), "listen");
   thread_ = std::thread([this] { run(); });
 }
@@ -76,6 +93,10 @@ void Relay::reset() {
   });
 }
 
+void Relay::rebind() {
+  change([&] { datagrams_.forget_senders(); });
+}
+
 std::uint64_t Relay::bytes(Direction direction) const {
   const std::scoped_lock lock(mutex_);
   return ways_[direction].bytes;
@@ -87,17 +108,12 @@ void Relay::run() {
     eventfd_t changes = 0;
     ::eventfd_read(wake_.get(), &changes);
     Interest interest{.sockets = {{wake_.get(), POLLIN}}};
-    if (!ways_[forward].cut && !ways_[backward].cut) {
+    if (!ways_[forward].silent() && !ways_[backward].silent()) {
       accept_waiting();
       interest.sockets.push_back({listener_.get(), POLLIN});
     }
-    for (Connection& connection : connections_) {
-      for (const Direction direction : {forward, backward}) {
-        if (ways_[direction].cut || connection.flows[direction].finished) continue;
-        take(connection, direction, interest);
-        deliver(connection, direction, interest);
-      }
-    }
+    pass_datagrams(interest);
+    for (const Direction direction : {forward, backward}) pass_bytes(direction, interest);
     connections_.remove_if([](const Connection& connection) {
       return std::ranges::all_of(connection.flows, &Flow::finished);
     });
@@ -118,26 +134,50 @@ void Relay::accept_waiting() {
   }
 }
 
+void Relay::pass_datagrams(Interest& interest) {
+  datagrams_.take([this](bool is_forward, std::size_t size) -> std::optional<Instant> {
+    Way& way = ways_[is_forward ? forward : backward];
+    if (way.cut) return std::nullopt;
+    return way.path.carry(size, way.shape, random_, std::chrono::steady_clock::now());
+  });
+  const auto delivered = datagrams_.deliver(std::chrono::steady_clock::now());
+  for (const Direction direction : {forward, backward})
+    ways_[direction].bytes += delivered[direction];
+  datagrams_.watch(interest.sockets);
+  interest.deadline = std::min(interest.deadline, datagrams_.next_arrival());
+}
+
+void Relay::pass_bytes(Direction direction, Interest& interest) {
+  if (ways_[direction].silent()) return;
+  // It is asked once for all connections, or the first would always take the room.
+  const Instant room_at = ways_[direction].takes_more_at();
+  const bool has_room = room_at <= std::chrono::steady_clock::now();
+  if (!has_room) interest.deadline = std::min(interest.deadline, room_at);
+  for (Connection& connection : connections_) {
+    if (connection.flows[direction].finished) continue;
+    if (has_room) take(connection, direction, interest);
+    deliver(connection, direction, interest);
+  }
+}
+
 void Relay::take(Connection& connection, Direction direction, Interest& interest) {
   Flow& flow = connection.flows[direction];
-  if (flow.source_ended) return;
-  const Instant now = std::chrono::steady_clock::now();
-  if (const Instant later = flow.line.takes_more_at(); later > now) {
-    interest.deadline = std::min(interest.deadline, later);
-    return;
-  }
+  if (flow.source_ended || flow.line.full()) return;
   const int source = connection.sockets[direction].get();
-  const Shape& shape = ways_[direction].shape;
-  buffer_.resize(DelayLine::piece_size(shape));
+  Way& way = ways_[direction];
+  buffer_.resize(piece_size(way.shape));
   const ssize_t size = ::recv(source, buffer_.data(), buffer_.size(), 0);
-  if (size > 0) {
-    flow.line.push(ByteView(buffer_).substr(0, size), shape, random_, now);
-  } else if (size == 0 || errno != EAGAIN) {
-    flow.line.push({}, shape, random_, now);
-    flow.source_ended = true;
-    return;
+  if (size >= 0 || errno != EAGAIN) {
+    const ByteView bytes(buffer_.data(), std::max<ssize_t>(size, 0));
+    const Instant left =
+        way.path.transmit(bytes.size(), way.shape, std::chrono::steady_clock::now());
+    const Duration round_trip = ways_[forward].shape.delay + ways_[backward].shape.delay;
+    const Duration repair =
+        way.path.repair_time(bytes.size(), way.shape, round_trip, random_, left);
+    flow.line.push(bytes, left + way.shape.delay + random_.between(0s, way.shape.jitter) + repair);
+    flow.source_ended = bytes.empty();
   }
-  interest.sockets.push_back({source, POLLIN});
+  if (!flow.source_ended) interest.sockets.push_back({source, POLLIN});
 }
 
 void Relay::deliver(Connection& connection, Direction direction, Interest& interest) {
@@ -157,7 +197,7 @@ void Relay::deliver(Connection& connection, Direction direction, Interest& inter
     }
     ways_[direction].bytes += size;
     // A line that was full has asked for no input, so its source needs another look.
-    if (flow.line.takes_more_at() == never) interest.deadline = Instant{};
+    if (flow.line.full()) interest.deadline = Instant{};
     flow.line.pop(size);
   }
   interest.deadline = std::min(interest.deadline, flow.line.next_arrival());

@@ -1,6 +1,7 @@
-// A wide-area link on loopback, for real processes and without privileges: a TCP relay that delays,
-// throttles and cuts what passes through it. It runs on a thread of its own; call it from any
-// other.
+// A wide-area link on loopback, for real processes and without privileges: a relay of TCP and of
+// UDP on one port number, which share the link's bottleneck. A datagram may be lost or overtaken. A
+// loss of TCP's bytes is the delay of their retransmission. It runs on a thread of its own; call it
+// from any other.
 #pragma once
 
 #include <array>
@@ -11,8 +12,9 @@
 
 #include <poll.h>
 
+#include "lab/datagram_relay.hpp"
 #include "lab/delay_line.hpp"
-#include "lab/descriptor.hpp"
+#include "lab/packet_path.hpp"
 #include "protocol/base/address.hpp"
 
 namespace plait::lab {
@@ -22,7 +24,7 @@ class Relay {
   /// Forward is from whoever dials the relay to its target.
   enum Direction : std::uint8_t { forward, backward };
 
-  /// Passes each connection on to that port of 127.0.0.1.
+  /// Passes each connection and datagram on to that port of 127.0.0.1.
   explicit Relay(std::uint16_t target, Shape there = {}, Shape back = {});
   ~Relay();
   Relay(const Relay&) = delete;
@@ -30,18 +32,20 @@ class Relay {
 
   [[nodiscard]] protocol::Address address() const { return {"127.0.0.1", port_}; }
 
-  /// For bytes that enter from now on. Each connection has the rate to itself.
+  /// For what enters from now on. A loss of 100% acts as a cut.
   void set_shape(Direction direction, Shape shape);
-  /// Silence: bytes are held, as TCP would keep resending them, and a new dial gets no further than
-  /// the relay's backlog. All of it goes on after `heal`.
+  /// Silence: datagrams are dropped. Bytes are held, as TCP would keep resending them, and a new
+  /// dial gets no further than the relay's backlog; both go on after `heal`.
   void cut(Direction direction);
   void cut();
   void heal(Direction direction);
   void heal();
   /// Resets every connection at both ends, losing what is under way.
   void reset();
+  /// As when a NAT rebinds: the target sees later datagrams come from another port.
+  void rebind();
 
-  /// Delivered so far.
+  /// Delivered so far, by TCP and UDP, without their headers.
   [[nodiscard]] std::uint64_t bytes(Direction direction) const;
 
  private:
@@ -49,6 +53,11 @@ class Relay {
     Shape shape;
     bool cut = false;
     std::uint64_t bytes = 0;
+    PacketPath path{};
+
+    [[nodiscard]] bool silent() const { return cut || shape.loss >= 1; }
+    /// When the bottleneck's queue has room for more of TCP's bytes.
+    [[nodiscard]] Instant takes_more_at() const;
   };
 
   /// One direction of one connection.
@@ -70,10 +79,14 @@ class Relay {
     Instant deadline = never;
   };
 
+  Relay(PortPair port, std::uint16_t target, Shape there, Shape back);
+
   template <class Change>
   void change(Change apply);
   void run();
   void accept_waiting();
+  void pass_datagrams(Interest& interest);
+  void pass_bytes(Direction direction, Interest& interest);
   void take(Connection& connection, Direction direction, Interest& interest);
   void deliver(Connection& connection, Direction direction, Interest& interest);
 
@@ -86,6 +99,7 @@ class Relay {
   mutable std::mutex mutex_;
   std::array<Way, 2> ways_;
   std::list<Connection> connections_;
+  DatagramRelay datagrams_;
   protocol::Random random_{1};
   Bytes buffer_;
   bool stopping_ = false;

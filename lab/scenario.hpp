@@ -27,7 +27,10 @@ struct Change {
   std::optional<Duration> delay;
   std::optional<Duration> jitter;
   std::optional<double> loss;
+  std::optional<Duration> burst;
+  std::optional<double> reorder;
   std::optional<protocol::Bandwidth> rate;
+  std::optional<Duration> queue;
 };
 
 struct Step {

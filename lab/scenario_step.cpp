@@ -37,8 +37,11 @@ void read_change(std::string_view option, const std::string& value, StepWords& r
   try {
     if (option == "--delay") set(read.change.delay, parse_delay);
     if (option == "--jitter") set(read.change.jitter, parse_delay);
-    if (option == "--loss") set(read.change.loss, parse_loss);
+    if (option == "--loss") set(read.change.loss, parse_share);
+    if (option == "--burst") set(read.change.burst, parse_delay);
+    if (option == "--reorder") set(read.change.reorder, parse_share);
     if (option == "--rate") set(read.change.rate, parse_link_rate);
+    if (option == "--queue") set(read.change.queue, parse_delay);
   } catch (const protocol::InputError& error) {
     throw protocol::InputError(fmt::format("{}: {}", option, error.what()));
   }
@@ -46,8 +49,8 @@ void read_change(std::string_view option, const std::string& value, StepWords& r
 }
 
 StepWords read_step_words(std::span<const std::string> words, const Topology& topology) {
-  constexpr auto options =
-      std::to_array<std::string_view>({"--delay", "--jitter", "--loss", "--rate", "--one-way"});
+  constexpr auto options = std::to_array<std::string_view>(
+      {"--delay", "--jitter", "--loss", "--burst", "--reorder", "--rate", "--queue", "--one-way"});
   StepWords read;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (!words[i].starts_with('-')) {
@@ -94,7 +97,8 @@ Step parse_step(std::span<const std::string> words, const Topology& topology) {
   Step step{.action = parse_action(verb), .text = verb};
   const StepWords read = read_step_words(words.subspan(1), topology);
   if (step.action == set && read.changes.empty()) {
-    throw protocol::InputError("set needs --delay, --jitter, --loss or --rate");
+    throw protocol::InputError(
+        "set needs --delay, --jitter, --loss, --burst, --reorder, --rate or --queue");
   }
   if (step.action != set && !read.changes.empty()) {
     throw protocol::InputError(fmt::format("{} cannot take{}; set does", verb, read.changes));
@@ -118,11 +122,14 @@ Step parse_step(std::span<const std::string> words, const Topology& topology) {
 void apply_change(const Step& step, Topology& topology) {
   for (const Way& way : step.ways) {
     Topology::Link& link = topology.links.at(way.link);
-    Duration& delay = way.forward ? link.forward : link.backward;
-    Topology::Flaws& flaws = way.forward ? link.forward_flaws : link.backward_flaws;
-    delay = step.change.delay.value_or(delay);
-    flaws = {step.change.jitter.value_or(flaws.jitter), step.change.loss.value_or(flaws.loss),
-             step.change.rate.value_or(flaws.rate)};
+    Shape& shape = way.forward ? link.forward : link.backward;
+    shape.delay = step.change.delay.value_or(shape.delay);
+    shape.jitter = step.change.jitter.value_or(shape.jitter);
+    shape.loss = step.change.loss.value_or(shape.loss);
+    shape.burst = step.change.burst.value_or(shape.burst);
+    shape.reorder = step.change.reorder.value_or(shape.reorder);
+    shape.rate = step.change.rate.value_or(shape.rate);
+    shape.queue = step.change.queue.value_or(shape.queue);
   }
 }
 

@@ -33,6 +33,19 @@ std::uint16_t bind_loopback(const Descriptor& socket, std::uint16_t port) {
   return ntohs(address.sin_port);
 }
 
+PortPair bind_port_pair(Descriptor (*make_tcp_socket)()) {
+  constexpr int most_tries = 100;
+  for (int tries = 1;; ++tries) {
+    PortPair pair{make_tcp_socket(), udp_socket()};
+    try {
+      pair.number = bind_loopback(pair.udp, bind_loopback(pair.tcp));
+      return pair;
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::address_in_use || tries == most_tries) throw;
+    }
+  }
+}
+
 bool connect_loopback(const Descriptor& socket, std::uint16_t port) {
   const sockaddr_in address = loopback(port);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);

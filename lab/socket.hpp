@@ -21,6 +21,15 @@ void set_option(const Descriptor& socket, int level, int name, int value);
 
 /// Returns the port, which for 0 is any that is free.
 std::uint16_t bind_loopback(const Descriptor& socket, std::uint16_t port = 0);
+
+/// A port number that was free for both protocols, with a socket of each bound to it.
+struct PortPair {
+  Descriptor tcp;
+  Descriptor udp;
+  std::uint16_t number = 0;
+};
+PortPair bind_port_pair(Descriptor (*make_tcp_socket)());
+
 /// False if the dial failed. That of a non-blocking socket may still fail later.
 [[nodiscard]] bool connect_loopback(const Descriptor& socket, std::uint16_t port);
 

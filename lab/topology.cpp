@@ -138,7 +138,7 @@ Duration parse_delay(std::string_view text) {
                                          protocol::format_duration(max_delay)));
 }
 
-double parse_loss(std::string_view text) {
+double parse_share(std::string_view text) {
   if (text == "0" || boost::iequals(text, "none")) return 0;
   double percent = -1;
   const char* const rest = std::from_chars(text.begin(), text.end(), percent).ptr;
@@ -146,7 +146,7 @@ double parse_loss(std::string_view text) {
     return percent / 100;
   }
   throw protocol::InputError(
-      fmt::format("{} is not a loss; write it like 0.5% or 2%, with the sign, up to 100%",
+      fmt::format("{} is not a share; write it like 0.5% or 2%, with the sign, up to 100%",
                   protocol::quote(text)));
 }
 

@@ -7,41 +7,32 @@
 #include <string>
 #include <vector>
 
-#include "protocol/base/time.hpp"
-#include "protocol/base/units.hpp"
+#include "lab/shape.hpp"
 #include "qos/budgets/policy.hpp"
 
 namespace plait::lab {
 
 inline constexpr std::size_t max_sites = 200;
 inline constexpr std::size_t max_flows = 1000;
-/// One way, and the same for jitter.
+/// One way, and the same for jitter, bursts and queues.
 inline constexpr Duration max_delay = 10s;
 
 struct Topology {
-  /// What one direction of a link does besides delaying.
-  struct Flaws {
-    /// Up to this much more delay, at random.
-    Duration jitter{};
-    /// The share of packets dropped, from 0 to 1.
-    double loss = 0;
-    protocol::Bandwidth rate{};
-
-    bool operator==(const Flaws&) const = default;
-  };
-
   /// `from` dials `to`. Two sites have at most one.
   struct Link {
     std::string from;
     std::string to;
-    Duration forward{};
-    Duration backward{};
-    Flaws forward_flaws{};
-    Flaws backward_flaws{};
+    Shape forward;
+    Shape backward;
+
+    Link() = default;
+    /// One that only delays.
+    Link(std::string dialler, std::string listener, Duration there = {}, Duration back = {})
+        : from(std::move(dialler)), to(std::move(listener)), forward{there}, backward{back} {}
 
     /// The brokers' one setting for both directions: the lower rate.
     [[nodiscard]] protocol::Bandwidth bandwidth() const {
-      const auto [low, high] = std::minmax(forward_flaws.rate, backward_flaws.rate);
+      const auto [low, high] = std::minmax(forward.rate, backward.rate);
       return low.limited() ? low : high;
     }
     bool operator==(const Link&) const = default;
@@ -81,7 +72,7 @@ std::optional<std::size_t> find_link(const Topology& topology, std::string_view 
 /// Each throws InputError with the cause; its caller adds the place.
 Duration parse_delay(std::string_view text);
 /// "2%" is 0.02.
-double parse_loss(std::string_view text);
+double parse_share(std::string_view text);
 /// "none" is no limit.
 protocol::Bandwidth parse_link_rate(std::string_view text);
 

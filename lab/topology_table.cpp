@@ -109,7 +109,7 @@ class RoundTripTable {
     const std::size_t link =
         opposite == listed_.end() ? topology_.links.size() : opposite->second.link;
     if (link == topology_.links.size()) topology_.links.push_back({from, to, delay});
-    topology_.links[link].backward = delay;
+    topology_.links[link].backward.delay = delay;
     listed_[{from, to}] = {link, row.line, delay};
   }
 

@@ -90,11 +90,14 @@ void read_names(const Section& section, TomlNode table, std::string_view key, Ta
   }
 }
 
-void read_direction(const Section& section, Duration& delay, Topology::Flaws& flaws) {
-  section.read_duration("delay", delay, 0s, max_delay);
-  section.read_duration("jitter", flaws.jitter, 0s, max_delay);
-  section.read("loss", flaws.loss, parse_loss);
-  section.read("rate", flaws.rate, parse_link_rate);
+void read_direction(const Section& section, Shape& shape) {
+  section.read_duration("delay", shape.delay, 0s, max_delay);
+  section.read_duration("jitter", shape.jitter, 0s, max_delay);
+  section.read("loss", shape.loss, parse_share);
+  section.read_duration("burst", shape.burst, 0s, max_delay);
+  section.read("reorder", shape.reorder, parse_share);
+  section.read("rate", shape.rate, parse_link_rate);
+  section.read_duration("queue", shape.queue, 0s, max_delay);
 }
 
 void read_links(const Section& top, Topology& topology) {
@@ -103,9 +106,10 @@ void read_links(const Section& top, Topology& topology) {
     add_site(topology, name);
     return name;
   };
-  const std::vector<Section> entries =
-      top.list("link", {"from", "to", "delay", "jitter", "loss", "rate", "back"},
-               max_sites * (max_sites - 1) / 2);
+  const std::vector<Section> entries = top.list(
+      "link",
+      {"from", "to", "delay", "jitter", "loss", "burst", "reorder", "rate", "queue", "back"},
+      max_sites * (max_sites - 1) / 2);
   for (const Section& entry : entries) {
     entry.require("from");
     entry.require("to");
@@ -118,11 +122,11 @@ void read_links(const Section& top, Topology& topology) {
                                      "on the way back, add back = {{ delay = \"20ms\" }} there",
                                      link.from, link.to, entries[*first].line()));
     }
-    read_direction(entry, link.forward, link.forward_flaws);
+    read_direction(entry, link.forward);
     link.backward = link.forward;
-    link.backward_flaws = link.forward_flaws;
-    if (const auto back = entry.table("back", {"delay", "jitter", "loss", "rate"})) {
-      read_direction(*back, link.backward, link.backward_flaws);
+    if (const auto back =
+            entry.table("back", {"delay", "jitter", "loss", "burst", "reorder", "rate", "queue"})) {
+      read_direction(*back, link.backward);
     }
     topology.links.push_back(std::move(link));
   }

@@ -13,11 +13,6 @@ namespace plait::lab::sim {
 
 using lab::Shape;
 
-inline Shape shape_of(const Topology::Link& link, bool forward) {
-  const Topology::Flaws& flaws = forward ? link.forward_flaws : link.backward_flaws;
-  return {forward ? link.forward : link.backward, flaws.jitter, flaws.rate, flaws.loss};
-}
-
 struct Channel {
   /// A change applies to what is sent after it.
   Shape shape{.delay = 100us};

@@ -17,8 +17,8 @@ void Simulation::link(Broker& from, Broker& to, const Shape& both_ways) {
 void Simulation::add(const Topology& topology) {
   for (const std::string& site : topology.sites) add_broker(site);
   for (const Topology::Link& each : topology.links) {
-    link(broker(each.from), broker(each.to), shape_of(each, true));
-    channel(broker(each.to), broker(each.from)).shape = shape_of(each, false);
+    link(broker(each.from), broker(each.to), each.forward);
+    channel(broker(each.to), broker(each.from)).shape = each.backward;
     broker(each.from).options.overlay.peers.back().bandwidth = each.bandwidth();
   }
 }

@@ -40,7 +40,8 @@ Timeline::Timeline(const Topology& topology, const Scenario& scenario)
   std::vector<bool> dead(sites);
   const auto begin_phase = [&](std::size_t index, Duration start) {
     Track& track = tracks[index];
-    const Shape shape = shape_of(current.links[index / 2], index % 2 == 0);
+    const Topology::Link& link = current.links[index / 2];
+    const Shape& shape = index % 2 == 0 ? link.forward : link.backward;
     if (!track.phases.empty() && track.phases.back().start == start) track.phases.pop_back();
     track.phases.push_back(
         {start, shape, failed[index] || shape.loss >= 1, dead[track.from] || dead[track.to]});

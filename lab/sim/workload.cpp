@@ -25,7 +25,7 @@ std::size_t message_count(const Topology::Flow& flow, Duration duration) {
 }
 
 std::vector<Stream> make_streams(const Trial& trial, const Timeline& timeline) {
-  const Duration client_links = 2 * Shape{}.delay;
+  const Duration client_link = Channel{}.shape.delay;
   const Oracle oracle(timeline);
   protocol::Random random(~trial.seed);
   std::vector<Stream> streams;
@@ -35,10 +35,10 @@ std::vector<Stream> make_streams(const Trial& trial, const Timeline& timeline) {
     const Duration slot = trial.duration / count;
     for (Duration::rep message = 0; message < count; ++message) {
       const Duration time = stream.times.emplace_back(message * slot + random.between(0s, slot));
-      const std::vector<Oracle::Best> best = oracle.from(stream.from, time + Shape{}.delay);
+      const std::vector<Oracle::Best> best = oracle.from(stream.from, time + client_link);
       for (const Site site : stream.to) {
         stream.least.push_back(best[site].latency);
-        if (stream.least.back()) *stream.least.back() += client_links;
+        if (stream.least.back()) *stream.least.back() += 2 * client_link;
       }
     }
     streams.push_back(std::move(stream));

@@ -18,11 +18,7 @@ std::string_view to_string(BackendKind kind) {
   return kind == BackendKind::netem ? "netem" : "relay";
 }
 
-void check_emulated(BackendKind kind, Duration jitter, double loss) {
-  if (kind == BackendKind::relay && loss > 0) {
-    throw protocol::InputError(
-        "the relay passes bytes, not packets, so it cannot emulate loss; that takes netem");
-  }
+void check_emulated(BackendKind kind, Duration jitter) {
   // The kernel would cut it to 32 bits of nanoseconds without a word.
   if (kind == BackendKind::netem && jitter > 4s) {
     throw protocol::InputError("netem cannot emulate more than 4s of jitter");

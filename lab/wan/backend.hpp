@@ -14,12 +14,11 @@ enum class BackendKind : std::uint8_t { netem, relay };
 BackendKind parse_backend(std::string_view text);
 std::string_view to_string(BackendKind kind);
 /// Throws InputError for what that back end cannot emulate.
-void check_emulated(BackendKind kind, Duration jitter, double loss);
+void check_emulated(BackendKind kind, Duration jitter);
 
 /// One direction of one link, as it is at present.
 struct Conditions {
-  Duration delay{};
-  Topology::Flaws flaws;
+  Shape shape;
   bool failed = false;
 };
 

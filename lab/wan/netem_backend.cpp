@@ -7,6 +7,7 @@
 
 #include "lab/process.hpp"
 #include "lab/wan/backend.hpp"
+#include "lab/wan/netem_options.hpp"
 #include "lab/wan/network_namespace.hpp"
 #include "protocol/base/text.hpp"
 
@@ -36,23 +37,6 @@ std::string end_setup(Way way) {
       "address add {2}/31 dev link{0}\n"
       "neighbour add {3} lladdr {4} dev link{0} nud permanent\n",
       way.link, mac_address(way), ip_address(way), ip_address(opposite), mac_address(opposite));
-}
-
-std::string netem_options(const Conditions& conditions) {
-  const Topology::Flaws& flaws = conditions.flaws;
-  // With any rate netem keeps packets in order under jitter, and with none it keeps the last rate.
-  constexpr std::uint64_t unlimited = 1'000'000'000'000;
-  const std::uint64_t rate =
-      flaws.rate.limited() ? std::min(flaws.rate.bits_per_second, unlimited) : unlimited;
-  // The limit counts the packets under way as well as those that wait, like a router's buffer.
-  const std::uint64_t bytes_held =
-      rate / 8 * ((conditions.delay + flaws.jitter + 50ms) / 1ms) / 1000;
-  const std::uint64_t packets = std::min<std::uint64_t>(64 + (bytes_held / 500), 100'000);
-  // Its jitter spreads to both sides of the delay.
-  const Duration spread = flaws.jitter / 2;
-  return fmt::format("limit {} delay {}us {}us loss {:.6f}% rate {}bit", packets,
-                     (conditions.delay + spread) / 1us, spread / 1us,
-                     conditions.failed ? 100 : flaws.loss * 100, rate);
 }
 
 class NetemBackend final : public Backend {
@@ -85,9 +69,10 @@ class NetemBackend final : public Backend {
 
   void shape(Way way, const Conditions& conditions) override {
     const Topology::Link& link = links_.at(way.link);
+    Shape shape = conditions.shape;
+    if (conditions.failed) shape.loss = 1;
     run_at(way.forward ? link.from : link.to, "tc",
-           fmt::format("qdisc replace dev link{} root netem {}\n", way.link,
-                       netem_options(conditions)));
+           fmt::format("qdisc replace dev link{} root netem {}\n", way.link, netem_options(shape)));
   }
 
  private:

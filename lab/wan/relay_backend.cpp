@@ -25,7 +25,7 @@ class RelayBackend final : public Backend {
   void shape(Way way, const Conditions& conditions) override {
     Relay& relay = relays_.at(way.link);
     const Relay::Direction direction = way.forward ? Relay::forward : Relay::backward;
-    relay.set_shape(direction, {conditions.delay, conditions.flaws.jitter, conditions.flaws.rate});
+    relay.set_shape(direction, conditions.shape);
     if (conditions.failed) {
       relay.cut(direction);
     } else {

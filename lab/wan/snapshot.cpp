@@ -28,12 +28,16 @@ std::string to_json(const Snapshot& snapshot) {
   }
   boost::json::array links;
   for (const auto& [from, to, conditions] : snapshot.directions) {
+    const Shape& shape = conditions.shape;
     links.push_back({{"from", from},
                      {"to", to},
-                     {"delay_ms", protocol::to_millis(conditions.delay)},
-                     {"jitter_ms", protocol::to_millis(conditions.flaws.jitter)},
-                     {"loss", conditions.flaws.loss},
-                     {"bits_per_second", conditions.flaws.rate.bits_per_second},
+                     {"delay_ms", protocol::to_millis(shape.delay)},
+                     {"jitter_ms", protocol::to_millis(shape.jitter)},
+                     {"loss", shape.loss},
+                     {"burst_ms", protocol::to_millis(shape.burst)},
+                     {"reorder", shape.reorder},
+                     {"bits_per_second", shape.rate.bits_per_second},
+                     {"queue_ms", protocol::to_millis(shape.queue)},
                      {"failed", conditions.failed}});
   }
   return serialize(boost::json::object{{"backend", to_string(snapshot.backend)},
@@ -57,12 +61,15 @@ Snapshot parse_snapshot(std::string_view json) {
                               site.at("pid").to_number<int>()});
   }
   for (const boost::json::value& link : top.at("links").as_array()) {
-    const Topology::Flaws flaws{millis(link, "jitter_ms"),
-                                link.at("loss").to_number<double>(),
-                                {link.at("bits_per_second").to_number<std::uint64_t>()}};
-    snapshot.directions.push_back({text(link, "from"),
-                                   text(link, "to"),
-                                   {millis(link, "delay_ms"), flaws, link.at("failed").as_bool()}});
+    const Shape shape{.delay = millis(link, "delay_ms"),
+                      .jitter = millis(link, "jitter_ms"),
+                      .rate = {link.at("bits_per_second").to_number<std::uint64_t>()},
+                      .loss = link.at("loss").to_number<double>(),
+                      .burst = millis(link, "burst_ms"),
+                      .queue = millis(link, "queue_ms"),
+                      .reorder = link.at("reorder").to_number<double>()};
+    snapshot.directions.push_back(
+        {text(link, "from"), text(link, "to"), {shape, link.at("failed").as_bool()}});
   }
   return snapshot;
 }

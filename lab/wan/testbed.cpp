@@ -64,13 +64,12 @@ void Testbed::choose_backend(std::optional<BackendKind> wanted) {
     reason_ = wanted ? "--backend asks for it" : "network namespaces and tc netem work here";
   }
   for (const Way way : all_ways()) {
-    const Topology::Flaws flaws = conditions(way).flaws;
     try {
-      check_emulated(kind_, flaws.jitter, flaws.loss);
+      check_emulated(kind_, conditions(way).shape.jitter);
     } catch (const protocol::InputError& error) {
       const Topology::Link& link = topology_.links[way.link];
-      throw protocol::InputError(fmt::format("the link from {} to {}: {}{}", link.from, link.to,
-                                             error.what(), obstacle ? ", and " + reason_ : ""));
+      throw protocol::InputError(
+          fmt::format("the link from {} to {}: {}", link.from, link.to, error.what()));
     }
   }
 }
@@ -103,7 +102,7 @@ void Testbed::start(const Stopping& stopping) {
 
 void Testbed::apply(std::string_view line) {
   const Step step = parse_step(split_words(line), topology_);
-  check_emulated(kind_, step.change.jitter.value_or(0s), step.change.loss.value_or(0));
+  check_emulated(kind_, step.change.jitter.value_or(0s));
   std::vector<Way> ways = step.ways;
   switch (step.action) {
     case Step::Action::set:
@@ -155,8 +154,7 @@ bool Testbed::has_converged(const std::string& site) const {
 
 Conditions Testbed::conditions(Way way) const {
   const Topology::Link& link = topology_.links[way.link];
-  return {way.forward ? link.forward : link.backward,
-          way.forward ? link.forward_flaws : link.backward_flaws, failed_.contains(way)};
+  return {way.forward ? link.forward : link.backward, failed_.contains(way)};
 }
 
 std::vector<Way> Testbed::all_ways() const {

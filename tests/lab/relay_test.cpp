@@ -26,19 +26,18 @@ Duration time_to_pass(testing::RawSocket& from, testing::RawSocket& to, const By
 
 }  // namespace
 
-TEST_CASE("a delay line adds the time at the bottleneck to the delay") {
-  const lab::Shape shape{.delay = 5500us, .rate = {8'000'000}};
+TEST_CASE("a delay line gives up its pieces in order, bit by bit") {
   const Instant start{1h};
-  protocol::Random random(1);
   lab::DelayLine line;
-  std::size_t pieces = 0;
-  for (; line.takes_more_at() <= start; ++pieces) line.push(Bytes(1000, 'x'), shape, random, start);
-  CHECK(pieces == 11);
-  CHECK(line.next_arrival() == start + 6500us);
-  line.pop(400);
-  CHECK(line.front().size() == 600);
-  line.pop(600);
-  CHECK(line.next_arrival() == start + 7500us);
+  line.push(Bytes(lab::DelayLine::capacity - 1, 'x'), start + 7ms);
+  line.push("y", start + 5ms);
+  CHECK(line.full());
+  line.pop(lab::DelayLine::capacity - 3);
+  CHECK_FALSE(line.full());
+  CHECK(line.front() == "xx");
+  CHECK(line.next_arrival() == start + 7ms);
+  line.pop(2);
+  CHECK(line.next_arrival() == start + 5ms);
 }
 
 TEST_CASE_FIXTURE(Relayed,
@@ -62,6 +61,20 @@ TEST_CASE_FIXTURE(Relayed, "each direction of a relay has its own delay and rate
   relay.set_shape(lab::Relay::backward, {.rate = {1'000'000}});
   CHECK(time_to_pass(near, far, "x") >= 30ms);
   CHECK(time_to_pass(far, near, Bytes(10'000, 'x')) >= 80ms);
+}
+
+TEST_CASE_FIXTURE(Relayed, "bytes that a relay loses arrive when TCP would have resent them") {
+  relay.set_shape(lab::Relay::forward, {.loss = 0.05});
+  relay.set_shape(lab::Relay::backward, {.delay = 80ms});
+  CHECK(time_to_pass(near, far, Bytes(400 * KiB, 'x')) >= 110ms);
+}
+
+TEST_CASE_FIXTURE(Relayed, "a relay that loses everything holds bytes until the loss ends") {
+  relay.set_shape(lab::Relay::forward, {.loss = 1});
+  near.send("held");
+  CHECK_FALSE(far.has_input(20ms));
+  relay.set_shape(lab::Relay::forward, {});
+  CHECK(far.receive(4) == "held");
 }
 
 TEST_CASE_FIXTURE(Relayed, "a slow relay pushes back on the sender") {

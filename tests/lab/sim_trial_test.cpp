@@ -57,6 +57,15 @@ TEST_CASE("the oracle goes round failed links and dead brokers, or waits for the
   CHECK(best_to_c(triangle_trial({{0s, "fail c a --one-way"}}), 1s).latency == 10ms);
 }
 
+TEST_CASE("a trial's links take the whole shape from its steps") {
+  const Trial trial =
+      triangle_trial({{1s, "set c a --loss 2% --burst 10ms --queue 80ms --reorder 1% --one-way"}});
+  const Timeline timeline(trial.topology, trial.scenario);
+  CHECK(timeline.tracks[0].phases.back().shape == Shape{10ms});
+  CHECK(timeline.tracks[1].phases.back().shape ==
+        Shape{.delay = 10ms, .loss = 0.02, .burst = 10ms, .queue = 80ms, .reorder = 0.01});
+}
+
 TEST_CASE("a calm trial delivers each message in the time of its path") {
   const Outcome outcome = run_under(RoutingMode::direct, triangle_trial());
   CHECK(outcome.total.on_time == 200);

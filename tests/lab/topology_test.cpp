@@ -41,8 +41,10 @@ from = "UK South"
 to = "france"
 delay = "10ms"
 loss = "2%"
+burst = "10ms"
 rate = "10Mbit"
-back = { delay = "20ms", jitter = "1ms", rate = "none" }
+queue = "300ms"
+back = { delay = "20ms", jitter = "1ms", rate = "none", burst = "0s", queue = "1s", reorder = "5%" }
 [[topic]]
 pattern = "a/#"
 budget = "50ms"
@@ -55,9 +57,11 @@ topic = "a/b"
 rate = 200
 size = "1KiB"
 )");
-  CHECK(topology.links ==
-        Links{{"uk-south", "france", 10ms, 20ms, {0s, 0.02, {10'000'000}}, {1ms, 0.02, {}}},
-              {"france", "us"}});
+  lab::Topology::Link first{"uk-south", "france"};
+  first.forward = {
+      .delay = 10ms, .rate = {10'000'000}, .loss = 0.02, .burst = 10ms, .queue = 300ms};
+  first.backward = {.delay = 20ms, .jitter = 1ms, .loss = 0.02, .queue = 1s, .reorder = 0.05};
+  CHECK(topology.links == Links{first, {"france", "us"}});
   CHECK(topology.policies == std::vector<qos::Policy>{{.pattern = "a/#", .budget = 50ms}});
   REQUIRE(topology.flows.size() == 1);
   CHECK(topology.flows[0].to == std::vector<std::string>{"uk-south", "us"});
@@ -69,8 +73,11 @@ TEST_CASE("a bad TOML topology is refused with its line and cause") {
   const Refusals refusals{
       {"delay = 10", "net.toml:4: link.delay: a duration needs a unit"},
       {"dealy = '1ms'", R"(:4: unknown key "dealy" in [link]; did you mean "delay"?)"},
-      {"loss = '2'", ":4: link.loss: \"2\" is not a loss"},
-      {"loss = '101%'", "is not a loss"},
+      {"loss = '2'", ":4: link.loss: \"2\" is not a share"},
+      {"loss = '101%'", "is not a share"},
+      {"reorder = '5'", ":4: link.reorder: \"5\" is not a share"},
+      {"burst = 3", ":4: link.burst: a duration needs a unit"},
+      {"back = { queue = '11s' }", "queue"},
       {"[[link]]\nfrom = 'b'\nto = 'a'", ":6: link.to: b and a are already linked at line 1"},
       {"[[link]]\nfrom = 'c'\nto = 'c'", "two different sites"},
       {"[[link]]\nfrom = 'c'\nto = 'd'", "no links lead from a to c"},
@@ -131,7 +138,19 @@ TEST_CASE("a scenario's steps name the ways that they change") {
 
   lab::Topology topology = uk_france_us();
   lab::apply_change(scenario.steps[0], topology);
-  CHECK(topology.links[1] == lab::Topology::Link{"us-east", "uk", 40ms, 100ms, {}, {.loss = 0.01}});
+  CHECK(topology.links[1].forward == lab::Shape{40ms});
+  CHECK(topology.links[1].backward == lab::Shape{.delay = 100ms, .loss = 0.01});
+}
+
+TEST_CASE("a step sets bursts, queues and reordering, and leaves the rest") {
+  const lab::Scenario scenario = scenario_of(
+      "0s set uk france --burst 10ms --queue 300ms --reorder 2%\n1s set uk france --queue 0");
+  lab::Topology topology = uk_france_us();
+  lab::apply_change(scenario.steps[0], topology);
+  CHECK(topology.links[0].forward ==
+        lab::Shape{.delay = 5ms, .burst = 10ms, .queue = 300ms, .reorder = 0.02});
+  lab::apply_change(scenario.steps[1], topology);
+  CHECK(topology.links[0].backward == lab::Shape{.delay = 5ms, .burst = 10ms, .reorder = 0.02});
 }
 
 TEST_CASE("a bad scenario is refused with its line and cause") {
@@ -148,6 +167,9 @@ TEST_CASE("a bad scenario is refused with its line and cause") {
                           {"1s set uk france", "set needs"},
                           {"1s set uk france --delay", "needs a value"},
                           {"1s set uk france --delay 11s", "over the limit of 10s"},
+                          {"1s set uk france --burst 3", "--burst: \"3\" is not a duration"},
+                          {"1s set uk france --queue 64KiB", "--queue: "},
+                          {"1s set uk france --reorder 101%", "--reorder: \"101%\" is not a share"},
                           {"1s kill \"uk", "never closes"},
                           {"1s kill uk\n2s kill uk", "line 2: uk is killed twice"},
                           {"1s end\n2s heal", "line 2: nothing may follow end"}};

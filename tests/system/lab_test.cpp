@@ -79,8 +79,8 @@ TEST_CASE("a lab carries messages, follows its commands and leaves nothing behin
 
   CHECK(user.comes_to_route(R"(["a","b"])"));
   user.does({"set", "b", "a", "--delay", "300ms", "--rate", "1Mbit", "--one-way"});
-  CHECK(user.status().directions[0].conditions.delay == 1ms);
-  CHECK(user.status().directions[1].conditions.flaws.rate.bits_per_second == 1'000'000);
+  CHECK(user.status().directions[0].conditions.shape.delay == 1ms);
+  CHECK(user.status().directions[1].conditions.shape.rate.bits_per_second == 1'000'000);
   CHECK(user.comes_to_route(R"(["a","c","b"])"));
 
   user.does({"run", user.file("steps", "0s set a b --delay 1ms\n10ms kill c\n20ms fail a b")});
@@ -96,6 +96,33 @@ TEST_CASE("a lab carries messages, follows its commands and leaves nothing behin
   CHECK(std::ranges::all_of(last.sites, is_gone));
   CHECK(is_empty(user.labs()));
   user.is_refused({"status"}, 1, "no lab named \"default\" is up");
+}
+
+TEST_CASE("a lab without netem loses packets but no message, and shows how") {
+  LabUser user;
+  user.does(
+      user.up("[[link]]\nfrom='a'\nto='b'\ndelay='2ms'\nloss='5%'\nback={burst='10ms'}\n"
+              "[[topic]]\npattern='t'\nbudget='100ms'"));
+  user.does({"set", "a", "b", "--rate", "5Mbit", "--queue", "120ms", "--reorder", "7%"});
+  const lab::wan::Snapshot snapshot = user.status();
+  lab::Shape shape{
+      .delay = 2ms, .rate = {5'000'000}, .loss = 0.05, .queue = 120ms, .reorder = 0.07};
+  CHECK(snapshot.directions[0].conditions.shape == shape);
+  shape.burst = 10ms;
+  CHECK(snapshot.directions[1].conditions.shape == shape);
+  const std::string table = user.run({"status"}).output;
+  for (const char* const cell : {"BURST", " 10ms", "QUEUE", " 120ms", "REORDER", " 7%"})
+    CHECK(testing::mentions(table, cell));
+
+  std::string lines;
+  for (int number = 0; number < 200; ++number) lines += std::to_string(number) + '\n';
+  lab::Process sub(testing::plait_command(
+      {"sub", "t", "--count", "200", "--broker", snapshot.sites[1].address}));
+  REQUIRE(sub.logs("subscribed"));
+  user.does({"exec", "a", "--", "plait", "pub", "t", "--file", user.file("lines", lines), "--rate",
+             "400"});
+  CHECK(sub.wait() == 0);
+  CHECK(sub.output() == lines);
 }
 
 TEST_CASE("a lab prints where each broker's dashboard is") {
@@ -117,16 +144,16 @@ TEST_CASE("a lab prints where each broker's dashboard is") {
 
 TEST_CASE("what a lab refuses changes nothing, and labs keep apart") {
   LabUser user;
-  user.is_refused(user.up("[[link]]\nfrom='a'\nto='b'\nloss='1%'"), 2, "cannot emulate loss");
+  user.is_refused(user.up("[[link]]\nfrom='a'\nto='b'\nburst='1%'"), 2, "link.burst");
   user.is_refused(user.up(lab_triangle, "../x"), 2, "no name for a lab");
   CHECK(is_empty(user.labs()));
 
   user.does(user.up(lab_triangle));
   const std::string before = to_json(user.status());
   user.is_refused(user.up(lab_triangle), 2, "already up");
-  user.is_refused({"set", "a", "b", "--delay", "9ms", "--loss", "1%"}, 2, "cannot emulate loss");
+  user.is_refused({"set", "a", "b", "--delay", "9ms", "--reorder", "1"}, 2, "is not a share");
   user.is_refused({"kill", "z"}, 2, "unknown site");
-  user.is_refused({"run", user.file("steps", "0s kill a\n1s set a b --loss 1%")}, 2, "line 2");
+  user.is_refused({"run", user.file("steps", "0s kill a\n1s set a b --queue 11s")}, 2, "line 2");
 
   user.does(user.up(
       "[[link]]\nfrom='a'\nto='b'\nrate='5Mbit'\n[[topic]]\npattern='t'\nbudget='70ms'", "second"));

@@ -17,7 +17,8 @@ enum class View : std::uint8_t { one_way, round_trip };
 /// For each origin, the site before each other site on its best path.
 std::vector<std::vector<lab::sim::Oracle::Best>> best_trees(lab::Topology topology, View view) {
   for (lab::Topology::Link& link : topology.links) {
-    if (view == View::round_trip) link.forward = link.backward = (link.forward + link.backward) / 2;
+    if (view == View::round_trip)
+      link.forward.delay = link.backward.delay = (link.forward.delay + link.backward.delay) / 2;
   }
   const lab::sim::Timeline timeline(topology, {});
   const lab::sim::Oracle oracle(timeline);
@@ -88,8 +89,7 @@ lab::sim::Trial jittery_ring(const Options& options, Duration jitter) {
   for (lab::Topology::Link& link : trial.topology.links) {
     const int apart = std::stoi(link.to) - std::stoi(link.from);
     const int steps = std::min(apart, sites - apart);
-    link.forward = link.backward = steps * 20ms + (steps - 1) * jitter / 2;
-    link.forward_flaws.jitter = link.backward_flaws.jitter = jitter;
+    link.forward = link.backward = {steps * 20ms + (steps - 1) * jitter / 2, jitter};
   }
   return trial;
 }
