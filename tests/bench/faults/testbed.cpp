@@ -95,7 +95,8 @@ lab::wan::Visit Testbed::visit(char site) const {
 
 Client Testbed::client(char site) {
   const lab::wan::Visit there = visit(site);
-  ClientOptions options{.brokers = {broker(site).address()}};
+  ClientOptions options{.brokers = {broker(site).address()},
+                        .connect_timeout = lab::default_timeout};
   if (certificates_) options.tls = TlsOptions{.ca = certificates_->path() / "ca.pem"};
   return Client(std::move(options));
 }

@@ -53,6 +53,7 @@ Finding idle_mesh(const Run& run) {
     return 1e-3 * static_cast<double>(plait.network().bytes_from(site));
   };
   sleep_for(quiet_after);
+  plait.network().take_stall();
   const double cpu_before = cpu();
   std::array<double, sites> sent{};
   for (std::size_t site = 0; site < sites; ++site) sent[site] = kilobytes(site);
@@ -63,9 +64,9 @@ Finding idle_mesh(const Run& run) {
   const double load = (cpu() - cpu_before) / seconds;
   const double most = std::ranges::max(sent);
   return {most < 50, fmt::format("each sends {:.1f} kB/s, and at most {:.1f}; together they use "
-                                 "{:.0f}% of a core{}",
+                                 "{:.0f}% of a core; stalled {} ms{}",
                                  std::reduce(sent.begin(), sent.end()) / sites, most, 100 * load,
-                                 plait.remark())};
+                                 plait.network().take_stall() / 1ms, plait.remark())};
 }
 
 /// The direct link is always the best path, so the budget needs no reroute.
