@@ -78,6 +78,8 @@ Dtls::Dtls(const Key& key, bool dials) : key_(key), ssl_(openssl::must(SSL_new(s
 }
 
 Bytes Dtls::shake_hands(ByteView flight) {
+  // If its timer has run out all the same, OpenSSL would put its last flight in front of the next.
+  if (DTLSv1_handle_timeout(ssl_.get()) > 0) BIO_reset(SSL_get_wbio(ssl_.get()));
   BIO_write(SSL_get_rbio(ssl_.get()), flight.data(), static_cast<int>(flight.size()));
   established_ = SSL_do_handshake(ssl_.get()) == 1;
   ERR_clear_error();
