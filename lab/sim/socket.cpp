@@ -7,7 +7,6 @@
 namespace plait::lab::sim {
 namespace {
 
-constexpr std::size_t segment_size = 1448;
 /// What a socket holds for a process that does not read.
 constexpr std::size_t most_datagrams = 2048;
 
@@ -148,39 +147,24 @@ std::size_t Socket::next_segment_size() {
   // As with segmentation offload, a segment is about a millisecond's worth.
   const protocol::Bandwidth rate = channel_.shape.rate;
   const std::size_t most =
-      rate.limited() ? std::clamp<std::size_t>(rate.bits_per_second / 8000, segment_size, largest)
-                     : largest;
+      rate.limited()
+          ? std::clamp<std::size_t>(rate.bits_per_second / 8000, PacketPath::segment_size, largest)
+          : largest;
   const std::size_t size = std::min(unsent(), most);
   return network_.random().chance(0.1) ? 1 + network_.random().below(size) : size;
 }
 
 void Socket::launch(Segment::Kind kind, ByteView bytes) {
   const Shape& shape = channel_.shape;
-  Instant arrival =
-      channel_.path.transmit(bytes.size(), shape, network_.now() + owner_.spent_) + shape.delay;
+  const Instant left = channel_.path.transmit(bytes.size(), shape, network_.now() + owner_.spent_);
+  Instant arrival = left + shape.delay;
   if (shape.jitter > 0ns) arrival += network_.random().between(0ns, shape.jitter);
-  if (shape.loss > 0) arrival += repair_time(bytes.size());
+  if (shape.loss > 0) {
+    const Duration round_trip = shape.delay + network_.channel(remote_, owner_).shape.delay;
+    arrival += channel_.path.repair_time(bytes.size(), shape, round_trip, network_.random(), left);
+  }
   if (flying_.empty()) network_.at(arrival, [self = shared_from_this()] { self->land(); });
   flying_.push_back({kind, Bytes(bytes), arrival});
-}
-
-/// The delay that packet loss adds, as in Linux: the answer to a later packet reveals a first loss,
-/// a quarter of a round trip is allowed for reordering (RACK, RFC 8985), and further losses wait
-/// for a timeout that doubles (RFC 6298).
-Duration Socket::repair_time(std::size_t bytes) {
-  constexpr Duration next_packet_after = 10ms;
-  constexpr Duration shortest_timeout = 200ms;
-  constexpr int most_losses = 10;
-  int worst = 0;
-  for (std::size_t first = 0; first < std::max<std::size_t>(bytes, 1); first += segment_size) {
-    int losses = 0;
-    while (losses < most_losses && network_.random().chance(channel_.shape.loss)) ++losses;
-    worst = std::max(worst, losses);
-  }
-  if (worst == 0) return 0s;
-  const Duration round_trip = channel_.shape.delay + network_.channel(remote_, owner_).shape.delay;
-  const int timeouts = (1 << (worst - 1)) - 1;
-  return next_packet_after + round_trip * 5 / 4 + timeouts * (shortest_timeout + round_trip);
 }
 
 void Socket::land() {

@@ -82,7 +82,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
   void pump();
   std::size_t next_segment_size();
   void launch(Segment::Kind kind, ByteView bytes = {});
-  Duration repair_time(std::size_t bytes);
+
   void land();
   void hand_over(Segment segment);
   void receive(Segment segment);

@@ -2,6 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "lab/packet_path.hpp"
 #include "protocol/wire/frame.hpp"
 
 namespace plait::lab::sim {
@@ -21,7 +22,7 @@ Traffic Traffic::operator-(const Traffic& earlier) const {
 
 void TrafficMeter::feed(ByteView bytes, Traffic& traffic) {
   // IP and TCP with time stamps for each segment and for every second one's answer, and TLS.
-  const std::size_t segments = 1 + (bytes.size() / 1448);
+  const std::size_t segments = 1 + (bytes.size() / PacketPath::segment_size);
   traffic.header_bytes += (52 * (segments + ((segments + 1) / 2))) + 22;
   partial_ += bytes;
   ByteView rest = partial_;

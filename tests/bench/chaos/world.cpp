@@ -62,7 +62,7 @@ void World::pick_options() {
 }
 
 std::map<std::string, std::string> World::any_policy() {
-  static constexpr std::array modes{"direct", "best", "reactive", "multipath", "adaptive"};
+  static constexpr std::array modes{"direct", "best", "reactive", "multipath", "adaptive", "coded"};
   static constexpr std::array budgets{"none", "5ms", "30ms", "80ms", "400ms"};
   return {{"routing", one_of(modes)},
           {"budget", one_of(budgets)},
