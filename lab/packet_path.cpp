@@ -14,8 +14,10 @@ Duration exponential(double mean_seconds, protocol::Random& random) {
 
 std::optional<Instant> PacketPath::carry(std::size_t size, const Shape& shape,
                                          protocol::Random& random, Instant now) {
-  if (shape.rate.limited() && busy_until_ > now + (shape.queue > 0s ? shape.queue : short_queue))
-    return std::nullopt;
+  // Even the shortest queue holds a few packets.
+  const Duration queue =
+      shape.queue > 0s ? shape.queue : std::max(short_queue, shape.rate.time_for(3 * segment_size));
+  if (shape.rate.limited() && busy_until_ > now + queue) return std::nullopt;
   const Instant left = transmit(size, shape, now);
   if (loses(shape, random, left)) return std::nullopt;
   Instant arrival = left + shape.delay;

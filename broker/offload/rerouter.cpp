@@ -19,14 +19,14 @@ void Rerouter::observe(Duration elapsed, Instant now) {
   });
   const double seconds = protocol::to_seconds(elapsed);
   for (const auto& [peer, each] : overlay_.links().all()) {
-    const overlay::Connection* connection = overlay_.connections().find(each.connection);
-    if (connection == nullptr || !each.terms.ceiling.limited()) continue;
+    if (overlay_.connections().find(each.connection) == nullptr || !each.terms.ceiling.limited())
+      continue;
     const double capacity = static_cast<double>(each.terms.ceiling.bits_per_second) / 8;
     Link& link =
-        links_.try_emplace(peer, Link{each.connection, each.bytes_sent(*connection), capacity})
+        links_.try_emplace(peer, Link{each.connection, each.transport.pacer().bytes(), capacity})
             .first->second;
-    const std::uint64_t sent =
-        each.bytes_sent(*connection) - std::exchange(link.bytes_sent, each.bytes_sent(*connection));
+    const std::uint64_t sent = each.transport.pacer().bytes() -
+                               std::exchange(link.bytes_sent, each.transport.pacer().bytes());
     link.used += std::min(4 * seconds, 1.0) * ((static_cast<double>(sent) / seconds) - link.used);
     link.strain.observe(link.used > LoadGauge::full * capacity, elapsed, now);
   }

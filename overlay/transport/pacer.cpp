@@ -5,12 +5,15 @@ namespace {
 
 /// A full batch goes out whole.
 constexpr std::size_t largest_piece = 96 * KiB;
-/// With its framing, it fills a TCP segment.
-constexpr std::size_t smallest_piece = 1360;
+/// A piece fills whole TCP segments, with what a fragment and TLS add to it.
+constexpr std::size_t segment_size = 1448;
+constexpr std::size_t piece_framing = 72;
 /// The time that a piece takes on a paced link. A late timer is made up for by as much.
-constexpr Duration quantum = 2ms;
+constexpr Duration quantum = 3ms;
 constexpr std::size_t widest_thin_window = 32 * KiB;
 constexpr std::size_t narrowest_thin_window = 2 * protocol::max_datagram_size;
+/// What a busy neighbour may take to answer.
+constexpr Duration answer_time = 25ms;
 /// The most that a thin stream's excess over the rate is held against what follows.
 constexpr Duration longest_debt = 50ms;
 /// The share of a `bandwidth` setting that is used.
@@ -67,8 +70,9 @@ Instant Pacer::stream_at() const {
 
 std::size_t Pacer::piece_size() const {
   const protocol::Bandwidth rate = stream_rate();
-  return rate.limited() ? std::clamp(bytes_in(rate, quantum), smallest_piece, largest_piece)
-                        : largest_piece;
+  if (!rate.limited()) return largest_piece;
+  const std::size_t segments = 1 + (bytes_in(rate, quantum) / segment_size);
+  return std::min((segments * segment_size) - piece_framing, largest_piece);
 }
 
 Instant Pacer::datagram_at(std::size_t in_flight, Duration round_trip) const {
@@ -76,7 +80,8 @@ Instant Pacer::datagram_at(std::size_t in_flight, Duration round_trip) const {
   const Instant allowed =
       ceiling_.limited() ? ceiling_at_ - ceiling_.time_for(2 * piece_size()) : Instant{};
   if (in_flight < thin_window_) return allowed;
-  const std::size_t window = 2 * bytes_in(controller_.rate(), round_trip + controller_.target());
+  const std::size_t window =
+      2 * bytes_in(controller_.rate(), round_trip + controller_.target() + answer_time);
   return in_flight < thin_window_ + window ? std::max(allowed, datagram_at_) : never;
 }
 

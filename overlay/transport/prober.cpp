@@ -159,11 +159,15 @@ Duration Prober::idle_interval() const {
   return std::min(down_after_ / (carrier_ == Carrier::stream ? 2 : 4), Packet::longest_wait);
 }
 
+Duration Prober::least_spacing() const {
+  return std::max(burst_spacing_, round_trip_.estimate() / 8);
+}
+
 Instant Prober::urgent_probe_at() const {
   if (silent_since_ != never) return std::max(silent_since_, last_probe_ + retry_spacing_);
-  Instant at = burst_ > 0 ? last_probe_ + burst_spacing_ : never;
+  Instant at = burst_ > 0 ? last_probe_ + least_spacing() : never;
   if (exposed_ && 2 * exposed_slack_ < idle_interval())
-    at = std::min(at, last_asked_ + std::max(2 * exposed_slack_, burst_spacing_));
+    at = std::min(at, last_asked_ + std::max(2 * exposed_slack_, least_spacing()));
   if (paced_ && bulk_since_asked_ >= bulk_per_close_probe)
     at = std::min(at, last_asked_ + burst_spacing_);
   return bulk_since_asked_ > 0 ? std::min(at, last_probe_ + bulk_spacing) : at;
@@ -187,7 +191,7 @@ std::optional<Prober::Probe> Prober::take_probe(Carrier carrier, Instant now) {
     }
     const bool retry = silent_since_ != never;
     if (retry)
-      retry_spacing_ = std::max(retries.after(suspect_ ? retry_spacing_ : 0s), burst_spacing_);
+      retry_spacing_ = std::max(retries.after(suspect_ ? retry_spacing_ : 0s), least_spacing());
     burst_ = std::max(0, burst_ - 1);
     last_probe_ = now;
     return Probe{.retry = retry};

@@ -86,6 +86,8 @@ class Prober {
   [[nodiscard]] Instant overdue_at() const;
   [[nodiscard]] Instant suspect_at() const;
   [[nodiscard]] Duration idle_interval() const;
+  /// A long round trip may be a queue on a narrow link, which probes must not add to.
+  [[nodiscard]] Duration least_spacing() const;
   /// For the carrier in use: when a probe is due that wants its answer at once.
   [[nodiscard]] Instant urgent_probe_at() const;
   [[nodiscard]] Instant stream_probe_at() const;

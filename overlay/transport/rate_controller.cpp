@@ -18,7 +18,7 @@ constexpr Duration measuring_span = 50ms;
 /// The queue is the least delay of the samples in this time, which filters out jitter.
 constexpr Duration filter_span = 12ms;
 /// The share of the bandwidth at which it resumes.
-constexpr double resume_share = 0.93;
+constexpr double resume_share = 0.95;
 /// Until the rate is this many times the last bandwidth, it grows by only so much in a round.
 constexpr double plateau = 1.08;
 constexpr double least_growth = 0.02;
@@ -130,7 +130,7 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
 }
 
 void RateController::back_off(double delivered, Duration queue, Duration round, Instant now) {
-  const bool in_vain = congested_since_ < drained_at_ || delivered < 0.95 * last_full_;
+  const bool in_vain = congested_since_ < drained_at_ || delivered < 0.97 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
   last_full_ = bandwidth_ = delivered;
@@ -149,7 +149,7 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
 void RateController::grow(Duration queue, Duration round,
                           Duration passed) {  // A round passes before an excess shows, and what
                                               // builds up meanwhile has to fit the slack.
-  double growth = std::clamp(to_seconds(target()) / to_seconds(round), 0.15, 0.7);
+  double growth = std::clamp(to_seconds(target()) / to_seconds(round), 0.22, 0.7);
   if (last_full_ > 0) {
     const double beyond = queue < target() / 4 ? (rate_ / last_full_) - plateau : 0;
     growth = std::min(growth, least_growth + std::max(0.0, beyond));

@@ -46,13 +46,10 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
                      const wire::EnvelopeT& envelope) {
   const wire::DataT& header = transit.header;
   auto wanted = protocol::Selection::from_wire(destination.wanted);
-  protocol::BatchPtr batch = transit.batch;
-  if (header.stripe.count() > 0) {
-    const auto records = lane.stripes.add(envelope.sequence, header.stripe, transit.stripe);
-    if (!records) return;
-    batch =
-        std::make_shared<const protocol::Batch>(header.provenance, wanted, *records, header.place);
-  }
+  protocol::BatchPtr batch = header.stripe.count() > 0 ? lane.stripes.add(envelope.sequence, header,
+                                                                          wanted, transit.stripe)
+                                                       : transit.batch;
+  if (!batch) return;
   lane.durable = batch->durable();
 
   const std::size_t count = wanted.size();

@@ -28,11 +28,8 @@ std::uint64_t order_of(const Sending& sending) {
 }
 
 Transit striped(Transit transit, Sending& sending) {
-  Bytes records;
-  sending.parcel->batch->append_records(records, sending.parcel->wanted);
-  transit.header.stripe = {static_cast<std::uint32_t>(records.size()), sending.stripes,
-                           sending.stripe};
-  transit.stripe = cut_stripe(records, transit.header.stripe);
+  transit.stripe = cut_stripe(*sending.parcel->batch, sending.parcel->wanted, sending.stripes,
+                              sending.stripe, transit.header);
   transit.header.destinations.push_back(std::move(sending.destination));
   return transit;
 }
@@ -462,7 +459,7 @@ void Outbound::send_frame(const LaneSpec& spec, std::span<Sending> sendings, Ins
       .born = now};
   if (parcel != nullptr) {
     transit.header.provenance = parcel->batch->provenance();
-    transit.header.place = parcel->batch->place();
+
     transit.born = parcel->born;
   }
   std::vector<wire::DestinationT> whole;

@@ -3,15 +3,15 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
-#include <wire_generated.h>
-
-#include "protocol/base/bytes.hpp"
+#include "protocol/batch.hpp"
 
 namespace plait::qos {
 
-Bytes cut_stripe(ByteView records, const wire::Stripe& stripe);
+/// Cuts stripe `index` of `count` from those messages, and describes it in `header`. Only the first
+/// two have the batch's whole provenance, since one of them has to arrive.
+Bytes cut_stripe(const protocol::Batch& batch, const protocol::Selection& wanted,
+                 std::uint8_t count, std::uint8_t index, wire::DataT& header);
 
 /// Collects the stripes of one lane's frames at their destination.
 class StripeAssembler {
@@ -19,8 +19,9 @@ class StripeAssembler {
   /// Beyond `limit` bytes it drops the newest unfinished frames, which their origin sends again.
   explicit StripeAssembler(std::size_t limit) : limit_(limit) {}
 
-  /// Gives the records that this stripe completes. Throws WireError if it has an impossible size.
-  std::optional<Bytes> add(std::uint64_t sequence, const wire::Stripe& stripe, Bytes bytes);
+  /// Gives the batch that this stripe completes, or null. Throws WireError.
+  protocol::BatchPtr add(std::uint64_t sequence, const wire::DataT& header,
+                         const protocol::Selection& wanted, Bytes bytes);
   /// The frames below that sequence have arrived.
   void forget_below(std::uint64_t sequence);
 
@@ -30,6 +31,8 @@ class StripeAssembler {
     std::uint8_t count = 0;
     std::map<std::uint8_t, Bytes> stripes;
     std::size_t bytes = 0;
+    wire::Provenance provenance{};
+    wire::Place place{};
   };
   using Frames = std::map<std::uint64_t, Unfinished>;
 

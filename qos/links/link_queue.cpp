@@ -99,7 +99,7 @@ void LinkQueue::poll(Bytes& out, Instant now) {
       break;
     }
     const std::size_t before = out.size();
-    while (wanted && size_of(out) < before + piece_size_) wanted = serve_next(out, now);
+    while (wanted && size_of(out) < before + (piece_size_ * 3 / 4)) wanted = serve_next(out, now);
     wanted = wanted && !flows_.empty();
     packer_.flush(out);
     pacer.charge(Carrier::stream, out.size() - before, now);

@@ -5,10 +5,11 @@
 #include "datagram_target.hpp"
 #include "driven_node.hpp"
 #include "mqtt_packets.hpp"
-#include "protocol/expression/filter.hpp"
-#include "protocol/wire/frame.hpp"
 #include "overlay/transport/packet.hpp"
 #include "overlay/transport/stream_packing.hpp"
+#include "packet_target.hpp"
+#include "protocol/expression/filter.hpp"
+#include "protocol/wire/frame.hpp"
 #include "protocol/wire/packing.hpp"
 
 namespace plait::testing {
@@ -84,8 +85,10 @@ std::vector<Bytes> native_seeds() {
       .name = "z", .generation = 1, .incarnation = run, .sequence = 1, .summary_version = 1};
   state.links.push_back({.peer = self, .latency_us = 100, .settled_us = 100});
   wire::DataT data{.provenance = provenance, .present = {{0, 1}}};
-  data.destinations.push_back(
-      {.path = {other, self}, .wanted = {{0, 1}}, .envelope = protocol::pack(wire::EnvelopeT{.stream = 1, .transmission = 1, .barriers = {{}}})});
+  data.destinations.push_back({.path = {other, self},
+                               .wanted = {{0, 1}},
+                               .envelope = protocol::pack(wire::EnvelopeT{
+                                   .stream = 1, .transmission = 1, .barriers = {{}}})});
   data.hop = 1;
   wire::RoutedT query{.path = {other, self}};
   query.note.Set(wire::SummaryQueryT{});
@@ -93,18 +96,23 @@ std::vector<Bytes> native_seeds() {
   striped.stripe = {static_cast<std::uint32_t>(record.size()), 1, 1};
   Bytes packed;
   overlay::StreamPacker packer(true);
-  for (const wire::DataT* each : {&data, &data, &striped}) packer.add(packed, encode_frame(*each, record), 1, {});
+  for (const wire::DataT* each : {&data, &data, &striped})
+    packer.add(packed, encode_frame(*each, record), 1, {});
   packer.flush(packed);
   const Bytes broker =
-      encode_frame(wire::PeerHelloT{
-          .min_version = protocol::link_version, .max_version = protocol::link_version, .name = "z", .incarnation = run, .token = 1}) +
+      encode_frame(wire::PeerHelloT{.min_version = protocol::link_version,
+                                    .max_version = protocol::link_version,
+                                    .name = "z",
+                                    .incarnation = run,
+                                    .token = 1}) +
       encode_frame(wire::JoinT{}) + encode_frame(state) +
       encode_frame(
           wire::SummaryT{.broker = other,
                          .incarnation = run,
                          .version = 1,
                          .added = {{.pattern = "#", .budget_us = 900}, {.pattern = "#"}}}) +
-      encode_frame(wire::SummaryDigestT{.ready = true}) + encode_frame(wire::PacketT{}, overlay::encode_packet({.answer_within = 0s})) +
+      encode_frame(wire::SummaryDigestT{.ready = true}) +
+      encode_frame(wire::PacketT{}, overlay::encode_packet({.answer_within = 0s})) +
       encode_frame(wire::RegistryUpdateT{
           .entries = {{.key = "k", .value = "v", .clock = 1, .writer = other}}}) +
       encode_frame(wire::RetainedUpdateT{.entries = {{.provenance = provenance, .origin = "z"}}},
@@ -139,12 +147,13 @@ std::vector<Bytes> filter_seeds() {
 
 }  // namespace
 
-const std::array<FuzzTarget, 4> fuzz_targets{{
+const std::array<FuzzTarget, 5> fuzz_targets{{
     {"mqtt", [](ByteView input) { return converse(broker::Dialect::mqtt, input); }, mqtt_seeds},
     {"native", [](ByteView input) { return converse(broker::Dialect::native, input); },
      native_seeds},
     {"filter", run_filter, filter_seeds},
     {"datagram", run_datagrams, datagram_seeds},
+    {"packet", run_packets, packet_seeds},
 }};
 
 }  // namespace plait::testing

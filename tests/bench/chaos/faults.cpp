@@ -33,6 +33,14 @@ void Faults::strike_link() {
     note("delay change", link.from->name() + " " + link.to->name());
     world_.sim.shape(*link.from, *link.to, world_.any_shape());
     world_.sim.after(any_length(), [&] { world_.sim.shape(*link.from, *link.to, link.shape); });
+  } else if (choice < 0.4) {
+    note("datagrams blocked", link.from->name() + " " + link.to->name());
+    Channel& way = world_.random.chance(0.5) ? world_.sim.channel(*link.from, *link.to)
+                                             : world_.sim.channel(*link.to, *link.from);
+    way.copies = [largest = world_.random.below(2) * 600](ByteView packet) {
+      return packet.size() < largest ? 1 : 0;
+    };
+    world_.sim.after(any_length(), [&way] { way.copies = nullptr; });
   } else if (choice < 0.75) {
     cut(*link.from, *link.to, any_length());
   } else {

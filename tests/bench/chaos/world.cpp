@@ -64,9 +64,12 @@ void World::pick_options() {
 std::map<std::string, std::string> World::any_policy() {
   static constexpr std::array modes{"direct", "best", "reactive", "multipath", "adaptive", "coded"};
   static constexpr std::array budgets{"none", "5ms", "30ms", "80ms", "400ms"};
-  return {{"routing", one_of(modes)},
-          {"budget", one_of(budgets)},
-          {"delivery", traits.timely && random.chance(0.5) ? "timely" : "reliable"}};
+  std::map<std::string, std::string> fields{
+      {"routing", one_of(modes)},
+      {"budget", one_of(budgets)},
+      {"delivery", traits.timely && random.chance(0.5) ? "timely" : "reliable"}};
+  if (fields["routing"] == "coded") fields["paths"] = std::to_string(between(3, 5));
+  return fields;
 }
 
 void World::pick_graph() {
@@ -95,6 +98,8 @@ void World::join(std::size_t a, std::size_t b) {
   if (b_listens && random.chance(0.5)) std::swap(link.from, link.to);
   sim.link(*link.from, *link.to, link.shape);
   if (random.chance(0.5)) link.from->options.overlay.peers.back().bandwidth = link.shape.rate;
+  link.from->options.overlay.peers.back().datagrams = random.chance(0.85);
+  link.from->options.overlay.peers.back().compress = random.chance(0.15);
   if (b_listens && random.chance(0.3)) sim.link(*link.to, *link.from, link.shape);
   links.push_back(link);
 }
@@ -103,6 +108,10 @@ Shape World::any_shape() {
   Shape shape{.delay = random.between(200us, random.chance(0.3) ? 150ms : 20ms)};
   if (random.chance(0.3)) shape.jitter = random.between(0ms, 10ms);
   if (random.chance(0.4)) shape.rate = {between(4, 100) * 1'000'000};
+  if (random.chance(0.3)) shape.queue = random.between(10ms, 300ms);
+  if (random.chance(0.3)) shape.loss = 0.05 * random.fraction();
+  if (random.chance(0.3)) shape.burst = random.between(1ms, 20ms);
+  if (random.chance(0.2)) shape.reorder = 0.2 * random.fraction();
   return shape;
 }
 

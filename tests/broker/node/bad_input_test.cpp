@@ -171,6 +171,17 @@ TEST_CASE_FIXTURE(Bystanders, "a caller with no version in common is told so") {
   expect_closed(caller, wire::CloseCause::version);
 }
 
+TEST_CASE_FIXTURE(Bystanders,
+                  "a broker of the first release is refused, with both versions named") {
+  Caller& caller = call('a');
+  caller.send_frame(wire::PeerHelloT{
+      .min_version = 1, .max_version = 1, .name = "z", .incarnation = Incarnation{1}});
+  expect_closed(caller, wire::CloseCause::version);
+  CHECK(caller.farewell.value().reason.ends_with("version 1 offered, version 2 spoken"));
+  CHECK(at('a').logged(
+      "it speaks version 1 of the protocol between brokers, and this broker version 2"));
+}
+
 TEST_CASE_FIXTURE(Bystanders, "a handshake has to finish in time") {
   Caller& caller = call('a');
   SUBCASE("silence") {}

@@ -101,7 +101,7 @@ TEST_CASE_FIXTURE(Budgeted, "a queue at a relay, which probes overtake, alerts t
   defaults.qos.policies = {within(60ms, RoutingMode::reactive)};
   build({"ab", "bc", "ac"}, {.delay = 10ms});
   shape(at('a'), at('c'), {.delay = 40ms});
-  at('b').options.overlay.peers[0].bandwidth = {250'000};
+  at('b').options.overlay.peers[0].bandwidth = {100'000};
   REQUIRE(converge());
   run_for(2s);
   const Inbox& inbox = subscribe('c', "t");
@@ -188,8 +188,8 @@ TEST_CASE_FIXTURE(Budgeted, "status counts latency and misses by policy and orig
   CHECK(page.at("origin") == "a");
   CHECK(page.at("count") == sent);
   CHECK(page.at("p50_ms").to_number<double>() == doctest::Approx(20).epsilon(0.03));
-  // Those that waited at the cut for more than 30 ms.
-  CHECK(page.at("missed").to_number<double>() == doctest::Approx(35).epsilon(0.1));
+  // Those that waited for more than 30 ms, at the cut and for the round trip that repairs it.
+  CHECK(page.at("missed").to_number<double>() == doctest::Approx(40).epsilon(0.1));
 }
 
 }  // namespace plait::testing

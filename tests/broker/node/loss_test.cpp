@@ -71,24 +71,25 @@ TEST_CASE_FIXTURE(WideArea, "repair follows the loss up and down") {
   stream(3s);
   CHECK(stream(20s).on_time >= 0.998);
   shape(at('a'), at('b'), {.delay = 40ms});
-  stream(120s);
+  stream(80s);
   CHECK(stream(5s).bytes < 1.8);
 }
 
 TEST_CASE_FIXTURE(WideArea, "a thin stream gets copies ahead, or resendings if it has the time") {
   Duration budget{};
-  double most_repair = 0;
+  double bytes = 0;
   SUBCASE("no time for a round trip") {
     budget = 100ms;
-    most_repair = 0.75;
+    bytes = 14;
   }
   SUBCASE("time for several") {
     budget = 800ms;
-    most_repair = 0.4;
+    bytes = 8;
   }
   open({"ab"}, {.delay = 40ms, .loss = 0.05}, {.budget = budget});
-  CHECK(stream(500s, 100, 500ms).on_time >= 0.998);
-  CHECK(link_status('a', 'b').at("repair_share").to_number<double>() < most_repair);
+  const Result result = stream(500s, 100, 500ms);
+  CHECK(result.on_time >= 0.998);
+  CHECK(result.bytes < bytes);
 }
 
 TEST_CASE_FIXTURE(WideArea,

@@ -164,6 +164,8 @@ TEST_CASE_FIXTURE(Overloading,
     defaults.qos.policies.front().delivery = qos::Delivery::timely;
   }
   open({"ab", "ac", "bc"});
+  // On a stream, the cold lane waits behind the hot one in the socket.
+  for (auto& peer : at('a').options.overlay.peers) peer.datagrams = false;
   gather('b');
   gather('c');
   at('b').cpu->slowness = at('c').cpu->slowness = 4;
@@ -350,6 +352,18 @@ TEST_CASE("an origin that falls silent in mid-hand-over loses nothing") {
   }
 }
 
+TEST_CASE_FIXTURE(Overloading,
+                  "by datagrams, a cold lane overtakes the hot one of an overloaded broker") {
+  open({"ab"});
+  gather('b');
+  at('b').cpu->slowness = 4;
+  run_for(8s);
+  crowd.count_from_now();
+  run_for(5s);
+  CHECK(crowd.tally("hot").late > 0);
+  CHECK(crowd.tally("cold").late < crowd.tally("cold").on_time / 10);
+}
+
 TEST_CASE_FIXTURE(Overloading, "a lane goes round an overloaded relay, and comes back") {
   open({"ab", "bd", "ac", "cd"});
   shape(at('a'), at('c'), {.delay = 300ms});
@@ -364,7 +378,7 @@ TEST_CASE_FIXTURE(Overloading, "a lane goes round an overloaded relay, and comes
     return at(broker).status().counters.at("relayed") - before;
   };
   CHECK(relayed('c') == 0);
-  at('b').cpu->frame = 4500us;
+  at('b').cpu->byte_written = 18us;
   CHECK(soon([&] { return at('b').logged("routing the lane of \"hot/d\" from a round b"); }, 2s));
   CHECK(relayed('c') >= 195);
   at('b').cpu = usual;
@@ -385,8 +399,8 @@ TEST_CASE_FIXTURE(Overloading, "the fewest lanes leave a hot link, and only for 
   REQUIRE(converge());
   crowd.add_reader(at('b'), {"hot/x", "cold/x"});
   run_for(500ms);
-  int& rate = crowd.stream(connect('a'), "hot/x", 250, 2000);
-  crowd.stream(connect('a'), "cold/x", 200, 2000);
+  int& rate = crowd.stream(connect('a'), "hot/x", 250, 2100);
+  crowd.stream(connect('a'), "cold/x", 200, 2100);
   run_for(10s);
   const bool room = other_rate == 10'000'000;
   CHECK(moves() == (room ? 1 : 0));

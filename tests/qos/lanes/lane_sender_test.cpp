@@ -30,7 +30,7 @@ TEST_CASE("a message goes down a path again only when it is known to be lost") {
   CHECK(switch_to({BrokerId{3}, BrokerId{2}}) == 1);
   CHECK(switch_to({BrokerId{2}}) == 0);
   REQUIRE(out.size() == 1);
-  sender.handle_ack({.stream = 1, .transmission = out[0].destination.transmission}, now);
+  sender.handle_ack({.stream = 1, .transmission = out[0].envelope.transmission}, now);
   CHECK(messages_sent() == 1);
 }
 

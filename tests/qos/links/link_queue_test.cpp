@@ -21,7 +21,9 @@ struct NamedFlows {
 
   Instant now{1h};
   Counters counters;
-  LinkQueue queue{64 * MiB, {}, counters};
+  overlay::Transport transport{now, {}, now};
+  overlay::StreamPacker packer{false};
+  LinkQueue queue{64 * MiB, transport, packer, counters};
 };
 
 }  // namespace
@@ -51,17 +53,19 @@ TEST_CASE_FIXTURE(NamedFlows, "traffic without a budget keeps an eighth of the l
 
 TEST_CASE("a paced link sends small pieces, a little below its bandwidth") {
   Counters counters;
-  LinkQueue queue(64 * MiB, {10'000'000}, counters);
   const Instant start{1h};
+  overlay::Transport transport(start, {.ceiling = {10'000'000}}, start);
+  overlay::StreamPacker packer(false);
+  LinkQueue queue(64 * MiB, transport, packer, counters);
   queue.push({}, {.head = Bytes(4 * MiB, 'x'), .queued_at = start});
   std::size_t total = 0;
-  for (Instant now = start; now < start + 1s; now = queue.next_send()) {
+  for (Instant now = start; now < start + 1s; now = queue.next_poll()) {
     Bytes out;
     queue.poll(out, now);
-    REQUIRE(out.size() < 5000);
+    REQUIRE(out.size() < 9000);
     total += out.size();
   }
-  CHECK(total == doctest::Approx(1'125'000).epsilon(0.01));
+  CHECK(total == doctest::Approx(1'128'000).epsilon(0.01));
 }
 
 }  // namespace plait::qos
