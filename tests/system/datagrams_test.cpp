@@ -14,6 +14,16 @@
 namespace plait::testing {
 namespace {
 
+/// A subscription is confirmed without a broker that is known but not yet reachable.
+bool comes_to_reach_both(Client& client) {
+  return lab::eventually([&] {
+    const boost::json::value status = boost::json::parse(client.request("status"));
+    return std::ranges::count_if(status.at("brokers").as_array(), [](const auto& broker) {
+             return broker.at("reachable").as_bool();
+           }) == 2;
+  });
+}
+
 /// "near" dials "far" through a MeddledLink, and each publishes to the other.
 class MeddledPair {
  public:
@@ -29,8 +39,8 @@ class MeddledPair {
       site->client.emplace(
           login_at(broker, tls ? std::optional(ca_.add_client("user")) : std::nullopt));
     }
-    REQUIRE(comes_to_know(*near_.client, "far"));
-    REQUIRE(comes_to_know(*far_.client, "near"));
+    REQUIRE(comes_to_reach_both(*near_.client));
+    REQUIRE(comes_to_reach_both(*far_.client));
     near_.recorder.emplace(*near_.client, "from/far");
     far_.recorder.emplace(*far_.client, "from/near");
   }
@@ -59,7 +69,10 @@ class MeddledPair {
     for (const Site* site : {&near_, &far_}) {
       CAPTURE(site->broker.name());
       REQUIRE(site->recorder->reaches(wanted.back()));
-      CHECK(lab::audit(wanted, site->recorder->numbers()) == lab::Audit{});
+      const std::vector<std::int64_t> numbers = site->recorder->numbers();
+      const lab::Audit audit = lab::audit(wanted, numbers);
+      INFO("first ", numbers.front(), ", lost ", audit.lost, ", doubled ", audit.doubled);
+      CHECK(audit == lab::Audit{});
       CHECK(site->recorder->gaps().empty());
     }
     if (transport == "datagram") CHECK(datagrams() > before + 200);
@@ -82,11 +95,13 @@ class MeddledPair {
     }
   }
 
+  /// Empty unless the link is up.
   static std::string transport_at(Site& site) {
     const boost::json::value status = boost::json::parse(site.client->request("status"));
     for (const boost::json::value& each : status.at("links").as_array()) {
-      if (each.at("from").as_string() == site.broker.name())
-        return std::string(each.at("transport").as_string());
+      const boost::json::string* transport = each.at("transport").if_string();
+      if (transport != nullptr && each.at("from").as_string() == site.broker.name())
+        return std::string(*transport);
     }
     return {};
   }
@@ -196,7 +211,8 @@ TEST_SUITE("datagrams") {
     CHECK(far.process().logs("for UDP, so links to it use TCP alone"));
     Client publisher(login_at(near, {}));
     Client reader(login_at(far, {}));
-    REQUIRE(comes_to_know(reader, "near"));
+    REQUIRE(comes_to_reach_both(publisher));
+    REQUIRE(comes_to_reach_both(reader));
     CHECK(reaches(publisher, reader));
   }
 }
