@@ -8,7 +8,7 @@ namespace plait::qos {
 
 TEST_CASE("all stripes but any one make the batch") {
   for (const std::size_t messages : {1, 7}) {
-    const Arrival arrival = arrival_of(messages);
+    const Arrival arrival = arrival_of(1, messages);
     Bytes records;
     arrival.batch->append_records(records, arrival.wanted);
     for (std::uint8_t count = 2; count < 8; ++count) {
