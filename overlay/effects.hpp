@@ -13,6 +13,7 @@
 #include "protocol/base/address.hpp"
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/ids.hpp"
+#include "protocol/base/units.hpp"
 
 namespace plait::overlay {
 
@@ -63,6 +64,15 @@ struct Datagrams {
   std::vector<Bytes> packets;
 };
 
+/// How the kernel is to send a link's stream from now on.
+struct SteerStream {
+  ConnectionId connection;
+  /// It holds back what it has been given, too, which it might otherwise send in a burst.
+  protocol::Bandwidth most;
+  /// Another flow keeps a deep queue full, against which only loss-based control gets its share.
+  bool loss_based;
+};
+
 enum class Severity : std::uint8_t { debug, info, warning };
 
 /// One line, with any text from outside already escaped.
@@ -71,8 +81,8 @@ struct Log {
   std::string text;
 };
 
-using Effect =
-    std::variant<Dial, Writable, Close, Reading, KeptAlive, OpenDatagrams, Datagrams, Log>;
+using Effect = std::variant<Dial, Writable, Close, Reading, KeptAlive, OpenDatagrams, Datagrams,
+                            SteerStream, Log>;
 
 /// The effects that the shell has yet to collect.
 class Effects {

@@ -189,6 +189,8 @@ void Overlay::transmit(Instant now) {
   for (auto& [peer, link] : links_.all()) {
     if (connections_.find(link.connection) == nullptr) continue;
     auto [datagrams, stream] = link.transport.transmit(now);
+    if (const auto steering = link.transport.pacer().take_steering())
+      effects_.push(SteerStream{link.connection, steering->most, steering->loss_based});
     link.packet_frames_sent += stream.size();
     if (!stream.empty()) connections_.send_encoded(link.connection, stream);
     if (!datagrams.empty()) effects_.push(Datagrams{link.connection, std::move(datagrams)});

@@ -326,6 +326,10 @@ class Server {
   void carry_out(const overlay::Datagrams& datagrams) {
     channels_.send(datagrams.connection, datagrams.packets);
   }
+  void carry_out(const overlay::SteerStream& steering) {
+    if (Stream* stream = connections_.stream_of(steering.connection))
+      steer(stream->underlay().socket, steering.most, steering.loss_based);
+  }
   void carry_out(const overlay::Dial& dial) { openings_.dial(dial); }
 
   void carry_out(const overlay::Close& close) {
@@ -371,9 +375,10 @@ class Server {
   Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
   IoThreads threads_{io_, settings_.io_threads};
   Channels channels_{io_, std::bind_front(&Node::handle_datagram, &node_)};
-  Connections connections_{node_,
-                           {.linked = [](Stream& stream) { prefer_bbr(stream.underlay().socket); },
-                            .ended = [this](ConnectionId id) { channels_.close(id); }}};
+  Connections connections_{
+      node_,
+      {.linked = [](Stream& stream) { steer(stream.underlay().socket, {}, false); },
+       .ended = [this](ConnectionId id) { channels_.close(id); }}};
   Openings openings_{{io_, chores_, log_, settings_, tls_, threads_, node_, connections_}};
   // An answer waits for the next turn, so that the node's deadline cannot be slept through.
   PasswordChecks passwords_{io_, connections_,

@@ -47,10 +47,13 @@ tcp::endpoint remote_of(int socket) {
   return remote;
 }
 
-void prefer_bbr(int socket) {
-  constexpr std::string_view name = "bbr";
-  if (!unmapped(remote_of(socket).address()).is_loopback())
-    ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
+void steer(int socket, protocol::Bandwidth most, bool loss_based) {
+  if (unmapped(remote_of(socket).address()).is_loopback()) return;
+  const std::string_view name = loss_based ? "cubic" : "bbr";
+  ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(),
+               static_cast<socklen_t>(name.size()));
+  const std::uint64_t bytes = most.limited() ? most.bits_per_second / 8 : UINT64_MAX;
+  ::setsockopt(socket, SOL_SOCKET, SO_MAX_PACING_RATE, &bytes, sizeof bytes);
 }
 
 TcpStream::TcpStream(Socket socket) : socket_(std::move(socket)) {

@@ -9,6 +9,7 @@
 #include "broker/server/dead_peer_watch.hpp"
 #include "broker/server/stream.hpp"
 #include "protocol/base/address.hpp"
+#include "protocol/base/units.hpp"
 
 namespace plait::broker::server {
 
@@ -24,7 +25,8 @@ asio::ip::tcp::endpoint remote_of(int socket);
 
 /// Asks for BBR, which keeps its rate under random loss and the network's queue short. Loopback has
 /// neither, and is left as it is. So is a socket whose kernel does not offer BBR to this process.
-void prefer_bbr(int socket);
+/// `loss_based` asks for CUBIC instead, and `most` limits the kernel's own pacing.
+void steer(int socket, protocol::Bandwidth most, bool loss_based);
 
 class TcpStream final : public Stream {
  public:

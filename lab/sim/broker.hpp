@@ -123,6 +123,7 @@ class Broker : public Host {
   void carry_out(overlay::Log& line);
   void carry_out(overlay::Reading& effect) { set_reading(effect.connection, effect.on); }
   static void carry_out(overlay::KeptAlive& /*effect*/) {}
+  static void carry_out(overlay::SteerStream& /*effect*/) {}
   void carry_out(overlay::OpenDatagrams& effect) { open_datagrams(effect.connection); }
   void carry_out(overlay::Datagrams& effect);
 

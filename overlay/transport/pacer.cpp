@@ -75,6 +75,16 @@ std::size_t Pacer::piece_size() const {
   return std::min((segments * segment_size) - piece_framing, largest_piece);
 }
 
+std::optional<Pacer::Steering> Pacer::take_steering() {
+  // A little above the rate, so that only a burst meets it, and it need seldom change.
+  const std::uint64_t most =
+      controller_.paces_stream() ? controller_.rate().bits_per_second / 8 * 9 : 0;
+  const auto [low, high] = std::minmax(most, steering_.most.bits_per_second);
+  if (high - low <= high / 12 && steering_.loss_based == controller_.faces_deep_queue())
+    return std::nullopt;
+  return steering_ = {{most}, controller_.faces_deep_queue()};
+}
+
 Instant Pacer::datagram_at(std::size_t in_flight, Duration round_trip) const {
   // It may overtake the piece that the stream has just been charged for.
   const Instant allowed =

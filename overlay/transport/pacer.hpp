@@ -26,6 +26,12 @@ class Pacer {
   [[nodiscard]] Instant stream_at() const;
   /// How much to write at a time, which is the most that holds an urgent frame up.
   [[nodiscard]] std::size_t piece_size() const;
+  struct Steering {
+    protocol::Bandwidth most;
+    bool loss_based = false;
+  };
+  /// What the kernel has to be told, if that has changed.
+  std::optional<Steering> take_steering();
   /// Never while too much is in flight.
   [[nodiscard]] Instant datagram_at(std::size_t in_flight, Duration round_trip) const;
   /// A datagram waits for datagram_at().
@@ -39,6 +45,7 @@ class Pacer {
   std::uint64_t bytes_ = 0;
   std::size_t thin_window_;
   bool datagram_waited_ = false;
+  Steering steering_;
   /// When each bucket is out of debt.
   Instant ceiling_at_;
   Instant stream_at_;

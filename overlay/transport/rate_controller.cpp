@@ -26,7 +26,9 @@ constexpr double heavy_loss = 0.1;
 /// As in CUBIC (RFC 9438).
 constexpr double loss_backoff = 0.7;
 constexpr std::uint64_t least_heavy_losses = 8;
-constexpr int strikes_to_compete = 5;
+/// Fewer will do while the last competitor is remembered.
+constexpr int strikes_to_compete = 4;
+constexpr int strikes_to_compete_again = 2;
 
 }  // namespace
 
@@ -50,6 +52,8 @@ void RateController::advance(Instant now) {
     drained_at_ = now + 4 * measuring_span;
   }
   pacing_ = pacing;
+  if (pacing_) unpaced_from_.reset();
+  deep_queue_ = deep_queue_ && !competition_.forgotten(now);
   if (now >= drained_at_) drain_factor_ = 1;
 }
 
@@ -75,16 +79,34 @@ Duration RateController::record(const Sample& sample, Instant now) {
     least = std::min(least, point->delay);
     if (sample.sent - point->sample.sent >= filter_span) break;
   }
-  return std::max(0ns, least - *base_delay_);
+  return std::max(0ns, least - base_delay_.value_or(0s));
 }
 
-double RateController::delivery() const {
-  const Sample& first = points_.front().sample;
+double RateController::delivery(const Point& first) const {
   const Sample& last = points_.back().sample;
-  // Packets that were held up and then came together prove no more than the rate of sending.
-  const Duration took =
-      std::max<Duration>({last.arrived - first.arrived, (last.sent - first.sent) / 3, 1ms});
-  return static_cast<double>(last.bytes - first.bytes) / to_seconds(took);
+  // Packets that were held up and then came together prove little more than the rate of sending.
+  const Duration took = std::max<Duration>(
+      {last.arrived - first.sample.arrived, (last.sent - first.sample.sent) / 3, 1ms});
+  return static_cast<double>(last.bytes - first.sample.bytes) / to_seconds(took);
+}
+
+const RateController::Point& RateController::queue_began() const {
+  const auto idle = std::find_if(points_.rbegin(), points_.rend(), [&](const Point& point) {
+    return point.delay < base_delay_.value_or(0s) + (target() / 8);
+  });
+  return idle == points_.rbegin() ? *idle : *idle.base();
+}
+
+void RateController::follow_unpaced(const Sample& sample, bool congested) {
+  const Sample from = unpaced_from_.value_or(sample);
+  const bool over = sample.sent >= from.sent + 1s;
+  unpaced_from_ = over ? sample : from;
+  if (!over) return;
+  const double delivered =
+      static_cast<double>(sample.bytes - from.bytes) / to_seconds(sample.sent - from.sent);
+  if (congested) last_full_ = bandwidth_ = delivered;
+  if (bandwidth_ > 0) bandwidth_ = std::max(bandwidth_, delivered);
+  rate_ = std::clamp(delivered, congested ? least_rate : rate_, ceiling_);
 }
 
 bool RateController::handle_sample(const Sample& sample, Duration round_trip, Instant now) {
@@ -93,39 +115,33 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   const Duration round = round_trip + 10ms;
   const bool limited = std::exchange(limited_, false);
   if (limited) backlog_at_ = now;
-  const Point& first = points_.front();
-  const bool measured = sample.sent - first.sample.sent >= measuring_span;
-  const std::uint64_t lost = lost_ - first.lost;
-  const double loss =
-      static_cast<double>(lost) / static_cast<double>(lost + arrived_ - first.arrived + 1);
   const bool busy = now < backlog_at_ + 2 * round;
+  const std::uint64_t lost = lost_ - points_.front().lost;
+  const double loss = static_cast<double>(lost) /
+                      static_cast<double>(lost + arrived_ - points_.front().arrived + 1);
   const bool lossy = busy && lost >= least_heavy_losses && loss > heavy_loss;
-  // Without a queue the bottleneck may have been idle, and the delivery then says too little.
-  const double delivered = std::max(delivery() * (lossy ? 1 - loss : 1),
-                                    lossy && queue <= target() ? loss_backoff * rate_ : 0);
+  const bool queued = queue > target();
+  if (!pacing_) follow_unpaced(sample, queued && busy);
 
-  if (queue <= target() && !lossy) {
+  if (!queued && !lossy) {
     congested_since_ = never;
-    if (measured && bandwidth_ > 0 && !pacing_)
-      bandwidth_ = std::max(bandwidth_, delivered * resume_share);
-    if (measured && !pacing_) rate_ = std::clamp(delivered, rate_, ceiling_);
     if (limited && now >= drained_at_) grow(queue, round, passed);
     return false;
   }
   congested_since_ = std::min(congested_since_, now);
+  const Point& first = queued ? queue_began() : points_.front();
+  const double delivered = delivery(first) * (lossy ? 1 - loss : 1);
   if (!busy && delivered < rate_ / 4) {
     // So little cannot have made the queue. If it stays, the path has become longer.
-    if (now >= congested_since_ + 1s) *base_delay_ += queue;
+    if (now >= congested_since_ + 1s) base_delay_ = points_.back().delay;
     return false;
   }
   // What was sent before the last cut had its effect says nothing new.
-  if (!measured || first.sample.sent < drained_at_) return false;
-  if (!pacing_ && !lossy) {
-    bandwidth_ += (delivered - bandwidth_) / (bandwidth_ > 0 ? 4 : 1);
-    last_full_ = rate_ = std::clamp(bandwidth_, least_rate, ceiling_);
+  if (sample.arrived - first.sample.arrived < measuring_span * 2 / 3 ||
+      first.sample.sent < drained_at_ || (!pacing_ && !lossy))
     return false;
-  }
-  back_off(delivered, queue, round, now);
+  // Without a queue the bottleneck may have been idle, and the delivery then says too little.
+  back_off(queued ? delivered : std::max(delivered, loss_backoff * rate_), queue, round, now);
   return true;
 }
 
@@ -133,17 +149,21 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   const bool in_vain = congested_since_ < drained_at_ || delivered < 0.97 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
+  least_queue_ = strikes_ == 0 ? queue : std::min(least_queue_, queue);
   last_full_ = bandwidth_ = delivered;
   rate_ = std::clamp(resume_share * delivered, least_rate, ceiling_);
   const Duration drain_time = std::max(measuring_span, 2 * queue);
   drain_factor_ = 1 - (to_seconds(queue) / to_seconds(drain_time));
   drained_at_ = now + drain_time;
-  if (strikes_ < strikes_to_compete || queue <= target()) return;
+  if (!pacing_ ||
+      strikes_ < (competition_.forgotten(now) ? strikes_to_compete : strikes_to_compete_again))
+    return;
+  deep_queue_ = deep_queue_ || queue > 2 * (round - queue);
   strikes_ = 0;
   competition_.trip(now);
   last_full_ = bandwidth_ = rate_ = std::max(rate_, rate_before_);
   // Or else the path has become longer. If not, the base falls again when the queue does.
-  *base_delay_ += queue;
+  base_delay_ = base_delay_.value_or(0s) + least_queue_;
 }
 
 void RateController::grow(Duration queue, Duration round,
@@ -157,7 +177,8 @@ void RateController::grow(Duration queue, Duration round,
   const double headroom = 1 - (to_seconds(queue) / to_seconds(target()) * 0.9);
   const double part = std::min(1.0, to_seconds(passed) / to_seconds(round));
   rate_ = std::min(rate_ * (1 + (growth * headroom * part)), ceiling_);
-  if (bandwidth_ > 0) bandwidth_ = std::max(bandwidth_, std::min(rate_, delivery()) * resume_share);
+  if (bandwidth_ > 0)
+    bandwidth_ = std::max(bandwidth_, std::min(rate_, delivery(points_.front())) * resume_share);
 }
 
 void RateController::handle_outage() {

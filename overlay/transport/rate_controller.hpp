@@ -47,6 +47,8 @@ class RateController {
   [[nodiscard]] protocol::Bandwidth rate() const;
   /// Whether the stream is held to the rate, as datagrams always are.
   [[nodiscard]] bool paces_stream() const { return pacing_; }
+  /// Another flow has lately kept a queue of several round trips.
+  [[nodiscard]] bool faces_deep_queue() const { return deep_queue_; }
   /// The queueing delay that it allows.
   [[nodiscard]] Duration target() const;
   /// Unlimited until the link has been seen full.
@@ -62,12 +64,16 @@ class RateController {
 
   /// Returns the queueing delay.
   Duration record(const Sample& sample, Instant now);
-  /// In bytes a second, over the points.
-  [[nodiscard]] double delivery() const;
+  /// In bytes a second, over the points from `first` on.
+  [[nodiscard]] double delivery(const Point& first) const;
+  /// The first point from which on the bottleneck has been busy.
+  [[nodiscard]] const Point& queue_began() const;
+  /// Follows a stream that TCP alone controls. It takes bytes in bursts, so this is by seconds.
+  void follow_unpaced(const Sample& sample, bool congested);
   void back_off(double delivered, Duration queue, Duration round, Instant now);
   void grow(Duration queue, Duration round, Duration passed);
 
-  static constexpr protocol::Damper::Policy competition_damping{.hold_down = {4s, 16s},
+  static constexpr protocol::Damper::Policy competition_damping{.hold_down = {4s, 16s, 4},
                                                                 .memory = 20s};
 
   /// All in bytes a second.
@@ -98,6 +104,10 @@ class RateController {
   Instant congested_since_ = never;
   /// Back-offs in a row that did not help.
   int strikes_ = 0;
+  /// The shortest queue that any of them saw.
+  Duration least_queue_{};
+  bool deep_queue_ = false;
+  std::optional<Sample> unpaced_from_;
   protocol::Damper competition_{competition_damping};
 };
 

@@ -84,6 +84,7 @@ class DrivenNode {
   void carry_out(const overlay::Dial& /*never answered*/) {}
   void carry_out(const overlay::OpenDatagrams& /*for a real socket*/) {}
   void carry_out(const overlay::Datagrams& /*for a real socket*/) {}
+  void carry_out(const overlay::SteerStream& /*for a real socket*/) {}
   void carry_out(const overlay::KeptAlive& /*for a real socket*/) {}
   void carry_out(const overlay::Writable& effect) { lines_[effect.connection].writable = true; }
   void carry_out(const overlay::Reading& effect) { lines_[effect.connection].reading = effect.on; }
