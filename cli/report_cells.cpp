@@ -56,6 +56,17 @@ std::string shown_bytes(const Json& object, std::string_view name) {
   return fmt::format("{:.1f} TiB", size / 1024);
 }
 
+std::string shown_bit_rate(const Json& object, std::string_view name) {
+  const Json& value = member(object, name);
+  if (!value.is_number()) return "-";
+  auto rate = value.to_number<double>();
+  for (const std::string_view unit : {"kbit/s", "Mbit/s"}) {
+    rate /= 1000;
+    if (rate < 1000) return fmt::format("{:.1f} {}", rate, unit);
+  }
+  return fmt::format("{:.1f} Gbit/s", rate / 1000);
+}
+
 std::string shown_share(const Json& object, std::string_view name) {
   const Json& value = member(object, name);
   return value.is_number() ? fmt::format("{:.1f}%", 100 * value.to_number<double>()) : "-";

@@ -19,6 +19,7 @@ std::string shown(const Json& object, std::string_view name);
 std::string shown_list(const Json& object, std::string_view name, std::string_view separator);
 std::string shown_millis(const Json& object, std::string_view name);
 std::string shown_bytes(const Json& object, std::string_view name);
+std::string shown_bit_rate(const Json& object, std::string_view name);
 std::string shown_share(const Json& object, std::string_view name);
 /// Shows the member `budget_ms`.
 std::string shown_budget(const Json& object);

@@ -22,13 +22,27 @@ std::string budget_line(const Json& route) {
                      verdict);
 }
 
+std::string stripes_line(const Json& route) {
+  const Json& stripes = member(route, "stripes");
+  if (!stripes.is_number()) return "";
+  const bool parity =
+      static_cast<double>(elements(route, "paths").size()) > stripes.to_number<double>();
+  return fmt::format("stripes: {}, {} parity\n", shown(stripes), parity ? "and their" : "without");
+}
+
 std::string path_table(const Json& path) {
   Cells hops;
   for (const Json& hop : elements(path, "hops")) {
     hops.push_back({"", fmt::format("{} -> {}", shown(hop, "from"), shown(hop, "to")),
                     shown_millis(hop, "latency_ms"), shown(hop, "state")});
+    std::vector<std::string>& cells = hops.back();
     if (!member(hop, "share_ms").is_null())
-      hops.back().push_back("share " + shown_millis(hop, "share_ms"));
+      cells.push_back("share " + shown_millis(hop, "share_ms"));
+    if (member(hop, "transport").is_null()) continue;
+    cells.insert(cells.end(), {shown(hop, "transport"), "loss " + shown_share(hop, "loss"),
+                               "repair " + shown_share(hop, "repair_share")});
+    if (!member(hop, "bandwidth_bps").is_null())
+      cells.push_back(shown_bit_rate(hop, "bandwidth_bps"));
   }
   const Json& role = member(path, "role");
   return fmt::format(
@@ -54,7 +68,7 @@ std::string route_report(std::string_view json) {
       "{} from {} to {}\nrouting: {}, delivery: {} ({})\n", shown(route, "topic"),
       shown(route, "from"), shown(route, "to"), shown(route, "routing"), shown(route, "delivery"),
       member(route, "pattern").is_null() ? "the defaults" : "set for " + shown(route, "pattern"));
-  text += budget_line(route);
+  text += budget_line(route) + stripes_line(route);
   for (const Json& path : elements(route, "paths")) text += '\n' + path_table(path);
   return fmt::format("{}\n{}\n", text, shown(route, "reason"));
 }

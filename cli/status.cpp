@@ -41,11 +41,15 @@ std::string broker_table(const Json& status) {
 }
 
 std::string link_table(const Json& status) {
-  Cells rows{{"FROM", "TO", "STATE", "ROUND TRIP", "SENT", "RECEIVED", "QUEUED"}};
+  Cells rows{{"FROM", "TO", "STATE", "ROUND TRIP", "TRANSPORT", "LOSS", "BANDWIDTH", "REPAIR",
+              "SENT", "RECEIVED", "QUEUED"}};
   for (const Json& link : elements(status, "links")) {
     const char* const held = member(link, "held_down") == true ? " (held down)" : "";
+    const char* const fallback = member(link, "fallen_back") == true ? " (fallback)" : "";
     rows.push_back({shown(link, "from"), shown(link, "to"), shown(link, "state") + held,
-                    shown_millis(link, "rtt_ms"), shown_bytes(link, "bytes_sent"),
+                    shown_millis(link, "rtt_ms"), shown(link, "transport") + fallback,
+                    shown_share(link, "loss"), shown_bit_rate(link, "bandwidth_bps"),
+                    shown_share(link, "repair_share"), shown_bytes(link, "bytes_sent"),
                     shown_bytes(link, "bytes_received"), shown_bytes(link, "queued_bytes")});
   }
   return rows.size() > 1 ? aligned(rows) : "No links.\n";

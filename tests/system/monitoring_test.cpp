@@ -58,6 +58,14 @@ TEST_CASE("Prometheus scrapes a broker, and the example rules see a budget that 
   REQUIRE(
       comes_to_have(R"(ALERTS{alertname="PlaitBudgetMissed",pattern="odd\"\\\n/#",origin="a"})"));
   CHECK(comes_to_have(R"(plait_link_state{peer="a"} == 0)"));
+  CHECK(comes_to_have(R"(plait_link_transport{peer="a"} == 0)"));
+  CHECK(comes_to_have(
+      "0 < plait_link_datagram_received_bytes_total < plait_link_received_bytes_total"));
+  CHECK(comes_to_have(
+      "plait_link_loss_ratio + plait_link_repair_ratio + plait_link_datagram_sent_bytes_total + "
+      "plait_link_lost_packets_total + plait_link_resent_symbols_total + "
+      "plait_link_repair_symbols_total + plait_link_recovered_symbols_total + "
+      "plait_link_fallbacks_total"));
   CHECK(comes_to_have(R"(plait_query_stopped{query="all"} == 0)"));
   CHECK(comes_to_have(
       "count(plait_store_failing + plait_overloaded + plait_dropped_for_broker_total + "

@@ -3,6 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 
 namespace plait::broker::admin {
@@ -107,7 +108,34 @@ void expose_flow(Exposition& out, const Layers& layers, Instant now) {
   }
 }
 
-void expose_links(Exposition& out, Layers& layers) {
+void expose_transport(Exposition& out, const overlay::Link& link, Instant now) {
+  const Labels labels{{"peer", link.name}};
+  const LinkFigures figures = figures_of(link, now);
+  out.gauge("link_transport", "0 is datagrams, 1 TCP by a setting and 2 TCP as a fallback.",
+            (figures.datagrams ? 0 : 1) + (has_fallen_back(link) ? 1 : 0), labels);
+  out.gauge("link_loss_ratio", "The share of the sent datagrams that is lost.", figures.loss,
+            labels);
+  out.gauge("link_repair_ratio", "The share of the budgeted bytes that is repair.",
+            figures.repair_share, labels);
+  if (figures.bandwidth.limited()) {
+    out.gauge("link_bandwidth_bytes_per_second", "As measured when the link was full.",
+              figures.bandwidth.bits_per_second / 8, labels);
+  }
+  const overlay::Transport::Totals& totals = link.transport.totals();
+  out.count("link_datagram_sent_bytes", "Those of the sent bytes that went by datagrams.",
+            totals.datagram_bytes_sent, labels);
+  out.count("link_datagram_received_bytes", "Those of the received bytes that came by datagrams.",
+            totals.datagram_bytes_received, labels);
+  out.count("link_lost_packets", "Datagrams that were sent and did not arrive.",
+            totals.packets_lost, labels);
+  out.count("link_resent_symbols", "Sent again on this hop.", totals.symbols_resent, labels);
+  out.count("link_repair_symbols", "Sent ahead of any loss.", totals.repair_symbols, labels);
+  out.count("link_recovered_symbols", "Rebuilt here from the peer's repair symbols.",
+            link.transport.symbols_recovered(), labels);
+  out.count("link_fallbacks", "From datagrams to TCP.", totals.fallbacks, labels);
+}
+
+void expose_links(Exposition& out, Layers& layers, Instant now) {
   overlay::LinkStateDatabase& link_state = layers.overlay.link_state();
   std::map<std::string, wire::LinkHealth> peers;
   for (const overlay::PeerOptions& peer : layers.options.overlay.peers)
@@ -129,6 +157,7 @@ void expose_links(Exposition& out, Layers& layers) {
               labels);
     out.gauge("link_queued_bytes", "Waiting to be sent.",
               layers.forwarder.queued_bytes(link->connection), labels);
+    expose_transport(out, *link, now);
   }
 }
 
@@ -180,7 +209,7 @@ std::string metrics_report(Layers& layers, Instant now) {
   Exposition out;
   expose_broker(out, layers, now);
   expose_flow(out, layers, now);
-  expose_links(out, layers);
+  expose_links(out, layers, now);
   expose_latency(out, layers.latencies);
   expose_queries(out, layers, now);
   return out.text();

@@ -12,7 +12,8 @@ std::string topics_report(Layers& layers);
 
 /// Throws InputError for a bad topic or an unknown broker.
 std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now);
-boost::json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination);
+boost::json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination,
+                                   Instant now);
 
 /// In Prometheus's text format.
 std::string metrics_report(Layers& layers, Instant now);

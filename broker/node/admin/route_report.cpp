@@ -1,5 +1,6 @@
 #include <boost/json/value.hpp>
 
+#include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "protocol/base/text.hpp"
 #include "records/report_json.hpp"
@@ -18,7 +19,8 @@ BrokerId broker_named(const overlay::LinkStateDatabase& link_state, std::string_
       fmt::format("unknown broker {}{}", protocol::quote(name), protocol::suggestion(name, names)));
 }
 
-json::object describe_path(Layers& layers, const qos::Route& route, std::string_view role) {
+json::object describe_path(Layers& layers, const qos::Route& route, std::string_view role,
+                           Instant now) {
   const routing::Path& path = route.path;
   overlay::LinkStateDatabase& link_state = layers.overlay.link_state();
   const routing::PathMeasure measure = layers.router.measure(path);
@@ -30,12 +32,14 @@ json::object describe_path(Layers& layers, const qos::Route& route, std::string_
     const overlay::Edge* edge = link_state.graph().edge(from, path[i]);
     const char* const state = edge == nullptr ? "down" : edge->suspect ? "suspect" : "up";
     brokers.emplace_back(link_state.name_of(path[i]));
-    hops.push_back(json::object{
+    json::object hop{
         {"from", link_state.name_of(from)},
         {"to", link_state.name_of(path[i])},
         {"latency_ms", protocol::to_millis(measure.hops[i])},
         {"share_ms", records::millis_or_null(route.shares.empty() ? 0s : route.shares[i])},
-        {"state", state}});
+        {"state", state}};
+    add_figures(hop, figures_of(layers, from, path[i], now));
+    hops.push_back(std::move(hop));
   }
   return {{"role", role},
           {"brokers", std::move(brokers)},
@@ -49,10 +53,11 @@ std::string route_report(Layers& layers, std::string_view topic, std::string_vie
   protocol::check_topic(topic);
   layers.router.advance(now);
   return records::json_text(
-      describe_route(layers, topic, broker_named(layers.overlay.link_state(), to)));
+      describe_route(layers, topic, broker_named(layers.overlay.link_state(), to), now));
 }
 
-json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination) {
+json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination,
+                            Instant now) {
   const bool local = destination == layers.overlay.self().id;
   const qos::LaneSpec& lane = layers.lanes.lane_of(topic);
   const qos::Plan plan = local ? qos::Plan{.terms = lane.terms_for(destination),
@@ -65,7 +70,7 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
                              : plan.stripes > 0 ? "stripe"
                              : plan.hedge_after ? "standby"
                                                 : "copy";
-    paths.push_back(describe_path(layers, route, role));
+    paths.push_back(describe_path(layers, route, role, now));
   }
   json::value met;
   if (plan.terms.budgeted()) {
@@ -83,6 +88,7 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
       {"budget_met", met},
       {"fastest_ms", records::millis_or_null(plan.terms.fastest)},
       {"hedge_after_ms", records::millis_or_null(plan.hedge_after.value_or(0s))},
+      {"stripes", plan.stripes > 0 ? json::value(plan.stripes) : json::value()},
       {"reachable", !plan.routes.empty()},
       {"paths", std::move(paths)},
       {"reason", fmt::format("{}{}{}", plan.reason, plan.copies_reason.empty() ? "" : " ",

@@ -1,5 +1,6 @@
 #include <boost/json/value.hpp>
 
+#include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "records/report_json.hpp"
 
@@ -42,39 +43,31 @@ json::object describe_broker(Layers& layers, BrokerId broker) {
 }
 
 json::object describe_link(std::string_view from, std::string_view to,
-                           const wire::AdjacencyT& adjacency, bool believed) {
+                           const wire::AdjacencyT& adjacency, bool believed,
+                           const std::optional<LinkFigures>& figures) {
   const wire::LinkHealth health = believed ? adjacency.health : wire::LinkHealth::down;
-  const bool up = health != wire::LinkHealth::down;
   json::value round_trip;
-  if (up) {
+  if (health != wire::LinkHealth::down) {
     round_trip = protocol::to_millis(2 * protocol::from_micros(adjacency.latency_us));
   }
-  return {{"from", from},
-          {"to", to},
-          {"state", EnumNameLinkHealth(health)},
-          {"rtt_ms", round_trip},
-          {"held_down", adjacency.held_down},
-          {"transport", up ? json::value(adjacency.datagrams ? "datagram" : "tcp") : json::value()},
-          {"loss", records::rounded(adjacency.loss)},
-          {"bandwidth_bps", adjacency.bandwidth > 0 ? json::value(std::llround(adjacency.bandwidth))
-                                                    : json::value()},
-          {"repair_share", records::rounded(adjacency.repair_share)}};
+  json::object link{{"from", from},
+                    {"to", to},
+                    {"state", EnumNameLinkHealth(health)},
+                    {"rtt_ms", round_trip},
+                    {"held_down", adjacency.held_down}};
+  add_figures(link, figures);
+  return link;
 }
 
 /// What only the broker at the link's end knows.
-void add_own_figures(Layers& layers, BrokerId peer, json::object& description, Instant now) {
+void add_own_figures(Layers& layers, BrokerId peer, json::object& description) {
   const overlay::Link* link = layers.overlay.links().find(peer);
   const overlay::Connection* connection = layers.connection_of(link);
   if (connection == nullptr) return;
   if (link->prober().round_trip().known()) {
     description["rtt_ms"] = protocol::to_millis(link->prober().round_trip().estimate());
   }
-  const overlay::Transport& transport = link->transport;
-  description["transport"] = transport.uses_datagrams() ? "datagram" : "tcp";
-  description["loss"] = records::rounded(transport.loss_meter().loss());
-  if (const auto bandwidth = transport.pacer().controller().bandwidth(); bandwidth.limited())
-    description["bandwidth_bps"] = bandwidth.bits_per_second;
-  description["repair_share"] = records::rounded(transport.repair_share(now));
+  description["fallen_back"] = has_fallen_back(*link);
   description["bytes_sent"] = link->bytes_sent(*connection);
   description["bytes_received"] = link->bytes_received(*connection);
   description["queued_bytes"] = layers.forwarder.queued_bytes(link->connection);
@@ -86,15 +79,16 @@ json::array describe_links(Layers& layers, Instant now) {
   std::map<std::pair<std::string, std::string>, json::object> links;
   // A listed peer that has never answered is in no record.
   for (const overlay::PeerOptions& peer : layers.options.overlay.peers) {
-    links[{self.name, peer.name}] = describe_link(self.name, peer.name, {}, false);
+    links[{self.name, peer.name}] = describe_link(self.name, peer.name, {}, false, std::nullopt);
   }
   for (const auto& [name, broker] : current_members(link_state)) {
     for (const wire::AdjacencyT& adjacency : link_state.find(broker)->links) {
       if (link_state.find(adjacency.peer) == nullptr) continue;
       const std::string peer = link_state.name_of(adjacency.peer);
       json::object& link = links[{std::string(name), peer}];
-      link = describe_link(name, peer, adjacency, link_state.reachable(broker));
-      if (broker == self.id) add_own_figures(layers, adjacency.peer, link, now);
+      link = describe_link(name, peer, adjacency, link_state.reachable(broker),
+                           figures_of(layers, broker, adjacency.peer, now));
+      if (broker == self.id) add_own_figures(layers, adjacency.peer, link);
     }
   }
   json::array list;

@@ -1,6 +1,7 @@
 // What every broker sees of budgets, routes and load, gathered for the dashboard. Reports travel
 // among the control frames, so each is bounded. docs/reports.md names the members.
 
+#include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "query_layer/cluster/unit_manager.hpp"
 #include "records/report_json.hpp"
@@ -16,7 +17,7 @@ constexpr std::size_t most_flows = 10;
 constexpr std::size_t most_moves = 20;
 constexpr Duration oldest_event = 1h;
 
-json::array survey_links(Layers& layers) {
+json::array survey_links(Layers& layers, Instant now) {
   const wire::LinkStateT& record = *layers.overlay.link_state().find(layers.overlay.self().id);
   json::array links;
   for (const wire::AdjacencyT& adjacency : record.links) {
@@ -28,10 +29,13 @@ json::array survey_links(Layers& layers) {
       if (known.peer() == link->peer && known.capacity() > 0)
         load = records::rounded(known.used() / known.capacity());
     }
-    links.push_back(json::object{{"to", link->name},
-                                 {"bytes_sent", link->bytes_sent(*connection)},
-                                 {"queued_bytes", layers.forwarder.queued_bytes(link->connection)},
-                                 {"load", load}});
+    json::object description{{"to", link->name},
+                             {"bytes_sent", link->bytes_sent(*connection)},
+                             {"queued_bytes", layers.forwarder.queued_bytes(link->connection)},
+                             {"load", load},
+                             {"fallen_back", has_fallen_back(*link)}};
+    add_figures(description, figures_of(*link, now));
+    links.push_back(std::move(description));
   }
   return links;
 }
@@ -58,11 +62,12 @@ json::array survey_latency(const qos::LatencyBook& book, const std::string* patt
   return latency;
 }
 
-json::array survey_routes(Layers& layers, LaneId lane, std::string_view topic) {
+json::array survey_routes(Layers& layers, LaneId lane, std::string_view topic, Instant now) {
   json::array routes;
   if (layers.outbound.traffic_of(lane).bytes < 1) return routes;
   for (const BrokerId destination : layers.outbound.destinations_of(lane)) {
-    if (routes.size() < most_rows) routes.push_back(describe_route(layers, topic, destination));
+    if (routes.size() < most_rows)
+      routes.push_back(describe_route(layers, topic, destination, now));
   }
   return routes;
 }
@@ -131,12 +136,12 @@ json::object survey_report(Layers& layers, std::string_view topic, Instant now) 
       {"clients", layers.clients()},
       {"published", layers.counters.published},
       {"delivered", layers.counters.delivered},
-      {"links", survey_links(layers)},
+      {"links", survey_links(layers, now)},
       {"flows", flows},
       {"latency",
        survey_latency(layers.latencies, lane != nullptr ? &lane->policy.pattern : nullptr, now)},
       {"pattern", records::text_or_null(lane != nullptr ? lane->policy.pattern : "")},
-      {"routes", lane != nullptr ? survey_routes(layers, lane->id, topic) : json::array()},
+      {"routes", lane != nullptr ? survey_routes(layers, lane->id, topic, now) : json::array()},
       {"events", survey_events(layers, offload.at("moves").as_array(), now)}};
   for (const json::value& broker : offload.at("brokers").as_array()) {
     if (broker.at("name") == offload.at("name"))
