@@ -43,6 +43,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has no link to {{ $labels.peer }}"}
 
+      # Repair hides lighter loss. On TCP the figure is that of the last datagrams.
+      - alert: PlaitLinkLossy
+        expr: plait_link_loss_ratio > 0.05 and plait_link_transport == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} loses over 5% of its packets to {{ $labels.peer }}"}
+
+      - alert: PlaitLinkFallenBack
+        expr: plait_link_transport == 2
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "UDP does not get through between {{ $labels.instance }} and {{ $labels.peer }}"}
+
       - alert: PlaitOverloaded
         expr: avg_over_time(plait_overloaded[5m]) > 0.5
         labels: {severity: warning}

@@ -62,3 +62,28 @@ tests:
           - exp_labels: {severity: warning, instance: a, file: crl}
             exp_annotations: {summary: "Renew tls.crl at a, and reload"}
       - {eval_time: 11m, alertname: PlaitCertificateExpiring, exp_alerts: []}
+
+  - name: heavy loss and a fallback, but neither light loss nor TCP by a setting
+    interval: 1m
+    input_series:
+      - {series: 'plait_link_loss_ratio{instance="a", peer="heavy"}', values: 0.08x14 0x5}
+      - {series: 'plait_link_transport{instance="a", peer="heavy"}', values: 0x20}
+      - {series: 'plait_link_loss_ratio{instance="a", peer="light"}', values: 0.02x20}
+      - {series: 'plait_link_transport{instance="a", peer="light"}', values: 0x20}
+      - {series: 'plait_link_loss_ratio{instance="a", peer="blocked"}', values: 0.3x20}
+      - {series: 'plait_link_transport{instance="a", peer="blocked"}', values: 2x14 0x5}
+      - {series: 'plait_link_transport{instance="a", peer="tcp"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: PlaitLinkLossy, exp_alerts: []}
+      - eval_time: 11m
+        alertname: PlaitLinkLossy
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, peer: heavy}
+            exp_annotations: {summary: a loses over 5% of its packets to heavy}
+      - eval_time: 11m
+        alertname: PlaitLinkFallenBack
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, peer: blocked}
+            exp_annotations: {summary: UDP does not get through between a and blocked}
+      - {eval_time: 16m, alertname: PlaitLinkLossy, exp_alerts: []}
+      - {eval_time: 16m, alertname: PlaitLinkFallenBack, exp_alerts: []}
