@@ -29,6 +29,17 @@ link = [
 ]
 topic = [{ pattern = "flights/#", budget = "400ms" }]
 """
+# Three ways that share nothing, of which the direct one loses packets.
+LOSSY_TOPOLOGY = """
+link = [
+  { from = "a", to = "b", delay = "5ms", loss = "10%" },
+  { from = "a", to = "c", delay = "10ms" },
+  { from = "c", to = "b", delay = "10ms" },
+  { from = "a", to = "d", delay = "15ms" },
+  { from = "d", to = "b", delay = "15ms" },
+]
+topic = [{ pattern = "flights/#", budget = "400ms", routing = "coded", paths = 3 }]
+"""
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
 
 
@@ -201,6 +212,45 @@ class Dashboard(unittest.TestCase):
         self.see_hops("first", "uk nl", "nl france")
         self.see("#timeline li", r"Reroute flights/# uk → nl → france · was uk → france\s+A link")
         self.see("[data-link='france uk']", "suspect|down")
+
+    def test_lossy_link_is_marked_and_stripes_are_drawn(self):
+        lab = rig.Lab(self.stack, self.plait, LOSSY_TOPOLOGY)
+        lab.keep_running("b", "sub", "flights/#")
+        lab.keep_running("a", "pub", "flights/uk", "--file", self.lab.folder / "feed.jsonl",
+                         "--rate", "200")
+        self.open(lab.url("c"), topic="flights/uk")
+        self.see("#map .tag.lossy", r"! [\d.]+% loss")
+        self.see("#map .link.lossy", r"a – b: .* loss, datagrams, [\d.]+% repair")
+        rig.wait_for(lambda: set(self.all("#map .link.up", "data-link")),
+                     {"a c", "b c", "a d", "b d"}.__eq__)
+        self.see("#verdict", r"Links losing packets: a – b\.")
+        self.find("summary").click()
+        self.see("#tables", r"a – b\s.*datagrams\s+! [\d.]+%\s+[\d.]+%")
+        self.see("#routes", "2 stripes and parity · stripe a → .* · stripe a → ")
+        self.see_hops("spare", "a d", "d b")
+
+        def direct_hop():
+            route = subprocess.check_output(
+                lab.command("a", "route", "flights/uk", "--to", "b", "--json"),
+                timeout=rig.PATIENCE_S)
+            return [path["hops"][0] for path in json.loads(route)["paths"]
+                    if path["brokers"] == ["a", "b"]]
+
+        rig.wait_for(direct_hop, lambda hops: hops and hops[0]["transport"] == "datagram"
+                     and 0.03 < hops[0]["loss"] < 0.2)
+
+    def test_fallback_is_marked_but_tcp_by_a_setting_is_not(self):
+        _, hub = rig.start_broker(self.stack, self.plait, 'name = "hub"')
+        for name, address, setting in (
+                ("blocked", rig.pass_tcp_only(self.stack, rig.listener(hub)), ""),
+                ("plain", rig.listener(hub), "datagrams = false")):
+            rig.start_broker(self.stack, self.plait, f"""
+                name = "{name}"
+                peer = [{{ name = "hub", address = "{address}"{setting and ", "}{setting} }}]""")
+        self.open(rig.dashboard_url(hub))
+        self.see("#map .link.fallback", "blocked – hub: .*no UDP, TCP")
+        self.see("#map .link.up", "hub – plain: .*TCP")
+        self.see("#verdict", r"Links fallen back to TCP: blocked – hub\.")
 
     def test_query_has_placement_and_lag(self):
         self.open()

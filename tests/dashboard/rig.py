@@ -1,10 +1,14 @@
 """Real brokers and a real browser for the dashboard's test. An ExitStack ends what they start."""
 
+import contextlib
 import http.server
 import json
 import os
 import re
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
 import tempfile
 import threading
@@ -67,6 +71,24 @@ def start_mesh(stack, plait, names):
             settings += f'[[peer]]\nname = "{peer}"\naddress = "{address}"\n'
         _, logs[name] = start_broker(stack, plait, settings)
     return logs
+
+
+def pass_tcp_only(stack, address):
+    """Returns a loopback address that leads to that one, like a firewall that blocks UDP."""
+    host, port = address.split(":")
+
+    class Passage(socketserver.BaseRequestHandler):
+        def handle(self):
+            with contextlib.suppress(OSError), socket.create_connection((host, port)) as far:
+                other = {self.request: far, far: self.request}
+                while data := (end := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[end].sendall(data)
+
+    server = stack.enter_context(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Passage))
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    stack.callback(server.shutdown)
+    return f"127.0.0.1:{server.server_address[1]}"
 
 
 class Lab:

@@ -3,8 +3,10 @@
 /**
  * @typedef {"up" | "suspect" | "down"} LinkState
  * @typedef {{name: string, site: string, reachable: boolean}} Member
- * @typedef {{from: string, to: string, state: LinkState, rtt_ms: ?number, held_down: boolean,
- *   bytes_sent?: number, queued_bytes?: number}} Direction
+ * @typedef {{transport: ?("datagram" | "tcp"), loss: ?number, bandwidth_bps: ?number,
+ *   repair_share: ?number}} Figures
+ * @typedef {Figures & {from: string, to: string, state: LinkState, rtt_ms: ?number,
+ *   held_down: boolean, fallen_back?: boolean, bytes_sent?: number, queued_bytes?: number}} Direction
  * @typedef {{name: string, site: string, version: string, uptime_s: number, ready: boolean,
  *   brokers: Member[], links: Direction[], store: ?{error: ?string}}} Status
  * @typedef {{pattern: string, budget_ms: ?number, routing: string, delivery: string}} Policy
@@ -12,14 +14,15 @@
  *   state: LinkState}} Hop
  * @typedef {{role: string, brokers: string[], latency_ms: number, hops: Hop[]}} Path
  * @typedef {{from: string, to: string, pattern: ?string, reachable: boolean, budget_ms: ?number,
- *   budget_met: ?boolean, paths: Path[], reason: string}} Route
+ *   budget_met: ?boolean, stripes: ?number, paths: Path[], reason: string}} Route
  * @typedef {{topic: ?string, query: ?string, origin: string, share: number, limited: boolean,
  *   work: Record<string, number>}} Flow
  * @typedef {{pattern: ?string, origin: ?string, budget_ms: ?number, count: number, missed: number,
  *   p50_ms: number, p99_ms: number, max_ms: number}} Latency
  * @typedef {{kind: string, subject: ?string, to: string, reason: string, age_s: number,
  *   old_path?: string[], new_path?: string[]}} Change
- * @typedef {{to: string, bytes_sent: number, queued_bytes: number, load: ?number}} LinkReport
+ * @typedef {Figures & {to: string, bytes_sent: number, queued_bytes: number, load: ?number,
+ *   fallen_back: boolean}} LinkReport
  * @typedef {{state: string, load: number, utilisation: number, hindrance: ?string, clients: number,
  *   published: number, delivered: number, links: LinkReport[], flows: Flow[], latency: Latency[],
  *   pattern: ?string, routes?: Route[], events: Change[]}} Report

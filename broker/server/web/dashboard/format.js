@@ -29,6 +29,17 @@ export const bytes = (value) => scaled(value, [" B", " kB", " MB", " GB"]);
 /** @param {?number} value */
 export const byteRate = (value) => (value === null ? "–" : `${bytes(value)}/s`);
 
+/** @param {?number} value */
+export const bitRate = (value) =>
+  (value === null ? "–" : scaled(value, [" bit/s", " kbit/s", " Mbit/s", " Gbit/s"]));
+
+/**
+ * With a decimal, for shares that are usually small.
+ * @param {?number} share
+ */
+export const finePercent = (share) =>
+  (share === null ? "–" : `${Number((100 * share).toFixed(share < 0.1 ? 1 : 0))}%`);
+
 /**
  * Never rounds to none or all, since one late message in a thousand matters.
  * @param {number} share

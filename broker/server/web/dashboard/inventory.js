@@ -1,13 +1,24 @@
 // The map as tables, with the figures that it has no room for.
 
 import { byId, html, show } from "./dom.js";
-import { byteRate, bytes, count, millis, percent } from "./format.js";
+import { bitRate, byteRate, bytes, count, finePercent, millis, percent } from "./format.js";
 import { brokerCondition } from "./map.js";
-import { isHot } from "./model.js";
+import { hasFallenBack, isLossy, linkCondition } from "./model.js";
 import { badge, notice, table } from "./widgets.js";
 
 const MAX_LINKS = 200;
 const TONES = /** @type {const} */ ({ up: "good", suspect: "warn", down: "bad" });
+
+/** @param {import("./model.js").Link} link */
+function measurementsOf(link) {
+  const transport = link.tcp ? "TCP" : "datagrams";
+  return [
+    hasFallenBack(link) ? badge("warn", transport) : transport,
+    isLossy(link) ? badge("warn", finePercent(link.loss)) : finePercent(link.loss),
+    finePercent(link.repair),
+    bitRate(link.bandwidth),
+  ];
+}
 
 /** @param {import("./model.js").Model} model */
 export function showInventory(model) {
@@ -25,12 +36,13 @@ export function showInventory(model) {
   });
   const links = model.links
     .filter(({ a, b }) => focus === null || a === focus || b === focus)
-    .sort((x, y) => Number(y.state !== "up" || isHot(y)) - Number(x.state !== "up" || isHot(x)));
+    .sort((x, y) => Number(linkCondition(y) !== "up") - Number(linkCondition(x) !== "up"));
   const rows = links.slice(0, MAX_LINKS).map((link) => [
     `${link.a} – ${link.b}`,
     badge(TONES[link.state], link.heldDown ? `${link.state}, held down` : link.state),
     millis(link.state === "down" ? null : link.latency),
     byteRate(link.state === "down" ? null : link.rate),
+    ...(link.state === "down" ? ["–", "–", "–", "–"] : measurementsOf(link)),
     link.load === null ? "–" : percent(link.load),
     bytes(link.queued),
   ]);
@@ -39,6 +51,7 @@ export function showInventory(model) {
     html("div", scrolling,
       table(["Broker", "Site", "State", ">Load", ">Clients", ">Published/s", ">Delivered/s"], brokers)),
     html("div", scrolling,
-      table(["Link", "State", ">One way", ">Busier direction", ">Of bandwidth", ">Queued"], rows)),
+      table(["Link", "State", ">One way", ">Busier direction", "Transport", ">Loss", ">Repair", ">Bandwidth",
+        ">Of its setting", ">Queued"], rows)),
     links.length > MAX_LINKS && notice(`${links.length - MAX_LINKS} more. Pick a broker to see its links.`));
 }

@@ -1,9 +1,9 @@
 // Draws the overlay: brokers, links with their latency, state and load, and the topic's paths.
 
 import { byId, show, svg } from "./dom.js";
-import { byteRate, millis, percent } from "./format.js";
+import { bitRate, byteRate, finePercent, millis, percent } from "./format.js";
 import { Layout } from "./layout.js";
-import { isHot, linkKey } from "./model.js";
+import { hasFallenBack, isHot, isLossy, linkCondition, linkKey } from "./model.js";
 import { absence, SIGNS } from "./widgets.js";
 
 /**
@@ -19,7 +19,7 @@ const CROWDED_FROM = 13;
 const TAG_ALL_LINKS_UP_TO = 15;
 const DENSE_FROM_LINKS = 150;
 const SPARE_PATHS_UP_TO = 6;
-const TAG = { width: 62, height: 28 };
+const TAG = { width: 70, height: 28 };
 const layout = new Layout();
 
 /**
@@ -64,11 +64,26 @@ function linkWords(link) {
   if (link.state === "down") return [`${SIGNS.bad} down`, ""];
   if (link.state === "suspect") return [`${SIGNS.warn} suspect`, millis(link.latency)];
   if (isHot(link)) return [millis(link.latency), `${SIGNS.warn} ${percent(link.load ?? 0)} full`];
+  if (hasFallenBack(link)) return [millis(link.latency), `${SIGNS.warn} no UDP`];
+  if (isLossy(link)) return [millis(link.latency), `${SIGNS.warn} ${finePercent(link.loss)} loss`];
   return [millis(link.latency), link.rate === null ? "" : byteRate(link.rate)];
 }
 
-/** @param {Link} link */
-const linkClass = (link) => (isHot(link) ? "hot" : link.state);
+/**
+ * All that is known of a link, for its tooltip.
+ * @param {Link} link
+ */
+function linkDetails(link) {
+  const words = linkWords(link);
+  if (link.state !== "down") {
+    words.push(
+      link.tcp ? "TCP" : "datagrams",
+      link.loss && linkCondition(link) !== "lossy" ? `${finePercent(link.loss)} loss` : "",
+      link.repair ? `${finePercent(link.repair)} repair` : "",
+      link.bandwidth === null ? "" : `bandwidth ${bitRate(link.bandwidth)}`);
+  }
+  return `${link.a} – ${link.b}: ${words.filter(Boolean).join(", ")}`;
+}
 
 /** @type {(link: Link, name: ?string) => boolean} */
 const touches = (link, name) => link.a === name || link.b === name;
@@ -82,8 +97,8 @@ function drawLink(link, { at, crowded }, focus) {
   const ends = { x1: at(link.a).x, y1: at(link.a).y, x2: at(link.b).x, y2: at(link.b).y };
   const weight = Math.round(Math.log10(Math.max(1, (link.rate ?? 0) / 3000)) * (crowded ? 2 : 3));
   const faded = focus !== null && !touches(link, focus) ? " faded" : "";
-  return svg("g", { class: `link ${linkClass(link)}${faded}`, "data-link": linkKey(link.a, link.b) },
-    svg("title", {}, `${link.a} – ${link.b}: ${linkWords(link).filter(Boolean).join(", ")}`),
+  return svg("g", { class: `link ${linkCondition(link)}${faded}`, "data-link": linkKey(link.a, link.b) },
+    svg("title", {}, linkDetails(link)),
     svg("line", { ...ends, "stroke-width": link.state === "up" ? 1 + weight / 2 : 2.5 }),
     svg("line", { ...ends, class: "reach" }));
 }
@@ -108,7 +123,7 @@ function drawTags(links, brokers, { at, box, crowded }) {
     taken.push({ ...spot, ...TAG });
     const [first, second] = linkWords(link);
     const height = second ? TAG.height : 16;
-    return svg("g", { class: `tag ${linkClass(link)}`, transform: `translate(${spot.x} ${spot.y})` },
+    return svg("g", { class: `tag ${linkCondition(link)}`, transform: `translate(${spot.x} ${spot.y})` },
       svg("rect", { x: -TAG.width / 2, y: -height / 2, width: TAG.width, height, rx: 5 }),
       svg("text", { y: second ? -2 : 4 }, first),
       svg("text", { y: 11, class: "second" }, second));
@@ -213,7 +228,7 @@ export function showMap(model) {
   const tagAll = links.length <= TAG_ALL_LINKS_UP_TO;
   const tagged = tagAll ? links : [...new Set([
     ...links.filter((link) => touches(link, focus)),
-    ...links.filter((link) => linkClass(link) !== "up" && !lost.has(link.a) && !lost.has(link.b)),
+    ...links.filter((link) => linkCondition(link) !== "up" && !lost.has(link.a) && !lost.has(link.b)),
     ...links.filter(({ a, b }) => routes.length <= SPARE_PATHS_UP_TO && onPath.has(linkKey(a, b))),
   ])];
   const looks = [scene.crowded && "crowded", links.length >= DENSE_FROM_LINKS && !focus && "dense"];

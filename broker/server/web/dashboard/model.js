@@ -16,14 +16,37 @@ import { Latencies, mergeEvents, Rates } from "./history.js";
  * @property {?number} rate Bytes a second.
  * @property {?number} load A share of the bandwidth.
  * @property {number} queued
+ * @property {boolean} tcp It sends no datagrams.
+ * @property {boolean} fallenBack It sends none though its settings allow them.
+ * @property {?number} loss
+ * @property {?number} bandwidth Bits a second.
+ * @property {?number} repair A share of the budgeted bytes.
  */
 
 /** The share of its bandwidth above which the brokers call a link hot. */
 const HOT_LOAD = 0.7;
+/** The share of its packets that a link has to lose to be marked. */
+const NOTABLE_LOSS = 0.01;
 const SEVERITY = { up: 0, suspect: 1, down: 2 };
 
 /** @param {Link} link */
 export const isHot = (link) => link.state === "up" && (link.load ?? 0) > HOT_LOAD;
+
+/** @param {Link} link */
+export const isLossy = (link) => link.state === "up" && !link.tcp && (link.loss ?? 0) >= NOTABLE_LOSS;
+
+/** @param {Link} link */
+export const hasFallenBack = (link) => link.state === "up" && link.fallenBack;
+
+/**
+ * The worst that can be said of a link.
+ * @param {Link} link
+ */
+export function linkCondition(link) {
+  if (isHot(link)) return "hot";
+  if (hasFallenBack(link)) return "fallback";
+  return isLossy(link) ? "lossy" : link.state;
+}
 
 /**
  * The same for both directions. A broker's name has no space.
@@ -34,6 +57,9 @@ export const linkKey = (a, b) => (a < b ? `${a} ${b}` : `${b} ${a}`);
 
 /** @type {(a: ?number, b: ?number) => ?number} */
 const larger = (a, b) => (a === null || b === null ? a ?? b : Math.max(a, b));
+
+/** @type {(a: ?number, b: ?number) => ?number} */
+const smaller = (a, b) => (a === null || b === null ? a ?? b : Math.min(a, b));
 
 export class Model {
   /** @type {?import("./api.js").Status} */
@@ -164,9 +190,12 @@ export class Model {
    * @param {Direction} direction
    * @returns {Link}
    */
-  #addDirection(other, { from, to, state, rtt_ms, held_down, queued_bytes }) {
+  #addDirection(other, direction) {
+    const { from, to, state, rtt_ms, held_down, queued_bytes } = direction;
     const report = this.reports?.get(from)?.links.find((link) => link.to === to);
     const rate = this.rates.perSecond(`${from} ${to}`) ?? this.#ownRates.perSecond(`${from} ${to}`);
+    // The status has other brokers' figures only roughly.
+    const { transport, fallen_back, loss, bandwidth_bps, repair_share } = report ?? direction;
     const [a, b] = [from, to].sort(byName);
     return {
       a,
@@ -177,6 +206,11 @@ export class Model {
       rate: larger(rate, other?.rate ?? null),
       load: larger(report?.load ?? null, other?.load ?? null),
       queued: Math.max(report?.queued_bytes ?? queued_bytes ?? 0, other?.queued ?? 0),
+      tcp: transport === "tcp" || Boolean(other?.tcp),
+      fallenBack: Boolean(fallen_back || other?.fallenBack),
+      loss: larger(loss, other?.loss ?? null),
+      bandwidth: smaller(bandwidth_bps, other?.bandwidth ?? null),
+      repair: larger(repair_share, other?.repair ?? null),
     };
   }
 }

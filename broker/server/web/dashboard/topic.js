@@ -54,6 +54,8 @@ function describeRoute(route) {
       html("b", {}, path(first?.brokers ?? [route.from, route.to])),
       " ",
       first ? badge(inTrouble(route) ? "bad" : "good", millis(first.latency_ms) + of) : badge("bad", "no path"),
+      route.stripes !== null &&
+        aside(` · ${route.stripes} stripes${route.paths.length > route.stripes ? " and parity" : ""}`),
       ...spare.map((other) => aside(` · ${other.role} ${path(other.brokers)}, ${millis(other.latency_ms)}`))),
     html("p", { class: "quiet" }, route.reason));
 }

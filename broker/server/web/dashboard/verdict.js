@@ -2,8 +2,8 @@
 
 import { RECENT_MS } from "./budgets.js";
 import { byId, html, show } from "./dom.js";
-import { clock, count, millis, path, percent, plural, some, span } from "./format.js";
-import { isHot } from "./model.js";
+import { clock, count, finePercent, millis, path, percent, plural, some, span } from "./format.js";
+import { hasFallenBack, isHot, isLossy } from "./model.js";
 import { SIGNS, topicButton } from "./widgets.js";
 
 /**
@@ -61,8 +61,13 @@ function causeOf(model, pattern, { from, to, budget }) {
   const way = route?.paths[0]?.brokers ?? [from, to];
   const overloaded = way.find((name) => model.reports?.get(name)?.state === "overloaded");
   if (overloaded) return `${overloaded} is overloaded.`;
-  const hot = model.links.find((link) => isHot(link) && way.includes(link.a) && way.includes(link.b));
+  const crossed = model.links.filter(({ a, b }) => way.includes(a) && way.includes(b));
+  const hot = crossed.find(isHot);
   if (hot) return `The link ${hot.a} – ${hot.b} is ${percent(hot.load ?? 0)} full.`;
+  const blocked = crossed.find(hasFallenBack);
+  if (blocked) return `The link ${blocked.a} – ${blocked.b} has fallen back to TCP, where a loss delays all behind it.`;
+  const lossy = crossed.find(isLossy);
+  if (lossy) return `The link ${lossy.a} – ${lossy.b} loses ${finePercent(lossy.loss)} of its packets.`;
   if (model.policies.some((policy) => policy.pattern === pattern && policy.routing === "direct")) {
     return `Its routing is direct, whatever the latency; the fastest path takes ${millis(least)}.`;
   }
@@ -85,6 +90,8 @@ function troublesOf({ status, brokers, links, queries }) {
     ["Links down", linksThat(({ state }) => state === "down")],
     ["Links suspect", linksThat(({ state }) => state === "suspect")],
     ["Links nearly full", linksThat(isHot)],
+    ["Links losing packets", linksThat(isLossy)],
+    ["Links fallen back to TCP", linksThat(hasFallenBack)],
     ["Overloaded", brokers.flatMap(({ name, report }) =>
       (report?.state === "overloaded" ? name + (report.hindrance ? ` (${report.hindrance})` : "") : []))],
     ["Queries failed", (queries ?? []).filter(({ state }) => state === "failed").map(({ name }) => name)],
