@@ -1,9 +1,12 @@
 """Stand-ins for an SDK client and for a linked broker."""
+import collections
 import contextlib
 import ctypes
 import itertools
 import struct
+import time
 
+from packing import ACK, Expander, acknowledgement, packet
 from raw import Raw
 from schema import Packed, Schema, View, pack
 
@@ -40,22 +43,24 @@ def path(*names):
 
 
 def link_state(name, *neighbours):
-    links = b"".join(struct.pack("<QII8x", peer, 1000, 1000)
-                     for peer in sorted(map(broker_id, neighbours)))
-    return frame("LinkState", name=name, incarnation=1, sequence=1, load=bytes(16),
-                 links=Packed(len(neighbours), links))
+    links = [WIRE.table("Adjacency", peer=peer, latency_us=1000, settled_us=1000)
+             for peer in sorted(map(broker_id, neighbours))]
+    return frame("LinkState", name=name, incarnation=1, sequence=1, load=bytes(16), links=links)
 
 
 class Native(Raw):
     def next(self, *kinds):
         """The next frame of one of these kinds. Its bytes are left in `header` and `body`."""
         while True:
-            sizes = struct.unpack("<II", self.read(8))
-            self.header, self.body = self.read(sizes[0]), self.read(sizes[1])
+            self.header, self.body = self.read_frame()
             content = View(WIRE, "Header", self.header).content
             if content.kind in kinds:
                 return content
             self.overhear(content)
+
+    def read_frame(self):
+        sizes = struct.unpack("<II", self.read(8))
+        return self.read(sizes[0]), self.read(sizes[1])
 
     def overhear(self, content):
         if content.kind == "Close":
@@ -72,17 +77,31 @@ class Native(Raw):
 
 
 class Peer(Native):
-    """The broker "z", run 1, with a link to the broker "a". It answers probes while it reads."""
+    """The broker "z", run 1, with a link by TCP alone to the broker "a". While it reads, it
+    acknowledges packets and opens Packed frames."""
 
     def __init__(self, port):
-        super().__init__(port, frame("PeerHello", min_version=1, max_version=1, name="z",
-                                     incarnation=1, token=1) + frame("Join"))
+        super().__init__(port, frame("PeerHello", min_version=2, max_version=2, name="z",
+                                     incarnation=1, token=1, down_after_ms=600_000) + frame("Join"))
+        self.started = time.monotonic()
+        self.numbers = itertools.count()
+        self.expander, self.unpacked = Expander(), collections.deque()
         self.their_run = self.next("PeerHello").incarnation
+
+    def read_frame(self):
+        return self.unpacked.popleft() if self.unpacked else super().read_frame()
 
     def overhear(self, content):
         super().overhear(content)
-        if content.kind == "Probe":
-            self.offer(frame("Probe", stamp_us=content.stamp_us, echo_us=content.stamp_us))
+        if content.kind == "Packed":
+            self.unpacked.extend(self.expander.expand(self.body))
+        elif content.kind == "Packet" and self.body[0]:
+            now_us = 1 + int(1e6 * (time.monotonic() - self.started))
+            self.offer(self.packet(ACK, acknowledgement(self.body, now_us)))
+
+    def packet(self, chunk, content):
+        """The frame of its next packet."""
+        return frame("Packet", packet(next(self.numbers), chunk, content))
 
     def offer(self, data):
         """If the link is closed, its last words can still be read."""
@@ -90,7 +109,7 @@ class Peer(Native):
             self.send(data)
 
     def note(self, kind, **fields):
-        self.offer(frame("Routed", path=path("z", "a"), hop=1, note=WIRE.table(kind, **fields)))
+        self.offer(frame("Routed", path=path("z", "a"), note=WIRE.table(kind, **fields)))
 
     def answer(self):
         """Gives "" once the broker has taken all that was sent, or why it closed the link."""

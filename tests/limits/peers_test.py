@@ -4,6 +4,7 @@ import struct
 
 from mqtt import QOS_1, RETAIN, publish
 from native import CONTROL, WIRE, Peer, broker_id, frame, link_state, path, record, request
+from packing import PADDING, REPAIR, repeated, whole
 from rig import KIB, MIB, SELECT, Rig, covers
 from schema import Packed, pack
 
@@ -14,10 +15,11 @@ FIRST = Packed(1, struct.pack("<HH", 0, 1))
 def data(peer, lane, pattern="", hops=("a",), body=b""):
     """The first message of a lane from "z", or with no body a poll."""
     present = FIRST if body else None
+    envelope = pack(WIRE.table("Envelope", incarnation=peer.their_run, stream=1, pattern=pattern))
     return frame("Data", body, provenance=struct.pack("<6Q", 1, 1, broker_id("z"), 1, 0, 0),
-                 lane=lane, pattern=pattern, present=present, place=bytes(16), destinations=[
-                     WIRE.table("Destination", path=path(*hops), incarnation=peer.their_run,
-                                stream=1, wanted=present)])
+                 lane=lane, present=present, place=bytes(16), stripe=bytes(8), destinations=[
+                     WIRE.table("Destination", path=path(*hops), wanted=present,
+                                envelope=envelope.decode("latin-1"))])
 
 
 class Peers(Rig):
@@ -95,6 +97,39 @@ class Peers(Rig):
             with self.subTest(cause), self.broker(memory=768 * MIB) as a, Peer(a.native) as peer:
                 self.refused(self.tell(peer, frames()), cause)
 
+    def check_each(self, rows):
+        """A row has a limit, what makes a peer's frame of some size, and what the refusal says."""
+        for limit, make, cause in rows:
+            with self.subTest(cause), self.broker() as a, Peer(a.native) as peer:
+                self.refused(self.tell(peer, [make(peer, limit), make(peer, limit + 1)]), cause)
+
+    @covers("A link's packet", "Symbols that one repair symbol")
+    def test_packets(self):
+        self.check_each([
+            (1167, lambda peer, size: peer.packet(PADDING, bytes(size - 4)), "packet.*size"),
+            (64, lambda peer, count: peer.packet(REPAIR, struct.pack("<HBB8x", 0, count, 0)),
+             "repair symbol.*window")])
+
+    @covers("What packed frames expand to", "A header that is kept")
+    def test_packed_frames(self):
+        def question(size):
+            """A frame of that size that asks for nothing that the broker has."""
+            header = frame("SummaryRequest", broker=broker_id("nobody"))[8:].ljust(size - 8, b"\0")
+            return struct.pack("<II", len(header), 0) + header
+
+        def expanding(_, size):
+            rest = size - 1023 * 4 * KIB
+            return frame("Packed", whole(question(4 * KIB), template=1) + repeated(1) * 1022
+                         + whole(question(rest)))
+
+        self.check_each([
+            (4 * MIB, expanding, "expand past"),
+            (8 * KIB, lambda _, size: frame("Packed", whole(question(8 + size), template=1)),
+             "template.*size")])
+        with self.broker() as a, Peer(a.native) as peer:
+            self.refused(self.tell(peer, [frame("Packed", b"zstd", plain_size=4 * MIB + 1)]),
+                         "expand past")
+
     @covers("Another broker's summary")
     def test_summary(self):
         def summary(count):
@@ -136,7 +171,7 @@ class Peers(Rig):
                 client.send(frame("Subscribe", id=at + 1, pattern="t", **{"from": "earliest"}))
             self.wait_for(lambda: a.api("status")["subscriptions"] == 100 and len(fetches()) > 63)
             self.assertEqual(len(fetches()), 64)
-            peer.send(frame("Page", path=path("z", "a"), hop=1, request_id=min(request_ids),
+            peer.send(frame("Page", path=path("z", "a"), request_id=min(request_ids),
                             state="end", incarnation=1))
             self.wait_for(lambda: len(fetches()) == 65)
 
@@ -159,7 +194,7 @@ class Peers(Rig):
             self.join(peer)
             messages = b"".join(map(unit, range(1, 4098)))
             self.assertEqual(peer.answer(), "")
-            peer.send(frame("ControlSegment", messages, path=path("z", "a"), hop=1,
+            peer.send(frame("ControlSegment", messages, path=path("z", "a"),
                             to=peer.their_run, **{"from": 1}))
             while peer.next("ControlSegment") and b"limit of 4096 replicas" not in peer.body:
                 pass
