@@ -106,7 +106,7 @@ function drawLink(link, { at, crowded }, focus) {
 /**
  * Labels the links, each at the first spot along it that is free. On a large map one that finds
  * none goes without.
- * @param {Link[]} links The most important first.
+ * @param {Link[]} links The most important first. Where labels overlap, those lie on top.
  * @param {Point[]} brokers
  * @param {Scene} scene
  */
@@ -127,7 +127,7 @@ function drawTags(links, brokers, { at, box, crowded }) {
       svg("rect", { x: -TAG.width / 2, y: -height / 2, width: TAG.width, height, rx: 5 }),
       svg("text", { y: second ? -2 : 4 }, first),
       svg("text", { y: 11, class: "second" }, second));
-  });
+  }).reverse();
 }
 
 /**
@@ -226,10 +226,10 @@ export function showMap(model) {
   const onPath = new Set(hops.map(({ from, to }) => linkKey(from, to)));
   const lost = new Set(brokers.filter(({ reachable }) => !reachable).map(({ name }) => name));
   const tagAll = links.length <= TAG_ALL_LINKS_UP_TO;
-  const tagged = tagAll ? links : [...new Set([
-    ...links.filter((link) => touches(link, focus)),
+  const tagged = [...new Set([
+    ...links.filter((link) => !tagAll && touches(link, focus)),
     ...links.filter((link) => linkCondition(link) !== "up" && !lost.has(link.a) && !lost.has(link.b)),
-    ...links.filter(({ a, b }) => routes.length <= SPARE_PATHS_UP_TO && onPath.has(linkKey(a, b))),
+    ...links.filter(({ a, b }) => tagAll || (routes.length <= SPARE_PATHS_UP_TO && onPath.has(linkKey(a, b)))),
   ])];
   const looks = [scene.crowded && "crowded", links.length >= DENSE_FROM_LINKS && !focus && "dense"];
   document.body.classList.toggle("many", scene.crowded);
