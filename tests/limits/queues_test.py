@@ -111,6 +111,9 @@ class Queues(Floods):
             readers = [self.reader(at=each) for each in (a, b)]
             with b.paused():
                 self.flood(a)
+            # A reader that began sooner could keep up with what the link still holds.
+            fates = "delivered", "dropped_for_client", "gap_messages"
+            self.wait_for(lambda: sum(map(b.counter, fates)) >= FLOOD)
             for reader in readers:
                 self.assertLess(self.read_with_gaps(*reader) * LINE, 32 * MIB)
 
@@ -153,7 +156,9 @@ class Queues(Floods):
                   self.client(native=True, publisher=7, movable=1, sought="b", at=b) as new,
                   contextlib.ExitStack() as stack):
                 wish = frame("Subscribe", id=1, pattern="t")
-                self.assertEqual(self.converse(old, [wish, request("drain")]), "")
+                self.assertEqual(self.converse(old, [wish]), "")
+                # The invitation may come before the reply.
+                old.send(request("drain"))
                 ticket, = struct.unpack_from("<24xQ", old.next("Invite").passport)
                 # An origin that does not answer the flush keeps the bridge open.
                 stack.enter_context(c.paused())
