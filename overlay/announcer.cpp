@@ -17,7 +17,7 @@ Measurement measure(const Link& link, Instant now) {
       .suspect = link.prober().suspect(),
       .excused = link.prober().excused(),
       .datagrams = transport.uses_datagrams(),
-      .loss = transport.loss_meter().proven_loss(),
+      .loss = transport.loss(),
       .repair_share = transport.repair_share(now),
       .bandwidth = static_cast<double>(transport.pacer().controller().bandwidth().bits_per_second)};
 }

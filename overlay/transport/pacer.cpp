@@ -57,7 +57,7 @@ void Pacer::charge(Carrier carrier, std::size_t bytes, Instant now) {
   }
   if (stream_at_ < now + longest_debt) spend(stream_at_, on_stream, now);
   if (datagram_at_ < now + longest_debt)
-    spend(datagram_at_, controller_.rate().time_for(bytes), now);
+    spend(datagram_at_, controller_.datagram_rate().time_for(bytes), now);
 }
 
 protocol::Bandwidth Pacer::stream_rate() const {
@@ -91,7 +91,7 @@ Instant Pacer::datagram_at(std::size_t in_flight, Duration round_trip) const {
       ceiling_.limited() ? ceiling_at_ - ceiling_.time_for(2 * piece_size()) : Instant{};
   if (in_flight < thin_window_) return allowed;
   const std::size_t window =
-      2 * bytes_in(controller_.rate(), round_trip + controller_.target() + answer_time);
+      2 * bytes_in(controller_.datagram_rate(), round_trip + controller_.target() + answer_time);
   return in_flight < thin_window_ + window ? std::max(allowed, datagram_at_) : never;
 }
 

@@ -9,11 +9,14 @@ using protocol::to_seconds;
 
 // In bytes a second.
 constexpr double first_rate = 500e3;
+constexpr double greatest_hoped_rate = 12.5e6;
 constexpr double least_rate = 2e3;
 constexpr double greatest_rate = 100e9;
 
 /// Long enough for a budgeted topic that is published to now and then.
 constexpr Duration guard_time = 60s;
+/// The rate of datagrams doubles in each such time, after the first, in which the link is not full.
+constexpr Duration hope_time = 2s;
 constexpr Duration measuring_span = 50ms;
 /// The queue is the least delay of the samples in this time, which filters out jitter.
 constexpr Duration filter_span = 12ms;
@@ -35,7 +38,8 @@ constexpr int strikes_to_compete_again = 2;
 RateController::RateController(protocol::Bandwidth ceiling)
     : ceiling_(ceiling.limited() ? static_cast<double>(ceiling.bits_per_second) / 8
                                  : greatest_rate),
-      rate_(ceiling.limited() ? ceiling_ : first_rate) {}
+      rate_(ceiling.limited() ? ceiling_ : first_rate),
+      hoped_rate_(greatest_hoped_rate) {}
 
 void RateController::guard(Duration slack, Instant now) {
   guarded_until_ = now + guard_time;
@@ -55,6 +59,9 @@ void RateController::advance(Instant now) {
   if (pacing_) unpaced_from_.reset();
   deep_queue_ = deep_queue_ && !competition_.forgotten(now);
   if (now >= drained_at_) drain_factor_ = 1;
+  if (full_at_ == Instant::min()) return;
+  const double doublings = std::min((to_seconds(now - full_at_) / to_seconds(hope_time)) - 1, 20.0);
+  hoped_rate_ = doublings > 0 ? std::min(rate_ * std::exp2(doublings), greatest_hoped_rate) : 0;
 }
 
 Duration RateController::target() const {
@@ -114,18 +121,24 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   const Duration passed = now - std::exchange(sampled_at_, now);
   const Duration round = round_trip + 10ms;
   const bool limited = std::exchange(limited_, false);
-  if (limited) backlog_at_ = now;
+  if (limited) backlog_at_ = limited_at_ = now;
   const bool busy = now < backlog_at_ + 2 * round;
   const std::uint64_t lost = lost_ - points_.front().lost;
   const double loss = static_cast<double>(lost) /
                       static_cast<double>(lost + arrived_ - points_.front().arrived + 1);
-  const bool lossy = busy && lost >= least_heavy_losses && loss > heavy_loss;
+  const bool lossy = (busy || delivery(points_.front()) > rate_) && lost >= least_heavy_losses &&
+                     loss > heavy_loss;
   const bool queued = queue > target();
   if (!pacing_) follow_unpaced(sample, queued && busy);
+  if (!pacing_ && queued && busy) full_at_ = now;
 
   if (!queued && !lossy) {
     congested_since_ = never;
     if (limited && now >= drained_at_) grow(queue, round, passed);
+    // Datagrams have shown that more gets through.
+    if (const Point& first = points_.front();
+        hoped_rate_ > rate_ && loss == 0 && sample.sent - first.sample.sent >= measuring_span)
+      rate_ = std::clamp(delivery(first), rate_, ceiling_);
     return false;
   }
   congested_since_ = std::min(congested_since_, now);
@@ -140,6 +153,13 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   if (sample.arrived - first.sample.arrived < measuring_span * 2 / 3 ||
       first.sample.sent < drained_at_ || (!pacing_ && !lossy))
     return false;
+  // While TCP takes nothing, it sends what it was given before, which the samples do not show.
+  if (queued && limited_at_ < first.sample.sent && delivered < rate_ / 2) {
+    rate_ = std::max(rate_ / 2, least_rate);
+    hoped_rate_ = 0;
+    full_at_ = drained_at_ = now;
+    return true;
+  }
   // Without a queue the bottleneck may have been idle, and the delivery then says too little.
   back_off(queued ? delivered : std::max(delivered, loss_backoff * rate_), queue, round, now);
   return true;
@@ -150,6 +170,8 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
   least_queue_ = strikes_ == 0 ? queue : std::min(least_queue_, queue);
+  full_at_ = now;
+  hoped_rate_ = 0;
   last_full_ = bandwidth_ = delivered;
   rate_ = std::clamp(resume_share * delivered, least_rate, ceiling_);
   const Duration drain_time = std::max(measuring_span, 2 * queue);
@@ -188,6 +210,10 @@ void RateController::handle_outage() {
 
 protocol::Bandwidth RateController::rate() const {
   return {static_cast<std::uint64_t>(8 * rate_ * drain_factor_)};
+}
+
+protocol::Bandwidth RateController::datagram_rate() const {
+  return std::max(rate(), {static_cast<std::uint64_t>(8 * std::min(hoped_rate_, ceiling_))});
 }
 
 protocol::Bandwidth RateController::bandwidth() const {

@@ -45,7 +45,10 @@ class RateController {
   void advance(Instant now);
 
   [[nodiscard]] protocol::Bandwidth rate() const;
-  /// Whether the stream is held to the rate, as datagrams always are.
+  /// Messages with a budget cannot wait for the rate to grow. So they may go faster than it, the
+  /// more so the longer ago the link was full, until a queue or loss proves that wrong.
+  [[nodiscard]] protocol::Bandwidth datagram_rate() const;
+  /// Whether the stream is held to the rate.
   [[nodiscard]] bool paces_stream() const { return pacing_; }
   /// Another flow has lately kept a queue of several round trips.
   [[nodiscard]] bool faces_deep_queue() const { return deep_queue_; }
@@ -90,7 +93,10 @@ class RateController {
   std::uint64_t arrived_ = 0;
   std::uint64_t lost_ = 0;
   Instant sampled_at_;
+  Instant full_at_ = Instant::min();
+  double hoped_rate_;
   bool limited_ = false;
+  Instant limited_at_ = Instant::min();
   Instant backlog_at_ = Instant::min();
 
   Duration slack_{};

@@ -72,6 +72,8 @@ class Transport {
   [[nodiscard]] const LossMeter& loss_meter() const {
     return prober_.sent(Carrier::datagram).meter();
   }
+  /// The share of datagrams lost. Zero while none are used, or until there is no doubt of it.
+  [[nodiscard]] double loss() const { return uses_datagrams() ? loss_meter().proven_loss() : 0; }
   /// Of the symbols' bytes in the last seconds, the share that was repair, ahead or on request.
   [[nodiscard]] double repair_share(Instant now) const;
 

@@ -13,6 +13,8 @@ using protocol::Selection;
 /// destination beyond its budget learns why it gets nothing.
 constexpr Duration queue_grace = 5ms;
 constexpr LaneKey bulk_lane{};
+/// Each datagram costs both brokers time, so an overloaded one gets larger frames by the stream.
+constexpr std::size_t largest_for_overloaded = 4 * KiB;
 
 void check_destination(const wire::DestinationT& destination, std::size_t hop, BrokerId self,
                        const Selection& present) {
@@ -137,6 +139,9 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   }
   LinkQueue& queue = end_of(*link).queue;
   if (frame.due != never) {
+    const bool spare_cpu = router_.is_overloaded(next) || router_.is_overloaded(overlay_.self().id);
+    frame.by_datagram =
+        frame.size() <= (spare_cpu ? largest_for_overloaded : overlay::max_urgent_frame_size);
     link->transport.watch(frame.urgency, now);
     hop_watch_.check(branch.header, *link, queue.delay_of(lane, now), now);
   }

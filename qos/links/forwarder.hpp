@@ -37,6 +37,7 @@ class Forwarder {
       : queue_limit_(options.link_queue),
         overlay_(overlay),
         connections_(connections),
+        router_(router),
         meter_(meter),
         memory_(memory),
         counters_(counters),
@@ -84,6 +85,7 @@ class Forwarder {
   std::size_t queue_limit_;
   overlay::Overlay& overlay_;
   overlay::Connections& connections_;
+  const routing::Router& router_;
   FlowMeter& meter_;
   const Memory& memory_;
   Counters& counters_;

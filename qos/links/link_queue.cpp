@@ -40,8 +40,7 @@ void LinkQueue::push(LaneKey lane, QueuedFrame frame) {
 
 Instant LinkQueue::stream_from(const Flow& flow) const {
   const QueuedFrame& frame = flow.frames.front();
-  const bool by_datagram = frame.due != never && transport_.uses_datagrams() && flow.cut.empty() &&
-                           frame.size() <= overlay::max_urgent_frame_size;
+  const bool by_datagram = frame.by_datagram && transport_.uses_datagrams() && flow.cut.empty();
   return by_datagram ? std::max(frame.due, frame.queued_at + datagram_grace) : Instant{};
 }
 

@@ -4,9 +4,9 @@
 // Flows with no budget, or one already missed, share what is left by round robin, and get at least
 // an eighth of the link. So a backlog that is late anyway cannot make other messages late.
 //
-// Frames with a budget go by the link's datagrams, unless they are large or have missed it while
-// they waited here. The rest go by the stream. Both are paced, or the queue would form in the
-// network, where nothing can overtake.
+// A frame that is marked for it goes by the link's datagrams, unless it misses its budget while it
+// waits here. The rest go by the stream. Both are paced, or the queue would form in the network,
+// where nothing can overtake.
 #pragma once
 
 #include <deque>
@@ -34,6 +34,7 @@ struct QueuedFrame {
   /// For header compression.
   std::uint64_t series = 0;
   overlay::Urgency urgency{};
+  bool by_datagram = false;
 
   [[nodiscard]] std::size_t size() const {
     return head.size() + (batch ? batch->size_of(body) : 0);

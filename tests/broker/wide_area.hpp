@@ -1,10 +1,6 @@
 // A budgeted stream of 200 messages a second from a to one other site, over links with faults.
 #pragma once
 
-#include <cstdlib>
-
-#include <fmt/format.h>
-
 #include "scenario.hpp"
 
 namespace plait::testing {
@@ -22,7 +18,7 @@ class WideArea : public Scenario {
     Duration late_until{};
   };
 
-  WideArea() : Scenario(std::getenv("SEED") ? std::atoi(std::getenv("SEED")) : 1) {}
+  using Scenario::Scenario;
 
   /// Starts the overlay, and subscribes to "t" at `to`.
   void open(std::initializer_list<std::string_view> links, const Shape& each, qos::Policy policy,
@@ -65,9 +61,6 @@ class WideArea : public Scenario {
     result.on_time =
         static_cast<double>(std::ranges::upper_bound(latencies, budget_) - latencies.begin()) /
         static_cast<double>(latencies.size());
-    if (std::getenv("SHOW"))
-      fmt::print("on time {:.3f}% bytes {:.2f} median {} us late until {} ms\n",
-                 100 * result.on_time, result.bytes, result.median / 1us, result.late_until / 1ms);
     return result;
   }
 

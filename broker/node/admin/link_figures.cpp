@@ -9,7 +9,7 @@ namespace plait::broker::admin {
 LinkFigures figures_of(const overlay::Link& link, Instant now) {
   const overlay::Transport& transport = link.transport;
   return {.datagrams = transport.uses_datagrams(),
-          .loss = transport.loss_meter().proven_loss(),
+          .loss = transport.loss(),
           .bandwidth = transport.pacer().controller().bandwidth(),
           .repair_share = transport.repair_share(now)};
 }

@@ -15,9 +15,6 @@ class FourPaths : public WideArea {
     };
     const std::uint64_t before = sent();
     CHECK(stream(length, 4 * KiB).on_time == 1);
-    if (std::getenv("SHOW"))
-      fmt::print("origin {}\n", static_cast<double>(sent() - before) /
-                                    static_cast<double>(length / spacing * 4 * KiB));
     return static_cast<double>(sent() - before) / static_cast<double>(length / spacing * 4 * KiB);
   }
 

@@ -11,7 +11,6 @@ TEST_CASE_FIXTURE(WideArea, "a budget holds beside bulk that would fill the netw
   open({"ab"}, narrow, {.budget = 60ms});
   const Inbox& bulk = offer_bulk({15'000'000});
   CHECK(stream(20s).on_time >= 0.99);
-  if (std::getenv("SHOW")) fmt::print("bulk {}\n", megabits(bulk) / 20);
   CHECK(megabits(bulk) / 20 >= 8);
   CHECK(link_status('a', 'b').at("bandwidth_bps").to_number<double>() ==
         doctest::Approx(10e6).epsilon(0.15));
@@ -29,7 +28,6 @@ TEST_CASE_FIXTURE(WideArea, "a budget holds beside bulk that would fill the netw
   shape(at('a'), at('b'), changed);
   const double before = megabits(bulk);
   CHECK(stream(10s).late_until < 2s);
-  if (std::getenv("SHOW")) fmt::print("bulk {}\n", (megabits(bulk) - before) / 10);
   CHECK((megabits(bulk) - before) / 10 >
         0.8e-6 * static_cast<double>(changed.rate.bits_per_second) - 0.6);
 }
@@ -39,6 +37,11 @@ TEST_CASE_FIXTURE(WideArea, "a budget takes hold on a link whose queue has long 
   offer_bulk({11'000'000});
   run_for(60s);
   CHECK(stream(10s).late_until < 2s);
+}
+
+TEST_CASE_FIXTURE(WideArea, "a heavy stream holds its budget from its first message") {
+  open({"ab"}, {.delay = 80ms, .rate = {200'000'000}}, {.budget = 100ms});
+  CHECK(stream(2s, 8000, 1ms).on_time == 1);
 }
 
 TEST_CASE_FIXTURE(WideArea, "a longer path is not taken for a queue") {
@@ -66,7 +69,6 @@ TEST_CASE_FIXTURE(WideArea, "a budgeted topic that is too much for its link wast
   const Instant start = now();
   // The payload alone takes 32 s.
   stream(10s, 2000);
-  if (std::getenv("SHOW")) fmt::print("took {} ms\n", (now() - start) / 1ms);
   CHECK(now() - start < 48s);
   CHECK(traffic().wire_bytes() < 1.5 * 4'000'000);
   CHECK_FALSE(at('a').logged("is down"));

@@ -4,9 +4,6 @@ namespace plait::testing {
 namespace {
 
 double megabytes_a_day(const Traffic& traffic, Duration time) {
-  if (std::getenv("SHOW"))
-    fmt::print("MB/day {}\n", static_cast<double>(traffic.wire_bytes()) * 86400 /
-                                  protocol::to_seconds(time) / 1e6);
   return static_cast<double>(traffic.wire_bytes()) * protocol::to_seconds(24h) /
          protocol::to_seconds(time) / 1e6;
 }
@@ -45,7 +42,6 @@ TEST_CASE_FIXTURE(WideArea, "a message without a budget says little besides its 
   stream(1s, 100);
   const Traffic before = traffic();
   stream(1s, 100);
-  if (std::getenv("SHOW")) fmt::print("bytes {}\n", (traffic() - before).data_bytes / 200);
   CHECK((traffic() - before).data_bytes / 200 < 190);
 }
 
