@@ -33,7 +33,7 @@ TEST_CASE_FIXTURE(ScriptedSession, "a failed handshake names its cause") {
 }
 
 TEST_CASE_FIXTURE(ScriptedSession, "frames of other kinds are ignored") {
-  feed(protocol::encode_frame(wire::ProbeT{}));
+  feed(protocol::encode_frame(wire::PacketT{}));
   CHECK(session.connected());
 }
 

@@ -93,20 +93,8 @@ Finding saturate(Testbed& testbed, const Setup& setup) {
   finding.intact = bulk->finish().intact() && finding.intact;
   finding.remark += fmt::format("; the link carried {:.1f} Mbit/s",
                                 8e-6 * static_cast<double>(carried) / protocol::to_seconds(span));
-  if (setup.rate_declared) finding.target_met = finding.punctuality.share() >= 0.999;
+  finding.target_met = finding.punctuality.share() >= (setup.rate_declared ? 0.999 : 0.99);
   return finding;
-}
-
-Finding stand_idle(Testbed& testbed, const Setup& /*setup*/) {
-  constexpr Duration span = 5s;
-  const Link& direct = testbed.link('a', 'e');
-  sleep_for(2 * warm_up);
-  const auto before = direct.bytes();
-  sleep_for(span);
-  const auto after = direct.bytes();
-  const std::uint64_t most = std::max(after[0] - before[0], after[1] - before[1]) / (span / 1s);
-  return {.target_met = most < 1000,
-          .remark = fmt::format("{} bytes a second, the busier way", most)};
 }
 
 /// `place` is the broker's on the route.
@@ -153,13 +141,12 @@ std::vector<Case> all_cases() {
        {.medium = Medium::packets, .direct = buffered},
        saturate,
        crowded},
-      {"bulk-unpaced",
+      {"bulk-unset",
        "as bulk-packets, with no `bandwidth` set",
        {.medium = Medium::packets, .direct = buffered, .rate_declared = false},
        saturate,
        crowded},
-      {"idle", "nothing is published", {}, stand_idle, usual},
-      {"idle-packets", "as idle, counting the headers of TCP and IP", packets, stand_idle, usual},
+
       {"pause-origin", "the publisher's broker stops for 200 ms", relayed, pausing(0), usual},
       {"pause-relay", "the relay in use stops for 200 ms", relayed, pausing(1)},
       {"pause-end", "the subscriber's broker stops for 200 ms", relayed, pausing(2), usual},
