@@ -20,7 +20,7 @@ class TalkingEnd {
     now_ += 1ms;
     transport_.advance(now_);
     if (transport_.takes_urgent_at() <= now_) {
-      const wire::FetchT header{.request_id = ++sent_};
+      const wire::PageT header{.request_id = ++sent_};
       transport_.send_urgent(protocol::encode_frame(header, Bytes(sent_ % 8 == 0 ? 1300 : 5, 'x')),
                              1, {5ms, wire::Duty::first}, now_ + 20ms, now_);
       transport_.send_note(protocol::encode_frame(header), 2, now_ + 2ms);

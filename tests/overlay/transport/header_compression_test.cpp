@@ -50,8 +50,7 @@ TEST_CASE_FIXTURE(Ends,
     Bytes filter(series % 7 == 0 ? 3000 + (series * 4) : 30, 'x');
     for (std::size_t edits = random.below(20); edits > 0; --edits)
       filter[random.below(filter.size())] = static_cast<char>(random.next());
-    const Bytes frame =
-        protocol::encode_frame(wire::FetchT{.offset = random.next(), .filter = filter}, "body");
+    const Bytes frame = protocol::encode_frame(wire::SubscribeT{.filter = filter}, "body");
     const Bytes compressed = compress(frame, series);
     const Templates defined = compressor.take_defined();
     if (random.chance(0.1)) continue;
@@ -71,7 +70,7 @@ TEST_CASE_FIXTURE(Ends, "a frame whose template has been forgotten is left out")
 }
 
 TEST_CASE_FIXTURE(Ends, "a few bytes cannot expand without bound") {
-  const Bytes large = protocol::encode_frame(wire::FetchT{.filter = Bytes(8000, 'x')});
+  const Bytes large = protocol::encode_frame(wire::SubscribeT{.filter = Bytes(8000, 'x')});
   expand(compress(large, 1));
   compressor.confirm(compressor.take_defined());
   Bytes many;

@@ -11,7 +11,8 @@ namespace plait::overlay {
 /// A frame whose header changes a little with `number`.
 inline Bytes numbered_frame(std::uint64_t number, std::size_t size = 10) {
   return protocol::encode_frame(
-      wire::FetchT{.request_id = number + 1, .offset = (3 * number) + 1, .pattern = "a/pattern/#"},
+      wire::PageT{
+          .path = {BrokerId{1}, BrokerId{2}}, .request_id = number + 1, .first = (3 * number) + 1},
       Bytes(size, static_cast<char>(number)));
 }
 

@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Linked,
     protocol::FrameReader reader;
     reader.feed(frames);
     while (const auto frame = reader.next()) {
-      const std::uint64_t number = frame->content.AsFetch()->request_id - 1;
+      const std::uint64_t number = frame->content.AsPage()->request_id - 1;
       arrivals.at(number) += frame->encoded == numbered_frame(number, size_of(number)) ? 1 : 100;
     }
     frames.clear();
