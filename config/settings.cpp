@@ -118,8 +118,10 @@ void read_topics(const Section& top, Settings& settings) {
     if (Duration budget{}; entry.read_duration("budget", budget, 1us, protocol::max_budget)) {
       policy.budget = budget;
     }
-    if (entry.read_count("paths", policy.paths, 2, qos::max_paths) && !policy.has_paths()) {
-      note_unused(settings, "topic.paths without multipath or coded routing");
+    if (std::size_t paths = 0; entry.read_count("paths", paths, 2, qos::max_paths)) {
+      policy.paths = paths;
+      if (!policy.has_paths())
+        note_unused(settings, "topic.paths without multipath or coded routing");
     }
     entry.read("retention", policy.retention.age, qos::parse_retention);
     entry.read("retention_size", policy.retention.size, qos::parse_retention_size);

@@ -46,7 +46,7 @@ std::filesystem::path BrokerProcess::write_settings() {
 void BrokerProcess::start() {
   const auto file = write_settings();
   paused_ = false;
-  port_.release_udp();
+  release_udp_port();
   Process& broker = process_.emplace(
       Command{.arguments = {executable_, "broker", "--config", file}, .log = log_});
   if (!broker.logs("is listening on")) {

@@ -54,6 +54,8 @@ class BrokerProcess {
   }
   /// The process of the latest start, also after it has ended.
   [[nodiscard]] Process& process();
+  /// Its port is held for UDP too, until it starts or this is called.
+  void release_udp_port() { port_.release_udp(); }
 
  private:
   std::filesystem::path write_settings();

@@ -63,7 +63,8 @@ void Handshakes::handle_frame(ConnectionId connection, const protocol::Frame& fr
 void Handshakes::handle_hello(ConnectionId connection, const wire::PeerHelloT& hello, Instant now) {
   if (!agree_version(connections_, connection, {hello.min_version, hello.max_version},
                      {protocol::link_version, protocol::link_version})) {
-    if (std::exchange(last_mismatch_, hello.incarnation) != hello.incarnation) {
+    if (mismatches_.size() == LinkStateDatabase::max_brokers) mismatches_.clear();
+    if (mismatches_.insert(hello.incarnation).second) {
       effects_.log(Severity::warning,
                    "refused a link with {}: it speaks version {} of the protocol between brokers, "
                    "and this broker version {}",

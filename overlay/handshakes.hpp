@@ -7,6 +7,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "overlay/dialler.hpp"
 #include "overlay/link_state_database.hpp"
@@ -82,7 +83,7 @@ class Handshakes {
   std::map<ConnectionId, Pending> pending_;
   /// A namesake redials for as long as it runs, and is logged once. So is another version.
   Incarnation last_namesake_{};
-  Incarnation last_mismatch_{};
+  std::set<Incarnation> mismatches_;
 };
 
 }  // namespace plait::overlay

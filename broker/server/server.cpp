@@ -138,9 +138,11 @@ class Server {
         return;
       } catch (const boost::system::system_error& error) {
         if (any_port && tries < port_tries) continue;
-        log_.write(Severity::warning,
-                   fmt::format("cannot listen on {} for UDP, so links to it use TCP alone: {}",
-                               address.to_string(), error.code().message()));
+        log_.write(
+            Severity::warning,
+            fmt::format(
+                "cannot listen on {} for UDP, so links to it use TCP alone until a restart: {}",
+                address.to_string(), error.code().message()));
         return;
       }
     }

@@ -31,7 +31,7 @@ using Mode = std::optional<qos::RoutingMode>;
 
 inline constexpr auto every_mode = std::to_array<Mode>(
     {qos::RoutingMode::direct, qos::RoutingMode::best, qos::RoutingMode::reactive,
-     qos::RoutingMode::multipath, qos::RoutingMode::adaptive});
+     qos::RoutingMode::multipath, qos::RoutingMode::coded, qos::RoutingMode::adaptive});
 
 std::string_view name_of(Mode mode);
 

@@ -19,7 +19,7 @@ std::string topic_table(const qos::Policy& policy) {
                     {"delivery", to_string(policy.delivery)}};
   if (policy.budget) table.insert("budget", protocol::format_duration(*policy.budget));
   if (policy.has_paths()) {
-    table.insert("paths", static_cast<std::int64_t>(policy.paths));
+    table.insert("paths", static_cast<std::int64_t>(policy.path_count()));
   }
   std::ostringstream text;
   text << "[[topic]]\n" << table;

@@ -10,12 +10,15 @@ namespace {
 constexpr std::size_t most_unanswered = 16;
 /// Acknowledgements are lost too, so each hole is told this often.
 constexpr int tellings = 6;
+constexpr Duration longest_overtaking = 1min;
 
 }  // namespace
 
 void AckTracker::add(const Packet& packet, Instant arrived, bool stalled) {
   const std::uint64_t expected = ranges_.empty() ? 0 : ranges_.back().end;
-  const std::uint64_t number = expand_number(packet.number, expected);
+  std::uint64_t number = expand_number(packet.number, expected);
+  // In a long silence the sender may have gone more than half way round its numbers.
+  if (number < expected && arrived > largest_arrived_ + longest_overtaking) number += 1U << 16;
   if (!insert(number)) return;
   if (number >= expected) largest_arrived_ = arrived;
   fresh_ = true;

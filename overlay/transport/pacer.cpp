@@ -61,7 +61,8 @@ void Pacer::charge(Carrier carrier, std::size_t bytes, Instant now) {
 }
 
 protocol::Bandwidth Pacer::stream_rate() const {
-  return controller_.paces_stream() ? controller_.rate() : ceiling_;
+  if (!controller_.paces_stream()) return ceiling_;
+  return only_urgent_ ? controller_.datagram_rate() : controller_.rate();
 }
 
 Instant Pacer::stream_at() const {
@@ -77,8 +78,7 @@ std::size_t Pacer::piece_size() const {
 
 std::optional<Pacer::Steering> Pacer::take_steering() {
   // A little above the rate, so that only a burst meets it, and it need seldom change.
-  const std::uint64_t most =
-      controller_.paces_stream() ? controller_.rate().bits_per_second / 8 * 9 : 0;
+  const std::uint64_t most = controller_.paces_stream() ? stream_rate().bits_per_second / 8 * 9 : 0;
   const auto [low, high] = std::minmax(most, steering_.most.bits_per_second);
   if (high - low <= high / 12 && steering_.loss_based == controller_.faces_deep_queue())
     return std::nullopt;

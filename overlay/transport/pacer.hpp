@@ -23,6 +23,8 @@ class Pacer {
   /// All that has been charged, with those headers.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
+  /// While only messages with a budget wait for the stream, it may go as fast as datagrams.
+  void set_only_urgent(bool only) { only_urgent_ = only; }
   [[nodiscard]] Instant stream_at() const;
   /// How much to write at a time, which is the most that holds an urgent frame up.
   [[nodiscard]] std::size_t piece_size() const;
@@ -45,6 +47,7 @@ class Pacer {
   std::uint64_t bytes_ = 0;
   std::size_t thin_window_;
   bool datagram_waited_ = false;
+  bool only_urgent_ = false;
   Steering steering_;
   /// When each bucket is out of debt.
   Instant ceiling_at_;

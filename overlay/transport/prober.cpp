@@ -16,6 +16,8 @@ constexpr Duration keep_alive_interval = 30s;
 constexpr Duration patience = 250ms;
 constexpr protocol::BackOff retries{25ms, 200ms};
 constexpr int stream_answers_to_fall_back = 3;
+constexpr int size_checks_to_fall_back = 6;
+constexpr Duration size_check_spacing = 1s;
 constexpr Duration longest_trial_spacing = 5s;
 
 /// What queued up in the kernel during a stall is read in the turn that notices it, or in the next.
@@ -110,7 +112,23 @@ void Prober::handle_stream_totals(std::uint64_t sent, std::uint64_t received, In
   one_sided_since_ = never;
 }
 
+void Prober::check_size(Instant now) {
+  if (carrier_ != Carrier::datagram || size_check_ != SizeCheck::none ||
+      now < size_checked_at_ + size_check_spacing)
+    return;
+  size_check_ = SizeCheck::due;
+  size_checked_at_ = now;
+}
+
+void Prober::handle_size_check(bool arrived) {
+  if (size_check_ == SizeCheck::none) return;
+  size_checks_lost_ = arrived ? 0 : size_checks_lost_ + 1;
+  size_check_ = arrived ? SizeCheck::none : SizeCheck::due;
+}
+
 void Prober::fall_back(Instant now) {
+  size_check_ = SizeCheck::none;
+  size_checks_lost_ = 0;
   carrier_ = Carrier::stream;
   sent(Carrier::datagram).abandon();
   fallbacks_.trip(now);
@@ -124,7 +142,8 @@ void Prober::advance(Instant now) {
   shadow_turns_ = std::max(0, shadow_turns_ - 1);
   exposed_ = now < exposed_until_;
   for (LossDetector& each : sent_) each.advance(now);
-  if (carrier_ == Carrier::datagram && stream_answers_ >= stream_answers_to_fall_back)
+  if (carrier_ == Carrier::datagram && (stream_answers_ >= stream_answers_to_fall_back ||
+                                        size_checks_lost_ >= size_checks_to_fall_back))
     fall_back(now);
   if (now < overdue_at()) {
     silent_since_ = never;
@@ -185,6 +204,10 @@ Instant Prober::stream_probe_at() const {
 
 std::optional<Prober::Probe> Prober::take_probe(Carrier carrier, Instant now) {
   if (carrier == carrier_) {
+    if (size_check_ == SizeCheck::due) {
+      size_check_ = SizeCheck::sent;
+      return Probe{.padded = true};
+    }
     if (now < urgent_probe_at()) {
       if (now < last_asked_ + idle_interval()) return std::nullopt;
       return Probe{.answer_within = idle_interval()};
@@ -210,6 +233,7 @@ std::optional<Duration> Prober::early_ask(Carrier carrier, Instant now) const {
 }
 
 Instant Prober::next_deadline() const {
+  if (size_check_ == SizeCheck::due) return last_asked_;
   return std::min({last_asked_ + idle_interval(), urgent_probe_at(),
                    carrier_ == Carrier::stream ? trial_at_ : stream_probe_at(),
                    sent(carrier_).next_deadline(), silent_since_ == never ? overdue_at() : never,
@@ -219,8 +243,7 @@ Instant Prober::next_deadline() const {
 Instant Prober::unheard_since(Instant stream_heard) const {
   const Instant heard = std::max(stream_heard, datagram_heard_);
   const Instant asked = sent(Carrier::stream).answer_by();
-  return carrier_ == Carrier::stream ? stream_heard
-                                     : std::min(heard, std::max(stream_heard, asked));
+  return std::min(heard, std::max(stream_heard, asked));
 }
 
 Duration Prober::latency(Instant now) const {

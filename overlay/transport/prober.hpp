@@ -6,8 +6,8 @@
 // away.
 //
 // Packets go by the stream until a small datagram and then a full one have been answered. They go
-// back to it when it keeps answering while datagrams do not. Datagrams are then tried with
-// back-off.
+// back to it when it keeps answering while datagrams, or full ones, do not. Datagrams are then
+// tried with back-off.
 #pragma once
 
 #include <array>
@@ -57,8 +57,9 @@ class Prober {
   void handle_bulk(std::size_t bytes, bool paced);
   /// The totals of what the stream has carried besides packets.
   void handle_stream_totals(std::uint64_t sent, std::uint64_t received, Instant now);
-  /// Stops using datagrams.
-  void fall_back(Instant now);
+  /// The path may have ceased to carry full datagrams, so padded probes find out (RFC 8899).
+  void check_size(Instant now);
+  void handle_size_check(bool arrived);
 
   /// Updates suspicion and the carrier.
   void advance(Instant now);
@@ -91,6 +92,7 @@ class Prober {
   /// For the carrier in use: when a probe is due that wants its answer at once.
   [[nodiscard]] Instant urgent_probe_at() const;
   [[nodiscard]] Instant stream_probe_at() const;
+  void fall_back(Instant now);
   void handle_trial(const SentPacket& answered, Instant now);
 
   static constexpr protocol::Damper::Policy fallback_damping{.hold_down = {250ms, 30s},
@@ -128,6 +130,10 @@ class Prober {
   /// Since when the stream has carried something one way, and nothing the other.
   Instant one_sided_since_ = never;
   int stream_answers_ = 0;
+  enum class SizeCheck : std::uint8_t { none, due, sent };
+  SizeCheck size_check_ = SizeCheck::none;
+  Instant size_checked_at_ = Instant::min();
+  int size_checks_lost_ = 0;
 
   // While they are not.
   Instant trial_at_;

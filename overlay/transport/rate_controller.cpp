@@ -31,7 +31,7 @@ constexpr double loss_backoff = 0.7;
 constexpr std::uint64_t least_heavy_losses = 8;
 /// Fewer will do while the last competitor is remembered.
 constexpr int strikes_to_compete = 4;
-constexpr int strikes_to_compete_again = 2;
+constexpr int strikes_to_compete_again = 3;
 
 }  // namespace
 
@@ -54,6 +54,7 @@ void RateController::advance(Instant now) {
   if (pacing && !pacing_ && now < backlog_at_ + 1s) {
     drain_factor_ = 0.5;
     drained_at_ = now + 4 * measuring_span;
+    congested_since_ = never;
   }
   pacing_ = pacing;
   if (pacing_) unpaced_from_.reset();
@@ -113,10 +114,12 @@ void RateController::follow_unpaced(const Sample& sample, bool congested) {
       static_cast<double>(sample.bytes - from.bytes) / to_seconds(sample.sent - from.sent);
   if (congested) last_full_ = bandwidth_ = delivered;
   if (bandwidth_ > 0) bandwidth_ = std::max(bandwidth_, delivered);
-  rate_ = std::clamp(delivered, congested ? least_rate : rate_, ceiling_);
+  set_rate(congested ? delivered : std::max(delivered, rate_));
 }
 
 bool RateController::handle_sample(const Sample& sample, Duration round_trip, Instant now) {
+  // One from the other carrier may have been overtaken.
+  if (!points_.empty() && sample.sent < points_.back().sample.sent) return false;
   const Duration queue = record(sample, now);
   const Duration passed = now - std::exchange(sampled_at_, now);
   const Duration round = round_trip + 10ms;
@@ -138,7 +141,7 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
     // Datagrams have shown that more gets through.
     if (const Point& first = points_.front();
         hoped_rate_ > rate_ && loss == 0 && sample.sent - first.sample.sent >= measuring_span)
-      rate_ = std::clamp(delivery(first), rate_, ceiling_);
+      set_rate(std::max(delivery(first), rate_));
     return false;
   }
   congested_since_ = std::min(congested_since_, now);
@@ -155,7 +158,7 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
     return false;
   // While TCP takes nothing, it sends what it was given before, which the samples do not show.
   if (queued && limited_at_ < first.sample.sent && delivered < rate_ / 2) {
-    rate_ = std::max(rate_ / 2, least_rate);
+    set_rate(rate_ / 2);
     hoped_rate_ = 0;
     full_at_ = drained_at_ = now;
     return true;
@@ -169,11 +172,11 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   const bool in_vain = congested_since_ < drained_at_ || delivered < 0.97 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
-  least_queue_ = strikes_ == 0 ? queue : std::min(least_queue_, queue);
+  least_queue_ = strikes_ <= 2 ? queue : std::min(least_queue_, queue);
   full_at_ = now;
   hoped_rate_ = 0;
   last_full_ = bandwidth_ = delivered;
-  rate_ = std::clamp(resume_share * delivered, least_rate, ceiling_);
+  set_rate(resume_share * delivered);
   const Duration drain_time = std::max(measuring_span, 2 * queue);
   drain_factor_ = 1 - (to_seconds(queue) / to_seconds(drain_time));
   drained_at_ = now + drain_time;
@@ -198,9 +201,13 @@ void RateController::grow(Duration queue, Duration round,
   }
   const double headroom = 1 - (to_seconds(queue) / to_seconds(target()) * 0.9);
   const double part = std::min(1.0, to_seconds(passed) / to_seconds(round));
-  rate_ = std::min(rate_ * (1 + (growth * headroom * part)), ceiling_);
+  set_rate(rate_ * (1 + (growth * headroom * part)));
   if (bandwidth_ > 0)
     bandwidth_ = std::max(bandwidth_, std::min(rate_, delivery(points_.front())) * resume_share);
+}
+
+void RateController::set_rate(double rate) {
+  rate_ = std::min(std::max(rate, least_rate), ceiling_);
 }
 
 void RateController::handle_outage() {

@@ -73,6 +73,7 @@ class RateController {
   [[nodiscard]] const Point& queue_began() const;
   /// Follows a stream that TCP alone controls. It takes bytes in bursts, so this is by seconds.
   void follow_unpaced(const Sample& sample, bool congested);
+  void set_rate(double rate);
   void back_off(double delivered, Duration queue, Duration round, Instant now);
   void grow(Duration queue, Duration round, Duration passed);
 
@@ -110,7 +111,7 @@ class RateController {
   Instant congested_since_ = never;
   /// Back-offs in a row that did not help.
   int strikes_ = 0;
-  /// The shortest queue that any of them saw.
+  /// The shortest queue that the later ones saw.
   Duration least_queue_{};
   bool deep_queue_ = false;
   std::optional<Sample> unpaced_from_;

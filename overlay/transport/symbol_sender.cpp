@@ -58,6 +58,7 @@ std::optional<SymbolSender::Outgoing> SymbolSender::next(Instant now) {
     Symbol& symbol = symbols_[id - first_];
     if (now <= symbol.expiry) return outgoing(id, true);
     symbol.state = State::expired;
+    hard_loss_ = true;
     drop_settled();
   }
   if (unsent_ == end()) return std::nullopt;
@@ -74,7 +75,7 @@ std::optional<SymbolSender::Outgoing> SymbolSender::oldest(Instant now) const {
 void SymbolSender::handle_arrived(std::uint64_t id) {
   if (id < first_) return;
   Symbol& symbol = symbols_[id - first_];
-  if (symbol.state == State::active && symbol.bytes.size() >= misfit_size_) misfits_ = 0;
+
   symbol.state = State::arrived;
   lost_.erase(id);
   drop_settled();
@@ -83,12 +84,12 @@ void SymbolSender::handle_arrived(std::uint64_t id) {
 void SymbolSender::handle_lost(std::uint64_t id) {
   if (id < first_ || symbols_[id - first_].state != State::active) return;
   Symbol& symbol = symbols_[id - first_];
+  hard_loss_ = hard_loss_ || symbol.losses > 0;
   if (++symbol.losses < losses_before_diversion) {
     lost_.insert(id);
     return;
   }
-  misfit_size_ =
-      misfits_++ == 0 ? symbol.bytes.size() : std::min(misfit_size_, symbol.bytes.size());
+
   symbol.state = State::diverted;
   lost_.erase(id);
   diverted_.push_back(id);
@@ -116,7 +117,6 @@ void SymbolSender::divert_all() {
   lost_.clear();
   protected_.clear();
   repair_at_ = never;
-  misfits_ = 0;
 }
 
 std::optional<SymbolSender::Outgoing> SymbolSender::next_diverted() {

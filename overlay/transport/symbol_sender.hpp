@@ -57,8 +57,8 @@ class SymbolSender {
   /// again.
   void divert_all();
   std::optional<Outgoing> next_diverted();
-  /// Large symbols keep being lost while small packets arrive.
-  [[nodiscard]] bool black_hole() const { return misfits_ >= 3; }
+  /// Whether a symbol has been lost for good, or twice, since the last call.
+  bool take_hard_loss() { return std::exchange(hard_loss_, false); }
 
   /// Decides how much repair the symbols that are within their slack need.
   void plan_repair(const LossMeter& meter, Duration round_trip, Instant now);
@@ -100,9 +100,7 @@ class SymbolSender {
   /// No symbol of the group at the front has expired.
   bool group_whole_ = true;
   std::vector<Templates> confirmed_;
-  /// Symbols that were diverted for their losses since one as large has arrived, and their size.
-  int misfits_ = 0;
-  std::size_t misfit_size_ = 0;
+  bool hard_loss_ = false;
 
   /// The symbols that are within their slack, and want repair.
   std::deque<Protected> protected_;

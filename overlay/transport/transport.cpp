@@ -55,6 +55,7 @@ void Transport::take_fates() {
         arrived ? sender_.handle_arrived(*cargo.symbol) : sender_.handle_lost(*cargo.symbol);
       if (carrier == Carrier::stream || !uses_datagrams()) continue;
       pacer_.controller().handle_fate(arrived);
+      if (cargo.padded) prober_.handle_size_check(arrived);
       totals_.packets_lost += arrived ? 0 : 1;
     }
   }
@@ -62,7 +63,7 @@ void Transport::take_fates() {
 }
 
 void Transport::advance(Instant now) {
-  if (sender_.black_hole() && uses_datagrams()) prober_.fall_back(now);
+  if (sender_.take_hard_loss()) prober_.check_size(now);
   prober_.advance(now);
   pacer_.controller().advance(now);
   take_fates();

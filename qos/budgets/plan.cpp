@@ -137,15 +137,21 @@ class Planner {
   }
 
   void add_further_routes(const Policy& policy) {
-    if (policy.has_paths()) add_copies(policy.paths);
+    if (policy.has_paths()) add_copies(policy.path_count());
     if (policy.routing != RoutingMode::coded) return;
     std::vector<Route> apart = routes_apart();
-    if (apart.size() > 1 && apart.size() == current_.stripes && apart.size() < policy.paths) {
+    if (apart.size() > 1 && apart.size() == current_.stripes &&
+        apart.size() < policy.path_count()) {
       stripe(std::move(apart), current_.stripes);
       expose();
       plan_.copies_reason = "A path has failed, and the others carry the stripes without parity.";
     } else if (const std::size_t stripes = apart.size() - 1; apart.size() > 2) {
       stripe(std::move(apart), stripes);
+    } else if (plan_.routes.size() > 1) {
+      plan_.routes.resize(2);
+      plan_.copies_reason =
+          "Stripes need three paths within the budget that share nothing, so a second path carries "
+          "a copy.";
     }
   }
 

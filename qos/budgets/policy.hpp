@@ -28,13 +28,16 @@ struct Policy {
   Delivery delivery = Delivery::reliable;
   std::optional<Duration> budget{};
   /// How many routes carry a copy under `multipath`, or a stripe under `coded`.
-  std::size_t paths = 2;
+  std::optional<std::size_t> paths{};
   Retention retention{};
   /// How many brokers store a durable message before it is acknowledged.
   std::size_t copies = 1;
 
   [[nodiscard]] bool has_paths() const {
     return routing == RoutingMode::multipath || routing == RoutingMode::coded;
+  }
+  [[nodiscard]] std::size_t path_count() const {
+    return paths.value_or(routing == RoutingMode::coded ? 4 : 2);
   }
   bool operator==(const Policy&) const = default;
 };

@@ -89,6 +89,7 @@ Instant LinkQueue::next_poll() const {
 
 void LinkQueue::poll(Bytes& out, Instant now) {
   overlay::Pacer& pacer = transport_.pacer();
+  if (!flows_.empty()) pacer.set_only_urgent(by_due_.size() == flows_.size());
   piece_size_ = pacer.piece_size();
   const std::size_t start = out.size();
   bool wanted = !flows_.empty();

@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(SimFiles, "sim gives a bare table a flow and a budget, and say
   CHECK(topology.flows[0].to == std::vector<std::string>{"israel", "fr"});
   CHECK(lab::sim::budget_for(topology, topology.flows[0].topic) == 50ms);
   CHECK(question.assumptions.size() == 2);
-  CHECK(question.modes.size() == 5);
+  CHECK(question.modes.size() == 6);
 }
 
 TEST_CASE_FIXTURE(SimFiles, "sim tells a mode's misses from those that no path could avoid") {

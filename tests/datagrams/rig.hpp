@@ -22,6 +22,7 @@ inline asio::ip::udp::endpoint udp_at(std::uint16_t port, const char* host = "12
 /// Packets that differ, of many sizes, in ascending order.
 inline std::vector<Bytes> numbered_packets(std::size_t count) {
   std::vector<Bytes> packets;
+  packets.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     packets.push_back(std::to_string(100'000 + i) + Bytes(i * 37 % 1100, 'x'));
   return packets;

@@ -90,8 +90,9 @@ TEST_CASE("what a dead site never gets is lost, and was not possible") {
   CHECK(outcome.total.share_of_possible() == 1);
 }
 
-TEST_CASE("a lost packet and all behind it wait for the retransmission") {
+TEST_CASE("without a budget, a lost packet and all behind it wait for the retransmission") {
   Trial trial = triangle_trial({{0s, "set a c --loss 5%"}});
+  for (qos::Policy& policy : trial.topology.policies) policy.budget.reset();
   trial.duration = 10s;
   const Outcome outcome = run_under(RoutingMode::direct, trial);
   CHECK(outcome.total.lost() + outcome.disordered == 0);

@@ -83,12 +83,17 @@ class Memory(Rig):
             with contextlib.suppress(OSError):
                 client.send(publish("t", bytes(SIZE)) * 200)
 
+        def all_published():
+            # At its limit of memory the broker refuses the question.
+            with contextlib.suppress(ValueError, OSError):
+                return a.counter("published") == SESSIONS * 100
+
         with self.limited(timing="stuck_after = '2s'") as a, contextlib.ExitStack() as stack:
             self.converse(stack.enter_context(self.client()), [subscribe("t", qos=1)])
             for _ in range(SESSIONS // 2):
                 threading.Thread(target=write, args=[stack.enter_context(self.client())],
                                  daemon=True).start()
-            self.wait_for(lambda: a.counter("published") == SESSIONS * 100)
+            self.wait_for(all_published)
 
     def first_refusal(self, packets):
         with self.client() as client:

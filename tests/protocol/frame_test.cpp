@@ -133,8 +133,8 @@ TEST_CASE("a record is refused if one of its lists is not aligned") {
     builder.AddStruct(wire::LinkState::VT_LOAD, &load);
     return framed(builder, wire::Content::LinkState, builder.EndTable(start));
   };
-  for (const auto field :
-       {wire::LinkState::VT_LINKS, wire::LinkState::VT_GIVEN_UP, wire::LinkState::VT_LINK_LOADS}) {
+  for (const auto field : {wire::LinkState::VT_SIGHTINGS, wire::LinkState::VT_GIVEN_UP,
+                           wire::LinkState::VT_LINK_LOADS}) {
     CAPTURE(field);
     CHECK_NOTHROW(decode_frame(record_with(field, true)));
     CHECK_THROWS_AS(decode_frame(record_with(field, false)), WireError);

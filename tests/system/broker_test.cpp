@@ -74,7 +74,7 @@ TEST_CASE("checking settings starts nothing, and a mistake is one line with stat
   };
   const lab::Outcome good = check("[[topic]]\npattern = 'a'\npaths = 2");
   CHECK(good.status == 0);
-  CHECK(good.errors.ends_with("no use for topic.paths without multipath routing\n"));
+  CHECK(good.errors.ends_with("no use for topic.paths without multipath or coded routing\n"));
   const lab::Outcome bad = check("nmae = 'a'");
   CHECK(bad.status == 2);
   CHECK(bad.errors.ends_with("a.toml:1: unknown key \"nmae\"; did you mean \"name\"?\n"));

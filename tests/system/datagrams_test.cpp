@@ -201,6 +201,7 @@ TEST_SUITE("datagrams") {
   TEST_CASE("a broker whose UDP port is taken says so, and links over TCP") {
     lab::BrokerProcess far(PLAIT_EXECUTABLE, "far");
     lab::BrokerProcess near(PLAIT_EXECUTABLE, "near");
+    far.release_udp_port();
     const RawUdp squatter(far.port());
     near.add_peer("far", {"127.0.0.1", far.port()});
     for (lab::BrokerProcess* broker : {&far, &near}) {

@@ -443,7 +443,7 @@ std::uint64_t Intake::policies_digest() const {
     const bool stores = policy.delivery == qos::Delivery::durable && storage_.present();
     text += fmt::format("{}#{} {} {} {} {} {};", policy.pattern, to_string(policy.routing),
                         to_string(policy.delivery), policy.budget.value_or(0s).count(),
-                        policy.paths, policy.copies, stores);
+                        policy.path_count(), policy.copies, stores);
   }
   return protocol::stable_hash(text) | 1U;
 }

@@ -192,7 +192,8 @@ std::string topics_report(Layers& layers) {
         {"pattern", pattern},
         {"budget_ms", records::millis_or_null(policy.budget.value_or(0s))},
         {"routing", to_string(policy.routing)},
-        {"paths", policy.has_paths() ? boost::json::value(policy.paths) : boost::json::value()},
+        {"paths",
+         policy.has_paths() ? boost::json::value(policy.path_count()) : boost::json::value()},
         {"delivery", to_string(policy.delivery)},
         {"retention", durable && age > 0s ? boost::json::value(protocol::format_duration(age))
                                           : boost::json::value()},

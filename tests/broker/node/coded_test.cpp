@@ -24,7 +24,7 @@ class FourPaths : public WideArea {
 };
 
 constexpr auto coded = [] {
-  return qos::Policy{.routing = qos::RoutingMode::coded, .budget = 50ms, .paths = 4};
+  return qos::Policy{.routing = qos::RoutingMode::coded, .budget = 50ms};
 };
 
 }  // namespace
@@ -65,6 +65,12 @@ TEST_CASE_FIXTURE(FourPaths,
   CHECK(stream(10s, 4 * KiB).on_time >= 0.998);
   stream(1s, 1);
   stream(1s, 700'000, 500ms);
+}
+
+TEST_CASE_FIXTURE(FourPaths, "coded sends one copy where too few paths share nothing") {
+  open({"ac", "ad", "ae", "cf", "df", "ef", "fb"}, {.delay = 5ms}, coded());
+  CHECK(stream(1s, 4 * KiB).on_time == 1);
+  CHECK(paths() == 2);
 }
 
 TEST_CASE_FIXTURE(FourPaths, "adaptive stripes large messages, and copies small ones") {

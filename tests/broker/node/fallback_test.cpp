@@ -40,6 +40,19 @@ TEST_CASE_FIXTURE(WideArea, "a link falls back to TCP and returns, with nothing 
   CHECK_FALSE(at('a').logged("is down"));
 }
 
+TEST_CASE_FIXTURE(WideArea, "timely messages that no longer fit a datagram soon go by TCP") {
+  open({"ab"}, {.delay = 20ms}, {.delivery = qos::Delivery::timely, .budget = 100ms});
+  stream(10s);
+  channel(at('a'), at('b')).copies = [](ByteView packet) { return packet.size() < 900 ? 1 : 0; };
+  Client& publisher = connect('a');
+  for (int count = 0; count < 200; ++count, run_for(spacing))
+    publisher.publish("t", Bytes(count % 20 == 0 ? 4400 : 50, 'x'));
+  run_for(1s);
+  CHECK(link_status('a', 'b').at("transport") == "tcp");
+  CHECK(inbox->messages.size() > 2000 + 150);
+  CHECK_FALSE(at('a').logged("is down"));
+}
+
 TEST_CASE_FIXTURE(WideArea, "either end can keep a link to TCP") {
   build({"ab", "ba"});
   int datagrams = 0;

@@ -360,7 +360,7 @@ TEST_CASE_FIXTURE(Overloading,
   run_for(8s);
   crowd.count_from_now();
   run_for(5s);
-  CHECK(crowd.tally("hot").late > 0);
+  CHECK(crowd.tally("hot").on_time == 0);
   CHECK(crowd.tally("cold").late < crowd.tally("cold").on_time / 10);
 }
 

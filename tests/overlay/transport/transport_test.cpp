@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(Linked,
     for (; near.takes_urgent_at() <= now; ++taken)
       near.send_urgent(numbered_frame(taken, 1000), 1, {}, now + 10ms, now);
   }
-  CHECK(taken < 200);
+  CHECK(taken < 2000);
   run_for(20ms);
   loses = [](Carrier, const Packet&) { return false; };
   run_for(2s);
