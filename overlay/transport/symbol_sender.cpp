@@ -130,46 +130,38 @@ std::optional<SymbolSender::Outgoing> SymbolSender::next_diverted() {
 
 void SymbolSender::protect(std::uint64_t id, Urgency urgency, Instant now) {
   if (!urgency.wants_repair()) return;
-  if (protected_.empty() || protected_.back().until < now) {
-    protected_.clear();
-    tightest_ = urgency;
+  if (protected_.empty()) {
     last_repair_ = now;
     since_repair_ = 0;
   }
-  protected_.push_back({id, now + usable(urgency.slack)});
-  tightest_ = tightest_.with(urgency);
+  protected_.push_back({id, now, urgency});
   ++since_repair_;
 }
 
 void SymbolSender::plan_repair(const LossMeter& meter, Duration round_trip, Instant now) {
-  // A timer that is a little late still finds the symbols that it was set for.
-  const Instant horizon = now - (tightest_.slack - usable(tightest_.slack));
-  bool dropped = false;
-  while (!protected_.empty() &&
-         (protected_.front().until < horizon || protected_.front().id < first_ ||
-          protected_.front().id + max_coding_window < unsent_)) {
-    protected_.pop_front();
-    dropped = true;
-  }
+  std::erase_if(protected_, [&](const Protected& each) {
+    return now > each.sent + each.urgency.slack || each.id < first_ ||
+           each.id + max_coding_window < unsent_;
+  });
   repair_at_ = never;
   if (protected_.empty()) return;
-  if (dropped) {
-    tightest_ = symbols_[protected_.front().id - first_].urgency;
-    for (const Protected& each : protected_)
-      tightest_ = tightest_.with(symbols_[each.id - first_].urgency);
-  }
+  tightest_ = protected_.front().urgency;
+  for (const Protected& each : protected_) tightest_ = tightest_.with(each.urgency);
 
   const Duration slack = usable(tightest_.slack);
-  const auto sources = static_cast<std::int64_t>(protected_.size());
+  const std::int64_t sources = std::ranges::count_if(
+      protected_, [&](const Protected& each) { return each.sent + tightest_.slack >= now; });
+  if (sources == 0) return;
   // The next packet reveals a loss. In a thin stream only an overdue answer does.
   const Duration noticed = std::min(2 * slack / sources, tightest_.answer_within() + 10ms);
   const bool shared = tightest_.duty == wire::Duty::shared;
   const auto repairs = static_cast<std::int64_t>(repairs_needed(
-      protected_.size(), {.loss = meter.recent_loss() + (shared ? 0 : meter.doubt()),
-                          .persistence = meter.persistence(),
-                          .other_chances = static_cast<int>(std::min<std::int64_t>(
-                                               slack / (round_trip + noticed + 1ms), 8)) +
-                                           (shared ? 1 : 0)}));
+      static_cast<std::size_t>(sources),
+      {.loss = meter.recent_loss() + (shared ? 0 : meter.doubt()),
+       .persistence = meter.persistence(),
+       .other_chances =
+           static_cast<int>(std::min<std::int64_t>(slack / (round_trip + noticed + 1ms), 8)) +
+           (shared ? 1 : 0)}));
   if (repairs == 0) return;
   const bool window_moves_on = since_repair_ * repairs >= max_coding_window;
   repair_at_ = window_moves_on ? now : last_repair_ + (slack / repairs);

@@ -82,8 +82,8 @@ class SymbolSender {
   };
   struct Protected {
     std::uint64_t id;
-    /// A repair symbol has to leave by then.
-    Instant until;
+    Instant sent;
+    Urgency urgency;
   };
 
   [[nodiscard]] std::uint64_t end() const { return first_ + symbols_.size(); }

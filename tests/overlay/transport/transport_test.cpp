@@ -97,6 +97,15 @@ TEST_CASE_FIXTURE(Linked,
   CHECK(far.symbols_recovered() > count / 20);
 }
 
+TEST_CASE_FIXTURE(Linked, "a frame with hardly any slack draws no more repair than its own") {
+  run_for(1s);
+  delay = 200ms;
+  near.send_urgent(numbered_frame(0, 1000), 1, {300ms, wire::Duty::first}, never, now);
+  near.send_urgent(numbered_frame(1, 1000), 2, {1ms, wire::Duty::first}, never, now);
+  run_for(1s);
+  CHECK(near.totals().repair_symbols <= 4);
+}
+
 TEST_CASE_FIXTURE(Linked,
                   "a silent link takes a bounded amount, and an expired frame is not sent again") {
   run_for(1s);
