@@ -29,9 +29,8 @@ constexpr double heavy_loss = 0.1;
 /// As in CUBIC (RFC 9438).
 constexpr double loss_backoff = 0.7;
 constexpr std::uint64_t least_heavy_losses = 8;
-/// Fewer will do while the last competitor is remembered.
 constexpr int strikes_to_compete = 4;
-constexpr int strikes_to_compete_again = 3;
+constexpr double lost_share = 0.6;
 
 }  // namespace
 
@@ -55,6 +54,7 @@ void RateController::advance(Instant now) {
     drain_factor_ = 0.5;
     drained_at_ = now + 4 * measuring_span;
     congested_since_ = never;
+    rate_before_ = rate_;
   }
   pacing_ = pacing;
   if (pacing_) unpaced_from_.reset();
@@ -171,7 +171,10 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
 void RateController::back_off(double delivered, Duration queue, Duration round, Instant now) {
   const bool in_vain = congested_since_ < drained_at_ || delivered < 0.97 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
-  if (strikes_ == 0) rate_before_ = std::min(rate_, delivered);
+  const bool remembered = !competition_.forgotten(now);
+  if (strikes_ == 0 && !remembered) rate_before_ = std::min(rate_, delivered);
+  // Had the other flow gone, the link would not be full at less than what competing got.
+  const bool still_there = remembered && delivered < lost_share * rate_before_;
   least_queue_ = strikes_ <= 2 ? queue : std::min(least_queue_, queue);
   full_at_ = now;
   hoped_rate_ = 0;
@@ -180,12 +183,12 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   const Duration drain_time = std::max(measuring_span, 2 * queue);
   drain_factor_ = 1 - (to_seconds(queue) / to_seconds(drain_time));
   drained_at_ = now + drain_time;
-  if (!pacing_ ||
-      strikes_ < (competition_.forgotten(now) ? strikes_to_compete : strikes_to_compete_again))
-    return;
+  if (!pacing_ || (strikes_ < strikes_to_compete && !still_there)) return;
   deep_queue_ = deep_queue_ || queue > 2 * (round - queue);
   strikes_ = 0;
   competition_.trip(now);
+  // A longer path cannot be taken for such a queue, so the next trial can wait.
+  if (deep_queue_) competition_.trip(now);
   last_full_ = bandwidth_ = rate_ = std::max(rate_, rate_before_);
   // Or else the path has become longer. If not, the base falls again when the queue does.
   base_delay_ = base_delay_.value_or(0s) + least_queue_;
