@@ -8,8 +8,12 @@
 
 namespace plait::protocol {
 
+/// The attribute of a query's revised result that holds the result which it replaces.
+inline constexpr std::string_view replaces_attribute = "$replaces";
+
 struct Field {
-  enum class Source : std::uint8_t { message, topic, time };
+  /// `amends` is whether the message revises a result, or deletes a retained message.
+  enum class Source : std::uint8_t { message, topic, time, amends };
   /// An object's key or an array's index.
   using Step = std::variant<std::string, std::uint32_t>;
 

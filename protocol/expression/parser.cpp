@@ -318,6 +318,7 @@ class ExpressionParser {
   Field::Source built_in(const Token& name) {
     if (name.is("$topic")) return Field::Source::topic;
     if (name.is("$time")) return Field::Source::time;
+    if (name.is("$amends")) return Field::Source::amends;
     constexpr auto known = std::to_array<std::string_view>({"$topic", "$time"});
     lexer_.fail(name.offset, fmt::format("unknown name {}{}", quote(name.spelling),
                                          suggestion(name.spelling, known)));

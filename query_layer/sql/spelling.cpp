@@ -163,6 +163,7 @@ std::string spell(const Syntax& syntax) {
 
 std::string spell(const Field& field) {
   if (field.source != Field::Source::message) {
+    if (field.source == Field::Source::amends) return "$amends";
     return field.source == Field::Source::topic ? "$topic" : "$time";
   }
   std::string text;

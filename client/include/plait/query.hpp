@@ -8,7 +8,7 @@ namespace plait {
 
 /// Fields are added at the end, so name the ones that you set.
 struct QueryOptions {
-  /// How far an event may be behind the newest of its source, and still count.
+  /// How far an event may be behind the newest of its source, and count in a first result.
   std::chrono::nanoseconds lateness = std::chrono::seconds(1);
   /// After this much silence, event time runs on with the clock.
   std::chrono::nanoseconds idle = std::chrono::seconds(5);
@@ -21,6 +21,8 @@ struct QueryOptions {
   std::string until{};
   /// With `until`: the query's partitions run on several brokers, and the results come at its end.
   bool spread = false;
+  /// How long after its time a row still corrects the results that it belongs to.
+  std::chrono::nanoseconds corrections = std::chrono::hours(1);
 };
 
 }  // namespace plait

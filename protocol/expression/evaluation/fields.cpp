@@ -12,6 +12,10 @@ FieldReader::~FieldReader() = default;
 Datum FieldReader::read(const Field& field) {
   if (field.source == Field::Source::topic) return message_.topic;
   if (field.source == Field::Source::time) return Integer(taken_.time_since_epoch() / 1ms);
+  if (field.source == Field::Source::amends) {
+    return (message_.retain && message_.payload.empty()) ||
+           (!message_.attributes.empty() && find_attribute(replaces_attribute));
+  }
   if (field.path.size() == 1 && !message_.attributes.empty()) {
     if (const auto found = find_attribute(std::get<std::string>(field.path[0]))) return *found;
   }
