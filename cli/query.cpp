@@ -39,7 +39,8 @@ query_layer::TimeOptions time_options(const Arguments& arguments) {
   const auto parse = [](std::string_view text) {
     return query_layer::check_wait(protocol::parse_duration(text));
   };
-  return {arguments.parsed("lateness", parse), arguments.parsed("idle", parse)};
+  return {arguments.parsed("lateness", parse), arguments.parsed("idle", parse),
+          arguments.parsed("corrections", parse)};
 }
 
 Client connect_for_query(const Arguments& arguments) {
@@ -49,11 +50,14 @@ Client connect_for_query(const Arguments& arguments) {
 Exit create_query(const Arguments& arguments) {
   arguments.parsed("into", protocol::check_topic);
   plan_statement(arguments.text("SQL"), arguments.text("into"));
-  const auto [lateness, idle] = time_options(arguments);
-  connect_for_query(arguments).create_query(
-      arguments.text("NAME"), arguments.text("SQL"), arguments.text("into"),
-      {lateness, idle, arguments.has("on") ? arguments.text("on") : "",
-       moment_in(arguments, "from")});
+  const auto [lateness, idle, corrections] = time_options(arguments);
+  connect_for_query(arguments).create_query(arguments.text("NAME"), arguments.text("SQL"),
+                                            arguments.text("into"),
+                                            {.lateness = lateness,
+                                             .idle = idle,
+                                             .on = arguments.has("on") ? arguments.text("on") : "",
+                                             .from = moment_in(arguments, "from"),
+                                             .corrections = corrections});
   tell(fmt::format("query {} is running, with its results on {}", arguments.text("NAME"),
                    protocol::quote(arguments.text("into"))));
   return Exit::done;
@@ -98,7 +102,10 @@ Exit drop_query(const Arguments& arguments) {
 
 std::vector<Command> query_actions() {
   const Option lateness{"lateness", "DURATION",
-                        "How far an event may be behind the newest of its source", "1s"};
+                        "How long a first result waits for events that are behind the newest",
+                        "1s"};
+  const Option corrections{"corrections", "DURATION",
+                           "How long a closed window can be corrected; 0s for never", "1h"};
   const Option idle{"idle", "DURATION",
                     "After this much silence, event time runs on with the clock", "5s"};
   return {
@@ -109,6 +116,7 @@ std::vector<Command> query_actions() {
             {{.name = "into", .value = "TOPIC", .help = "Where its results go", .required = true},
              lateness,
              idle,
+             corrections,
              from_option,
              {"on", "BROKER", "The broker that starts it, and keeps it while it can"}}}),
        .examples =
@@ -116,15 +124,20 @@ std::vector<Command> query_actions() {
        .run = create_query},
       {.name = "query run",
        .summary = "Print a query's results as JSON lines, live, over history or over a file",
-       .details = "A file stands in for every topic of the statement, and needs no broker.",
+       .details =
+           "A file stands in for every topic of the statement, and needs no broker. Over a file or "
+           "with --until, the rows may be in any order, and only final results are printed.",
        .syntax = with_connection_options(with_record_options(
            {{{"SQL"}},
             {{"file", "FILE", "JSON Lines or a table (.csv, .tsv); - is standard input"},
              lateness,
              idle,
+             corrections,
              from_option,
              {"until", "WHEN", "Read only durable messages from before this time, or now, and end"},
              {"spread", "", "With --until, run a keyed query's partitions on several brokers"},
+             {"follow", "",
+              "With --file, the input has no end: give results as it comes, and revise them"},
              {"count", "N", "End after this many results"},
              {"memory", "SIZE",
               "With --file, the limit for the query's state (default 256MiB)"}}})),
@@ -172,6 +185,11 @@ std::string queries_report(std::string_view json) {
                                       {"lost", "messages lost in gaps"}}) {
       if (member(query, count).is_number() && member(query, count) != 0)
         remarks += fmt::format("{}: {}: {}\n", name, what, shown(query, count));
+    }
+    if (const Json& skews = member(query, "clock_skew_ms"); skews.is_object()) {
+      for (const auto& [site, skew] : skews.get_object())
+        remarks +=
+            fmt::format("{}: {}\n", name, describe_skew(site, skew.to_number<std::int64_t>()));
     }
     for (const Json& site : elements(query, "waiting_for"))
       remarks += fmt::format("{}: it waits for {}, which cannot be reached\n", name, shown(site));

@@ -1,4 +1,5 @@
 // `plait query run --file`, which needs no broker.
+#include "broker/server/spill_file.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/query_run.hpp"
 #include "cli/record_input.hpp"
@@ -66,7 +67,9 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
   const std::size_t memory = arguments.has("memory")
                                  ? arguments.parsed("memory", protocol::parse_size)
                                  : query_layer::RuntimeOptions().memory_limit;
-  query_layer::Replay replay(plan, time, memory, std::chrono::system_clock::now(),
+  const bool follows = arguments.has("follow");
+  query_layer::Replay replay(plan, {.time = time, .bounded = !follows}, memory,
+                             broker::server::open_spill_file, std::chrono::system_clock::now(),
                              [&](std::string_view json) {
                                printer.print(json);
                                if (printer.full()) flush();
@@ -82,6 +85,7 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
       }
       const std::optional<std::string_view> row = records.next();
       if (!row) break;
+      if (follows) replay.set_time(std::chrono::system_clock::now());
       if (rows == 0) first_row = row->substr(0, 400);
       if (rows % 256 == 0) bar.show(records.lines().bytes_read());
       replay.add({.topic = topic, .payload = *row});
@@ -96,6 +100,8 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
   const query_layer::Tally tally = replay.tally();
   if (tally.read > 0 && tally.unreadable == tally.read) refuse_unreadable_file(*plan, first_row);
   if (const std::string text = describe_omissions(tally); !text.empty()) tell(text);
+  if (!follows && tally.missed() > 0)
+    throw std::runtime_error("the results lack rows, and are not complete");
   return Exit::done;
 }
 

@@ -10,6 +10,7 @@
 #include "cli/record_input.hpp"
 #include "cli/stop_signal.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/base/units.hpp"
 
 namespace plait::cli {
 namespace {
@@ -49,6 +50,12 @@ class RunWatch {
       say(fmt::format("waiting: the messages from {} are unreachable for now",
                       protocol::printable(origin.as_string())));
     }
+    if (const boost::json::value* skews = run.as_object().if_contains("clock_skew_ms")) {
+      for (const auto& [broker, skew] : skews->as_object()) {
+        if (skewed_.emplace(broker).second)
+          say(describe_skew(broker, skew.to_number<std::int64_t>()));
+      }
+    }
     const auto percent = run.at("history_read_percent").to_number<std::uint64_t>();
     percent < 100 ? bar_.show(percent) : bar_.hide();
   }
@@ -64,32 +71,46 @@ class RunWatch {
   bool history_;
   ProgressBar bar_;
   std::set<std::string> told_;
+  std::set<std::string> skewed_;
   Instant look_at_ = std::chrono::steady_clock::now() + 250ms;
 };
 
 }  // namespace
 
+std::string describe_skew(std::string_view broker, std::int64_t millis) {
+  const auto length =
+      std::chrono::round<std::chrono::seconds>(std::chrono::milliseconds(std::abs(millis)));
+  return fmt::format("the times from {} are {} {} the clock of the query's broker",
+                     protocol::printable(broker), protocol::format_duration(length),
+                     millis > 0 ? "ahead of" : "behind");
+}
+
 Exit run_live(const Arguments& arguments, const std::string& sql,
               const query_layer::TimeOptions& time) {
   refuse_record_options(arguments, "goes with --file");
+  if (arguments.has("follow")) Arguments::refuse("follow", "goes with --file");
   if (arguments.has("memory"))
     Arguments::refuse("memory", "goes with --file; a broker has its own limit");
   if (arguments.has("spread") && !arguments.has("until"))
     Arguments::refuse("spread", "goes with --until");
   ResultPrinter printer(arguments);
+  std::atomic<bool> restarted = false;
+  std::atomic<bool> incomplete = false;
+  // The watch tells of the rows that were left out.
+  const auto handle_gap = [&](const Gap& gap) {
+    if (gap.cause != GapCause::query_loss) tell(to_string(gap));
+    (gap.cause == GapCause::query_loss ? incomplete : restarted) = true;
+  };
   const QueryOptions options{.lateness = time.lateness,
                              .idle = time.idle,
                              .from = moment_in(arguments, "from"),
                              .until = moment_in(arguments, "until"),
-                             .spread = arguments.has("spread")};
+                             .spread = arguments.has("spread"),
+                             .corrections = time.corrections,
+                             .on_gap = handle_gap};
   const bool history = arguments.has("from") || arguments.has("until");
   ClientOptions connection = client_options(arguments, "query");
-  std::atomic<bool> restarted = false;
-  // The only gap in a query's results is a lost session, after which it starts afresh.
-  connection.on_error = [&](const Error& error) {
-    tell(error.what());
-    restarted = true;
-  };
+  connection.on_error = [](const Error& error) { tell(error.what()); };
   Client client(std::move(connection));
   catch_stop_signals();
   Subscription results = client.run_query(sql, options);
@@ -116,6 +137,8 @@ Exit run_live(const Arguments& arguments, const std::string& sql,
   watch.hide();
   printer.flush();
   watch.look();
+  if (incomplete && arguments.has("until"))
+    throw Refused("the results lack rows, and are not complete");
   return Exit::done;
 }
 

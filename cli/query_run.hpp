@@ -18,8 +18,9 @@ struct Omission {
 };
 
 inline constexpr auto omissions = std::to_array<Omission>({
-    {"late", &query_layer::Tally::late, "further behind the newest event than --lateness"},
-    {"unreadable", &query_layer::Tally::unreadable, "not a JSON object, or without a time"},
+    {"late", &query_layer::Tally::late, "too late to correct their results; see --corrections"},
+    {"unreadable", &query_layer::Tally::unreadable,
+     "not JSON that has the fields, or without a time"},
     {"future", &query_layer::Tally::future, "over an hour ahead of the clock"},
     {"oversized", &query_layer::Tally::oversized, "results over the limit for a message"},
     {"lost", &query_layer::Tally::lost, "in gaps of the input"},
@@ -33,6 +34,9 @@ inline std::string describe_omissions(const query_layer::Tally& tally) {
   }
   return parts.empty() ? "" : fmt::format("rows left out: {}", fmt::join(parts, ", "));
 }
+
+/// Says how far that broker's clock is from that of the query's.
+std::string describe_skew(std::string_view broker, std::int64_t millis);
 
 /// Gathers lines into few writes, up to the number that --count allows.
 class ResultPrinter {

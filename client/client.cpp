@@ -158,6 +158,7 @@ void Client::create_query(std::string_view name, std::string_view sql, std::stri
                              {"into", std::string(into)},
                              {"lateness", protocol::format_duration(options.lateness)},
                              {"idle", protocol::format_duration(options.idle)}};
+  arguments.emplace_back("corrections", protocol::format_duration(options.corrections));
   if (!options.on.empty()) arguments.emplace_back("on", options.on);
   if (!options.from.empty()) arguments.emplace_back("from", options.from);
   if (options.spread) throw BadInput("a query that is created spreads itself; use run_query");

@@ -152,15 +152,17 @@ MailboxPtr Core::run_query(std::string_view sql, const QueryOptions& options,
     throw protocol::InputError(
         fmt::format("a query has from 1 byte to {} KiB", protocol::max_statement_size / KiB));
   }
+  if (options.corrections < 0s) throw protocol::InputError("a correction time cannot be negative");
   if (!options.on.empty()) throw protocol::InputError("run_query runs at the client's own broker");
   if (!options.from.empty()) std::ignore = protocol::Position::parse(options.from);
   return open({.query = std::string(sql),
                .lateness = options.lateness,
                .idle = options.idle,
+               .corrections = options.corrections,
                .from = options.from,
                .until = options.until.empty() ? WallTime() : protocol::parse_time(options.until),
                .spread = options.spread},
-              std::move(on_result), {});
+              std::move(on_result), {.on_gap = options.on_gap});
 }
 
 MailboxPtr Core::open(SubscriptionSpec spec, MessageHandler on_message, SubscribeOptions options) {

@@ -45,7 +45,8 @@ Gap make_gap(wire::GapCause cause, std::uint64_t count, std::string origin) {
     case wire::GapCause::unreachable:
       return gap(GapCause::unreachable, "no broker that holds it answers");
     case wire::GapCause::query_loss:
-      return gap(GapCause::query_loss, "the query that publishes them lost input or state");
+      return gap(GapCause::query_loss,
+                 "the query that publishes them lost state, or left rows out");
     default:
       return gap(GapCause::other, "the broker gave a cause that this release does not know");
   }

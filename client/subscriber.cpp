@@ -319,6 +319,7 @@ wire::SubscribeT Subscriber::frame_of(SubscriptionId id, const Held& held) {
                              .name = spec.name,
                              .spread = spec.spread,
                              .latest = spec.latest};
+  if (!spec.query.empty()) subscribe.corrections_ns = spec.corrections.count();
   if (!held.started || !spec.query.empty() || !spec.group.empty()) return subscribe;
   protocol::Position position = held.received;
   if (!held.spec.from.empty() && !position.since)

@@ -23,6 +23,7 @@ struct SubscriptionSpec {
   std::string query{};
   Duration lateness{};
   Duration idle{};
+  Duration corrections{};
   /// Both are as in SubscribeOptions.
   std::string from{};
   std::string name{};

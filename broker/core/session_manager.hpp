@@ -34,6 +34,10 @@ class SessionManager {
   /// The session's listener hears when it is confirmed. An id in use is only confirmed again.
   /// Throws InputError, which may be a Refusal.
   void subscribe(Session& session, SubscriptionId id, Wanted wanted, Instant now);
+  /// Gives the subscription the retained messages once more.
+  void repeat_retained(Subscription& subscription, Instant now) {
+    retained_.deliver_retained(subscription, now);
+  }
   /// The same, but a subscription with that id gives way to it, unless it is refused. No message is
   /// missed that both want.
   const Subscription& replace(Session& session, SubscriptionId id, Wanted wanted, Instant now);

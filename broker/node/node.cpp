@@ -66,6 +66,7 @@ Node::Node(config::NodeOptions options, std::uint64_t seed, Now now,
            std::optional<store::Contents> contents)
     : layers_(std::make_unique<Layers>(std::move(options), seed, now, std::move(contents))),
       turn_(std::make_unique<Turn>(*layers_, now.steady)) {
+  layers_->host.shared_memory = layers_->memory.limit();
   update_lanes(*layers_);
   layers_->peers.resume(now.steady);
   layers_->pages.handle_restored();
@@ -230,6 +231,10 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   connection->bytes_sent += out.size() - before;
   connection->awake = out.size() > before;
   if (connection->awake) layers_->offload.count_system_call();
+}
+
+void Node::provide_spill(query_layer::OpenSpill open) {
+  layers_->host.dataflow().open_spill = std::move(open);
 }
 
 query_layer::TaskPtr Node::poll_task(Instant now) {

@@ -72,6 +72,9 @@ class Node {
   /// this broker.
   void advertise(const std::string& address, const std::string& mqtt_address, Instant now);
 
+  /// Without this, a query over history is refused if its rows outgrow its memory.
+  void provide_spill(query_layer::OpenSpill open);
+
   /// Takes over the users, rules, peers and topic policies, and nothing else of `options`.
   void reload(config::NodeOptions options, Now now);
 

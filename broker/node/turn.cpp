@@ -116,7 +116,7 @@ Turn::Phase Turn::deliver() {
 Turn::Phase Turn::consume() {
   return {step(layers_.offload),
           step(layers_.watermarks),
-          {[this](Now now) { layers_.host.consume(now.steady); },
+          {[this](Now now) { layers_.host.consume(now); },
            [this] { return layers_.host.next_deadline(); }},
           step(layers_.unit_manager),
           step(layers_.ownership),

@@ -6,13 +6,16 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "broker/node/node.hpp"
+#include "broker/server/spill_file.hpp"
 
 namespace plait::broker::server {
 
 class Workers {
  public:
   Workers(boost::asio::io_context& io, Node& node, std::size_t threads)
-      : io_(io), node_(node), threads_(threads) {}
+      : io_(io), node_(node), threads_(threads) {
+    node.provide_spill(open_spill_file);
+  }
 
   /// Starts every task that the node has.
   void dispatch();

@@ -1,6 +1,7 @@
 #include "lab/sim/broker.hpp"
 
 #include "broker/node/inline_tasks.hpp"
+#include "lab/sim/spill.hpp"
 
 namespace plait::lab::sim {
 
@@ -53,6 +54,7 @@ void Broker::start() {
   node_ = std::make_unique<broker::Node>(options, network().random().next(), now(),
                                          std::move(contents));
   processor_ = std::make_unique<Processor>();
+  node_->provide_spill([this] { return std::make_unique<Spill>(spill_capacity); });
   node_->advertise(address().to_string(), {}, now().steady);
   shutdown_asked_ = false;
   boot();

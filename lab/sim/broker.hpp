@@ -68,6 +68,8 @@ class Broker : public Host {
 
   /// What a row costs in each step of a query. Once set, it may change but not be cleared.
   std::optional<Duration> row_time;
+  /// The room for each spill file of a query.
+  std::size_t spill_capacity = 1024 * MiB;
   /// Without one, the broker's loop takes no virtual time.
   std::optional<Cpu> cpu;
 

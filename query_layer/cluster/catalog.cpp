@@ -24,6 +24,7 @@ std::string encode(const Definition& definition) {
                           {"into", definition.into},
                           {"lateness_ns", definition.time.lateness.count()},
                           {"idle_ns", definition.time.idle.count()},
+                          {"corrections_ns", definition.time.corrections.count()},
                           {"on", definition.on},
                           {"user", definition.user},
                           {"password_at", definition.password_at},
@@ -49,6 +50,8 @@ std::optional<Definition> decode(const std::string& encoded) {
                           text("user"),
                           text("password_at"),
                           text("from")};
+    if (json.as_object().contains("corrections_ns"))
+      definition.time.corrections = wait("corrections_ns");
     protocol::check_topic(definition.into);
     std::ranges::for_each(definition.sources, protocol::check_pattern);
     return definition;
@@ -79,8 +82,10 @@ void check_query_name(std::string_view name) {
 void Catalog::follow_registry() {
   for (const auto& [name, text] : overlay_.registry().take_changes(key_prefix)) {
     std::optional<Definition> definition = text ? decode(*text) : std::nullopt;
+    if (definition) definition->name = name;
     const auto old = definitions_.find(name);
-    if (old == definitions_.end() ? !definition : definition && encode(old->second) == *text)
+    if (old == definitions_.end() ? !definition
+                                  : definition && encode(old->second) == encode(*definition))
       continue;
     definitions_.erase(name);
     if (definition) definitions_.emplace(name, std::move(*definition));

@@ -24,6 +24,8 @@ struct Definition {
   std::string password_at;
   /// The text of a position, or empty for a query that started at the present.
   std::string from{};
+  /// Set by the catalog.
+  std::string name{};
 };
 
 /// Throws InputError unless it is 1 to 128 letters, digits, '-', '_' and '.'.

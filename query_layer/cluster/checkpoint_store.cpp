@@ -34,6 +34,7 @@ To head_as(const From& from) {
   }
   to.tally = from.tally;
   to.lossy = from.lossy;
+  to.rejected = from.rejected;
   return to;
 }
 

@@ -37,6 +37,8 @@ void combine(std::string_view member, boost::json::value& total, const boost::js
     } else if ((b > a) != (member == "history_read_percent")) {
       total = part;
     }
+  } else if (total.is_object() && part.is_object()) {
+    for (const auto& each : part.get_object()) total.get_object().insert(each);
   } else if (total.is_bool() && part.is_bool()) {
     total = total.get_bool() && part.get_bool();
   } else if (total.is_null() || (total.is_array() && total.get_array().empty()) ||
@@ -86,17 +88,19 @@ boost::json::object describe_query(const qos::Membership& membership,
          report != nullptr ? report->get_object() : presumed(membership, *assignment))
       combine(member, figures[member], value);
   }
-  boost::json::object description{{"name", name},
-                                  {"state", "starting"},
-                                  {"brokers", brokers},
-                                  {"into", definition.into},
-                                  {"sql", definition.sql},
-                                  {"user", definition.user},
-                                  {"lateness", protocol::format_duration(definition.time.lateness)},
-                                  {"idle", protocol::format_duration(definition.time.idle)},
-                                  {"error", nullptr},
-                                  {"protected", false},
-                                  {"parts", describe_parts(membership, ownership, definition)}};
+  boost::json::object description{
+      {"name", name},
+      {"state", "starting"},
+      {"brokers", brokers},
+      {"into", definition.into},
+      {"sql", definition.sql},
+      {"user", definition.user},
+      {"lateness", protocol::format_duration(definition.time.lateness)},
+      {"idle", protocol::format_duration(definition.time.idle)},
+      {"corrections", protocol::format_duration(definition.time.corrections)},
+      {"error", nullptr},
+      {"protected", false},
+      {"parts", describe_parts(membership, ownership, definition)}};
   for (const auto& [member, value] : figures) description[member] = value;
   return description;
 }

@@ -9,34 +9,44 @@ constexpr Duration least_batch_time = 2ms;
 constexpr Duration longest_batch_time = 50ms;
 /// A checkpoint has to wait for what the dataflow has been given, so the rest waits outside.
 constexpr Duration longest_lead = 1s;
+constexpr Duration reread_interval = 5s;
 /// Further topics of an origin are measured as one.
 constexpr std::size_t max_substreams = 256;
 
 Subscription::Request request_for(const Scan& scan, const std::optional<StartPoint>& asked,
                                   const Resumption& resumption) {
+  std::optional<StartPoint> start = asked;
+  // What was in force at the start was published before it.
+  if (start && scan.retained) start->from = protocol::Position::parse("earliest");
   return {.scan = scan,
-          .start = resumption.position ? StartPoint{*resumption.position} : asked,
-          .retained = scan.retained && !resumption.seamless && !(asked && asked->until),
+          .start = resumption.position ? StartPoint{*resumption.position} : start,
+          .retained = scan.retained && !resumption.seamless,
           .started = resumption.seamless,
           .continues = resumption.seamless ? std::optional(resumption.replaying) : std::nullopt};
 }
 
 }  // namespace
 
-Feed::Feed(overlay::LinkStateDatabase& link_state, Dataflow& dataflow, FeedId id,
+Feed::Feed(overlay::LinkStateDatabase& link_state, ClockSkews& skews, Dataflow& dataflow, FeedId id,
            const Account& account, const std::optional<StartPoint>& replay, Resumption resumption,
-           Duration idle, std::set<FeedId>& stirred, Instant now)
+           const TimeOptions& time, std::set<FeedId>& stirred, Instant now)
     : link_state_(link_state),
+      skews_(skews),
       dataflow_(dataflow),
       id_(id),
       stirred_(stirred),
       timed_(dataflow.scan_of(id).clock != nullptr),
-      idle_(idle),
+      idle_(time.idle),
+      reference_(dataflow.scan_of(id).retained),
+      replays_(replay.has_value()),
       reader_(
           account, request_for(dataflow.scan_of(id), replay, resumption),
           [this] { stirred_.insert(id_); }, now),
       start_(std::move(resumption)),
       clock_offset_(start_.position ? start_.clock - now : 0s),
+      catching_up_(!reader_.bounded() &&
+                   (start_.seamless ? start_.replaying : replay || start_.position || reference_)),
+      missing_(link_state, time),
       position_(start_.position.value_or(protocol::Position())),
       frontier_(start_.frontier),
       speakers_(std::move(start_.speakers)),
@@ -79,7 +89,7 @@ bool Feed::pump(Instant now) {
     for (const Source& source : std::exchange(start_.sources, {})) {
       if (!start_.seamless) batch_.emplace_back(Watermark{source, expected_time});
     }
-    batch_.emplace_back(Loss{0});
+    add_loss();
     loss_follows_ = true;
   }
   announce_logs();
@@ -88,11 +98,10 @@ bool Feed::pump(Instant now) {
   while (has_room() && batch_time_ < longest_batch_time && batch_bytes_ < full_batch) {
     std::optional<News> news = take(now);
     if (!news) {
-      if (std::exchange(loss_follows_, false)) batch_.emplace_back(Loss{0});
-      retire_logs();
+      finish_reading(now);
       cut(now);
       has_more_ = false;
-      return lagging_ == reader_.status().lagging;
+      return lagging_ == reader_.status().lagging && has_read(reader_.status().queued);
     }
     add(std::move(*news), now);
   }
@@ -104,6 +113,44 @@ bool Feed::pump(Instant now) {
   cut(now);
   has_more_ = true;
   return false;
+}
+
+void Feed::finish_reading(Instant now) {
+  if (std::exchange(loss_follows_, false)) add_loss();
+  retire_logs();
+  if (catching_up_) {
+    const History history = reader_.subscription().history();
+    const auto is_awaited = [](const History::Log& log) { return !log.caught_up && !log.stranded; };
+    catching_up_ = history.replaying &&
+                   (!reader_.confirmation() || std::ranges::any_of(history.logs, is_awaited));
+    add_outlook();
+  }
+  if (!rereads_ || now < reread_at_) return;
+  rereads_ = false;
+  reread_at_ = now + reread_interval;
+  reader_.subscription().repeat_retained(now);
+}
+
+void Feed::add_loss() {
+  batch_.emplace_back(Loss{0});
+  rereads_ = reference_;
+}
+
+void Feed::add_outlook() {
+  const Outlook outlook{std::min(allowance, most_allowance_), catching_up_, missing_.any()};
+  if (allowance > 0 && !ended_ && std::exchange(outlook_, outlook) != outlook)
+    batch_.emplace_back(outlook);
+}
+
+void Feed::look_out(std::size_t most, Instant now) {
+  most_allowance_ = most;
+  if (outlook_ && !has_room()) return;
+  if (timed_ && !reader_.bounded()) {
+    const bool current = missing_.any() && has_read(reader_.status().queued) && !reader_.fetching();
+    if (missing_.review(sources, current, now)) add_loss();
+  }
+  add_outlook();
+  cut(now);
 }
 
 bool Feed::detect_loss() {
@@ -129,16 +176,19 @@ std::optional<News> Feed::take(Instant now) {
 }
 
 void Feed::add(News news, Instant now) {
+  if (ended_) return;
   if (auto* messages = std::get_if<Messages>(&news)) {
     const protocol::Batch& batch = *messages->batch;
     if (!recorders.empty() && !messages->retained) {
       if (start_.seamless) messages->wanted = start_.frontier.beyond(*messages);
       if (messages->wanted.empty()) return;
       start_.frontier.forget(messages->spot().stream);
-      if (frontier_.breaks_series(*messages)) batch_.emplace_back(Loss{0});
+      if (frontier_.breaks_series(*messages)) add_loss();
       frontier_.pass(*messages);
       measure(*messages, now);
     }
+    messages->skew = skews_.measure(*messages, !catching_up_ && !reader_.bounded());
+    messages->logged = messages->retained && replays_ && reader_.subscription().history().durable;
     if (timed_ && !messages->retained) sources[messages->source] = now;
     if (timed_) speakers_.hear(*messages, now);
     if (batch.durable())
@@ -147,6 +197,8 @@ void Feed::add(News news, Instant now) {
     batch_time_ += message_time_ * static_cast<std::int64_t>(messages->wanted.size());
   } else if (const auto* watermark = std::get_if<Watermark>(&news)) {
     sources[watermark->source] = now;
+  } else if (std::holds_alternative<Loss>(news)) {
+    rereads_ = reference_ && !reader_.bounded();
   }
   batch_.push_back(std::move(news));
   if (batch_bytes_ >= full_batch && recorders.empty()) cut(now);
@@ -205,7 +257,8 @@ control::FeedStateT Feed::state(Instant now) const {
   return {.position = reader_.subscription().position(position_).text(),
           .frontier = frontier_.to_wire(),
           .clock_ns = (now + clock_offset_).time_since_epoch().count(),
-          .replaying = !expected_.empty(),
+          .replaying =
+              !expected_.empty() || (catching_up_ && reader_.subscription().history().replaying),
           .speakers = speakers_.to_wire()};
 }
 
@@ -219,7 +272,9 @@ void Feed::tick(Tick tick, const std::set<BrokerId>& stalled, Instant now) {
     if (stalled.contains(source.origin)) tick.unreachable.push_back(source.origin);
     if (std::ranges::count(tick.unreachable, source.origin) > 0) heard = now;
   }
-  if (!start_.unconfirmed.empty() || reader_.has_watermarks()) pump(now);
+  if ((!start_.unconfirmed.empty() || reader_.has_watermarks() || catching_up_ || rereads_) &&
+      !pump(now))
+    stirred_.insert(id_);
   // While it has history to fetch, its sources are not silent.
   if (!timed_ || !has_read(reader_.status().queued) ||
       start_.missed != Resumption::Missed::nothing || !dataflow_.wants_ticks(id_) || !has_room() ||

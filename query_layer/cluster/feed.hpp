@@ -3,7 +3,9 @@
 // while the dataflow is busy they are cut less often, up to a twentieth of a second's work each.
 #pragma once
 
+#include "query_layer/cluster/clock_skews.hpp"
 #include "query_layer/cluster/meter.hpp"
+#include "query_layer/cluster/missing_sources.hpp"
 #include "query_layer/cluster/sink.hpp"
 #include "query_layer/cluster/source_reader.hpp"
 
@@ -16,20 +18,24 @@ class Feed {
 
   /// The feed enters itself in `stirred` whenever it has something to pump, or has been confirmed.
   /// Throws InputError.
-  Feed(overlay::LinkStateDatabase& link_state, Dataflow& dataflow, FeedId id,
+  Feed(overlay::LinkStateDatabase& link_state, ClockSkews& skews, Dataflow& dataflow, FeedId id,
        const Account& account, const std::optional<StartPoint>& replay, Resumption resumption,
-       Duration idle, std::set<FeedId>& stirred, Instant now);
+       const TimeOptions& time, std::set<FeedId>& stirred, Instant now);
   ~Feed() { stirred_.erase(id_); }
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
 
   /// The recorded queries that read this feed, each with the feed's index among its own.
   std::map<Recorder*, std::size_t, Recorder::Order> recorders;
+  /// For the Outlook: the least that a query with state has which reads this feed, or else 0.
+  std::size_t allowance = 0;
 
   /// Gives the dataflow what it has room for. Returns whether nothing is left.
   bool pump(Instant now);
   /// When pump() has work, if no event comes first.
   [[nodiscard]] Instant next_deadline() const;
+  /// Tells the dataflow if its outlook has changed. No allowance is above `most`.
+  void look_out(std::size_t most, Instant now);
   /// The `stalled` origins that are sources of this feed count as unreachable too.
   void tick(Tick tick, const std::set<BrokerId>& stalled, Instant now);
   /// Gives a new scan the grace that the tick has.
@@ -59,13 +65,21 @@ class Feed {
   void cut(Instant now);
   void announce_logs();
   void retire_logs();
+  /// Call when no news is left.
+  void finish_reading(Instant now);
+  void add_outlook();
+  void add_loss();
 
   overlay::LinkStateDatabase& link_state_;
+  ClockSkews& skews_;
   Dataflow& dataflow_;
   FeedId id_;
   std::set<FeedId>& stirred_;
   bool timed_;
   Duration idle_;
+  bool reference_;
+  /// It reads its durable topics from some time in the past.
+  bool replays_;
   SourceReader reader_;
   /// What is left of the resumption. Its frontier has the streams that may still repeat messages.
   Resumption start_;
@@ -73,6 +87,14 @@ class Feed {
   Duration clock_offset_;
   /// The loss is told again after the news that may lie before it.
   bool loss_follows_ = false;
+  /// After a loss, the retained messages are read again to show which references still hold.
+  bool rereads_ = false;
+  Instant reread_at_;
+
+  bool catching_up_;
+  MissingSources missing_;
+  std::size_t most_allowance_ = 0;
+  std::optional<Outlook> outlook_;
 
   std::vector<News> batch_;
   std::size_t batch_bytes_ = 0;

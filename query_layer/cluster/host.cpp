@@ -1,6 +1,7 @@
 #include "query_layer/cluster/host.hpp"
 
 #include "protocol/refusal.hpp"
+#include "protocol/topic.hpp"
 #include "records/report_json.hpp"
 
 namespace plait::query_layer {
@@ -19,6 +20,16 @@ Duration longest_rest(std::size_t feeds) {
 constexpr Duration sample_interval = 2s;
 /// Sources nearer than this are as good as here.
 constexpr Duration least_grace = 10ms;
+/// A smaller skew is not worth showing.
+constexpr Duration notable_skew = 1s;
+
+/// When the query's input begins, if it may cut a window short. A stretch of history is what was
+/// asked for, and a query that resumes has its start in its state.
+std::optional<WallTime> start_of(const Launch& launch, WallTime now) {
+  if (launch.resumes || (launch.replay && launch.replay->until)) return std::nullopt;
+  const std::optional<WallTime> since = launch.replay ? launch.replay->from.since : now;
+  return since == protocol::Position::parse("earliest").since ? std::nullopt : since;
+}
 
 }  // namespace
 
@@ -35,6 +46,8 @@ boost::json::object tally_report(const Tally& tally) {
 Launch launch_for(const wire::SubscribeT& request) {
   Launch launch{plan_query(request.query),
                 {check_wait(Duration(request.lateness_ns)), check_wait(Duration(request.idle_ns))}};
+  if (request.corrections_ns >= 0)
+    launch.time.corrections = check_wait(Duration(request.corrections_ns));
   if (request.from.empty() && request.until_ns <= 0) return launch;
   StartPoint replay{protocol::Position::parse(request.from.empty() ? "earliest" : request.from)};
   if (request.until_ns > 0) replay.until = WallTime(Duration(request.until_ns));
@@ -62,8 +75,12 @@ QueryId Host::add(const Launch& launch, Sink& sink, Recorder* recorder, Now now)
   // No user's name has a slash. A query that is not at the present shares no stage.
   const std::string owner =
       launch.replay || launch.resumes ? fmt::format("/{}", ++last_unshared_) : account->user();
-  const QueryId id = dataflow_.add(launch.plan, launch.time, owner, now.wall, recorder != nullptr);
-  queries_.emplace(id, Running{launch, &sink, recorder, {dataflow_, id}});
+  const bool bounded = launch.replay && launch.replay->until;
+  const QueryId id = dataflow_.add(
+      launch.plan, {launch.time, owner, recorder != nullptr, start_of(launch, now.wall), bounded},
+      now.wall);
+  queries_.emplace(id, Running{launch, &sink, recorder, {dataflow_, id, recorder != nullptr}});
+  skews_.set_clock(now);
   return id;
 }
 
@@ -88,15 +105,34 @@ void Host::connect(QueryId id, std::vector<Resumption> resumptions, Instant now)
   const AccountPtr account = query.sink->renew_rights();
   const std::vector<FeedId> ids = dataflow_.feeds_of(id);
   resumptions.resize(ids.size());
+  const std::size_t allowance = allowance_for(*query.launch.plan, options_.memory_limit);
   for (std::size_t at = 0; at < ids.size(); ++at) {
     const auto [place, fresh] = feeds_.try_emplace(
-        ids[at], overlay_.link_state(), dataflow_, ids[at], *account, query.launch.replay,
-        std::move(resumptions[at]), query.launch.time.idle, stirred_, now);
+        ids[at], overlay_.link_state(), skews_, dataflow_, ids[at], *account, query.launch.replay,
+        std::move(resumptions[at]), query.launch.time, stirred_, now);
     Feed& feed = *query.feeds.emplace_back(&place->second);
     if (query.recorder != nullptr) feed.recorders.emplace(query.recorder, at);
-    if (fresh) feed.prime(make_tick(0s), now);
+    if (allowance > 0 && (feed.allowance == 0 || allowance < feed.allowance))
+      feed.allowance = allowance;
+    feed.look_out(most_allowance(), now);
+    if (!fresh) continue;
+    feed.prime(make_tick(0s), now);
+    if (has_results && has_results(dataflow_.scan_of(ids[at]).pattern))
+      feed.reader().subscription().watch_time();
   }
   unconfirmed_.insert(id);
+}
+
+void Host::expect_results(std::string_view topic) {
+  for (const auto& [id, feed] : feeds_) {
+    if (protocol::matches(dataflow_.scan_of(id).pattern, topic))
+      feed.reader().subscription().watch_time();
+  }
+}
+
+/// A power of two, so that it seldom changes.
+std::size_t Host::most_allowance() const {
+  return std::bit_floor(shared_memory / 4 / (2 * queries_.size()));
 }
 
 void Host::stop(QueryId id) {
@@ -126,7 +162,7 @@ void Host::publish(Now now) {
     if (const std::string failure = dataflow_.failure(id); failure.empty()) {
       unwritten_.insert(id);
       query.results.refill();
-      query.sink->handle_change();
+      query.sink->handle_change(now.steady);
     } else {
       query.sink->handle_failure(failure, now.steady);
     }
@@ -162,7 +198,9 @@ void Host::pump_feeds(Instant now) {
   });
 }
 
-void Host::consume(Instant now) {
+void Host::consume(Now clocks) {
+  const Instant now = clocks.steady;
+  skews_.set_clock(clocks);
   pump_feeds(now);
   tell_of_confirmations();
   if (!queries_.empty() && now >= ticked_at_ + tick_interval(feeds_.size())) tick(now);
@@ -202,7 +240,9 @@ void Host::tick(Instant now) {
       make_tick(std::min(now - std::exchange(ticked_at_, now), 2 * tick_interval(feeds_.size())));
   const std::set<BrokerId> origins = tick.unreachable.empty() ? std::set<BrokerId>() : stalled();
   for (auto& [id, feed] : feeds_) {
-    if (!closing_) feed.tick(tick, origins, now);
+    if (closing_) break;
+    feed.look_out(most_allowance(), now);
+    feed.tick(tick, origins, now);
   }
   dataflow_.review();
   if (now < sample_at_) return;
@@ -241,6 +281,7 @@ boost::json::object Host::report(QueryId id, Instant now) const {
   std::uint64_t read = 0;
   std::uint64_t total = 0;
   std::set<std::string> stranded;
+  boost::json::object skews;
   for (const Feed* feed : query.feeds) {
     behind_since = std::min(behind_since, feed->reader().status().oldest);
     for (const History::Log& log : feed->reader().subscription().history().logs) {
@@ -254,6 +295,9 @@ boost::json::object Host::report(QueryId id, Instant now) const {
       if (record != nullptr && !record->forgotten &&
           !overlay_.link_state().reachable(source.origin))
         stranded.insert(record->name);
+      if (const Duration skew = skews_.of(source.origin);
+          record != nullptr && std::chrono::abs(skew) >= notable_skew)
+        skews[record->name] = std::chrono::round<std::chrono::milliseconds>(skew).count();
     }
   }
   const Sample& then = query.samples[0];
@@ -261,7 +305,8 @@ boost::json::object Host::report(QueryId id, Instant now) const {
     return rows * 1000 / std::max<std::int64_t>((now - then.at) / 1ms, 1000);
   };
   boost::json::value event_time;
-  if (watermark.time_since_epoch() >= 0s) event_time = protocol::format_time(watermark);
+  if (watermark.time_since_epoch() >= 0s && watermark.time_since_epoch() < eternity)
+    event_time = protocol::format_time(watermark);
   boost::json::object report = tally_report(tally);
   report.insert({{"rows_out", query.written},
                  {"rows_in_per_s", rate(tally.read - then.read)},
@@ -272,6 +317,7 @@ boost::json::object Host::report(QueryId id, Instant now) const {
                  {"logs", logs},
                  {"history_read_percent", total == 0 ? 100 : 100 * read / total},
                  {"waiting_for", boost::json::array(stranded.begin(), stranded.end())},
+                 {"clock_skew_ms", skews},
                  {"state_bytes", state_bytes},
                  {"shared_steps", shared_stages}});
   return report;

@@ -57,11 +57,17 @@ class Host {
   /// Hands the results that are ready to their sinks.
   void publish(Now now);
   /// Feeds the dataflow what has been delivered.
-  void consume(Instant now);
+  void consume(Now clocks);
   [[nodiscard]] Instant next_deadline() const;
 
   /// Gives the origins of the results that cannot come while some broker is out of reach.
   std::function<std::set<BrokerId>()> stalled;
+  /// Tells whether some named query publishes on a topic of that pattern.
+  std::function<bool(std::string_view pattern)> has_results;
+  /// A named query has come that publishes on the topic.
+  void expect_results(std::string_view topic);
+  /// What the broker has for all its buffers. Corrections take a quarter of it at most.
+  std::size_t shared_memory = SIZE_MAX;
 
   [[nodiscard]] const RuntimeOptions& options() const { return options_; }
   [[nodiscard]] bool closing() const { return closing_; }
@@ -100,6 +106,7 @@ class Host {
   static bool write_results(Running& query, Now now);
   void pump_feeds(Instant now);
   void tell_of_confirmations();
+  [[nodiscard]] std::size_t most_allowance() const;
   Tick make_tick(Duration length);
   void tick(Instant now);
   [[nodiscard]] Sample sample(QueryId id, Instant now) const;
@@ -110,6 +117,7 @@ class Host {
   routing::Router& router_;
   protocol::Random& random_;
   Dataflow dataflow_;
+  ClockSkews skews_;
   std::set<FeedId> stirred_;
   /// Feeds that let their next batch fill, so that a turn need not look at them.
   protocol::TimerQueue<FeedId> resting_;

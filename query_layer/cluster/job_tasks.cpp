@@ -51,6 +51,7 @@ class JobTasks::JobTask final : private Sink {
     return count;
   }
 
+  void handle_change(Instant /*now*/) override {}
   void handle_receiving(const std::vector<std::string>& /*unreachable*/) override {}
   void handle_end(Instant /*now*/) override {
     over_ = true;

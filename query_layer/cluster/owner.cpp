@@ -24,7 +24,7 @@ constexpr Duration placing_time = 2s;
 constexpr std::size_t max_unlogged = 32 * MiB;
 
 std::uint64_t lost_by(Host& host, const Runner& runner) {
-  return runner.failure().empty() ? host.dataflow().figures(runner.id()).tally.lost : 0;
+  return runner.failure().empty() ? host.dataflow().figures(runner.id()).tally.missed() : 0;
 }
 
 }  // namespace
@@ -328,6 +328,7 @@ Instant Owner::advance(Now clocks) {
   if (!failed()) {
     guard(clocks);
     deadline = replicate(now);
+    deadline = std::min(deadline, runner_->publish_watermark(now));
     if (now >= review_at_) count_losses(now);
   }
   propose(now);

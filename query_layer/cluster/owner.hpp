@@ -118,7 +118,7 @@ class Owner {
   /// The reason and the count of losses that the next assignment should have.
   std::string reason_;
   std::uint64_t losses_;
-  /// The messages lost in gaps that subscribers have been told of.
+  /// The rows that results lack, and that subscribers have been told of.
   std::uint64_t lost_;
   /// Losses until then are covered by the gap that the unit started with.
   Instant told_until_;

@@ -10,6 +10,9 @@
 
 namespace plait::query_layer {
 
+/// The least time that a clock's expression will read from first results to come, if that is known.
+using LeastTime = std::function<std::optional<EventTime>(const std::string& clock)>;
+
 /// Where a query starts in the durable topics.
 struct StartPoint {
   protocol::Position from;
@@ -83,6 +86,10 @@ class Subscription {
   /// Messages and losses, in order.
   virtual std::optional<News> take(Instant now) = 0;
   virtual void advance(Instant now) = 0;
+  /// Queues the retained messages once more.
+  virtual void repeat_retained(Instant now) = 0;
+  /// From now on it gets watermarks, also if no filter hides the passing of time.
+  virtual void watch_time() = 0;
   [[nodiscard]] virtual Status status() const = 0;
   [[nodiscard]] virtual History history() const = 0;
   /// Where another subscription would go on. `taken` is past the messages that were taken.
@@ -122,6 +129,10 @@ class PubSub {
   /// to publish them.
   virtual void publish(const protocol::Batch& results, std::uint64_t epoch, Published done,
                        Now now) = 0;
+  /// Tells the queries that read those results how far they have come. The results before that have
+  /// been delivered.
+  virtual void publish_watermark(std::string_view topic, PublisherId publisher,
+                                 const LeastTime& least) = 0;
   /// Gives this broker's subscribers of the topic a gap.
   virtual void report_loss(std::string_view topic, std::string_view origin, Instant now) = 0;
   /// What those brokers have yet to take from this one, and whether they have had it since.

@@ -1,6 +1,8 @@
 #include "query_layer/cluster/runner.hpp"
 
 #include "protocol/wire/log_entry.hpp"
+#include "query_layer/operators/rejects.hpp"
+#include "query_layer/operators/row_operator.hpp"
 #include "query_layer/sql/parts.hpp"
 
 namespace plait::query_layer {
@@ -11,6 +13,10 @@ constexpr Duration delivery_timeout = 500ms;
 /// An idle source is kept this long, so one that comes and goes does not churn the assignment.
 constexpr Duration source_memory = 10min;
 constexpr std::size_t max_sources = 256;
+/// While windows are open, readers hear of the watermark this often, whether or not it moves.
+constexpr Duration watermark_heartbeat = 500ms;
+constexpr Duration delivery_poll = 20ms;
+constexpr std::size_t max_timings = 128;
 
 }  // namespace
 
@@ -42,7 +48,7 @@ void Runner::restore(const Checkpoint& from, Start start, Key key, Now now) {
   const bool counts = start == Start::seamless || key.index() < std::max(key.of() / 2, 1);
   host_.dataflow().restore(id_, from.state, counts ? Tally::of(from.head.tally) : Tally());
   entries_ = from.index;
-  if (counts) written_ = from.head.written;
+  if (counts) std::tie(written_, rejected_) = std::tie(from.head.written, from.head.rejected);
   if (start == Start::seamless) publisher_ = from.head.publisher;
   for (const protocol::LogEntry& each : protocol::LogEntry::decode_all({}, joined(from.results))) {
     if (!each.batch->holds_results()) throw protocol::WireError("it holds other messages");
@@ -147,25 +153,54 @@ std::size_t Runner::write(ResultReader& results, Now now) {
   if (pending_ && results.front().sequence > pending_->sequence) close_pending();
   const std::uint64_t end =
       std::min(first_barred(), pending_ && !pending_->batches ? pending_->sequence : UINT64_MAX);
-  const Spot first = stateless_ ? results.front().stamp->spot : Spot{0, written_};
+  const bool rejects = results.front().is_reject();
+  std::uint64_t& count = rejects ? rejected_ : written_;
+  const Spot first = stateless_ ? results.front().spot : Spot{0, count};
   protocol::Selection rows;
   Bytes records;
-  results.append_records(records, definition_.into, [&](const ResultReader::Row& row) {
-    const Spot spot = stateless_ ? row.stamp->spot : Spot{0, written_ + rows.size()};
+  const std::string topic =
+      rejects ? std::string(rejects_prefix) + definition_.name : definition_.into;
+  results.append_records(records, topic, [&](const ResultReader::Row& row) {
+    const Spot spot = stateless_ ? row.spot : Spot{0, count + rows.size()};
     const std::uint64_t index = spot.position - first.position;
-    const bool fits = row.sequence < end && spot.stream == first.stream &&
-                      index < protocol::max_batch_messages && (rows.empty() || index >= rows.end());
+    const bool fits = row.sequence < end && row.is_reject() == rejects &&
+                      spot.stream == first.stream && index < protocol::max_batch_messages &&
+                      (rows.empty() || index >= rows.end());
     if (fits) rows.add(protocol::run_of(index));
     return fits;
   });
   const PublisherId publisher =
       stateless_ ? publisher_of_stream(definition_.id, first.stream) : publisher_;
-  const wire::Provenance provenance(publisher, protocol::first_result + first.position, {}, {}, 0,
-                                    0);
+  const wire::Provenance provenance(rejects ? publisher_of_rejects(publisher) : publisher,
+                                    protocol::first_result + first.position, {}, {}, 0, 0);
   output_.publish(std::make_shared<const protocol::Batch>(provenance, rows, records), now);
-  written_ += rows.size();
+  count += rows.size();
   dirty_ = dirty_ || !pending_ || pending_->batches.has_value();
-  return rows.size();
+  return rejects ? 0 : rows.size();
+}
+
+Instant Runner::publish_watermark(Instant now) {
+  if (!next_watermark_) {
+    const EventTime watermark = host_.results_of(id_).watermark();
+    const bool due = watermark > watermark_told_ ||
+                     (now >= watermark_told_at_ + watermark_heartbeat &&
+                      watermark != dawn_of_time && host_.dataflow().waits_for_time(id_));
+    if (!due || output_.held()) return never;
+    next_watermark_.emplace(watermark, output_.count());
+  }
+  if (output_.sweep() < next_watermark_->second) return has_readers_ ? now + delivery_poll : never;
+  watermark_told_ = std::exchange(next_watermark_, {}).value().first;
+  watermark_told_at_ = now;
+  if (timings_.size() > max_timings) timings_.clear();
+  has_readers_ = false;
+  host_.pub_sub().publish_watermark(definition_.into, publisher_, [&](const std::string& clock) {
+    const auto [place, fresh] = timings_.try_emplace(clock);
+    if (fresh) place->second = timing_of_results(definition_.sql, clock);
+    has_readers_ = has_readers_ || place->second;
+    return place->second ? std::optional(least_time(watermark_told_, *place->second))
+                         : std::nullopt;
+  });
+  return has_readers_ ? now + watermark_heartbeat : never;
 }
 
 void Runner::close_pending() {
@@ -173,6 +208,7 @@ void Runner::close_pending() {
   if (pending.batches) return;
   pending.batches = output_.count();
   pending.checkpoint.head.written = written_;
+  pending.checkpoint.head.rejected = rejected_;
 }
 
 void Runner::begin_checkpoint(bool last, Instant now) {

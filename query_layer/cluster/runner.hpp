@@ -40,6 +40,10 @@ class Runner final : public Recorder {
   /// Some results wait for their entries to reach the backup.
   [[nodiscard]] bool awaits_backup();
 
+  /// Passes the watermark on to the queries that read the results, once those before it have been
+  /// delivered. Returns when to call again.
+  Instant publish_watermark(Instant now);
+
   /// With `last`, no result after it is published until `reopen`.
   void begin_checkpoint(bool last, Instant now);
   void reopen() { closed_from_ = UINT64_MAX; }
@@ -83,7 +87,7 @@ class Runner final : public Recorder {
   [[nodiscard]] bool has_room(const ResultReader::Row& next) const override;
   std::size_t write(ResultReader& results, Now now) override;
   void close_pending();
-  void handle_change() override { stir_(); }
+  void handle_change(Instant /*now*/) override { stir_(); }
   void handle_receiving(const std::vector<std::string>& unreachable) override;
 
   Host& host_;
@@ -99,6 +103,15 @@ class Runner final : public Recorder {
 
   PublisherId publisher_;
   std::uint64_t written_ = 0;
+  std::uint64_t rejected_ = 0;
+
+  /// The watermark that was passed on last, and the next, with the number of batches before it.
+  EventTime watermark_told_ = dawn_of_time;
+  Instant watermark_told_at_;
+  bool has_readers_ = false;
+  std::optional<std::pair<EventTime, std::uint64_t>> next_watermark_;
+  /// By the expressions with which readers take a time from the results.
+  std::map<std::string, std::optional<Timing>> timings_;
 
   std::uint64_t entries_ = 0;
   /// The dataflow's sequences of the newest entries: those not worked off, and those not safe.

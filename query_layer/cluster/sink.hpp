@@ -18,10 +18,11 @@ class Sink {
   virtual AccountPtr renew_rights() = 0;
 
   [[nodiscard]] virtual bool has_room(const ResultReader::Row& next) const = 0;
-  /// Takes a batch of results and returns its size. There is at least one row, and room for it.
+  /// Takes a batch of results or rejects, and returns how many results it has. There is at least
+  /// one row, and room for it.
   virtual std::size_t write(ResultReader& results, Now now) = 0;
   /// The query has new results, or a snapshot.
-  virtual void handle_change() {}
+  virtual void handle_change(Instant now) = 0;
 
   /// Every reachable broker knows of the query's subscriptions.
   virtual void handle_receiving(const std::vector<std::string>& unreachable) = 0;

@@ -4,6 +4,7 @@
 
 #include "protocol/base/text.hpp"
 #include "protocol/refusal.hpp"
+#include "protocol/topic.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -35,6 +36,11 @@ UnitManager::UnitManager(overlay::Overlay& overlay, Host& host, Catalog& catalog
               [this](const Placer::Visit& visit) { for_each_owner(visit); }) {
   const Instant now = overlay.self().started.steady;
   host.stalled = [this] { return stalled_origins(); };
+  host.has_results = [&catalog](std::string_view pattern) {
+    return std::ranges::any_of(catalog.all(), [&](const auto& each) {
+      return protocol::matches(pattern, each.second.into);
+    });
+  };
   sweep_at_ = now + sweep_interval;
   announce(now);
 }
@@ -134,6 +140,7 @@ void UnitManager::follow_catalog(WallTime now) {
     if (definition == nullptr) continue;
     ids_[name] = definition->id;
     names_[definition->id] = name;
+    host_.expect_results(definition->into);
     unchecked_.insert(name);
     for (const Assignment* assignment : ownership_.of(definition->id))
       unseen_.insert(assignment->key);

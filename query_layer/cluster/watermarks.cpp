@@ -1,5 +1,6 @@
 #include "query_layer/cluster/watermarks.hpp"
 
+#include "protocol/topic.hpp"
 #include "query_layer/operators/event_clock.hpp"
 #include "query_layer/recovery/series.hpp"
 
@@ -46,7 +47,7 @@ void Watermarks::add_watch(BrokerId watcher, const routing::Watch& watch) {
   const WatchId id = id_of(watch);
   if (!watches_.contains(id)) {
     try {
-      watches_.emplace(id, Watched{protocol::Filter::compile(watch.clock), {}});
+      watches_.emplace(id, Watched{watch.pattern, protocol::Filter::compile(watch.clock), {}});
     } catch (const protocol::InputError&) {
       // The clock's expression is from a newer release. Its windows close as they do for a silent
       // source.
@@ -73,11 +74,22 @@ void Watermarks::observe(LaneId lane, const qos::Arrival& part) {
       if (const auto time = clock.time_of(fields_))
         newest = std::max(newest, credible_time(*time, taken));
     }
-    if (!newest) continue;
-    protocol::EventTime& held =
-        newest_.try_emplace({indexed_[hit.id], lane, results_of}, *newest).first->second;
-    held = std::max(held, *newest);
+    if (newest) note(indexed_[hit.id], lane, results_of, *newest);
   }
+}
+
+void Watermarks::announce(std::string_view topic, PublisherId publisher, const LeastTime& least) {
+  follow_summaries();
+  for (const auto& [id, watched] : watches_) {
+    if (!protocol::matches(watched.pattern, topic)) continue;
+    if (const std::optional<EventTime> time = least(watched.clock->text()))
+      note(id, {}, publisher, *time);
+  }
+}
+
+void Watermarks::note(WatchId watch, LaneId lane, PublisherId results_of, EventTime time) {
+  EventTime& held = newest_.try_emplace({watch, lane, results_of}, time).first->second;
+  held = std::max(held, time);
 }
 
 void Watermarks::send(BrokerId watcher, wire::ProgressT progress, Instant now) {

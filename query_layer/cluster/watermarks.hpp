@@ -3,11 +3,14 @@
 // origin answers with watermarks: the newest time among what it has taken, to count once the wanted
 // messages before it have been delivered. A watermark that is lost only delays a window, and the
 // last ones before a path's trouble are sent again, round it or after it.
+//
+// A query that reads another's results has a watch too, which that one's owner answers with its own
+// watermark. So a long window's silence is not taken for idleness.
 #pragma once
 
 #include "qos/lanes/inbound.hpp"
 #include "qos/lanes/outbound.hpp"
-#include "query_layer/operators/chunk.hpp"
+#include "query_layer/cluster/pub_sub.hpp"
 #include "routing/interest/summary_exchange.hpp"
 
 namespace plait::query_layer {
@@ -34,6 +37,8 @@ class Watermarks {
 
   /// Notes the event times of messages that were published here and have been routed.
   void observe(LaneId lane, const qos::Arrival& part);
+  /// As PubSub::publish_watermark.
+  void announce(std::string_view topic, PublisherId publisher, const LeastTime& least);
   void handle_note(BrokerId from, const wire::ProgressT& progress, Instant now);
 
   /// Sends watermarks, and hands those that are due to the listeners.
@@ -42,6 +47,7 @@ class Watermarks {
 
  private:
   struct Watched {
+    std::string pattern;
     std::shared_ptr<const protocol::Filter> clock;
     std::vector<BrokerId> watchers;
   };
@@ -60,6 +66,7 @@ class Watermarks {
   bool is_troubled(BrokerId watcher);
   void repeat_at_risk(Instant now);
   void follow_summaries();
+  void note(WatchId watch, LaneId lane, PublisherId results_of, EventTime time);
   void add_watch(BrokerId watcher, const routing::Watch& watch);
   void send(BrokerId watcher, wire::ProgressT progress, Instant now);
 

@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "protocol/base/bytes.hpp"
+#include "protocol/base/time.hpp"
 #include "protocol/expression/times.hpp"
 
 namespace plait::query_layer {
@@ -30,22 +31,31 @@ class CellWriter {
   void count(std::uint64_t count) { protocol::store(out_, count); }
   void real(double real) { protocol::store(out_, real); }
   void time(EventTime time) { protocol::store(out_, time.time_since_epoch().count()); }
+  void moment(WallTime moment) { protocol::store(out_, moment.time_since_epoch().count()); }
+  void flag(bool flag) { out_ += flag ? '\1' : '\0'; }
 
  private:
   Bytes& out_;
 };
 
+/// The layout of the state that operators save. Format 1 has nothing that corrections need.
+inline constexpr std::uint32_t state_format = 2;
+
 /// Text points into the bytes. Throws WireError if they are cut short.
 class CellReader {
  public:
-  explicit CellReader(ByteView bytes) : rest_(bytes) {}
+  explicit CellReader(ByteView bytes, std::uint32_t format = state_format)
+      : rest_(bytes), format_(format) {}
 
   Datum cell();
   ByteView text();
   std::uint64_t count() { return number<std::uint64_t>(); }
   double real() { return number<double>(); }
   EventTime time() { return EventTime(Micros(number<std::int64_t>())); }
+  WallTime moment() { return WallTime(Duration(number<std::int64_t>())); }
+  bool flag() { return number<char>() != 0; }
   [[nodiscard]] bool empty() const { return rest_.empty(); }
+  [[nodiscard]] std::uint32_t format() const { return format_; }
 
  private:
   ByteView take(std::size_t size);
@@ -55,6 +65,7 @@ class CellReader {
   }
 
   ByteView rest_;
+  std::uint32_t format_;
 };
 
 struct KeyHash {

@@ -31,6 +31,12 @@ struct Messages {
   protocol::Selection wanted;
   /// Retained messages come in no order, so they say nothing of the time.
   bool retained = false;
+  /// They are retained, and the query reads from a log what came before them.
+  bool logged = false;
+  /// How far their origin's clock is ahead of that of the query's broker.
+  Duration skew{};
+  /// When they were published, on this broker's steady clock. It tells the feed the skew.
+  Instant born = never;
 
   /// The spot of the batch's first message.
   [[nodiscard]] Spot spot() const {
@@ -69,10 +75,21 @@ struct Tick {
   Duration grace{};
 };
 
+/// What the feed knows of its circumstances. It holds until the next.
+struct Outlook {
+  /// The state up to which one step keeps what only corrections need, in bytes.
+  std::size_t allowance = 64 * MiB;
+  /// The feed is still reading retained messages or logs, which come in any order.
+  bool catching_up = false;
+  /// A source is no longer waited for, and may yet bring rows.
+  bool partial = false;
+  bool operator==(const Outlook&) const = default;
+};
+
 /// Nothing more will come.
 struct End {};
 
-using News = std::variant<Messages, Watermark, Quiet, Loss, Tick, End>;
+using News = std::variant<Messages, Watermark, Quiet, Loss, Tick, Outlook, End>;
 
 struct Progress {
   EventTime watermark = dawn_of_time;
@@ -81,13 +98,37 @@ struct Progress {
   /// The sources are silent, and the watermark runs on with the clock.
   bool idle = false;
   bool ended = false;
+  /// How far behind the watermark a row still corrects results.
+  Micros reach{};
+  /// No row to come was published before this. Live rows count as they arrive, so it is the
+  /// greatest time then.
+  WallTime arrived_until = WallTime::max();
+  /// How many losses there have been.
+  std::uint64_t losses = 0;
+  /// These are as in Outlook.
+  std::size_t allowance = SIZE_MAX;
+  bool partial = false;
   bool operator==(const Progress&) const = default;
 
-  static Progress restore(CellReader& in) { return {in.time(), in.time(), in.count() != 0}; }
+  static Progress restore(CellReader& in) {
+    Progress progress{in.time(), in.time(), in.count() != 0};
+    if (in.format() == 1) return progress;
+    progress.reach = Micros(in.count());
+    progress.arrived_until = in.moment();
+    progress.losses = in.count();
+    progress.allowance = in.count();
+    progress.partial = in.flag();
+    return progress;
+  }
   void save(CellWriter& out) const {
     out.time(watermark);
     out.time(damaged_until);
     out.count(idle ? 1 : 0);
+    out.count(reach.count());
+    out.moment(arrived_until);
+    out.count(losses);
+    out.count(allowance);
+    out.flag(partial);
   }
 };
 
@@ -95,6 +136,10 @@ struct Rows {
   std::vector<std::shared_ptr<const Table>> tables;
   /// As it is after these rows.
   Progress progress;
+  /// What this step and those before it left out meanwhile.
+  std::vector<Reject> rejects{};
+  /// Some row is a retraction, so the chunk is never cut.
+  bool revises = false;
 };
 
 struct Chunk {

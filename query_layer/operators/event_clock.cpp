@@ -7,7 +7,7 @@ using std::chrono::floor;
 std::optional<EventTime> credible_time(EventTime time, WallTime taken) {
   const EventTime clock = floor<Micros>(taken);
   if (time - clock > floor<Micros>(max_lead)) return std::nullopt;
-  return time - clock > floor<Micros>(trusted_lead) ? clock : time;
+  return std::min(time, clock);
 }
 
 void EventClock::listen_to(Source source, Instant now) {
@@ -39,6 +39,7 @@ void EventClock::handle_quiet(const Quiet& quiet) {
 }
 
 void EventClock::handle_loss() {
+  ++progress_.losses;
   hurt_ = true;
   for (auto& [source, track] : tracks_) track.hurt = true;
   progress_.damaged_until = end_of_time;

@@ -10,12 +10,11 @@
 
 namespace plait::query_layer {
 
-/// An event that is further ahead of its broker's clock moves time only as far as that clock.
-inline constexpr Duration trusted_lead = 1min;
-/// An event that is further ahead is left out.
+/// An event that is further ahead of its broker's clock is left out.
 inline constexpr Duration max_lead = 1h;
 
-/// How far an event may move time, given when its broker took it. Nothing if it is left out.
+/// How far an event may move time, which is never beyond when its broker took it. Nothing if it is
+/// left out.
 std::optional<EventTime> credible_time(EventTime time, WallTime taken);
 
 class EventClock {

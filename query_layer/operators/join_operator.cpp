@@ -9,7 +9,12 @@ Progress JoinOperator::progress() const {
   Progress progress{.watermark = by_arrival ? first.watermark : std::min(least(left), least(right)),
                     .damaged_until = std::max(first.damaged_until, second.damaged_until),
                     .idle = first.idle && (by_arrival || second.idle),
-                    .ended = first.ended && second.ended};
+                    .ended = first.ended && second.ended,
+                    .reach = std::max(first.reach, second.reach),
+                    .arrived_until = std::min(first.arrived_until, second.arrived_until),
+                    .losses = first.losses + second.losses,
+                    .allowance = std::min(first.allowance, second.allowance),
+                    .partial = first.partial || second.partial};
   if (progress.damaged_until != dawn_of_time)
     progress.damaged_until += std::max(plan_.upper, -plan_.lower);
   return progress;
@@ -26,24 +31,24 @@ Datum JoinOperator::column(std::uint32_t index) {
   return place < row.size() ? row[place] : Datum();
 }
 
-bool JoinOperator::emit_pair(const Stamp& stamp, Table& out) {
+bool JoinOperator::condition_holds() {
   const bool met = !plan_.condition || protocol::as_truth(protocol::evaluate(
                                            *plan_.condition, *this, scratch_)) == true;
   scratch_.release(0);
-  if (met) emit(stamp, out);
+
   return met;
 }
 
-void JoinOperator::emit_alone(Stamp stamp, Table& out) {
+void JoinOperator::emit_alone(const Stamp& stamp, Table& out) {
   if (!plan_.outer) return;
   loaded_[right].clear();
-  incomplete_[right] = stamp.time + plan_.lower <= input(right).damaged_until;
+  incomplete_[right] = false;
   emit(stamp, out);
 }
 
 void JoinOperator::emit(Stamp stamp, Table& out) {
   for (std::uint32_t at = 0; at < plan_.columns.size(); ++at) out.set(at, column(at));
-  stamp.incomplete = incomplete_[left] || incomplete_[right];
+  stamp.incomplete = stamp.incomplete || incomplete_[left] || incomplete_[right];
   out.finish_row(stamp);
 }
 

@@ -7,8 +7,8 @@ namespace plait::query_layer {
 
 class JoinOperator : public RowOperator, private protocol::Row {
  public:
-  JoinOperator(const Join& plan, std::optional<std::uint8_t> partition)
-      : RowOperator(partition), plan_(plan) {}
+  JoinOperator(const Join& plan, const Setup& setup, Partition partition)
+      : RowOperator(setup, partition, plan.timing), plan_(plan) {}
 
   [[nodiscard]] Progress progress() const override;
 
@@ -20,10 +20,12 @@ class JoinOperator : public RowOperator, private protocol::Row {
 
   /// Loads that side's row for the pairs that follow. The row has to outlive them.
   void load(std::size_t side, const HeldRow& row);
-  /// Gives out the loaded rows as one, and returns true, if they meet the condition.
-  bool emit_pair(const Stamp& stamp, Table& out);
+  /// Of the loaded rows.
+  bool condition_holds();
+  /// Gives out the loaded rows as one.
+  void emit(Stamp stamp, Table& out);
   /// Gives out the left row with nulls, if this is a left join.
-  void emit_alone(Stamp stamp, Table& out);
+  void emit_alone(const Stamp& stamp, Table& out);
 
   /// Moves `least` on. A side that is idle goes by the other's time, or it would hold that up.
   void update_times();
@@ -34,7 +36,6 @@ class JoinOperator : public RowOperator, private protocol::Row {
 
  private:
   Datum column(std::uint32_t index) override;
-  void emit(Stamp stamp, Table& out);
 
   const Join& plan_;
   std::array<std::vector<Datum>, 2> loaded_;

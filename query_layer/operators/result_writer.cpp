@@ -12,7 +12,7 @@ ResultWriter::ResultWriter(const std::vector<OutputColumn>& columns) : columns_(
   }
 }
 
-std::string_view ResultWriter::write(std::span<const protocol::Datum> row, bool incomplete) {
+std::string_view ResultWriter::write(std::span<const protocol::Datum> row) {
   text_ = '{';
   brought_.clear();
   for (std::size_t at = 0; at < columns_.size() && text_.size() <= protocol::max_payload_size;
@@ -26,12 +26,8 @@ std::string_view ResultWriter::write(std::span<const protocol::Datum> row, bool 
       spread(columns_[at], object->json);
     }
   }
-  if (incomplete) {
-    append_name(text_, "incomplete");
-    text_ += "true";
-  }
   text_ += '}';
-  return text_.size() <= protocol::max_payload_size ? text_ : std::string_view();
+  return text_;
 }
 
 void ResultWriter::spread(const OutputColumn& column, std::string_view object) {

@@ -12,8 +12,8 @@ class ResultWriter {
  public:
   explicit ResultWriter(const std::vector<OutputColumn>& columns);
 
-  /// The text lasts until the next call. Empty if it would be too large for a payload.
-  std::string_view write(std::span<const protocol::Datum> row, bool incomplete);
+  /// The text lasts until the next call. It is cut short if it is too large for a payload.
+  std::string_view write(std::span<const protocol::Datum> row);
 
  private:
   void spread(const OutputColumn& column, std::string_view object);

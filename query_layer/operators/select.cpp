@@ -1,21 +1,30 @@
 // Filters and computes rows. After a keyed step it also merges the partitions, by time and then by
 // key, so that the order of results does not show how the work was spread.
-#include "query_layer/operators/kinds.hpp"
+#include "query_layer/operators/ranking.hpp"
 #include "query_layer/operators/result_writer.hpp"
+#include "query_layer/operators/revisions.hpp"
 #include "query_layer/operators/row_operator.hpp"
+#include "query_layer/sql/parts.hpp"
 
 namespace plait::query_layer {
 namespace {
 
 class SelectOperator final : public RowOperator {
  public:
-  explicit SelectOperator(const Step& step)
-      : RowOperator(std::nullopt),
+  SelectOperator(const Step& step, const Setup& setup)
+      : RowOperator(setup, std::nullopt),
         select_(std::get<Select>(step.work)),
         gathers_(takes_whole_chunks(step)),
-        writer_(select_.output) {}
+        writer_(select_.output),
+        ranking_(select_, setup.joined),
+        revisions_(!is_stateless(step)) {}
 
+  void take(const Piece& piece, Table& out) override {
+    if (piece.begin == 0) revisions_.begin(std::get<Rows>(piece.chunk->content), input());
+    RowOperator::take(piece, out);
+  }
   [[nodiscard]] Progress progress() const override { return input(); }
+  [[nodiscard]] std::size_t bytes() const override { return ranking_.bytes() + revisions_.bytes(); }
 
  private:
   void take_row(std::size_t /*side*/, TableRow& row, Table& out) override {
@@ -31,6 +40,12 @@ class SelectOperator final : public RowOperator {
     }
   }
 
+  void take_deletion(std::size_t /*side*/, TableRow& row, Table& out) override {
+    if (!select_.output.empty()) return;
+    for (std::size_t at = 0; at < out.width(); ++at) out.set(at, {});
+    out.finish_row(row.stamp());
+  }
+
   void advance(Table& out) override {
     std::vector<TableRow> rows = std::exchange(gathered_, {});
     std::ranges::stable_sort(
@@ -39,49 +54,32 @@ class SelectOperator final : public RowOperator {
       const auto end = std::find_if(first, rows.end(), [&](const TableRow& row) {
         return row.stamp().time != first->stamp().time;
       });
-      emit_window({first, end}, out);
+      ranking_.take({first, end}, input().reach > Micros(0), out,
+                    [&](TableRow& row) { emit(row, out); });
       first = end;
     }
+    revisions_.finish(input(), out);
   }
 
-  void emit_window(std::span<TableRow> rows, Table& out) {
-    const std::size_t count = std::min(rows.size(), select_.limit.value_or(rows.size()));
-    if (select_.order.empty()) {
-      for (TableRow& row : rows.first(count)) emit(row, out);
-      return;
-    }
-    Table keys(select_.order.size(), out.room());
-    std::vector<std::size_t> ranking;
-    for (TableRow& row : rows) {
-      for (std::size_t at = 0; at < keys.width(); ++at)
-        keys.set(at, value_of(select_.order[at].term, row));
-      scratch_.release(0);
-      ranking.push_back(keys.size());
-      keys.finish_row({});
-    }
-    const auto cut = ranking.begin() + static_cast<std::ptrdiff_t>(count);
-    std::ranges::partial_sort(ranking, cut,
-                              [&](std::size_t a, std::size_t b) { return precedes(keys, a, b); });
-    std::for_each(ranking.begin(), cut, [&](std::size_t index) { emit(rows[index], out); });
+  bool forget_oldest(Micros age) override {
+    const bool early = over_allowance();
+    // The numbers of revisions are worth more than old windows, while they take the lesser part.
+    if (early && revisions_.bytes() > ranking_.bytes()) return revisions_.forget_oldest(age, true);
+    return ranking_.forget_oldest(input().watermark - age) || revisions_.forget_oldest(age, early);
   }
 
-  [[nodiscard]] bool precedes(const Table& keys, std::size_t a, std::size_t b) const {
-    for (std::size_t at = 0; at < keys.width(); ++at) {
-      const Datum& x = keys.at(at, a);
-      const Datum& y = keys.at(at, b);
-      if (protocol::is_null(x) != protocol::is_null(y))
-        return protocol::is_null(x) == select_.order[at].nulls_first;
-      if (const auto order = order_of(x, y); order != 0)
-        return (order < 0) != select_.order[at].descending;
-    }
-    return a < b;
+  void save_state(CellWriter& out) const override {
+    ranking_.save(out);
+    revisions_.save(out);
+  }
+
+  void restore_state(CellReader& in) override {
+    if (in.format() == 1) return ranking_.forget_until(input().watermark);
+    ranking_.restore(in);
+    revisions_.restore(in);
   }
 
   void emit(TableRow& row, Table& out) {
-    Stamp stamp{.time = row.stamp().time,
-                .floor = row.stamp().floor,
-                .spot = row.stamp().spot,
-                .incomplete = row.stamp().incomplete};
     if (select_.output.empty()) {
       for (std::size_t at = 0; at < select_.columns.size(); ++at) {
         if (const Term& term = select_.columns[at]; term.form == protocol::Form::field) {
@@ -90,19 +88,19 @@ class SelectOperator final : public RowOperator {
           out.set(at, value_of(term, row));
         }
       }
+      Stamp stamp = row.stamp();
       if (select_.time)
         stamp.time = EventTime(Micros(std::get<protocol::Integer>(row[*select_.time])));
+      stamp.key = {};
+      stamp.partition = 0;
+      stamp.keyless = false;
+
       set_key(row, stamp);
       out.finish_row(stamp);
     } else {
       values_.clear();
       for (const Term& term : select_.columns) values_.push_back(value_of(term, row));
-      if (const std::string_view json = writer_.write(values_, stamp.incomplete); json.empty()) {
-        ++out.tally().oversized;
-      } else {
-        out.set(0, json);
-        out.finish_row(stamp);
-      }
+      revisions_.add(row, writer_.write(values_), out);
     }
     scratch_.release(0);
   }
@@ -135,6 +133,8 @@ class SelectOperator final : public RowOperator {
   const Select& select_;
   bool gathers_;
   ResultWriter writer_;
+  Ranking ranking_;
+  Revisions revisions_;
   std::vector<TableRow> gathered_;
   protocol::Scratch scratch_;
   std::vector<Datum> values_;
@@ -143,8 +143,8 @@ class SelectOperator final : public RowOperator {
 
 }  // namespace
 
-OperatorPtr make_select(const Step& step) {
-  return std::make_unique<SelectOperator>(step);
+OperatorPtr make_select(const Step& step, const Setup& setup) {
+  return std::make_unique<SelectOperator>(step, setup);
 }
 
 }  // namespace plait::query_layer

@@ -15,7 +15,7 @@ class Sketch {
   /// The least value with that fraction of all at or below it. NULL if there are none.
   [[nodiscard]] Datum percentile(double fraction) const;
 
-  [[nodiscard]] std::size_t bytes() const { return counts_.capacity() * sizeof(*counts_.begin()); }
+  [[nodiscard]] std::size_t bytes() const { return counts_.size() * sizeof(*counts_.begin()); }
   void save(CellWriter& out) const;
   void restore(CellReader& in);
 

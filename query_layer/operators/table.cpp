@@ -1,5 +1,7 @@
 #include "query_layer/operators/table.hpp"
 
+#include "protocol/base/ids.hpp"
+
 namespace plait::query_layer {
 namespace {
 
@@ -37,11 +39,27 @@ void Table::reserve(std::size_t rows) {
 }
 
 void Table::finish_row(const Stamp& stamp) {
-  stamps_.emplace_back(stamp).key = keep(stamp.key);
+  Stamp& kept = stamps_.emplace_back(stamp);
+  kept.key = keep(stamp.key);
+  if (stamp.details != nullptr) kept.details = keep(*stamp.details);
+  revises_ = revises_ || stamp.retracts();
   floors_.push_back(stamp.floor);
   partitions_.push_back(stamp.partition);
   bytes_ += sizeof stamp + (width() * sizeof(Datum));
   if (bytes_ > limit_) throw OutOfMemory();
+}
+
+void Table::add_reject(Reject reject) {
+  bytes_ += sizeof reject + reject.json.size();
+  if (bytes_ > limit_) throw OutOfMemory();
+  rejects_.push_back(std::move(reject));
+}
+
+const Details* Table::keep(const Details& details) {
+  bytes_ += sizeof details;
+  auto* copy = std::pmr::polymorphic_allocator<>(&text_).new_object<Details>(details);
+  for (ByteView* text : {&copy->topic, &copy->payload, &copy->replaces}) *text = keep(*text);
+  return copy;
 }
 
 ByteView Table::keep(ByteView text) {
@@ -53,18 +71,25 @@ ByteView Table::keep(ByteView text) {
 }
 
 HeldRow HeldRow::of(const TableRow& row) {
-  HeldRow held{{}, row.stamp().incomplete};
+  const Stamp& stamp = row.stamp();
+  HeldRow held{{}, stamp.id, stamp.moment, stamp.incomplete, stamp.revisable};
   for (std::size_t column = 0; column < row.width(); ++column) append_cell(held.cells, row[column]);
   return held;
 }
 
 HeldRow HeldRow::restore(CellReader& in) {
-  return {Bytes(in.text()), in.count() != 0};
+  const ByteView cells = in.text();
+  if (in.format() == 1)
+    return {Bytes(cells), RowId{protocol::stable_hash(cells)}, {}, in.count() != 0};
+  return {Bytes(cells), RowId{in.count()}, in.moment(), in.flag(), in.flag()};
 }
 
 void HeldRow::save(CellWriter& out) const {
   out.text(cells);
-  out.count(incomplete ? 1 : 0);
+  out.count(static_cast<std::uint64_t>(id));
+  out.moment(moment);
+  out.flag(incomplete);
+  out.flag(revisable);
 }
 
 void HeldRow::unpack(std::vector<Datum>& columns) const {

@@ -5,35 +5,9 @@
 #include <memory_resource>
 
 #include "protocol/expression/evaluator.hpp"
-#include "query_layer/operators/cells.hpp"
+#include "query_layer/operators/stamp.hpp"
 
 namespace plait::query_layer {
-
-/// Beyond every event's time, and far enough from overflow for any interval to be added.
-inline constexpr EventTime dawn_of_time{Micros(-(std::int64_t{1} << 61))};
-inline constexpr EventTime end_of_time{Micros(std::int64_t{1} << 61)};
-
-/// A message's place in a stream that is the same at every broker.
-struct Spot {
-  std::uint64_t stream = 0;
-  std::uint64_t position = 0;
-};
-
-/// What travels with a row besides its columns.
-struct Stamp {
-  EventTime time{};
-  /// The watermark as the row was read. Lateness goes by this and not by the batch's watermark, so
-  /// it does not matter where batches are cut.
-  EventTime floor = dawn_of_time;
-  ByteView key{};
-  /// The spot of its message, unless a step with state has come between.
-  Spot spot{};
-  std::uint8_t partition = 0;
-  /// Its join key has a NULL, and so equals none.
-  bool keyless = false;
-  /// Messages that it depends on were lost.
-  bool incomplete = false;
-};
 
 /// Counts of rows that were read, and of those that were left out.
 struct Tally {
@@ -47,11 +21,25 @@ struct Tally {
   /// Messages in gaps. A gap of unknown size counts as one.
   std::uint64_t lost = 0;
 
+  /// The rows that results lack, of which their subscribers are told by a gap.
+  [[nodiscard]] std::uint64_t missed() const { return late + oversized + lost; }
   void add(const Tally& other);
   void subtract(const Tally& other);
   /// In the order above.
   [[nodiscard]] std::vector<std::uint64_t> counts() const;
   static Tally of(std::span<const std::uint64_t> counts);
+};
+
+/// A row that was left out.
+struct Reject {
+  enum class Cause : std::uint8_t { late, unreadable, future, oversized };
+
+  Spot spot;
+  /// As its query's rejects topic gets it.
+  Bytes json;
+  Cause cause;
+  /// The id of the stage that left it out.
+  std::uint64_t stage = 0;
 };
 
 /// What an operator throws when its rows pass the query's limit.
@@ -76,6 +64,7 @@ class Table {
     if (auto* opaque = std::get_if<protocol::Opaque>(&cell)) opaque->json = keep(opaque->json);
   }
   void finish_row(const Stamp& stamp);
+  void add_reject(Reject reject);
 
   [[nodiscard]] std::size_t size() const { return stamps_.size(); }
   [[nodiscard]] std::size_t width() const { return columns_.size(); }
@@ -89,9 +78,13 @@ class Table {
   [[nodiscard]] std::span<const EventTime> floors() const { return floors_; }
   [[nodiscard]] std::span<const std::uint8_t> partitions() const { return partitions_; }
   Tally& tally() { return tally_; }
+  std::vector<Reject>& rejects() { return rejects_; }
+  /// Some row is a retraction.
+  [[nodiscard]] bool revises() const { return revises_; }
 
  private:
   ByteView keep(ByteView text);
+  const Details* keep(const Details& details);
 
   std::vector<std::vector<Datum>> columns_;
   std::vector<Stamp> stamps_;
@@ -101,6 +94,8 @@ class Table {
   std::size_t bytes_ = 0;
   std::size_t limit_;
   Tally tally_;
+  std::vector<Reject> rejects_;
+  bool revises_ = false;
 };
 
 class TableRow final : public protocol::Row {
@@ -120,7 +115,10 @@ class TableRow final : public protocol::Row {
 /// A row that outlives its table.
 struct HeldRow {
   Bytes cells;
+  RowId id{};
+  WallTime moment{};
   bool incomplete = false;
+  bool revisable = false;
 
   static HeldRow of(const TableRow& row);
   static HeldRow restore(CellReader& in);
@@ -129,5 +127,21 @@ struct HeldRow {
   void unpack(std::vector<Datum>& columns) const;
   [[nodiscard]] std::size_t bytes() const { return sizeof *this + cells.size() + entry_overhead; }
 };
+
+/// The held row that a retraction takes back, or `end`: the one with its values and its id, or else
+/// the newest with its values, since a message does not tell the id.
+template <class Iterator, class RowOf>
+Iterator find_retracted(Iterator first, Iterator end, const TableRow& retraction,
+                        const RowOf& row_of) {
+  const HeldRow wanted = HeldRow::of(retraction);
+  Iterator found = end;
+  for (Iterator at = end; at != first;) {
+    const HeldRow& row = row_of(*--at);
+    if (row.cells != wanted.cells) continue;
+    if (row.id == wanted.id) return at;
+    if (found == end) found = at;
+  }
+  return found;
+}
 
 }  // namespace plait::query_layer

@@ -1,4 +1,4 @@
-// Rows that wait for a watermark, in the order of their times and then of their arrival.
+// The rows that a join keeps, in the order of their times and then of their arrival, and by key.
 #pragma once
 
 #include <map>
@@ -12,53 +12,45 @@ class Timeline {
   struct Entry {
     Bytes key;
     HeldRow row;
-    /// For a row of a join: it has had a partner.
-    bool matched = false;
+    /// For a left row: how many partners it has, and whether it no longer waits for any.
+    std::uint64_t partners = 0;
+    bool answered = false;
 
-    [[nodiscard]] std::size_t bytes() const { return row.bytes() + sizeof(Bytes) + key.size(); }
+    [[nodiscard]] std::size_t bytes() const {
+      return row.bytes() + sizeof(Bytes) + key.size() + entry_overhead;
+    }
   };
   using Entries = std::multimap<EventTime, Entry>;
+  using Place = Entries::iterator;
 
-  Entries::iterator add(EventTime time, Entry entry) {
-    bytes_ += entry.bytes();
-    return entries_.emplace_hint(entries_.end(), time, std::move(entry));
-  }
-  Entries::iterator add(const TableRow& row) {
-    return add(row.stamp().time, {Bytes(row.stamp().key), HeldRow::of(row)});
-  }
+  Place add(EventTime time, Entry entry);
+  void erase(Place place);
+  /// The entry that a retraction takes back, among those of that time or of any.
+  std::optional<Place> find(const TableRow& retraction, std::optional<EventTime> time);
 
-  /// Removes the rows before `time`, and calls `visit` with the time and the entry of each.
+  /// Calls `visit` with the time and the entry of the key's rows from `from` to `to`, in order.
   template <class Visit>
-  void release_before(EventTime time, const Visit& visit) {
-    for (; !entries_.empty() && entries_.begin()->first < time; entries_.erase(entries_.begin())) {
-      bytes_ -= entries_.begin()->second.bytes();
-      visit(entries_.begin()->first, entries_.begin()->second);
-    }
+  void for_each(ByteView key, EventTime from, EventTime to, const Visit& visit) {
+    const auto found = by_key_.find(key);
+    if (found == by_key_.end()) return;
+    for (auto at = found->second.lower_bound(from); at != found->second.end() && at->first <= to;
+         ++at)
+      visit(at->first, at->second->second);
   }
 
   Entries& entries() { return entries_; }
-  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  /// Whether some row has that time or a later one.
+  [[nodiscard]] bool reaches(EventTime time) const {
+    return !entries_.empty() && entries_.rbegin()->first >= time;
+  }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
-  void save(CellWriter& out) const {
-    out.count(entries_.size());
-    for (const auto& [time, entry] : entries_) {
-      out.time(time);
-      out.text(entry.key);
-      entry.row.save(out);
-      out.count(entry.matched ? 1 : 0);
-    }
-  }
-
-  void restore(CellReader& in) {
-    for (std::uint64_t left = in.count(); left > 0; --left) {
-      const EventTime time = in.time();
-      add(time, {Bytes(in.text()), HeldRow::restore(in), in.count() != 0});
-    }
-  }
+  void save(CellWriter& out) const;
+  void restore(CellReader& in);
 
  private:
   Entries entries_;
+  ByKey<std::multimap<EventTime, Place>> by_key_;
   std::size_t bytes_ = 0;
 };
 

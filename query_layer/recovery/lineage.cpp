@@ -15,7 +15,9 @@ struct NewsWriter {
                         .provenance = messages.batch->provenance(),
                         .place = messages.batch->place(),
                         .wanted = messages.wanted.to_wire(),
-                        .flag = messages.retained};
+                        .flag = messages.retained,
+                        .amount = messages.skew.count(),
+                        .catching_up = messages.logged};
     if (with_records || messages.retained)
       messages.batch->append_records(news.records, messages.wanted);
     return news;
@@ -40,6 +42,12 @@ struct NewsWriter {
             .amount = tick.length.count(),
             .grace_ns = tick.grace.count(),
             .unreachable = tick.unreachable};
+  }
+  control::NewsT operator()(const Outlook& outlook) const {
+    return {.kind = NewsKind::outlook,
+            .flag = outlook.partial,
+            .amount = static_cast<std::int64_t>(outlook.allowance),
+            .catching_up = outlook.catching_up};
   }
   control::NewsT operator()(const End& /*end*/) const {
     throw std::logic_error("a query that ends has no lineage");
@@ -69,7 +77,8 @@ News from_wire(const control::NewsT& news) {
   const Source source{news.origin, news.lane};
   switch (news.kind) {
     case NewsKind::messages: {
-      Messages messages{source, nullptr, protocol::Selection::from_wire(news.wanted), news.flag};
+      Messages messages{source,    nullptr,          protocol::Selection::from_wire(news.wanted),
+                        news.flag, news.catching_up, Duration(news.amount)};
       if (messages.wanted.empty()) break;
       if (!news.records.empty()) {
         messages.batch = std::make_shared<const protocol::Batch>(news.provenance, messages.wanted,
@@ -86,6 +95,8 @@ News from_wire(const control::NewsT& news) {
       return Loss{static_cast<std::uint64_t>(news.amount)};
     case NewsKind::tick:
       return Tick{Duration(news.amount), news.unreachable, Duration(news.grace_ns)};
+    case NewsKind::outlook:
+      return Outlook{static_cast<std::size_t>(news.amount), news.catching_up, news.flag};
   }
   throw protocol::WireError("an entry has news that this release cannot read");
 }

@@ -32,6 +32,11 @@ inline PublisherId publisher_of_stream(std::uint64_t query, std::uint64_t stream
                      ((stream ^ (stream >> 32U)) & ~query_bits)};
 }
 
+/// The publisher of the rows that were left out beside that publisher's results.
+inline PublisherId publisher_of_rejects(PublisherId results) {
+  return PublisherId{static_cast<std::uint64_t>(results) ^ (stateless_bit >> 1U)};
+}
+
 /// This origin is no broker, so it stays the same wherever the query runs.
 inline BrokerId origin_of_results(std::uint64_t query) {
   return BrokerId{query & query_bits};

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "query_layer/operators/event_clock.hpp"
+#include "query_layer/sql/parts.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -13,13 +13,52 @@ namespace {
 /// limit.
 constexpr std::size_t memory_shares = 256;
 
+/// A watermark this near to the clock is one of live messages.
+constexpr Micros present_span = 1min;
+/// The rows that a sorted scan gives at a time.
+constexpr std::size_t sorted_step = 2048;
+
+template <class Test>
+bool has_step(const Step& plan, const Test& test) {
+  return test(plan) || std::ranges::any_of(plan.inputs, [&](const StepPtr& input) {
+           return has_step(*input, test);
+         });
+}
+
+bool joins_by_arrival(const Step& step) {
+  const auto* join = std::get_if<Join>(&step.work);
+  return join != nullptr && join->kind == Join::Kind::latest_by_arrival;
+}
+
+/// The order in which a plan needs the rows of an input with an end.
+Sorting sorting_for(const Step& plan) {
+  const auto is_timed = [](const Step& step) {
+    const auto* scan = std::get_if<Scan>(&step.work);
+    return scan != nullptr && scan->clock;
+  };
+  const auto lags_by_arrival = [](const Step& step) {
+    const auto* lag = std::get_if<Lag>(&step.work);
+    return lag != nullptr && !lag->timing;
+  };
+  // What steps with time give has no place among the messages, except by when it comes.
+  const bool row_by_row = has_step(plan, [&](const Step& step) {
+    return joins_by_arrival(step) && has_step(step, [&](const Step& before) {
+             return !before.inputs.empty() && !std::holds_alternative<Select>(before.work) &&
+                    !joins_by_arrival(before) && !lags_by_arrival(before);
+           });
+  });
+  return {has_step(plan, joins_by_arrival) ||
+              (has_step(plan, lags_by_arrival) && has_step(plan, is_timed)),
+          row_by_row ? 1 : sorted_step};
+}
+
 /// Whether a new query would find in a scan that has been fed what it would in one of its own. It
 /// would miss retained messages, and a replay of old events would find its windows closed.
 bool can_join_late(const Stage& stage, const TimeOptions& time, WallTime now) {
   const auto& scan = std::get<Scan>(stage.step().work);
   const EventTime present = std::chrono::floor<Micros>(now - time.lateness);
-  return !scan.retained && (!scan.clock || std::chrono::abs(stage.progress().watermark - present) <
-                                               std::chrono::floor<Micros>(trusted_lead));
+  return !scan.retained &&
+         (!scan.clock || std::chrono::abs(stage.progress().watermark - present) < present_span);
 }
 
 void visit_from(Stage& stage, std::set<StageId>& seen, const std::function<void(Stage&)>& visit) {
@@ -42,26 +81,35 @@ Dataflow::~Dataflow() {
   while (!places_.empty()) places_.erase(std::prev(places_.end()));
 }
 
-QueryId Dataflow::add(const StepPtr& plan, const TimeOptions& time, std::string_view owner,
-                      WallTime now, bool exact) {
+QueryId Dataflow::add(const StepPtr& plan, const Terms& terms, WallTime now) {
   const QueryId id{++last_id_};
   Query& query = queries_[id];
-  query.exact = exact;
-  build(plan, time, owner, now, query).add_reader({&query.results, nullptr, id});
+  Setup setup{terms.time};
+  if (terms.since) setup.started = std::chrono::floor<Micros>(*terms.since);
+  if (terms.bounded) {
+    setup.sorting = sorting_for(*plan);
+    setup.sorting->memory_limit = options_.memory_limit / distinct_scans_of(*plan).size();
+    setup.sorting->open_spill = open_spill;
+  }
+  build(plan, terms, setup, now, query).add_reader({&query.results, nullptr, id});
   for (const Stage* each : query.stages) query.inherited.add(each->tally());
   return id;
 }
 
-Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string_view owner,
-                       WallTime now, Query& query) {
+Stage& Dataflow::build(const StepPtr& step, const Terms& terms, Setup setup, WallTime now,
+                       Query& query) {
+  const TimeOptions& time = terms.time;
+  // A stage that is not exact may pass a slow reader over.
+  const bool exact = terms.exact || terms.bounded;
   std::vector<Stage*> inputs;
   std::string signature;
   for (const StepPtr& input : step->inputs) {
-    inputs.push_back(&build(input, time, owner, now, query));
+    inputs.push_back(&build(input, terms, setup, now, query));
     signature += fmt::format("{} ", static_cast<std::uint64_t>(inputs.back()->id()));
   }
   if (const auto* scan = std::get_if<Scan>(&step->work)) {
-    signature = fmt::format("{}:{} {} ", owner.size(), owner, query.exact);
+    signature = fmt::format("{}:{} {} {} ", terms.owner.size(), terms.owner, exact,
+                            time.corrections.count());
     if (scan->clock) signature += fmt::format("{} {} ", time.lateness.count(), time.idle.count());
   }
   signature += step->signature;
@@ -69,7 +117,9 @@ Stage& Dataflow::build(const StepPtr& step, const TimeOptions& time, std::string
   StageId& id = by_signature_[signature];
   if (id == StageId::none || (places_.at(id).fed && !can_join_late(stage(id), time, now))) {
     id = StageId{++last_id_};
-    places_[id] = {std::make_unique<Stage>(id, step, std::move(inputs), time, query.exact),
+    if (inputs.size() == 1 && !is_stateless(inputs[0]->step()))
+      setup.joined = inputs[0]->progress().watermark;
+    places_[id] = {std::make_unique<Stage>(id, step, std::move(inputs), setup, exact),
                    std::move(signature)};
     stirred_.insert(id);
   }
@@ -124,15 +174,31 @@ std::uint64_t Dataflow::push(FeedId id, std::span<const News> batch, Instant now
   Place& place = places_.at(id);
   ++last_news_;
   for (const News& news : batch) {
+    if (std::holds_alternative<End>(news)) {
+      end(id, now);
+      continue;
+    }
     const auto* messages = std::get_if<Messages>(&news);
     const std::size_t size = messages != nullptr ? messages->wanted.size() : 0;
     const std::size_t bytes = messages != nullptr ? messages->batch->footprint() : 0;
-    place.fed = place.fed || !std::holds_alternative<Tick>(news);
+    place.fed =
+        place.fed || !(std::holds_alternative<Tick>(news) || std::holds_alternative<Outlook>(news));
     place.stage->inlet().push(
         std::make_shared<const Chunk>(Chunk{news, size, bytes, now, last_news_, clock}));
   }
   stirred_.insert(id);
   return last_news_;
+}
+
+/// A join could not merge its inputs while one had yet to begin.
+void Dataflow::end(FeedId id, Instant now) {
+  places_.at(id).ended = true;
+  const std::vector<FeedId> feeds = feeds_of(queries_after(id).front());
+  if (!std::ranges::all_of(feeds, [&](FeedId each) { return places_.at(each).ended; })) return;
+  for (const FeedId each : feeds) {
+    stage(each).inlet().push(std::make_shared<const Chunk>(Chunk{End(), 0, 0, now, last_news_}));
+    stirred_.insert(each);
+  }
 }
 
 Instant Dataflow::busy_since(FeedId id) const {
@@ -270,7 +336,7 @@ void Dataflow::check_memory(const Stage& grown) {
   if (grown.bytes() <= options_.memory_limit / memory_shares) return;
   for (const QueryId id : queries_after(grown.id())) {
     std::size_t bytes = 0;
-    // The batches of a scan and a selection are bounded by their queues.
+    // A scan and a selection keep to bounds of their own.
     for (const Stage* each : queries_.at(id).stages) {
       const auto& work = each->step().work;
       if (!std::holds_alternative<Scan>(work) && !std::holds_alternative<Select>(work))

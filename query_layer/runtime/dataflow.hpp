@@ -41,6 +41,25 @@ void for_each_result(const Chunk& results, const Visit& visit) {
   }
 }
 
+/// The Outlook's allowance for a query with that limit, so that corrections take half of it at
+/// most. 0 for a query without state.
+inline std::size_t allowance_for(const Step& plan, std::size_t memory_limit) {
+  const std::size_t keepers = count_keepers(plan);
+  return keepers == 0 ? 0 : memory_limit / 2 / std::max<std::size_t>(keepers, 2);
+}
+
+/// How a query is added to a dataflow.
+struct Terms {
+  TimeOptions time{};
+  /// Only queries of one owner share stages, and only if both or neither are `exact`.
+  std::string owner{};
+  bool exact = false;
+  /// If it does not read all messages: those from before this are missing.
+  std::optional<WallTime> since{};
+  /// Its input has an end, and its results are final. Its owner has no other query.
+  bool bounded = false;
+};
+
 class Dataflow {
  public:
   explicit Dataflow(const RuntimeOptions& options)
@@ -49,9 +68,10 @@ class Dataflow {
   Dataflow(const Dataflow&) = delete;
   Dataflow& operator=(const Dataflow&) = delete;
 
-  /// Only queries of one `owner` share stages, and only if both or neither are `exact`.
-  QueryId add(const StepPtr& plan, const TimeOptions& time, std::string_view owner, WallTime now,
-              bool exact = false);
+  /// Where queries with an end put the rows that outgrow their memory.
+  OpenSpill open_spill;
+
+  QueryId add(const StepPtr& plan, const Terms& terms, WallTime now);
   /// Returns the feeds that no query reads any longer.
   std::vector<FeedId> remove(QueryId id);
 
@@ -70,6 +90,10 @@ class Dataflow {
   /// The feed has read all that it was given, and something after it waits for time to pass.
   [[nodiscard]] bool wants_ticks(FeedId id) const {
     return stage(id).oldest() == nullptr && stage(id).waiting();
+  }
+  /// The query holds rows that the passing of time will release.
+  [[nodiscard]] bool waits_for_time(QueryId id) const {
+    return std::ranges::any_of(queries_.at(id).stages, &Stage::holds_rows);
   }
   /// See Stage::set_lagging.
   void set_lagging(FeedId id, bool lagging);
@@ -113,6 +137,7 @@ class Dataflow {
     std::size_t queries = 0;
     JobId job{};
     bool fed = false;
+    bool ended = false;
     /// The queries whose snapshots wait for it, oldest first.
     std::vector<QueryId> awaited_by{};
     /// While its query is restored: the state, if it is the stage's turn, and who is next.
@@ -127,7 +152,6 @@ class Dataflow {
     /// What shared stages had counted before the query came, less the counts that it restored.
     Tally inherited;
     std::string failure;
-    bool exact = false;
     std::optional<Snapshot> snapshot;
     /// What the snapshot has so far.
     std::map<const Stage*, Blocks> saved;
@@ -135,8 +159,9 @@ class Dataflow {
 
   [[nodiscard]] Stage& stage(StageId id) const { return *places_.at(id).stage; }
   [[nodiscard]] std::vector<QueryId> queries_after(StageId id) const;
-  Stage& build(const StepPtr& step, const TimeOptions& time, std::string_view owner, WallTime now,
-               Query& query);
+  Stage& build(const StepPtr& step, const Terms& terms, Setup setup, WallTime now, Query& query);
+  /// Gives the End to every feed of the query, once each has had it.
+  void end(FeedId id, Instant now);
   /// Gives its state to the snapshots that it has come up to. Returns false if that takes a task.
   bool contribute(Place& place);
   void start_batches(Instant now);

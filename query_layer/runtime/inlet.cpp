@@ -3,10 +3,11 @@
 namespace plait::query_layer {
 
 void Inlet::push(ChunkPtr chunk) {
-  if (const auto* rows = std::get_if<Rows>(&chunk->content);
-      rows != nullptr && rows->progress.damaged_until < damaged_until_) {
+  if (const auto* rows = std::get_if<Rows>(&chunk->content); rows != nullptr && lost_ > 0) {
     Chunk damaged = *chunk;
-    std::get<Rows>(damaged.content).progress.damaged_until = damaged_until_;
+    Progress& progress = std::get<Rows>(damaged.content).progress;
+    progress.damaged_until = std::max(progress.damaged_until, damaged_until_);
+    progress.losses += lost_;
     chunk = std::make_shared<const Chunk>(std::move(damaged));
   }
   bytes_ += sizeof(Chunk) + chunk->bytes;
@@ -14,14 +15,14 @@ void Inlet::push(ChunkPtr chunk) {
 }
 
 void Inlet::skip(const Chunk& chunk) {
-  const auto& [tables, progress] = std::get<Rows>(chunk.content);
+  const auto& [tables, progress, rejects, revises] = std::get<Rows>(chunk.content);
   for (const auto& table : tables) {
     for (std::size_t row = 0; row < table->size(); ++row)
       damaged_until_ = std::max(damaged_until_, table->stamp(row).time);
   }
   lost_ += chunk.size;
   if (chunks_.back()->size == 0) {
-    bytes_ -= sizeof(Chunk);
+    bytes_ -= sizeof(Chunk) + chunks_.back()->bytes;
     chunks_.pop_back();
   }
   push(std::make_shared<const Chunk>(

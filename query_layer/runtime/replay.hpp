@@ -1,5 +1,5 @@
-// Runs one query on the calling thread, over messages that the caller has in order. They stand in
-// for every topic of the statement.
+// Runs one query on the calling thread, over messages that the caller has. They stand in for every
+// topic of the statement.
 #pragma once
 
 #include "query_layer/runtime/dataflow.hpp"
@@ -10,13 +10,15 @@ class Replay {
  public:
   using Results = std::function<void(std::string_view json)>;
 
-  /// `now` is the messages' $time, and what lies far ahead of it is in the future.
-  Replay(const StepPtr& plan, const TimeOptions& time, std::size_t memory_limit, WallTime now,
-         Results results);
+  /// `now` is the messages' $time.
+  Replay(const StepPtr& plan, const Terms& terms, std::size_t memory_limit, OpenSpill open_spill,
+         WallTime now, Results results);
 
+  /// For the messages that are added from here on, unless it is earlier than their $time would be.
+  void set_time(WallTime now) { now_ = std::max(now_, now); }
   /// These throw std::runtime_error if the query stops.
   void add(const protocol::MessageView& message);
-  /// Gives the results of all that was added.
+  /// Gives the results that all that was added allows.
   void flush();
   /// Closes every window.
   void finish();
@@ -27,12 +29,12 @@ class Replay {
   void feed(const News& news);
 
   Dataflow dataflow_;
-  QueryId query_;
+  QueryId query_{};
   WallTime now_;
   Results results_;
-  std::size_t batch_size_;
   Bytes records_;
   std::size_t count_ = 0;
+  std::uint64_t flushed_ = 0;
 };
 
 }  // namespace plait::query_layer

@@ -1,4 +1,4 @@
-// One query's results, row by row.
+// One query's results row by row, and after those of each chunk the rows that it left out.
 #pragma once
 
 #include "query_layer/runtime/dataflow.hpp"
@@ -9,37 +9,28 @@ class ResultReader {
  public:
   struct Row {
     ByteView json;
+    Spot spot;
+    /// Null for a reject.
     const Stamp* stamp;
     /// The sequence of the news that led to it.
     std::uint64_t sequence;
+
+    [[nodiscard]] bool is_reject() const { return stamp == nullptr; }
   };
 
-  ResultReader(Dataflow& dataflow, QueryId id) : dataflow_(dataflow), id_(id) {}
+  /// Unless it is `with_rejects`, it passes those over.
+  ResultReader(Dataflow& dataflow, QueryId id, bool with_rejects)
+      : dataflow_(dataflow), id_(id), with_rejects_(with_rejects) {}
 
   /// Call when the query has changed.
-  void refill() {
-    while (!chunk_ || table_ == rows().tables.size()) {
-      ended_ = ended_ || (chunk_ && rows().progress.ended);
-      table_ = 0;
-      chunk_ = dataflow_.take_results(id_);
-      if (!chunk_) return;
-    }
-  }
+  void refill();
 
   [[nodiscard]] bool empty() const { return !chunk_; }
   /// Valid until `pop`.
-  [[nodiscard]] Row front() const {
-    const Table& table = *rows().tables[table_];
-    return {std::get<ByteView>(table.at(0, row_)), &table.stamp(row_), chunk_->sequence};
-  }
+  [[nodiscard]] Row front() const;
   /// When the news that led to it arrived.
   [[nodiscard]] Instant since() const { return chunk_->arrived; }
-  void pop() {
-    if (++row_ < rows().tables[table_]->size()) return;
-    row_ = 0;
-    ++table_;
-    refill();
-  }
+  void pop();
 
   /// Appends the next rows as records on that topic, until a batch is full or `wanted` refuses one.
   template <class Test>
@@ -48,22 +39,28 @@ class ResultReader {
     for (; !empty() && count < protocol::max_batch_messages &&
            records.size() < protocol::full_batch_size && wanted(front());
          ++count, pop()) {
-      protocol::append_record(records, {.topic = topic, .payload = front().json});
+      append_front(records, topic);
     }
     return count;
   }
 
+  /// Every first result before this has been popped.
+  [[nodiscard]] EventTime watermark() const { return watermark_; }
   /// True once, when the last row of a stretch of history has been popped.
   bool take_end() { return empty() && std::exchange(ended_, false); }
 
  private:
   [[nodiscard]] const Rows& rows() const { return std::get<Rows>(chunk_->content); }
+  void append_front(Bytes& records, std::string_view topic) const;
 
   Dataflow& dataflow_;
   QueryId id_;
+  bool with_rejects_;
   ChunkPtr chunk_;
+  /// One past the last table stands for the rejects.
   std::size_t table_ = 0;
   std::size_t row_ = 0;
+  EventTime watermark_ = dawn_of_time;
   bool ended_ = false;
 };
 

@@ -17,14 +17,13 @@ const Chunk* older(const Chunk* a, const Chunk* b) {
 
 }  // namespace
 
-Stage::Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time,
-             bool exact)
+Stage::Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const Setup& setup, bool exact)
     : id_(id),
       step_(std::move(step)),
       inputs_(std::move(inputs)),
       inlets_(std::max<std::size_t>(inputs_.size(), 1)),
       exact_(exact),
-      operators_(make_operators(*step_, time)) {
+      operators_(make_operators(*step_, setup)) {
   for (std::size_t side = 0; side < inputs_.size(); ++side)
     inputs_[side]->add_reader({&inlets_[side], this});
 }
@@ -72,11 +71,12 @@ std::optional<std::size_t> Stage::next_side(const Chunk& first) const {
 }
 
 Stage::Slice Stage::cut_slice(const Chunk& first) {
-  const bool whole = takes_whole_chunks(*step_);
   Slice slice;
   while (slice.rows < quantum_) {
     const std::optional<std::size_t> side = next_side(first);
     if (!side) break;
+    const auto* rows = std::get_if<Rows>(&inlets_[*side].front()->content);
+    const bool whole = takes_whole_chunks(*step_) || (rows != nullptr && rows->revises);
     Piece& piece = slice.pieces.emplace_back(
         inlets_[*side].take(*side, whole ? SIZE_MAX : quantum_ - slice.rows));
     piece.settles = !exact_;
@@ -104,8 +104,27 @@ std::optional<Stage::Work> Stage::start(std::size_t workers, Instant now) {
   Work work{slices.size() * strands, strands, time_per_row_};
   if (work.size) *work.size *= static_cast<std::int64_t>(rows);
   Chunk results{Rows(), 0, 0, first.arrived, first.sequence};
+  for (const Slice& slice : slices) {
+    for (const Piece& piece : slice.pieces) pass_rejects(piece, results);
+  }
   batch_ = {std::move(slices), std::vector<Strand>(strands), work.tasks, std::move(results)};
   return work;
+}
+
+bool Stage::follows(StageId id) const {
+  return id == id_ ||
+         std::ranges::any_of(inputs_, [&](const Stage* input) { return input->follows(id); });
+}
+
+void Stage::pass_rejects(const Piece& piece, Chunk& results) const {
+  const auto* rows = std::get_if<Rows>(&piece.chunk->content);
+  if (rows == nullptr || piece.begin > 0) return;
+  for (const Reject& reject : rows->rejects) {
+    // Both inputs of a join may come from one stage.
+    if (piece.side > 0 && inputs_.front()->follows(StageId{reject.stage})) continue;
+    std::get<Rows>(results.content).rejects.push_back(reject);
+    results.bytes += sizeof reject + reject.json.size();
+  }
 }
 
 std::span<OperatorPtr> Stage::operators_of(std::size_t strand) {
@@ -142,11 +161,15 @@ bool Stage::finish(Task& task, Duration took) {
   }
   learn(task.rows, took * batch.strands.size());
   tally_.add(task.results->tally());
-  if (task.results->size() > 0) {
-    batch.results.size += task.results->size();
-    batch.results.bytes += task.results->bytes();
-    std::get<Rows>(batch.results.content).tables.push_back(std::move(task.results));
+  Rows& rows = std::get<Rows>(batch.results.content);
+  for (Reject& reject : std::exchange(task.results->rejects(), {})) {
+    reject.stage = static_cast<std::uint64_t>(id_);
+    rows.rejects.push_back(std::move(reject));
   }
+  batch.results.size += task.results->size();
+  batch.results.bytes += task.results->bytes();
+  rows.revises = rows.revises || task.results->revises();
+  if (task.results->size() > 0) rows.tables.push_back(std::move(task.results));
   Strand& strand = batch.strands[task.strand];
   strand.running = false;
   const bool more = strand.next_slice < batch.slices.size();
@@ -175,8 +198,14 @@ void Stage::end_batch() {
   batch_.reset();
   const Progress before = progress_;
   take_stock();
-  if (results.size == 0 && progress_ == before) return;
-  std::get<Rows>(results.content).progress = progress_;
+  if (const std::optional<std::uint64_t> sequel = operators_.front()->sequel())
+    inlet().push(std::make_shared<const Chunk>(Chunk{End(), 0, 0, results.arrived, *sequel}));
+  Rows& rows = std::get<Rows>(results.content);
+  if (results.size == 0 && rows.rejects.empty() && progress_ == before) return;
+  rows.progress = progress_;
+  // Tasks end in any order.
+  std::ranges::sort(rows.rejects, {},
+                    [](const Reject& each) { return std::tie(each.spot, each.json); });
   const auto chunk = std::make_shared<const Chunk>(std::move(results));
   for (const Reader& reader : readers_) {
     if (reader.inlet->full() && !exact_) {

@@ -32,7 +32,7 @@ class Stage {
   };
 
   /// It reads from `inputs` until it is destroyed.
-  Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const TimeOptions& time, bool exact);
+  Stage(StageId id, StepPtr step, std::vector<Stage*> inputs, const Setup& setup, bool exact);
   ~Stage();
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
@@ -61,7 +61,9 @@ class Stage {
   [[nodiscard]] bool running() const { return batch_.has_value(); }
   /// The oldest chunk that it, or a stage that it reads from, has yet to finish. Null if none.
   [[nodiscard]] const Chunk* oldest() const;
-  /// It, or a stage after it, holds rows that the passing of time will release.
+  /// It holds rows that the passing of time will release.
+  [[nodiscard]] bool holds_rows() const { return waiting_; }
+  /// It or a stage after it does.
   [[nodiscard]] bool waiting() const;
 
   /// These are as of the last batch.
@@ -107,6 +109,9 @@ class Stage {
   [[nodiscard]] std::optional<std::size_t> next_side(const Chunk& first) const;
   Slice cut_slice(const Chunk& first);
   std::span<OperatorPtr> operators_of(std::size_t strand);
+  /// Whether it is that stage, or comes after it.
+  [[nodiscard]] bool follows(StageId id) const;
+  void pass_rejects(const Piece& piece, Chunk& results) const;
   void learn(std::size_t rows, Duration took);
   void take_stock();
   void end_batch();

@@ -5,6 +5,9 @@
 namespace plait::query_layer {
 namespace {
 
+/// A step's state begins with its number of operators. Above that lies its format, less one.
+constexpr unsigned format_shift = 32;
+
 void run_slice(Task& task) {
   const Step& step = *task.step;
   task.results = std::make_shared<Table>(step.width, task.memory_limit);
@@ -22,9 +25,12 @@ void restore_operators(const Step& step, std::span<const OperatorPtr> operators,
     from.whole = joined(std::exchange(from.blocks, {}));
     from.rest = CellReader(from.whole);
   }
-  for (std::uint64_t left = from.rest.count(); left > 0; --left) {
+  const std::uint64_t head = from.rest.count();
+  const auto format = static_cast<std::uint32_t>(1 + (head >> format_shift));
+  if (format > state_format) throw protocol::WireError("it is from a later release");
+  for (auto left = static_cast<std::uint32_t>(head); left > 0; --left) {
     const std::uint64_t partition = from.rest.count();
-    CellReader reader(from.rest.text());
+    CellReader reader(from.rest.text(), format);
     if (step.part.holds(partition) && partition / step.part.of < operators.size())
       operators[partition / step.part.of]->restore(reader);
   }
@@ -37,7 +43,7 @@ Blocks save_operators(const Step& step, std::span<const OperatorPtr> operators) 
   Bytes all;
   Bytes state;
   CellWriter out(all);
-  out.count(operators.size());
+  out.count((std::uint64_t{state_format - 1} << format_shift) | operators.size());
   for (std::size_t at = 0; at < operators.size(); ++at) {
     state.clear();
     CellWriter writer(state);
@@ -68,6 +74,8 @@ void Task::run() {
     }
   } catch (const OutOfMemory&) {
     failure = memory_failure(memory_limit);
+  } catch (const SpillError& error) {
+    failure = error.what();
   } catch (const std::bad_alloc&) {
     failure = "the broker ran out of memory";
   } catch (const protocol::WireError& error) {

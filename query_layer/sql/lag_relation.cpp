@@ -42,6 +42,7 @@ class LagRelation final : public Relation {
     if (lag_.timing && spell(expression) != order_) {
       fail(expression.offset, "the time of these rows is that of the ORDER BY in OVER");
     }
+    ordering_.reset();
     const TimeColumn time = rows_.input().time(expression);
     return {shifted(rows_.pass(time.column)), lag_.timing ? Timing{} : time.timing};
   }
@@ -53,6 +54,7 @@ class LagRelation final : public Relation {
   }
 
   StepPtr finish() override {
+    if (ordering_ && rows_.input().take_any_order()) lag_.order = rows_.add(*ordering_);
     const Timing timing = lag_.timing.value_or(Timing{});
     std::string signature = fmt::format("lag {} {} {}", lag_.timing.has_value(),
                                         timing.delay.count(), timing.grid.count());
@@ -113,12 +115,15 @@ class LagRelation final : public Relation {
     if (order.operands.empty()) return;
     lag_.timing = rows_.set_time(order.operands[0]);
     order_ = spell(order.operands[0]);
+    ordering_ = order.operands[0];
   }
 
   Projection rows_;
   Lag lag_;
   std::string frame_;
   std::string order_;
+  /// The ORDER BY, unless a later step needs it as a time.
+  std::optional<Syntax> ordering_;
 };
 
 }  // namespace

@@ -24,6 +24,13 @@ std::vector<std::string> describe_plan(const Step& plan) {
   return lines;
 }
 
+std::size_t count_keepers(const Step& plan) {
+  const auto* select = std::get_if<Select>(&plan.work);
+  std::size_t count = plan.inputs.empty() || (select != nullptr && !select->limit) ? 0 : 1;
+  for (const StepPtr& input : plan.inputs) count += count_keepers(*input);
+  return count;
+}
+
 std::vector<const Scan*> scans_of(const Step& plan) {
   const std::vector<const Step*> leaves = leaves_of(plan);
   std::vector<const Scan*> scans;

@@ -27,6 +27,8 @@ struct Scan {
   FilterPtr clock{};
   /// It starts with the retained messages.
   bool retained = false;
+  /// The clock only puts rows in order, so it may give any number or text.
+  bool any_order = false;
 };
 
 struct SortKey {
@@ -135,6 +137,8 @@ struct Lag {
   /// Without it, rows count in the order of their arrival.
   std::optional<Timing> timing{};
   std::vector<Call> calls{};
+  /// Orders the rows of one time, if that stands for a value which need not be a time.
+  std::optional<Column> order{};
 };
 
 /// The partitions that leave `index` when divided by `of`, which is 1, 2, 4 or 8.
@@ -167,8 +171,15 @@ struct Step {
 /// Throws ExpressionError, also if the state would grow without bound.
 StepPtr plan_query(std::string_view sql);
 
+/// What the watermark of that query says of the times that `clock` reads from its results. Nothing
+/// if it says nothing.
+std::optional<Timing> timing_of_results(std::string_view sql, std::string_view clock);
+
 /// A line for each step, with its inputs indented below it.
 std::vector<std::string> describe_plan(const Step& plan);
+
+/// How many of its steps keep state.
+std::size_t count_keepers(const Step& plan);
 
 /// From left to right.
 std::vector<const Scan*> scans_of(const Step& plan);

@@ -181,6 +181,17 @@ StepPtr plan_query(std::string_view sql) {
   return top->finish();
 }
 
+std::optional<Timing> timing_of_results(std::string_view sql, std::string_view clock) {
+  const protocol::SourceText source{statement_kind, sql};
+  try {
+    Statement statement = parse_statement(source);
+    protocol::Lexer lexer({statement_kind, clock});
+    return Planner(source).select(statement)->time(protocol::parse_expression(lexer)).timing;
+  } catch (const protocol::ExpressionError&) {
+    return std::nullopt;
+  }
+}
+
 void refuse_feedback(const Step& plan, std::string_view sql, std::string_view into) {
   for (const Scan* scan : scans_of(plan)) {
     if (!protocol::matches(scan->pattern, into)) continue;

@@ -38,6 +38,8 @@ class Relation {
   virtual bool absorb(const Syntax& /*condition*/) { return false; }
   /// Its topics are to start with their retained messages.
   virtual void read_retained() {}
+  /// Its time only puts its rows in order. Returns whether it then takes any value as one.
+  virtual bool take_any_order() { return false; }
   /// Its rows are the results of windows of one size, and each window's come together.
   [[nodiscard]] virtual bool windowed() const { return false; }
 

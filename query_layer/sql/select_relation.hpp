@@ -16,6 +16,7 @@ class SelectRelation final : public Relation {
   std::vector<OutputColumn> star(const std::string& alias, std::size_t offset) override;
   bool absorb(const Syntax& condition) override;
   void read_retained() override { rows_.input().read_retained(); }
+  bool take_any_order() override { return rows_.input().take_any_order(); }
   [[nodiscard]] bool windowed() const override { return rows_.input().windowed(); }
   StepPtr finish() override { return rows_.finish(); }
 

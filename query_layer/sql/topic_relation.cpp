@@ -47,6 +47,7 @@ class TopicRelation final : public Relation {
   }
 
   void read_retained() override { scan_.retained = true; }
+  bool take_any_order() override { return scan_.any_order = true; }
 
   StepPtr finish() override {
     std::string description = "read " + protocol::quote(scan_.pattern, protocol::max_topic_size);
@@ -57,8 +58,8 @@ class TopicRelation final : public Relation {
       signature += fmt::format(" where {:?}", scan_.filter->text());
     }
     if (scan_.clock) {
-      description += ", timed by " + scan_.clock->text();
-      signature += fmt::format(" at {:?}", scan_.clock->text());
+      description += (scan_.any_order ? ", ordered by " : ", timed by ") + scan_.clock->text();
+      signature += fmt::format(" at {:?} {}", scan_.clock->text(), scan_.any_order);
     }
     for (const protocol::Field& field : scan_.fields) signature += ", " + spell(field);
     const std::size_t width = scan_.fields.size() + 1;

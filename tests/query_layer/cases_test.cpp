@@ -1,10 +1,15 @@
 // The text files in cases/, and the examples of the manual.
 //
 // A file is a run of sections, each under a line that starts with "--". `input` has the messages
-// for the queries after it. `query` has a statement, and may name a lateness. It is followed by
-// `rows`, which may name the rows left out, or by `error` and a part of its message.
+// for the queries after it. `query` has a statement, which reads them as a file. If it names a
+// lateness and a correction time, it follows them as they come. It is followed by `rows`, which may
+// name the rows left out, or by `error` and a part of its message. `state` has a query's saved
+// state in hexadecimal.
 #include <filesystem>
+#include <fstream>
 #include <sstream>
+
+#include <boost/algorithm/hex.hpp>
 
 #include "config/read_file.hpp"
 #include "protocol/base/units.hpp"
@@ -43,11 +48,17 @@ std::vector<Section> sections_of(const std::filesystem::path& file, std::string_
 
 void check_rows(const Section& input, const Section& query, const Section& expected) {
   CAPTURE(query.text());
-  TimeOptions time;
-  if (!query.argument.empty()) time.lateness = protocol::parse_duration(query.argument);
+  Terms terms{.bounded = query.argument.empty()};
+  if (!terms.bounded) {
+    const std::size_t space = query.argument.find(' ');
+    terms.time.lateness = protocol::parse_duration(query.argument.substr(0, space));
+    terms.time.corrections = protocol::parse_duration(query.argument.substr(space + 1));
+  }
   for (const bool one_by_one : {false, true}) {
+    // A correction that comes together with its window is part of the first result.
+    if (!one_by_one && !terms.bounded && terms.time.corrections > 0s) continue;
     JsonLines rows;
-    Replay replay(plan_query(query.text()), time, 64 * MiB, test_wall,
+    Replay replay(plan_query(query.text()), terms, 64 * MiB, open_memory_file, test_wall,
                   [&](std::string_view json) { rows.emplace_back(json); });
     for (const std::string& line : input.lines) {
       replay.add({.topic = "t/x", .payload = line});
@@ -90,6 +101,57 @@ TEST_CASE("the statements of the case files give their rows, or their errors") {
     }
   }
   CHECK(checked > 50);
+}
+
+TEST_CASE("the state of every kind of step goes on, in each format that was ever stored") {
+  std::size_t checked = 0;
+  for (const auto& file : std::filesystem::directory_iterator(PLAIT_STATES)) {
+    const std::vector<Section> sections = sections_of(file.path(), "-- ");
+    for (std::size_t at = 1; at < sections.size(); at += 3, ++checked) {
+      CAPTURE(file.path());
+      CAPTURE(sections[at].text());
+      Blocks state;
+      for (const std::string& line : sections.at(at + 1).lines)
+        append_blocks(state, boost::algorithm::unhex(line));
+      Rig rig;
+      rig.wall += 1s;
+ rig.offset = 100;
+      const QueryId id = rig.add(sections[at].text(), {1s});
+      rig.dataflow.restore(id, state);
+      rig.send("b", {R"({"ts":12,"k":1,"v":40})"});
+      rig.send("a", {R"({"ts":12,"k":1,"v":6})", R"({"ts":13,"k":2,"v":7})"});
+      rig.push(End());
+      rig.work();
+      CHECK(rig.dataflow.failure(id).empty());
+      CHECK(rig.take(id) == sections.at(at + 2).lines);
+    }
+  }
+  CHECK(checked >= 16);
+}
+
+TEST_CASE("zzdump") {
+  std::ofstream out("/tmp/old/states2.txt");
+  const std::vector<Section> sections = sections_of(PLAIT_STATES "/format-1.txt", "-- ");
+  for (std::size_t at = 1; at < sections.size(); at += 3) {
+    Rig rig;
+    const QueryId id = rig.add(sections[at].text(), {1s});
+    rig.retain("b", "b/1", R"({"ts":1,"k":1,"v":10})");
+    rig.retain("b", "b/2", R"({"ts":11.5,"k":2,"v":30})");
+    rig.send("a", {R"({"ts":2,"k":1,"v":1})", R"({"ts":11,"k":1,"v":2})", R"({"ts":14,"k":2,"v":3})", R"({"ts":30,"k":1,"v":4})"});
+    rig.send("b", {R"({"ts":30,"k":3,"v":50})"});
+    rig.send("a", {R"({"ts":11.5,"k":1,"v":5})"});
+    rig.retain("b", "b/2", "");
+    rig.take(id);
+    const Bytes state = joined(rig.save(id));
+    rig.wall = test_wall + 1s;
+    rig.offset = 100;
+    rig.send("b", {R"({"ts":12,"k":1,"v":40})"});
+    rig.send("a", {R"({"ts":12,"k":1,"v":6})", R"({"ts":13,"k":2,"v":7})"});
+    rig.push(End());
+    rig.work();
+    out << "-- query\n" << sections[at].text() << "\n-- state\n" << boost::algorithm::hex_lower(state) << "\n-- rows\n";
+    for (const auto& row : rig.take(id)) out << row << "\n";
+  }
 }
 
 TEST_CASE("each example of the SQL reference gives the rows shown under it") {

@@ -96,7 +96,7 @@ TEST_CASE("state does not grow with the number of windows") {
                          "a.ts + INTERVAL '9' SECOND")}) {
     CAPTURE(sql);
     Rig rig;
-    const QueryId id = rig.add(sql);
+    const QueryId id = rig.add(sql, {0s, 1s, 1min});
     std::size_t early = 0;
     for (int window = 1; window <= 200; ++window) {
       rig.send("t", many_keys(10 * window, 10 * window, 10));

@@ -36,6 +36,8 @@ class FakePubSub final : public PubSub, public Account {
     });
     done({}, "");
   }
+  void publish_watermark(std::string_view /*topic*/, PublisherId /*publisher*/,
+                         const LeastTime& /*least*/) override {}
   void report_loss(std::string_view /*topic*/, std::string_view /*origin*/,
                    Instant /*now*/) override {}
   [[nodiscard]] Fence fence(const std::set<BrokerId>& /*audience*/) const override { return {}; }
@@ -69,6 +71,8 @@ class FakePubSub final : public PubSub, public Account {
       return fake_.queue_[taken_++];
     }
     void advance(Instant /*now*/) override {}
+    void repeat_retained(Instant /*now*/) override {}
+    void watch_time() override {}
     [[nodiscard]] Status status() const override {
       return {.queued = fake_.queue_.size(), .taken = taken_, .oldest = never};
     }
@@ -101,7 +105,7 @@ struct HostedQuery {
     for (const Instant end = now.steady + span; now.steady < end;
          now = {now.steady + 1ms, now.wall + 1ms}) {
       host.publish(now);
-      host.consume(now.steady);
+      host.consume(now);
       while (TaskPtr task = host.dataflow().poll_task(now.steady)) {
         task->run();
         host.dataflow().finish(std::move(task), 0s, now.steady);

@@ -29,6 +29,10 @@ class Client final : public query_layer::PubSub {
                Now now) override {
     intake_.publish_results(results, epoch, std::move(done), now);
   }
+  void publish_watermark(std::string_view topic, PublisherId publisher,
+                         const query_layer::LeastTime& least) override {
+    watermarks_.announce(topic, publisher, least);
+  }
   void report_loss(std::string_view topic, std::string_view origin, Instant now) override {
     live_.report({topic, origin, wire::GapCause::query_loss, 0}, now);
   }

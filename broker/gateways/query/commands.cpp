@@ -24,7 +24,7 @@ bool may_manage(const Rights& rights, const Definition& definition) {
 
 bool is_repeat(const Definition& a, const Definition& b) {
   const auto essence = [](const Definition& of) {
-    return std::tie(of.sql, of.into, of.time.lateness, of.time.idle, of.user, of.from);
+    return std::tie(of.sql, of.into, of.time, of.user, of.from);
   };
   return essence(a) == essence(b);
 }
@@ -63,8 +63,9 @@ Definition Commands::define(const RightsPtr& login, const wire::RequestT& reques
                         .on = std::string(find_argument(request, "on").value_or("")),
                         .user = rights.login().user,
                         .password_at = rights.login().password_hash.empty() ? "" : self};
-  for (const auto& [name, wait] :
-       {std::pair("lateness", &definition.time.lateness), {"idle", &definition.time.idle}}) {
+  for (const auto& [name, wait] : {std::pair("lateness", &definition.time.lateness),
+                                   {"idle", &definition.time.idle},
+                                   {"corrections", &definition.time.corrections}}) {
     if (const auto text = find_argument(request, name))
       *wait = query_layer::check_wait(protocol::parse_duration(*text));
   }

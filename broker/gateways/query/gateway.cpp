@@ -40,6 +40,11 @@ class SessionSink final : public ClientQuery, private query_layer::Sink {
     return count;
   }
 
+  void handle_change(Instant now) override {
+    const std::uint64_t missed = host_.dataflow().figures(id_).tally.missed();
+    if (missed > missed_) channel_.report_gap(missed - missed_, now);
+    missed_ = missed;
+  }
   void handle_receiving(const std::vector<std::string>& unreachable) override {
     unreachable_ = unreachable;
     confirm();
@@ -53,6 +58,7 @@ class SessionSink final : public ClientQuery, private query_layer::Sink {
   query_layer::Host& host_;
   ResultChannel channel_;
   std::optional<std::vector<std::string>> unreachable_;
+  std::uint64_t missed_ = 0;
   query_layer::QueryId id_;
 };
 

@@ -130,7 +130,10 @@ class Jobs::Job final : public ClientQuery {
 
   void write(Now now) {
     using query_layer::CellReader;
-    if (!unwritten_) unwritten_.emplace(rows_.begin(), rows_.end());
+    if (!unwritten_) {
+      unwritten_.emplace(rows_.begin(), rows_.end());
+      if (tally_.missed() > 0) channel_.report_gap(tally_.missed(), now.steady);
+    }
     while (!ended_ && channel_.has_room()) {
       Bytes records;
       std::size_t count = 0;

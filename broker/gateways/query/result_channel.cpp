@@ -20,6 +20,15 @@ void ResultChannel::write(ByteView records, std::size_t count, Now now) {
   overlay_.connections().wake(session_.connection);
 }
 
+void ResultChannel::report_gap(std::uint64_t count, Instant now) {
+  session_.outbox.add(wire::GapT{.subscription = subscription_,
+                                 .cause = wire::GapCause::query_loss,
+                                 .count = count,
+                                 .origin = overlay_.self().name},
+                      now);
+  overlay_.connections().wake(session_.connection);
+}
+
 void ResultChannel::end(Instant now) {
   session_.outbox.add(wire::EndedT{.subscription = subscription_}, now);
   overlay_.connections().wake(session_.connection);

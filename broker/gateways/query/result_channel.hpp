@@ -27,6 +27,8 @@ class ResultChannel {
   void confirm(const std::vector<std::string>& unreachable);
   /// Sends the records as one batch.
   void write(ByteView records, std::size_t count, Now now);
+  /// The results lack that many rows.
+  void report_gap(std::uint64_t count, Instant now);
   void end(Instant now);
   /// Destroys the client's query, and with it this channel.
   void fail(const std::string& reason);

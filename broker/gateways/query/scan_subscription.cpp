@@ -13,7 +13,12 @@ std::optional<query_layer::News> news_in(const Outbox::Item& item) {
     return query_layer::Messages{batch->holds_results()
                                      ? query_layer::source_of_results(provenance.publisher())
                                      : query_layer::Source{provenance.origin(), queued->lane},
-                                 batch, queued->arrival.wanted, queued->retained};
+                                 batch,
+                                 queued->arrival.wanted,
+                                 queued->retained,
+                                 false,
+                                 {},
+                                 queued->arrival.born};
   }
   const auto* gap = std::get_if<wire::GapT>(&item);
   if (gap == nullptr || gap->cause == wire::GapCause::unreachable) return std::nullopt;
@@ -31,14 +36,15 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
       listener_(std::move(listener)) {
   session_.listener = this;
   const query_layer::Scan& scan = request.scan;
-  if (scan.filter && scan.clock) {
-    watch_ = {scan.pattern, scan.clock->text()};
-    watching_ = watermarks.listen(watch_, listener_.on_watermark);
-  }
+  if (scan.clock) watch_ = {scan.pattern, scan.clock->text()};
+  if (scan.filter) watch_time();
   // Without watermarks the scan needs every message to tell the time, and filters them itself.
   const bool pushed_down = scan.filter && (!scan.clock || watching_);
-  Wanted wanted{.interest = {scan.pattern, pushed_down ? scan.filter->text() : ""},
-                .retained = request.retained};
+  // What takes a row back has to come, whether or not it passes the filter itself.
+  Wanted wanted{
+      .interest = {scan.pattern,
+                   pushed_down ? fmt::format("({}) OR $amends = TRUE", scan.filter->text()) : ""},
+      .retained = request.retained};
   if (request.start) wanted.replay = {request.start->from, request.start->until};
   try {
     manager.subscribe(session_, SubscriptionId{1}, std::move(wanted), now);
@@ -57,6 +63,11 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
 ScanSubscription::~ScanSubscription() {
   if (watching_) watermarks_.stop_listening(watch_, *watching_);
   manager_.end(session_, {}, false);
+}
+
+void ScanSubscription::watch_time() {
+  if (!watching_ && !watch_.clock.empty())
+    watching_ = watermarks_.listen(watch_, listener_.on_watermark);
 }
 
 std::optional<query_layer::News> ScanSubscription::take(Instant now) {

@@ -14,6 +14,8 @@ class ScanSubscription final : public query_layer::Subscription, private Session
 
   std::optional<query_layer::News> take(Instant now) override;
   void advance(Instant now) override { session_.outbox.advance(now); }
+  void repeat_retained(Instant now) override { manager_.repeat_retained(subscription(), now); }
+  void watch_time() override;
   [[nodiscard]] Status status() const override;
   [[nodiscard]] query_layer::History history() const override;
   [[nodiscard]] protocol::Position position(protocol::Position taken) const override;

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
+
+#include "plait/events.hpp"
 
 namespace plait {
 
@@ -23,6 +26,9 @@ struct QueryOptions {
   bool spread = false;
   /// How long after its time a row still corrects the results that it belongs to.
   std::chrono::nanoseconds corrections = std::chrono::hours(1);
+  /// For run_query: told when results lack rows, or the query starts afresh. Without it a gap goes
+  /// to the client's on_error.
+  std::function<void(const Gap&)> on_gap{};
 };
 
 }  // namespace plait

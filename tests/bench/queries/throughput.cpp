@@ -97,7 +97,7 @@ class Workload {
   [[nodiscard]] Answer by_plait(std::string_view sql) const {
     Answer answer{.seconds = -cpu_seconds()};
     query_layer::Dataflow dataflow({});
-    const query_layer::QueryId id = dataflow.add(query_layer::plan_query(sql), {}, {}, {});
+    const query_layer::QueryId id = dataflow.add(query_layer::plan_query(sql), {}, {});
     const auto feed = [&](const query_layer::News& news, std::string_view topic) {
       bool wanted = false;
       for (const query_layer::FeedId each : dataflow.feeds_of(id)) {

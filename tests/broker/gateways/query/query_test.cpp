@@ -46,7 +46,7 @@ bool says(const std::string& text, std::string_view part) {
 
 TEST_CASE_FIXTURE(Querying, "a query is created, listed and dropped from any broker") {
   start({"ab", "bc"});
-  REQUIRE(create('a', "q", tens, {"on", "b"}) == "");
+  REQUIRE(create('a', "q", tens, {"on", "b", "corrections", "0s"}) == "");
   send('c', {event_at(1), event_at(2), "not JSON", R"({"v":1})"});
   const Inbox& results = subscribe('a', "out/q");
   send('c', {event_at(11), event_at(3)});
@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(Querying, "a query is created, listed and dropped from any bro
   CHECK(shown.at("state_bytes") != 0);
   CHECK(says(manage('c', "explain", {"name", "q"}).text, "windows of 10s"));
 
-  CHECK(create('c', "q", tens) == "");
+  CHECK(create('c', "q", tens, {"corrections", "0s"}) == "");
   CHECK(says(create('c', "q", "SELECT v FROM t"), "already another query"));
   CHECK(says(create('c', "r", tens, {"on", "z"}), "no broker called \"z\""));
   CHECK(manage('c', "drop", {"name", "q"}).outcome == wire::Outcome::done);
