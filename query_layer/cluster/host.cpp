@@ -72,12 +72,16 @@ QueryId Host::add(const Launch& launch, Sink& sink, Recorder* recorder, Now now)
   const AccountPtr account = sink.renew_rights();
   require_sources(*account, *launch.plan);
   if (queries_.empty()) ticked_at_ = now.steady;
+  // Only exact stages keep two inputs in order, and then a client that is slow holds them up.
+  const bool ordered = recorder == nullptr && has_step(*launch.plan, joins_by_arrival);
   // No user's name has a slash. A query that is not at the present shares no stage.
-  const std::string owner =
-      launch.replay || launch.resumes ? fmt::format("/{}", ++last_unshared_) : account->user();
+  const std::string owner = launch.replay || launch.resumes || ordered
+                                ? fmt::format("/{}", ++last_unshared_)
+                                : account->user();
   const bool bounded = launch.replay && launch.replay->until;
   const QueryId id = dataflow_.add(
-      launch.plan, {launch.time, owner, recorder != nullptr, start_of(launch, now.wall), bounded},
+      launch.plan,
+      {launch.time, owner, recorder != nullptr || ordered, start_of(launch, now.wall), bounded},
       now.wall);
   queries_.emplace(id, Running{launch, &sink, recorder, {dataflow_, id, recorder != nullptr}});
   skews_.set_clock(now);
@@ -187,6 +191,10 @@ const ResultReader& Host::results_of(QueryId id) {
 void Host::pump_feeds(Instant now) {
   while (const std::optional<FeedId> id = resting_.pop(now)) {
     if (feeds_.contains(*id)) stirred_.insert(*id);
+  }
+  // A reference goes before the rows that came with it.
+  for (const FeedId id : stirred_) {
+    if (dataflow_.scan_of(id).retained) feeds_.at(id).pump(now);
   }
   std::erase_if(stirred_, [&](FeedId id) {
     Feed& feed = feeds_.at(id);

@@ -102,7 +102,7 @@ struct Progress {
   Micros reach{};
   /// No row to come was published before this. Live rows count as they arrive, so it is the
   /// greatest time then.
-  WallTime arrived_until = WallTime::max();
+  WallTime arrived_until{};
   /// How many losses there have been.
   std::uint64_t losses = 0;
   /// These are as in Outlook.

@@ -27,10 +27,10 @@ void Leeway::note_clock(WallTime clock, Instant now) {
 
 Micros Leeway::reach(EventTime reached) const {
   if (outlook_.catching_up) return eternity;
-  const Micros lead = std::max(Micros(0), reached - std::chrono::floor<Micros>(slowest_clock_));
-  return corrections_ == 0s || reached == end_of_time
-             ? Micros(0)
-             : std::chrono::floor<Micros>(corrections_) + lead;
+  if (corrections_ == 0s) return {};
+  const Micros lead =
+      reached == end_of_time ? Micros(0) : reached - std::chrono::floor<Micros>(slowest_clock_);
+  return std::chrono::floor<Micros>(corrections_) + std::max(lead, Micros(0));
 }
 
 Progress Leeway::apply_to(Progress progress) const {

@@ -29,6 +29,9 @@ struct Sorting {
   OpenSpill open_spill{};
 };
 
+/// The order and the step in which a plan needs the rows of an input with an end.
+Sorting sorting_for(const Step& plan);
+
 /// What an operator is made with, besides its step.
 struct Setup {
   TimeOptions time{};

@@ -26,7 +26,8 @@ void give(Stamp stamp, std::string_view json, const Marks& marks, std::string_vi
 void Revisions::begin(const Rows& chunk, const Progress& before) {
   revising_ = chunk.revises;
   partial_ = stateful_ && chunk.progress.partial;
-  watermark_ = chunk.progress.watermark;
+  timed_ = chunk.progress.watermark != dawn_of_time;
+  if (timed_) clock_ = chunk.progress.watermark;
   const bool lost = chunk.progress.losses != before.losses ||
                     std::ranges::count(chunk.rejects, Reject::Cause::late, &Reject::cause) > 0;
   if (!lost || !std::exchange(liftable_, false)) return;
@@ -35,8 +36,10 @@ void Revisions::begin(const Rows& chunk, const Progress& before) {
 
 void Revisions::add(const TableRow& row, std::string_view json, Table& out) {
   Stamp stamp = row.stamp();
+  if (!timed_) clock_ = std::max(clock_, std::chrono::floor<Micros>(stamp.moment));
   const Details details = stamp.details != nullptr ? *stamp.details : Details();
-  const bool plain = !revising_ && !stamp.retracts() && !partial_ && details.revision == 0 && !known_by_id_.contains(stamp.id);
+  const bool plain = !revising_ && !stamp.retracts() && !partial_ && details.revision == 0 &&
+                     !known_by_id_.contains(stamp.id);
   if (json.size() + (plain && !stamp.incomplete ? 0 : marks_size) > protocol::max_payload_size) {
     if (!stamp.retracts()) reject_row(out, Reject::Cause::oversized, row);
     return;
@@ -88,8 +91,7 @@ void Revisions::apply(Edit edit, Table& out) {
   give(edit.stamp, shown.json, marks,
        edit.before ? with_marks(edit.before->json, edit.before->marks) : "", out);
   if (stateful_ && (marks.revision > 0 || provisional))
-    remember(
-        {edit.stamp.id, watermark_, marks, provisional ? shown.json : Bytes(), edit.stamp.time});
+    remember({edit.stamp.id, clock_, marks, provisional ? shown.json : Bytes(), edit.stamp.time});
 }
 
 void Revisions::lift_marks(Table& out) {
@@ -119,13 +121,14 @@ std::optional<Revisions::Known> Revisions::recall(RowId id) {
 }
 
 bool Revisions::forget_oldest(Micros age, bool early) {
-  if (known_.empty() || (!early && known_.front().at + age >= watermark_)) return false;
+  if (known_.empty() || (!early && known_.front().at + age >= clock_)) return false;
   if (early) forgotten_ = std::max(forgotten_, known_.front().marks.revision);
   recall(known_.front().id);
   return true;
 }
 
 void Revisions::save(CellWriter& out) const {
+  out.time(clock_);
   out.count(forgotten_);
   out.count(known_.size());
   for (const Known& known : known_) {
@@ -140,6 +143,7 @@ void Revisions::save(CellWriter& out) const {
 }
 
 void Revisions::restore(CellReader& in) {
+  clock_ = in.time();
   forgotten_ = in.count();
   for (std::uint64_t left = in.count(); left > 0; --left)
     remember({RowId{in.count()},

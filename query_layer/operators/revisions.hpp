@@ -24,7 +24,7 @@ class Revisions {
   /// Call after the last row of a chunk.
   void finish(const Progress& progress, Table& out);
 
-  /// Forgets the oldest result that was revised at least `age` before the watermark.
+  /// Forgets the oldest result, if it was last given over `age` ago or has to go `early`.
   bool forget_oldest(Micros age, bool early);
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   void save(CellWriter& out) const;
@@ -46,7 +46,7 @@ class Revisions {
   /// A result that has been revised, or whose mark may be lifted.
   struct Known {
     RowId id{};
-    /// The watermark when it was last given.
+    /// What the clock was when it was last given.
     EventTime at;
     Marks marks;
     /// Its JSON and its time, while only a missing source makes it incomplete.
@@ -62,7 +62,9 @@ class Revisions {
   bool stateful_;
   bool revising_ = false;
   bool partial_ = false;
-  EventTime watermark_ = dawn_of_time;
+  /// The watermark or, for a query without one, when its newest row was published.
+  EventTime clock_ = dawn_of_time;
+  bool timed_ = false;
   std::vector<Edit> edits_;
   std::unordered_map<RowId, std::size_t> edit_of_;
 

@@ -10,6 +10,9 @@ namespace {
 /// The key of retained rows and deletions, which hold for rows of any time.
 constexpr std::int64_t first_of_all = -(std::int64_t{1} << 62);
 
+/// The rows that a sorted scan gives at a time.
+constexpr std::size_t sorted_step = 2048;
+
 class SortedScan final : public Operator {
  public:
   SortedScan(OperatorPtr scan, const Sorting& sorting)
@@ -118,6 +121,27 @@ class SortedScan final : public Operator {
 };
 
 }  // namespace
+
+Sorting sorting_for(const Step& plan) {
+  const auto is_timed = [](const Step& step) {
+    const auto* scan = std::get_if<Scan>(&step.work);
+    return scan != nullptr && scan->clock;
+  };
+  const auto lags_by_arrival = [](const Step& step) {
+    const auto* lag = std::get_if<Lag>(&step.work);
+    return lag != nullptr && !lag->timing;
+  };
+  // What steps with time give has no place among the messages, except by when it comes.
+  const bool row_by_row = has_step(plan, [&](const Step& step) {
+    return joins_by_arrival(step) && has_step(step, [&](const Step& before) {
+             return !before.inputs.empty() && !std::holds_alternative<Select>(before.work) &&
+                    !joins_by_arrival(before) && !lags_by_arrival(before);
+           });
+  });
+  return {has_step(plan, joins_by_arrival) ||
+              (has_step(plan, lags_by_arrival) && has_step(plan, is_timed)),
+          row_by_row ? 1 : sorted_step};
+}
 
 OperatorPtr make_sorted(OperatorPtr scan, const Sorting& sorting) {
   return std::make_unique<SortedScan>(std::move(scan), sorting);

@@ -15,42 +15,6 @@ constexpr std::size_t memory_shares = 256;
 
 /// A watermark this near to the clock is one of live messages.
 constexpr Micros present_span = 1min;
-/// The rows that a sorted scan gives at a time.
-constexpr std::size_t sorted_step = 2048;
-
-template <class Test>
-bool has_step(const Step& plan, const Test& test) {
-  return test(plan) || std::ranges::any_of(plan.inputs, [&](const StepPtr& input) {
-           return has_step(*input, test);
-         });
-}
-
-bool joins_by_arrival(const Step& step) {
-  const auto* join = std::get_if<Join>(&step.work);
-  return join != nullptr && join->kind == Join::Kind::latest_by_arrival;
-}
-
-/// The order in which a plan needs the rows of an input with an end.
-Sorting sorting_for(const Step& plan) {
-  const auto is_timed = [](const Step& step) {
-    const auto* scan = std::get_if<Scan>(&step.work);
-    return scan != nullptr && scan->clock;
-  };
-  const auto lags_by_arrival = [](const Step& step) {
-    const auto* lag = std::get_if<Lag>(&step.work);
-    return lag != nullptr && !lag->timing;
-  };
-  // What steps with time give has no place among the messages, except by when it comes.
-  const bool row_by_row = has_step(plan, [&](const Step& step) {
-    return joins_by_arrival(step) && has_step(step, [&](const Step& before) {
-             return !before.inputs.empty() && !std::holds_alternative<Select>(before.work) &&
-                    !joins_by_arrival(before) && !lags_by_arrival(before);
-           });
-  });
-  return {has_step(plan, joins_by_arrival) ||
-              (has_step(plan, lags_by_arrival) && has_step(plan, is_timed)),
-          row_by_row ? 1 : sorted_step};
-}
 
 /// Whether a new query would find in a scan that has been fed what it would in one of its own. It
 /// would miss retained messages, and a replay of old events would find its windows closed.

@@ -178,6 +178,19 @@ std::optional<Timing> timing_of_results(std::string_view sql, std::string_view c
 /// A line for each step, with its inputs indented below it.
 std::vector<std::string> describe_plan(const Step& plan);
 
+/// Whether the test holds of the plan or of any step in it.
+template <class Test>
+bool has_step(const Step& plan, const Test& test) {
+  return test(plan) || std::ranges::any_of(plan.inputs, [&](const StepPtr& input) {
+           return has_step(*input, test);
+         });
+}
+
+inline bool joins_by_arrival(const Step& step) {
+  const auto* join = std::get_if<Join>(&step.work);
+  return join != nullptr && join->kind == Join::Kind::latest_by_arrival;
+}
+
 /// How many of its steps keep state.
 std::size_t count_keepers(const Step& plan);
 

@@ -6,15 +6,16 @@
 namespace plait::query_layer {
 namespace {
 
-constexpr int rows = 40'000;
+constexpr int total = 40'000;
 
-/// Every second below `rows` once, in an order that looks random.
+/// Every second below `total` once, in an order that looks random.
 JsonLines answer(std::string_view sql, OpenSpill open_spill) {
   JsonLines results;
   Replay replay(plan_query(sql), {.bounded = true}, 2 * MiB, std::move(open_spill), test_wall,
                 [&](std::string_view json) { results.emplace_back(json); });
-  for (int at = 0; at < rows; ++at)
-    replay.add({.topic = "t", .payload = fmt::format(R"({{"ts":{},"k":{}}})", (at * 7919) % rows, at % 10)});
+  for (int at = 0; at < total; ++at)
+    replay.add({.topic = "t",
+                .payload = fmt::format(R"({{"ts":{},"k":{}}})", (at * 7919) % total, at % 10)});
   replay.finish();
   CHECK(replay.tally().missed() == 0);
   return results;
@@ -50,15 +51,20 @@ TEST_CASE("rows that outgrow the memory are spilled, or the query is refused") {
   constexpr std::string_view pairs =
       "SELECT COUNT(*) AS n FROM t a JOIN (SELECT ts FROM t WHERE k >= 0) b "
       "ON b.ts BETWEEN a.ts AND a.ts + INTERVAL '1' SECOND GROUP BY TUMBLE(a.ts, INTERVAL '1' DAY)";
-  CHECK(answer(pairs, open_memory_file) == JsonLines{fmt::format(R"({{"n":{}}})", (2 * rows) - 1)});
+  CHECK(answer(pairs, open_memory_file) ==
+        JsonLines{fmt::format(R"({{"n":{}}})", (2 * total) - 1)});
   CHECK_THROWS_WITH(answer(pairs, {}), doctest::Contains("memory limit"));
-  CHECK_THROWS_WITH(answer(pairs, []() -> std::unique_ptr<SpillFile> { throw SpillError("no room"); }), doctest::Contains("no room"));
+  CHECK_THROWS_WITH(
+      answer(pairs, []() -> std::unique_ptr<SpillFile> { throw SpillError("no room"); }),
+      doctest::Contains("no room"));
 }
 
 TEST_CASE("a join to the last row before, with windows after it, is exact in little memory") {
-  CHECK(answer("SELECT COUNT(*) AS n, SUM(a.k - b.k) AS d FROM t a JOIN (SELECT k FROM t WHERE k % 5 = 0) FOR SYSTEM_TIME AS OF PROCTIME() AS b "
-               "ON TRUE GROUP BY TUMBLE(a.ts, INTERVAL '1' DAY)", open_memory_file) ==
-        JsonLines{fmt::format(R"({{"n":{},"d":{}}})", rows, 2 * rows)});
+  CHECK(answer("SELECT COUNT(*) AS n, SUM(a.k - b.k) AS d FROM t a JOIN (SELECT k FROM t WHERE k % "
+               "5 = 0) FOR SYSTEM_TIME AS OF PROCTIME() AS b "
+               "ON TRUE GROUP BY TUMBLE(a.ts, INTERVAL '1' DAY)",
+               open_memory_file) ==
+        JsonLines{fmt::format(R"({{"n":{},"d":{}}})", total, 2 * total)});
 }
 
 }  // namespace plait::query_layer

@@ -6,7 +6,11 @@ namespace {
 
 struct Joined : Rig {
   QueryId join(std::string_view as_of) {
-    return add(fmt::format("SELECT e.ts, r.v FROM e LEFT JOIN (SELECT * FROM r WHERE v > 0) FOR SYSTEM_TIME AS OF {} AS r ON e.k = r.k", as_of));
+    exact = true;
+    return add(
+        fmt::format("SELECT e.ts, r.v FROM e LEFT JOIN (SELECT * FROM r WHERE v > 0) FOR "
+                    "SYSTEM_TIME AS OF {} AS r ON e.k = r.k",
+                    as_of));
   }
   void refer(int time, int value, bool stored = false) {
     retain("r", "r/1", fmt::format(R"({{"ts":{},"k":1,"v":{}}})", time, value), stored);
@@ -21,7 +25,8 @@ struct Joined : Rig {
 
 }  // namespace
 
-TEST_CASE("a deleted reference is joined to the rows before the deletion alone, live and over history") {
+TEST_CASE(
+    "a deleted reference is joined to the rows before the deletion alone, live and over history") {
   for (const std::string_view as_of : {"PROCTIME()", "e.ts"}) {
     for (const bool bounded : {false, true}) {
       CAPTURE(as_of);
@@ -35,14 +40,17 @@ TEST_CASE("a deleted reference is joined to the rows before the deletion alone, 
       rig.send("e", events_at({2}));
       rig.refer(3, 8);
       rig.send("e", events_at({4}));
-      CHECK(rig.finish(id) == JsonLines{R"({"ts":1,"v":7})", R"({"ts":2,"v":null})", R"({"ts":4,"v":8})"});
+      CHECK(rig.finish(id) ==
+            JsonLines{R"({"ts":1,"v":7})", R"({"ts":2,"v":null})", R"({"ts":4,"v":8})"});
       CHECK(rig.tally(id).unreadable == 0);
     }
   }
 }
 
-TEST_CASE_FIXTURE(Joined, "a reference that was published first and arrives second corrects the row") {
+TEST_CASE_FIXTURE(Joined,
+                  "a reference that was published first and arrives second corrects the row") {
   const QueryId id = join("PROCTIME()");
+  push(Outlook());
   wall += 1s;
   send("e", events_at({1}));
   wall -= 100ms;

@@ -1,6 +1,9 @@
 // Queries through the command line and the SDK, on real brokers and over files.
 #include <atomic>
 #include <fstream>
+#include <sstream>
+
+#include <fmt/ranges.h>
 
 #include "commands.hpp"
 #include "lab/feed.hpp"
@@ -33,10 +36,11 @@ TEST_CASE("windowed queries across three brokers give SQLite's rows") {
 
 TEST_CASE("the query commands create, list, explain, run and drop") {
   const LoneBroker broker;
-  output_of(command_at(
-      broker, {"query", "create", "sums", by_minute, "--into", "out", "--lateness", "0s"}));
+  output_of(command_at(broker, {"query", "create", "sums", by_minute, "--into", "out", "--lateness",
+                                "0s", "--corrections", "0s"}));
   SubCommand published(broker, {"sub", "out", "--count", "1"});
-  SubCommand live(broker, {"query", "run", by_minute, "--count", "2"});
+  SubCommand rejects(broker, {"sub", "$rejects/sums", "--count", "1"});
+  SubCommand live(broker, {"query", "run", by_minute, "--count", "2", "--corrections", "0s"});
   output_of(command_at(broker, {"pub", "t/x"}, R"({"ts":1,"k":"a","v":2}
 {"ts":2,"k":"a","v":3}
 {"ts":70,"k":"a","v":1}
@@ -46,6 +50,8 @@ TEST_CASE("the query commands create, list, explain, run and drop") {
   CHECK(published.final_output() == "{\"k\":\"a\",\"s\":5}\n");
   CHECK(live.final_output() == "{\"k\":\"a\",\"s\":5}\n{\"k\":\"a\",\"s\":1}\n");
   CHECK(live.errors().c_str() == doctest::Contains("rows left out: 1 late"));
+  CHECK(rejects.final_output().ends_with(R"("row":{"ts":3,"k":"a","v":9}})"
+                                         "\n"));
 
   const boost::json::value listed =
       boost::json::parse(output_of(command_at(broker, {"query", "list", "--json"})));
@@ -62,6 +68,58 @@ TEST_CASE("the query commands create, list, explain, run and drop") {
   CHECK(output_of(command_at(broker, {"query", "list", "--json"})) == "[]\n");
   check_fails(command_at(broker, {"query", "drop", "sums"}), 2, "no query called \"sums\"");
   check_fails(command_at(broker, {"query", "lst"}), 2, "did you mean \"list\"");
+}
+
+TEST_CASE("a late row is a revision, at a broker and in a pipe that is followed") {
+  const LoneBroker broker;
+  SubCommand live(broker, {"query", "run", by_minute, "--count", "2"});
+  lab::Command follow = plait_command({"query", "run", by_minute, "--file", "-", "--follow"});
+  follow.input.reset();
+  lab::Process piped(follow);
+  for (const auto& [rows, result] : {std::pair(R"({"ts":1,"v":2})"
+                                               "\n"
+                                               R"({"ts":70})"
+                                               "\n",
+                                               R"({"k":null,"s":2})"),
+                                     {R"({"ts":3,"v":9})"
+                                      "\n",
+                                      R"({"k":null,"s":11,"revision":1})"}}) {
+    output_of(command_at(broker, {"pub", "t/x"}, rows));
+    piped.write_input(rows);
+    CHECK(live.prints(result));
+    CHECK(piped.prints(result));
+  }
+}
+
+TEST_CASE("a file of flights gives the same answer in any order, also when it has to be spilled") {
+  const auto answer = [](const JsonLines& rows, const std::string& folder) {
+    lab::Command command = plait_command(
+        {"query", "run",
+         "SELECT window_start, COUNT(*) AS n FROM t GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE)",
+         "--file", "-", "--memory", "1MiB"});
+    command.environment.push_back("TMPDIR=" + folder);
+    command.input = fmt::format("{}\n", fmt::join(rows, "\n"));
+    return lab::run(command);
+  };
+  const lab::TempDir folder;
+  JsonLines flights = lab::generate_flights(32'178, 1);
+  const std::string ordered = answer(flights, folder.path()).output;
+  std::ranges::stable_sort(
+      flights, {}, [](const std::string& row) { return row.substr(row.find("callsign"), 20); });
+  const lab::Outcome sorted = answer(flights, folder.path());
+  CHECK(sorted.output == ordered);
+  CHECK(sorted.errors.empty());
+  std::int64_t total = 0;
+  std::istringstream lines(sorted.output);
+  for (std::string line; std::getline(lines, line);)
+    total += boost::json::parse(line).at("n").as_int64();
+  CHECK(total == 32'178);
+  CHECK(std::filesystem::is_empty(folder.path()));
+
+  const lab::Outcome refused = answer(flights, folder.path() / "absent");
+  CHECK(refused.status == 1);
+  CHECK(refused.output.empty());
+  CHECK(refused.errors.c_str() == doctest::Contains("set TMPDIR"));
 }
 
 TEST_CASE("a bad statement is shown with a caret, and needs no broker") {

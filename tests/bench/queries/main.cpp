@@ -14,17 +14,18 @@ int run(int argc, char** argv) {
   const std::map<std::string, void (*)(const Options&)> parts = {
       {"nexmark", nexmark},          {"sqlite", against_sqlite}, {"latency", added_latency},
       {"heavy", heavy_beside_light}, {"memory", flat_memory},    {"thousand", thousand_queries},
-      {"data", real_data},           {"kill", killed_host},      {"placed", placed_bytes}};
+      {"data", real_data},           {"kill", killed_host},      {"placed", placed_bytes},
+      {"file", shuffled_file}};
 
   Options options;
   std::string name;
   po::options_description syntax(
-      "Usage: query_bench nexmark|sqlite|latency|heavy|memory|thousand|data|kill|placed "
+      "Usage: query_bench nexmark|sqlite|file|latency|heavy|memory|thousand|data|kill|placed "
       "[OPTION]...");
   syntax.add_options()("part", po::value(&name), "what to measure")(
       "events", po::value(&options.events)->default_value(options.events),
-      "nexmark, sqlite, placed: how many")("data", po::value(&options.data),
-                                           "data: the folder of flights.jsonl and ships.jsonl");
+      "nexmark, sqlite, file, placed: how many")(
+      "data", po::value(&options.data), "data: the folder of flights.jsonl and ships.jsonl");
   po::positional_options_description operands;
   po::variables_map given;
   po::store(

@@ -15,6 +15,7 @@ struct Options {
 
 void nexmark(const Options& options);
 void against_sqlite(const Options& options);
+void shuffled_file(const Options& options);
 
 void added_latency(const Options& options);
 void heavy_beside_light(const Options& options);

@@ -57,6 +57,9 @@ double cpu_seconds() {
 }
 
 /// The same events as a broker's batches, and as SQLite's tables of JSON text.
+/// A time after that of every event.
+constexpr WallTime later = std::chrono::sys_days(std::chrono::year(2040) / 1 / 1);
+
 class Workload {
  public:
   explicit Workload(std::size_t count) {
@@ -82,7 +85,9 @@ class Workload {
       for (const auto& [topic, batch] : records) {
         const protocol::Selection all(protocol::run_between(0, batch.second));
         batches_.push_back(std::make_shared<const protocol::Batch>(
-            wire::Provenance({}, 0, {}, {}, 0, INT64_MAX), all, batch.first));
+            wire::Provenance({}, 0, {}, {}, 500 * batches_.size(),
+                             later.time_since_epoch().count()),
+            all, batch.first));
       }
     }
   }
