@@ -4,7 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include <boost/container/devector.hpp>
+#include <boost/circular_buffer.hpp>
 
 #include "query_layer/operators/rejects.hpp"
 #include "query_layer/operators/row_operator.hpp"
@@ -44,8 +44,10 @@ class LagOperator final : public RowOperator {
     EventTime turn;
     HeldRow row;
   };
+  /// It allocates only what it needs, and the memory limit comes long before its capacity.
+  using Items = boost::circular_buffer_space_optimized<Item>;
   struct History {
-    boost::container::devector<Item> items;
+    Items items{Items::capacity_type(UINT32_MAX)};
     /// How many of them, from the front.
     std::size_t frozen = 0;
     std::size_t answered = 0;
@@ -105,7 +107,7 @@ class LagOperator final : public RowOperator {
     if (!answered && index < history.items.size()) due_.emplace(history.items[index].turn, &keyed);
   }
 
-  static boost::container::devector<Item>::iterator at(History& history, std::size_t index) {
+  static Items::iterator at(History& history, std::size_t index) {
     return history.items.begin() + static_cast<std::ptrdiff_t>(index);
   }
 
@@ -121,6 +123,7 @@ class LagOperator final : public RowOperator {
 
   void insert(History& history, std::size_t index, Item item) {
     bytes_ += item.row.bytes();
+    if (index == history.items.size()) return history.items.push_back(std::move(item));
     history.items.insert(at(history, index), std::move(item));
   }
 

@@ -61,7 +61,7 @@ class SortedScan final : public Operator {
     record_.clear();
     CellWriter out(record_);
     out.time(stamp.time);
-    out.moment(stamp.moment);
+
     out.count(static_cast<std::uint64_t>(stamp.id));
     const bool deletes = stamp.change == Change::deletion;
     for (const bool flag :
@@ -90,7 +90,9 @@ class SortedScan final : public Operator {
          (paired || (out.size() < step_ && out.bytes() < std::min(full_chunk, out.room())));
          sorter_.pop()) {
       CellReader in(sorter_.record());
-      Stamp stamp{.time = in.time(), .moment = in.moment(), .id = RowId{in.count()}};
+      Stamp stamp{.time = in.time(),
+                  .moment = WallTime(Duration(sorter_.key().second)),
+                  .id = RowId{in.count()}};
       if (in.flag()) {
         stamp.change = Change::deletion;
         stamp.partition = every_partition;

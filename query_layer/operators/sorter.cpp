@@ -6,8 +6,7 @@ namespace plait::query_layer {
 namespace {
 
 constexpr std::size_t largest_buffer = 8 * MiB;
-/// What the merge reads of one run at a time, as a share of the buffer. The memory limit thus
-/// allows 256 times its own square, divided by the buffer, to be sorted.
+/// The merge reads this share of a buffer from each run at a time, which limits the runs.
 constexpr std::size_t reads_per_buffer = 256;
 
 }  // namespace
@@ -56,9 +55,9 @@ void Sorter::finish() {
   Bytes().swap(buffer_);
   items_.shrink_to_fit();
   for (std::size_t index = 0; index < runs_.size(); ++index) {
-    if (read_next(runs_[index])) heap_.push_back(index);
+    if (read_next(runs_[index])) heap_.emplace_back(runs_[index].head.key(), index);
   }
-  std::ranges::make_heap(heap_, std::bind_front(&Sorter::follows, this));
+  std::ranges::make_heap(heap_, std::greater());
 }
 
 bool Sorter::read_next(Run& run) {
@@ -83,20 +82,16 @@ void Sorter::fill(Run& run, std::size_t size) {
   run.offset += more;
 }
 
-bool Sorter::follows(std::size_t a, std::size_t b) const {
-  return std::pair(runs_[a].head.key(), a) > std::pair(runs_[b].head.key(), b);
-}
-
 ByteView Sorter::record() const {
-  const Run& run = runs_[heap_.front()];
+  const Run& run = runs_[heap_.front().second];
   return ByteView(run.window).substr(run.at, run.head.size);
 }
 
 void Sorter::pop() {
-  const auto order = std::bind_front(&Sorter::follows, this);
-  std::ranges::pop_heap(heap_, order);
-  if (read_next(runs_[heap_.back()])) {
-    std::ranges::push_heap(heap_, order);
+  std::ranges::pop_heap(heap_, std::greater());
+  if (Run& run = runs_[heap_.back().second]; read_next(run)) {
+    heap_.back().first = run.head.key();
+    std::ranges::push_heap(heap_, std::greater());
   } else {
     heap_.pop_back();
   }
@@ -105,7 +100,7 @@ void Sorter::pop() {
 
 EventTime Sorter::least_time() const {
   EventTime least = end_of_time;
-  for (const std::size_t index : heap_)
+  for (const auto& [key, index] : heap_)
     least = std::min(least, EventTime(Micros(runs_[index].head.time)));
   return least;
 }

@@ -19,7 +19,7 @@ class Sorter {
   void finish();
 
   [[nodiscard]] bool empty() const { return heap_.empty(); }
-  [[nodiscard]] Key key() const { return runs_[heap_.front()].head.key(); }
+  [[nodiscard]] Key key() const { return heap_.front().first; }
   /// Valid until `pop`.
   [[nodiscard]] ByteView record() const;
   void pop();
@@ -59,7 +59,6 @@ class Sorter {
   bool read_next(Run& run);
   /// Makes sure that the window has that many bytes from `at` on.
   void fill(Run& run, std::size_t size);
-  [[nodiscard]] bool follows(std::size_t a, std::size_t b) const;
 
   std::size_t memory_limit_;
   std::size_t buffer_limit_;
@@ -68,8 +67,8 @@ class Sorter {
   std::vector<Item> items_;
   std::unique_ptr<SpillFile> file_;
   std::vector<Run> runs_;
-  /// The runs that have records left, the next one first.
-  std::vector<std::size_t> heap_;
+  /// The runs that have records left, each with its next key, the least first.
+  std::vector<std::pair<Key, std::size_t>> heap_;
 };
 
 }  // namespace plait::query_layer

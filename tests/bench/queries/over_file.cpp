@@ -1,5 +1,6 @@
 // `plait query run --file` over rows in no order, and over ten times as many.
 #include <fstream>
+#include <numeric>
 
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -11,13 +12,13 @@
 namespace plait::query_bench {
 namespace {
 
-/// It divides no likely number of rows, so its multiples go through them all.
-constexpr std::size_t stride = 1'000'003;
-
 /// The best of three runs. Each window has a thousand rows.
 double seconds_for(std::size_t rows) {
   const lab::TempDir folder;
   const std::filesystem::path file = folder.path() / "rows.jsonl";
+  // The multiples of the golden section go through all rows, with no two in a row near each other.
+  std::size_t stride = rows * 618'034 / 1'000'000;
+  while (std::gcd(stride, rows) != 1) ++stride;
   std::ofstream out(file);
   for (std::size_t at = 0; at < rows; ++at) {
     const std::size_t row = at * stride % rows;
