@@ -1,6 +1,7 @@
 # Plait::client: the client and protocol layers in one archive that needs only OpenSSL and threads.
 # It is a build of its own so that the broker keeps shared libraries and code that need not be
-# position-independent. The SDK compiles filters and never runs one, so it has no JSON parser.
+# position-independent. The SDK compiles filters and never runs one, so it has no JSON parser
+# and no Unicode tables.
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS
      ${root}/client/*.cpp ${root}/protocol/*.cpp ${root}/protocol/base/*.cpp
@@ -24,7 +25,7 @@ target_include_directories(plait_sdk
 target_include_directories(plait_sdk SYSTEM PRIVATE
   ${PROJECT_BINARY_DIR}/generated ${XXHASH_INCLUDE_DIR}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_definitions(plait_sdk PRIVATE XXH_INLINE_ALL)
+target_compile_definitions(plait_sdk PRIVATE XXH_INLINE_ALL PLAIT_WITHOUT_UTF8PROC)
 target_compile_features(plait_sdk PUBLIC cxx_std_20)
 target_link_libraries(plait_sdk PRIVATE
   OpenSSL::SSL Threads::Threads

@@ -24,6 +24,14 @@ constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, ascii_upper, ascii_upper);
 }
 
+/// Without the spaces, tabs and line ends around it.
+constexpr std::string_view without_blanks(std::string_view text) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
 constexpr bool starts_character(char byte) {
   return (byte & 0xC0) != 0x80;
 }

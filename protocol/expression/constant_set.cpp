@@ -6,7 +6,14 @@ namespace plait::protocol {
 namespace {
 
 bool sorts_before(const Datum& a, const Datum& b) {
+  // Dates among other text would have no consistent order.
+  if (is_text(a) && is_text(b))
+    return std::get<std::string_view>(a) < std::get<std::string_view>(b);
   return std::is_lt(compare(a, b));
+}
+
+std::optional<SpelledTime> date_in(const Datum& value) {
+  return is_text(value) ? spelled_time(std::get<std::string_view>(value)) : std::nullopt;
 }
 
 Datum what_it_spells(const Datum& member) {
@@ -20,6 +27,10 @@ ConstantSet::ConstantSet(std::vector<Constant> members) : members_(std::move(mem
   std::vector<Datum> values(members_.size());
   std::ranges::transform(members_, values.begin(), borrow);
   against_text_ = sort_by_type(values);
+  for (const Datum& value : values) {
+    if (const std::optional<SpelledTime> time = date_in(value)) times_.push_back(*time);
+  }
+  std::ranges::sort(times_);
   std::ranges::transform(values, values.begin(), what_it_spells);
   against_others_ = sort_by_type(values);
 }
@@ -40,6 +51,10 @@ ConstantSet::Lists ConstantSet::sort_by_type(const std::vector<Datum>& values) {
 }
 
 std::optional<bool> ConstantSet::contains(const Datum& value) const {
+  if (!times_.empty()) {
+    const std::optional<SpelledTime> time = date_in(value);
+    if (time && std::ranges::binary_search(times_, *time)) return true;
+  }
   std::optional<bool> found = false;
   for (const auto& list : is_text(value) ? against_text_ : against_others_) {
     if (compare(value, list[0]) == std::partial_ordering::unordered) {

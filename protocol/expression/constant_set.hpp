@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "protocol/expression/datum.hpp"
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::protocol {
 
@@ -30,6 +30,8 @@ class ConstantSet {
   Lists against_text_;
   /// Here text is replaced by the number or boolean that it spells.
   Lists against_others_;
+  /// What the members that are dates spell, sorted.
+  std::vector<SpelledTime> times_;
 };
 
 }  // namespace plait::protocol

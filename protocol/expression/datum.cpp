@@ -1,28 +1,41 @@
 #include "protocol/expression/datum.hpp"
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "protocol/base/characters.hpp"
+#include "protocol/expression/number_text.hpp"
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::protocol {
 namespace {
 
 static_assert(std::numeric_limits<long double>::digits >= 64, "64-bit integers must stay exact");
 
-template <class Number>
-bool spells(std::string_view text, Number& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
+constexpr Integer integer_limit = [] {
+  Integer limit = 1;
+  for (std::size_t digit = 0; digit < max_integer_digits; ++digit) limit *= 10;
+  return limit;
+}();
+
+std::partial_ordering compare_texts(std::string_view a, std::string_view b) {
+  if (const std::optional<SpelledTime> second = spelled_time(b)) {
+    if (const std::optional<SpelledTime> first = spelled_time(a)) return *first <=> *second;
+  }
+  return a <=> b;
 }
 
-Datum spelled_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  if (std::int64_t small = 0; spells(text, small)) return Integer(small);
-  if (std::uint64_t large = 0; spells(text, large)) return Integer(large);
-  if (double real = 0; spells(text, real)) return make_real(real);
-  return {};
+std::partial_ordering compare_numbers(const Datum& a, const Datum& b) {
+  const std::optional<long double> x = as_exact(a);
+  const std::optional<long double> y = as_exact(b);
+  if (!x || !y) return std::partial_ordering::unordered;
+  if (*x != *y || std::abs(*x) < 0x1p64L || std::abs(*x) >= 0x1p127L) return *x <=> *y;
+  // At this size an integer has been rounded, and a float is whole.
+  const auto whole = [](const Datum& number) {
+    const auto* real = std::get_if<double>(&number);
+    return real != nullptr ? static_cast<Integer>(*real) : std::get<Integer>(number);
+  };
+  return whole(as_number(a)) <=> whole(as_number(b));
 }
 
 template <class To, class FromText, class ToText, class From>
@@ -56,10 +69,7 @@ Datum from_attribute(const Value& value) {
 }
 
 Datum make_integer(Integer value) {
-  if (value >= std::numeric_limits<std::int64_t>::min() &&
-      value <= std::numeric_limits<std::uint64_t>::max()) {
-    return value;
-  }
+  if (value > -integer_limit && value < integer_limit) return value;
   return static_cast<double>(value);
 }
 
@@ -77,9 +87,15 @@ std::optional<long double> as_exact(const Datum& datum) {
   if (const auto* real = std::get_if<double>(&datum)) return *real;
   const auto* integer = std::get_if<Integer>(&datum);
   if (integer == nullptr) return std::nullopt;
-  // Converting all 128 bits would be a library call.
-  if (*integer < 0) return static_cast<std::int64_t>(*integer);
-  return static_cast<std::uint64_t>(*integer);
+  // Converting all 128 bits is a library call.
+  if (const auto narrow = static_cast<std::int64_t>(*integer); narrow == *integer) return narrow;
+  return static_cast<long double>(*integer);
+}
+
+Datum as_quantity(const Datum& datum) {
+  if (const Datum number = as_number(datum); !is_null(number)) return number;
+  const std::optional<bool> truth = as_truth(datum);
+  return truth ? Datum(Integer(*truth ? 1 : 0)) : Datum();
 }
 
 std::optional<bool> as_truth(const Datum& datum) {
@@ -92,15 +108,14 @@ std::optional<bool> as_truth(const Datum& datum) {
 }
 
 std::partial_ordering compare(const Datum& a, const Datum& b) {
-  const auto order = [](const auto& x, const auto& y) -> std::partial_ordering {
-    return x && y ? *x <=> *y : std::partial_ordering::unordered;
-  };
   if (is_text(a) && is_text(b))
-    return std::get<std::string_view>(a) <=> std::get<std::string_view>(b);
+    return compare_texts(std::get<std::string_view>(a), std::get<std::string_view>(b));
   if (std::holds_alternative<Integer>(a) && std::holds_alternative<Integer>(b))
     return std::get<Integer>(a) <=> std::get<Integer>(b);
-  if (is_number(a) || is_number(b)) return order(as_exact(a), as_exact(b));
-  return order(as_truth(a), as_truth(b));
+  if (is_number(a) || is_number(b)) return compare_numbers(a, b);
+  const std::optional<bool> x = as_truth(a);
+  const std::optional<bool> y = as_truth(b);
+  return x && y ? *x <=> *y : std::partial_ordering::unordered;
 }
 
 }  // namespace plait::protocol

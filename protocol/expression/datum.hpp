@@ -11,8 +11,9 @@
 
 namespace plait::protocol {
 
-/// Holds signed and unsigned 64-bit integers alike, and nothing beyond them.
+/// Has at most max_integer_digits.
 __extension__ using Integer = __int128;
+inline constexpr std::size_t max_integer_digits = 38;
 
 /// A JSON object or array, or a NaN: not NULL, but unlike every value.
 struct Opaque {
@@ -39,7 +40,7 @@ inline bool is_number(const Datum& datum) {
   return std::holds_alternative<Integer>(datum) || std::holds_alternative<double>(datum);
 }
 
-/// An integer if it fits 64 bits, else the nearest float.
+/// An integer if it has few enough digits, else the nearest float.
 Datum make_integer(Integer value);
 /// NULL unless finite.
 Datum make_real(double value);
@@ -49,12 +50,15 @@ inline Datum make_truth(std::optional<bool> truth) {
 
 /// A number, or the number that text spells in decimal, else NULL.
 Datum as_number(const Datum& datum);
-/// The same without rounding, as a long double holds every integer and every float.
+/// The same as a long double, which holds every float and every integer of 64 bits.
 std::optional<long double> as_exact(const Datum& datum);
+/// As as_number, but a boolean is 1 or 0. For arithmetic and sums.
+Datum as_quantity(const Datum& datum);
 /// A boolean, or text that spells one in any letter case.
 std::optional<bool> as_truth(const Datum& datum);
 
-/// Unordered where SQL says NULL. Text against text goes by code points, whatever it spells.
+/// Unordered where SQL says NULL. Text against text goes by time if both spell a date, and
+/// otherwise by code points.
 std::partial_ordering compare(const Datum& a, const Datum& b);
 
 }  // namespace plait::protocol

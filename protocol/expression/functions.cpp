@@ -3,8 +3,12 @@
 #include <array>
 #include <bit>
 
+#include <fmt/format.h>
+
 #include "protocol/base/characters.hpp"
 #include "protocol/base/ids.hpp"
+#include "protocol/expression/number_text.hpp"
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::protocol {
 namespace {
@@ -59,6 +63,10 @@ Datum partition(Function::Arguments arguments, Scratch&) {
   return Integer(partition_of(arguments));
 }
 
+Datum key_for_join(Function::Arguments arguments, Scratch& scratch) {
+  return join_key(arguments[0], scratch);
+}
+
 constexpr auto general_functions = std::to_array<Function>({
     {"(not)", 1, 1, logical_not},
     {"(is null)", 1, 1, test_null},
@@ -70,6 +78,7 @@ constexpr auto general_functions = std::to_array<Function>({
     {"NULLIF", 2, 2, null_if},
     {"LEAST", 1, Function::unlimited, extreme<false>},
     {"GREATEST", 1, Function::unlimited, extreme<true>},
+    {"JOIN_KEY", 1, 1, key_for_join},
     {"PARTITION_OF", 1, Function::unlimited, partition},
 });
 
@@ -78,6 +87,24 @@ std::array<std::span<const Function>, 4> function_tables() {
 }
 
 }  // namespace
+
+Datum join_key(const Datum& value, Scratch& scratch) {
+  const Datum number = as_number(value);
+  if (const auto* whole = std::get_if<Integer>(&number)) {
+    // Beyond 64 bits a key tells a float from the integer that it equals.
+    if (*whole >= INT64_MIN && *whole <= UINT64_MAX) return number;
+    const Datum real = static_cast<double>(*whole);
+    return std::is_eq(compare(real, number)) ? real : number;
+  }
+  const auto* text = std::get_if<std::string_view>(&value);
+  if (text == nullptr || spells_integer(*text)) return value;
+  if (!is_null(number)) return number;
+  if (const std::optional<bool> truth = as_truth(value)) return *truth;
+  const std::optional<SpelledTime> time = spelled_time(*text);
+  if (!time) return value;
+  return scratch.keep(format_time(time->time) +
+                      (time->nanos == 0 ? "" : fmt::format(" and {} ns", time->nanos)));
+}
 
 std::uint8_t partition_of(Function::Arguments key) {
   std::uint64_t hash = 0;

@@ -42,10 +42,18 @@ struct Function {
   Datum (*body)(Arguments, Scratch&);
 };
 
+/// CURRENT_TIMESTAMP, whose one operand is `$time`.
+inline constexpr std::string_view now_call = "(now)";
+/// Stands around what is compared with a written date, and turns a Unix time into a date.
+inline constexpr std::string_view dated_call = "(dated)";
+
+/// JOIN_KEY. Values that `=` may find equal give the same.
+Datum join_key(const Datum& value, Scratch& scratch);
+
 /// The state of a query's keyed step is always cut into this many parts.
 inline constexpr std::size_t partitions = 8;
 
-/// PARTITION_OF. Values that `=` or GROUP BY may find equal give the same, in every release.
+/// PARTITION_OF. Values that GROUP BY finds equal give the same, in every release.
 std::uint8_t partition_of(Function::Arguments key);
 
 /// Takes any letter case. Null if there is none.

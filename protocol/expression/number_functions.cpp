@@ -29,10 +29,21 @@ Datum whole_number(long double whole) {
 
 template <auto Rounding>
 Datum to_whole(Function::Arguments arguments, Scratch&) {
-  const auto x = as_exact(arguments[0]);
-  if (!x) return {};
-  const Datum whole = whole_number(Rounding(*x));
-  return is_null(whole) ? as_number(arguments[0]) : whole;
+  const Datum number = as_number(arguments[0]);
+  const auto* real = std::get_if<double>(&number);
+  if (real == nullptr) return number;
+  const Datum whole = whole_number(Rounding(*real));
+  return is_null(whole) ? number : whole;
+}
+
+/// Halves go away from zero.
+Datum round_to_power_of_ten(Integer number, long double exponent) {
+  if (exponent > max_integer_digits) return Integer(0);
+  Integer unit = 1;
+  for (int left = static_cast<int>(exponent); left > 0; --left) unit *= 10;
+  const Integer rest = number % unit;
+  const Integer size = rest < 0 ? -rest : rest;
+  return make_integer(number - rest + (size < unit - size ? 0 : number < 0 ? -unit : unit));
 }
 
 Datum round_to_digits(Function::Arguments arguments, Scratch& scratch) {
@@ -43,19 +54,15 @@ Datum round_to_digits(Function::Arguments arguments, Scratch& scratch) {
   const auto x = as_exact(number);
   const auto digits = as_exact(arguments[1]);
   if (!x || !digits) return {};
-  const bool integer = std::holds_alternative<Integer>(number);
-  if (integer && *digits >= 0) return number;
+  if (const auto* whole = std::get_if<Integer>(&number))
+    return *digits >= 0 ? number : round_to_power_of_ten(*whole, -*digits);
   const long double scale = std::pow(10.0L, std::min(std::trunc(std::abs(*digits)), 400.0L));
-  if (*digits < 0) {
-    const long double rounded = std::round(*x / scale) * scale;
-    return integer ? make_integer(static_cast<Integer>(rounded))
-                   : make_real(static_cast<double>(rounded));
-  }
+  if (*digits < 0) return make_real(static_cast<double>(std::round(*x / scale) * scale));
   return make_real(static_cast<double>(std::round(*x * scale) / scale));
 }
 
 Datum minus(Function::Arguments arguments, Scratch&) {
-  return operate(Integer(0), Operator::subtract, arguments[0]);
+  return operate(Integer(0), Operator::subtract, as_quantity(arguments[0]));
 }
 
 Datum absolute(Function::Arguments arguments, Scratch& scratch) {
@@ -77,19 +84,14 @@ Datum cast_to_number(Function::Arguments arguments, Scratch&) {
   return as_number(arguments[0]);
 }
 
-/// Only a cast turns a boolean into a number.
-std::optional<long double> castable_number(const Datum& datum) {
-  if (const auto* truth = std::get_if<bool>(&datum)) return *truth ? 1 : 0;
-  return as_exact(datum);
-}
-
 Datum cast_to_integer(Function::Arguments arguments, Scratch&) {
-  const auto x = castable_number(arguments[0]);
-  return x ? whole_number(std::trunc(*x)) : Datum();
+  const Datum number = as_quantity(arguments[0]);
+  const auto* real = std::get_if<double>(&number);
+  return real != nullptr ? whole_number(std::trunc(*real)) : number;
 }
 
 Datum cast_to_real(Function::Arguments arguments, Scratch&) {
-  const auto x = castable_number(arguments[0]);
+  const auto x = as_exact(as_quantity(arguments[0]));
   return x ? Datum(static_cast<double>(*x)) : Datum();
 }
 

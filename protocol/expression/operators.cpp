@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "protocol/expression/times.hpp"
+
 namespace plait::protocol {
 namespace {
 
@@ -29,13 +31,27 @@ Datum real_arithmetic(double a, Operator op, double b) {
   }
 }
 
+/// A float, unless that has too few digits for the whole part. Rounding never changes that part.
+Datum integer_quotient(Integer a, Integer b) {
+  if (b == 0) return {};
+  constexpr Integer exact = Integer(1) << 53;
+  if (a > -exact && a < exact) return static_cast<double>(a) / static_cast<double>(b);
+  const Integer whole = a / b;
+  if (whole <= -exact || whole >= exact) return whole;
+  const auto truncated = static_cast<double>(whole);
+  const auto quotient =
+      static_cast<double>(static_cast<long double>(a) / static_cast<long double>(b));
+  return std::trunc(quotient) == truncated ? quotient : std::nextafter(quotient, truncated);
+}
+
 Datum integer_arithmetic(Integer a, Operator op, Integer b) {
-  if (op == Operator::add) return make_integer(a + b);
-  if (op == Operator::subtract) return make_integer(a - b);
+  if (op == Operator::divide) return integer_quotient(a, b);
   if (op == Operator::remainder) return b == 0 ? Datum() : Datum(a % b);
-  if (Integer product = 0; op == Operator::multiply && !__builtin_mul_overflow(a, b, &product)) {
-    return make_integer(product);
-  }
+  Integer result = 0;
+  const bool overflows = op == Operator::add        ? __builtin_add_overflow(a, b, &result)
+                         : op == Operator::subtract ? __builtin_sub_overflow(a, b, &result)
+                                                    : __builtin_mul_overflow(a, b, &result);
+  if (!overflows) return make_integer(result);
   return real_arithmetic(static_cast<double>(a), op, static_cast<double>(b));
 }
 
@@ -48,10 +64,25 @@ Datum arithmetic(const Datum& a, Operator op, const Datum& b) {
   return x && y ? real_arithmetic(static_cast<double>(*x), op, static_cast<double>(*y)) : Datum();
 }
 
+Datum seconds_between(const Datum& earlier, const Datum& later) {
+  const std::optional<EventTime> from = as_time(earlier);
+  const std::optional<EventTime> to = as_time(later);
+  if (!from || !to) return {};
+  const Micros length = *to - *from;
+  const auto whole = std::chrono::duration_cast<std::chrono::seconds>(length);
+  if (whole == length) return Integer(whole.count());
+  return std::chrono::duration<double>(length).count();
+}
+
 }  // namespace
 
 Datum operate(const Datum& left, Operator op, const Datum& right) {
-  if (op >= Operator::add) return arithmetic(as_number(left), op, as_number(right));
+  if (op >= Operator::add) {
+    const Datum a = as_quantity(left);
+    const Datum b = as_quantity(right);
+    if (op == Operator::subtract && (is_null(a) || is_null(b))) return seconds_between(right, left);
+    return arithmetic(a, op, b);
+  }
   const std::partial_ordering order = compare(left, right);
   return order == std::partial_ordering::unordered ? Datum() : Datum(satisfies(order, op));
 }

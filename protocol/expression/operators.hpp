@@ -19,7 +19,8 @@ enum class Operator : std::uint8_t {
   remainder,
 };
 
-/// Integers that outgrow 64 bits become floats.
+/// Integers that outgrow their digits become floats. If one side of a subtraction spells a date,
+/// the result is the seconds between the two times.
 Datum operate(const Datum& left, Operator op, const Datum& right);
 
 }  // namespace plait::protocol

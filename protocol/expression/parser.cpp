@@ -175,6 +175,7 @@ class ExpressionParser {
     }
     if ((token.is("TIMESTAMP") || token.is("DATE")) && next == Token::Kind::text)
       return timestamp();
+    if (std::optional<Syntax> now = parse_current_time(lexer_, token)) return std::move(*now);
     if (token.kind == Token::Kind::word && lexer_.accept("(")) return call(token);
     return field(token);
   }
@@ -304,11 +305,14 @@ class ExpressionParser {
 
   Syntax field(const Token& name) {
     Syntax node = make_node(Form::field, name.offset);
-    if (name.spelling.starts_with('$')) {
+    if (name.is(payload_name)) {
+      node.field = {Field::Source::payload, {std::string(payload_name)}};
+    } else if (name.spelling.starts_with('$')) {
       node.field.source = built_in(name);
       return node;
+    } else {
+      node.field.path.emplace_back(name.content());
     }
-    node.field.path.emplace_back(name.content());
     while (lexer_.peek().is(".") || lexer_.peek().is("[")) {
       node.field.path.push_back(lexer_.take().is(".") ? key_step() : index_step());
     }
@@ -319,7 +323,7 @@ class ExpressionParser {
     if (name.is("$topic")) return Field::Source::topic;
     if (name.is("$time")) return Field::Source::time;
     if (name.is("$amends")) return Field::Source::amends;
-    constexpr auto known = std::to_array<std::string_view>({"$topic", "$time"});
+    constexpr auto known = std::to_array<std::string_view>({"$topic", "$time", payload_name});
     lexer_.fail(name.offset, fmt::format("unknown name {}{}", quote(name.spelling),
                                          suggestion(name.spelling, known)));
   }

@@ -8,6 +8,7 @@
 #include "protocol/expression/evaluator.hpp"
 #include "protocol/expression/like.hpp"
 #include "protocol/expression/time_syntax.hpp"
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::protocol {
 namespace {
@@ -27,8 +28,10 @@ std::string describe_arity(const Function& function) {
 
 const Function& called_function(const Syntax& call, const SourceText& source) {
   if (call.calls(interval_call)) {
-    throw ExpressionError(source, call.offset,
-                          "an interval can only be added to a time, or taken from it");
+    throw ExpressionError(
+        source, call.offset,
+        "an interval can only be added to a time, or taken from it; the "
+        "difference of two times is a number, as from TIMESTAMPDIFF(SECOND, a, b)");
   }
   const Function* function = find_function(call.function);
   if (function == nullptr) {
@@ -112,6 +115,30 @@ void gather_equalities(Term& any) {
   any.operands = std::move(alternatives);
 }
 
+/// Lets a Unix time compare with written dates. No other value's comparison changes by it.
+void admit_unix_times(Term& term) {
+  const bool compares = term.form == Form::between || term.form == Form::in ||
+                        (term.form == Form::chain && term.operands[1].joined_by < Operator::add);
+  if (!compares) return;
+  Term* subject = nullptr;
+  bool dated = false;
+  for (Term& operand : term.operands) {
+    if (!is_constant_term(operand)) {
+      if (subject != nullptr) return;
+      subject = &operand;
+    } else if (as_exact(borrow(operand.constant))) {
+      return;
+    } else if (const auto* text = std::get_if<std::string>(&operand.constant)) {
+      dated = dated || spelled_time(*text).has_value();
+    }
+  }
+  if (!dated || subject == nullptr) return;
+  Term call{
+      .form = Form::call, .joined_by = subject->joined_by, .function = find_function(dated_call)};
+  call.operands.push_back(std::move(*subject));
+  *subject = std::move(call);
+}
+
 /// REPLACE is the one function whose result can dwarf the text of the expression.
 bool is_foldable(const Term& term) {
   if (term.form == Form::constant || term.form == Form::field) return false;
@@ -130,6 +157,7 @@ Term bind_term(const Syntax& syntax, const SourceText& source, const ColumnResol
     term.operands.push_back(bind_term(operand, source, resolve));
   }
 
+  admit_unix_times(term);
   if (is_foldable(term)) {
     if (syntax.function == "(pattern)") check_like_pattern(term, syntax.offset, source);
     fold_constant(term);

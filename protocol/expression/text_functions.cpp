@@ -6,6 +6,7 @@
 
 #include "protocol/base/characters.hpp"
 #include "protocol/expression/functions.hpp"
+#include "protocol/expression/letter_case.hpp"
 #include "protocol/expression/like.hpp"
 
 namespace plait::protocol {
@@ -27,11 +28,9 @@ Datum text_length(Function::Arguments arguments, Scratch&) {
   return Integer(count_characters(text_at(arguments, 0)));
 }
 
-template <char (*Change)(char)>
+template <std::string (*Change)(std::string_view)>
 Datum change_case(Function::Arguments arguments, Scratch& scratch) {
-  std::string text(text_at(arguments, 0));
-  std::ranges::transform(text, text.begin(), Change);
-  return scratch.keep(std::move(text));
+  return scratch.keep(Change(text_at(arguments, 0)));
 }
 
 template <bool Front, bool Back>
@@ -121,8 +120,8 @@ constexpr auto text_function_table = std::to_array<Function>({
     {"CONCAT", 1, Function::unlimited, concatenate},
     {"LENGTH", 1, 1, on_text<text_length>},
     {"CHAR_LENGTH", 1, 1, on_text<text_length>},
-    {"LOWER", 1, 1, on_text<change_case<ascii_lower>>},
-    {"UPPER", 1, 1, on_text<change_case<ascii_upper>>},
+    {"LOWER", 1, 1, on_text<change_case<lower_case>>},
+    {"UPPER", 1, 1, on_text<change_case<upper_case>>},
     {"TRIM", 1, 1, on_text<trim_spaces<true, true>>},
     {"LTRIM", 1, 1, on_text<trim_spaces<true, false>>},
     {"RTRIM", 1, 1, on_text<trim_spaces<false, true>>},

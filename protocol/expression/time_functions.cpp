@@ -35,6 +35,19 @@ Datum to_timestamp(Function::Arguments arguments, Scratch& scratch) {
   return time ? scratch.keep(format_time(*time)) : Datum();
 }
 
+/// Text that spells a date is left as it is, and so is what is no time.
+Datum date_of_unix_time(Function::Arguments arguments, Scratch& scratch) {
+  const auto time = as_exact(arguments[0]) ? as_evident_time(arguments[0]) : std::nullopt;
+  return time ? scratch.keep(format_time(*time)) : arguments[0];
+}
+
+Datum start_of_window(Function::Arguments arguments, Scratch& scratch) {
+  const auto time = as_time(arguments[0]);
+  const auto micros = as_exact(arguments[1]);
+  if (!time || !micros || *micros < 1 || *micros > 1e17L) return {};
+  return scratch.keep(format_time(window_floor(*time, Micros(std::llround(*micros)))));
+}
+
 Datum add_micros(Function::Arguments arguments, Scratch& scratch) {
   const auto time = as_time(arguments[0]);
   const auto micros = as_exact(arguments[1]);
@@ -68,6 +81,9 @@ Datum truncate_time(Function::Arguments arguments, Scratch& scratch) {
 }
 
 constexpr auto time_function_table = std::to_array<Function>({
+    {now_call, 1, 1, to_timestamp},
+    {dated_call, 1, 1, date_of_unix_time},
+    {"WINDOW_FLOOR", 2, 2, start_of_window},
     {"TO_TIMESTAMP", 1, 1, to_timestamp},
     {"ADD_MICROS", 2, 2, add_micros},
     {"TIMESTAMPDIFF", 3, 3, units_between},

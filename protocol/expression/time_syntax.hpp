@@ -18,10 +18,14 @@ Syntax parse_interval(Lexer& lexer, std::size_t offset);
 Micros parse_unit(Lexer& lexer);
 std::optional<Micros> interval_of(const Syntax& node);
 
-/// Turns a sum that holds intervals into ADD_MICROS.
+/// CURRENT_TIMESTAMP and its kin, if `name`, which has been taken, starts one. They stand for the
+/// message's `$time`, so that a replay gives the same results.
+std::optional<Syntax> parse_current_time(Lexer& lexer, const Token& name);
+
+/// Turns a sum that holds intervals into ADD_MICROS. Refuses to add a number to a time.
 Syntax add_intervals(Syntax sum, const Lexer& lexer);
 /// Wraps a comparison's operands in UNIX_MICROS if one of them is a time. In a query the names
-/// window_start and window_end are times as well.
+/// window_start, window_end and window_time are times as well.
 Syntax compare_as_times(Syntax comparison, bool in_query);
 
 }  // namespace plait::protocol

@@ -11,9 +11,16 @@ namespace plait::protocol {
 using Micros = std::chrono::microseconds;
 using EventTime = std::chrono::sys_time<Micros>;
 
-/// ISO 8601 text, or a Unix time whose unit follows from its size. Nothing outside the years 1 to
-/// 9999.
+/// Text that spells a date, or a Unix time whose unit follows from its size. Nothing outside the
+/// years 1 to 9999.
 std::optional<EventTime> as_time(const Datum& datum);
+
+/// The same, but nothing for a number too small to be plainly a time: one before March 1973.
+std::optional<EventTime> as_evident_time(const Datum& datum);
+
+/// The start of the window that holds `time`, where one starts every `slide`. They are counted from
+/// 1970, or from its first Monday if the slide is a whole number of weeks.
+EventTime window_floor(EventTime time, Micros slide);
 
 /// As 2026-01-02T03:04:05.000Z, with three more digits if it needs them.
 std::string format_time(EventTime time);

@@ -44,6 +44,12 @@ Clauses multiply_out(const Clauses& left, const Clauses& right) {
   return product;
 }
 
+/// What is compared with a date. The index of a range of dates reads Unix times itself.
+const protocol::Term& undated(const protocol::Term& term) {
+  const bool dated = term.function != nullptr && term.function->name == protocol::dated_call;
+  return dated ? term.operands[0] : term;
+}
+
 class ClauseFinder {
   using Term = protocol::Term;
   using Form = protocol::Form;
@@ -93,9 +99,9 @@ class ClauseFinder {
     if (term.form == Form::chain)
       return comparison(operands[0], operands[1].joined_by, operands[1]);
     if (term.set) return equality(operands[0], term.set->members());
-    if (operands.empty() || operands[0].form != Form::field) return {};
+    if (operands.empty() || undated(operands[0]).form != Form::field) return {};
 
-    const protocol::Field* field = &fields_[operands[0].column];
+    const protocol::Field* field = &fields_[undated(operands[0]).column];
     if (term.form == Form::between) {
       Clause clause = comparison(operands[0], Operator::at_least, operands[1]);
       conjoin(clause, comparison(operands[0], Operator::at_most, operands[2]));
@@ -118,8 +124,8 @@ class ClauseFinder {
     const Term& value = mirrored ? left : right;
     if (value.form != Form::constant) return {};
     if (op == Operator::equal) return equality(name, {&value.constant, 1});
-    if (name.form != Form::field) return {};
-    FieldTest test{&fields_[name.column]};
+    if (undated(name).form != Form::field) return {};
+    FieldTest test{&fields_[undated(name).column]};
 
     const bool below = op == Operator::less || op == Operator::at_most;
     const bool above = op == Operator::greater || op == Operator::at_least;

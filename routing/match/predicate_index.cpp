@@ -40,9 +40,10 @@ class PredicateIndex::Node {
     GradualTable<Node> children;
     IntervalTree<double> numbers;
     IntervalTree<std::string> texts;
+    IntervalTree<double> times;
 
     [[nodiscard]] bool empty() const {
-      return children.empty() && numbers.empty() && texts.empty();
+      return children.empty() && numbers.empty() && texts.empty() && times.empty();
     }
   };
 
@@ -77,10 +78,11 @@ void PredicateIndex::Node::add(RouteLabel label, const IndexRoute& route, std::s
       (known != nullptr ? *known : children.insert(key)).add(label, route, depth + 1);
     }
   } else if (route.range) {
-    const auto& [same_axis, numbers, texts] = *route.range;
+    const auto& [same_axis, numbers, texts, times] = *route.range;
     Branch& branch = fork_->branches[*axis];
     if (numbers) branch.numbers.insert(numbers->first, numbers->second, label);
     if (texts) branch.texts.insert(texts->first, texts->second, label);
+    if (times) branch.times.insert(times->first, times->second, label);
   } else if (!route.box.empty()) {
     if (!fork_->sieve) fork_->sieve = std::make_unique<RangeSieve>();
     fork_->sieve->insert(label, route.box);
@@ -107,10 +109,11 @@ void PredicateIndex::Node::remove(RouteLabel label, const IndexRoute& route, std
     }
     if (branch->second.empty()) branches.erase(branch);
   } else if (route.range) {
-    const auto& [axis, numbers, texts] = *route.range;
+    const auto& [axis, numbers, texts, times] = *route.range;
     const auto branch = branches.find(axis);
     if (numbers) branch->second.numbers.erase(numbers->first, label);
     if (texts) branch->second.texts.erase(texts->first, label);
+    if (times) branch->second.times.erase(times->first, label);
     if (branch->second.empty()) branches.erase(branch);
   } else {
     sieve->erase(label);
@@ -140,6 +143,9 @@ void PredicateIndex::Node::find(protocol::FieldReader& fields, std::vector<Id>& 
       if (const auto number = rounded_number(value)) branch.numbers.find(*number, found);
     }
     if (const auto* text = std::get_if<std::string_view>(&value)) branch.texts.find(*text, found);
+    if (!branch.times.empty()) {
+      if (const auto time = rounded_time(value)) branch.times.find(*time, found);
+    }
   }
 }
 

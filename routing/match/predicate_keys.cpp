@@ -4,6 +4,7 @@
 
 #include <boost/container_hash/hash.hpp>
 
+#include "protocol/expression/time_text.hpp"
 #include "routing/match/predicate_clauses.hpp"
 
 namespace plait::routing {
@@ -22,6 +23,20 @@ IndexKey real_key(double real) {
 
 IndexKey cell_key(double number, int scale) {
   return real_key(std::floor(std::ldexp(number, -scale)));
+}
+
+/// The same for all spellings of a date.
+IndexKey text_key(std::string_view text) {
+  const std::optional<protocol::SpelledTime> date = protocol::spelled_time(text);
+  return date ? boost::hash_value(std::pair(date->time.time_since_epoch().count(), date->nanos))
+              : boost::hash_value(text);
+}
+
+std::optional<double> rounded_date(const protocol::Datum& value) {
+  const auto* text = std::get_if<std::string_view>(&value);
+  const auto date = text != nullptr ? protocol::spelled_time(*text) : std::nullopt;
+  if (!date) return std::nullopt;
+  return static_cast<double>(date->time.time_since_epoch().count());
 }
 
 /// The same for a number or a boolean however it is held or spelled.
@@ -45,7 +60,7 @@ std::vector<IndexKey> keys_of_constants(std::span<const protocol::Constant> cons
   std::vector<IndexKey> keys;
   for (const protocol::Constant& constant : constants) {
     const auto* text = std::get_if<std::string>(&constant);
-    if (text != nullptr) keys.push_back(boost::hash_value(std::string_view(*text)));
+    if (text != nullptr) keys.push_back(text_key(*text));
     if (const auto meaning = meaning_key(protocol::borrow(constant))) {
       keys.push_back(text != nullptr ? spelled_key(*meaning) : *meaning);
     }
@@ -63,6 +78,10 @@ IndexRoute::Range range_of(const FieldTest& test) {
     if (protocol::is_text(test.low)) first = std::get<std::string_view>(test.low);
     if (protocol::is_text(test.high)) last = std::get<std::string_view>(test.high);
     if (test.prefix || protocol::is_null(test.high)) last += after_all_text;
+    const std::optional<double> from = rounded_date(test.low);
+    const std::optional<double> to = rounded_date(test.high);
+    if ((from || to) && !test.prefix)
+      range.times.emplace(from.value_or(-unbounded), to.value_or(unbounded));
   }
   return range;
 }
@@ -155,7 +174,7 @@ boost::container::static_vector<IndexKey, 2> keys_for(const Axis& axis,
     return keys;
   }
   const auto* text = std::get_if<std::string_view>(&value);
-  if (text != nullptr) keys.push_back(boost::hash_value(*text));
+  if (text != nullptr) keys.push_back(text_key(*text));
   if (const auto meaning = meaning_key(value)) {
     keys.push_back(*meaning);
     if (text == nullptr) keys.push_back(spelled_key(*meaning));
@@ -166,6 +185,13 @@ boost::container::static_vector<IndexKey, 2> keys_for(const Axis& axis,
 std::optional<double> rounded_number(const protocol::Datum& value) {
   const auto exact = protocol::as_exact(value);
   return exact ? std::optional(static_cast<double>(*exact)) : std::nullopt;
+}
+
+std::optional<double> rounded_time(const protocol::Datum& value) {
+  if (const std::optional<double> date = rounded_date(value)) return date;
+  const std::optional<protocol::EventTime> time = protocol::as_evident_time(value);
+  if (!time) return std::nullopt;
+  return static_cast<double>(time->time_since_epoch().count());
 }
 
 }  // namespace plait::routing

@@ -35,11 +35,12 @@ struct IndexRoute {
     /// Distinct.
     std::vector<IndexKey> keys;
   };
-  /// Text that spells a number bounds both numbers and text.
+  /// Text that spells a number bounds both numbers and text, and a date both times and text.
   struct Range {
     Axis axis;
     std::optional<std::pair<double, double>> numbers;
     std::optional<std::pair<std::string, std::string>> texts;
+    std::optional<std::pair<double, double>> times;
   };
 
   struct Side {
@@ -64,5 +65,7 @@ boost::container::static_vector<IndexKey, 2> keys_for(const Axis& axis,
 
 /// Rounding keeps order, so what lies in a range still does once both are rounded.
 std::optional<double> rounded_number(const protocol::Datum& value);
+/// The same for the microseconds of a value that compares with dates as a time.
+std::optional<double> rounded_time(const protocol::Datum& value);
 
 }  // namespace plait::routing

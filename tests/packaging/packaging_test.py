@@ -19,7 +19,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 SKIPPED = 77
 BROKER_PACKAGES = ["SQLite3", "tomlplusplus", "spdlog", "simdjson", "prometheus-cpp", "boost_json",
                    "boost_program_options"]
-BROKER_HEADERS = r"/(sqlite3\.h|toml\+\+/|spdlog/|include/(simdjson|csv)\.h|prometheus/" \
+BROKER_HEADERS = r"/(sqlite3\.h|toml\+\+/|spdlog/|include/(simdjson|csv|utf8proc)\.h|prometheus/" \
                  r"|boost/(json|program_options))"
 SDK_BUILD_PACKAGES = ["Boost", "Flatbuffers", "fmt"]
 SDK_LIBRARIES = {"libssl", "libcrypto", "libstdc++", "libm", "libgcc_s", "libc", "libplugin"}

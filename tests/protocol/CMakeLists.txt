@@ -1,1 +1,1 @@
-plait_suite(Plait::protocol rapidcheck SQLite::SQLite3 simdjson::simdjson)
+plait_suite(Plait::protocol Boost::json rapidcheck SQLite::SQLite3 simdjson::simdjson)

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "evaluate.hpp"
-#include "protocol/expression/evaluation/json_document.hpp"
 
 namespace plait::protocol {
 
@@ -36,16 +35,6 @@ TEST_CASE("of two equal names the last counts") {
 TEST_CASE("the topic and the time are fields") {
   CHECK(value_of("$topic || ' ' || $TIME", LoadedMessage("", {}, "a/b", WallTime(1500ms))) ==
         "'a/b 1500'");
-}
-
-TEST_CASE("a payload that is not a JSON object has no fields") {
-  const Bytes too_deep = repeated("[", max_json_depth + 1) + repeated("]", max_json_depth + 1);
-  for (const Bytes& payload :
-       std::vector<Bytes>{"", "x=1", "[1]", "7", R"({"x":1)", R"({"x":1}})",
-                          "{\"x\":1,\"s\":\"\xff\"}", R"({"x":1,"y":)" + too_deep + "}"}) {
-    CAPTURE(payload);
-    CHECK(value_of("x", payload) == "NULL");
-  }
 }
 
 TEST_CASE("a byte-order mark, an escape or a huge number does not hide a field") {

@@ -126,7 +126,7 @@ TEST_CASE("CASE and CAST") {
 
 TEST_CASE("functions on text count characters") {
   check_values(R"({"s":"Zürich"})", {{"LENGTH(s)", "6"},
-                                     {"upper(s)", "'ZüRICH'"},
+                                     {"upper(s)", "'ZÜRICH'"},
                                      {"SUBSTRING(s, 2, 3)", "'üri'"},
                                      {"SUBSTRING(s FROM 0 FOR 2)", "'Z'"},
                                      {"SUBSTRING(s, 99)", "''"},

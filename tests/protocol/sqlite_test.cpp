@@ -14,17 +14,18 @@ using testing::one_in;
 using testing::pick;
 using testing::pick_between;
 
+/// SQLite knows only ASCII's letter case, so the one wide character is no letter.
 std::string some_text() {
   std::string text;
   for (int left = pick_between(0, 4); left > 0; --left)
-    text += pick({"a", "b", "A", "é", " ", "%"});
+    text += pick({"a", "b", "A", "§", " ", "%"});
   return text;
 }
 
 std::string some_like_pattern() {
   std::string pattern;
   for (int left = pick_between(0, 5); left > 0; --left) {
-    pattern += pick({"%", "%", "_", "a", "b", "é", "!%"});
+    pattern += pick({"%", "%", "_", "a", "b", "§", "!%"});
   }
   return "'" + pattern + "' ESCAPE '!'";
 }

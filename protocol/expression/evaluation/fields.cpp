@@ -16,10 +16,14 @@ Datum FieldReader::read(const Field& field) {
     return (message_.retain && message_.payload.empty()) ||
            (!message_.attributes.empty() && find_attribute(replaces_attribute));
   }
-  if (field.path.size() == 1 && !message_.attributes.empty()) {
+  if (field.source == Field::Source::message && field.path.size() == 1 &&
+      !message_.attributes.empty()) {
     if (const auto found = find_attribute(std::get<std::string>(field.path[0]))) return *found;
   }
-  return payload().find(field.path);
+  const Datum value = payload().find(field.steps_in_payload());
+  if (is_null(value) && (!message_.payload.empty() || message_.attributes.empty()))
+    failed_ = failed_ || !payload_->reaches(field.steps_in_payload());
+  return value;
 }
 
 JsonDocument& FieldReader::payload() {

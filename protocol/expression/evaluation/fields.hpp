@@ -31,6 +31,7 @@ class FieldReader {
     attributes_decoded_ = false;
     payload_parsed_ = false;
     padded_ = false;
+    failed_ = false;
   }
   /// The same, but the payload is not copied to be parsed.
   void load(const Batch& batch, std::size_t index) {
@@ -41,6 +42,11 @@ class FieldReader {
   /// The attribute of that name if there is one, else the payload's field, else NULL. Of two
   /// attributes or keys with one name the last counts. `$time` is in Unix milliseconds.
   Datum read(const Field& field);
+
+  /// Whether, since the load, a field was asked for that no attribute had and that the payload
+  /// could not be read far enough for. A field that a readable payload lacks is no failure, and
+  /// neither is one that a message of only attributes lacks.
+  [[nodiscard]] bool failed() const { return failed_; }
 
   /// Parses it, unless that has been done.
   JsonDocument& payload();
@@ -56,6 +62,7 @@ class FieldReader {
   bool attributes_decoded_ = false;
   bool payload_parsed_ = false;
   bool padded_ = false;
+  bool failed_ = false;
   /// Sorted by name, the later of equals first.
   std::vector<Attribute> attributes_;
   std::unique_ptr<JsonDocument> payload_;

@@ -1,8 +1,6 @@
 #include "protocol/expression/evaluation/json_document.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <map>
 
 #include <boost/container/static_vector.hpp>
 #include <simdjson.h>
@@ -10,6 +8,8 @@
 #include "protocol/base/characters.hpp"
 #include "protocol/base/limits.hpp"
 #include "protocol/batch.hpp"
+#include "protocol/expression/evaluation/lenient_json.hpp"
+#include "protocol/expression/number_text.hpp"
 
 namespace plait::protocol {
 namespace {
@@ -20,44 +20,13 @@ using JsonElement = simdjson::dom::element;
 constexpr std::size_t kept_json_capacity = 256 * KiB;
 constexpr std::size_t narrow_object = 32;
 
-bool is_beyond_double(ByteView number) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(number.begin(), number.end(), value);
-  return error == std::errc::result_out_of_range && end == number.end();
-}
-
-/// Later releases of simdjson have an error of their own for an integer beyond 64 bits.
-template <class Error>
-bool is_about_a_number(Error error) {
-  if constexpr (requires { Error::BIGINT_ERROR; }) {
-    if (error == Error::BIGINT_ERROR) return true;
-  }
-  return error == Error::NUMBER_ERROR;
-}
-
-/// simdjson refuses a whole document over one valid number that it cannot hold. This respells such
-/// integers as floats, and floats beyond a double as null.
-Bytes respell_huge_numbers(ByteView json) {
-  Bytes out;
-  bool in_string = false;
-  while (!json.empty()) {
-    const bool number = !in_string && (is_ascii_digit(json[0]) || json[0] == '-');
-    std::size_t size = in_string && json[0] == '\\' ? 2 : 1;
-    if (number) size = json.find_first_not_of("0123456789+-.eE");
-    const ByteView token = json.substr(0, size);
-    json.remove_prefix(token.size());
-    if (token == "\"") in_string = !in_string;
-    if (number && is_beyond_double(token)) {
-      out += "null";
-      continue;
-    }
-    out += token;
-    if (number && token.find_first_of(".eE") == ByteView::npos &&
-        std::holds_alternative<double>(as_number(token))) {
-      out += ".0";
-    }
-  }
-  return out;
+/// A payload that is not JSON, or is an integer too long for simdjson.
+Datum plain_datum(ByteView payload) {
+  if (!simdjson::validate_utf8(payload.data(), payload.size())) return {};
+  const ByteView digits = without_blanks(payload);
+  if (!spells_integer(digits) || digits.starts_with('0')) return payload;
+  const Datum number = spelled_number(digits);
+  return std::holds_alternative<Integer>(number) ? number : digits;
 }
 
 Datum json_datum(JsonElement element) {
@@ -108,55 +77,15 @@ std::optional<JsonElement> walk_path(JsonElement at, std::span<const Field::Step
   return at;
 }
 
-/// The members of the containers that paths have entered, for lookup without walking.
-class JsonDirectory {
- public:
-  explicit JsonDirectory(JsonElement element) : element_(element) {
-    if (simdjson::dom::object object; element.get(object) == simdjson::SUCCESS) {
-      for (const auto member : object) keyed_.insert_or_assign(member.key, member.value);
-    } else if (simdjson::dom::array array; element.get(array) == simdjson::SUCCESS) {
-      for (const JsonElement item : array) items_.push_back(item);
-    }
-  }
-
-  Datum find(std::span<const Field::Step> path) {
-    JsonDirectory* at = this;
-    for (const Field::Step& step : path) {
-      const auto member = at->member(step);
-      if (!member) return {};
-      auto& entered = at->entered_[step];
-      if (!entered) entered = std::make_unique<JsonDirectory>(*member);
-      at = entered.get();
-    }
-    return json_datum(at->element_);
-  }
-
- private:
-  [[nodiscard]] std::optional<JsonElement> member(const Field::Step& step) const {
-    if (const auto* index = std::get_if<std::uint32_t>(&step)) {
-      return *index < items_.size() ? std::optional(items_[*index]) : std::nullopt;
-    }
-    const auto found = keyed_.find(std::get<std::string>(step));
-    return found == keyed_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  JsonElement element_;
-  std::map<std::string_view, JsonElement> keyed_;
-  std::vector<JsonElement> items_;
-  std::map<Field::Step, std::unique_ptr<JsonDirectory>> entered_;
-};
-
 }  // namespace
 
 struct JsonDocument::State {
-  simdjson::error_code parse(ByteView json, bool padded) {
-    // The parser reads a little past the end.
-    if (!padded) {
-      copy.reserve(json.size() + simdjson::SIMDJSON_PADDING);
-      json = copy.assign(json);
-    }
-    text = json;
-    return parser.parse(text.data(), text.size(), false).get(root);
+  /// The value of a payload that the DOM has refused.
+  Datum find_leniently(std::span<const Field::Step> path) {
+    // A line of a log that starts with "[INFO]" is no array.
+    if (path.empty() && (tree->empty() || (tree->lossy() && !tree->is_object())))
+      return plain_datum(text);
+    return tree->find(path).value_or(Datum());
   }
 
   simdjson::dom::parser parser;
@@ -167,10 +96,11 @@ struct JsonDocument::State {
   /// The members of a narrow root, in a form that is quicker to search.
   boost::container::static_vector<simdjson::dom::key_value_pair, narrow_object> members;
   /// Walking is fastest for a few lookups. Many in a wide document would cost the product of the
-  /// two, so once walking has cost about what a directory does, a directory takes over.
+  /// two, so once walking has cost about what a tree does, a tree takes over.
   std::size_t walked = 0;
   std::size_t walk_budget = 0;
-  std::optional<JsonDirectory> directory;
+  /// Always there if the payload is not valid.
+  std::optional<JsonTree> tree{std::in_place};
 };
 
 static_assert(Batch::padding >= simdjson::SIMDJSON_PADDING);
@@ -186,13 +116,20 @@ void JsonDocument::parse(ByteView payload, bool padded) {
   if (constexpr ByteView mark = "\uFEFF"; payload.starts_with(mark)) {
     payload.remove_prefix(mark.size());
   }
+  while (payload.ends_with('\0')) payload.remove_suffix(1);
   State& state = *state_;
-  state.directory.reset();
+  // The parser reads a little past the end.
+  if (!padded) {
+    state.copy.reserve(payload.size() + simdjson::SIMDJSON_PADDING);
+    payload = state.copy.assign(payload);
+  }
+  state.text = payload;
+  state.tree.reset();
   state.walked = 0;
   state.walk_budget = 4 * (payload.size() + KiB);
-  simdjson::error_code error = state.parse(payload, padded);
-  if (is_about_a_number(error)) error = state.parse(respell_huge_numbers(payload), false);
-  state.valid = error == simdjson::SUCCESS;
+  state.valid = state.parser.parse(payload.data(), payload.size(), false).get(state.root) ==
+                simdjson::SUCCESS;
+  if (!state.valid) state.tree = read_leniently(payload);
   state.members.clear();
   if (simdjson::dom::object object; state.valid && state.root.get(object) == simdjson::SUCCESS &&
                                     object.size() <= narrow_object) {
@@ -202,7 +139,7 @@ void JsonDocument::parse(ByteView payload, bool padded) {
 
 Datum JsonDocument::find(std::span<const Field::Step> path) {
   State& state = *state_;
-  if (!state.valid) return {};
+  if (!state.valid) return state.find_leniently(path);
   const auto* key = path.size() == 1 ? std::get_if<std::string>(path.data()) : nullptr;
   if (key != nullptr && !state.members.empty()) {
     const auto last = std::find_if(state.members.rbegin(), state.members.rend(),
@@ -210,19 +147,31 @@ Datum JsonDocument::find(std::span<const Field::Step> path) {
     return last == state.members.rend() ? Datum() : json_datum(last->value);
   }
   if (state.walked > state.walk_budget) {
-    if (!state.directory) state.directory.emplace(state.root);
-    return state.directory->find(path);
+    if (!state.tree) state.tree = read_leniently(state.text);
+    if (const std::optional<Datum> found = state.tree->find(path)) return *found;
   }
   const auto found = walk_path(state.root, path, state.walked);
   return found ? json_datum(*found) : Datum();
 }
 
+bool JsonDocument::reaches(std::span<const Field::Step> path) {
+  State& state = *state_;
+  if (!state.valid) return path.empty() ? !is_null(find(path)) : state.tree->find(path).has_value();
+  if (path.empty()) return true;
+  return std::holds_alternative<std::string>(path[0]) ? state.root.is_object()
+                                                      : state.root.is_array();
+}
+
 bool JsonDocument::is_object() const {
-  return state_->valid && state_->root.is_object();
+  return state_->valid ? state_->root.is_object() : state_->tree->is_object();
+}
+
+bool JsonDocument::lossy() const {
+  return !state_->valid && (state_->tree->empty() || state_->tree->lossy());
 }
 
 std::string JsonDocument::spell(std::span<const Field::Step> path) const {
-  if (!is_object()) return {};
+  if (!state_->valid) return state_->tree->spell(path);
   if (path.empty()) {
     // From the text, so that numbers keep their spelling.
     const ByteView text = state_->text;
@@ -239,9 +188,9 @@ std::string JsonDocument::spell(std::span<const Field::Step> path) const {
 }
 
 std::vector<std::pair<std::string_view, std::string>> JsonDocument::members() const {
+  if (!state_->valid) return state_->tree->members();
   std::vector<std::pair<std::string_view, std::string>> members;
-  if (simdjson::dom::object object;
-      state_->valid && state_->root.get(object) == simdjson::SUCCESS) {
+  if (simdjson::dom::object object; state_->root.get(object) == simdjson::SUCCESS) {
     for (const auto member : object)
       members.emplace_back(member.key, simdjson::minify(member.value));
   }
