@@ -19,6 +19,7 @@ constexpr Integer integer_limit = [] {
 }();
 
 std::partial_ordering compare_texts(std::string_view a, std::string_view b) {
+  if (!may_spell_time(a) || !may_spell_time(b)) return a <=> b;
   if (const std::optional<SpelledTime> second = spelled_time(b)) {
     if (const std::optional<SpelledTime> first = spelled_time(a)) return *first <=> *second;
   }

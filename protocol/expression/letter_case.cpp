@@ -1,6 +1,7 @@
 #include "protocol/expression/letter_case.hpp"
 
 #include <array>
+#include <span>
 
 #ifndef PLAIT_WITHOUT_UTF8PROC
 #include <utf8proc.h>
@@ -38,18 +39,18 @@ void append_in_case(std::string& out, std::string_view character, bool upper) {
 #endif
 
 std::string in_case(std::string_view text, bool upper) {
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) {
-    const std::string_view character = first_characters(text, 1);
-    if (character.size() == 1) {
-      out += upper ? ascii_upper(text[0]) : ascii_lower(text[0]);
-    } else {
-      append_in_case(out, character, upper);
-    }
-    text.remove_prefix(character.size());
+  while (true) {
+    const std::string_view ascii(text.begin(), std::ranges::find_if_not(text, is_ascii));
+    const std::size_t start = out.size();
+    for (char& c : std::span(out.append(ascii)).subspan(start))
+      c = upper ? ascii_upper(c) : ascii_lower(c);
+    text.remove_prefix(ascii.size());
+    if (text.empty()) return out;
+    append_in_case(out, first_characters(text, 1), upper);
+    text = skip_characters(text, 1);
   }
-  return out;
 }
 
 }  // namespace

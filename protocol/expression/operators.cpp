@@ -78,6 +78,7 @@ Datum seconds_between(const Datum& earlier, const Datum& later) {
 
 Datum operate(const Datum& left, Operator op, const Datum& right) {
   if (op >= Operator::add) {
+    if (is_number(left) && is_number(right)) return arithmetic(left, op, right);
     const Datum a = as_quantity(left);
     const Datum b = as_quantity(right);
     if (op == Operator::subtract && (is_null(a) || is_null(b))) return seconds_between(right, left);

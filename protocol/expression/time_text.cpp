@@ -208,8 +208,10 @@ class TimeText {
 
   void expect(std::string_view choices) { sound_ = accept(choices) && sound_; }
 
-  [[nodiscard]] std::ptrdiff_t digits_ahead() const {
-    return std::ranges::find_if_not(rest_, is_ascii_digit) - rest_.begin();
+  [[nodiscard]] std::size_t digits_ahead() const {
+    std::size_t count = 0;
+    while (count < rest_.size() && is_ascii_digit(rest_[count])) ++count;
+    return count;
   }
 
   int digits(int fewest, int most, int greatest) {
@@ -236,14 +238,7 @@ class TimeText {
 }  // namespace
 
 std::optional<SpelledTime> spelled_time(std::string_view text) {
-  // Every comparison of text asks, so most text has to be turned away at a glance.
-  if (text.size() < std::string_view("2024-3-5").size()) return std::nullopt;
-  text = without_blanks(text);
-  if (text.empty() ||
-      (!is_ascii_digit(text[0]) && text.substr(0, 11).find(' ') == std::string_view::npos)) {
-    return std::nullopt;
-  }
-  return TimeText(text).read();
+  return may_spell_time(text) ? TimeText(without_blanks(text)).read() : std::nullopt;
 }
 
 }  // namespace plait::protocol

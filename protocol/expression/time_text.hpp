@@ -1,6 +1,7 @@
 // Dates and times as programs and people write them.
 #pragma once
 
+#include "protocol/base/characters.hpp"
 #include "protocol/expression/times.hpp"
 
 namespace plait::protocol {
@@ -12,6 +13,12 @@ struct SpelledTime {
 
   auto operator<=>(const SpelledTime&) const = default;
 };
+
+/// Turns most other text away at a glance. A date starts with a digit, or its first word ends soon.
+inline bool may_spell_time(std::string_view text) {
+  return text.size() >= std::string_view("2024-3-5").size() &&
+         (is_ascii_digit(text[0]) || text.substr(0, 11).find(' ') != std::string_view::npos);
+}
 
 /// A date that starts with its year (ISO 8601 and its like) or names its month (RFC 5322, HTTP,
 /// asctime, web servers' logs), with or without a time of day. Nothing for a number, or for what

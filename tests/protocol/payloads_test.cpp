@@ -131,6 +131,20 @@ TEST_CASE("a payload that was read leniently is spelled as valid JSON, with its 
         R"({"s":null,"id":-89882390000123456789012,"t":"a\nb"})");
 }
 
+TEST_CASE("a document is lossy if its spelling leaves out more than a NaN") {
+  JsonDocument document;
+  for (const Bytes payload : {R"({"v":1})", R"({"v":nan})", R"({"v":89882390000123456789012})"}) {
+    document.parse(payload);
+    CHECK_FALSE(document.lossy());
+  }
+  for (const Bytes payload : {"ON", R"({"v":ovf})", R"({"v":1} OK)", R"({"v":nan} {"v)",
+                              R"({"\q":1})", "{\"v\":\"\xff\"}"}) {
+    CAPTURE(payload);
+    document.parse(payload);
+    CHECK(document.lossy());
+  }
+}
+
 TEST_CASE("whatever is done to a payload, what is spelled of it is JSON") {
   const Bytes sound =
       R"({"a":[1,-2.5e3,{"b":nan}],"s":"x\u00fc\n","o":{"t":true,"n":null},"z":12})";
