@@ -221,7 +221,7 @@ class ScanOperator final : public Operator {
                                                          : Bytes(unmarked_) + '}'});
     } else if (const Datum datum = fields_.read(field);
                std::holds_alternative<protocol::Opaque>(datum)) {
-      out.set(at + 1, protocol::Opaque{fields_.payload().spell(field.path)});
+      out.set(at + 1, protocol::Opaque{fields_.payload().spell(field.steps_in_payload())});
     } else {
       out.set(at + 1, datum);
     }

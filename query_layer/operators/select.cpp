@@ -110,19 +110,13 @@ class SelectOperator final : public RowOperator {
     key_.clear();
     values_.clear();
     for (const Term& term : select_.keys) {
-      const Datum value = values_.emplace_back(value_of(term, row));
-      append_key(key_, select_.keys_join ? join_key(value) : value);
+      Datum& value = values_.emplace_back(value_of(term, row));
+      if (select_.keys_join) value = protocol::join_key(value, scratch_);
+      append_key(key_, value);
       stamp.keyless = stamp.keyless || (select_.keys_join && protocol::is_null(value));
     }
     stamp.key = key_;
     stamp.partition = protocol::partition_of(values_);
-  }
-
-  /// Values that `=` may find equal give one key; the join's condition has the last word.
-  static Datum join_key(const Datum& value) {
-    if (const Datum number = protocol::as_number(value); !protocol::is_null(number)) return number;
-    const std::optional<bool> truth = protocol::as_truth(value);
-    return truth ? Datum(*truth) : value;
   }
 
   Datum value_of(const Term& term, TableRow& row) {

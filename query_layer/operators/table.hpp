@@ -54,7 +54,7 @@ class Table {
   void set(std::size_t column, const Datum& datum) {
     // A datum has usually just been written in parts, and copying it whole would stall the CPU.
     if (const auto* whole = std::get_if<protocol::Integer>(&datum);
-        whole != nullptr && *whole >= 0) {
+        whole != nullptr && *whole >> 64 == 0) {
       columns_[column].emplace_back(std::in_place_type<protocol::Integer>,
                                     static_cast<std::uint64_t>(*whole));
       return;

@@ -9,6 +9,9 @@ namespace {
 
 /// The field that a term over the input of this selection merely passes on.
 std::optional<std::string> field_behind(const Step& step, const Term& term) {
+  if (term.form == protocol::Form::constant &&
+      std::holds_alternative<protocol::Null>(term.constant))
+    return "NULL";
   if (term.form != protocol::Form::field) return std::nullopt;
   const Step& input = *step.inputs[0];
   if (const auto* select = std::get_if<Select>(&input.work))
@@ -26,7 +29,7 @@ std::string keys_of(const Step& keying) {
   for (const Term& key : std::get<Select>(keying.work).keys) {
     const std::optional<std::string> field = field_behind(keying, key);
     if (!field) return {};
-    fields.push_back(*field);
+    fields.push_back(std::get<Select>(keying.work).keys_join ? "JOIN_KEY(" + *field + ")" : *field);
   }
   return fmt::format("{}", fmt::join(fields, ", "));
 }
