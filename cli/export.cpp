@@ -16,15 +16,17 @@
 namespace plait::cli {
 namespace {
 
-/// The message as `SELECT *` gives it, or in full if its payload is no JSON object.
+/// The message as `SELECT *` gives it, or in full if its payload is no JSON object or that
+/// would leave some of it out.
 std::string export_line(const Message& message, protocol::FieldReader& fields) {
   Bytes attributes;
   for (const auto& [name, value] : message.attributes())
     protocol::append_attribute(attributes, {name, value});
   const protocol::MessageView view{.attributes = attributes, .payload = message.payload()};
   fields.load(view, {});
-  return fields.payload().is_object() ? query_layer::message_as_json(view, fields)
-                                      : message_json(message);
+  return fields.payload().is_object() && !fields.payload().lossy()
+             ? query_layer::message_as_json(view, fields)
+             : message_json(message);
 }
 
 Exit run_export(const Arguments& arguments) {

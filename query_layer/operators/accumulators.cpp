@@ -1,14 +1,36 @@
 #include "query_layer/operators/accumulators.hpp"
 
 #include <cmath>
+#include <map>
+
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::query_layer {
 namespace {
 
 std::optional<double> finite_number(const Datum& value) {
-  const std::optional<long double> number = protocol::as_exact(value);
+  const std::optional<long double> number = protocol::as_exact(protocol::as_quantity(value));
   return number && std::isfinite(*number) ? std::optional(static_cast<double>(*number))
                                           : std::nullopt;
+}
+
+/// Text that spells a number is a kind of its own: among names or codes it displaces nothing.
+enum class Contender : std::uint8_t { number, date, numeric_text, other, not_a_number };
+
+Contender contender_of(const Datum& value) {
+  if (protocol::is_number(value)) return Contender::number;
+  if (const auto* opaque = std::get_if<protocol::Opaque>(&value))
+    return opaque->json.empty() ? Contender::not_a_number : Contender::other;
+  const auto* text = std::get_if<ByteView>(&value);
+  if (text == nullptr) return Contender::other;
+  if (protocol::as_exact(value)) return Contender::numeric_text;
+  if (protocol::spelled_time(*text)) return Contender::date;
+  return *text == "NaN" || *text == "nan" ? Contender::not_a_number : Contender::other;
+}
+
+bool beats(const AggregateCall& call, const Datum& value, const Datum& best) {
+  const std::weak_ordering order = order_of(value, best);
+  return call.function == Aggregation::least ? order < 0 : order > 0;
 }
 
 }  // namespace
@@ -25,16 +47,25 @@ Accumulator make_accumulator(Aggregation function) {
 
 void Total::add(const AggregateCall& call, const Datum& value, EventTime /*time*/) {
   if (call.function != Aggregation::count) {
-    const Datum number = protocol::as_number(value);
+    const Datum number = protocol::as_quantity(value);
     if (protocol::is_null(number)) return;
     if (const auto* whole = std::get_if<protocol::Integer>(&number)) {
-      whole_ += *whole;
+      add_whole(*whole);
     } else {
       add_real(std::get<double>(number));
       has_real_ = true;
     }
   }
   ++count_;
+}
+
+void Total::add_whole(protocol::Integer whole) {
+  if (protocol::Integer sum = 0; !__builtin_add_overflow(whole_, whole, &sum)) {
+    whole_ = sum;
+  } else {
+    add_real(static_cast<double>(whole));
+    has_real_ = true;
+  }
 }
 
 void Total::add_real(double real) {
@@ -44,7 +75,7 @@ void Total::add_real(double real) {
 }
 
 void Total::merge(const AggregateCall& /*call*/, const Total& other) {
-  whole_ += other.whole_;
+  add_whole(other.whole_);
   add_real(other.real_);
   error_ += other.error_;
   count_ += other.count_;
@@ -114,24 +145,45 @@ void Moments::restore(CellReader& in) {
 }
 
 void Winner::add(const AggregateCall& call, const Datum& value, EventTime time) {
-  const auto wins = [&] {
-    if (call.function == Aggregation::first) return time < time_;
-    if (call.function == Aggregation::last) return time >= time_;
-    const std::weak_ordering order = order_of(value, result(call));
-    return call.function == Aggregation::least ? order < 0 : order > 0;
-  };
-  if (!cell_.empty() && !wins()) return;
-  cell_.clear();
-  append_cell(cell_, value);
-  time_ = time;
+  if (call.function == Aggregation::first || call.function == Aggregation::last) {
+    if (!cell_.empty() && (call.function == Aggregation::first) == (time >= time_)) return;
+    cell_.clear();
+    append_cell(cell_, value);
+    time_ = time;
+    return;
+  }
+  const Contender kind = contender_of(value);
+  for (CellReader held(cell_); !held.empty();) {
+    const Datum rival = held.cell();
+    if (!beats(call, value, rival) && contender_of(rival) == kind) return;
+  }
+  Bytes cells;
+  append_cell(cells, value);
+  for (CellReader held(cell_); !held.empty();) {
+    if (const Datum rival = held.cell(); contender_of(rival) != kind) append_cell(cells, rival);
+  }
+  cell_ = std::move(cells);
 }
 
 void Winner::merge(const AggregateCall& call, const Winner& other) {
-  if (!other.cell_.empty()) add(call, other.result(call), other.time_);
+  for (CellReader held(other.cell_); !held.empty();) add(call, held.cell(), other.time_);
 }
 
-Datum Winner::result(const AggregateCall& /*call*/) const {
-  return cell_.empty() ? Datum() : CellReader(cell_).cell();
+Datum Winner::result(const AggregateCall& call) const {
+  std::map<Contender, Datum> finalists;
+  for (CellReader held(cell_); !held.empty();) {
+    const Datum value = held.cell();
+    if (finalists.empty() && held.empty()) return value;
+    finalists.emplace(contender_of(value), value);
+  }
+  finalists.erase(Contender::not_a_number);
+  if (finalists.contains(Contender::number) || finalists.contains(Contender::date))
+    finalists.erase(Contender::other);
+  Datum best;
+  for (const auto& [kind, value] : finalists) {
+    if (protocol::is_null(best) || beats(call, value, best)) best = value;
+  }
+  return best;
 }
 
 void Winner::save(CellWriter& out) const {

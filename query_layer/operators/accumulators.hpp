@@ -27,6 +27,7 @@ class Total {
   std::uint64_t count_ = 0;
   bool has_real_ = false;
 
+  void add_whole(protocol::Integer whole);
   void add_real(double real);
 };
 
@@ -46,7 +47,8 @@ class Moments {
   double squares_ = 0;
 };
 
-/// For MIN, MAX, FIRST_VALUE and LAST_VALUE.
+/// For MIN, MAX, FIRST_VALUE and LAST_VALUE. Beside numbers or dates, MIN and MAX take other values
+/// for placeholders, such as "n/a", and leave them out.
 class Winner {
  public:
   void add(const AggregateCall& call, const Datum& value, EventTime time);
@@ -57,7 +59,7 @@ class Winner {
   void restore(CellReader& in);
 
  private:
-  /// Empty until there is a value.
+  /// Empty until there is a value. For MIN and MAX, a cell for the best value of each kind.
   Bytes cell_;
   EventTime time_;
 };

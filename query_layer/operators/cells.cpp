@@ -3,13 +3,14 @@
 #include <cmath>
 
 #include "protocol/base/errors.hpp"
+#include "protocol/expression/time_text.hpp"
 
 namespace plait::query_layer {
 namespace {
 
 using protocol::Integer;
 
-enum class CellTag : char { null, no, yes, negative, natural, real, text, json, long_text };
+enum class CellTag : char { null, no, yes, negative, natural, real, text, json, long_text, wide };
 
 void append_tag(Bytes& out, CellTag tag) {
   out += static_cast<char>(tag);
@@ -26,12 +27,24 @@ void append_text(Bytes& out, CellTag tag, ByteView text) {
   out += text;
 }
 
+std::weak_ordering order_of_texts(ByteView a, ByteView b) {
+  const std::optional<protocol::SpelledTime> x = protocol::spelled_time(a);
+  const std::optional<protocol::SpelledTime> y = protocol::spelled_time(b);
+  if (x && y) return *x <=> *y;
+  return x || y ? y.has_value() <=> x.has_value() : a <=> b;
+}
+
 }  // namespace
 
 void append_cell(Bytes& out, const Datum& datum) {
   if (const auto* whole = std::get_if<Integer>(&datum)) {
-    append_tagged(out, *whole < 0 ? CellTag::negative : CellTag::natural,
+    const bool wide = *whole < INT64_MIN || *whole > UINT64_MAX;
+    append_tagged(out,
+                  wide         ? CellTag::wide
+                  : *whole < 0 ? CellTag::negative
+                               : CellTag::natural,
                   static_cast<std::uint64_t>(*whole));
+    if (wide) protocol::store(out, static_cast<std::int64_t>(*whole >> 64));
   } else if (const auto* text = std::get_if<ByteView>(&datum)) {
     if (text->size() <= UINT32_MAX) return append_text(out, CellTag::text, *text);
     // Only the saved state of an operator is this long.
@@ -61,14 +74,19 @@ std::weak_ordering order_of(const Datum& a, const Datum& b) {
   const auto x = protocol::as_exact(a);
   const auto y = protocol::as_exact(b);
   if (x && y) {
-    if (*x == *y) return std::weak_ordering::equivalent;
-    return *x < *y ? std::weak_ordering::less : std::weak_ordering::greater;
+    // Only a long integer is rounded on its way to a long double.
+    const bool exact = *x != *y || std::abs(*x) < 0x1p64L;
+    const std::partial_ordering order =
+        exact ? *x <=> *y : protocol::compare(protocol::as_number(a), protocol::as_number(b));
+    if (std::is_eq(order)) return std::weak_ordering::equivalent;
+    return std::is_lt(order) ? std::weak_ordering::less : std::weak_ordering::greater;
   }
   // The alternatives of a Datum are declared in this order.
   const std::size_t number = Datum(0.0).index();
   if (const auto kinds = (x ? number : a.index()) <=> (y ? number : b.index()); kinds != 0)
     return kinds;
-  if (const auto* text = std::get_if<ByteView>(&a)) return *text <=> std::get<ByteView>(b);
+  if (const auto* text = std::get_if<ByteView>(&a))
+    return order_of_texts(*text, std::get<ByteView>(b));
   if (const auto* opaque = std::get_if<protocol::Opaque>(&a))
     return opaque->json <=> std::get<protocol::Opaque>(b).json;
   return protocol::as_truth(a) <=> protocol::as_truth(b);
@@ -86,6 +104,10 @@ Datum CellReader::cell() {
       return Integer(number<std::int64_t>());
     case CellTag::natural:
       return Integer(number<std::uint64_t>());
+    case CellTag::wide: {
+      const auto low = number<std::uint64_t>();
+      return (Integer(number<std::int64_t>()) << 64) + low;
+    }
     case CellTag::real:
       return number<double>();
     case CellTag::text:

@@ -17,8 +17,8 @@ void append_cell(Bytes& out, const Datum& datum);
 /// The same, but 1.0 gives the bytes of 1.
 void append_key(Bytes& out, const Datum& datum);
 
-/// The order of ORDER BY, MIN and MAX, in which no two values are unordered: NULL, booleans,
-/// numbers with the text that spells one, other text, and then objects and arrays.
+/// The order of ORDER BY, in which no two values are unordered: NULL, booleans,
+/// numbers with the text that spells one, dates, other text, and then objects and arrays.
 std::weak_ordering order_of(const Datum& a, const Datum& b);
 
 /// Appends what a CellReader takes in the same order.

@@ -14,8 +14,11 @@ void append_json(std::string& out, const protocol::Datum& datum) {
   if (const auto* text = std::get_if<std::string_view>(&datum)) {
     out += boost::json::serialize(boost::json::string_view(*text));
   } else if (const auto* whole = std::get_if<protocol::Integer>(&datum)) {
-    out += *whole < 0 ? fmt::format_int(static_cast<std::int64_t>(*whole)).c_str()
-                      : fmt::format_int(static_cast<std::uint64_t>(*whole)).c_str();
+    if (const auto narrow = static_cast<std::int64_t>(*whole); narrow == *whole) {
+      out += fmt::format_int(narrow).c_str();
+    } else {
+      out += fmt::format("{}", *whole);
+    }
   } else if (real != nullptr && std::isfinite(*real)) {
     fmt::format_to(std::back_inserter(out), FMT_COMPILE("{}"), *real);
   } else if (const auto* truth = std::get_if<bool>(&datum)) {
@@ -32,7 +35,7 @@ void append_name(std::string& out, std::string_view name) {
 }
 
 std::string message_as_json(const protocol::MessageView& message, protocol::FieldReader& fields) {
-  if (message.attributes.empty()) return fields.payload().spell({});
+  if (message.attributes.empty() && fields.payload().is_object()) return fields.payload().spell({});
   std::map<std::string_view, protocol::Value> attributes;
   protocol::AttributeReader reader(message.attributes);
   while (const auto attribute = reader.next())

@@ -10,6 +10,7 @@
 #include "protocol/expression/time_syntax.hpp"
 #include "query_layer/sql/projection.hpp"
 #include "query_layer/sql/spelling.hpp"
+#include "query_layer/sql/window_columns.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -54,7 +55,12 @@ class GroupRelation final : public Relation {
       if (is_window(group)) {
         set_window(group);
       } else if (!referenced_column(group)) {
-        keys_.try_emplace(spell(group), Aggregate::first_key + keys.size());
+        if (follows_from_window(group)) {
+          // It tells no rows apart, but has a place among the keys of a checkpoint.
+          group = {};
+        } else {
+          keys_.try_emplace(spell(group), Aggregate::first_key + keys.size());
+        }
         keys.push_back(std::move(group));
       }
     }
@@ -69,6 +75,8 @@ class GroupRelation final : public Relation {
       const std::string text = spell(node);
       if (const auto key = keys_.find(text); key != keys_.end()) {
         node.replace_by(column_reference(key->second, node.offset));
+      } else if (node.calls(protocol::now_call)) {
+        node.replace_by(column_reference(Aggregate::end_text, node.offset));
       } else if (is_aggregate(node)) {
         node.replace_by(column_reference(call(node, text), node.offset));
       } else if (node.form == protocol::Form::call && !is_window(node) && !node.calls("LAG") &&
@@ -103,8 +111,13 @@ class GroupRelation final : public Relation {
     const bool fixed = aggregate_.window == WindowKind::fixed;
     const std::optional<Column> bound = referenced_column(expression);
     if (bound == Aggregate::end_text) return {Aggregate::end_micros, {Micros(-1)}};
+    if (is_window_time(expression))
+      return {Aggregate::end_micros, {-window_time_shift - Micros(1)}, window_time_shift};
     if (bound == Aggregate::start_text && fixed) {
-      return {Aggregate::start_micros, {aggregate_.size - Micros(1), aggregate_.slide}};
+      // Weeks start on Monday, and 1970 did not.
+      const bool weekly = aggregate_.slide % std::chrono::weeks(1) == Micros(0);
+      const Micros grid = weekly ? std::chrono::days(1) : aggregate_.slide;
+      return {Aggregate::start_micros, {aggregate_.size - Micros(1), grid}};
     }
     fail(expression.offset, fixed ? "the time of a window's row is window_start or window_end"
                                   : "the time of a session's row is window_end");
@@ -142,6 +155,19 @@ class GroupRelation final : public Relation {
   }
 
  private:
+  [[nodiscard]] bool follows_from_window(const Syntax& key) const {
+    const Syntax* bound = nullptr;
+    bool others = false;
+    for_each_field(key, [&](const Syntax& field) {
+      if (referenced_column(field)) bound = &field;
+      others = others || !referenced_column(field);
+    });
+    if (bound != nullptr && others)
+      fail(bound->offset, "a key cannot combine a window's bound with a field");
+    return bound != nullptr || (key.form == protocol::Form::constant &&
+                                std::holds_alternative<protocol::Null>(key.constant));
+  }
+
   void set_window(const Syntax& window) {
     if (aggregate_.size > Micros(0)) fail(window.offset, "GROUP BY takes one window");
     const bool hop = window.calls("HOP");
@@ -162,7 +188,8 @@ class GroupRelation final : public Relation {
                "the size may be {} times the longest interval that divides both it and the slide",
                max_panes));
     }
-    aggregate_.timing = rows_.set_time(window.operands[0]);
+    const Syntax& time = window.operands[0];
+    aggregate_.timing = rows_.set_time(time.calls(protocol::now_call) ? time.operands[0] : time);
   }
 
   [[nodiscard]] Micros length(const Syntax& interval) const {
@@ -209,22 +236,6 @@ bool is_aggregate(const Syntax& node) {
 
 bool is_window(const Syntax& node) {
   return node.calls("TUMBLE") || node.calls("HOP") || node.calls("SESSION");
-}
-
-void mark_window_bounds(Syntax& expression) {
-  walk(expression, [](Syntax& node) {
-    const auto is_bound = [&](const std::string& end) {
-      return (node.field.path.size() == 1 &&
-              protocol::equal_ignoring_case(head_of(node), "window_" + end)) ||
-             node.calls("TUMBLE_" + end) || node.calls("HOP_" + end) ||
-             node.calls("SESSION_" + end);
-    };
-    if (const bool start = is_bound("start"); start || is_bound("end")) {
-      node.replace_by(
-          column_reference(start ? Aggregate::start_text : Aggregate::end_text, node.offset));
-    }
-    return is_aggregate(node) || is_window(node);
-  });
 }
 
 RelationPtr make_grouping(RelationPtr input, std::optional<Syntax> where,

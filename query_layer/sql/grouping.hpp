@@ -16,7 +16,4 @@ RelationPtr make_grouping(RelationPtr input, std::optional<Syntax> where,
 RelationPtr make_lag(RelationPtr input, std::optional<Syntax> where,
                      std::span<Syntax* const> expressions);
 
-/// Turns window_start and window_end, outside of aggregates, into the columns that hold them.
-void mark_window_bounds(Syntax& expression);
-
 }  // namespace plait::query_layer

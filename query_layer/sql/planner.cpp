@@ -1,5 +1,7 @@
 // Binds a statement clause by clause, in the order in which SQL applies them.
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include "protocol/base/text.hpp"
@@ -8,6 +10,7 @@
 #include "query_layer/sql/grouping.hpp"
 #include "query_layer/sql/select_relation.hpp"
 #include "query_layer/sql/spelling.hpp"
+#include "query_layer/sql/window_columns.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -33,7 +36,10 @@ class Planner {
   explicit Planner(const protocol::SourceText& source) : source_(source) {}
 
   std::unique_ptr<SelectRelation> select(Statement& statement) {
+    lower_window_table(statement, source_);
+    refuse_current_time_in_join(statement);
     RelationPtr input = from(statement);
+    refuse_early_aliases(statement, *input);
     std::vector<std::string> order_shown;
     order_shown.reserve(statement.order.size());
     for (const SortItem& item : statement.order) order_shown.push_back(spell(item.expression));
@@ -82,6 +88,55 @@ class Planner {
         reference.subquery ? select(*reference.subquery) : make_topic(source_, reference);
     relation->set_alias(reference.alias);
     return relation;
+  }
+
+  void refuse_current_time_in_join(const Statement& statement) const {
+    if (statement.joins.empty()) return;
+    const auto refuse_in = [&](const Syntax& expression) {
+      walk(expression, [&](const Syntax& node) {
+        if (!node.calls(protocol::now_call)) return false;
+        fail(node.offset,
+             "the current time is a message's $time, and a joined row has two; "
+             "name one, as in TO_TIMESTAMP(a.$time)");
+      });
+    };
+    for (const JoinClause& join : statement.joins) refuse_in(join.condition);
+    if (statement.where) refuse_in(*statement.where);
+    if (!statement.groups.empty()) return;
+    for (const SelectItem& item : statement.items) refuse_in(item.expression);
+  }
+
+  /// In WHERE and in the SELECT list, a name is a field. Messages have no schema to say that there
+  /// is none, so a column's name would be NULL there. A name that is selected as a field is one.
+  void refuse_early_aliases(const Statement& statement, const Relation& input) const {
+    std::set<std::string> aliases;
+    std::set<protocol::Field::Step> fields;
+    const auto check = [&](const Syntax& field) {
+      const std::string& name = head_of(field);
+      if (!aliases.contains(name) || fields.contains(name) || input.has(name).has_value() ||
+          (field.field.path.size() > 1 && input.is_called(name))) {
+        return;
+      }
+      fail(field.offset,
+           fmt::format("{} is a name from AS, which is not known here; repeat its expression, or "
+                       "use HAVING or a subquery. For a field of that name, put the table's alias "
+                       "before it",
+                       protocol::quote(name)));
+    };
+    for (const SelectItem& item : statement.items) {
+      if (item.star) continue;
+      if (statement.groups.empty() && item.expression.form != protocol::Form::field)
+        for_each_field(item.expression, check);
+      for_each_field(item.expression, [&](const Syntax& field) {
+        const auto& path = field.field.path;
+        const bool aliased = path.size() > 1 && input.is_called(head_of(field));
+        if (!path.empty()) fields.insert(path[aliased ? 1 : 0]);
+      });
+      const auto& path = item.expression.field.path;
+      if (path.empty() || path.back() != protocol::Field::Step(item.name))
+        aliases.insert(item.name);
+    }
+    if (statement.where) for_each_field(*statement.where, check);
   }
 
   /// Returns the expressions that come after any grouping.

@@ -9,6 +9,10 @@ void Relation::qualify(Syntax& field) const {
     return;
   }
   path.erase(path.begin());
+  if (protocol::equal_ignoring_case(head_of(field), protocol::payload_name)) {
+    field.field.source = protocol::Field::Source::payload;
+    path.front() = std::string(protocol::payload_name);
+  }
   const bool topic = protocol::equal_ignoring_case(head_of(field), "$topic");
   if (path.size() == 1 && (topic || protocol::equal_ignoring_case(head_of(field), "$time"))) {
     field.field = {topic ? protocol::Field::Source::topic : protocol::Field::Source::time};

@@ -12,6 +12,8 @@ struct TimeColumn {
   /// In microseconds.
   Column column;
   Timing timing;
+  /// What has yet to be added to the column. A subquery does that for the grouping within it.
+  Micros shift{};
 };
 
 class Relation {

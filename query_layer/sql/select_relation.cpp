@@ -37,8 +37,9 @@ Syntax SelectRelation::definition_of(const Syntax& field) const {
     Syntax definition = named->second->expression;
     definition.offset = field.offset;
     if (path.size() == 1) return definition;
-    if (head_of(definition).empty() ||
-        definition.field.source != protocol::Field::Source::message) {
+    const protocol::Field::Source source = definition.field.source;
+    if (head_of(definition).empty() || (source != protocol::Field::Source::message &&
+                                        source != protocol::Field::Source::payload)) {
       fail(field.offset,
            protocol::quote(named->first) + " is computed, so a path cannot lead into it");
     }
@@ -53,6 +54,10 @@ Syntax SelectRelation::definition_of(const Syntax& field) const {
   const auto is_star = [](const SelectItem& item) { return item.star; };
   const auto first_star = std::ranges::find_if(items_, is_star);
   if (first_star == items_.end()) {
+    if (field.field.source == protocol::Field::Source::time) {
+      fail(field.offset,
+           R"(the subquery has no column "$time", which CURRENT_TIMESTAMP needs too)");
+    }
     std::vector<std::string_view> known;
     known.reserve(items_.size());
     for (const SelectItem& item : items_) known.push_back(item.name);
@@ -90,7 +95,12 @@ TimeColumn SelectRelation::time(const Syntax& expression) {
   if (!inner)
     fail(expression.offset, "compute this time in the subquery, and name its column here");
   const TimeColumn time = rows_.input().time(*inner);
-  return {rows_.pass(time.column), time.timing};
+  if (time.shift == Micros(0)) return {rows_.pass(time.column), time.timing};
+  Syntax shift = protocol::make_constant(0, protocol::Integer(time.shift.count()));
+  shift.joined_by = protocol::Operator::add;
+  return {rows_.add(protocol::make_node(protocol::Form::chain, 0, column_reference(time.column),
+                                        std::move(shift))),
+          time.timing};
 }
 
 std::vector<OutputColumn> SelectRelation::star(const std::string& /*alias*/,

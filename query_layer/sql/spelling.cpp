@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "protocol/expression/functions.hpp"
+
 namespace plait::query_layer {
 namespace {
 
@@ -29,6 +31,7 @@ constexpr auto notations = std::to_array<Notation>({
     {"(like)", "", " LIKE ", ""},
     {"(pattern)", "", " ESCAPE ", ""},
     {"(concat)", "", " || ", ""},
+    {protocol::now_call, "TO_TIMESTAMP(", "", ")"},
     {"(minus)", "-", "", ""},
     {"(number)", "CAST(", "", " AS DECIMAL)"},
     {"(integer)", "CAST(", "", " AS INTEGER)"},
@@ -45,9 +48,9 @@ std::string in_quotes(std::string_view text, char mark) {
 
 /// Lower-case words that the grammar would not take for names.
 bool needs_quotes(std::string_view name) {
-  constexpr auto words =
-      std::to_array<std::string_view>({"and", "or", "not", "in", "is", "like", "between", "when",
-                                       "then", "else", "case", "null", "true", "false"});
+  constexpr auto words = std::to_array<std::string_view>(
+      {"and", "or", "not", "in", "is", "like", "between", "when", "then", "else", "case", "null",
+       "true", "false", "current_date", "current_timestamp", "localtimestamp"});
   return name.empty() || protocol::is_ascii_digit(name[0]) ||
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") !=
              std::string_view::npos ||
@@ -162,19 +165,27 @@ std::string spell(const Syntax& syntax) {
 }
 
 std::string spell(const Field& field) {
-  if (field.source != Field::Source::message) {
-    if (field.source == Field::Source::amends) return "$amends";
-    return field.source == Field::Source::topic ? "$topic" : "$time";
-  }
   std::string text;
+  const auto add_name = [&](std::string_view name) {
+    text.append(text.empty() ? "" : ".") += name;
+  };
+  // In a join, the number of a side comes before a built-in name.
+  bool payload_ahead = field.source == Field::Source::payload;
   for (const Field::Step& step : field.path) {
-    if (const auto* key = std::get_if<std::string>(&step)) {
-      text += (text.empty() ? "" : ".") + (needs_quotes(*key) ? in_quotes(*key, '"') : *key);
-    } else {
+    const auto* key = std::get_if<std::string>(&step);
+    if (key == nullptr) {
       text += fmt::format("[{}]", std::get<std::uint32_t>(step));
+    } else if (payload_ahead && *key == protocol::payload_name) {
+      add_name(*key);
+      payload_ahead = false;
+    } else {
+      add_name(needs_quotes(*key) ? in_quotes(*key, '"') : *key);
     }
   }
-  return field.path.empty() ? "*" : text;
+  if (field.source == Field::Source::topic) add_name("$topic");
+  if (field.source == Field::Source::time) add_name("$time");
+  if (field.source == Field::Source::amends) add_name("$amends");
+  return text.empty() ? "*" : text;
 }
 
 }  // namespace plait::query_layer

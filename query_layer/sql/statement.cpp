@@ -99,6 +99,7 @@ class StatementParser {
       if (statement.groups.empty())
         lexer_.fail(window->offset, "a window in FROM needs GROUP BY window_start, window_end");
       statement.groups.push_back(std::move(*window));
+      statement.window_in_from = true;
     }
     if (lexer_.accept("HAVING")) statement.having = expression();
     statement.order_offset = here();
@@ -215,7 +216,7 @@ class StatementParser {
     const auto* whole = std::get_if<protocol::Integer>(&number);
     if (whole == nullptr) lexer_.fail_expecting("a number of rows");
     lexer_.take();
-    return static_cast<std::size_t>(*whole);
+    return static_cast<std::size_t>(std::min<protocol::Integer>(*whole, SIZE_MAX));
   }
 
   template <class Take>

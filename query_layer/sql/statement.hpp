@@ -54,6 +54,8 @@ struct Statement {
   std::vector<JoinClause> joins;
   std::optional<Syntax> where;
   std::vector<Syntax> groups;
+  /// The last of the groups is the window of a TABLE(...) in FROM.
+  bool window_in_from = false;
   std::optional<Syntax> having;
   std::vector<SortItem> order;
   std::optional<std::size_t> limit;

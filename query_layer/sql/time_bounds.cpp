@@ -23,7 +23,7 @@ Shifted unshift(const Syntax& operand) {
     value.time = operand.operands.data();
   while (value.time->calls("ADD_MICROS") && value.time->operands.size() == 2) {
     const auto* micros = std::get_if<protocol::Integer>(&value.time->operands[1].constant);
-    if (micros == nullptr) break;
+    if (micros == nullptr || *micros < INT64_MIN || *micros > UINT64_MAX) break;
     value = {value.time->operands.data(), value.shift + *micros};
   }
   return value;

@@ -153,6 +153,14 @@ TEST_CASE_FIXTURE(StoringBroker, "an export holds each message once, however oft
   check_fails(command_at(*this, {"export", "t/y", "--dir", path() / "out"}), 2, "another export");
 }
 
+TEST_CASE_FIXTURE(StoringBroker, "an export keeps long integers, and what it cannot read") {
+  start_durable();
+  const std::string ids = R"({"sim":89882390000123456789012,"of":[-89882390000123456789013]})";
+  run({"pub", "t/x"}, ids + "\n{\"v\":ovf}\n");
+  run({"export", "t/#", "--dir", path() / "out", "--count", "2"});
+  CHECK(exported().starts_with(ids + "\n" + R"({"topic":"t/x","payload":"{\"v\":ovf}")"));
+}
+
 TEST_CASE_FIXTURE(StoringBroker,
                   "a replay that its application leaves waiting is held back, not dropped") {
   start_durable();
