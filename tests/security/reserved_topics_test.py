@@ -1,4 +1,4 @@
-"""No client publishes under $SYS or $plait, by any way in and whatever the rules say."""
+"""No client publishes under $SYS, $plait or $rejects, by any way in, whatever the rules say."""
 from devices import connect_with_will, next_message
 from mqtt import Mqtt, publish, subscribe
 from native import frame, record
@@ -6,14 +6,14 @@ from rig import Rig
 
 ALLOW_ALL = "anonymous = true\n" + "".join(
     f"[[rule]]\nusers = ['anonymous']\nallow = ['publish', 'subscribe', 'admin']\npattern = '{p}'\n"
-    for p in ("#", "$SYS/#", "$plait/#", "$SYSTEM/#"))
+    for p in ("#", "$SYS/#", "$plait/#", "$rejects/#", "$SYSTEM/#"))
 
 
 class ReservedTopics(Rig):
     def check_refusals(self, settings):
         with self.broker(settings) as a, self.client() as witness:
             self.assertEqual(self.converse(witness, [subscribe("$SYS/x", "$SYSTEM/x")]), "")
-            for topic in "$SYS/x", "$SYS", "$plait/notices":
+            for topic in "$SYS/x", "$SYS", "$plait/notices", "$rejects/q":
                 self.refused(self.plait("pub", topic, "x"), "is reserved")
                 self.refused(self.plait("pub", topic, "x", "--retain"), "is reserved")
                 self.refused(self.ask(publish(topic)), "^0x87")

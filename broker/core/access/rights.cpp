@@ -86,7 +86,7 @@ std::uint64_t digest_of(const config::Access& access) {
 
 std::string Rights::denial(Action action, std::string_view pattern) const {
   if (action == Action::publish && is_reserved(pattern)) {
-    return fmt::format("{} is reserved: only brokers publish under $SYS and $plait",
+    return fmt::format("{} is reserved: only brokers publish under $SYS, $plait and $rejects",
                        protocol::quote(pattern));
   }
   // In the order of the enumeration.

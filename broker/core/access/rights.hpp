@@ -11,14 +11,14 @@ namespace plait::broker {
 
 using config::Action;
 
-/// Only brokers publish under $SYS and $plait. No rule lets a client do so, so a subscriber can
-/// believe what it reads there.
+/// Only brokers publish under $SYS, $plait and $rejects. No rule lets a client do so, so a
+/// subscriber can believe what it reads there.
 inline bool is_reserved(std::string_view topic) {
   if (!topic.starts_with('$')) return false;
   const std::string_view first_level = topic.substr(0, topic.find('/'));
   // A Mosquitto bridge says there whether it is up, also by its will, and could not connect
   // otherwise.
-  return first_level == "$plait" ||
+  return first_level == "$plait" || first_level == "$rejects" ||
          (first_level == "$SYS" && !protocol::covers("$SYS/broker/connection/+/state", topic));
 }
 
