@@ -37,11 +37,12 @@ Exit run_broker(const Arguments& arguments) {
   if (arguments.has("config")) file = arguments.text("config");
   spdlog::logger text = make_log("%Y-%m-%dT%H:%M:%S.%eZ %l: %v");
   spdlog::logger json = make_log(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})");
-  const bool orderly = broker::server::serve(file, [&](const overlay::Log& line,
-                                                       config::LogFormat format) {
-    if (format == config::LogFormat::text) return text.log(level_of(line.severity), line.text);
-    json.log(level_of(line.severity), boost::json::serialize(boost::json::string_view(line.text)));
-  });
+  const bool orderly = broker::server::serve(
+      file, arguments.has("reset-time"), [&](const overlay::Log& line, config::LogFormat format) {
+        if (format == config::LogFormat::text) return text.log(level_of(line.severity), line.text);
+        json.log(level_of(line.severity),
+                 boost::json::serialize(boost::json::string_view(line.text)));
+      });
   if (!orderly) throw std::runtime_error("a second signal cut the shutdown short");
   return Exit::done;
 }
@@ -49,17 +50,19 @@ Exit run_broker(const Arguments& arguments) {
 }  // namespace
 
 Command broker_command() {
-  return {.name = "broker",
-          .summary = "Run a broker",
-          .details =
-              "With no file it runs alone on 127.0.0.1, with port 7400 for Plait's clients, 1883\n"
-              "for MQTT and 7480 for HTTP. It logs to standard error, reloads its settings on\n"
-              "SIGHUP, and stops in order on SIGTERM or SIGINT.",
-          .syntax = {{},
-                     {{"config", "FILE", "Its settings, in TOML"},
-                      {"check", "", "Only check the settings and certificates"}}},
-          .examples = {"plait broker", "plait broker --config config/examples/frankfurt.toml"},
-          .run = run_broker};
+  return {
+      .name = "broker",
+      .summary = "Run a broker",
+      .details =
+          "With no file it runs alone on 127.0.0.1, with port 7400 for Plait's clients, 1883\n"
+          "for MQTT and 7480 for HTTP. It logs to standard error, reloads its settings on\n"
+          "SIGHUP, and stops in order on SIGTERM or SIGINT.",
+      .syntax = {{},
+                 {{"config", "FILE", "Its settings, in TOML"},
+                  {"check", "", "Only check the settings and certificates"},
+                  {"reset-time", "", "Let $time go back to the wall clock, after that was ahead"}}},
+      .examples = {"plait broker", "plait broker --config config/examples/frankfurt.toml"},
+      .run = run_broker};
 }
 
 }  // namespace plait::cli

@@ -19,9 +19,10 @@ Disk::Disk(boost::asio::io_context& io, const std::optional<std::filesystem::pat
   thread_.emplace(1);
 }
 
-std::optional<store::Contents> Disk::load() {
+std::optional<store::Contents> Disk::load(bool reset_time) {
   if (!store_) return std::nullopt;
   store::Contents contents = store_->load();
+  contents.reset_time = reset_time;
   std::string boot;
   if (std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot))
     contents.boot = protocol::stable_hash(boot);

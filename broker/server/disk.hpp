@@ -17,7 +17,7 @@ class Disk {
        std::uint64_t fresh_id);
 
   /// Reads what the store holds. Only before the first job.
-  std::optional<store::Contents> load();
+  std::optional<store::Contents> load(bool reset_time);
 
   /// Starts every job that the node has.
   void dispatch(Node& node);

@@ -69,8 +69,9 @@ config::NodeOptions fitted_options(config::NodeOptions options, Logger& log) {
 
 class Server {
  public:
-  Server(std::optional<std::filesystem::path> file, const LogSink& log)
+  Server(std::optional<std::filesystem::path> file, bool reset_time, const LogSink& log)
       : file_(std::move(file)),
+        reset_time_(reset_time),
         settings_(file_ ? load(*file_) : config::standalone_settings()),
         addresses_(resolve_listeners(settings_)),
         log_(log, settings_) {
@@ -354,6 +355,7 @@ class Server {
   }
 
   std::optional<std::filesystem::path> file_;
+  bool reset_time_;
   config::Settings settings_;
   ListenerAddresses addresses_;
   Clearance first_clearance_ = clear(settings_);
@@ -373,7 +375,7 @@ class Server {
   std::optional<Tls> tls_;
   Disk disk_{io_, settings_.data_dir, fresh_seed()};
   /// Loaded before the node is made, as loading takes time and the node's timers start at once.
-  std::optional<store::Contents> stored_ = disk_.load();
+  std::optional<store::Contents> stored_ = disk_.load(reset_time_);
   Node node_{fitted_options(settings_.node, log_), fresh_seed(), read_clocks(), std::move(stored_)};
   IoThreads threads_{io_, settings_.io_threads};
   Channels channels_{io_, std::bind_front(&Node::handle_datagram, &node_)};
@@ -393,8 +395,8 @@ class Server {
 
 }  // namespace
 
-bool serve(const std::optional<std::filesystem::path>& file, const LogSink& log) {
-  return Server(file, log).run();
+bool serve(const std::optional<std::filesystem::path>& file, bool reset_time, const LogSink& log) {
+  return Server(file, reset_time, log).run();
 }
 
 Checked check(const std::filesystem::path& file) {

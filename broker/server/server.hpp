@@ -10,8 +10,10 @@ namespace plait::broker::server {
 
 /// Serves with the settings in `file`, or alone on loopback, and reads the file again on SIGHUP.
 /// On SIGTERM or SIGINT it shuts down in order, and returns false if a second signal cut that
-/// short. Throws InputError for bad settings, and std::runtime_error if it cannot listen.
-[[nodiscard]] bool serve(const std::optional<std::filesystem::path>& file, const LogSink& log);
+/// short. Throws InputError for bad settings, and std::runtime_error if it cannot listen. With
+/// `reset_time`, messages get their times by the wall clock even if stored ones have later times.
+[[nodiscard]] bool serve(const std::optional<std::filesystem::path>& file, bool reset_time,
+                         const LogSink& log);
 
 struct Checked {
   std::string name;

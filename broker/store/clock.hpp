@@ -3,6 +3,7 @@
 // its incarnations in one boot of the machine. It is never fast, so nothing expires early by it.
 #pragma once
 
+#include "broker/store/message_clock.hpp"
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/time.hpp"
 
@@ -16,7 +17,9 @@ class Clock {
  public:
   /// `saved` is empty for a new store. A `boot` of 0 is unknown. Throws WireError.
   Clock(const Bytes& saved, std::uint64_t boot, Now now);
-  [[nodiscard]] Bytes save(Now now) const;
+  [[nodiscard]] Bytes save(Now now, MessageClock::Saved messages) const;
+  /// No message of an earlier incarnation has a later time. It is zero if none is known.
+  [[nodiscard]] WallTime message_floor() const { return message_floor_; }
 
   [[nodiscard]] StoreTime at(Instant instant) const { return start_ + (instant - started_); }
   [[nodiscard]] Instant when(StoreTime time) const { return started_ + (time - start_); }
@@ -38,6 +41,7 @@ class Clock {
   StoreTime loaded_;
   StoreTime start_;
   Duration unproved_{};
+  WallTime message_floor_;
 };
 
 }  // namespace plait::broker::store

@@ -1,6 +1,7 @@
 #include "broker/store/storage.hpp"
 
 #include "protocol/base/text.hpp"
+#include "protocol/base/units.hpp"
 
 namespace plait::broker::store {
 namespace {
@@ -13,6 +14,7 @@ constexpr std::string_view clock_key = "clock";
 /// The most time that the store's clock loses with a reboot, if nothing else is written.
 constexpr Duration idle_clock_interval = 1min;
 constexpr Duration busy_clock_interval = 1s;
+constexpr Duration notable_lead = 10s;
 
 }  // namespace
 
@@ -21,6 +23,7 @@ Storage::Storage(std::optional<Contents> contents, overlay::Effects& effects, No
       contents_(std::move(contents).value_or(Contents())),
       effects_(effects),
       clock_(take_saved(clock_key)[""], contents_.boot, now),
+      message_clock_(contents_.reset_time ? WallTime() : clock_.message_floor(), now.steady),
       saved_time_(clock_.loaded()),
       clock_due_(present_ ? now.steady : never) {
   // The last incarnation may have ended between two slices of a trim.
@@ -32,12 +35,25 @@ Storage::Storage(std::optional<Contents> contents, overlay::Effects& effects, No
 void Storage::advance(Now now) {
   const Duration early =
       has_data() || !trims_.empty() ? idle_clock_interval - busy_clock_interval : 0s;
-  if (present_ && now.steady >= clock_due_ - early) save_clock(now);
+  if (present_ && (now.steady >= clock_due_ - early || message_clock_.needs_saving()))
+    save_clock(now);
+  warn_of_lead(now);
+}
+
+void Storage::warn_of_lead(Now now) {
+  const Duration lead = message_clock_.read(now) - now.wall;
+  if (lead < 1s) warned_of_lead_ = false;
+  if (lead < notable_lead || std::exchange(warned_of_lead_, true)) return;
+  effects_.log(overlay::Severity::warning,
+               "the wall clock is {} behind the time of earlier messages, so $time runs a tenth "
+               "slow until it has caught up; if the wall clock is right, a restart{} ends that",
+               protocol::format_duration(std::chrono::round<std::chrono::seconds>(lead)),
+               present_ ? " with --reset-time" : "");
 }
 
 void Storage::save_clock(Now now) {
   clock_due_ = now.steady + idle_clock_interval;
-  put(std::string(clock_key), clock_.save(now));
+  put(std::string(clock_key), clock_.save(now, message_clock_.save(now)));
   when_saved([this, time = clock_.at(now.steady)](const std::string& failure) {
     if (failure.empty()) saved_time_ = time;
   });

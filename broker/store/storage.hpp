@@ -28,6 +28,7 @@ class Storage final : public qos::StableStorage {
   [[nodiscard]] bool present() const override { return present_; }
   [[nodiscard]] std::uint64_t id() const { return contents_.id; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
+  MessageClock& message_clock() { return message_clock_; }
   /// The newest reading of the clock that is on disk.
   [[nodiscard]] StoreTime saved_time() const { return saved_time_; }
   /// The overlay remembers a later state of the store than the one that this incarnation started
@@ -51,9 +52,9 @@ class Storage final : public qos::StableStorage {
   /// For a value that has been saved. `done` gets nothing if it is missing or cannot be read.
   void look_up(std::string key, std::function<void(std::optional<Bytes>, Instant now)> done);
 
-  /// Saves the clock now and then.
+  /// Saves the clocks now and then, and says if that of messages is far ahead.
   void advance(Now now);
-  /// Saves the clock with the next commit of values.
+  /// Saves the clocks with the next commit of values.
   void save_clock(Now now);
   /// One commit and one read may be out, and have to run in the order in which they were given.
   JobPtr poll(Instant now);
@@ -84,6 +85,7 @@ class Storage final : public qos::StableStorage {
   [[nodiscard]] Instant commit_due() const {
     return std::max(retry_at_, has_data() || !trims_.empty() ? Instant() : check_at_);
   }
+  void warn_of_lead(Now now);
   JobPtr begin_commit(Instant now);
   void finish_commit(Commit& commit, const std::string& failure, Instant now);
   void take_back(Commit& commit);
@@ -93,9 +95,11 @@ class Storage final : public qos::StableStorage {
   Contents contents_;
   overlay::Effects& effects_;
   Clock clock_;
+  MessageClock message_clock_;
   StoreTime saved_time_;
   bool rolled_back_ = false;
   Instant clock_due_ = never;
+  bool warned_of_lead_ = false;
 
   Commit next_;
   Waiters next_waiters_;

@@ -45,6 +45,8 @@ struct Contents {
   std::map<std::string, Bytes, std::less<>> values{};
   /// Names the present boot of the machine, within which the steady clock never starts again.
   std::uint64_t boot = 0;
+  /// Messages get their times by the wall clock, even if earlier ones have later times.
+  bool reset_time = false;
 };
 
 /// A log that may already have some messages of a retried batch.

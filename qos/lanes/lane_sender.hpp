@@ -93,6 +93,8 @@ class LaneSender {
              Memory& memory, Counters& counters);
 
   void push(Parcel parcel, Instant now);
+  /// Numbers messages that are never sent; the destination will report a gap. It keeps no parcel.
+  void skip(std::size_t messages) { next_sequence_ += messages; }
   /// Gives up the oldest parcel; the destination will report a gap.
   void drop_oldest(Instant now);
   /// The destination has started again from its store, which has all that it acknowledged as

@@ -146,6 +146,15 @@ void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipie
   touch(lane);
 }
 
+void Outbound::report_loss(LaneId id, const Recipients& recipients, Instant now) {
+  for (const auto& [destination, selection] : recipients) {
+    if (selection.empty()) continue;
+    Lane& lane = open(LaneId{static_cast<std::uint64_t>(id) ^ side_lane_bits});
+    sender_for(lane, destination, now).skip(selection.size());
+    touch(lane);
+  }
+}
+
 void Outbound::push_to(BrokerId destination, LaneId id, Parcel parcel, Instant now) {
   Lane& lane = open(id);
   parcel.order = ++parcels_;

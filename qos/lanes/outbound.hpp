@@ -94,6 +94,9 @@ class Outbound {
                                          const ClaimsByBroker& claims) const;
   void push(LaneId id, const Arrival& arrival, const Recipients& recipients,
             const ClaimsByBroker& claims, Instant now);
+  /// Has those brokers report a gap in the lane, for messages that never entered it. That takes the
+  /// last of its side lanes, so it waits behind no backlog.
+  void report_loss(LaneId id, const Recipients& recipients, Instant now);
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
   /// The latest `saved_ns` in its acknowledgements since the last call, or 0.

@@ -75,7 +75,8 @@ LaneId SideLanes::enter(LaneId lane, LaneId current, Arrival& part, std::size_t 
 LaneId SideLanes::take_side_lane(LaneId lane) {
   LaneId best{};
   std::size_t fewest = SIZE_MAX;
-  for (std::uint64_t bits = 1; bits <= side_lane_bits && fewest > 0; ++bits) {
+  // The last one is for Outbound::report_loss().
+  for (std::uint64_t bits = 1; bits < side_lane_bits && fewest > 0; ++bits) {
     const LaneId side{static_cast<std::uint64_t>(lane) ^ bits};
     const auto users = users_.find(side);
     const std::size_t count = users == users_.end() ? 0 : users->second;

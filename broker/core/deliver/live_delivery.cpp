@@ -160,6 +160,17 @@ void LiveDelivery::give_up(const qos::Arrival& arrival, const Matched& matched,
   });
 }
 
+void LiveDelivery::report_overflow(const qos::Arrival& arrival, const Matched& matched,
+                                   Instant now) {
+  Sorted lost;
+  lost.fresh = matched.messages;
+  distribute(arrival, matched, lost, [&](Session& session) {
+    session.outbox.add_gaps(session.draft, wire::GapCause::origin_overflow, arrival.trail->front(),
+                            now);
+    fan_out_.wake(session);
+  });
+}
+
 /// The old origin may have died with messages that it had acknowledged. That can take minutes to
 /// establish, so a subscriber is told before the publisher's stream goes on over the hole.
 void LiveDelivery::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival,

@@ -66,7 +66,7 @@ void LogServer::serve(Fetcher::Order order, Now now) {
   const bool empty_copy = record != nullptr && !record->used && record->is_kept_by(self_.name);
   if (!storage_.logs().contains(fetch.log) && !log_writer_.writes(fetch.log) && !empty_copy) {
     page.state = wire::PageEnd::unavailable;
-  } else if (since > now.wall && !fetch.from_end) {
+  } else if (since > std::max(now.wall, extent.newest) && !fetch.from_end) {
     page.state = wire::PageEnd::early;
   } else if (fetch.from_end || (fetch.since_ns != 0 ? since > extent.newest || extent.end == 0
                                                     : fetch.offset >= extent.end)) {
@@ -76,6 +76,10 @@ void LogServer::serve(Fetcher::Order order, Now now) {
         !reading_.insert(fetch.request_id).second)
       return;
     const std::uint64_t limit = end_by_age(fetch, now);
+    if (fetch.until_ns > 0 && record != nullptr && record->origin == self_.name) {
+      const WallTime until{Duration(fetch.until_ns)};
+      fetch.until_ns = storage_.message_clock().bound_for(until, now).time_since_epoch().count();
+    }
     storage_.read(fetch, [this, order, page, limit](store::Read& read, bool failed, Instant then) {
       reading_.erase(order.fetch.request_id);
       if (!failed) cut_page(read, order.fetch.log, limit);
@@ -117,11 +121,14 @@ void LogServer::start_by_age(wire::FetchT& fetch, Now now) const {
 
 std::uint64_t LogServer::end_by_age(wire::FetchT& fetch, Now now) const {
   const LogRecord* record = directory_.find(fetch.log);
-  // At a copy, times in the future may only show that its own clock is slow.
-  if (fetch.until_ns <= 0 || record == nullptr || record->origin != self_.name ||
-      storage_.extent(fetch.log).newest <= now.wall + clock_slack)
-    return UINT64_MAX;
-  const Duration age = now.wall - WallTime(Duration(std::exchange(fetch.until_ns, 0)));
+  if (fetch.until_ns <= 0 || record == nullptr) return UINT64_MAX;
+  const Duration lead = storage_.extent(fetch.log).newest - now.wall;
+  const Duration age = now.wall - WallTime(Duration(fetch.until_ns));
+  // At a copy, times in the future may only show that its own clock is slow. They do not if the
+  // asker's end is recent by that clock.
+  const bool clock_is_right = record->origin == self_.name || (age > -clock_slack && age < lead);
+  if (lead <= clock_slack || !clock_is_right) return UINT64_MAX;
+  fetch.until_ns = 0;
   // The newest messages may have no mark yet.
   if (age < 1s) return UINT64_MAX;
   return states_.find(fetch.log).ages.perhaps_taken_by(storage_.clock().presumed_at(now.steady) -

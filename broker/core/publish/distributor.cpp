@@ -67,6 +67,19 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   return sent;
 }
 
+void Distributor::report_overflow(LaneId lane, const qos::Arrival& part,
+                                  protocol::Selection messages, Instant now) {
+  while (!messages.empty()) {
+    qos::Slice slice;
+    const Matched matched = subscriptions_.match(*part.batch, messages, slice, &remote_);
+    qos::Arrival piece = part;
+    piece.wanted = matched.messages;
+    messages = messages.without(piece.wanted);
+    outbound_.report_loss(lane, outbound_.recipients_of(piece, remote_.hits(), {}), now);
+    live_.report_overflow(piece, matched, now);
+  }
+}
+
 qos::LatencyBook::Page& Distributor::page_of(const qos::LaneSpec& spec) {
   if (last_page_.second == nullptr || last_page_.first != spec.id)
     last_page_ = {spec.id, &latencies_.page({spec.policy.pattern, self_.name})};
@@ -83,7 +96,7 @@ void Distributor::retain(const qos::Arrival& part, const qos::Outbound::Recipien
       if (!messages.within(index, index + 1).empty())
         entry.audience.push_back(summaries_.all().at(broker).incarnation);
     }
-    if (retained_.merge(std::move(entry), now) == retained::Store::Outcome::no_room) {
+    if (retained_.write(std::move(entry), now) == retained::Store::Outcome::no_room) {
       ++counters_.retained_dropped;
     }
   });

@@ -52,6 +52,9 @@ class Distributor {
   /// and may relabel them.
   Sent send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
             const std::function<void(LaneId)>& prepare, Instant now);
+  /// Tells the subscribers of those messages of the part, here and at other brokers, of a gap.
+  void report_overflow(LaneId lane, const qos::Arrival& part, protocol::Selection messages,
+                       Instant now);
   /// The work that sending has made since the last call.
   qos::Work take_work() { return std::exchange(work_, {}) + live_.take_work(); }
   /// For a message that an earlier incarnation still owed that broker.

@@ -9,7 +9,7 @@ constexpr std::size_t part_overhead = sizeof(qos::Arrival) + sizeof(protocol::Ba
 
 Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor,
                Gate& gate, durable::LogWriter& log_writer, retained::Store& retained,
-               const store::Storage& storage, qos::SavePoints& saves, qos::Memory& memory,
+               store::Storage& storage, qos::SavePoints& saves, qos::Memory& memory,
                qos::Counters& counters)
     : self_(overlay.self()),
       connections_(overlay.connections()),
@@ -19,6 +19,7 @@ Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& di
       log_writer_(log_writer),
       retained_(retained),
       storage_(storage),
+      clock_(storage.message_clock()),
       saves_(saves),
       memory_(memory),
       counters_(counters),
@@ -75,8 +76,7 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   Session& session = *source.session;
   const std::uint64_t first = header.first_sequence;
   const protocol::Selection all(protocol::run_between(0, header.count));
-  const wire::Provenance provenance(publisher, first, self_.id, self_.incarnation, next_offset_,
-                                    now.wall.time_since_epoch().count());
+  const wire::Provenance provenance(publisher, first, self_.id, self_.incarnation, next_offset_, 0);
   const auto batch = std::make_shared<protocol::Batch>(provenance, all, records);
   if (source.bytes > protocol::publish_window_total + protocol::max_body_size) {
     throw protocol::WireError("it publishes beyond its window");
@@ -110,7 +110,7 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
     publishers_.owe_acknowledgement(publisher, source, first);
     return refused;
   }
-  if (batch->retains()) batch->set_time(retained_.stamp(*batch));
+  stamp(*batch, now);
   enqueue({batch, taken, now.steady, trail_, epoch});
   source.frames.emplace_hint(source.frames.end(), first,
                              Publishers::Unfinished{taken.size(), records.size()});
@@ -118,11 +118,18 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   return refused;
 }
 
+void Intake::stamp(protocol::Batch& batch, Now now) {
+  const WallTime at_least =
+      batch.retains() ? retained_.time_to_replace(batch, clock_.read(now)) : WallTime();
+  batch.set_time(clock_.take(batch.present().end(), now, at_least).time_since_epoch().count());
+}
+
 void Intake::publish_results(const protocol::Batch& results, std::uint64_t epoch, Published done,
                              Now now) {
+  const WallTime time = clock_.take(results.present().end(), now);
   const wire::Provenance provenance(
       results.provenance().publisher(), results.provenance().first_sequence(), self_.id,
-      self_.incarnation, next_offset_, now.wall.time_since_epoch().count());
+      self_.incarnation, next_offset_, time.time_since_epoch().count());
   results_.emplace(next_offset_, Results{std::move(done), results.present().size()});
   next_offset_ += results.present().end();
   has_news_ = true;
@@ -297,6 +304,13 @@ void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) 
   qos::Arrival refused = part;
   refused.wanted = held->messages;
   part.wanted = part.wanted.without(held->messages);
+  // At QoS 0 no publisher takes a refusal as its cue to try again, so the message is lost.
+  protocol::Selection lost;
+  refused.wanted.for_each([&](std::size_t index) {
+    if (part.batch->message(index).qos == protocol::Qos::at_most_once)
+      lost.add(protocol::run_of(index));
+  });
+  distributor_.report_overflow(lane, refused, std::move(lost), now.steady);
   refuse_unstored(refused, why_full());
 }
 
@@ -332,10 +346,9 @@ void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
     if (part.batch.use_count() > 1) part.batch = part.batch->part(part.wanted, {});
     // Nobody else has it.
     const auto batch = std::const_pointer_cast<protocol::Batch>(part.batch);
-    batch->set_provenance(
-        {old.publisher(), old.first_sequence(), self_.id, self_.incarnation, next_offset_,
-         part.for_groups_only() ? old.time_ns() : now.wall.time_since_epoch().count()});
-    if (batch->retains() && !part.for_groups_only()) batch->set_time(retained_.stamp(*batch));
+    batch->set_provenance({old.publisher(), old.first_sequence(), self_.id, self_.incarnation,
+                           next_offset_, old.time_ns()});
+    if (!part.for_groups_only()) stamp(*batch, now);
     next_offset_ += part.wanted.end();
   }
   end = part.batch->provenance().first_offset() + part.wanted.end();

@@ -18,7 +18,7 @@ namespace plait::broker {
 class Intake {
  public:
   Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor, Gate& gate,
-         durable::LogWriter& log_writer, retained::Store& retained, const store::Storage& storage,
+         durable::LogWriter& log_writer, retained::Store& retained, store::Storage& storage,
          qos::SavePoints& saves, qos::Memory& memory, qos::Counters& counters);
 
   /// The batch is acknowledged to the session's listener in a later step of the turn at the
@@ -82,6 +82,8 @@ class Intake {
   /// What is parked counts only against the publishers that have some of it.
   [[nodiscard]] std::size_t waiting_with(const Session& session) const;
   [[nodiscard]] std::string why_full() const;
+  /// Gives the batch its time, which is past that of the retained messages that it replaces.
+  void stamp(protocol::Batch& batch, Now now);
   void enqueue(const qos::Arrival& arrival);
   [[nodiscard]] bool must_wait(LaneId lane, const qos::Arrival& part) const;
   /// Takes some messages out of the part.
@@ -110,6 +112,7 @@ class Intake {
   durable::LogWriter& log_writer_;
   retained::Store& retained_;
   const store::Storage& storage_;
+  store::MessageClock& clock_;
   qos::SavePoints& saves_;
   qos::Memory& memory_;
   qos::Counters& counters_;

@@ -8,6 +8,9 @@ namespace {
 
 constexpr Duration flood_timeout = 1s;
 constexpr Duration cleaning_interval = 1s;
+/// How far a write moves its broker's clock, to pass what it replaces. A clock that is further
+/// ahead is wrong, and would spoil the time of all the broker's messages.
+constexpr Duration max_borrowed = 1s;
 
 auto version_of(const Entry& entry) {
   const wire::Provenance& provenance = entry.batch->provenance();
@@ -55,15 +58,27 @@ bool Entry::live(Instant now) const {
   return !held.payload.empty() && (!expiry || now - born < *expiry);
 }
 
-std::int64_t Store::stamp(const protocol::Batch& batch) {
-  last_stamp_ = std::max(last_stamp_, batch.provenance().time_ns());
+WallTime Store::time_to_replace(const protocol::Batch& batch, WallTime clock) const {
+  WallTime time = clock;
   batch.present().for_each([&](std::size_t index) {
     const protocol::MessageView message = batch.message(index);
-    if (const Entry* held = message.retain ? find(message.topic) : nullptr) {
-      last_stamp_ = std::max(last_stamp_, time_after(*held));
-    }
+    const Entry* held = message.retain ? find(message.topic) : nullptr;
+    if (held != nullptr && held->batch->taken() < clock + max_borrowed)
+      time = std::max(time, WallTime(Duration(time_after(*held))));
   });
-  return last_stamp_;
+  return time;
+}
+
+void Store::overtake(Entry& entry, Duration lead) const {
+  const Entry* held = find(entry.message().topic);
+  if (held == nullptr || version_of(entry) > version_of(*held) ||
+      held->batch->taken() < entry.batch->taken() + lead)
+    return;
+  const wire::Provenance& ours = entry.batch->provenance();
+  const wire::Provenance& theirs = held->batch->provenance();
+  if (ours.incarnation() == theirs.incarnation() ? ours.first_offset() > theirs.first_offset()
+                                                 : entry.born >= held->born)
+    stamp_after(entry, *held);
 }
 
 bool Store::reserve(const protocol::MessageView& message, std::size_t& reserved, Instant now) {
@@ -140,6 +155,11 @@ void Store::announce(Entry& entry) {
   log_.emplace_hint(log_.end(), entry.logged, &entry);
 }
 
+Store::Outcome Store::write(Entry entry, Instant now) {
+  overtake(entry, 0s);
+  return merge(std::move(entry), now);
+}
+
 Store::Outcome Store::merge(Entry entry, Instant now) {
   const Outcome outcome = put(entry, now);
   if (outcome == Outcome::no_room) return outcome;
@@ -153,6 +173,7 @@ Store::Outcome Store::merge(Entry entry, Instant now) {
 }
 
 void Store::merge_from_lane(Entry entry, Instant now) {
+  overtake(entry, max_borrowed);
   const Outcome outcome = put(entry, now);
   if (outcome != Outcome::added && outcome != Outcome::replaced) return;
   unflooded_.emplace(entry.message().topic);

@@ -1,8 +1,10 @@
 // The retained message of each topic, as every broker holds it. The last writer wins: an origin
 // stamps a message later than the one it knows to be replacing, so a slow clock cannot undo a
-// write. If it meets a write of its own earlier incarnation that a faster clock has stamped later
-// still, it stamps its message anew, as an OSPF router does (RFC 2328, 13.4). A deletion stays as a
-// tombstone, so that a broker that was away cannot bring the message back.
+// write. A broker's clock follows another's only a little way. Beyond that the entry alone is
+// stamped anew, alike at its origin and where its lane leads. If an origin meets a write of its own
+// earlier incarnation that a faster clock has stamped later still, it also stamps its message anew,
+// as an OSPF router does (RFC 2328, 13.4). A deletion stays as a tombstone, so that a broker that
+// was away cannot bring the message back.
 //
 // A message gets here in up to two ways, in either order. It is flooded to all brokers. If a
 // subscriber here wants it, it also comes in its lane, and is stored from there too, so that a new
@@ -58,13 +60,16 @@ class Store {
   /// While the broker's memory is full, nothing is taken that would need more.
   [[nodiscard]] bool frozen() const { return memory_ != nullptr && memory_->full(); }
 
-  /// The time for a batch that a client has published now.
-  std::int64_t stamp(const protocol::Batch& batch);
+  /// The least time, from `clock` on, that is past the entries which the batch replaces. Entries
+  /// that are far ahead of `clock` do not count.
+  [[nodiscard]] WallTime time_to_replace(const protocol::Batch& batch, WallTime clock) const;
   /// Whether there is room for the message beside `reserved` bytes. If so, adds its growth to
   /// those.
   bool reserve(const protocol::MessageView& message, std::size_t& reserved, Instant now);
 
-  /// An entry with its audience, from its origin or from the flood.
+  /// An entry with its audience, which a client has published here.
+  Outcome write(Entry entry, Instant now);
+  /// An entry with its audience, from the store or from the flood.
   Outcome merge(Entry entry, Instant now);
   /// Merges an entry from a lane, which names no audience. Flooding is left to its origin at first.
   void merge_from_lane(Entry entry, Instant now);
@@ -96,6 +101,9 @@ class Store {
 
   /// Stores the entry unless it is stale, perhaps with a new stamp.
   Outcome put(Entry& entry, Instant now);
+  /// Stamps the entry anew if the one that is held was written earlier, yet is `lead` or more
+  /// ahead.
+  void overtake(Entry& entry, Duration lead) const;
   /// Both are this broker's, and `entry` was written later.
   [[nodiscard]] bool is_own_successor(const Entry& entry, const Entry& other) const;
   void account(const Entry& entry, bool present);
@@ -112,7 +120,6 @@ class Store {
   Digest digest_{};
   std::map<std::uint64_t, const Entry*> log_;
   std::uint64_t changes_ = 0;
-  std::int64_t last_stamp_ = 0;
   /// The topics that have had news from lanes since `unflooded_since_`.
   std::set<std::string, std::less<>> unflooded_;
   Instant unflooded_since_ = never;

@@ -136,6 +136,36 @@ TEST_CASE_FIXTURE(Isolation, "a stranger's burst is taken while others' messages
   CHECK(tally.has(50));
 }
 
+TEST_CASE_FIXTURE(Isolation, "what a full intake refuses at QoS 0 is a gap for its subscribers") {
+  defaults.clients.buffer = defaults.clients.window;
+  defaults.qos.memory = 32 * MiB;
+  start({"ab"});
+  Client& slow = connect('a');
+  subscribe(slow, "x").on_message = [](const Message&) {};
+  const Inbox& near = subscribe('a', "x");
+  const Inbox& far = subscribe('b', "x");
+  const Inbox& stranger = subscribe('a', "y");
+  slow.set_pace(10'000);
+  const auto refused = [&] { return at('a').status().counters.at("publishes_refused"); };
+  std::size_t sent = 0;
+  for (; refused() < 3; ++sent) {
+    REQUIRE(sent < 500);
+    MqttClient& device = add_mqtt_client(at('a'));
+    device.publish("x", Bytes(200 * KiB, 'x'), 0);
+    run_for(30ms);
+  }
+  slow.set_pace(std::nullopt);
+  for (const Inbox* inbox : {&near, &far}) {
+    CHECK(receives(*inbox, sent - refused()));
+    run_for(2s);
+    std::size_t lost = 0;
+    for (const Gap& gap : inbox->gaps) lost += gap.count;
+    CHECK(lost == refused());
+    CHECK(inbox->messages.size() + lost == sent);
+  }
+  CHECK(stranger.gaps.empty());
+}
+
 TEST_CASE_FIXTURE(Isolation, "a narrow or dead site delays nothing for a third") {
   start({"ab", "ac"});
   subscribe('b', "x").on_message = [](const Message&) {};
