@@ -9,8 +9,11 @@
 #include "cli/pacer.hpp"
 #include "cli/record_input.hpp"
 #include "cli/typed_attributes.hpp"
+#include "protocol/base/text.hpp"
 #include "protocol/base/units.hpp"
 #include "protocol/topic.hpp"
+#include "protocol/topic_template.hpp"
+#include "records/json_member.hpp"
 
 namespace plait::cli {
 namespace {
@@ -36,21 +39,21 @@ PublishOptions publish_options(const Arguments& arguments) {
   return options;
 }
 
-/// Publishes on one topic. It waits out back-pressure for ever, an absent broker until --timeout.
-class TopicWriter {
+/// Publishes with the options given. It waits out back-pressure for ever, an absent broker until
+/// --timeout.
+class Writer {
  public:
-  explicit TopicWriter(const Arguments& arguments)
-      : topic_(arguments.text("TOPIC")),
-        attributes_(attributes_from(arguments)),
+  explicit Writer(const Arguments& arguments)
+      : attributes_(attributes_from(arguments)),
         options_(publish_options(arguments)),
         timeout_(arguments.parsed("timeout", protocol::parse_duration)),
         pacer_(pacer_from(arguments)),
         client_(client_options(arguments, "pub")) {}
 
-  void write(std::string_view payload) {
+  void write(std::string_view topic, std::string_view payload) {
     if (pacer_) std::this_thread::sleep_until(pacer_->next(std::chrono::steady_clock::now()));
     persist([&](Duration wait) {
-      return client_.try_publish(topic_, payload, attributes_, wait, options_);
+      return client_.try_publish(topic, payload, attributes_, wait, options_);
     });
     ++written_;
   }
@@ -94,7 +97,6 @@ class TopicWriter {
                     protocol::format_duration(timeout_), written_ - unknown, unknown));
   }
 
-  std::string_view topic_;
   std::vector<Attribute> attributes_;
   PublishOptions options_;
   Duration timeout_;
@@ -105,11 +107,49 @@ class TopicWriter {
   Instant away_since_ = never;
 };
 
-void publish_records(const Arguments& arguments) {
-  records::RecordReader records = open_records(arguments);
-  TopicWriter writer(arguments);
+std::string topic_for(const protocol::TopicTemplate& topics, std::string_view record,
+                      const records::RecordReader& records) {
   try {
-    while (const std::optional<std::string_view> payload = records.next()) writer.write(*payload);
+    std::vector<std::string> values;
+    values.reserve(topics.names().size());
+    for (const std::string& name : topics.names())
+      values.push_back(records::member_text(record, name));
+    return topics.fill(values);
+  } catch (const protocol::InputError& error) {
+    records.refuse(error.what());
+  }
+}
+
+/// A topic retains one message, so all but the last of a file's would be lost.
+void retain_only_record(const Arguments& arguments, const std::string& topic,
+                        records::RecordReader& records) {
+  const std::optional<std::string> only(records.next());
+  if (!only) return tell("the input holds no messages");
+  if (records.next()) {
+    Arguments::refuse("retain",
+                      fmt::format("a topic keeps one message, and the file has several; name a "
+                                  "column in the topic, as in {}",
+                                  protocol::quote(topic + "/{id}")));
+  }
+  Writer writer(arguments);
+  writer.write(topic, *only);
+  writer.finish();
+}
+
+void publish_records(const Arguments& arguments) {
+  const protocol::TopicTemplate topics(arguments.text("TOPIC"));
+  const bool fixed = topics.names().empty();
+  std::string topic = fixed ? topics.fill({}) : "";
+  const bool replaces = fixed && arguments.has("retain");
+  records::RecordReader records = open_records(arguments);
+  if (replaces && arguments.has("file")) return retain_only_record(arguments, topic, records);
+  Writer writer(arguments);
+  try {
+    for (std::uint64_t count = 0; const auto payload = records.next(); ++count) {
+      if (!fixed) topic = topic_for(topics, *payload, records);
+      if (replaces && count == 1) tell("each message replaces the one before as the retained one");
+      writer.write(topic, *payload);
+    }
   } catch (const protocol::InputError& error) {
     throw protocol::InputError(
         fmt::format("{}; messages published before it: {}", error.what(), writer.finish()));
@@ -118,14 +158,14 @@ void publish_records(const Arguments& arguments) {
 }
 
 Exit run_pub(const Arguments& arguments) {
-  protocol::check_topic(arguments.text("TOPIC"));
   if (!arguments.has("MESSAGE")) {
     publish_records(arguments);
     return Exit::done;
   }
+  protocol::check_topic(arguments.text("TOPIC"));
   refuse_record_options(arguments, "does not go with a MESSAGE");
-  TopicWriter writer(arguments);
-  writer.write(arguments.text("MESSAGE"));
+  Writer writer(arguments);
+  writer.write(arguments.text("TOPIC"), arguments.text("MESSAGE"));
   writer.finish();
   return Exit::done;
 }
@@ -138,10 +178,11 @@ Command pub_command() {
       .summary = "Publish a message, or each line or row of a file",
       .details =
           "With no MESSAGE and no --file it reads standard input. A table gives one JSON\n"
-          "object a row. It exits with 0 once the broker has acknowledged everything.",
+          "object a row. A name in braces in TOPIC stands for that value of each record.\n"
+          "It exits with 0 once the broker has acknowledged everything.",
       .syntax = with_connection_options(with_record_options(
           {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
-           {{"file", "FILE", "Plain lines, JSON Lines (.jsonl) or a table (.csv, .tsv)"},
+           {{"file", "FILE", "Plain lines, JSON (.json, .jsonl) or a table (.csv, .tsv)"},
             {.name = "attr",
              .value = "NAME=VALUE",
              .help = "An attribute: a number, true, false or text. Can be repeated",
@@ -159,6 +200,7 @@ Command pub_command() {
             {"timeout", "DURATION", "Give up when the broker is away for this long", "15s"}}})),
       .examples = {R"(plait pub flights/uk '{"altitude": 2900}' --attr source=radar)",
                    "plait pub flights/uk --file positions.csv --rate 500",
+                   "plait pub 'ref/{id}' --file ref.csv --retain",
                    "tail -f app.log | plait pub logs/app"},
       .run = run_pub};
 }

@@ -25,7 +25,8 @@ Value choice(std::string_view word,
 records::RecordFormat parse_record_format(std::string_view word) {
   using enum records::RecordFormat;
   return choice<records::RecordFormat>(
-      word, {{"lines", lines}, {"jsonl", json_lines}, {"csv", table}, {"tsv", table}});
+      word,
+      {{"lines", lines}, {"jsonl", json_lines}, {"json", json}, {"csv", table}, {"tsv", table}});
 }
 
 records::DecimalMark parse_decimal_mark(std::string_view word) {
@@ -45,27 +46,34 @@ char parse_separator(std::string_view word) {
 Syntax with_record_options(Syntax syntax) {
   syntax.options.insert(
       syntax.options.end(),
-      {{"format", "FORMAT", "lines, jsonl, csv or tsv, whatever the file's extension"},
+      {{"format", "FORMAT", "lines, jsonl, json, csv or tsv, whatever the file's extension"},
        {"separator", "CHARACTER", "What separates a table's cells, if it is misjudged"},
        {"header", "LINE", "The line of a table's column names, if it is misjudged"},
-       {"decimal", "MARK", "point or comma, in a table's numbers"}});
+       {"decimal", "MARK", "point or comma, in a table's numbers"},
+       {.name = "text",
+        .value = "COLUMN",
+        .help = "A table's column that is text, whatever it spells. Can be repeated",
+        .repeats = true}});
   return syntax;
 }
 
 void refuse_record_options(const Arguments& arguments, std::string_view reason) {
-  for (const std::string_view option : {"file", "format", "separator", "header", "decimal"}) {
+  for (const std::string_view option :
+       {"file", "format", "separator", "header", "decimal", "text"}) {
     if (arguments.has(option)) Arguments::refuse(option, reason);
   }
 }
 
-records::RecordReader open_records(const Arguments& arguments,
-                                   std::optional<records::RecordFormat> unless_table) {
+records::RecordReader open_records(const Arguments& arguments, records::BadLines bad_lines) {
   const std::string path = arguments.has("file") ? arguments.text("file") : "-";
   records::RecordFormat format = arguments.has("format")
                                      ? arguments.parsed("format", parse_record_format)
                                      : records::format_of(path);
-  if (unless_table && format != records::RecordFormat::table) format = *unless_table;
-  for (const std::string_view option : {"separator", "header", "decimal"}) {
+  if (bad_lines == records::BadLines::pass && format == records::RecordFormat::lines) {
+    format =
+        arguments.has("format") ? records::RecordFormat::json_lines : records::RecordFormat::json;
+  }
+  for (const std::string_view option : {"separator", "header", "decimal", "text"}) {
     if (arguments.has(option) && format != records::RecordFormat::table) {
       Arguments::refuse(option, "only a table has one; add --format csv");
     }
@@ -75,8 +83,9 @@ records::RecordReader open_records(const Arguments& arguments,
   if (arguments.has("header")) table.header_line = arguments.integer("header", 1, 1'000'000);
   if (arguments.has("decimal"))
     table.decimal_mark = arguments.parsed("decimal", parse_decimal_mark);
+  for (const std::string& column : arguments.all("text")) table.text_columns.push_back(column);
   if (path == "-" && ::isatty(STDIN_FILENO) != 0) tell("type a message a line; Ctrl-D ends");
-  return {path, format, table, tell};
+  return {path, format, table, tell, bad_lines};
 }
 
 }  // namespace plait::cli

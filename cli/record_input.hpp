@@ -12,8 +12,8 @@ Syntax with_record_options(Syntax syntax);
 /// Throws InputError with `reason` if --file or one of those options is given.
 void refuse_record_options(const Arguments& arguments, std::string_view reason);
 
-/// Reads standard input if there is no --file. `unless_table` replaces any format but a table.
+/// Reads standard input if there is no --file. Where bad lines pass, plain lines are read as JSON.
 records::RecordReader open_records(const Arguments& arguments,
-                                   std::optional<records::RecordFormat> unless_table = {});
+                                   records::BadLines bad_lines = records::BadLines::refuse);
 
 }  // namespace plait::cli

@@ -11,8 +11,8 @@ namespace plait::lab {
 std::vector<std::string> read_feed(const std::filesystem::path& file, std::size_t most,
                                    const records::Notes& notes) {
   using enum records::RecordFormat;
-  records::RecordReader reader(file, records::format_of(file) == table ? table : json_lines, {},
-                               notes);
+  const records::RecordFormat format = records::format_of(file);
+  records::RecordReader reader(file, format == lines ? json : format, {}, notes);
   const std::string name = protocol::printable(file.string());
   std::vector<std::string> records;
   while (records.size() < most) {

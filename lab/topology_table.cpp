@@ -77,7 +77,7 @@ class RoundTripTable {
   Duration one_way_delay(const records::Row& row) {
     std::string cell(records::trimmed(row.cells[rtt_]));
     if (const std::size_t comma = cell.find(','); comma != std::string::npos) {
-      decimal_comma_ = decimal_comma_ || !records::may_be_thousands(cell);
+      decimal_comma_ = decimal_comma_ || !records::read_number(cell).with_point;
       if (!ambiguous_) ambiguous_ = row;
       cell[comma] = '.';
     }

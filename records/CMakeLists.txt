@@ -1,1 +1,1 @@
-plait_layer(records USES protocol PUBLIC Boost::json PRIVATE ${CSV_LIBRARY})
+plait_layer(records USES protocol PUBLIC Boost::json PRIVATE ${CSV_LIBRARY} simdjson::simdjson)

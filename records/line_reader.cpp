@@ -36,26 +36,36 @@ LineReader::LineReader(const std::filesystem::path& path, Content content)
 }
 
 std::optional<std::string_view> LineReader::next() {
-  std::optional<std::string_view> text = take_line();
-  if (!text) return std::nullopt;
-  ++line_;
-  if (text->ends_with('\r')) text->remove_suffix(1);
-  // Files joined with `cat` have a mark in the middle.
-  if (text->starts_with(byte_order_mark)) text->remove_prefix(byte_order_mark.size());
-  if (text->size() > max_record_size) {
-    refuse(line_, fmt::format("the line is longer than {} MiB", max_record_size / MiB));
-  }
-  check_encoding(*text);
-  return text;
+  const std::optional<Piece> piece = next_piece();
+  if (!piece) return std::nullopt;
+  if (!piece->ends_line || piece->text.size() > max_record_size) refuse_long(line_);
+  if (content_ == Content::text || utf16_) check_text(line_, piece->text);
+  return piece->text;
 }
 
-std::optional<std::string_view> LineReader::take_line() {
+std::optional<LineReader::Piece> LineReader::next_piece() {
+  std::optional<Piece> piece = take_piece();
+  if (!piece) return std::nullopt;
+  std::string_view& text = piece->text;
+  if (piece->ends_line && text.ends_with('\r')) text.remove_suffix(1);
+  if (std::exchange(in_long_line_, !piece->ends_line)) return piece;
+  ++line_;
+  // Files joined with `cat` have a mark in the middle.
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  return piece;
+}
+
+std::optional<LineReader::Piece> LineReader::take_piece() {
   if (std::exchange(after_carriage_return_, false) && (start_ < buffer_.size() || fill()) &&
       buffer_[start_] == '\n') {
     ++start_;
   }
+  // The first two bytes say whether it is UTF-16.
+  while (bytes_read_ < 2 && (buffer_.empty() || buffer_ == "\xFF" || buffer_ == "\xFE") && fill()) {
+  }
   const char other_end = content_ == Content::bytes ? '\n' : '\r';
   const auto ends_line = [other_end](char c) { return c == '\n' || c == other_end; };
+  const std::size_t longest = in_long_line_ ? 0 : max_record_size + KiB;
   std::size_t length = 0;
   do {
     const std::string_view rest = std::string_view(buffer_).substr(start_);
@@ -63,26 +73,33 @@ std::optional<std::string_view> LineReader::take_line() {
     if (length < rest.size()) {
       after_carriage_return_ = rest[length] == '\r';
       start_ += length + 1;
-      return rest.substr(0, length);
+      return Piece{rest.substr(0, length)};
     }
-  } while (length <= max_record_size + KiB && fill());
-  if (length == 0) return std::nullopt;
-  return std::string_view(buffer_).substr(std::exchange(start_, buffer_.size()));
+  } while (length <= longest && fill());
+  if (length == 0 && !in_long_line_) return std::nullopt;
+  return Piece{std::string_view(buffer_).substr(std::exchange(start_, buffer_.size())), ended_};
 }
 
 // read(2) rather than stdio, which would wait for a pipe to fill the whole request.
 bool LineReader::fill() {
   constexpr std::size_t chunk = 64 * KiB;
-  if (ended_) return false;
   buffer_.erase(0, std::exchange(start_, 0));
   const std::size_t kept = buffer_.size();
-  buffer_.resize(kept + chunk);
-  const ssize_t got = TEMP_FAILURE_RETRY(::read(fileno(file_.get()), &buffer_[kept], chunk));
-  if (got < 0) refuse_unreadable(name_);
-  buffer_.resize(kept + got);
-  bytes_read_ += got;
-  ended_ = got == 0;
-  return !ended_;
+  while (!ended_ && buffer_.size() == kept) {
+    buffer_.resize(kept + chunk);
+    const ssize_t got = TEMP_FAILURE_RETRY(::read(fileno(file_.get()), &buffer_[kept], chunk));
+    if (got < 0) refuse_unreadable(name_);
+    buffer_.resize(kept + got);
+    ended_ = got == 0;
+    const bool at_start = std::exchange(bytes_read_, bytes_read_ + got) == kept && kept < 2;
+    if (at_start && !utf16_) utf16_ = Utf16Decoder::for_start(buffer_);
+    if (!utf16_) continue;
+    const std::size_t decoded = at_start ? 0 : kept;
+    const std::string bytes = buffer_.substr(decoded);
+    buffer_.resize(decoded);
+    utf16_->decode(bytes, ended_, buffer_);
+  }
+  return buffer_.size() > kept;
 }
 
 bool LineReader::ready() const {
@@ -91,15 +108,18 @@ bool LineReader::ready() const {
   return ended_ || start_ + line_feed < buffer_.size() || ::poll(&input, 1, 0) > 0;
 }
 
-void LineReader::check_encoding(std::string_view line) const {
-  if (line_ == 1 && (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF"))) {
-    refuse(line_, "the text is UTF-16; save it as UTF-8");
+void LineReader::check_text(std::size_t line, std::string_view text) const {
+  if (text.find('\0') != std::string_view::npos) {
+    refuse(line,
+           "a zero byte, so this is UTF-16 without a byte-order mark, or not text at all; save it "
+           "as UTF-8 text");
   }
-  if (content_ != Content::text) return;
-  if (line.find('\0') != std::string_view::npos) {
-    refuse(line_, "a zero byte, so this is UTF-16 or not text at all; save it as UTF-8 text");
-  }
-  if (!protocol::is_utf8(line)) refuse(line_, "the text is not UTF-8; save it as UTF-8");
+  if (protocol::is_utf8(text)) return;
+  refuse(line, utf16_ ? "the UTF-16 text is damaged" : "the text is not UTF-8; save it as UTF-8");
+}
+
+void LineReader::refuse_long(std::size_t line) const {
+  refuse(line, fmt::format("the line is longer than {} MiB", max_record_size / MiB));
 }
 
 std::string LineReader::located(std::size_t line, std::string_view remark) const {

@@ -1,8 +1,6 @@
 #include "records/record_reader.hpp"
 
 #include <boost/algorithm/string/predicate.hpp>
-#include <boost/json/monotonic_resource.hpp>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -12,26 +10,13 @@
 namespace plait::records {
 namespace {
 
-std::variant<LineReader, TableReader> open_records(const std::filesystem::path& path,
-                                                   RecordFormat format, const TableOptions& options,
-                                                   Notes notes) {
-  if (format == RecordFormat::table) return TableReader(path, options, std::move(notes));
-  using Content = LineReader::Content;
-  if (format == RecordFormat::text_lines) return LineReader(path, Content::unchecked_text);
-  return LineReader(path, format == RecordFormat::lines ? Content::bytes : Content::text);
-}
+using Source = std::variant<LineReader, JsonReader, TableReader>;
 
-void check_json_line(const LineReader& lines, std::string_view line) {
-  boost::json::monotonic_resource memory;
-  boost::json::parse_options options;
-  options.max_depth = 1024;
-  boost::json::error_code error;
-  boost::json::parse(line, error, &memory, options);
-  if (!error) return;
-  if (error == boost::json::error::too_deep)
-    lines.refuse(lines.line(), fmt::format("it is nested over {} deep", options.max_depth));
-  lines.refuse(lines.line(), fmt::format("{} is not one whole JSON value ({})",
-                                         protocol::quote(line, 40), error.message()));
+Source open_source(const std::filesystem::path& path, RecordFormat format,
+                   const TableOptions& options, Notes notes, BadLines bad_lines) {
+  if (format == RecordFormat::table) return TableReader(path, options, std::move(notes));
+  if (format == RecordFormat::lines) return LineReader(path, LineReader::Content::bytes);
+  return JsonReader(path, format == RecordFormat::json, bad_lines, std::move(notes));
 }
 
 std::string json_key(const std::string& name) {
@@ -41,6 +26,7 @@ std::string json_key(const std::string& name) {
 std::string cell_as_json(TableReader& table, const Row& row, std::size_t column) {
   const std::string& cell = row.cells[column];
   if (cell.empty()) return "null";
+  if (table.is_text(column)) return boost::json::serialize(boost::json::string_view(cell));
   if (std::optional<std::string> number = table.number(row, column)) return std::move(*number);
   if (cell == "true" || cell == "True" || cell == "TRUE") return "true";
   if (cell == "false" || cell == "False" || cell == "FALSE") return "false";
@@ -56,7 +42,8 @@ RecordFormat format_of(const std::filesystem::path& path) {
     });
   };
   if (is_one_of({".csv", ".tsv"})) return RecordFormat::table;
-  if (is_one_of({".jsonl", ".ndjson", ".json"})) return RecordFormat::json_lines;
+  if (is_one_of({".jsonl", ".ndjson"})) return RecordFormat::json_lines;
+  if (is_one_of({".json"})) return RecordFormat::json;
   if (is_one_of({".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".zst", ".xz", ".bz2"})) {
     throw protocol::InputError(fmt::format("{} is not text; unpack it, or save it as CSV",
                                            protocol::printable(path.native())));
@@ -65,8 +52,8 @@ RecordFormat format_of(const std::filesystem::path& path) {
 }
 
 RecordReader::RecordReader(const std::filesystem::path& path, RecordFormat format,
-                           const TableOptions& options, Notes notes)
-    : format_(format), source_(open_records(path, format, options, std::move(notes))) {
+                           const TableOptions& options, Notes notes, BadLines bad_lines)
+    : source_(open_source(path, format, options, std::move(notes), bad_lines)) {
   if (const auto* table = std::get_if<TableReader>(&source_)) {
     for (const std::string& name : table->columns()) {
       keys_.push_back(json_key(name));
@@ -94,28 +81,36 @@ std::vector<std::string> RecordReader::adopt_names(const std::set<std::string>& 
 }
 
 std::optional<std::string_view> RecordReader::next() {
+  ++count_;
   if (auto* table = std::get_if<TableReader>(&source_)) return next_object(*table);
-  return next_line(std::get<LineReader>(source_));
+  if (auto* lines = std::get_if<LineReader>(&source_)) return next_line(*lines);
+  auto& json = std::get<JsonReader>(source_);
+  const std::optional<std::string_view> record = json.next();
+  line_ = json.line();
+  return record;
+}
+
+void RecordReader::refuse(std::string_view cause) const {
+  lines().refuse(line_, fmt::format("in record {}, {}", count_, cause));
 }
 
 const LineReader& RecordReader::lines() const {
-  const auto* table = std::get_if<TableReader>(&source_);
-  return table != nullptr ? table->lines() : std::get<LineReader>(source_);
+  if (const auto* table = std::get_if<TableReader>(&source_)) return table->lines();
+  if (const auto* json = std::get_if<JsonReader>(&source_)) return json->lines();
+  return std::get<LineReader>(source_);
 }
 
-std::optional<std::string_view> RecordReader::next_line(LineReader& lines) const {
-  while (const std::optional<std::string_view> line = lines.next()) {
-    if (trimmed(*line).empty()) continue;
-    if (format_ != RecordFormat::json_lines) return line;
-    check_json_line(lines, *line);
-    return trimmed(*line);
-  }
-  return std::nullopt;
+std::optional<std::string_view> RecordReader::next_line(LineReader& lines) {
+  std::optional<std::string_view> line = lines.next();
+  while (line && trimmed(*line).empty()) line = lines.next();
+  line_ = lines.line();
+  return line;
 }
 
 std::optional<std::string_view> RecordReader::next_object(TableReader& table) {
   const std::optional<Row> row = table.next();
   if (!row) return std::nullopt;
+  line_ = row->line;
   object_.clear();
   for (std::size_t column = 0; column < keys_.size(); ++column) {
     object_ += column == 0 ? '{' : ',';

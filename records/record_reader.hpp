@@ -1,16 +1,19 @@
-// The payloads in a file or a pipe: its lines, or a JSON object for each row of a table. Empty
-// lines and rows are left out. Bad input is an InputError with the file, the line and the cause.
+// The payloads in a file or a pipe: its lines, its JSON records, or a JSON object for each row of a
+// table. Empty lines and rows are left out. Bad input is an InputError with the file, the line and
+// the cause.
 #pragma once
 
 #include <cstdint>
 #include <variant>
 
+#include "records/json_reader.hpp"
 #include "records/table_reader.hpp"
 
 namespace plait::records {
 
-/// Lines and text lines hold any bytes, and a lone CR ends only the latter.
-enum class RecordFormat : std::uint8_t { lines, text_lines, json_lines, table };
+/// Lines hold any bytes. The two of JSON differ in an array of objects on the input's only line:
+/// JSON Lines makes one record of it.
+enum class RecordFormat : std::uint8_t { lines, json_lines, json, table };
 
 /// By the extension, in any letter case. Throws InputError for a workbook or an archive.
 RecordFormat format_of(const std::filesystem::path& path);
@@ -19,7 +22,8 @@ class RecordReader {
  public:
   /// The path "-" is standard input.
   RecordReader(const std::filesystem::path& path, RecordFormat format,
-               const TableOptions& options = {}, Notes notes = {});
+               const TableOptions& options = {}, Notes notes = {},
+               BadLines bad_lines = BadLines::refuse);
 
   /// For a table: gives a column the spelling of one of `names` if only letter case differs, and
   /// returns the names that it has no column for.
@@ -27,15 +31,19 @@ class RecordReader {
 
   /// Valid until the next call.
   std::optional<std::string_view> next();
+  /// Throws InputError with the place of the latest record.
+  [[noreturn]] void refuse(std::string_view cause) const;
   /// How far the reading has come.
   [[nodiscard]] const LineReader& lines() const;
 
  private:
-  std::optional<std::string_view> next_line(LineReader& lines) const;
+  std::optional<std::string_view> next_line(LineReader& lines);
   std::optional<std::string_view> next_object(TableReader& table);
 
-  RecordFormat format_;
-  std::variant<LineReader, TableReader> source_;
+  std::variant<LineReader, JsonReader, TableReader> source_;
+  /// Of the latest record.
+  std::size_t line_ = 0;
+  std::uint64_t count_ = 0;
   /// Each column's name as JSON, with its colon.
   std::vector<std::string> keys_;
   std::string object_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "protocol/base/errors.hpp"
-#include "records/row_splitter.hpp"
 
 namespace plait::records {
 namespace {
@@ -33,6 +33,21 @@ std::size_t table_width(std::span<const Row> rows) {
   return (shared == rows_by_width.end() ? rows_by_width.begin() : shared)->first;
 }
 
+/// Whether the first row only names groups of the columns that the second names. It has gaps, where
+/// cells were merged. The second has none, and no number, although the third has.
+bool names_groups(std::span<const Row> rows, std::size_t width) {
+  if (rows.size() < 3) return false;
+  const auto is_number = [](const std::string& cell) { return read_number(cell).any(); };
+  const auto is_name = [](const std::string& cell) {
+    return !cell.empty() && (cell.front() < '0' || cell.front() > '9') && !read_number(cell).any();
+  };
+  const auto named = std::ranges::count_if(rows[0].cells, is_name);
+  return std::cmp_less_equal(named + 2, width) && rows[0].cells.size() <= width &&
+         std::ranges::none_of(rows[0].cells, is_number) && rows[1].cells.size() == width &&
+         std::ranges::all_of(rows[1].cells, is_name) &&
+         std::ranges::any_of(rows[2].cells, is_number);
+}
+
 /// The header and the rows below it. A title is narrower than the table: far narrower, marked as
 /// a comment, or set apart by an empty row.
 std::span<const Row> without_title(std::span<const Row> rows) {
@@ -44,7 +59,7 @@ std::span<const Row> without_title(std::span<const Row> rows) {
            (cells * 2 <= width || row.cells.front().starts_with('#') || below.line > row.line + 1);
   };
   while (rows.size() > 1 && is_title(rows[0], rows[1])) rows = rows.subspan(1);
-  return rows;
+  return names_groups(rows, width) ? rows.subspan(1) : rows;
 }
 
 /// The number of rows that are split and fit the header, then the header's width.
@@ -55,19 +70,6 @@ std::pair<std::size_t, std::size_t> fitness(std::span<const Row> table) {
     return row.cells.size() > 1 && row.cells.size() <= width;
   };
   return {std::ranges::count_if(table, fits), width};
-}
-
-/// A point wins over a comma: beside 2.5, the cell 1,2 is more likely a list than a number.
-std::optional<DecimalMark> sample_decimal_mark(std::span<const Row> table, char separator) {
-  if (separator == ',') return DecimalMark::point;
-  std::optional<DecimalMark> found;
-  for (const Row& row : table) {
-    for (const std::string& cell : row.cells) {
-      const std::optional<DecimalMark> mark = decimal_mark_in(cell);
-      if (mark && !may_be_thousands(cell) && found != DecimalMark::point) found = mark;
-    }
-  }
-  return found;
 }
 
 }  // namespace
@@ -92,11 +94,11 @@ TableLayout find_layout(std::span<const std::string> lines, std::size_t first_li
       }
     }
   }
-  const std::vector<Row> table = table_with(separator);
-  return {.separator = separator,
-          .header_line = table.empty() ? first_line : table.front().line,
-          .decimal_mark =
-              options.decimal_mark ? options.decimal_mark : sample_decimal_mark(table, separator)};
+  std::vector<Row> table = table_with(separator);
+  if (table.empty()) return {.separator = separator, .header_line = first_line};
+  const std::size_t header_line = table.front().line;
+  table.erase(table.begin());
+  return {.separator = separator, .header_line = header_line, .rows = std::move(table)};
 }
 
 }  // namespace plait::records

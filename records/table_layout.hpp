@@ -5,8 +5,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "records/cell_number.hpp"
+#include "records/row_splitter.hpp"
 
 namespace plait::records {
 
@@ -15,14 +17,16 @@ struct TableOptions {
   std::optional<char> separator;
   std::optional<std::size_t> header_line;
   std::optional<DecimalMark> decimal_mark;
+  /// The columns whose cells are text, whatever they spell.
+  std::vector<std::string> text_columns{};
 };
 
 struct TableLayout {
   char separator = ',';
   /// Rows that start above this line are a title.
   std::size_t header_line = 0;
-  /// Unknown while no cell has shown it.
-  std::optional<DecimalMark> decimal_mark;
+  /// The rows of the sample below the header.
+  std::vector<Row> rows{};
 };
 
 /// `lines` start at `first_line`. The `usual` separator is for a table in which none shows.

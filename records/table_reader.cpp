@@ -1,5 +1,6 @@
 #include "records/table_reader.hpp"
 
+#include <array>
 #include <map>
 
 #include <boost/algorithm/string/predicate.hpp>
@@ -23,7 +24,32 @@ std::optional<char> declared_separator(std::string_view line) {
 /// Years make good column names; other numbers mean that the header is missing.
 bool is_data_cell(std::string_view cell) {
   const bool is_year = cell.size() == 4 && (cell.starts_with("19") || cell.starts_with("20"));
-  return decimal_mark_in(cell) || (!is_year && json_number(cell, DecimalMark::point));
+  return !is_year &&
+         (json_number(cell, DecimalMark::point) || json_number(cell, DecimalMark::comma));
+}
+
+/// Each filled cell is a unit, perhaps in brackets, or a dash, and some unit is above a number.
+bool gives_units(const Row& row, const Row& below) {
+  bool above_number = false;
+  for (std::size_t column = 0; column < row.cells.size(); ++column) {
+    const std::string_view cell = trimmed(row.cells[column]);
+    if (cell.empty() || cell == "-") continue;
+    const bool bracketed = (cell.starts_with('[') && cell.ends_with(']')) ||
+                           (cell.starts_with('(') && cell.ends_with(')'));
+    if (read_number(cell).any() || (!bracketed && !is_unit(cell))) return false;
+    above_number |= column < below.cells.size() && read_number(below.cells[column]).any();
+  }
+  return above_number;
+}
+
+bool is_total_label(std::string_view cell) {
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  constexpr auto labels = std::to_array<std::string_view>(
+      {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "suma",
+       "somme", "Итого", "合计", "合計"});
+  return std::ranges::any_of(labels, [&](std::string_view label) {
+    return cell.size() == label.size() && boost::iequals(cell, label);
+  });
 }
 
 std::vector<std::string> distinct_names(std::vector<std::string> names) {
@@ -49,6 +75,19 @@ TableReader::TableReader(const std::filesystem::path& path, TableOptions options
   layout_ = find_layout(sample_, sample_line_, options, usual);
   splitter_ = RowSplitter(layout_.separator);
   read_header(options.header_line.has_value());
+  if (columns_.empty()) return;
+  for (const std::string& name : options.text_columns) text_columns_.insert(column(name));
+
+  std::vector<Row> rows = std::move(layout_.rows);
+  if (rows.size() > 1 && gives_units(rows[0], rows[1])) {
+    units_line_ = rows[0].line;
+    rows.erase(rows.begin());
+  }
+  for (Row& row : rows) {
+    row.cells.resize(columns_.size());
+    for (const std::size_t text : text_columns_) row.cells[text].clear();
+  }
+  numbers_ = ColumnNumbers(columns_.size(), rows, layout_.separator, options.decimal_mark);
 }
 
 void TableReader::read_sample(TableOptions& options) {
@@ -75,16 +114,15 @@ void TableReader::read_sample(TableOptions& options) {
 void TableReader::read_header(bool stated) {
   std::optional<Row> row = next_row();
   for (; row && row->line < layout_.header_line; row = next_row()) {
-    note_once(
-        "title", *row,
-        fmt::format("skipped as a title; the header is line {} (`pub --header` names another)",
-                    layout_.header_line));
+    note_once("title", *row,
+              fmt::format("skipped as a title; the header is line {} (--header names another)",
+                          layout_.header_line));
   }
   if (!row) return;
   const auto data = std::ranges::find_if(row->cells, is_data_cell);
   if (!stated && data != row->cells.end()) {
-    refuse(*row, fmt::format("expected column names but found the number {}; add a header row (or, "
-                             "for `pub`, name the header's line with --header)",
+    refuse(*row, fmt::format("expected column names but found the number {}; add a header row, or "
+                             "name the header's line with --header",
                              *data));
   }
   header_ = std::move(*row);
@@ -102,9 +140,7 @@ std::size_t TableReader::column(std::string_view name) const {
 
 std::optional<Row> TableReader::next() {
   std::optional<Row> row = next_row();
-  for (; row && columns_.size() > 1 && row->cells == header_.cells; row = next_row()) {
-    note_once("header", *row, "skipped, as it repeats the header");
-  }
+  while (row && skips(*row)) row = next_row();
   if (!row) return std::nullopt;
   if (row->cells.size() > columns_.size()) {
     refuse(*row, fmt::format("the row has {} cells, but the header on line {} names {}; name each "
@@ -119,7 +155,35 @@ std::optional<Row> TableReader::next() {
   return row;
 }
 
+bool TableReader::skips(const Row& row) {
+  if (columns_.size() > 1 && row.cells == header_.cells) {
+    note_once("header", row, "skipped, as it repeats the header");
+  } else if (row.line == units_line_) {
+    note_once("units", row, "skipped, as it gives the columns' units");
+  } else if (row.cells.size() == 1 && row.cells.front() == "```") {
+    note_once("fence", row, "skipped, as it is Markdown's code fence");
+  } else if (is_total(row) && !(ahead_ = next_row())) {
+    note_once(
+        "total", row,
+        "skipped, as it is the total of the rows above (--text with its label's column keeps it)");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// It is labelled as one, and some number in it is the sum of those above.
+bool TableReader::is_total(const Row& row) const {
+  const auto label = std::ranges::find_if_not(row.cells, &std::string::empty);
+  if (!is_total_label(*label) || is_text(label - row.cells.begin())) return false;
+  for (std::size_t column = 0; column < std::min(row.cells.size(), columns_.size()); ++column) {
+    if (numbers_.is_sum(column, trimmed(row.cells[column]))) return true;
+  }
+  return false;
+}
+
 std::optional<Row> TableReader::next_row() {
+  if (ahead_) return std::exchange(ahead_, std::nullopt);
   while (sample_used_ < sample_.size()) {
     const std::size_t index = sample_used_++;
     if (std::optional<Row> row = split(sample_line_ + index, sample_[index])) return row;
@@ -141,22 +205,24 @@ std::optional<Row> TableReader::split(std::size_t line, std::string_view text) {
 
 std::optional<std::string> TableReader::number(const Row& row, std::size_t column) {
   const std::string_view cell = trimmed(row.cells[column]);
-  if (!layout_.decimal_mark) settle_decimal_mark(row, cell);
-  const DecimalMark mark = layout_.decimal_mark.value_or(DecimalMark::point);
-  std::optional<std::string> number = json_number(cell, mark);
-  if (!number && resembles_number(cell)) {
-    note_once("number", row,
-              fmt::format("{} and its like stay text: numbers are read with a decimal {} (see "
-                          "`pub --decimal`), a plain minus in front, no thousands separator and no "
-                          "leading zero",
-                          quote(cell), mark == DecimalMark::point ? "point" : "comma"));
-  } else if (!cell.empty()) {
-    note_mixture(row, column, number.has_value());
+  if (cell.empty()) return std::nullopt;
+  ColumnNumbers::Reading reading;
+  try {
+    reading = numbers_.read(column, cell);
+  } catch (const protocol::InputError& error) {
+    refuse(row, fmt::format("in column {}, {}", quote(columns_[column]), error.what()));
   }
-  return number;
+  if (reading.remark.empty()) {
+    note_mixture(row, column, reading.number.has_value());
+  } else if (!noted_.contains(reading.remark)) {
+    note_once(reading.remark, row,
+              fmt::format("in column {}, {} and its like {}", quote(columns_[column]), quote(cell),
+                          reading.remark));
+  }
+  return std::move(reading.number);
 }
 
-/// A row of units, a total or an "n/a" would otherwise pass unseen, and fail every comparison.
+/// An "n/a" or a spreadsheet's error would otherwise pass unseen, and fail every comparison.
 void TableReader::note_mixture(const Row& row, std::size_t column, bool is_number) {
   std::optional<FirstCell>& first = first_cells_[column];
   if (!first) first = FirstCell{row.line, is_number};
@@ -165,19 +231,6 @@ void TableReader::note_mixture(const Row& row, std::size_t column, bool is_numbe
             fmt::format("column {} has {} here but {} on line {}; each is published as it is",
                         quote(columns_[column]), is_number ? "a number" : "text",
                         is_number ? "text" : "a number", first->line));
-}
-
-void TableReader::settle_decimal_mark(const Row& row, std::string_view cell) {
-  const std::optional<DecimalMark> mark = decimal_mark_in(cell);
-  // Semicolons are the sign of a country that writes a thousand as 1.000.
-  const bool doubtful = mark == DecimalMark::comma || layout_.separator == ';';
-  if (doubtful && may_be_thousands(cell)) {
-    refuse(row, fmt::format("{} could be a fraction or thousands; save the table with decimal "
-                            "points and commas between cells (or give `pub` --decimal point or "
-                            "--decimal comma)",
-                            quote(cell)));
-  }
-  layout_.decimal_mark = mark;
 }
 
 void TableReader::note_once(std::string_view kind, const Row& row, std::string_view remark) {

@@ -3,18 +3,15 @@
 // note.
 #pragma once
 
-#include <functional>
 #include <set>
 #include <vector>
 
+#include "records/column_numbers.hpp"
 #include "records/line_reader.hpp"
 #include "records/row_splitter.hpp"
 #include "records/table_layout.hpp"
 
 namespace plait::records {
-
-/// Takes a remark for the user, with its place. Each kind of remark is made once.
-using Notes = std::function<void(std::string_view)>;
 
 class TableReader {
  public:
@@ -32,6 +29,8 @@ class TableReader {
   /// The next row, padded to have a cell for each column.
   std::optional<Row> next();
 
+  /// Whether the options say that the column is text.
+  [[nodiscard]] bool is_text(std::size_t column) const { return text_columns_.contains(column); }
   /// The cell spelled as a JSON number, if it is a number.
   std::optional<std::string> number(const Row& row, std::size_t column);
 
@@ -47,7 +46,9 @@ class TableReader {
   void read_header(bool stated);
   std::optional<Row> next_row();
   std::optional<Row> split(std::size_t line, std::string_view text);
-  void settle_decimal_mark(const Row& row, std::string_view cell);
+  /// Whether the row is one that is no data, which it then notes.
+  bool skips(const Row& row);
+  [[nodiscard]] bool is_total(const Row& row) const;
   void note_mixture(const Row& row, std::size_t column, bool is_number);
   void note_once(std::string_view kind, const Row& row, std::string_view remark);
 
@@ -61,6 +62,12 @@ class TableReader {
   TableLayout layout_;
   RowSplitter splitter_{','};
   Row header_;
+  /// The line of a row of units below the header, or 0.
+  std::size_t units_line_ = 0;
+  /// The row after one that looks like a total.
+  std::optional<Row> ahead_;
+  ColumnNumbers numbers_;
+  std::set<std::size_t> text_columns_;
   std::vector<std::string> columns_;
   /// The first cell of each column that was not empty.
   std::vector<std::optional<FirstCell>> first_cells_;

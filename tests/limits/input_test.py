@@ -4,7 +4,7 @@ import struct
 from mqtt import QOS_2, length, publish, subscribe, user_property
 from native import Native, frame
 from raw import DEADLINE, Raw
-from rig import HASH, KIB, MIB, SELECT, Rig, covers, repeat
+from rig import HASH, KIB, MEMORY, MIB, SELECT, Rig, covers, repeat
 
 
 def nested(depth, inner="x", brackets="()"):
@@ -45,6 +45,13 @@ class Input(Rig):
         self.file("large.pem", "x" * (16 * MIB + 1))
         self.refused(attempt("[tls]\ncert = 'large.pem'\nkey = 'large.pem'"), "16 MiB")
 
+    def test_an_array_of_records_may_be_larger_than_memory(self):
+        file = self.file("a.json", "[")
+        with open(file, "a") as array:
+            array.writelines([f'{{"x": "{"x" * KIB}"}},' * KIB] * (MEMORY // MIB) + ['{"x": 1}]'])
+        process, _ = self.spawn("query", "run", SELECT + " WHERE x = 1", "--file", file)
+        self.assertEqual(process.communicate(timeout=DEADLINE)[0], b'{"x":1}\n')
+
     def test_endless_files(self):
         with self.broker():
             for words, cause in [
@@ -69,6 +76,8 @@ class Input(Rig):
         with self.broker("data_dir = 'store'"):
             self.check(lambda words: self.plait(*words), [
                 (16 * MIB, lambda n: pub_file("a.txt", "x" * n), "status 2.*16 MiB"),
+                (16 * MIB, lambda n: pub_file("a.json", f'[{{}}, {{"x": "{"x" * (n - 8)}"}}]'),
+                 "status 2.*record is over 16 MiB"),
                 (1024, lambda n: pub_file("a.jsonl", nested(n, "1", "[]")), "line 1.*deep"),
                 (16_384, lambda n: pub_file("a.csv", repeat("c{}", n, ",") + "\n1\n"), "16384"),
                 (4 * KIB, lambda n: ["pub", "t" * n, "x"], "limit of 4096"),

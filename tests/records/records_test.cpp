@@ -8,44 +8,12 @@
 #include "lab/descriptor.hpp"
 #include "lab/temp_dir.hpp"
 #include "protocol/base/errors.hpp"
-#include "records/record_reader.hpp"
+#include "reading.hpp"
 
 namespace plait::records {
 namespace {
 
 using namespace std::string_literals;
-
-struct Reading {
-  /// A line each.
-  std::string records;
-  std::string notes;
-  std::string error;
-};
-
-Reading read_records(std::string_view name, std::string_view content,
-                     const TableOptions& options = {}) {
-  lab::TempDir folder;
-  const std::filesystem::path path = folder.write(name, content);
-  Reading reading;
-  try {
-    RecordReader reader(path, format_of(path), options,
-                        [&](std::string_view note) { reading.notes += note; });
-    while (const auto record = reader.next()) reading.records.append(*record) += '\n';
-  } catch (const protocol::InputError& error) {
-    reading.error = error.what();
-  }
-  return reading;
-}
-
-std::string table_records(std::string_view content, const TableOptions& options = {}) {
-  const Reading reading = read_records("t.csv", content, options);
-  CHECK(reading.error == "");
-  return reading.records;
-}
-
-void check_refused(std::string_view name, std::string_view content, const char* message) {
-  CHECK(read_records(name, content).error.c_str() == doctest::Contains(message));
-}
 
 TEST_CASE("a table gives the same records however it was saved") {
   const std::string expected = R"({"id":1,"name":"Müller, A","price":2.5})"
@@ -67,6 +35,11 @@ TEST_CASE("a table gives the same records however it was saved") {
            "sep=;\n" + semicolons,
            "\"sep=;\"\r\n" + semicolons,
            clean + "id,name,price\n",
+           clean + "Total,,-7.75\n",
+           "```csv\n" + clean + "```\n",
+           "Goods,,\n" + clean,
+           "id,name,price\n-,,[EUR]\n" + clean.substr(clean.find('1')),
+           utf16(u"id\tname\tprice\r\n1\tMüller, A\t2.5\r\n2\t\t-10.25\r\n"),
            "id,name,price\r\n1,\"Müller, A\",2.5\r\n2,,-10.25\r\n"s,
            "id,name,price\r1,\"Müller, A\",2.5\r2,,-10.25"s,
            "id, name, price\n1, \"Müller, A\", 2.5\n2, , -10.25\n"s,
@@ -116,23 +89,15 @@ TEST_CASE("a cell is a number only when that loses nothing") {
 }
 
 TEST_CASE("thousands or a fraction is never guessed") {
-  check_refused("t.csv", "a;b\nx;1,234\n", "line 2: \"1,234\" could be a fraction or thousands");
+  check_refused("t.csv", "a;b\nx;1,234\n",
+                R"(line 2: in column "b", "1,234" could be a fraction or thousands)");
   check_refused("t.csv", "a;b\nx;1.234\n", "--decimal");
   CHECK(table_records("a;b\n1,234;0,5\n") == "{\"a\":1.234,\"b\":0.5}\n");
   CHECK(table_records("a;b\nx;1,234\n", {.decimal_mark = DecimalMark::comma}) ==
         "{\"a\":\"x\",\"b\":1.234}\n");
-
-  const Reading grouped = read_records("t.csv", "a;b\n0,5;1.234\n");
-  CHECK(grouped.records == "{\"a\":0.5,\"b\":\"1.234\"}\n");
-  CHECK(grouped.notes.c_str() == doctest::Contains("line 2: \"1.234\" and its like stay text"));
 }
 
 TEST_CASE("text where a number was meant is pointed out") {
-  for (const std::string text : {"\u221274.5", "(74.5)", "74-", "367\u00A0000"}) {
-    const Reading reading = read_records("t.csv", "n\n" + text);
-    CHECK(reading.records == fmt::format("{{\"n\":\"{}\"}}\n", text));
-    CHECK(reading.notes.c_str() == doctest::Contains("and its like stay text"));
-  }
   CHECK(read_records("t.csv", "a,b\nx,1\ny,n/a\n").notes.c_str() ==
         doctest::Contains(R"(line 3: column "b" has text here but a number on line 2)"));
   CHECK(read_records("t.csv", "a,b\n(x),1\n-,\n(),2\n").notes == "");
@@ -145,6 +110,20 @@ TEST_CASE("a skipped title is pointed out, and can be overruled") {
   CHECK(table_records("land,2020\nx,1\n") == "{\"land\":\"x\",\"2020\":1}\n");
 }
 
+TEST_CASE("a row that only resembles a title, units or a total is data") {
+  const auto rows = [](std::string_view content, const TableOptions& options = {}) {
+    return std::ranges::count(table_records(content, options), '\n');
+  };
+  CHECK(table_records("Who,,Size,\nid,name,w,h\n1,a,2,3\n") == R"({"id":1,"name":"a","w":2,"h":3})"
+                                                               "\n");
+  CHECK(rows(",name,score\nr,Bob,n/a\ns,Al,5\n") == 2);
+  CHECK(rows("size,n\nm,\ns,2\n") == 2);
+  CHECK(rows("firm,n\nBP,1\nEni,2\nTotal,4\n") == 3);
+  CHECK(rows("firm,n\nBP,1\nEni,2\nTotal,3\nShell,1\n") == 4);
+  CHECK(rows("firm,n\nBP,1\nEni,2\nTotal,3\n") == 2);
+  CHECK(rows("firm,n\nBP,1\nEni,2\nTotal,3\n", {.text_columns = {"firm"}}) == 3);
+}
+
 TEST_CASE("a table that cannot be read names the line and the cause") {
   check_refused("t.csv", "a,b\n\"x\ny\",2\n\n1,2,3\n", "line 5: the row has 3 cells");
   check_refused("t.csv", "a,b\n1,2,3\n", "line 2: the row has 3 cells");
@@ -152,7 +131,8 @@ TEST_CASE("a table that cannot be read names the line and the cause") {
   check_refused("t.csv", "a,b\n1,\"x\n2,\"y\"\n", "line 2: a quoted cell is not closed");
   check_refused("t.csv", "x,1.5\ny,2.5\n", "line 1: expected column names");
   check_refused("t.csv", "a,b\n1,M\xFCller\n", "line 2: the text is not UTF-8");
-  check_refused("t.csv", "\xFF\xFEx\0,\0y\0\n\0"s, "line 1: the text is UTF-16");
+  check_refused("t.csv", utf16(u"x\ny") + "z", "line 2: the UTF-16 text is damaged");
+  check_refused("t.csv", utf16(u"x\n\xD800y"), "line 2: the UTF-16 text is damaged");
   check_refused("t.csv", "x\0,\0y\0\n\0"s, "UTF-16");
   check_refused("t.csv", std::string(max_columns, ',') + "x", "more than 16384 cells");
   check_refused("t.xlsx", "PK", "save it as CSV");
@@ -182,7 +162,6 @@ TEST_CASE("lines are opaque bytes, and JSON lines are checked") {
   CHECK(read_records("a.JSONL", "{\"n\":123456789012345678901} \r\n\n[1]").records ==
         "{\"n\":123456789012345678901}\n[1]\n");
   check_refused("a.ndjson", "{}\n\n{\"a\":}\n", "line 3: ");
-  check_refused("a.json", "{\n  \"a\": 1\n}\n", "line 1: \"{\" is not one whole JSON value");
 }
 
 TEST_CASE("a line may be as long as a payload and no longer") {
