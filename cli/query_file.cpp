@@ -51,7 +51,7 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
     if (arguments.has(option))
       Arguments::refuse(option, "does not go with --file; put the times in WHERE");
   }
-  records::RecordReader records = open_records(arguments, records::RecordFormat::text_lines);
+  records::RecordReader records = open_records(arguments, records::BadLines::pass);
   for (const std::string& name : records.adopt_names(names_read_by(*plan))) {
     tell(fmt::format("the table has no column {}, so that is null", protocol::quote(name)));
   }
