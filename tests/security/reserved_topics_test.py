@@ -2,7 +2,8 @@
 from devices import connect_with_will, next_message
 from mqtt import Mqtt, publish, subscribe
 from native import frame, record
-from rig import Rig
+from raw import DEADLINE
+from rig import SELECT, Rig
 
 ALLOW_ALL = "anonymous = true\n" + "".join(
     f"[[rule]]\nusers = ['anonymous']\nallow = ['publish', 'subscribe', 'admin']\npattern = '{p}'\n"
@@ -32,6 +33,15 @@ class ReservedTopics(Rig):
 
     def test_without_rules(self):
         self.check_refusals("")
+
+    def test_results_on_a_dollar_topic_reach_other_brokers(self):
+        with self.broker():
+            far = self.neighbour("b")
+            reader, _ = self.spawn("sub", "$results/#", "--count", "1", "--broker", far.address,
+                                   until="subscribed")
+            self.assertEqual(self.plait("query", "create", "q", SELECT, "--into", "$results/q"), "")
+            self.assertEqual(self.plait("pub", "t", '{"x":1}'), "")
+            self.assertEqual(reader.communicate(timeout=DEADLINE)[0], b'{"x":1}\n')
 
     def test_with_rules_that_allow_them(self):
         self.check_refusals(ALLOW_ALL)

@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include <fmt/format.h>
+
 #include "commands.hpp"
 #include "config/read_file.hpp"
 #include "protocol/base/limits.hpp"

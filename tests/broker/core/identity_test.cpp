@@ -118,6 +118,7 @@ TEST_CASE_FIXTURE(Snapshots, "both are replayed when a wrong clock puts the new 
 TEST_CASE_FIXTURE(Snapshots, "a reader of the lost branch turns back for a lower one") {
   bool cloned = true;
   bool clock_set = false;
+  bool reboots = true;
   SUBCASE("when a clone has kept the lost one") {}
   SUBCASE("also if the origin has since restarted with the right time") {
     clock_set = true;
@@ -125,6 +126,9 @@ TEST_CASE_FIXTURE(Snapshots, "a reader of the lost branch turns back for a lower
   SUBCASE("and then even if nobody remembers") {
     clock_set = true;
     cloned = false;
+  }
+  SUBCASE("but need not within one boot, where the steady clock keeps the new branch higher") {
+    reboots = false;
   }
   start_with_disks({"ab"});
   store('a', {"0"});
@@ -136,6 +140,7 @@ TEST_CASE_FIXTURE(Snapshots, "a reader of the lost branch turns back for a lower
   store('a', {"lost"});
   for (const char name : {'a', 'b'}) at(name).crash();
   if (cloned) at('b').disk = at('a').disk->copy();
+  if (reboots) at('a').reboot();
   at('a').step_wall_clock(-5min);
   at('a').disk = snapshot->copy();
   at('a').start();
@@ -150,9 +155,11 @@ TEST_CASE_FIXTURE(Snapshots, "a reader of the lost branch turns back for a lower
   store('a', {"4"});
 
   // It resumes after each message, so that its position has to say where it is in both branches.
-  for (Texts owed = cloned ? Texts{"2", "3", "lost", "4"} : Texts{"2", "3", "4"}; !owed.empty();
-       owed.erase(owed.begin())) {
+  Texts owed{"2", "3", "4"};
+  if (cloned) owed.insert(owed.begin() + (reboots ? 2 : 0), "lost");
+  for (; !owed.empty(); owed.erase(owed.begin())) {
     const Reading reading = read('b', position);
+    CAPTURE(fmt::format("{}", fmt::join(reading.payloads, " ")));
     REQUIRE(reading.payloads == owed);
     position = reading.positions.front();
   }
