@@ -37,7 +37,7 @@ TEST_CASE("the rows of a file are retained only on a topic each") {
   const auto kept = [&](const std::string& pattern) {
     return output_of(command_at(broker, {"sub", pattern, "--idle", "200ms"}));
   };
-  const std::string table = "ID,v\n007,1\n8,2\n";
+  const std::string table = "ID,v\n007,1\n008,2\n";
   check_fails(retain("ref", "a.csv", table), 2, "as in \"ref/{id}\"");
   check_fails(retain("ref/{key}", "a.csv", table), 2,
               "line 2: in record 1, there is no value of \"key\"");
