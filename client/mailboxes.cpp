@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "protocol/base/text.hpp"
+#include "protocol/field_notice.hpp"
 
 namespace plait::client {
 
@@ -62,6 +63,12 @@ void Mailboxes::handle(Finished finished) {
 void Mailboxes::handle(BudgetChanged changed) {
   const MailboxPtr& mailbox = active_.at(changed.subscription);
   if (mailbox->inbox.push(std::move(changed.notice))) announce(mailbox);
+}
+
+void Mailboxes::handle(const FieldsNoticed& noticed) {
+  const std::string pattern = protocol::quote(active_.at(noticed.subscription)->pattern);
+  for (const std::string& sentence : protocol::sentences_of(noticed.notice))
+    callbacks_.post(Error(fmt::format("subscription {}: {}", pattern, sentence)));
 }
 
 void Mailboxes::handle_session_lost() {

@@ -31,6 +31,7 @@ class Mailboxes {
   void handle(Missed missed);
   void handle(Finished finished);
   void handle(BudgetChanged changed);
+  void handle(const FieldsNoticed& noticed);
   /// What is queued no longer counts against any broker's credit, so it becomes backlog.
   void handle_session_lost();
 

@@ -115,6 +115,8 @@ void Session::handle_frame(protocol::Frame& frame) {
     subscriber_.handle(*ended);
   } else if (const auto* notice = content.AsBudgetNotice()) {
     subscriber_.handle(*notice);
+  } else if (auto* fields = content.AsFieldNotice()) {
+    subscriber_.handle(*fields);
   } else if (auto* lanes = content.AsLanes()) {
     publisher_.handle_lanes(std::move(lanes->patterns), lanes->held);
   } else if (const auto* reply = content.AsReply()) {

@@ -85,6 +85,12 @@ struct BudgetChanged {
   BudgetNotice notice;
 };
 
+/// A filter names fields that no message has had, or meets payloads that it cannot read.
+struct FieldsNoticed {
+  SubscriptionId subscription;
+  wire::FieldNoticeT notice;
+};
+
 /// The broker will not pass some published messages on. They count as acknowledged.
 struct PublishRefused {
   std::uint64_t count;
@@ -100,6 +106,6 @@ struct Answered {
 };
 
 using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, Finished,
-                           BudgetChanged, PublishRefused, Answered, Invited, Stayed>;
+                           BudgetChanged, PublishRefused, Answered, Invited, Stayed, FieldsNoticed>;
 
 }  // namespace plait::client

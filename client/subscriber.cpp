@@ -258,6 +258,16 @@ void Subscriber::handle(const wire::BudgetNoticeT& notice) {
                      protocol::from_micros(notice.fastest_us)}});
 }
 
+void Subscriber::handle(wire::FieldNoticeT& notice) {
+  const auto found = held_.find(notice.subscription);
+  if (found == held_.end()) return;
+  Held& held = found->second;
+  if (!notice.unknown.empty() && std::exchange(held.told_unknown, true)) notice.unknown.clear();
+  if (notice.unreadable > 0 && std::exchange(held.told_unreadable, true)) notice.unreadable = 0;
+  if (!notice.unknown.empty() || notice.unreadable > 0)
+    events_.emplace_back(FieldsNoticed{found->first, std::move(notice)});
+}
+
 void Subscriber::expect_serial(std::uint64_t serial) const {
   if (serial != received() + 1) {
     throw protocol::WireError(fmt::format("serial {} came after {}", serial, received()));

@@ -78,6 +78,7 @@ class Subscriber {
   void handle(const wire::GapT& gap);
   void handle(const wire::EndedT& ended);
   void handle(const wire::BudgetNoticeT& notice);
+  void handle(wire::FieldNoticeT& notice);
   /// A Transfer frame that takes a serial: `cut` or `bridged`. Messages after it may be repeats.
   void handle_seam(const wire::TransferT& seam);
 
@@ -109,6 +110,9 @@ class Subscriber {
     /// Live messages came meanwhile. They were only those that other subscriptions had drawn to
     /// that broker, so the confirmation brings another gap.
     bool may_have_holes = false;
+    /// Each session would bring these notices again.
+    bool told_unknown = false;
+    bool told_unreadable = false;
   };
 
   /// An Unsubscribe has no answer, but the answer to any later Subscribe shows that it arrived.

@@ -52,6 +52,10 @@ struct Counters {
   std::uint64_t superseded = 0;
   /// Written to the store for a client or a broker that was behind.
   std::uint64_t spilled = 0;
+  /// A filter at this broker needed the payload, and could not read it.
+  std::uint64_t unreadable = 0;
+  /// Times that a limit ended or prevented the check of a subscription's fields.
+  std::uint64_t fields_unchecked = 0;
   std::uint64_t logins_refused = 0;
   /// Unfinished, and closed to make room for a newer connection.
   std::uint64_t handshakes_displaced = 0;
@@ -86,6 +90,8 @@ inline constexpr auto counter_names =
         {"shed", &Counters::shed},
         {"superseded", &Counters::superseded},
         {"spilled", &Counters::spilled},
+        {"unreadable", &Counters::unreadable},
+        {"fields_unchecked", &Counters::fields_unchecked},
         {"logins_refused", &Counters::logins_refused},
         {"handshakes_displaced", &Counters::handshakes_displaced},
         {"clients_cut_off", &Counters::clients_cut_off},

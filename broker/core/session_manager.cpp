@@ -54,6 +54,7 @@ void SessionManager::set_rights(Session& session, RightsPtr rights, Instant now)
     const auto [id, slot] = *next++;
     try {
       Subscriptions::screen(subscriptions_[slot]);
+      subscriptions_[slot].ledger = subscriptions_.field_checks().rescope(subscriptions_[slot]);
     } catch (const protocol::InputError& error) {
       unsubscribe(session, id, {session.outbox.written() + 1});
       session.listener->handle_revoked(session, id, error.what());

@@ -52,6 +52,10 @@ class SessionManager {
   [[nodiscard]] protocol::Position start_of(const Subscription& subscription) const {
     return durable_.start_of(subscription);
   }
+  [[nodiscard]] wire::FieldNoticeT field_notice(const Subscription& subscription,
+                                                Instant now) const {
+    return subscriptions_.field_checks().notice(subscription.ledger, now);
+  }
   void set_presence(Session& session, Presence presence) {
     subscriptions_.set_presence(session, presence);
     spill_.watch(session);

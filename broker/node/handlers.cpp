@@ -135,6 +135,8 @@ void Handlers::route_control_messages() {
       [this](auto& task, auto& from, Now now) { layers_.job_tasks.handle(from, task, now); });
   table.on<control::TaskResultT>(
       [this](auto& result, auto& from, Now now) { layers_.jobs.handle(from, result, now.steady); });
+  table.on<control::FieldReportT>(
+      [this](auto& report, auto&, Now now) { layers_.field_checks.handle(report, now.steady); });
 
   const auto to_outgoing = [this](auto& message, auto& from, Now) {
     layers_.outgoing.handle(from, message);

@@ -58,12 +58,17 @@ struct Layers {
   qos::NewestValues newest_values{lanes,   summaries.remote(), outbound, side_lanes, memory,
                                   counters};
   qos::RemoteHolds remote_holds;
+  qos::ControlStream stream{overlay, router, forwarder, counters};
+
+  FieldSurveys field_surveys{overlay.self(), summaries, stream, counters};
+  FieldChecks field_checks{overlay.self().incarnation, overlay.link_state(), router,
+                           summaries.own(), counters};
 
   durable::LogStates log_states{storage, started};
   restart::IncarnationHistory incarnation_history{overlay.self(), storage, log_states};
   retained::Store retained{options.clients.retained, incarnation_history.incarnations(), &memory};
   Subscriptions subscriptions{options.clients.subscriptions, summaries.own(), confirmations,
-                              memory};
+                              field_checks, memory};
   Groups groups{overlay.self().id, subscriptions, summaries.remote(), router,
                 outbound,          remote_holds};
   Spill spill{subscriptions, connections, pages, counters};
@@ -91,23 +96,16 @@ struct Layers {
   durable::DurableDelivery durable{overlay, summaries.own(), lanes,         logs,
                                    fetcher, metadata,        subscriptions, fan_out};
   Screening screening{subscriptions, fan_out, holds, durable, counters};
-  LiveDelivery live{subscriptions,
-                    groups,
-                    fan_out,
-                    holds,
-                    screening,
-                    durable,
-                    retained,
-                    meter,
-                    saves,
-                    counters,
-                    options.overlay.forget_after};
+  LiveDelivery live{subscriptions, groups,  fan_out,  holds,
+                    screening,     durable, retained, field_surveys,
+                    meter,         saves,   counters, options.overlay.forget_after};
   qos::Inbound inbound{
       options.qos, options.overlay.forget_after, overlay, live, latencies, saves, memory, counters};
   query_layer::Watermarks watermarks{overlay, summaries, router, outbound, inbound};
-  Distributor distributor{
-      overlay.self(), subscriptions, summaries.remote(), groups,     live,  outbound, side_lanes,
-      newest_values,  retained,      latencies,          watermarks, saves, counters};
+  Distributor distributor{overlay.self(), subscriptions, summaries.remote(), groups,
+                          live,           outbound,      side_lanes,         newest_values,
+                          retained,       latencies,     watermarks,         field_surveys,
+                          saves,          counters};
   Gate gate{overlay, subscriptions, summaries.remote(), holds, outbound, remote_holds};
   Intake intake{overlay,  lanes,   distributor, gate,   log_writer,
                 retained, storage, saves,       memory, counters};
@@ -120,7 +118,6 @@ struct Layers {
   // Control between brokers.
   qos::Inquiries inquiries{overlay, router, random,
                            std::bind_front(admin::report_on, std::ref(*this))};
-  qos::ControlStream stream{overlay, router, forwarder, counters};
   qos::Membership membership{overlay, router, options.queries.voters};
   qos::Ownership ownership{overlay, router, stream, membership, metadata, random, counters};
   qos::Barriers barriers{summaries, outbound, stream, membership};

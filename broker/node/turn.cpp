@@ -116,6 +116,8 @@ Turn::Phase Turn::deliver() {
 Turn::Phase Turn::consume() {
   return {step(layers_.offload),
           step(layers_.watermarks),
+          step(layers_.field_surveys),
+          step(layers_.field_checks),
           {[this](Now now) { layers_.host.consume(now); },
            [this] { return layers_.host.next_deadline(); }},
           step(layers_.unit_manager),

@@ -3,6 +3,7 @@
 #include "protocol/expression/filter.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/wire/log_entry.hpp"
+#include "routing/fields/field_survey.hpp"
 
 namespace plait::broker::store {
 namespace {
@@ -19,6 +20,8 @@ class PageReader {
       // It is from a newer release. Its broker matches exactly, so sending too much does no harm.
       filter_ = nullptr;
     }
+    if (auto check = routing::check_in({.pattern = fetch_.pattern, .check = fetch_.check}))
+      survey_.emplace(std::move(*check), fetch_.seen_fields);
   }
 
   void read(Store& store) {
@@ -39,6 +42,7 @@ class PageReader {
       }
       return page_.state == wire::PageEnd::end;
     });
+    if (survey_) page_.findings = {routing::to_wire(survey_->take_findings())};
   }
 
  private:
@@ -57,6 +61,7 @@ class PageReader {
       if (!matches || batch.place().first_offset() + index < page_.first) return;
       fields_.load(message, batch.taken());
       if (!filter_ || filter_->accepts(fields_)) wanted.add(protocol::run_of(index));
+      if (survey_) survey_->observe_filtered(message, fields_);
     });
     if (!wanted.empty()) entry.append_to(frames_, wanted);
   }
@@ -66,6 +71,7 @@ class PageReader {
   Bytes& frames_;
   std::shared_ptr<const protocol::Filter> filter_;
   protocol::FieldReader fields_;
+  std::optional<routing::FieldSurvey> survey_;
   std::size_t searched_ = 0;
 };
 

@@ -134,6 +134,8 @@ void Client::handle(const client::Event& event) {
     inboxes_.at(confirmed->subscription).confirmation = *confirmed;
   } else if (const auto* changed = std::get_if<client::BudgetChanged>(&event)) {
     inboxes_.at(changed->subscription).notices.push_back(changed->notice);
+  } else if (const auto* noticed = std::get_if<client::FieldsNoticed>(&event)) {
+    inboxes_.at(noticed->subscription).field_notices.push_back(noticed->notice);
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     network().log(name(), to_string(missed->gap));
     inboxes_.at(missed->subscription).gaps.push_back(missed->gap);

@@ -19,6 +19,7 @@ struct Inbox {
   std::vector<Message> messages;
   std::vector<Gap> gaps;
   std::vector<BudgetNotice> notices;
+  std::vector<wire::FieldNoticeT> field_notices;
   /// If set, it takes the messages, and they are not kept.
   std::function<void(const Message&)> on_message;
 

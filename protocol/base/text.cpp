@@ -11,7 +11,6 @@
 #include <fmt/ranges.h>
 
 namespace plait::protocol {
-namespace {
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
@@ -26,8 +25,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   }
   return row.back();
 }
-
-}  // namespace
 
 bool is_utf8(std::string_view text) {
   namespace utf = boost::locale::utf;

@@ -19,6 +19,9 @@ std::string printable(std::string_view text, std::size_t longest = 500);
 /// Undoes percent-encoding (RFC 3986, section 2.1). Nothing if a % lacks its two digits.
 std::optional<std::string> percent_decoded(std::string_view text);
 
+/// Levenshtein's, in bytes, ignoring the case of ASCII letters.
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
 /// `; did you mean "x"?` if one of `known` is a near miss of `word`, else `; expected a, b or c`.
 std::string suggestion(std::string_view word, std::span<const std::string_view> known);
 

@@ -1,5 +1,6 @@
 #include "query_layer/cluster/job_tasks.hpp"
 
+#include "query_layer/cluster/field_report.hpp"
 #include "query_layer/sql/parts.hpp"
 
 namespace plait::query_layer {
@@ -53,10 +54,11 @@ class JobTasks::JobTask final : private Sink {
 
   void handle_change(Instant /*now*/) override {}
   void handle_receiving(const std::vector<std::string>& /*unreachable*/) override {}
-  void handle_end(Instant /*now*/) override {
+  void handle_end(Instant now) override {
     over_ = true;
     stream_.send(job_, control::TaskResultT{.request_id = request_id_,
-                                            .tally = host_.dataflow().figures(id_).tally.counts()});
+                                            .tally = host_.dataflow().figures(id_).tally.counts(),
+                                            .fields = {notice_in(host_.report(id_, now))}});
   }
   void handle_failure(const std::string& reason, Instant /*now*/) override {
     over_ = true;

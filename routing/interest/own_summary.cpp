@@ -28,7 +28,7 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
   // The first goes out even if it is empty, to replace the previous incarnation's summary.
   const bool first = version_ == 0;
   if (!first && version_ == announced_version_ && !summary_.changed() && !budgets_.changed() &&
-      !watches_.changed() && !shares_.changed())
+      !watches_.changed() && !field_checks_.changed() && !shares_.changed())
     return std::nullopt;
   wire::SummaryT update{.broker = broker_, .incarnation = incarnation_, .base = announced_version_};
 
@@ -38,6 +38,7 @@ std::optional<wire::SummaryT> OwnSummary::take_update() {
 
   budgets_.take_changes(update);
   watches_.take_changes(update);
+  field_checks_.take_changes(update);
   shares_.take_changes(update);
   const bool promised = version_ > announced_version_;
   if (!delta.complete && !promised) version_ += max_slices;
@@ -59,6 +60,7 @@ wire::SummaryT OwnSummary::snapshot() const {
     whole.added.push_back(to_wire(interest));
   for (const RequestedBudget& requested : budgets()) whole.added.push_back(to_wire(requested));
   for (const Watch& watch : watches_.announced()) whole.added.push_back(to_wire(watch));
+  for (const FieldCheck& check : field_checks_.announced()) whole.added.push_back(to_wire(check));
   shares_.list_announced(whole);
   return whole;
 }

@@ -20,6 +20,7 @@ class OwnSummary {
   [[nodiscard]] bool try_add(const RequestedBudget& requested) { return budgets_.add(requested); }
   void remove(const RequestedBudget& requested) { budgets_.remove(requested); }
   CountedEntries<Watch>& watches() { return watches_; }
+  CountedEntries<FieldCheck>& field_checks() { return field_checks_; }
 
   /// Makes a version of the changes since the last one, if there are any. One that widens or
   /// narrows much takes several.
@@ -45,6 +46,7 @@ class OwnSummary {
   OwnShares shares_;
   CountedEntries<RequestedBudget> budgets_{max_budgets};
   CountedEntries<Watch> watches_{max_watches};
+  CountedEntries<FieldCheck> field_checks_{max_field_checks};
 
   std::uint64_t version_ = 0;
   std::uint64_t announced_version_ = 0;

@@ -37,7 +37,7 @@ void RemoteSummaries::apply(const wire::SummaryT& update) {
   Held& held = held_[update.broker];
   held.incarnation = update.incarnation;
   held.version = update.version;
-  for (const wire::InterestT& entry : update.removed) remove(held, entry);
+  for (const wire::InterestT& entry : update.removed) remove(update.broker, held, entry);
   for (const wire::InterestT& entry : update.added) add(update.broker, held, entry);
 }
 
@@ -48,6 +48,10 @@ void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& en
   } else if (!entry.clock.empty()) {
     held.watches.insert({entry.pattern, entry.clock});
     ++watches_version_;
+  } else if (!entry.check.empty()) {
+    if (auto check = check_in(entry); check && held.field_checks.size() < max_field_checks)
+      held.field_checks.insert(std::move(*check));
+    changed_checks_.insert(broker);
   } else if (entry.group != GroupId::none) {
     const auto [at, added] = held.shares.try_emplace({entry.group, {entry.pattern, entry.filter}});
     if (added) {
@@ -73,11 +77,14 @@ MatchIndex::Id RemoteSummaries::index(const wire::InterestT& entry, Owner owner)
   return id;
 }
 
-void RemoteSummaries::remove(Held& held, const wire::InterestT& entry) {
+void RemoteSummaries::remove(BrokerId broker, Held& held, const wire::InterestT& entry) {
   if (entry.budget_us != 0) {
     budgets_version_ += held.budgets.erase({entry.pattern, protocol::from_micros(entry.budget_us)});
   } else if (!entry.clock.empty()) {
     watches_version_ += held.watches.erase({entry.pattern, entry.clock});
+  } else if (!entry.check.empty()) {
+    if (const auto check = check_in(entry)) held.field_checks.erase(*check);
+    changed_checks_.insert(broker);
   } else if (entry.group != GroupId::none) {
     if (const auto node = held.shares.extract({entry.group, {entry.pattern, entry.filter}})) {
       index_.remove(node.mapped());
@@ -96,6 +103,7 @@ void RemoteSummaries::erase(BrokerId broker) {
   shares_ -= node.mapped().shares.size();
   budgets_version_ += node.mapped().budgets.size();
   watches_version_ += node.mapped().watches.size();
+  if (!node.mapped().field_checks.empty()) changed_checks_.insert(broker);
 }
 
 void RemoteSummaries::pass_on(BrokerId broker, Incarnation incarnation) {
@@ -121,6 +129,7 @@ wire::SummaryT RemoteSummaries::snapshot(BrokerId broker) const {
   for (const RequestedBudget& requested : found->second.budgets)
     whole.added.push_back(to_wire(requested));
   for (const Watch& watch : found->second.watches) whole.added.push_back(to_wire(watch));
+  for (const FieldCheck& check : found->second.field_checks) whole.added.push_back(to_wire(check));
   for (const auto& [share, id] : found->second.shares) {
     whole.added.push_back(to_wire(share, owners_[id].away));
   }

@@ -19,6 +19,7 @@ class RemoteSummaries {
     std::map<Interest, MatchIndex::Id> interests;
     std::set<RequestedBudget> budgets;
     std::set<Watch> watches;
+    std::set<FieldCheck> field_checks;
     std::map<Share, MatchIndex::Id> shares;
     /// Of its plain interests. If they are costly it gets the message, and runs them itself.
     MatchIndex::Party party;
@@ -48,6 +49,11 @@ class RemoteSummaries {
   /// Grows whenever a requested budget comes or goes.
   [[nodiscard]] std::uint64_t budgets_version() const { return budgets_version_; }
   [[nodiscard]] std::uint64_t watches_version() const { return watches_version_; }
+  /// A broker whose field checks have changed since it was last returned.
+  std::optional<BrokerId> pop_changed_checks() {
+    if (changed_checks_.empty()) return std::nullopt;
+    return changed_checks_.extract(changed_checks_.begin()).value();
+  }
 
   MatchIndex& index() { return index_; }
   [[nodiscard]] std::size_t shares() const { return shares_; }
@@ -56,7 +62,7 @@ class RemoteSummaries {
  private:
   void add(BrokerId broker, Held& held, const wire::InterestT& entry);
   MatchIndex::Id index(const wire::InterestT& entry, Owner owner);
-  void remove(Held& held, const wire::InterestT& entry);
+  void remove(BrokerId broker, Held& held, const wire::InterestT& entry);
 
   std::map<BrokerId, Held> held_;
   MatchIndex index_;
@@ -64,6 +70,7 @@ class RemoteSummaries {
   std::size_t shares_ = 0;
   std::uint64_t budgets_version_ = 0;
   std::uint64_t watches_version_ = 0;
+  std::set<BrokerId> changed_checks_;
 };
 
 }  // namespace plait::routing

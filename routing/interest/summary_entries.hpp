@@ -6,6 +6,7 @@
 #include <wire_generated.h>
 
 #include "protocol/base/ids.hpp"
+#include "routing/fields/field_check.hpp"
 #include "routing/interest/summary.hpp"
 
 namespace plait::routing {

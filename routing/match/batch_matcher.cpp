@@ -30,6 +30,7 @@ BatchMatcher::Matched BatchMatcher::match(const protocol::Batch& batch,
                                           const protocol::Selection& selection,
                                           std::initializer_list<Matches*> indexes, Steps limit) {
   for (Matches* matches : indexes) matches->hits_.clear();
+  if (!unreadable_.empty()) unreadable_ = {};
   Matched matched{0, 0};
   for (const wire::Run run : selection.runs()) {
     matched.end = match_run(batch, run, indexes, limit, matched.steps);
@@ -63,6 +64,7 @@ std::size_t BatchMatcher::match_run(const protocol::Batch& batch, wire::Run run,
                (index.work() - before) * steps_per_filter(message.payload);
     }
     if (by_topic && batch.single_topic()) break;
+    if (fields_.failed() && !message.payload.empty()) unreadable_.add(protocol::run_of(i));
     if (!by_topic) steps += message.payload.size() / bytes_per_step;
     if (steps >= limit) return i + 1;
   }

@@ -61,6 +61,8 @@ class BatchMatcher {
   /// Stops after the message with which it has taken `limit` steps.
   Matched match(const protocol::Batch& batch, const protocol::Selection& selection,
                 std::initializer_list<Matches*> indexes, Steps limit = SIZE_MAX);
+  /// The messages of the last match whose payloads a filter needed, and could not read.
+  [[nodiscard]] const protocol::Selection& unreadable() const { return unreadable_; }
 
  private:
   /// Returns the index after the last message that it has matched.
@@ -68,6 +70,7 @@ class BatchMatcher {
                         std::initializer_list<Matches*> indexes, Steps limit, Steps& steps);
 
   protocol::FieldReader fields_;
+  protocol::Selection unreadable_;
 };
 
 }  // namespace plait::routing

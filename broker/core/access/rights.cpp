@@ -62,6 +62,16 @@ bool Rights::allows_anywhere(Action action) const {
          });
 }
 
+std::vector<std::string> Rights::rules_on(Action action, bool allow,
+                                          std::string_view pattern) const {
+  std::vector<std::string> rules;
+  for (const Grant& grant : grants_) {
+    if (grant.action == action && grant.allow == allow && protocol::overlap(grant.pattern, pattern))
+      rules.push_back(grant.pattern);
+  }
+  return rules;
+}
+
 std::uint64_t Rights::digest() const {
   std::set<std::string> lines;
   for (const Grant& grant : grants_)

@@ -42,6 +42,9 @@ class Rights {
   /// On some topic of the pattern.
   [[nodiscard]] bool allows_part(Action action, std::string_view pattern) const;
   [[nodiscard]] bool allows_anywhere(Action action) const;
+  /// The patterns of the rules that allow, or else deny, the action on some topic of the pattern.
+  [[nodiscard]] std::vector<std::string> rules_on(Action action, bool allow,
+                                                  std::string_view pattern) const;
 
   /// Equal for equal grants, in whatever order the rules give them.
   [[nodiscard]] std::uint64_t digest() const;

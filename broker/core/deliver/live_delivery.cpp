@@ -13,6 +13,7 @@ protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival&
   // Pages of history have gone the same way, and are not this lane's doing.
   fan_out_.take_work();
   Matched matched = subscriptions_.match(*arrival.batch, arrival.wanted, slice);
+  surveys_.observe_arrived(*arrival.batch, matched.unreadable, now);
   if (matched.messages.size() == arrival.wanted.size()) {
     hand_out(lane, arrival, matched, now);
   } else {

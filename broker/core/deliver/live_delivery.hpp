@@ -6,6 +6,7 @@
 #include "broker/core/deliver/groups.hpp"
 #include "broker/core/deliver/holds.hpp"
 #include "broker/core/deliver/screening.hpp"
+#include "broker/core/fields/field_surveys.hpp"
 #include "qos/lanes/retry_filter.hpp"
 #include "qos/lanes/save_points.hpp"
 
@@ -18,8 +19,8 @@ class LiveDelivery final : public qos::Subscribers {
   /// `publisher_memory` is how long the overlay keeps messages for a broker that is out of reach.
   LiveDelivery(Subscriptions& subscriptions, Groups& groups, FanOut& fan_out, Holds& holds,
                Screening& screening, durable::DurableDelivery& durable, retained::Store& retained,
-               qos::FlowMeter& meter, qos::SavePoints& saves, qos::Counters& counters,
-               Duration publisher_memory)
+               FieldSurveys& surveys, qos::FlowMeter& meter, qos::SavePoints& saves,
+               qos::Counters& counters, Duration publisher_memory)
       : subscriptions_(subscriptions),
         groups_(groups),
         fan_out_(fan_out),
@@ -27,6 +28,7 @@ class LiveDelivery final : public qos::Subscribers {
         screening_(screening),
         durable_(durable),
         retained_(retained),
+        surveys_(surveys),
         meter_(meter),
         saves_(saves),
         counters_(counters),
@@ -96,6 +98,7 @@ class LiveDelivery final : public qos::Subscribers {
   Screening& screening_;
   durable::DurableDelivery& durable_;
   retained::Store& retained_;
+  FieldSurveys& surveys_;
   qos::FlowMeter& meter_;
   qos::SavePoints& saves_;
   qos::Counters& counters_;

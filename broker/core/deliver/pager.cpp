@@ -179,7 +179,8 @@ void Pager::handle_no_holder(LogReader& reader, Cursor& cursor, const LogRecord&
 
 void Pager::fetch(const LogReaderPtr& reader, LogId log, BrokerId holder, Now now) {
   Cursor& cursor = reader->cursors.at(log);
-  const routing::Interest interest = subscriptions_.find(*reader->session, reader->id)->interest();
+  const Subscription& subscription = *subscriptions_.find(*reader->session, reader->id);
+  const routing::Interest interest = subscription.interest();
   wire::FetchT fetch{
       .log = log,
       .from_end = starts_at_end(*reader, cursor) || must_not_repeat(*reader, cursor),
@@ -191,7 +192,12 @@ void Pager::fetch(const LogReaderPtr& reader, LogId log, BrokerId holder, Now no
       .incarnation = overlay_.self().incarnation,
       .summary_version = reader->summary_version};
   if (!cursor.next && !fetch.from_end) set_start_time(fetch, *reader, cursor, now);
-  const auto receive = [this, log, holder, now](Fetcher::Page& page, Instant then) {
+  const LedgerId ledger = subscription.ledger;
+  if (!seeks_start(*reader, cursor)) subscriptions_.field_checks().extend(fetch, ledger);
+  const auto receive = [this, log, holder, ledger, now](Fetcher::Page& page, Instant then) {
+    if (!page.head.findings.empty())
+      subscriptions_.field_checks().add(ledger, routing::from_wire(page.head.findings.front()),
+                                        then);
     if (const LogReaderPtr alive =
             lock_alive(fetching_.extract(qos::RequestId{page.head.request_id}).mapped())) {
       handle_page(alive, log, holder, page, {then, now.wall + (then - now.steady)});

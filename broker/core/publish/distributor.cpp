@@ -61,6 +61,7 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   });
   if (wanted_here) page_of(spec).add(part, part.wanted.size(), now);
   if (!groups_only) watermarks_.observe(lane, part);
+  if (!groups_only) surveys_.observe_published(part, routed.local.unreadable, recipients, now);
   if (!part.batch->holds_results()) return sent;
   for (const auto& [broker, messages] : recipients) sent.audience.push_back(broker);
   if (wanted_here) sent.audience.push_back(self_.id);

@@ -23,7 +23,8 @@ class Distributor {
               routing::RemoteSummaries& summaries, Groups& groups, LiveDelivery& live,
               qos::Outbound& outbound, qos::SideLanes& side_lanes, qos::NewestValues& newest,
               retained::Store& retained, qos::LatencyBook& latencies,
-              query_layer::Watermarks& watermarks, qos::SavePoints& saves, qos::Counters& counters)
+              query_layer::Watermarks& watermarks, FieldSurveys& surveys, qos::SavePoints& saves,
+              qos::Counters& counters)
       : self_(self),
         subscriptions_(subscriptions),
         summaries_(summaries),
@@ -35,6 +36,7 @@ class Distributor {
         retained_(retained),
         latencies_(latencies),
         watermarks_(watermarks),
+        surveys_(surveys),
         saves_(saves),
         counters_(counters),
         remote_(summaries.index()) {}
@@ -82,6 +84,7 @@ class Distributor {
   retained::Store& retained_;
   qos::LatencyBook& latencies_;
   query_layer::Watermarks& watermarks_;
+  FieldSurveys& surveys_;
   qos::SavePoints& saves_;
   qos::Counters& counters_;
   routing::Matches remote_;

@@ -5,13 +5,17 @@ namespace plait::broker::retained {
 std::size_t Delivery::deliver_retained(Subscription& subscription, Instant now) {
   std::size_t searched = 0;
   subscription.retained_at = retained_.changes();
+  FieldChecks& checks = subscriptions_.field_checks();
+  std::optional<routing::FieldSurvey> survey = checks.survey_for(subscription.ledger);
   retained_.for_each(subscription.pattern, now, [&](const Entry& entry) {
     ++searched;
     fields_.load(entry.message(), entry.batch->taken());
     if (!subscription.filter || subscription.filter->accepts(fields_)) {
       enqueue_retained(subscription, entry, now);
     }
+    if (survey) survey->observe_filtered(entry.message(), fields_);
   });
+  if (survey && searched > 0) checks.add(subscription.ledger, survey->take_findings(), now);
   return searched;
 }
 

@@ -41,6 +41,11 @@ class SessionListener {
   /// The subscription has ended, because its user has lost the right to it.
   virtual void handle_revoked(Session& /*session*/, SubscriptionId /*id*/,
                               const std::string& /*reason*/) {}
+  /// A subscription's filter names unknown fields, or meets unreadable payloads. Returns false to
+  /// be told again later.
+  virtual bool handle_field_notice(Session& /*session*/, const wire::FieldNoticeT& /*notice*/) {
+    return true;
+  }
   /// The outbox of a session that has no connection is gaining an item.
   virtual void handle_unattended(Session& /*session*/) {}
 };

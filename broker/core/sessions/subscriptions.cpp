@@ -81,6 +81,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   }
 
   session.latest += subscription.latest ? 1 : 0;
+  subscription.ledger = field_checks_.open(subscription, wanted.reads);
   return slots_[slot] = std::move(subscription);
 }
 
@@ -194,6 +195,7 @@ void Subscriptions::remove(Subscription& subscription) {
 void Subscriptions::free(routing::MatchIndex::Id slot, OwnFilters* filters) {
   Subscription& subscription = slots_[slot];
   if (subscription.group == GroupId::none) summary_.interests().remove(subscription.announced());
+  field_checks_.close(subscription.ledger);
   unindex(subscription, slot, filters);
   subscription = {};
 }
@@ -229,6 +231,7 @@ Matched Subscriptions::match(const protocol::Batch& batch, const protocol::Selec
                                 : matcher_.match(batch, messages, {&matches_}, limit);
   steps += taken;
   Matched matched{end < messages.end() ? messages.within(0, end) : messages, {}};
+  if (!matcher_.unreadable().empty()) matched.unreadable = matcher_.unreadable();
   for (const routing::Hit& hit : matches_.hits()) routing::prefetch(&slots_[hit.id]);
   if (!proxies_.empty()) {
     for (const routing::Hit& hit : matches_.hits()) {

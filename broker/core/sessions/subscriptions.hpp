@@ -5,6 +5,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "broker/core/durable/log_reader.hpp"
+#include "broker/core/fields/field_checks.hpp"
 #include "broker/core/sessions/budget_news.hpp"
 #include "broker/core/sessions/session.hpp"
 #include "qos/control/confirmations.hpp"
@@ -39,6 +40,8 @@ struct Wanted {
   bool latest = false;
   /// Its session's unmatched messages are owed to it, so it has to be among the own filters.
   bool owed_unmatched = false;
+  /// The fields that a query reads, which are checked like those of the filter.
+  std::vector<protocol::Field> reads{};
 };
 
 /// The fields that every delivery reads come first.
@@ -84,6 +87,8 @@ struct Subscription {
   std::optional<routing::MatchIndex::Id> own;
   /// When it last had its turn in its group.
   std::uint64_t last_turn = 0;
+  /// Gathers what is found out about the fields that it names.
+  LedgerId ledger{};
 
   [[nodiscard]] std::size_t weight() const { return filter ? filter->weight() : 0; }
   [[nodiscard]] routing::Interest interest() const {
@@ -107,13 +112,19 @@ struct Matched {
   std::span<const routing::Hit> hits;
   /// The sessions whose own filters have yet to be run on some of them.
   std::vector<std::pair<Session*, protocol::Selection>> unmatched{};
+  /// Those whose payloads a filter needed, and could not read.
+  protocol::Selection unreadable{};
 };
 
 class Subscriptions {
  public:
   Subscriptions(std::size_t limit, routing::OwnSummary& summary, qos::Confirmations& confirmations,
-                const qos::Memory& memory)
-      : limit_(limit), summary_(summary), confirmations_(confirmations), memory_(memory) {}
+                FieldChecks& field_checks, const qos::Memory& memory)
+      : limit_(limit),
+        summary_(summary),
+        confirmations_(confirmations),
+        field_checks_(field_checks),
+        memory_(memory) {}
 
   /// It takes the place of any that the session has as `id`. Throws InputError, which may be a
   /// Refusal.
@@ -125,6 +136,8 @@ class Subscriptions {
   void sweep();
   /// For what else a session leaves.
   DeferredFree& deferred_free() { return deferred_free_; }
+  /// Holds the subscriptions' ledgers.
+  FieldChecks& field_checks() { return field_checks_; }
   [[nodiscard]] Instant next_deadline() const {
     return sweeping() || !deferred_free_.empty() || confirming_ ? Instant()
                                                                 : confirmations_.next_deadline();
@@ -206,6 +219,7 @@ class Subscriptions {
   std::size_t limit_;
   routing::OwnSummary& summary_;
   qos::Confirmations& confirmations_;
+  FieldChecks& field_checks_;
   const qos::Memory& memory_;
 
   routing::MatchIndex index_;

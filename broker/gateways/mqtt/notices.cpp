@@ -1,6 +1,7 @@
 #include "broker/gateways/mqtt/notices.hpp"
 
 #include "protocol/base/time.hpp"
+#include "query_layer/cluster/field_report.hpp"
 #include "records/report_json.hpp"
 
 namespace plait::broker::mqtt {
@@ -26,6 +27,25 @@ std::string describe(std::string_view filter, const wire::BudgetNoticeT& notice)
                                          {"met", notice.met},
                                          {"budget_ms", millis(notice.budget_us)},
                                          {"fastest_ms", millis(notice.fastest_us)}});
+}
+
+std::vector<std::string> describe(std::string_view filter, const wire::FieldNoticeT& notice) {
+  std::vector<std::string> texts;
+  if (!notice.unknown.empty()) {
+    json::object report;
+    query_layer::add_to_report(report, notice);
+    texts.push_back(records::json_text(json::object{{"notice", "unknown_fields"},
+                                                    {"filter", filter},
+                                                    {"fields", report.at("unknown_fields")}}));
+  }
+  if (notice.unreadable > 0) {
+    texts.push_back(records::json_text(json::object{{"notice", "unreadable"},
+                                                    {"filter", filter},
+                                                    {"count", notice.unreadable},
+                                                    {"topic", notice.topic},
+                                                    {"payload", notice.payload}}));
+  }
+  return texts;
 }
 
 std::string describe_revoked(std::string_view filter, std::string_view reason) {

@@ -322,6 +322,14 @@ void Sessions::handle_revoked(Session& session, SubscriptionId id, const std::st
   tell(client, describe_revoked(filter, reason));
 }
 
+bool Sessions::handle_field_notice(Session& session, const wire::FieldNoticeT& notice) {
+  Client& client = clients_.at(session.publisher);
+  if (const FilterTable::Entry* entry = client.filters.find(notice.subscription)) {
+    for (std::string& text : describe(entry->filter, notice)) tell(client, std::move(text));
+  }
+  return true;
+}
+
 void Sessions::advance(Now now) {
   for (const PublisherId publisher : lists_.waiting) {
     Client* client = find(publisher);

@@ -104,6 +104,7 @@ class Sessions final : public SessionListener {
   void handle_refused(Session& session, std::uint64_t first_sequence,
                       const Refused& refused) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
+  bool handle_field_notice(Session& session, const wire::FieldNoticeT& notice) override;
 
   void advance(Now now);
   /// Sends the packets that have waited for a save, and adds to the next save those that will.

@@ -165,6 +165,12 @@ void Sessions::handle_revoked(Session& session, SubscriptionId id, const std::st
       wire::SubscribedT{.id = id, .error = reason, .cause = wire::RefusalCause::not_authorized});
 }
 
+bool Sessions::handle_field_notice(Session& session, const wire::FieldNoticeT& notice) {
+  if (session.connection == ConnectionId::none || session.arriving || session.parked) return false;
+  connections_.send(session.connection, notice);
+  return true;
+}
+
 void Sessions::handle_held(Session& session, const std::vector<std::string>& patterns) {
   Client& client = clients_.at(session.publisher);
   client.held = patterns;

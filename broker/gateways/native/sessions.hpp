@@ -41,6 +41,7 @@ class Sessions final : public SessionListener {
                       const Refused& refused) override;
   void handle_held(Session& session, const std::vector<std::string>& patterns) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
+  bool handle_field_notice(Session& session, const wire::FieldNoticeT& notice) override;
 
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return clients_.empty() ? never : review_at_; }

@@ -22,6 +22,19 @@ bool may_manage(const Rights& rights, const Definition& definition) {
   return rights.login().user == definition.user || rights.allows(Action::admin, definition.into);
 }
 
+/// What a description shows of the input is only for those who may read that.
+boost::json::object censored(boost::json::object description, const Rights& rights,
+                             const Definition& definition) {
+  const auto may_read = [&](const std::string& source) {
+    return rights.allows(Action::subscribe, source);
+  };
+  if (!std::ranges::all_of(definition.sources, may_read)) {
+    description["unknown_fields"].emplace_array();
+    description["unreadable_payloads"] = nullptr;
+  }
+  return description;
+}
+
 bool is_repeat(const Definition& a, const Definition& b) {
   const auto essence = [](const Definition& of) {
     return std::tie(of.sql, of.into, of.time, of.user, of.from);
@@ -196,8 +209,9 @@ void Commands::list(const Caller& caller, Instant now) {
     boost::json::array queries;
     for (const auto& [name, definition] : catalog_.all()) {
       if (may_manage(*caller.rights, definition))
-        queries.emplace_back(
-            query_layer::describe_query(membership_, ownership_, name, definition, reports));
+        queries.emplace_back(censored(
+            query_layer::describe_query(membership_, ownership_, name, definition, reports),
+            *caller.rights, definition));
     }
     caller.reply(Outcome::done, records::json_text(queries));
   };

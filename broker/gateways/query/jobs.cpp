@@ -2,6 +2,7 @@
 
 #include "protocol/base/text.hpp"
 #include "protocol/refusal.hpp"
+#include "query_layer/cluster/field_report.hpp"
 #include "query_layer/cluster/host.hpp"
 #include "query_layer/recovery/task_board.hpp"
 #include "query_layer/sql/parts.hpp"
@@ -42,6 +43,7 @@ class Jobs::Job final : public ClientQuery {
   void confirm() override { channel_.confirm({}); }
   [[nodiscard]] std::string report(Instant /*now*/) const override {
     boost::json::object report = tally_report(tally_);
+    query_layer::add_to_report(report, fields_);
     report["history_read_percent"] = 100 * board_.done() / protocol::partitions;
     report["logs"] = nullptr;
     report["waiting_for"].emplace_array();
@@ -59,6 +61,8 @@ class Jobs::Job final : public ClientQuery {
     const std::size_t task = board_.attempt_of(from)->task;
     rows_.at(task) = std::move(found->second.rows);
     tally_.add(query_layer::Tally::of(result.tally));
+    // Every task searches the same messages.
+    if (!result.fields.empty()) fields_ = result.fields.front();
     attempts_.erase(found);
     board_.finish(from, now);
     withdraw_obsolete();
@@ -162,6 +166,7 @@ class Jobs::Job final : public ClientQuery {
 
   std::array<Bytes, protocol::partitions> rows_;
   query_layer::Tally tally_;
+  wire::FieldNoticeT fields_;
   std::optional<std::vector<query_layer::CellReader>> unwritten_;
   bool ended_ = false;
 };

@@ -56,8 +56,9 @@ struct ClientOptions {
   /// Each connection made and lost, the first included.
   std::function<void(const ConnectionEvent&)> on_connection{};
   /// Gets the errors that no call can throw: a callback's exception, a gap with no handler,
-  /// messages that the destructor could not flush. Also Refused and AuthenticationError, as they
-  /// happen. Without it they go to standard error.
+  /// messages that the destructor could not flush, a filter's unknown fields and unreadable
+  /// payloads. Also Refused and AuthenticationError, as they happen. Without it they go to standard
+  /// error.
   std::function<void(const Error&)> on_error{};
   /// Without it nothing is encrypted, not even the password.
   std::optional<TlsOptions> tls{};
