@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/connection.hpp"
+#include "cli/field_warnings.hpp"
 #include "cli/listening.hpp"
 #include "cli/output.hpp"
 #include "cli/query_run.hpp"
@@ -195,6 +196,8 @@ std::string queries_report(std::string_view json) {
       remarks += fmt::format("{}: it waits for {}, which cannot be reached\n", name, shown(site));
     if (member(query, "protected") == false && !backups.contains("-"))
       remarks += fmt::format("{}: its backup could not yet take over without a gap\n", name);
+    for (const std::string& warning : field_warnings(query))
+      remarks += fmt::format("{}: {}\n", name, warning);
     if (!member(query, "error").is_null())
       remarks += fmt::format("{}: {}\n", name, shown(query, "error"));
   }

@@ -1,5 +1,6 @@
 // `plait query run --file`, which needs no broker.
 #include "broker/server/spill_file.hpp"
+#include "cli/field_warnings.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/query_run.hpp"
 #include "cli/record_input.hpp"
@@ -77,17 +78,20 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
 
   const std::string topic = stand_in_topic(*plan);
   std::string first_row;
+  FileFields fields(*plan);
   try {
     for (std::uint64_t rows = 0; printer.wants_more(); ++rows) {
       if (unknown && !records.lines().ready()) {
         replay.flush();
         flush();
+        fields.tell_unknown_if_due();
       }
       const std::optional<std::string_view> row = records.next();
       if (!row) break;
       if (follows) replay.set_time(std::chrono::system_clock::now());
       if (rows == 0) first_row = row->substr(0, 400);
       if (rows % 256 == 0) bar.show(records.lines().bytes_read());
+      fields.observe({.topic = topic, .payload = *row});
       replay.add({.topic = topic, .payload = *row});
     }
     replay.finish();
@@ -96,6 +100,7 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
     throw;
   }
   flush();
+  if (printer.wants_more()) fields.tell_unknown();
 
   const query_layer::Tally tally = replay.tally();
   if (tally.read > 0 && tally.unreadable == tally.read) refuse_unreadable_file(*plan, first_row);

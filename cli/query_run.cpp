@@ -5,6 +5,7 @@
 #include <boost/json/parse.hpp>
 
 #include "cli/connection.hpp"
+#include "cli/field_warnings.hpp"
 #include "cli/listening.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/record_input.hpp"
@@ -41,6 +42,7 @@ class RunWatch {
 
  private:
   void show(const boost::json::value& run) {
+    for (const std::string& warning : field_warnings_.of(run)) say(warning);
     query_layer::Tally tally;
     for (const Omission& each : omissions)
       tally.*each.count = run.at(each.name).to_number<std::uint64_t>();
@@ -72,6 +74,7 @@ class RunWatch {
   ProgressBar bar_;
   std::set<std::string> told_;
   std::set<std::string> skewed_;
+  NewFieldWarnings field_warnings_;
   Instant look_at_ = std::chrono::steady_clock::now() + 250ms;
 };
 

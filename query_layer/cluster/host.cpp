@@ -2,6 +2,7 @@
 
 #include "protocol/refusal.hpp"
 #include "protocol/topic.hpp"
+#include "query_layer/cluster/field_report.hpp"
 #include "records/report_json.hpp"
 
 namespace plait::query_layer {
@@ -316,6 +317,8 @@ boost::json::object Host::report(QueryId id, Instant now) const {
   if (watermark.time_since_epoch() >= 0s && watermark.time_since_epoch() < eternity)
     event_time = protocol::format_time(watermark);
   boost::json::object report = tally_report(tally);
+  for (const Feed* feed : query.feeds)
+    add_to_report(report, feed->reader().subscription().field_notice(now));
   report.insert({{"rows_out", query.written},
                  {"rows_in_per_s", rate(tally.read - then.read)},
                  {"rows_out_per_s", rate(query.written - then.written)},

@@ -92,6 +92,8 @@ class Subscription {
   virtual void watch_time() = 0;
   [[nodiscard]] virtual Status status() const = 0;
   [[nodiscard]] virtual History history() const = 0;
+  /// The scan's fields that no message has had, and the payloads that its filter could not read.
+  [[nodiscard]] virtual wire::FieldNoticeT field_notice(Instant now) const = 0;
   /// Where another subscription would go on. `taken` is past the messages that were taken.
   [[nodiscard]] virtual protocol::Position position(protocol::Position taken) const = 0;
 };

@@ -77,6 +77,7 @@ class FakePubSub final : public PubSub, public Account {
       return {.queued = fake_.queue_.size(), .taken = taken_, .oldest = never};
     }
     [[nodiscard]] History history() const override { return {}; }
+    [[nodiscard]] wire::FieldNoticeT field_notice(Instant /*now*/) const override { return {}; }
     [[nodiscard]] protocol::Position position(protocol::Position taken) const override {
       return taken;
     }

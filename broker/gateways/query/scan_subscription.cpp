@@ -1,5 +1,6 @@
 #include "broker/gateways/query/scan_subscription.hpp"
 
+#include "query_layer/cluster/field_report.hpp"
 #include "query_layer/recovery/series.hpp"
 
 namespace plait::broker::query {
@@ -45,6 +46,7 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
       .interest = {scan.pattern,
                    pushed_down ? fmt::format("({}) OR $amends = TRUE", scan.filter->text()) : ""},
       .retained = request.retained};
+  wanted.reads = query_layer::fields_read_by(scan);
   if (request.start) wanted.replay = {request.start->from, request.start->until};
   try {
     manager.subscribe(session_, SubscriptionId{1}, std::move(wanted), now);

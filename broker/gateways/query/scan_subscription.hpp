@@ -18,6 +18,9 @@ class ScanSubscription final : public query_layer::Subscription, private Session
   void watch_time() override;
   [[nodiscard]] Status status() const override;
   [[nodiscard]] query_layer::History history() const override;
+  [[nodiscard]] wire::FieldNoticeT field_notice(Instant now) const override {
+    return manager_.field_notice(subscription(), now);
+  }
   [[nodiscard]] protocol::Position position(protocol::Position taken) const override;
 
  private:
