@@ -21,6 +21,13 @@ std::vector<wire::FieldPathT> paths_of(const std::vector<protocol::Field>& field
   return paths;
 }
 
+/// On the wire a path's first key tells its source.
+protocol::Field::Source source_of(const protocol::Field& field) {
+  return !field.path.empty() && std::get<std::string>(field.path.front()) == protocol::payload_name
+             ? protocol::Field::Source::payload
+             : protocol::Field::Source::message;
+}
+
 /// A path that does not start with a key becomes empty.
 std::vector<protocol::Field> fields_of(const std::vector<wire::FieldPathT>& paths) {
   std::vector<protocol::Field> fields(std::min(paths.size(), max_checked_fields));
@@ -34,6 +41,7 @@ std::vector<protocol::Field> fields_of(const std::vector<wire::FieldPathT>& path
         fields[at].path.emplace_back(static_cast<std::uint32_t>(step.index));
       }
     }
+    fields[at].source = source_of(fields[at]);
   }
   return fields;
 }
@@ -43,7 +51,8 @@ std::vector<protocol::Field> fields_of(const std::vector<wire::FieldPathT>& path
 FieldBits FieldCheck::add(const std::vector<protocol::Field>& more) {
   FieldBits bits = 0;
   for (const protocol::Field& field : more) {
-    if (field.source != protocol::Field::Source::message || field.path.empty()) continue;
+    if (field.path.empty() || field.source != source_of(field) || field.steps_in_payload().empty())
+      continue;
     const auto at = static_cast<std::size_t>(std::ranges::find(fields, field) - fields.begin());
     if (at == max_checked_fields) continue;
     if (at == fields.size()) fields.push_back(field);

@@ -65,6 +65,11 @@ std::vector<protocol::Field> names_in(const protocol::MessageView& message,
     }
   };
   add_members({}, fields.payload());
+  if (!fields.payload().is_object()) {
+    containers.emplace_back(
+        protocol::Field{protocol::Field::Source::payload, {std::string(protocol::payload_name)}},
+        fields.payload().spell({}));
+  }
   protocol::JsonDocument inner;
   for (std::size_t next = 0; next < containers.size();) {
     const auto [parent, json] = std::move(containers[next++]);
@@ -72,7 +77,7 @@ std::vector<protocol::Field> names_in(const protocol::MessageView& message,
       inner.parse(json);
       add_members(parent, inner);
     } else if (json.starts_with("[{") && add(parent, std::uint32_t{0})) {
-      containers.emplace_back(names.back(), fields.payload().spell(names.back().path));
+      containers.emplace_back(names.back(), fields.payload().spell(names.back().steps_in_payload()));
     }
   }
   return names;

@@ -26,13 +26,11 @@ bool has_attribute(ByteView attributes, const protocol::Field& field) {
 
 /// A JSON null counts as a value.
 bool payload_has(protocol::FieldReader& fields, const protocol::Field& field) {
-  return !protocol::is_null(fields.read(field)) || !fields.payload().spell(field.path).empty();
+  return !protocol::is_null(fields.read(field)) || !fields.payload().spell(field.steps_in_payload()).empty();
 }
 
-/// An escape can spell a key in other bytes.
-bool may_hold_key(ByteView payload, std::string_view key) {
-  return payload.find(key) != ByteView::npos ||
-         payload.find('\\') != ByteView::npos;
+bool is_within_reach(protocol::FieldReader& fields, const protocol::Field& field) {
+  return fields.payload().reaches(field.steps_in_payload());
 }
 
 }  // namespace
@@ -40,7 +38,7 @@ bool may_hold_key(ByteView payload, std::string_view key) {
 FieldSurvey::FieldSurvey(FieldCheck check, FieldBits seen)
     : check_(std::move(check)), keys_(check_.fields.size()), findings_{.seen = seen} {
   for (std::size_t at = 0; at < keys_.size(); ++at) {
-    for (const protocol::Field::Step& step : check_.fields[at].path) {
+    for (const protocol::Field::Step& step : check_.fields[at].steps_in_payload()) {
       if (const auto* key = std::get_if<std::string>(&step))
         keys_[at] = key->substr(key->size() - std::min(key->size(), sought_key_size)) + '"';
     }
@@ -55,8 +53,11 @@ bool FieldSurvey::observe(const protocol::MessageView& message, protocol::FieldR
   for (FieldBits rest = sought; rest != 0; rest &= rest - 1) {
     const auto at = static_cast<std::size_t>(std::countr_zero(rest));
     const protocol::Field& field = check_.fields[at];
-    if (has_attribute(message.attributes, field) ||
-        ((sampled || may_hold_key(message.payload, keys_[at])) && payload_has(fields, field)))
+    const bool has_key = message.payload.find(keys_[at]) != ByteView::npos;
+    // An escape can spell a key in other bytes, and a key may lie beyond a fault.
+    const bool parse = sampled || has_key || message.payload.find('\\') != ByteView::npos;
+    if (has_attribute(message.attributes, field) || (parse && payload_has(fields, field)) ||
+        (has_key && fields.payload().lossy() && !is_within_reach(fields, field)))
       findings_.seen |= FieldBits{1} << at;
   }
   const bool learnt = sampled && missing() != 0 && sample(message, fields);
@@ -64,7 +65,8 @@ bool FieldSurvey::observe(const protocol::MessageView& message, protocol::FieldR
 }
 
 bool FieldSurvey::sample(const protocol::MessageView& message, protocol::FieldReader& fields) {
-  if (message.attributes.empty() && (message.payload.empty() || fields.failed())) return false;
+  const protocol::Field& first = check_.fields[static_cast<std::size_t>(std::countr_zero(missing()))];
+  if (message.attributes.empty() && !is_within_reach(fields, first)) return false;
   bool changed = !std::exchange(findings_.readable, true);
   const std::vector<protocol::Field> names = names_in(message, fields);
   FieldBits rest = missing();
@@ -85,7 +87,7 @@ bool FieldSurvey::observe_failure(const protocol::MessageView& message,
   if (message.payload.empty() || !check_.admits(message.topic)) return false;
   for (FieldBits rest = check_.filtered; rest != 0; rest &= rest - 1) {
     const protocol::Field& field = check_.fields[static_cast<std::size_t>(std::countr_zero(rest))];
-    if (has_attribute(message.attributes, field) || payload_has(fields, field) || !fields.failed())
+    if (has_attribute(message.attributes, field) || is_within_reach(fields, field))
       continue;
     ++findings_.unreadable;
     findings_.topic = message.topic;

@@ -22,7 +22,7 @@ TEST_CASE("sub, query run and query list name a misspelt field and an unreadable
                        "{\"price\":2,\"qty\":1}\nprice\x1b=3\n{\"price\":4}\n"));
 
   const std::string unreadable =
-      "the filter could not read 1 payload as JSON, on \"t\": price\\x1b=3\n";
+      "the filter could not read its fields in 1 payload, on \"t\": price\\x1b=3\n";
   for (SubCommand* command : {&sub, &run}) {
     CHECK(command->logs(no_prcie));
     CHECK(command->logs(unreadable));

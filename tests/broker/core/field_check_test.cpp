@@ -147,6 +147,20 @@ TEST_CASE_FIXTURE(Fields, "an unreadable payload is counted, and shown to its su
   CHECK(by_topic.field_notices.empty());
 }
 
+TEST_CASE_FIXTURE(Fields, "a payload is unreadable only to the filters that it fails") {
+  const Inbox& temperature = subscribe('c', "u", "temp > 20");
+  const Inbox& pressure = subscribe('c', "u", "bar > 20");
+  const Inbox& array = subscribe('c', "v", "$payload[0].vlaue > 20");
+  send('a', {R"({"temp":21.5,"hum":nan})", R"({"temp":21.5,"bar":high})"});
+  send('a', {R"([{"value":30}])", "30"}, "v");
+  CHECK(temperature.messages.size() == 2);
+  CHECK(temperature.field_notices.empty());
+  CHECK(unknown_in(pressure).empty());
+  CHECK(unreadable_in(pressure) == Texts{R"(1 u {"temp":21.5,"bar":high})"});
+  CHECK(unknown_in(array) == Texts{"$payload[0].vlaue>$payload[0].value"});
+  CHECK(unreadable_in(array) == Texts{"1 v 30"});
+}
+
 TEST_CASE_FIXTURE(Fields, "a filter on attributes is not told of a payload that another needs") {
   const Inbox& by_attribute = subscribe('c', "u", "site = 'south'");
   const Inbox& by_payload = subscribe('b', "u", "temp > 20");
