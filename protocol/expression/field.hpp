@@ -17,7 +17,8 @@ inline constexpr std::string_view payload_name = "$payload";
 
 struct Field {
   /// `amends` is whether the message revises a result, or deletes a retained message.
-  enum class Source : std::uint8_t { message, topic, time, amends, payload };
+  /// `unreadable` is whether it has a payload that is no JSON object, and no attributes.
+  enum class Source : std::uint8_t { message, topic, time, amends, unreadable, payload };
   /// An object's key or an array's index.
   using Step = std::variant<std::string, std::uint32_t>;
 

@@ -52,9 +52,12 @@ std::optional<EventTime> as_evident_time(const Datum& datum) {
   return number && *number < 1e8L ? std::nullopt : as_time(datum);
 }
 
+Micros window_origin(Micros slide) {
+  return slide % std::chrono::weeks(1) == 0us ? std::chrono::days(4) : 0us;
+}
+
 EventTime window_floor(EventTime time, Micros slide) {
-  constexpr EventTime first_monday = std::chrono::sys_days(1970y / 1 / 5);
-  const Micros past = (time - (slide % 168h == 0us ? first_monday : EventTime())) % slide;
+  const Micros past = (time.time_since_epoch() - window_origin(slide)) % slide;
   return time - (past < 0us ? past + slide : past);
 }
 

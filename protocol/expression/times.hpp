@@ -18,8 +18,10 @@ std::optional<EventTime> as_time(const Datum& datum);
 /// The same, but nothing for a number too small to be plainly a time: one before March 1973.
 std::optional<EventTime> as_evident_time(const Datum& datum);
 
-/// The start of the window that holds `time`, where one starts every `slide`. They are counted from
-/// 1970, or from its first Monday if the slide is a whole number of weeks.
+/// How long after the start of 1970 windows are counted from: its first Monday if the slide is a
+/// whole number of weeks.
+Micros window_origin(Micros slide);
+/// The start of the window that holds `time`, where one starts every `slide`.
 EventTime window_floor(EventTime time, Micros slide);
 
 /// As 2026-01-02T03:04:05.000Z, with three more digits if it needs them.

@@ -12,18 +12,13 @@
 namespace plait::query_layer {
 namespace {
 
-/// Windows count from 1970, but those that slide by weeks from its first Monday.
-Micros origin_of(const Aggregate& plan) {
-  return plan.slide % std::chrono::weeks(1) == Micros(0) ? std::chrono::days(4) : Micros(0);
-}
-
 class FixedWindows final : public RowOperator {
  public:
   FixedWindows(const Aggregate& plan, const Setup& setup, Partition partition)
       : RowOperator(setup, partition, {plan.timing}),
         plan_(plan),
         pane_size_(std::gcd(plan.slide.count(), plan.size.count())),
-        origin_(origin_of(plan)) {
+        origin_(protocol::window_origin(plan.slide)) {
     if (setup.joined != dawn_of_time)
       forgotten_.add(dawn_of_time, least_time(setup.joined, plan.timing));
   }

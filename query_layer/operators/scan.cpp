@@ -156,10 +156,11 @@ class ScanOperator final : public Operator {
       if (!std::exchange(listening_, true)) clock_.listen_to(messages.source, now_);
       clock_.observe(credible);
     }
-    if (scan_.filter && !scan_.filter->accepts(fields_)) return;
+    const bool wanted = !scan_.filter || scan_.filter->accepts(fields_);
+    if (!wanted && !(scan_.tells_unreadable && fields_.failed() && !message.payload.empty()))
+      return;
 
-    const bool readable = time != no_time && !(reads_content_ && message.attributes.empty() &&
-                                               !fields_.payload().is_object());
+    const bool readable = wanted && time != no_time && is_readable(message);
     if (!stamp.retracts()) ++out.tally().read;
     if (!readable || credible == no_time) {
       if (stamp.retracts()) return;
@@ -179,6 +180,17 @@ class ScanOperator final : public Operator {
     out.set(0, protocol::Integer(time.time_since_epoch().count()));
     for (std::size_t at = 0; at < scan_.fields.size(); ++at) read_field(message, at, out);
     out.finish_row(stamp);
+  }
+
+  /// Whether the payload could be read as far as the fields that the query takes from it.
+  bool is_readable(const protocol::MessageView& message) {
+    if (!reads_content_ || !message.attributes.empty()) return true;
+    protocol::JsonDocument& payload = fields_.payload();
+    return payload.is_object() &&
+           (!payload.lossy() ||
+            std::ranges::all_of(scan_.fields, [&](const protocol::Field& field) {
+              return !is_in_message(field) || field.path.empty() || payload.reaches(field.path);
+            }));
   }
 
   void describe_reference(const Messages& messages, const protocol::MessageView& message,

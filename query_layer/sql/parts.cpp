@@ -55,6 +55,7 @@ void narrow(const Step& keying, Part part) {
       fmt::format("PARTITION_OF({}) % {} = {}", keys_of(keying), part.of, part.index);
   filter =
       protocol::Filter::compile(filter ? fmt::format("({}) AND {}", filter->text(), own) : own);
+  std::get<Scan>(step.work).tells_unreadable = part.index == 0;
   step.signature += " of " + own;
 }
 

@@ -29,6 +29,8 @@ struct Scan {
   bool retained = false;
   /// The clock only puts rows in order, so it may give any number or text.
   bool any_order = false;
+  /// It rejects what its filter cannot read. Of the parts of a query, only the first does.
+  bool tells_unreadable = true;
 };
 
 struct SortKey {

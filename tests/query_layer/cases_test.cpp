@@ -6,7 +6,6 @@
 // name the rows left out, or by `error` and a part of its message. `state` has a query's saved
 // state in hexadecimal.
 #include <filesystem>
-#include <fstream>
 #include <sstream>
 
 #include <boost/algorithm/hex.hpp>
@@ -127,31 +126,6 @@ TEST_CASE("the state of every kind of step goes on, in each format that was ever
     }
   }
   CHECK(checked >= 16);
-}
-
-TEST_CASE("zzdump") {
-  std::ofstream out("/tmp/old/states2.txt");
-  const std::vector<Section> sections = sections_of(PLAIT_STATES "/format-1.txt", "-- ");
-  for (std::size_t at = 1; at < sections.size(); at += 3) {
-    Rig rig;
-    const QueryId id = rig.add(sections[at].text(), {1s});
-    rig.retain("b", "b/1", R"({"ts":1,"k":1,"v":10})");
-    rig.retain("b", "b/2", R"({"ts":11.5,"k":2,"v":30})");
-    rig.send("a", {R"({"ts":2,"k":1,"v":1})", R"({"ts":11,"k":1,"v":2})", R"({"ts":14,"k":2,"v":3})", R"({"ts":30,"k":1,"v":4})"});
-    rig.send("b", {R"({"ts":30,"k":3,"v":50})"});
-    rig.send("a", {R"({"ts":11.5,"k":1,"v":5})"});
-    rig.retain("b", "b/2", "");
-    rig.take(id);
-    const Bytes state = joined(rig.save(id));
-    rig.wall = test_wall + 1s;
-    rig.offset = 100;
-    rig.send("b", {R"({"ts":12,"k":1,"v":40})"});
-    rig.send("a", {R"({"ts":12,"k":1,"v":6})", R"({"ts":13,"k":2,"v":7})"});
-    rig.push(End());
-    rig.work();
-    out << "-- query\n" << sections[at].text() << "\n-- state\n" << boost::algorithm::hex_lower(state) << "\n-- rows\n";
-    for (const auto& row : rig.take(id)) out << row << "\n";
-  }
 }
 
 TEST_CASE("each example of the SQL reference gives the rows shown under it") {

@@ -7,6 +7,16 @@ namespace plait::broker::query {
 
 namespace {
 
+/// What takes a row back has to come even if it fails the filter, and so has what is to be
+/// rejected.
+std::string filter_at_sources(const query_layer::Scan& scan) {
+  const bool rejects = scan.tells_unreadable &&
+                       std::ranges::count(scan.filter->fields(), protocol::Field::Source::message,
+                                          &protocol::Field::source) > 0;
+  return fmt::format("({}) OR $amends = TRUE{}", scan.filter->text(),
+                     rejects ? " OR $unreadable = TRUE" : "");
+}
+
 std::optional<query_layer::News> news_in(const Outbox::Item& item) {
   if (const auto* queued = std::get_if<QueuedDelivery>(&item)) {
     const protocol::BatchPtr& batch = queued->arrival.batch;
@@ -41,11 +51,8 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
   if (scan.filter) watch_time();
   // Without watermarks the scan needs every message to tell the time, and filters them itself.
   const bool pushed_down = scan.filter && (!scan.clock || watching_);
-  // What takes a row back has to come, whether or not it passes the filter itself.
-  Wanted wanted{
-      .interest = {scan.pattern,
-                   pushed_down ? fmt::format("({}) OR $amends = TRUE", scan.filter->text()) : ""},
-      .retained = request.retained};
+  Wanted wanted{.interest = {scan.pattern, pushed_down ? filter_at_sources(scan) : ""},
+                .retained = request.retained};
   wanted.reads = query_layer::fields_read_by(scan);
   if (request.start) wanted.replay = {request.start->from, request.start->until};
   try {

@@ -16,6 +16,8 @@ Datum FieldReader::read(const Field& field) {
     return (message_.retain && message_.payload.empty()) ||
            (!message_.attributes.empty() && find_attribute(replaces_attribute));
   }
+  if (field.source == Field::Source::unreadable)
+    return message_.attributes.empty() && !message_.payload.empty() && !payload().is_object();
   if (field.source == Field::Source::message && field.path.size() == 1 &&
       !message_.attributes.empty()) {
     if (const auto found = find_attribute(std::get<std::string>(field.path[0]))) return *found;
