@@ -28,7 +28,9 @@ TEST_CASE("sub, query run and query list name a misspelt field and an unreadable
     CHECK(command->logs(unreadable));
     command->signal(SIGINT);
     CHECK(command->final_output() == "");
-    CHECK(std::ranges::count(command->errors(), '\n') == 3);
+    const std::string errors = command->errors();
+    CHECK(errors.find(no_prcie) == errors.rfind(no_prcie));
+    CHECK(errors.find(unreadable) == errors.rfind(unreadable));
   }
   CHECK(lab::eventually([&] {
     const std::string list = output_of(command_at(near, {"query", "list"}));

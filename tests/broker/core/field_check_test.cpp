@@ -2,6 +2,8 @@
 #include <boost/json.hpp>
 
 #include "protocol/attributes.hpp"
+#include "protocol/expression/filter.hpp"
+#include "routing/fields/field_survey.hpp"
 #include "stored.hpp"
 
 namespace plait::testing {
@@ -281,21 +283,22 @@ TEST_CASE_FIXTURE(Fields, "a query over a stretch of history reports on that str
   CHECK(run.at("unreadable_payloads").at("count") == 1);
 }
 
-TEST_CASE_FIXTURE(Fields, "messages that bring no new findings send nothing over the links") {
-  const Inbox& inbox = subscribe('c', "u", "tmep > 20");
-  send('a', {R"({"temp":21})"});
-  REQUIRE(unknown_in(inbox) == Texts{"tmep>temp"});
-  Client& publisher = connect('a');
-  const auto sent_while = [&](const std::function<void()>& each) {
-    const Traffic before = traffic(at('a'), at('b'));
-    for (int step = 0; step < 600; ++step) {
-      each();
-      run_for(100ms);
-    }
-    return (traffic(at('a'), at('b')) - before).wire_bytes();
+TEST_CASE("only a message that changes the findings calls for a report") {
+  routing::FieldCheck check{.pattern = "u"};
+  check.add(protocol::Filter::compile("tmep > 20")->fields());
+  routing::FieldSurvey survey(check);
+  protocol::FieldReader fields;
+  const auto changes = [&](std::string_view payload) {
+    const protocol::MessageView message{.topic = "u", .payload = payload};
+    fields.load(message, WallTime());
+    return survey.observe(message, fields);
   };
-  const auto idle = sent_while([] {});
-  CHECK(sent_while([&] { publisher.publish("u", R"({"temp":21})"); }) < idle + 2000);
+  CHECK(changes(R"({"temp":21})"));
+  int reports = 0;
+  for (int count = 0; count < 600; ++count) reports += changes(R"({"temp":22,"hum":1})") ? 1 : 0;
+  CHECK(reports == 0);
+  CHECK(changes(R"({"tmep":21})"));
+  CHECK_FALSE(changes(R"({"tmep":22})"));
 }
 
 TEST_CASE_FIXTURE(Fields, "searches beyond their limit give up, and report nothing") {
