@@ -27,6 +27,7 @@ class RunWatch {
     if (std::chrono::steady_clock::now() >= look_at_) look();
   }
   void hide() { bar_.hide(); }
+  [[nodiscard]] bool all_unreadable() const { return all_unreadable_; }
 
   void look() {
     boost::json::value runs = boost::json::array();
@@ -46,6 +47,7 @@ class RunWatch {
     query_layer::Tally tally;
     for (const Omission& each : omissions)
       tally.*each.count = run.at(each.name).to_number<std::uint64_t>();
+    all_unreadable_ = tally.unreadable > 0 && run.at("rows_in") == tally.unreadable;
     if (const std::string text = describe_omissions(tally); !text.empty()) say(text);
     if (history_ && run.at("logs") == 0) say("no durable topic matches, so there is no history");
     for (const boost::json::value& origin : run.at("waiting_for").as_array()) {
@@ -71,6 +73,7 @@ class RunWatch {
 
   Client& client_;
   bool history_;
+  bool all_unreadable_ = false;
   ProgressBar bar_;
   std::set<std::string> told_;
   std::set<std::string> skewed_;
@@ -140,6 +143,8 @@ Exit run_live(const Arguments& arguments, const std::string& sql,
   watch.hide();
   printer.flush();
   watch.look();
+  if (watch.all_unreadable() && arguments.has("until"))
+    throw protocol::InputError("no row could be read");
   if (incomplete && arguments.has("until"))
     throw Refused("the results lack rows, and are not complete");
   return Exit::done;

@@ -67,6 +67,7 @@ Node::Node(config::NodeOptions options, std::uint64_t seed, Now now,
     : layers_(std::make_unique<Layers>(std::move(options), seed, now, std::move(contents))),
       turn_(std::make_unique<Turn>(*layers_, now.steady)) {
   layers_->host.shared_memory = layers_->memory.limit();
+  layers_->host.skews().measured = std::bind_front(&admin::Skews::of, &layers_->skews);
   update_lanes(*layers_);
   layers_->peers.resume(now.steady);
   layers_->pages.handle_restored();

@@ -16,7 +16,9 @@ class TemporaryFile final : public query_layer::SpillFile {
   TemporaryFile() {
     std::error_code error;
     folder_ = std::filesystem::temp_directory_path(error);
-    if (error) fail(error.value());
+    if (error)
+      throw query_layer::SpillError(
+          "its rows cannot be sorted, as the temporary folder is missing; set TMPDIR");
     std::string name = folder_ / "plait-spill-XXXXXX";
     descriptor_ = ::mkostemp(name.data(), O_CLOEXEC);
     if (descriptor_ < 0) fail(errno);

@@ -3,30 +3,22 @@
 namespace plait::query_layer {
 namespace {
 
-constexpr Duration period = 5s;
-/// Ages are no more exact. Following less would upset the order of one origin's messages.
+constexpr Duration skew_lifetime = 1s;
 constexpr Duration least_change = 20ms;
 
 }  // namespace
 
-Duration ClockSkews::measure(const Messages& messages, bool live) {
-  const BrokerId broker = messages.batch->provenance().origin();
-  const Duration ahead = messages.batch->taken() - now_.wall;
-  if (live && !messages.retained && messages.born != never) {
-    Origin& origin = origins_[broker];
-    if (now_.steady >= origin.period_ends) {
-      origin.previous =
-          now_.steady < origin.period_ends + period ? origin.current : Duration::min();
-      origin.current = Duration::min();
-      origin.period_ends = now_.steady + period;
-    }
-    origin.current = std::max(origin.current, ahead + (now_.steady - messages.born));
-    const Duration best = std::max(origin.current, origin.previous);
-    if (std::chrono::abs(best - origin.skew) > least_change)
-      origin.skew = std::chrono::abs(best) > least_change ? best : 0s;
+Duration ClockSkews::for_batch(const protocol::Batch& batch) {
+  const BrokerId broker = batch.provenance().origin();
+  Origin& origin = origins_[broker];
+  if (measured && now_.steady >= origin.review_at) {
+    origin.review_at = now_.steady + skew_lifetime;
+    const Duration skew = measured(broker).value_or(origin.skew);
+    if (std::chrono::abs(skew - origin.skew) > least_change) origin.skew = skew;
   }
   // Nothing has been published in the future.
-  return ahead - of(broker) > least_change ? ahead : of(broker);
+  const Duration ahead = batch.taken() - now_.wall;
+  return ahead - origin.skew > least_change ? ahead : origin.skew;
 }
 
 Duration ClockSkews::of(BrokerId origin) const {

@@ -1,30 +1,31 @@
-// How far each origin's clock is from this broker's. A message tells when it was published on both:
-// by its time, and by its age. A delay that its age does not count only makes the origin seem
-// slower, so the greatest recent difference is the best.
+// Puts the times of messages on this broker's clock, so that those of several origins can be
+// ordered. It follows the skews that the overlay measures, but only in steps, because a skew that
+// wavered would upset the order of one origin's messages.
 #pragma once
 
+#include <functional>
 #include <map>
 
-#include "query_layer/operators/chunk.hpp"
+#include "protocol/batch.hpp"
 
 namespace plait::query_layer {
 
 class ClockSkews {
  public:
+  /// How far that broker's wall clock is ahead, if the overlay knows.
+  std::function<std::optional<Duration>(BrokerId)> measured;
+
   void set_clock(Now now) { now_ = now; }
 
-  /// The skew for those messages. Those that are `live` add to what is known.
-  Duration measure(const Messages& messages, bool live);
-  /// Positive if the origin is ahead.
+  /// What to take from the batch's time.
+  Duration for_batch(const protocol::Batch& batch);
+  /// As it was when a batch of that origin last came.
   [[nodiscard]] Duration of(BrokerId origin) const;
 
  private:
   struct Origin {
-    /// The greatest difference in this period and in the one before it.
-    Duration current = Duration::min();
-    Duration previous = Duration::min();
-    Instant period_ends;
     Duration skew{};
+    Instant review_at;
   };
 
   Now now_{};

@@ -187,7 +187,7 @@ void Feed::add(News news, Instant now) {
       frontier_.pass(*messages);
       measure(*messages, now);
     }
-    messages->skew = skews_.measure(*messages, !catching_up_ && !reader_.bounded());
+    messages->skew = skews_.for_batch(batch);
     messages->logged = messages->retained && replays_ && reader_.subscription().history().durable;
     if (timed_ && !messages->retained) sources[messages->source] = now;
     if (timed_) speakers_.hear(*messages, now);

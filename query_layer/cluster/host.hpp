@@ -74,6 +74,7 @@ class Host {
   PubSub& pub_sub() { return pub_sub_; }
   protocol::Random& random() { return random_; }
   Dataflow& dataflow() { return dataflow_; }
+  ClockSkews& skews() { return skews_; }
   [[nodiscard]] std::size_t size() const { return queries_.size(); }
   [[nodiscard]] std::span<Feed* const> feeds_of(QueryId id) const { return queries_.at(id).feeds; }
   /// The query's results that have not been written.

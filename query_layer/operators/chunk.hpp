@@ -35,8 +35,6 @@ struct Messages {
   bool logged = false;
   /// How far their origin's clock is ahead of that of the query's broker.
   Duration skew{};
-  /// When they were published, on this broker's steady clock. It tells the feed the skew.
-  Instant born = never;
 
   /// The spot of the batch's first message.
   [[nodiscard]] Spot spot() const {

@@ -74,6 +74,10 @@ class LagOperator final : public RowOperator {
     Item item{stamp.time,
               live ? std::min(stamp.time, std::chrono::floor<Micros>(stamp.moment)) : stamp.time,
               hold(row)};
+    // Without a time, a row's moment is its place, which a revision keeps.
+    if (!plan_.timing && item.row.moment == stamp.moment)
+      item.row.moment =
+          (history.items.empty() ? WallTime() : history.items.back().row.moment) + 1ns;
     const std::size_t index = place_of(history, item);
     if (index < history.frozen) return reject_row(out, Reject::Cause::late, row);
     if (plan_.timing && index >= history.answered) {
@@ -113,11 +117,12 @@ class LagOperator final : public RowOperator {
 
   [[nodiscard]] std::size_t place_of(const History& history, const Item& item) const {
     const auto precedes = [&](const Item& a, const Item& b) {
+      if (!plan_.timing) return a.row.moment < b.row.moment;
       if (a.time != b.time || !plan_.order) return a.time < b.time;
       return order_of(cell_of(a.row, *plan_.order), cell_of(b.row, *plan_.order)) < 0;
     };
     const auto& items = history.items;
-    if (!plan_.timing || items.empty() || !precedes(item, items.back())) return items.size();
+    if (items.empty() || !precedes(item, items.back())) return items.size();
     return std::ranges::upper_bound(items, item, precedes) - items.begin();
   }
 
@@ -131,7 +136,8 @@ class LagOperator final : public RowOperator {
     History& history = keyed.second;
     Item& item = history.items[index];
     ++history.answered;
-    item.turn = passed();
+    // The watermark moves only at the end of a chunk.
+    item.turn = plan_.timing ? passed() : std::max(passed(), item.time);
     if (!plan_.timing && !item.row.revisable && index == history.frozen)
       return freeze_next(history);
     answers_.emplace_back(item.turn, &keyed);
@@ -181,7 +187,8 @@ class LagOperator final : public RowOperator {
   }
 
   bool forget_oldest(Micros age) override {
-    if (answers_.empty() || answers_.front().first + age > passed()) return false;
+    if (answers_.empty() || (age > Micros(0) && answers_.front().first + age > passed()))
+      return false;
     History& history = answers_.front().second->second;
     while (history.frozen < history.answered &&
            history.items[history.frozen].turn <= answers_.front().first)

@@ -48,9 +48,10 @@ void ReferenceTable::add_deletion(std::uint64_t topic, WallTime moment) {
 
 std::optional<WallTime> ReferenceTable::deletion_of(const Version& version) const {
   const auto next = deletions_.upper_bound({version.retained_on, version.row.moment});
-  return next != deletions_.end() && next->first == version.retained_on
-             ? std::optional(next->second)
-             : std::nullopt;
+  WallTime end = version.lifetime > 0s ? version.row.moment + version.lifetime : WallTime::max();
+  if (next != deletions_.end() && next->first == version.retained_on)
+    end = std::min(end, next->second);
+  return end == WallTime::max() ? std::nullopt : std::optional(end);
 }
 
 std::vector<Bytes> ReferenceTable::keys_on(std::uint64_t topic) const {
@@ -107,6 +108,7 @@ void ReferenceTable::save(CellWriter& out) const {
       out.count(version.retained_on);
       out.count(version.losses);
       out.flag(version.past_unknown);
+      out.count(version.lifetime.count());
     }
   }
   out.count(changes_.size());
@@ -130,7 +132,8 @@ void ReferenceTable::restore(CellReader& in) {
       if (in.format() == 1) {
         add(key, time, {HeldRow::restore(in)});
       } else {
-        insert(key, time, {HeldRow::restore(in), in.count(), in.count(), in.flag()});
+        insert(key, time,
+               {HeldRow::restore(in), in.count(), in.count(), in.flag(), Duration(in.count())});
       }
       find(key)->pruned = pruned;
     }

@@ -17,6 +17,7 @@ class ReferenceTable {
     std::uint64_t retained_on = 0;
     std::uint64_t losses = 0;
     bool past_unknown = false;
+    Duration lifetime{};
   };
   struct Versions : std::multimap<EventTime, Version> {
     /// Older versions have been dropped.
@@ -29,7 +30,7 @@ class ReferenceTable {
   void erase(ByteView key, Versions::iterator version);
 
   void add_deletion(std::uint64_t topic, WallTime moment);
-  /// When the version's message was deleted, if it was.
+  /// When the version's message was deleted or expires, if it does.
   [[nodiscard]] std::optional<WallTime> deletion_of(const Version& version) const;
   /// The keys with a version from that topic.
   [[nodiscard]] std::vector<Bytes> keys_on(std::uint64_t topic) const;

@@ -2,6 +2,7 @@
 // the retraction of the row that it replaces, and the insertion of its own.
 #include <cmath>
 
+#include "protocol/properties.hpp"
 #include "query_layer/operators/event_clock.hpp"
 #include "query_layer/operators/json_text.hpp"
 #include "query_layer/operators/kinds.hpp"
@@ -168,6 +169,9 @@ class ScanOperator final : public Operator {
                             stamp, readable ? std::optional(time) : std::nullopt, message.topic,
                             shown(message));
     }
+    // A loss may have taken other late rows, or the state that had counted them.
+    if (time < stamp.floor && time <= clock_.progress().damaged_until && !stamp.retracts())
+      stamp.incomplete = true;
     stamp.time = time;
     leeway_.note_row(message.payload.size());
     if (scan_.retained) describe_reference(messages, message, details);
@@ -196,6 +200,9 @@ class ScanOperator final : public Operator {
   void describe_reference(const Messages& messages, const protocol::MessageView& message,
                           Details& details) const {
     if (message.retain) details.retained_on = protocol::stable_hash(message.topic);
+    if (const auto expiry = protocol::decode_properties(message.properties).expiry;
+        expiry && message.retain)
+      details.lifetime = *expiry;
     details.losses = clock_.progress().losses;
     details.stored = messages.retained;
     details.past_unknown = messages.retained && !messages.logged;

@@ -69,6 +69,7 @@ class SortedScan final : public Operator {
       out.flag(flag);
     if (stamp.details != nullptr) {
       out.count(stamp.details->retained_on);
+      out.count(stamp.details->lifetime.count());
       out.flag(stamp.details->stored);
       out.flag(stamp.details->past_unknown);
     }
@@ -103,7 +104,10 @@ class SortedScan final : public Operator {
       stamp.revisable = in.flag();
       Details details;
       if (in.flag()) {
-        details = {.retained_on = in.count(), .stored = in.flag(), .past_unknown = in.flag()};
+        details = {.retained_on = in.count(),
+                   .lifetime = Duration(in.count()),
+                   .stored = in.flag(),
+                   .past_unknown = in.flag()};
         stamp.details = &details;
       }
       out.set(0, protocol::Integer(stamp.time.time_since_epoch().count()));

@@ -53,6 +53,8 @@ struct Details {
   /// losses.
   std::uint64_t retained_on = 0;
   std::uint64_t losses = 0;
+  /// How long it stays retained, if it expires.
+  Duration lifetime{};
   /// It is from the store of retained messages, and nobody knows what came before it there.
   bool stored = false;
   bool past_unknown = false;

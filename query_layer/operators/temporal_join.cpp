@@ -114,7 +114,8 @@ class TemporalJoin final : public JoinOperator {
     const WallTime published = timed() ? WallTime() : held.moment;
     revise(key, time, until, published, out, [&] {
       table_.add(key, time,
-                 {std::move(held), details.retained_on, details.losses, details.past_unknown});
+                 {std::move(held), details.retained_on, details.losses, details.past_unknown,
+                  details.lifetime});
     });
   }
 

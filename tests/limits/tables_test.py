@@ -116,7 +116,7 @@ class Tables(Rig):
             peer.send(frame("SummaryRequest", broker=broker_id("a")))
             while not (peer.next("Summary").base == 0 and b"t129" in peer.header):
                 pass
-            self.assertEqual([peer.header.count(word) for word in (b"stamp", b"wanted")], [128] * 2)
+            self.assertEqual(peer.header.count(b"$amends"), 128)
 
     @covers("Flows that are ranked")
     def test_flows(self):

@@ -114,7 +114,7 @@ TEST_CASE("the state of every kind of step goes on, in each format that was ever
         append_blocks(state, boost::algorithm::unhex(line));
       Rig rig;
       rig.wall += 1s;
- rig.offset = 100;
+      rig.offset = 100;
       const QueryId id = rig.add(sections[at].text(), {1s});
       rig.dataflow.restore(id, state);
       rig.send("b", {R"({"ts":12,"k":1,"v":40})"});

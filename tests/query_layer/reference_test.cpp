@@ -1,4 +1,5 @@
 // Joins to reference rows: retained ones, deletions, and versions that come late or not at all.
+#include "protocol/properties.hpp"
 #include "rig.hpp"
 
 namespace plait::query_layer {
@@ -58,6 +59,20 @@ TEST_CASE_FIXTURE(Joined,
   wall += 1s;
   refer(0, 8);
   CHECK(take(id) == JsonLines{R"({"ts":1,"v":null})", R"({"ts":1,"v":7,"revision":1})"});
+}
+
+TEST_CASE_FIXTURE(Joined, "a reference that has expired is joined no more") {
+  SUBCASE("live") {}
+  SUBCASE("over history") {
+    bounded = true;
+  }
+  const QueryId id = join("PROCTIME()");
+  retain("r", "r/1", R"({"k":1,"v":7})", false, protocol::encode_properties({.expiry = 2s}));
+  for (const double time : {1, 2}) {
+    wall += 1500ms;
+    send("e", events_at({time}));
+  }
+  CHECK(finish(id) == JsonLines{R"({"ts":1,"v":7})", R"({"ts":2,"v":null})"});
 }
 
 TEST_CASE_FIXTURE(Joined, "rows wait for the references while those catch up") {

@@ -61,9 +61,10 @@ class Rig {
   }
   /// As a message that is retained on `topic`, to the feeds of `pattern`.
   void retain(std::string_view pattern, std::string_view topic, std::string_view payload,
-              bool stored = false) {
+              bool stored = false, ByteView properties = {}) {
     Bytes record;
-    protocol::append_record(record, {.topic = topic, .payload = payload, .retain = true});
+    protocol::append_record(
+        record, {.topic = topic, .payload = payload, .properties = properties, .retain = true});
     Messages messages = batch_of(record, 1, 1);
     messages.retained = stored;
     push(messages, pattern);
@@ -153,8 +154,12 @@ class Rig {
       for (std::size_t index = 0; index < count; ++index) {
         const protocol::MessageView message = messages.batch->message(index);
         (rejects ? rejects_ : results_)[id].emplace_back(message.payload);
-        const std::optional<protocol::Attribute> replaces = protocol::AttributeReader(message.attributes).next();
-        if (!rejects) finals[id].add(message.payload, replaces ? std::optional(std::get<ByteView>(replaces->value)) : std::nullopt);
+        const std::optional<protocol::Attribute> replaces =
+            protocol::AttributeReader(message.attributes).next();
+        if (!rejects)
+          finals[id].add(message.payload, replaces
+                                              ? std::optional(std::get<ByteView>(replaces->value))
+                                              : std::nullopt);
       }
       if (!rejects && into.contains(id)) push(messages, into.at(id));
     }

@@ -5,8 +5,8 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "broker/core/durable/log_reader.hpp"
-#include "broker/core/fields/field_checks.hpp"
 #include "broker/core/sessions/budget_news.hpp"
+#include "broker/core/sessions/field_checks.hpp"
 #include "broker/core/sessions/session.hpp"
 #include "qos/control/confirmations.hpp"
 #include "qos/slice.hpp"

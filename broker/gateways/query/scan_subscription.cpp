@@ -24,12 +24,7 @@ std::optional<query_layer::News> news_in(const Outbox::Item& item) {
     return query_layer::Messages{batch->holds_results()
                                      ? query_layer::source_of_results(provenance.publisher())
                                      : query_layer::Source{provenance.origin(), queued->lane},
-                                 batch,
-                                 queued->arrival.wanted,
-                                 queued->retained,
-                                 false,
-                                 {},
-                                 queued->arrival.born};
+                                 batch, queued->arrival.wanted, queued->retained};
   }
   const auto* gap = std::get_if<wire::GapT>(&item);
   if (gap == nullptr || gap->cause == wire::GapCause::unreachable) return std::nullopt;

@@ -53,7 +53,7 @@ struct Answering : Stored {
     run_for(1s);
     const Inbox& results =
         follow(connect(name), {.query = sql, .from = from, .until = at(name).now().wall});
-    run_for(5s);
+    run_for(30s);
     CHECK(results.gaps.empty());
     return results.payloads();
   }
@@ -234,6 +234,9 @@ TEST_CASE_FIXTURE(
   start_with_disks({"ab", "bc"});
   std::string pattern = "t/ref/";
   SUBCASE("durable references") {}
+  SUBCASE("durable references from a site that is 20 s slow") {
+    at('c').step_wall_clock(-20s);
+  }
   SUBCASE("the references' site is two minutes fast") {
     pattern = "ref/";
     at('c').step_wall_clock(2min);
@@ -241,6 +244,7 @@ TEST_CASE_FIXTURE(
   const std::string sql = fmt::format(
       R"(SELECT e.ts, r.v FROM "t/e" e LEFT JOIN (SELECT * FROM "{}+" WHERE v > 0) FOR SYSTEM_TIME AS OF PROCTIME() AS r ON e.k = r.k)",
       pattern);
+  run_for(15s);
   retain('c', pattern + '1', R"({"k":1,"v":7})");
   const std::string started =
       protocol::format_time(std::chrono::floor<protocol::Micros>(at('a').now().wall));

@@ -56,10 +56,10 @@ TEST_CASE_FIXTURE(Querying, "a query is created, listed and dropped from any bro
   const boost::json::value shown = list('c').at(0);
   CHECK(shown.at("state") == "running");
   CHECK(shown.at("brokers") == boost::json::array(1, "b"));
-  CHECK(shown.at("rows_in") == 5);
+  CHECK(shown.at("rows_in") == 6);
   CHECK(shown.at("rows_out") == 1);
   CHECK(shown.at("late") == 1);
-  CHECK(shown.at("unreadable") == 1);
+  CHECK(shown.at("unreadable") == 2);
   CHECK(shown.at("state_bytes") != 0);
   CHECK(says(manage('c', "explain", {"name", "q"}).text, "windows of 10s"));
 

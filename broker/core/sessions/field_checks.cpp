@@ -1,4 +1,4 @@
-#include "broker/core/fields/field_checks.hpp"
+#include "broker/core/sessions/field_checks.hpp"
 
 #include "broker/core/sessions/subscriptions.hpp"
 #include "query_layer/cluster/field_report.hpp"
