@@ -25,16 +25,17 @@ LaneParts SideLanes::split(LaneId lane, const protocol::Batch& batch,
 
 LaneId SideLanes::enter(LaneId lane, LaneId current, Arrival& part, std::size_t bytes,
                         Instant now) {
-  if (now >= sweep_at_) sweep(now);
   const protocol::Batch& batch = *part.batch;
   const std::pair key(lane, producer_of(batch));
+  // The flow has been given its lane already, so it must not be sent back now.
+  if (const auto own = moved_.find(key); own != moved_.end()) own->second.used = now;
+  if (now >= sweep_at_) sweep(now);
   auto found = moved_.find(key);
   const auto note = [&](LaneId taken) {
     if (found == moved_.end()) return taken;
     Moved& moved = found->second;
     moved.spread = moved.spread || moved.last != current;
     moved.last = taken;
-    moved.used = now;
     part.epoch.overtakes = part.epoch.overtakes || moved.spread;
     return taken;
   };

@@ -303,4 +303,19 @@ TEST_CASE_FIXTURE(Isolation, "a slow subscriber holds back no topic that it may 
   CHECK(flushes(stranger, 100ms));
 }
 
+TEST_CASE_FIXTURE(Scenario, "a heavy flow that was long silent keeps its order when it goes on") {
+  start({"ab"}, {.delay = 20ms, .rate = 2'000'000});
+  const Inbox& inbox = subscribe('b', "t");
+  Client& client = connect('a');
+  Texts sent = numbered(100, 20 * KiB);
+  publish_all(client, "t", sent);
+  run_for(1min);
+  for (const std::string& payload : {std::string(60 * KiB, 'x'), std::string("last")}) {
+    client.publish("t", sent.emplace_back(payload));
+    run_for(10ms);
+  }
+  REQUIRE(receives(inbox, sent.size()));
+  CHECK(inbox.messages.back().payload().size() == sent.back().size());
+}
+
 }  // namespace plait::testing
