@@ -15,10 +15,10 @@ std::vector<std::string> sentences_of(const wire::FieldNoticeT& notice) {
         field.nearest.empty() ? "" : "; the nearest name is " + printable(field.nearest)));
   }
   if (notice.unreadable > 0) {
-    sentences.push_back(fmt::format("the filter could not read its fields in {} payload{}, {}on {}: {}",
-                                    notice.unreadable, notice.unreadable == 1 ? "" : "s",
-                                    notice.unreadable == 1 ? "" : "such as this ",
-                                    quote(notice.topic), printable(notice.payload, 100)));
+    sentences.push_back(fmt::format(
+        "the filter could not read its fields in {} payload{}, {}on {}: {}", notice.unreadable,
+        notice.unreadable == 1 ? "" : "s", notice.unreadable == 1 ? "" : "such as this ",
+        quote(notice.topic), printable(notice.payload, 100)));
   }
   return sentences;
 }

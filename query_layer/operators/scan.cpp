@@ -93,7 +93,8 @@ class ScanOperator final : public Operator {
     const Spot first = messages.spot();
     std::size_t place = 0;
     messages.wanted.for_each([&](std::size_t index) {
-      if (place++ < piece.begin || place > piece.end) return;
+      ++place;
+      if (place <= piece.begin || place > piece.end) return;
       const Stamp stamp{.moment = published + Duration(index),
                         .id = combine(RowId{first.stream}, first.position + index),
                         .spot = {first.stream, first.position + index}};

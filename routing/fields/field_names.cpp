@@ -77,7 +77,8 @@ std::vector<protocol::Field> names_in(const protocol::MessageView& message,
       inner.parse(json);
       add_members(parent, inner);
     } else if (json.starts_with("[{") && add(parent, std::uint32_t{0})) {
-      containers.emplace_back(names.back(), fields.payload().spell(names.back().steps_in_payload()));
+      containers.emplace_back(names.back(),
+                              fields.payload().spell(names.back().steps_in_payload()));
     }
   }
   return names;

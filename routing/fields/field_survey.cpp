@@ -26,7 +26,8 @@ bool has_attribute(ByteView attributes, const protocol::Field& field) {
 
 /// A JSON null counts as a value.
 bool payload_has(protocol::FieldReader& fields, const protocol::Field& field) {
-  return !protocol::is_null(fields.read(field)) || !fields.payload().spell(field.steps_in_payload()).empty();
+  return !protocol::is_null(fields.read(field)) ||
+         !fields.payload().spell(field.steps_in_payload()).empty();
 }
 
 bool is_within_reach(protocol::FieldReader& fields, const protocol::Field& field) {
@@ -65,7 +66,8 @@ bool FieldSurvey::observe(const protocol::MessageView& message, protocol::FieldR
 }
 
 bool FieldSurvey::sample(const protocol::MessageView& message, protocol::FieldReader& fields) {
-  const protocol::Field& first = check_.fields[static_cast<std::size_t>(std::countr_zero(missing()))];
+  const protocol::Field& first =
+      check_.fields[static_cast<std::size_t>(std::countr_zero(missing()))];
   if (message.attributes.empty() && !is_within_reach(fields, first)) return false;
   bool changed = !std::exchange(findings_.readable, true);
   const std::vector<protocol::Field> names = names_in(message, fields);
@@ -87,8 +89,7 @@ bool FieldSurvey::observe_failure(const protocol::MessageView& message,
   if (message.payload.empty() || !check_.admits(message.topic)) return false;
   for (FieldBits rest = check_.filtered; rest != 0; rest &= rest - 1) {
     const protocol::Field& field = check_.fields[static_cast<std::size_t>(std::countr_zero(rest))];
-    if (has_attribute(message.attributes, field) || is_within_reach(fields, field))
-      continue;
+    if (has_attribute(message.attributes, field) || is_within_reach(fields, field)) continue;
     ++findings_.unreadable;
     findings_.topic = message.topic;
     findings_.payload = message.payload.substr(0, shown_payload_size);

@@ -49,6 +49,7 @@ const protocol::Term& undated(const protocol::Term& term) {
   const bool dated = term.function != nullptr && term.function->name == protocol::dated_call;
   return dated ? term.operands[0] : term;
 }
+const protocol::Term& undated(protocol::Term&& term) = delete;
 
 class ClauseFinder {
   using Term = protocol::Term;

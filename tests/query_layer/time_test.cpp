@@ -86,7 +86,8 @@ TEST_CASE("a source that sends only what is left out is silent") {
 TEST_CASE("a table that changes all the time keeps few versions while nothing is joined to it") {
   Rig rig;
   const QueryId id =
-      rig.add("SELECT a.ts AS l, b.ts AS r FROM a JOIN b FOR SYSTEM_TIME AS OF a.ts ON a.k = b.k", {0s, 1s, 0s});
+      rig.add("SELECT a.ts AS l, b.ts AS r FROM a JOIN b FOR SYSTEM_TIME AS OF a.ts ON a.k = b.k",
+              {0s, 1s, 0s});
   rig.send("a", events_at({0}));
   for (int time = 1; time <= 300; ++time) {
     rig.send("b", events_at({1.0 * time}));

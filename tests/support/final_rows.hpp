@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <vector>
+
 #include "query_layer/operators/marks.hpp"
 
 namespace plait::testing {

@@ -26,12 +26,13 @@ double seconds_for(std::size_t rows) {
         << '\n';
   }
   out.close();
+  const std::string sql =
+      "SELECT k FROM t GROUP BY TUMBLE(ts, INTERVAL '1' SECOND), k HAVING "
+      "COUNT(*) = 100 AND AVG(v) >= 0";
   Duration best = Duration::max();
   for (int round = 0; round < 3; ++round) {
     const Instant start = std::chrono::steady_clock::now();
-    lab::Process query({{PLAIT_EXECUTABLE, "query", "run", "--file", file,
-                         "SELECT k FROM t GROUP BY TUMBLE(ts, INTERVAL '1' SECOND), k HAVING "
-                         "COUNT(*) = 100 AND AVG(v) >= 0"}});
+    lab::Process query({{PLAIT_EXECUTABLE, "query", "run", "--file", file, sql}});
     const std::optional<int> status = query.wait(10min);
     best = std::min<Duration>(best, std::chrono::steady_clock::now() - start);
     if (status != 0 || std::cmp_not_equal(std::ranges::count(query.output(), '\n'), rows / 100))
