@@ -125,7 +125,7 @@ class Input(Rig):
         widened = f"REPLACE(x, 'a', '{'a' * KIB}')"
         with self.broker():
             for limit, value, make in [
-                (1024, "x", lambda n: f'{{"x": {nested(n - 1, "", "[]")}}}'),
+                (1024, "x" + "[0]" * 1022, lambda n: f'{{"x": {nested(n - 1, "", "[]")}}}'),
                 (64 * KIB, widened, lambda n: f'{{"x": "{"a" * n}"}}'),
             ]:
                 with self.subTest(limit=limit):
