@@ -35,6 +35,28 @@ std::set<std::string> names_read_by(const query_layer::Step& plan) {
   return names;
 }
 
+/// A spreadsheet saves a date without a format as its count of days, which reads as a Unix time
+/// too.
+void refuse_day_counts(const query_layer::Step& plan, const records::RecordReader& table,
+                       std::string_view row) {
+  // The years 2015 to 2034, or two hours of the first day of 1970.
+  constexpr int first_day = 42'005;
+  constexpr int last_day = 49'309;
+  protocol::FieldReader fields;
+  fields.load({.payload = row}, {});
+  for (const query_layer::Scan* scan : query_layer::scans_of(plan)) {
+    if (!scan->clock || scan->any_order || scan->clock->condition().form != protocol::Form::field)
+      continue;
+    const long double number =
+        protocol::as_exact(fields.read(scan->clock->fields().front())).value_or(0);
+    if (number < first_day || number >= last_day + 1) continue;
+    table.refuse(
+        fmt::format("the time {0} may be a spreadsheet's count of days; write ROUND(({0} - 25569) "
+                    "* 86400) if it is, or TO_TIMESTAMP({0}) for seconds",
+                    protocol::printable(scan->clock->text())));
+  }
+}
+
 [[noreturn]] void refuse_unreadable_file(const query_layer::Step& plan,
                                          std::string_view first_row) {
   const query_layer::FilterPtr& clock = query_layer::scans_of(plan).front()->clock;
@@ -90,6 +112,7 @@ Exit run_over_file(const Arguments& arguments, const query_layer::StepPtr& plan,
       if (!row) break;
       if (follows) replay.set_time(std::chrono::system_clock::now());
       if (rows == 0) first_row = row->substr(0, 400);
+      if (rows == 0 && records.is_table()) refuse_day_counts(*plan, records, *row);
       if (rows % 256 == 0) bar.show(records.lines().bytes_read());
       fields.observe({.topic = topic, .payload = *row});
       replay.add({.topic = topic, .payload = *row});

@@ -33,6 +33,7 @@ class RecordReader {
   std::optional<std::string_view> next();
   /// Throws InputError with the place of the latest record.
   [[noreturn]] void refuse(std::string_view cause) const;
+  [[nodiscard]] bool is_table() const { return std::holds_alternative<TableReader>(source_); }
   /// How far the reading has come.
   [[nodiscard]] const LineReader& lines() const;
 

@@ -148,6 +148,20 @@ TEST_CASE("a query over a file takes JSON Lines and tables, and says what it lef
   CHECK(timeless.errors.c_str() == doctest::Contains("time in ts; the first is {\"when\":1"));
 }
 
+TEST_CASE("a table's time that may be a spreadsheet's count of days has to be spelled out") {
+  const lab::TempDir folder;
+  std::ofstream(folder.path() / "in.csv") << "ts,v\n45821.375,1\n";
+  const auto by = [&](std::string_view time) {
+    return plait_command(
+        {"query", "run", "--file", folder.path() / "in.csv",
+         fmt::format("SELECT window_start AS w FROM t GROUP BY TUMBLE({}, INTERVAL '1' HOUR)",
+                     time)});
+  };
+  check_fails(by("ts"), 2, "count of days");
+  CHECK(output_of(by("ROUND((ts - 25569) * 86400)")) == "{\"w\":\"2025-06-13T09:00:00.000Z\"}\n");
+  CHECK(output_of(by("TO_TIMESTAMP(ts)")) == "{\"w\":\"1970-01-01T12:00:00.000Z\"}\n");
+}
+
 TEST_CASE("the SDK runs a query with a callback, and reports a bad one") {
   const LoneBroker broker;
   Client client(broker.address());
