@@ -6,6 +6,7 @@
 #include "cli/record_input.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/units.hpp"
+#include "query_layer/cluster/field_report.hpp"
 #include "query_layer/runtime/replay.hpp"
 
 namespace plait::cli {
@@ -21,15 +22,9 @@ std::string stand_in_topic(const query_layer::Step& plan) {
 /// The members of a message that the plan reads.
 std::set<std::string> names_read_by(const query_layer::Step& plan) {
   std::set<std::string> names;
-  const auto add = [&](const std::vector<protocol::Field>& fields) {
-    for (const protocol::Field& field : fields) {
-      if (!field.path.empty()) names.insert(std::get<std::string>(field.path.front()));
-    }
-  };
   for (const query_layer::Scan* scan : query_layer::scans_of(plan)) {
-    add(scan->fields);
-    for (const query_layer::FilterPtr& expression : {scan->filter, scan->clock}) {
-      if (expression) add(expression->fields());
+    for (const protocol::Field& field : query_layer::fields_read_by(*scan)) {
+      if (!field.path.empty()) names.insert(std::get<std::string>(field.path.front()));
     }
   }
   return names;
