@@ -24,7 +24,8 @@ std::set<std::string> names_read_by(const query_layer::Step& plan) {
   std::set<std::string> names;
   for (const query_layer::Scan* scan : query_layer::scans_of(plan)) {
     for (const protocol::Field& field : query_layer::fields_read_by(*scan)) {
-      if (!field.path.empty()) names.insert(std::get<std::string>(field.path.front()));
+      if (field.source == protocol::Field::Source::message && !field.path.empty())
+        names.insert(std::get<std::string>(field.path.front()));
     }
   }
   return names;

@@ -162,6 +162,15 @@ TEST_CASE("a table's time that may be a spreadsheet's count of days has to be sp
   CHECK(output_of(by("TO_TIMESTAMP(ts)")) == "{\"w\":\"1970-01-01T12:00:00.000Z\"}\n");
 }
 
+TEST_CASE("$payload is not taken for a column that a table lacks") {
+  lab::Command command = plait_command(
+      {"query", "run", "SELECT $payload.v AS v FROM t", "--file", "-", "--format", "csv"});
+  command.input = "ts,v\n1,5\n";
+  const lab::Outcome outcome = lab::run(command);
+  CHECK(outcome.output == "{\"v\":5}\n");
+  CHECK(outcome.errors.empty());
+}
+
 TEST_CASE("the SDK runs a query with a callback, and reports a bad one") {
   const LoneBroker broker;
   Client client(broker.address());
