@@ -16,7 +16,9 @@ enum class PropertyTag : std::uint8_t {
   response_topic,
   correlation_data,
   expiry,
-  payload_is_utf8
+  payload_is_utf8,
+  id,
+  needs_listener
 };
 
 constexpr std::size_t property_head_size = 3;
@@ -62,6 +64,8 @@ Bytes encode_properties(const Properties& properties) {
   if (properties.payload_is_utf8) {
     append_number(PropertyTag::payload_is_utf8, *properties.payload_is_utf8);
   }
+  append(PropertyTag::id, "id", properties.id);
+  if (properties.needs_listener) append(PropertyTag::needs_listener, "", ByteView());
   return out;
 }
 
@@ -87,6 +91,12 @@ Properties decode_properties(ByteView encoded) {
         break;
       case PropertyTag::payload_is_utf8:
         properties.payload_is_utf8 = property_number<std::uint8_t>(value) != 0;
+        break;
+      case PropertyTag::id:
+        properties.id = value;
+        break;
+      case PropertyTag::needs_listener:
+        properties.needs_listener = true;
         break;
     }
     encoded.remove_prefix(property_head_size + size);

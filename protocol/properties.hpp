@@ -18,6 +18,10 @@ struct Properties {
   /// From when the first broker took the message.
   std::optional<std::chrono::duration<std::uint32_t>> expiry;
   std::optional<bool> payload_is_utf8;
+  /// Plait's own. An origin takes one message for each id.
+  std::optional<ByteView> id;
+  /// Plait's own. An origin refuses it if no subscription wants it.
+  bool needs_listener = false;
 };
 
 /// Nothing if there are none. Throws InputError for a bad topic or text, or a part over 65,535

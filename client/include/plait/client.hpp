@@ -69,6 +69,26 @@ struct ClientOptions {
   bool follow_handovers = true;
 };
 
+/// What has become of one published message.
+struct PublishResult {
+  enum class Status : std::uint8_t {
+    /// A broker has taken it, and stored it if its topic is durable.
+    published,
+    /// A message with its id was published before, and this one is left out.
+    duplicate,
+    refused,
+    /// The client was closed first. It may or may not have arrived.
+    unknown,
+  };
+
+  Status status = Status::unknown;
+  /// Why it was refused.
+  std::string reason{};
+};
+
+/// Gets either the reply or what Client::ask() would have thrown. The other is null.
+using ReplyHandler = std::function<void(const Message* reply, const Error* error)>;
+
 /// Borrowed for one call. Fields are added at the end, so name the ones that you set.
 struct PublishOptions {
   /// Keep it as its topic's message for later subscribers. An empty payload deletes that message.
@@ -80,6 +100,12 @@ struct PublishOptions {
   /// How long it may be kept for a subscriber, or as a retained message.
   std::optional<std::chrono::seconds> expiry{};
   bool payload_is_utf8 = false;
+  /// Of this user's messages on this topic with one id, only the first is published. So a producer
+  /// that has restarted can send again whatever it is unsure of.
+  std::optional<std::string_view> id{};
+  /// Called once, on the callback thread, and before close() returns. A refusal then goes here
+  /// alone, and not to on_error or flush().
+  std::function<void(const PublishResult&)> on_result{};
 };
 
 struct CloseResult {
@@ -116,6 +142,19 @@ class Client {
   [[nodiscard]] bool flush(std::chrono::nanoseconds timeout = forever);
   /// The number of published messages that await their acknowledgement.
   [[nodiscard]] std::uint64_t unacknowledged() const;
+
+  /// Publishes a request, and waits for the first reply. Throws NoListener, NoReply, Refused,
+  /// BadInput or ClientClosed. It sets the options `response_topic` and `correlation_data` itself.
+  Message ask(std::string_view topic, std::string_view payload,
+              std::chrono::nanoseconds timeout = std::chrono::seconds(10),
+              AttributeList attributes = {}, const PublishOptions& options = {});
+  /// The same without waiting. `on_reply` is called once, on the callback thread.
+  void ask(std::string_view topic, std::string_view payload, ReplyHandler on_reply,
+           std::chrono::nanoseconds timeout = std::chrono::seconds(10),
+           AttributeList attributes = {}, const PublishOptions& options = {});
+  /// Publishes the answer to a request, as publish() does. Throws BadInput if it asks for none.
+  void reply(const Message& request, std::string_view payload, AttributeList attributes = {},
+             const PublishOptions& options = {});
 
   /// Subscribes with a callback, and returns without waiting. Throws BadInput or ClientClosed.
   Subscription subscribe(std::string_view pattern, MessageHandler on_message,

@@ -34,6 +34,18 @@ class Refused : public Error {
   using Error::Error;
 };
 
+/// No subscription anywhere wants a request.
+class NoListener : public Refused {
+ public:
+  using Refused::Refused;
+};
+
+/// No reply came in time. The request may have been carried out.
+class NoReply : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The client has been closed.
 class ClientClosed : public Error {
  public:

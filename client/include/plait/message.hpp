@@ -102,6 +102,17 @@ class Message {
   [[nodiscard]] std::optional<std::string_view> correlation_data() const;
   [[nodiscard]] std::optional<std::chrono::seconds> expiry() const;
   [[nodiscard]] bool payload_is_utf8() const;
+  [[nodiscard]] std::optional<std::string_view> id() const;
+
+  /// For a job of a work queue, the number of this try, from 1. For any other message it is 0, and
+  /// the three calls below do nothing. They do not wait, and the first ack() or refuse() counts.
+  [[nodiscard]] std::uint32_t tries() const;
+  /// The job is done.
+  void ack() const;
+  /// The job is tried again later, or after its last try goes to the dead letters with `reason`.
+  void refuse(std::string_view reason = {}) const;
+  /// The job has that long from now, or with zero its topic's `ack_timeout`.
+  void extend(std::chrono::nanoseconds time = {}) const;
 
   /// The name of the broker that it was published at.
   [[nodiscard]] std::string_view origin() const;

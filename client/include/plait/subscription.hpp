@@ -50,6 +50,9 @@ struct SubscribeOptions {
   /// While this subscriber is behind, it skips to each topic's newest message, and is not told. It
   /// slows no publisher, and ends on each topic's last value. Not for a member of a group.
   bool latest = false;
+  /// Only Message::ack() acknowledges a job. Otherwise so does the handler's return, or the same
+  /// thread's next call of next() or unsubscribe(). Either way a handler's exception refuses it.
+  bool manual_ack = false;
 };
 
 /// Destroying it unsubscribes.
@@ -70,6 +73,10 @@ class [[nodiscard]] Subscription {
   /// The next message of a subscription that has no message handler. Nothing if the time passes or
   /// the subscription ends first. Throws Refused.
   std::optional<Message> next(std::chrono::nanoseconds timeout = forever);
+  /// For another event loop: a file descriptor that is readable while next(0s) has something to
+  /// give, to tell or to throw, or the subscription has ended. It lasts as long as this handle, and
+  /// is not to be read or closed.
+  [[nodiscard]] int descriptor();
 
   /// The place after the last message that has been handed over, as `from` takes it. In a message
   /// handler that is the handler's own message. Call it once the subscription is confirmed.
