@@ -45,6 +45,7 @@ Command status_command();
 Command route_command();
 Command topic_command();
 Command query_command();
+Command group_command();
 Command flows_command();
 Command drain_command();
 Command retire_command();

@@ -97,6 +97,8 @@ Command topic_command() {
             {"retention", "DURATION", "How long durable messages are kept, or none"},
             {"retention-size", "SIZE", "How much of them each broker's log keeps, or none"},
             {"copies", "N", "How many brokers store one before it is acknowledged"},
+            {"ack-timeout", "DURATION", "How long a member of a work queue has for a job"},
+            {"max-deliveries", "N", "How often a job is tried before it goes to the dead letters"},
             {"force", "", "Make the change although it deletes stored messages"},
             {"json", "", "Print a JSON array"}}}),
       .examples = {"plait topic set 'flights/#' --budget 50ms",

@@ -8,6 +8,7 @@
 #include "protocol/base/choice.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/topic.hpp"
+#include "qos/budgets/overrides.hpp"
 #include "qos/control/assignment.hpp"
 
 namespace plait::config {
@@ -106,8 +107,9 @@ void read_peers(const Section& top, overlay::Options& options) {
 }
 
 void read_topics(const Section& top, Settings& settings) {
-  const Section::Keys keys{"pattern",  "budget",    "routing",        "paths",
-                           "delivery", "retention", "retention_size", "copies"};
+  const Section::Keys keys{"pattern",     "budget",        "routing",        "paths",
+                           "delivery",    "retention",     "retention_size", "copies",
+                           "ack_timeout", "max_deliveries"};
   Distinct patterns("pattern");
   for (const Section& entry : top.list("topic", keys, qos::max_policies)) {
     entry.require("pattern");
@@ -126,8 +128,10 @@ void read_topics(const Section& top, Settings& settings) {
     entry.read("retention", policy.retention.age, qos::parse_retention);
     entry.read("retention_size", policy.retention.size, qos::parse_retention_size);
     entry.read_count("copies", policy.copies, 1, qos::max_copies);
+    entry.read("ack_timeout", policy.ack_timeout, qos::parse_ack_timeout);
+    entry.read_count("max_deliveries", policy.max_deliveries, 1, qos::most_deliveries);
     if (policy.delivery != qos::Delivery::durable) {
-      for (const std::string_view key : {"retention", "retention_size", "copies"}) {
+      for (const std::string_view key : qos::durable_fields) {
         if (entry.has(key))
           note_unused(settings, fmt::format("topic.{} without durable delivery", key));
       }

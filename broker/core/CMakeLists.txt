@@ -1,2 +1,2 @@
 plait_layer(broker/core USES config broker/store)
-plait_unity_groups(plait_broker_core *.cpp durable/*.cpp restart/*.cpp)
+plait_unity_groups(plait_broker_core *.cpp durable/*.cpp restart/*.cpp queues/*.cpp)

@@ -27,7 +27,11 @@ const Subscription& SessionManager::replace(Session& session, SubscriptionId id,
         "this client's subscriptions have searched over 500,000 retained messages a "
         "second; try again in a second, or skip the retained messages");
   }
+  std::string group = wanted.group;
+  const bool settles = wanted.settles;
+  std::string from = wanted.replay && !group.empty() ? wanted.replay->from.text() : "";
   Subscription& subscription = subscriptions_.add(session, id, std::move(wanted));
+  if (!group.empty()) members_.add(subscription, std::move(group), std::move(from), settles);
   if (retained) {
     const auto searched = static_cast<std::int64_t>(retained_.deliver_retained(subscription, now));
     session.searched_until = std::max(session.searched_until, now) + searched * search_cost;
@@ -41,6 +45,7 @@ void SessionManager::unsubscribe(Session& session, SubscriptionId id, Untaken un
   Subscription* subscription = subscriptions_.find(session, id);
   if (subscription == nullptr) return;
   if (subscription->group != GroupId::none) {
+    members_.leave(session, id, untaken);
     for (qos::Arrival& held : session.outbox.held_for(id, untaken.serial, untaken.taken)) {
       intake_.hand_back(std::move(held), subscription->group);
     }
@@ -56,6 +61,8 @@ void SessionManager::set_rights(Session& session, RightsPtr rights, Instant now)
       Subscriptions::screen(subscriptions_[slot]);
       subscriptions_[slot].ledger = subscriptions_.field_checks().rescope(subscriptions_[slot]);
     } catch (const protocol::InputError& error) {
+      // The client drops the jobs that its application has not taken, and cannot say which.
+      members_.leave(session, id, {});
       unsubscribe(session, id, {session.outbox.written() + 1});
       session.listener->handle_revoked(session, id, error.what());
     }
@@ -65,6 +72,7 @@ void SessionManager::set_rights(Session& session, RightsPtr rights, Instant now)
 
 void SessionManager::end(Session& session, Untaken untaken, bool may_return) {
   while (!session.memberships.empty()) unsubscribe(session, *session.memberships.begin(), untaken);
+  members_.handle_end(session);
   session.queries.clear();
   subscriptions_.abandon(session);
   intake_.publishers().handle_departure(session.publisher, may_return);

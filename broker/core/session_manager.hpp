@@ -1,33 +1,31 @@
 // What a gateway does with a session besides publishing, whatever its protocol.
 #pragma once
 
-#include "broker/core/publish/intake.hpp"
+#include "broker/core/absent_members.hpp"
+#include "broker/core/queues/members.hpp"
 #include "broker/core/retained/delivery.hpp"
 
 namespace plait::broker {
-
-/// Where in an outbox the messages begin that the client's application never got: those of its
-/// shared groups go to other members from there on.
-struct Untaken {
-  std::uint64_t serial = 0;
-  /// Of a subscription's messages in that item, this many were taken.
-  std::size_t taken = 0;
-};
 
 class SessionManager {
  public:
   SessionManager(Subscriptions& subscriptions, retained::Delivery& retained,
                  const durable::DurableDelivery& durable, Spill& spill, Screening& screening,
-                 Intake& intake, std::function<Outbox()> make_outbox)
+                 Intake& intake, queues::Members& members, AbsentMembers& absent_members,
+                 std::function<Outbox()> make_outbox)
       : subscriptions_(subscriptions),
         retained_(retained),
         durable_(durable),
         spill_(spill),
         screening_(screening),
         intake_(intake),
+        members_(members),
+        absent_members_(absent_members),
         make_outbox_(std::move(make_outbox)) {}
 
   DeferredFree& deferred_free() { return subscriptions_.deferred_free(); }
+  /// For what clients say about their jobs.
+  queues::Members& members() { return members_; }
   /// For a new session.
   [[nodiscard]] Outbox make_outbox() const { return make_outbox_(); }
 
@@ -59,6 +57,8 @@ class SessionManager {
   void set_presence(Session& session, Presence presence) {
     subscriptions_.set_presence(session, presence);
     spill_.watch(session);
+    members_.handle_presence(session);
+    absent_members_.handle_presence(session);
     // It may have been restored with unmatched messages.
     if (session.stored && session.outbox.has_unwritten()) screening_.watch(session);
   }
@@ -76,6 +76,8 @@ class SessionManager {
   Spill& spill_;
   Screening& screening_;
   Intake& intake_;
+  queues::Members& members_;
+  AbsentMembers& absent_members_;
   std::function<Outbox()> make_outbox_;
 };
 

@@ -1,2 +1,2 @@
 plait_layer(broker/gateways USES broker/core)
-plait_unity_groups(plait_broker_gateways *.cpp mqtt/*.cpp)
+plait_unity_groups(plait_broker_gateways *.cpp mqtt/*.cpp queue/*.cpp)

@@ -138,6 +138,9 @@ void Handlers::route_control_messages() {
   table.on<control::FieldReportT>(
       [this](auto& report, auto&, Now now) { layers_.field_checks.handle(report, now.steady); });
 
+  table.on<control::AboutQueueT>(
+      [this](auto& about, auto& from, Now now) { layers_.work_queues.handle(from, about, now); });
+
   const auto to_outgoing = [this](auto& message, auto& from, Now) {
     layers_.outgoing.handle(from, message);
   };

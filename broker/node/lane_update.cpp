@@ -19,9 +19,9 @@ qos::RequestedBudgets gather_budgets(Layers& layers) {
 
 void update_lanes(Layers& layers) {
   const overlay::Registry& registry = layers.overlay.registry();
-  const std::uint64_t basis = registry.version(qos::policy_prefix) +
-                              layers.summaries.own().budgets_version() +
-                              layers.summaries.remote().budgets_version();
+  const std::uint64_t basis =
+      registry.version(qos::policy_prefix) + layers.queue_catalog.version() +
+      layers.summaries.own().budgets_version() + layers.summaries.remote().budgets_version();
   if (layers.lanes_basis == basis || !layers.intake.settle()) return;
   layers.lanes_basis = basis;
 
@@ -29,12 +29,14 @@ void update_lanes(Layers& layers) {
   for (auto& [pattern, entry] : qos::effective_policies(layers.options.qos.policies, registry)) {
     policies.push_back(std::move(entry.policy));
   }
+  layers.queue_catalog.add_dead_letter_policy(policies);
   const std::vector<std::string> moved =
       layers.lanes.set(std::move(policies), gather_budgets(layers));
   layers.outbound.handle_table_change(moved);
   layers.intake.handle_table_change(moved);
   layers.log_writer.handle_policies();
   layers.durable.handle_policies();
+  layers.members.handle_policies();
   layers.sessions.set_lanes(layers.lanes.patterns());
 }
 

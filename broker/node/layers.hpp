@@ -13,6 +13,8 @@
 #include "broker/gateways/mqtt/gateway.hpp"
 #include "broker/gateways/native/gateway.hpp"
 #include "broker/gateways/query/commands.hpp"
+#include "broker/gateways/queue/commands.hpp"
+#include "broker/gateways/queue/gateway.hpp"
 #include "broker/node/admin/audit.hpp"
 #include "broker/node/admin/commands.hpp"
 #include "broker/node/admin/retirement.hpp"
@@ -110,10 +112,6 @@ struct Layers {
   Intake intake{overlay,  lanes,   distributor, gate,   log_writer,
                 retained, storage, saves,       memory, counters};
   Authenticator authenticator{options.access, connections, effects, counters};
-  SessionManager manager{
-      subscriptions, retained_delivery, durable, spill, screening, intake, [this] {
-        return Outbox(options, memory, counters);
-      }};
 
   // Control between brokers.
   qos::Inquiries inquiries{overlay, router, random,
@@ -121,6 +119,18 @@ struct Layers {
   qos::Membership membership{overlay, router, options.queries.voters};
   qos::Ownership ownership{overlay, router, stream, membership, metadata, random, counters};
   qos::Barriers barriers{summaries, outbound, stream, membership};
+  qos::Succession succession{membership, ownership, readiness, options.overlay.down_after};
+
+  // Sessions.
+  queues::Catalog queue_catalog{overlay};
+  queues::Members members{overlay, lanes,         stream,        membership, ownership, logs,
+                          durable, queue_catalog, subscriptions, random,     counters};
+  AbsentMembers absent_members{overlay, summaries.remote(), subscriptions, intake};
+  SessionManager manager{
+      subscriptions, retained_delivery, durable,
+      spill,         screening,         intake,
+      members,       absent_members,    [this] {
+        return Outbox(options, memory, counters); }};
 
   // Queries.
   query::Client query_client{options, authenticator, manager,    intake,
@@ -132,12 +142,8 @@ struct Layers {
                             least, fmt::format("the broker has its limit of {} MiB of memory",
                                                memory.limit() / MiB));
                       }};
-  query_layer::UnitManager unit_manager{
-      overlay,   host,
-      catalog,   stream,
-      barriers,  membership,
-      ownership, lanes,
-      storage,   {host, membership, ownership, readiness, options.overlay.down_after}};
+  query_layer::UnitManager unit_manager{overlay,    host,      catalog, stream,  barriers,
+                                        membership, ownership, lanes,   storage, succession};
   query_layer::JobTasks job_tasks{host, stream, overlay.link_state()};
   query::Jobs jobs{query_client, options.queries, stream, membership};
   query::Commands query_commands{query_client, options.queries, catalog,  membership,
@@ -145,6 +151,15 @@ struct Layers {
 
   // Gateways.
   query::Gateway queries{overlay, query_client, host, unit_manager, jobs};
+  queue::Gateway work_queues{overlay,
+                             router,
+                             {membership, ownership, succession},
+                             queue_catalog,
+                             members,
+                             logs,
+                             metadata,
+                             {manager, intake, lanes, stream, membership, memory, random, {}}};
+  queue::Commands queue_commands{queue_catalog, membership, ownership, inquiries, metadata};
   native::Sessions sessions{options,       overlay.self(), connections, effects,
                             authenticator, manager,        counters};
   mqtt::Wills wills{options, manager, authenticator, intake, storage, started};
@@ -165,7 +180,7 @@ struct Layers {
                      [this](const Caller& caller, const wire::RequestT& request, Now now) {
                        admin::answer(*this, caller, request, now);
                      }};
-  std::array<Gateway*, 4> gateways{&native, &mqtt, &http, &queries};
+  std::array<Gateway*, 5> gateways{&native, &mqtt, &http, &queries, &work_queues};
   /// The connections that do not speak frames.
   boost::unordered_flat_map<ConnectionId, Gateway*> unframed;
 

@@ -59,9 +59,11 @@ Turn::Phase Turn::expire() {
 /// Whatever starts or ends a subscription goes before the summary is announced, so that one version
 /// covers it all. Units follow their assignments on both sides of the control messages, which both
 /// need them and change them. Then the lanes, the logs and the cursors follow the new policies and
-/// subscriptions, each after the one before.
+/// subscriptions, each after the one before. Members of work queues report first, so that an owner
+/// here answers in the same turn.
 Turn::Phase Turn::announce() {
-  return {{[this](Now now) {
+  return {once_ready(untimed(layers_.members)),
+          {[this](Now now) {
             layers_.unit_manager.follow(now);
             layers_.stream.deliver(layers_.handlers.control_messages(), now);
             layers_.unit_manager.follow(now);
@@ -78,6 +80,7 @@ Turn::Phase Turn::announce() {
           once_ready(step(layers_.log_writer)),
           once_ready(step(layers_.log_reconciler)),
           once_ready(step(layers_.log_cleaner)),
+          once_ready(step(layers_.members)),
           once_ready({[this](Now now) { layers_.durable.begin_turn(now); }})};
 }
 
@@ -96,6 +99,7 @@ Turn::Phase Turn::deliver() {
   };
   return {step(layers_.holds),
           step(layers_.remote_holds),
+          once_ready(step(layers_.absent_members)),
           step(layers_.fetcher),
           step(layers_.inbound),
           once_ready({[this](Now now) { layers_.subscriptions.confirm(now.steady); }}),
@@ -110,9 +114,9 @@ Turn::Phase Turn::deliver() {
           step(layers_.reclaimer)};
 }
 
-/// The broker's own subscribers take what was delivered: hand-overs, queries and tails. Barriers
-/// and the control stream follow those who write to them. Cursors fetch once the outboxes have been
-/// emptied, and logs are served last.
+/// The broker's own subscribers take what was delivered: hand-overs, queries, queues and tails.
+/// Barriers and the control stream follow those who write to them. Cursors fetch once the outboxes
+/// have been emptied, and logs are served last.
 Turn::Phase Turn::consume() {
   return {step(layers_.offload),
           step(layers_.watermarks),
@@ -121,6 +125,7 @@ Turn::Phase Turn::consume() {
           {[this](Now now) { layers_.host.consume(now); },
            [this] { return layers_.host.next_deadline(); }},
           step(layers_.unit_manager),
+          once_ready(step(layers_.work_queues)),
           step(layers_.ownership),
           untimed(layers_.barriers),
           step(layers_.stream),

@@ -43,6 +43,7 @@ void OutgoingMigrations::invite(const Session& session, const wire::LinkStateT& 
   migrations_.emplace(ticket,
                       Migration{session.publisher, session.connection, instance, move, now});
   clients_.insert(session.publisher);
+  sessions_.find(session.publisher)->invited_until = now + invitation_timeout;
 }
 
 void OutgoingMigrations::handle(const Session& session, const wire::TransferT& transfer,
@@ -89,6 +90,7 @@ void OutgoingMigrations::fail(const Migration& migration, std::string_view hindr
                            "a client stays, and does not move to {}: {}", move.to, move.hindrance);
   }
   if (migration.stage >= Stage::cut) --move.gone;
+  if (Session* session = sessions_.find(migration.client)) session->invited_until = {};
   ++counters_.handovers_failed;
   if (now >= sweep_at_) {
     sweep_at_ = now + shunning.hold_down.first;

@@ -78,3 +78,14 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations: {summary: "The query {{ $labels.query }} is behind or has stopped"}
+
+      - alert: PlaitQueueBehind
+        expr: plait_queue_oldest_age_seconds > 600
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "The work queue {{ $labels.group }} has a job that is over ten minutes old"}
+
+      - alert: PlaitDeadLetters
+        expr: increase(plait_queue_dead_letters_total[10m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Jobs of the work queue {{ $labels.group }} have had their last try"}

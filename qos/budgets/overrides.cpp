@@ -33,6 +33,8 @@ void set_field(Policy& policy, std::string_view field, std::string_view value) {
   if (field == "retention") policy.retention.age = parse_retention(value);
   if (field == "retention_size") policy.retention.size = parse_retention_size(value);
   if (field == "copies") policy.copies = parse_count(value, 1, max_copies);
+  if (field == "ack_timeout") policy.ack_timeout = parse_ack_timeout(value);
+  if (field == "max_deliveries") policy.max_deliveries = parse_count(value, 1, most_deliveries);
 }
 
 std::map<std::string, EffectivePolicy> effective_policies(std::span<const Policy> from_file,
@@ -93,7 +95,7 @@ void check_override(const overlay::Registry& registry, std::span<const Policy> f
   if (fields.contains("paths") && !policy.has_paths()) {
     throw protocol::InputError("paths: only multipath and coded routing have a number of paths");
   }
-  for (const std::string_view field : {"retention", "retention_size", "copies"}) {
+  for (const std::string_view field : durable_fields) {
     if (fields.contains(field) && policy.delivery != Delivery::durable) {
       throw protocol::InputError(fmt::format("{}: only a durable topic has that", field));
     }

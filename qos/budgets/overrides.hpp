@@ -11,8 +11,11 @@
 
 namespace plait::qos {
 
-inline constexpr auto policy_fields = std::to_array<std::string_view>(
-    {"budget", "routing", "paths", "delivery", "retention", "retention_size", "copies"});
+inline constexpr auto policy_fields =
+    std::to_array<std::string_view>({"budget", "routing", "paths", "delivery", "retention",
+                                     "retention_size", "copies", "ack_timeout", "max_deliveries"});
+/// Those that only a durable topic has.
+inline constexpr auto durable_fields = std::span(policy_fields).subspan<4>();
 
 inline constexpr std::string_view policy_prefix = "policy/";
 

@@ -55,4 +55,11 @@ std::string_view to_string(Delivery delivery) {
   return delivery_names.at(static_cast<std::size_t>(delivery));
 }
 
+Duration parse_ack_timeout(std::string_view text) {
+  const Duration timeout = protocol::parse_duration(text);
+  if (timeout < 10ms || timeout > 30 * 24h)
+    throw protocol::InputError(fmt::format("{} is not from 10ms to 30d", protocol::quote(text)));
+  return timeout;
+}
+
 }  // namespace plait::qos

@@ -32,6 +32,9 @@ struct Policy {
   Retention retention{};
   /// How many brokers store a durable message before it is acknowledged.
   std::size_t copies = 1;
+  /// For work queues: how long a member has for a job, and how often a job is tried.
+  Duration ack_timeout = 30s;
+  std::size_t max_deliveries = 5;
 
   [[nodiscard]] bool has_paths() const {
     return routing == RoutingMode::multipath || routing == RoutingMode::coded;
@@ -45,6 +48,7 @@ struct Policy {
 inline constexpr std::size_t max_policies = 1000;
 inline constexpr std::size_t max_paths = 8;
 inline constexpr std::size_t max_copies = 8;
+inline constexpr std::size_t most_deliveries = 1'000'000;
 
 /// Each throws InputError with the cause. Words take any letter case.
 RoutingMode parse_routing(std::string_view text);
@@ -52,6 +56,7 @@ Delivery parse_delivery(std::string_view text);
 /// "none" is no limit.
 Duration parse_retention(std::string_view text);
 std::size_t parse_retention_size(std::string_view text);
+Duration parse_ack_timeout(std::string_view text);
 /// "none" is no budget.
 std::optional<Duration> parse_budget(std::string_view text);
 

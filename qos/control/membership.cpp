@@ -30,7 +30,7 @@ void Membership::advance(Instant now) {
     const bool turned = known.incarnation != record.incarnation ||
                         (known.state == State::up) != (state == State::up);
     known = {record.incarnation, state, record.capacity, record.memory, turned ? now : known.since};
-    changed_ = true;
+    ++changes_;
   }
 }
 

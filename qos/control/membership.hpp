@@ -22,8 +22,8 @@ class Membership {
 
   /// Brings the states up to date with link state. Every answer below is as of the last call.
   void advance(Instant now);
-  /// Whether a broker has come, gone or changed what it offers since the last call.
-  bool take_changed() { return std::exchange(changed_, false); }
+  /// Grows whenever a broker comes, goes or changes what it offers.
+  [[nodiscard]] std::uint64_t version() const { return changes_; }
 
   [[nodiscard]] Instance self() const { return {overlay_.self().id, overlay_.self().incarnation}; }
   [[nodiscard]] overlay::LinkStateDatabase& link_state() const { return overlay_.link_state(); }
@@ -84,7 +84,7 @@ class Membership {
   const std::vector<std::string>& named_voters_;
   std::map<BrokerId, Known> known_;
   std::uint64_t version_ = 0;
-  bool changed_ = false;
+  std::uint64_t changes_ = 0;
 };
 
 }  // namespace plait::qos

@@ -108,6 +108,7 @@ bool Ownership::note(const Assignment& assignment) {
     return false;
   assignments_[assignment.key] = assignment;
   changed_.insert(assignment.key);
+  ++version_;
   open_.erase(assignment.key);
   if (!std::exchange(memory_settled_, true)) {
     Bytes value;
@@ -169,7 +170,10 @@ void Ownership::erase(std::uint64_t resource, WallTime now) {
   votes_.erase(of_resource(votes_, resource).begin(), of_resource(votes_, resource).end());
 }
 
-void Ownership::sweep(const std::function<bool(std::uint64_t)>& known, WallTime now) {
+void Ownership::sweep(WallTime now) {
+  const auto known = [&](std::uint64_t resource) {
+    return std::ranges::any_of(kinds_, [&](const auto& exists) { return exists(resource); });
+  };
   for (const std::uint64_t resource : std::exchange(unknown_, {})) {
     if (!known(resource)) erase(resource, now);
   }

@@ -22,14 +22,18 @@ class Ownership {
   /// The assignments of that resource's parts, without those that have been split.
   [[nodiscard]] std::vector<const Assignment*> of(std::uint64_t resource) const;
   [[nodiscard]] bool empty() const { return assignments_.empty(); }
+  /// Grows whenever an assignment comes or changes.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
   /// The keys whose assignments have come, changed or gone since the last call.
   std::set<Key> take_changed() { return std::exchange(changed_, {}); }
 
   /// Publishes the first assignment of a new resource. Throws InputError if the registry is full.
   void found(const Assignment& assignment, WallTime now);
   void erase(std::uint64_t resource, WallTime now);
-  /// Erases what is left of resources that have been unknown since the last call.
-  void sweep(const std::function<bool(std::uint64_t)>& known, WallTime now);
+  /// `exists` says whether a resource is one of that kind, such as a query.
+  void add_kind(std::function<bool(std::uint64_t)> exists) { kinds_.push_back(std::move(exists)); }
+  /// Erases what is left of resources that have been of no kind since the last call.
+  void sweep(WallTime now);
 
   /// Runs Paxos until the key has a next assignment, this or another, or until withdraw().
   void propose(Assignment wanted, Instant now);
@@ -75,6 +79,8 @@ class Ownership {
   Counters& counters_;
   std::map<Key, Assignment> assignments_;
   std::set<Key> changed_;
+  std::uint64_t version_ = 0;
+  std::vector<std::function<bool(std::uint64_t)>> kinds_;
   std::set<std::uint64_t> unknown_;
 
   std::uint64_t memory_;

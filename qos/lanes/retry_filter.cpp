@@ -52,27 +52,6 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   return result;
 }
 
-protocol::Selection RetryFilter::fill_holes(LaneKey lane, const Arrival& arrival) {
-  const wire::Provenance& provenance = arrival.batch->provenance();
-  const std::uint64_t base = provenance.first_sequence();
-  protocol::Selection passed;
-  protocol::Selection covered;
-  for (const Span& span : spans_[{provenance.publisher(), family_of(lane.lane)}]) {
-    passed = passed.united(
-        protocol::SequenceRange{span.epoch, span.sequences.end()}.among(arrival.wanted, base));
-    covered = covered.united(span.sequences.among(arrival.wanted, base));
-  }
-  const ProducerEpoch& epoch = arrival.epoch;
-  protocol::SequenceSet& own =
-      span_of(lane, provenance.origin(), provenance.publisher(), epoch.first_sequence).sequences;
-  // What came before its first arrival here was not for this broker.
-  if (own.end() == 0 && epoch.refusal_end <= epoch.first_sequence)
-    own.add(epoch.first_sequence, base, epoch.refusal_end);
-  for (const wire::Run run : arrival.wanted.runs())
-    own.add(base + run.first(), base + protocol::end_of(run), epoch.refusal_end);
-  return passed.without(covered);
-}
-
 /// A lane keeps its publisher's order, so whatever follows a message that was new to this broker is
 /// new too, unless it has overtaken others.
 bool RetryFilter::is_unseen(LaneKey lane, const wire::Provenance& provenance) {
@@ -86,7 +65,7 @@ void RetryFilter::restore(const Memory& memory) {
   marks_[memory.stream] = memory.mark;
   Span& span = span_of(memory.lane, BrokerId::none, memory.stream.first, memory.epoch_first);
   span.end = std::max(span.end, memory.mark.end);
-  span.sequences.add(0, span.end, 0);
+
   // Stored sessions were told of any hole before this epoch with its first message.
   span.after_hole = false;
 }

@@ -36,10 +36,6 @@ class RetryFilter {
   /// other subscribers, while the group's copies went to a broker that has lost them.
   protocol::StreamMarks::Sorted check_claim(LaneKey lane, const Arrival& arrival, GroupId group);
 
-  /// Notes a durable arrival. Returns those of its messages that lie in a hole of another epoch,
-  /// such as one that its origin refused, and have not come since.
-  protocol::Selection fill_holes(LaneKey lane, const Arrival& arrival);
-
   /// The filter's state for one publisher's topic, as it is kept through a restart.
   struct Memory {
     protocol::StreamMarks::Stream stream;
@@ -64,8 +60,6 @@ class RetryFilter {
     Warned warned;
     /// The first sequence that no earlier incarnation of this broker can have had, or 0.
     std::uint64_t first_unseen = 0;
-    /// In a durable lane.
-    protocol::SequenceSet sequences{};
   };
   using Spans = boost::container::small_vector<Span, 1>;
 

@@ -20,7 +20,8 @@ constexpr Duration straggler_memory = 10min;
 UnitManager::UnitManager(overlay::Overlay& overlay, Host& host, Catalog& catalog,
                          qos::ControlStream& stream, qos::Barriers& barriers,
                          qos::Membership& membership, qos::Ownership& ownership,
-                         qos::LaneTable& lanes, qos::StableStorage& storage, Succession succession)
+                         qos::LaneTable& lanes, qos::StableStorage& storage,
+                         qos::Succession& succession)
     : overlay_(overlay),
       host_(host),
       catalog_(catalog),
@@ -41,6 +42,7 @@ UnitManager::UnitManager(overlay::Overlay& overlay, Host& host, Catalog& catalog
       return protocol::matches(pattern, each.second.into);
     });
   };
+  ownership.add_kind([this](std::uint64_t query) { return names_.contains(query); });
   sweep_at_ = now + sweep_interval;
   announce(now);
 }
@@ -118,7 +120,7 @@ void UnitManager::follow(Now now) {
   follow_catalog(now.wall);
   ownership_.follow_registry(now.wall);
   if (!ownership_.empty()) membership_.advance(now.steady);
-  if (membership_.take_changed()) {
+  if (std::exchange(membership_version_, membership_.version()) != membership_.version()) {
     brokers_changed_ = true;
     barriers_.sweep();
     for (const auto& [key, unit] : units_) schedule(key, {});
@@ -296,6 +298,16 @@ void UnitManager::handle_reload() {
   }
 }
 
+bool UnitManager::may_adopt(const Definition& definition) const {
+  try {
+    const AccountPtr account = host_.log_in(definition);
+    for (const std::string& pattern : definition.sources) account->require_subscribe(pattern);
+  } catch (const protocol::Refusal&) {
+    return false;
+  }
+  return host_.size() < max_queries && membership_.hosting(membership_.self().broker());
+}
+
 Instant UnitManager::attend(const Key& key, Unit& unit, Now now) {
   Instant deadline = never;
   try {
@@ -306,9 +318,16 @@ Instant UnitManager::attend(const Key& key, Unit& unit, Now now) {
     dismiss(unit, error.what());
   }
   if (!unit.owner) {
+    const Assignment& assignment = *ownership_.find(key);
+    const BackupUnit* backup = unit.backup_unit.get();
+    const bool inherits = backup != nullptr && backup->backs(assignment) && backup->whole();
+    const qos::Succession::Standing standing{
+        .inherits = inherits ? std::optional(backup->term()) : std::nullopt,
+        .faster = inherits && backup->faster(),
+        .closing = host_.closing(),
+        .may_adopt = [&] { return may_adopt(definition_of(key)); }};
     return std::min(deadline,
-                    succession_.advance(definition_of(key), *ownership_.find(key),
-                                        unit.backup_unit.get(), unit.orphaned_since, now.steady));
+                    succession_.advance(assignment, standing, unit.orphaned_since, now.steady));
   }
   const std::string& failure = unit.owner->runner().failure();
   if (!failure.empty() && !std::exchange(unit.failure_logged, true)) {
@@ -319,7 +338,7 @@ Instant UnitManager::attend(const Key& key, Unit& unit, Now now) {
 }
 
 void UnitManager::advance(Now now) {
-  const bool active = !ownership_.empty() && succession_.ready();
+  const bool active = !units_.empty() && succession_.ready();
   for (const Key& key : placer_.advance(active, std::exchange(brokers_changed_, false), now.steady))
     schedule(key, {});
   std::vector<Key> due;
@@ -330,7 +349,7 @@ void UnitManager::advance(Now now) {
   if (now.steady < sweep_at_) return;
   sweep_at_ = now.steady + sweep_interval;
   barriers_.sweep();
-  ownership_.sweep([&](std::uint64_t query) { return names_.contains(query); }, now.wall);
+  ownership_.sweep(now.wall);
 }
 
 Instant UnitManager::next_deadline() const {

@@ -2,9 +2,10 @@
 // up those whose owners ask, and watches over the rest in case they are orphaned.
 #pragma once
 
+#include "qos/control/succession.hpp"
+#include "query_layer/cluster/backup_unit.hpp"
 #include "query_layer/cluster/placer.hpp"
 #include "query_layer/cluster/restarts.hpp"
-#include "query_layer/cluster/succession.hpp"
 
 namespace plait::query_layer {
 
@@ -22,7 +23,7 @@ class UnitManager {
   /// Throws WireError if the store's checkpoints are malformed.
   UnitManager(overlay::Overlay& overlay, Host& host, Catalog& catalog, qos::ControlStream& stream,
               qos::Barriers& barriers, qos::Membership& membership, qos::Ownership& ownership,
-              qos::LaneTable& lanes, qos::StableStorage& storage, Succession succession);
+              qos::LaneTable& lanes, qos::StableStorage& storage, qos::Succession& succession);
 
   /// Throws WireError.
   void handle(const Instance& from, control::AboutT& about, Now now);
@@ -82,6 +83,7 @@ class UnitManager {
   void attach(const ReplicaAddress& owner, std::uint64_t first, Instant now);
   void set_backup_unit(Unit& unit, std::unique_ptr<BackupUnit> backup_unit);
   void dismiss(Unit& unit, const std::string& reason);
+  [[nodiscard]] bool may_adopt(const Definition& definition) const;
   Instant attend(const Key& key, Unit& unit, Now now);
   void schedule(const Key& key, Instant at);
   std::function<void()> stirrer(const Key& key);
@@ -96,7 +98,7 @@ class UnitManager {
   qos::Barriers& barriers_;
   qos::Membership& membership_;
   qos::Ownership& ownership_;
-  Succession succession_;
+  qos::Succession& succession_;
   CheckpointStore checkpoints_;
   BackupPool pool_;
   std::map<std::uint64_t, std::string> names_;
@@ -106,6 +108,7 @@ class UnitManager {
   std::set<std::string> unchecked_;
   Restarts restarts_;
   bool drained_ = false;
+  std::uint64_t membership_version_ = 0;
   bool brokers_changed_ = false;
   Instant sweep_at_;
   std::size_t backup_units_ = 0;

@@ -6,10 +6,12 @@ from mqtt import QOS_1, RETAIN, publish, subscribe, user_property
 from native import Peer, broker_id, frame, record, request
 from rig import KIB, SELECT, Rig, covers, repeat
 
+DURABLE = "data_dir = 'store'\n[[topic]]\npattern = 't'\ndelivery = 'durable'"
+
 
 class Tables(Rig):
     @covers("Subscriptions", "Different budgets", "Shared groups", "Retained messages",
-            "Topic policies", "Queries", "Named subscriptions")
+            "Topic policies", "Queries", "Named subscriptions", "Work queues")
     def test_counts(self):
         """Each row fills a new broker, which has to take all but the last."""
         position = "pos" + repeat(".1{:07x}-1", 10_000)
@@ -29,6 +31,11 @@ class Tables(Rig):
              "4096 queries"),
             ("", 4096, True, lambda at: request(
                 "query create", name=f"q{at}", sql=SELECT, into="out"), "4096 queries"),
+            (DURABLE, 4096, True, lambda at: frame(
+                "Subscribe", id=at + 1, pattern="t", group=f"g{at}"), "4096 work queues"),
+            (DURABLE, 1024, True, lambda at: frame(
+                "Subscribe", id=at + 1, pattern="t", group="g", filter=f"n = {at}"),
+             "1024 filters"),
             ("", 10_000, True, lambda at: request(
                 "name acknowledge", name=f"n{at}", position="earliest"), "10000 named"),
             ("", 38, True, lambda at: request(
@@ -58,7 +65,7 @@ class Tables(Rig):
     @covers("Spread history queries")
     def test_spread_queries(self):
         sql = "SELECT k, COUNT(*) FROM t GROUP BY TUMBLE($time, INTERVAL '1' SECOND), k"
-        with self.broker("data_dir = 'store'\n[[topic]]\npattern = 't'\ndelivery = 'durable'"):
+        with self.broker(DURABLE):
             with self.client(native=True) as client:
                 client.send(b"".join(
                     frame("Subscribe", id=at + 1, query=sql, until_ns=time.time_ns(), spread=1,

@@ -87,3 +87,22 @@ tests:
             exp_annotations: {summary: UDP does not get through between a and blocked}
       - {eval_time: 16m, alertname: PlaitLinkLossy, exp_alerts: []}
       - {eval_time: 16m, alertname: PlaitLinkFallenBack, exp_alerts: []}
+
+  - name: a work queue that nobody serves, and one that gives a job up
+    interval: 1m
+    input_series:
+      - {series: 'plait_queue_oldest_age_seconds{group="idle"}', values: 0+60x20}
+      - {series: 'plait_queue_dead_letters_total{group="failing"}', values: 3x10 4x10}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: PlaitQueueBehind, exp_alerts: []}
+      - eval_time: 14m
+        alertname: PlaitQueueBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, group: idle}
+            exp_annotations: {summary: The work queue idle has a job that is over ten minutes old}
+      - {eval_time: 9m, alertname: PlaitDeadLetters, exp_alerts: []}
+      - eval_time: 12m
+        alertname: PlaitDeadLetters
+        exp_alerts:
+          - exp_labels: {severity: warning, group: failing}
+            exp_annotations: {summary: Jobs of the work queue failing have had their last try}

@@ -1,6 +1,6 @@
 // Delivers durable topics. It gives each subscription a cursor in every log that concerns it, takes
 // from the lane what a live cursor is due, and notices whatever may have made one miss a message.
-// Members of shared groups have no cursors: they get durable messages as they get any others.
+// Members of shared groups have no cursors: their work queue has.
 #pragma once
 
 #include "broker/core/deliver/pager.hpp"
@@ -41,6 +41,7 @@ class DurableDelivery {
 
   /// Where a confirmed subscription began in the durable topics.
   [[nodiscard]] protocol::Position start_of(const Subscription& subscription) const;
+  [[nodiscard]] bool all_durable(std::string_view pattern);
   void handle_policies() { followed_ = 0; }
 
  private:
@@ -50,7 +51,7 @@ class DurableDelivery {
   void equip(Subscription& subscription, Now now);
   void begin(Subscription& subscription);
   void resume_name(LogReader& reader);
-  [[nodiscard]] bool all_durable(std::string_view pattern);
+
   /// Resets every cursor in the logs of an origin, or of all if that is empty.
   void reset(std::string_view origin, std::string_view pattern = {});
   void list(const LogReaderPtr& reader);

@@ -67,7 +67,8 @@ void FanOut::offer(Subscription& subscription, const qos::Arrival& arrival, wire
   if ((arrival.inherited && !subscription.restored && subscription.confirmed_at > arrival.born) ||
       (arrival.latest_of > 0 && !subscription.latest))
     return;
-  if (!subscription.reader || !subscription.reader->replay.until)
+  if (subscription.queueing != Queueing::reader &&
+      (!subscription.reader || !subscription.reader->replay.until))
     sift(subscription, *arrival.batch, run, maybe_seen);
 }
 

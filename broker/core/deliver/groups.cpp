@@ -15,6 +15,7 @@ Groups::Fitness Groups::fitness_of(const Subscription& member) {
 Groups::Assigned Groups::assign(LaneId lane, const qos::Arrival& arrival,
                                 std::span<const routing::Hit> local,
                                 std::span<const routing::Hit> remote) {
+  if (arrival.batch->durable()) return {};
   const bool for_any = !arrival.for_groups_only() || arrival.claims->groups.empty();
   const auto concerned = [&](GroupId group) {
     return group != GroupId::none && (for_any || arrival.claims->groups.contains(group));

@@ -1,6 +1,6 @@
-// Gives each message of a shared group to one member, in two steps. The origin picks a broker: the
-// nearest one that is fit to take it, itself first. That broker picks one of its members,
-// round-robin.
+// Gives each live message of a shared group to one member, in two steps. The origin picks a broker:
+// the nearest one that is fit to take it, itself first. That broker picks one of its members,
+// round-robin. Durable messages reach a group through its work queue.
 #pragma once
 
 #include "broker/core/sessions/subscriptions.hpp"

@@ -14,7 +14,7 @@ constexpr Duration share_interval = 50ms;
 constexpr Duration log_interval = 1min;
 
 std::string describe(const Session& session, const Holdup& holdup) {
-  return fmt::format("{}{}{}{}", session.feeds_query ? "" : "client ", session.name,
+  return fmt::format("{}{}{}{}", session.internal ? "" : "client ", session.name,
                      holdup.address.empty() ? "" : " at ", holdup.address);
 }
 

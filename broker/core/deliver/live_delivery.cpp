@@ -44,7 +44,7 @@ void LiveDelivery::distribute(const qos::Arrival& arrival, const Matched& matche
     }
     fan_out_.flush(take);
   }
-  if (!arrival.claims) return;
+  if (sorted.claimed.empty()) return;
 
   std::map<GroupId, std::vector<routing::Hit>> members;
   for (const routing::Hit& hit : hits) {
@@ -66,17 +66,9 @@ LiveDelivery::Sorted LiveDelivery::sort(qos::LaneKey lane, const qos::Arrival& a
                 {}};
   if (durable) durable_.handle_arrival(arrival);
   if (!arrival.claims) return sorted;
-  protocol::Selection missed;
-  if (durable) {
-    missed = retries_.fill_holes(lane, arrival);
-    sorted.maybe_seen = retries_.check(lane, arrival).maybe_seen;
-  }
   for (const auto& [group, claim] : arrival.claims->groups) {
-    const auto [fresh, overtaken] = retries_.check_claim(lane, arrival, group);
-    // A durable message is better late than lost, but a retry has been here unless it fills a hole.
-    protocol::Selection claimed = fresh.without(sorted.overtaken);
-    if (durable)
-      claimed = claimed.united(arrival.epoch.retry ? missed.shared_with(claim) : overtaken);
+    protocol::Selection claimed =
+        retries_.check_claim(lane, arrival, group).fresh.without(sorted.overtaken);
     if (!claimed.empty()) sorted.claimed.emplace(group, std::move(claimed));
   }
   return sorted;
@@ -165,6 +157,10 @@ void LiveDelivery::report_overflow(const qos::Arrival& arrival, const Matched& m
                                    Instant now) {
   Sorted lost;
   lost.fresh = matched.messages;
+  for (const routing::Hit& hit : matched.hits) {
+    if (const GroupId group = subscriptions_[hit.id].group; group != GroupId::none)
+      lost.claimed[group].add(hit.run);
+  }
   distribute(arrival, matched, lost, [&](Session& session) {
     session.outbox.add_gaps(session.draft, wire::GapCause::origin_overflow, arrival.trail->front(),
                             now);
@@ -270,9 +266,12 @@ void LiveDelivery::report(const qos::Loss& loss,
   const bool in_transit = loss.cause != wire::GapCause::query_loss;
   if (in_transit) durable_.handle_loss(loss);
   for (const Subscription& subscription : subscriptions_.slots()) {
+    const durable::LogReaderPtr& reader = subscription.reader;
+    const bool only_durable = subscription.queueing >= Queueing::wholly ||
+                              (reader && (reader->durable || reader->replay.until));
     const bool repaired =
-        in_transit && subscription.reader &&
-        (loss.durable || subscription.reader->durable || subscription.reader->replay.until);
+        in_transit &&
+        (only_durable || (loss.durable && (reader || subscription.group != GroupId::none)));
     if (!subscription.started || subscription.session == nullptr || repaired ||
         (loss.unlikely && subscription.trusting) ||
         (!loss.pattern.empty() && !protocol::overlap(loss.pattern, subscription.pattern)) ||

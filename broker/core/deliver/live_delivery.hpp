@@ -39,7 +39,7 @@ class LiveDelivery final : public qos::Subscribers {
   /// The same for a batch that was published here, and has been matched.
   void hand_out(qos::LaneKey lane, const qos::Arrival& arrival, const Matched& matched,
                 Instant now);
-  /// Gives a gap to the ordinary subscriptions that those messages were for.
+  /// Gives a gap to the subscriptions that those messages were for, and to one member of a group.
   void report_overflow(const qos::Arrival& arrival, const Matched& matched, Instant now);
   /// The work of handing out, since the last call.
   qos::Work take_work() { return fan_out_.take_work(); }

@@ -27,7 +27,7 @@ std::vector<wire::GapT> gaps_for_page(std::span<const Outbox::Slot> slots) {
 }  // namespace
 
 void Spill::watch(Session& session) {
-  if (!pages_.present() || session.feeds_query) return;
+  if (!pages_.present() || session.internal) return;
   Outbox& outbox = session.outbox;
   const qos::Backlog& backlog = outbox.backlog();
   if (outbox.wants_to_spill() || backlog.spilled() > 0) watched_.insert(session.publisher);
@@ -40,7 +40,7 @@ void Spill::watch(Session& session) {
 
 bool Spill::page_out(Session& session) {
   if (pages_.busy()) return false;
-  const bool done = !session.feeds_query && pages_.has_room() &&
+  const bool done = !session.internal && pages_.has_room() &&
                     session.outbox.page_out(std::bind_front(&Spill::write, this));
   session.outbox.set_spilling(done);
   if (done) watched_.insert(session.publisher);

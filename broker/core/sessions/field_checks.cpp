@@ -74,7 +74,7 @@ LedgerId FieldChecks::open(const Subscription& subscription, routing::FieldCheck
       live_.emplace(without_id(shared->check), shared);
   }
   const LedgerId id{++last_ledger_};
-  const bool of_query = subscription.session->feeds_query;
+  const bool of_query = subscription.session->internal;
   shared->ledgers.insert(id);
   shared->queries += of_query ? 1 : 0;
   const Ledger& ledger =

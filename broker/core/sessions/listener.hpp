@@ -19,7 +19,7 @@ struct Refused {
   std::string reason;
 };
 
-/// No call may end a session or a subscription, or publish. The client may be away.
+/// No call may end a session or a subscription, or publish for a client. The client may be away.
 class SessionListener {
  public:
   SessionListener() = default;
@@ -46,6 +46,8 @@ class SessionListener {
   virtual bool handle_field_notice(Session& /*session*/, const wire::FieldNoticeT& /*notice*/) {
     return true;
   }
+  /// Its client is away, and another member of the group can have what it has not acknowledged.
+  virtual void handle_relieved(Session& /*session*/, GroupId /*group*/) {}
   /// The outbox of a session that has no connection is gaining an item.
   virtual void handle_unattended(Session& /*session*/) {}
 };

@@ -278,7 +278,7 @@ std::vector<qos::Arrival> Outbox::held_for(SubscriptionId id, std::uint64_t seri
   for (std::uint64_t at = std::max(serial, consumed_ + 1); at <= last; ++at) {
     const auto* queued = std::get_if<QueuedDelivery>(
         at <= added() ? &this->at(at) : &aside_->withheld[at - added() - 1]);
-    if (queued == nullptr) continue;
+    if (queued == nullptr || queued->tries > 0) continue;
     protocol::Selection messages;
     for (const wire::Target& target : queued->targets) {
       if (target.subscription() == id) messages.add(target.run());
@@ -352,6 +352,18 @@ bool Outbox::evict(Instant now) {
   return true;
 }
 
+std::vector<QueuedDelivery> Outbox::withdraw(const std::function<bool(const QueuedDelivery&)>& goes,
+                                             Instant now) {
+  std::vector<QueuedDelivery> withdrawn;
+  const auto keep = [&](const QueuedDelivery& queued) {
+    if (!goes(queued)) return queued.arrival.wanted;
+    withdrawn.push_back(queued);
+    return protocol::Selection();
+  };
+  sift(unwritten(), keep, now);
+  return withdrawn;
+}
+
 void Outbox::censor(const std::function<bool(std::string_view)>& allowed, Instant now) {
   const auto keep = [&](const QueuedDelivery& queued) {
     const qos::Arrival& arrival = queued.arrival;
@@ -377,6 +389,8 @@ std::size_t Outbox::make_room(const QueuedDelivery& queued, Instant now) {
   const auto keep = [&](const QueuedDelivery& waiting) {
     const qos::Arrival& arrival = waiting.arrival;
     protocol::Selection kept;
+    // A job leaves only with a word to its queue.
+    if (waiting.tries > 0) return arrival.wanted;
     if (now > arrival.expiry()) {
       defer(waiting.targets, wire::GapCause::expired, arrival.trail->front());
     } else {

@@ -39,6 +39,8 @@ struct QueuedDelivery {
   /// It is for `latest` subscriptions, or for members of a shared group.
   bool latest = false;
   bool grouped = false;
+  /// If not 0, its messages are jobs of a work queue, for one member, on that try.
+  std::uint32_t tries = 0;
 
   /// Its targets name no subscription yet.
   [[nodiscard]] bool unmatched() const {
@@ -175,9 +177,12 @@ class Outbox {
   /// Goes on after `serial`, and returns false if it cannot.
   bool rewind(std::uint64_t serial);
 
-  /// The messages for a subscription in the unconsumed items from `serial` on.
+  /// The messages for a subscription in the unconsumed items from `serial` on, without jobs.
   [[nodiscard]] std::vector<qos::Arrival> held_for(SubscriptionId id, std::uint64_t serial,
                                                    std::size_t skip_in_first) const;
+  /// Takes out the unwritten items that `goes` accepts, and returns them.
+  std::vector<QueuedDelivery> withdraw(const std::function<bool(const QueuedDelivery&)>& goes,
+                                       Instant now);
   /// Takes out of the unwritten items the messages whose topics are not `allowed`.
   void censor(const std::function<bool(std::string_view)>& allowed, Instant now);
 

@@ -22,6 +22,14 @@ enum class Presence : std::uint8_t {
   away
 };
 
+/// Where in an outbox the messages begin that the client's application never got: those of its
+/// shared groups go to other members from there on. A serial of 0 says that this is unknown.
+struct Untaken {
+  std::uint64_t serial = 0;
+  /// Of a subscription's messages in that item, this many were taken.
+  std::size_t taken = 0;
+};
+
 /// What a client's deliveries cost this broker, and the budgets that another would have to meet.
 struct Usage {
   /// Beyond so many origins, only a tighter budget displaces one.
@@ -116,6 +124,8 @@ struct Session {
   std::shared_ptr<RecentMessages> parked;
   /// The incarnation whose cache of recent messages it is given.
   Incarnation bridged_from{};
+  /// Until then it is expected to leave, and gets no jobs.
+  Instant invited_until{};
   /// Its client follows an invitation to another broker.
   bool movable = false;
   /// Its client has been handed here, and may yet fall back. It cannot be resumed.
@@ -128,10 +138,14 @@ struct Session {
 
   /// Its client is never given a message whose publisher's expiry has passed.
   bool honours_expiry = false;
+  /// Its gateway settles each job, and has room for that many at once.
+  bool acknowledges = false;
+  std::uint16_t max_in_flight = UINT16_MAX;
   /// It is in the store, and so outlives this incarnation.
   bool stored = false;
-  /// Its reader counts its items, so they are neither spilled nor left unmatched.
-  bool feeds_query = false;
+  /// It is a query's or a work queue's. They take its items as they are, so they are neither
+  /// spilled nor left unmatched.
+  bool internal = false;
   /// The bits of `publisher` that all its publisher ids share, if it has several.
   std::uint64_t own_bits = UINT64_MAX;
 

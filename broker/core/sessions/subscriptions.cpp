@@ -38,8 +38,8 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   const auto& [pattern, filter] = wanted.interest;
   protocol::check_pattern(pattern);
   if (!wanted.group.empty()) {
-    if (wanted.replay)
-      throw protocol::InputError("a member of a group cannot replay, or have a name");
+    if (wanted.replay && !wanted.replay->name.empty())
+      throw protocol::InputError("a member of a group cannot have a name");
     if (wanted.latest) throw protocol::InputError("a member of a group cannot skip to the latest");
     subscription.group = protocol::group_id(wanted.group, pattern);
     summary_.shares().check_room({subscription.group, wanted.interest});
@@ -63,7 +63,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
       owed_after = session.filters->after[*old->own];
     remove(*old);
   }
-  if (wanted.replay) {
+  if (wanted.replay && wanted.group.empty()) {
     const bool replaying =
         !wanted.replay->resumed || !wanted.replay->from.approximate || !wanted.replay->name.empty();
     subscription.reader = std::make_shared<durable::LogReader>(
@@ -100,7 +100,7 @@ routing::MatchIndex::Id Subscriptions::index(Subscription& subscription,
   OwnFilters::Pattern& pattern = filters.patterns[protocol::stable_hash(subscription.pattern)];
   const std::size_t weight = subscription.weight();
   if (!owed_after &&
-      (pattern.shared_weight + weight <= OwnFilters::max_shared_weight || session.feeds_query)) {
+      (pattern.shared_weight + weight <= OwnFilters::max_shared_weight || session.internal)) {
     pattern.shared_weight += weight;
     return make_slot(index_.add(subscription.pattern, subscription.filter));
   }
@@ -353,8 +353,10 @@ void Subscriptions::confirm(Instant now) {
     if (obsolete(unconfirmed_.front())) continue;
     Subscription& subscription = slots_[unconfirmed_.front().slot];
     subscription.request_id = 0;
-    // A LogReader asks for confirmation again once it has started.
-    if (subscription.reader && subscription.reader->starting) continue;
+    // A LogReader and a work queue ask for confirmation again once they have started.
+    if ((subscription.reader && subscription.reader->starting) ||
+        subscription.queueing == Queueing::undecided)
+      continue;
     subscription.started = true;
     subscription.confirmed_at = std::min(subscription.confirmed_at, now);
     if (!unreachable) unreachable = confirmations_.unreachable();

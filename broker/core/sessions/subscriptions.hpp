@@ -32,7 +32,7 @@ struct Wanted {
   bool no_local = false;
   /// Its client takes everything at most once, so nothing is kept while that is away.
   bool at_most_once = false;
-  /// Without it, durable topics start now.
+  /// Without it, durable topics start now. For a group it counts while the work queue is new.
   std::optional<durable::Replay> replay{};
   /// An earlier incarnation of this broker has confirmed it.
   bool restored = false;
@@ -42,6 +42,20 @@ struct Wanted {
   bool owed_unmatched = false;
   /// The fields that a query reads, which are checked like those of the filter.
   std::vector<protocol::Field> reads{};
+  /// For a member of a group: its client settles jobs by frames of their own.
+  bool settles = false;
+};
+
+/// What a subscription has to do with work queues.
+enum class Queueing : std::uint8_t {
+  none,
+  /// It is in a group, and cannot be confirmed before its queue is stored, if it has one.
+  undecided,
+  /// Some of its topics come from a queue, or all do.
+  partly,
+  wholly,
+  /// It is a queue's own, and takes only durable messages.
+  reader
 };
 
 /// The fields that every delivery reads come first.
@@ -56,6 +70,7 @@ struct Subscription {
   bool at_most_once = false;
   bool latest = false;
 
+  Queueing queueing = Queueing::none;
   /// It is not told of losses that are unlikely.
   bool trusting = false;
   /// Its user may see only some topics of its pattern, so each message is checked.
@@ -157,6 +172,7 @@ class Subscriptions {
   [[nodiscard]] const std::map<PublisherId, Session*>& sessions() const { return sessions_; }
   /// The members of a shared group that have one filter. Null if there are none.
   [[nodiscard]] const std::set<routing::MatchIndex::Id>* members(routing::ShareId share) const;
+  [[nodiscard]] const auto& shares() const { return members_; }
   /// Null if the session does not hold it.
   Subscription* find(const Session& session, SubscriptionId id);
 

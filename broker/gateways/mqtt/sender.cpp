@@ -76,7 +76,10 @@ bool Sender::send_next(Channel& channel, Bytes& out, Instant now) {
     flights_.push_back(std::move(delivery));
     ++counted_;
     ++sent_;
-  } else if (flights_.empty()) {
+    return true;
+  }
+  if (delivery.wanted) settle(delivery, wire::Verdict::done, {}, now);
+  if (flights_.empty()) {
     // A message at QoS 0 has been taken once the connection has room for it.
     took_at_qos_0_ = true;
   }
@@ -107,12 +110,18 @@ bool Sender::put(Channel& channel, Bytes& out, Delivery& delivery, PacketId id, 
   if (channel.encoder.v5()) {
     properties = delivery.identifiers;
     counters_.attributes_omitted += put_message_properties(properties, message, age);
+    if (queued->tries > 0) {
+      put_property(properties, {.id = PropertyId::user_property,
+                                .text = std::to_string(queued->tries),
+                                .name = "$tries"});
+    }
     alias = channel.broker_aliases.choose(message.topic);
     if (alias.alias != 0) put_property(properties, {PropertyId::topic_alias, alias.alias});
     if (alias.known) packet.topic = {};
     packet.properties = properties;
   }
   if (!channel.encoder.publish(out, packet)) {
+    settle(delivery, wire::Verdict::refused, "it is too large for its member", now);
     ++counters_.dropped_for_client;
     // The notice takes the message's place, and is acknowledged as that would have been.
     if (!duplicate) delivery.qos = std::min(delivery.qos, filters_.notices().value_or(0));
@@ -194,6 +203,7 @@ void Sender::open(const QueuedDelivery& queued) {
         delivery.retain = delivery.retain || (options.retain_as_published && message.retain);
       }
       delivery.group = entry->group;
+      if (queued.tries > 0) delivery.member = target.subscription();
       if (entry->identifier != 0) {
         put_property(delivery.identifiers, {PropertyId::subscription_id, entry->identifier});
       }
@@ -244,6 +254,14 @@ void Sender::handle_acknowledgement(const Channel& channel, Acknowledgement pack
           {PacketType::pubrel, packet.id, known ? Reason::success : Reason::packet_id_not_found});
     });
   } else if (stage != Stage::nothing) {
+    if (is_failure(packet.reason) && packet.type != PacketType::pubcomp) {
+      settle(flights_[position], wire::Verdict::refused,
+             fmt::format("it was refused with the MQTT reason {:#x}",
+                         static_cast<unsigned>(packet.reason)),
+             now);
+    } else {
+      settle(flights_[position], wire::Verdict::done, {}, now);
+    }
     finish(flights_[position]);
     session_.outbox.handle_progress(now);
     unsaved_.suggest();
@@ -271,6 +289,18 @@ void Sender::handle_attached() {
   for (Delivery& flight : flights_) flight.counted = false;
   counted_ = 0;
   sent_ = 0;
+}
+
+/// A client that has seen a job at QoS 2 may hold its packet identifier until that is released.
+void Sender::handle_detached() {
+  for (Delivery& flight : flights_) {
+    if (std::exchange(flight.member, {}) == SubscriptionId::none) continue;
+    flight.stage =
+        flight.qos == 2 && flight.stage != Stage::nothing ? Stage::pubcomp : Stage::nothing;
+  }
+  for (Delivery& delivery : std::span(ready_).subspan(next_ready_)) {
+    if (delivery.member != SubscriptionId::none) delivery.wanted = false;
+  }
 }
 
 void Sender::save(stored::SessionT& record) const {
@@ -337,6 +367,16 @@ void Sender::handle_left(GroupId group) {
   }
 }
 
+void Sender::handle_relieved(GroupId group) {
+  for (Delivery& flight : flights_) {
+    if (flight.group != group || flight.stage != Stage::puback) continue;
+    hand_back(flight);
+    finish(flight);
+  }
+  handle_left(group);
+  unsaved_.require();
+}
+
 void Sender::handle_end() {
   for (const Delivery& flight : flights_) {
     if (flight.stage == Stage::puback) hand_back(flight);
@@ -348,10 +388,25 @@ void Sender::handle_end() {
 
 /// A message at QoS 2 that the client may have seen must reach no other member.
 void Sender::hand_back(const Delivery& delivery) {
+  if (delivery.member != SubscriptionId::none)
+    return settle(delivery, wire::Verdict::returned, {}, {});
   if (delivery.group == GroupId::none || delivery.stage == Stage::pubrec) return;
   qos::Arrival arrival = arrival_of(delivery);
   arrival.wanted = protocol::Selection(protocol::run_of(delivery.index));
   intake_.hand_back(std::move(arrival), delivery.group);
+}
+
+void Sender::settle(const Delivery& delivery, wire::Verdict verdict, std::string reason,
+                    Instant now) {
+  if (delivery.member == SubscriptionId::none) return;
+  const wire::JobRun job =
+      queues::jobs_at(arrival_of(delivery).batch->place(), protocol::run_of(delivery.index));
+  members_.handle_settle(session_,
+                         {.subscription = delivery.member,
+                          .verdict = verdict,
+                          .jobs = {job},
+                          .reason = std::move(reason)},
+                         now);
 }
 
 const qos::Arrival& Sender::arrival_of(const Delivery& delivery) const {

@@ -10,11 +10,12 @@ namespace plait::broker::mqtt {
 class Sender {
  public:
   Sender(Session& session, Unsaved& unsaved, const FilterTable& filters, Intake& intake,
-         overlay::Connections& connections, qos::Counters& counters)
+         queues::Members& members, overlay::Connections& connections, qos::Counters& counters)
       : session_(session),
         unsaved_(unsaved),
         filters_(filters),
         intake_(intake),
+        members_(members),
         connections_(connections),
         counters_(counters) {}
 
@@ -26,10 +27,14 @@ class Sender {
 
   /// Whatever is in flight is to be sent again.
   void handle_attached();
+  /// Its jobs have gone back to their queues, and are not sent again.
+  void handle_detached();
   void handle_confirmed() { held_before_ = 0; }
   void handle_rights_changed();
   /// The group's messages that have not been sent go to its other members.
   void handle_left(GroupId group);
+  /// The same for a client that is away, and for its unacknowledged messages at QoS 1 too.
+  void handle_relieved(GroupId group);
   /// The session ends: its groups' unsent messages, and unacknowledged ones at QoS 1, go to others.
   void handle_end();
 
@@ -63,6 +68,8 @@ class Sender {
     GroupId group{};
     /// The subscription identifiers, as properties.
     Bytes identifiers{};
+    /// For a job of a work queue, the subscription that has to settle it.
+    SubscriptionId member{};
   };
 
   /// Each returns false if the client's Receive Maximum, or the store, holds it up.
@@ -82,6 +89,8 @@ class Sender {
   void finish(Delivery& flight);
   void consume(Instant now);
   void hand_back(const Delivery& delivery);
+  /// Does nothing unless it is a job.
+  void settle(const Delivery& delivery, wire::Verdict verdict, std::string reason, Instant now);
 
   [[nodiscard]] const qos::Arrival& arrival_of(const Delivery& delivery) const;
   [[nodiscard]] PacketId id_at(std::size_t position) const;
@@ -90,6 +99,7 @@ class Sender {
   Unsaved& unsaved_;
   const FilterTable& filters_;
   Intake& intake_;
+  queues::Members& members_;
   overlay::Connections& connections_;
   qos::Counters& counters_;
 

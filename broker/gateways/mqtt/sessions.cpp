@@ -169,6 +169,7 @@ Client& Sessions::open(const Name& name, const RightsPtr& rights, std::uint64_t 
                   .name = protocol::quote(name.second),
                   .outbox = manager_.make_outbox(),
                   .honours_expiry = true,
+                  .acknowledges = true,
                   .own_bits = session_bits};
   Client& client = clients_
                        .try_emplace(publisher, std::move(session), name.second, lists_, manager_,
@@ -185,6 +186,7 @@ void Sessions::attach(Client& client, Channel& channel, Now now) {
   client.session.connection = channel.id;
   connections_.establish(channel.id);
   if (channel.keep_alive > 0s) effects_.push(overlay::KeptAlive{channel.id});
+  client.session.max_in_flight = static_cast<std::uint16_t>(channel.receive_maximum);
   manager_.set_presence(client.session, Presence::connected);
   client.sender.handle_attached();
   client.receiver.handle_attached(channel);
@@ -203,6 +205,7 @@ void Sessions::detach(Client& client, Now now) {
   client.session.connection = ConnectionId::none;
   client.filters.handle_detached();
   client.receiver.handle_detached();
+  client.sender.handle_detached();
   client.unsaved.suggest();
   manager_.set_presence(client.session, Presence::away);
   review(client, now);

@@ -20,7 +20,7 @@ struct Client {
         unsaved(lists, session.publisher, session.stored),
         filters(session, unsaved, manager, connections),
         receiver(session, unsaved, intake, connections, counters),
-        sender(session, unsaved, filters, intake, connections, counters) {}
+        sender(session, unsaved, filters, intake, manager.members(), connections, counters) {}
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
@@ -104,6 +104,9 @@ class Sessions final : public SessionListener {
   void handle_refused(Session& session, std::uint64_t first_sequence,
                       const Refused& refused) override;
   void handle_revoked(Session& session, SubscriptionId id, const std::string& reason) override;
+  void handle_relieved(Session& session, GroupId group) override {
+    clients_.at(session.publisher).sender.handle_relieved(group);
+  }
   bool handle_field_notice(Session& session, const wire::FieldNoticeT& notice) override;
 
   void advance(Now now);

@@ -34,7 +34,8 @@ void write_content(const QueuedDelivery& queued, std::uint64_t serial, Bytes& ou
                      .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0,
                      .retained = queued.retained,
                      .place = batch->place(),
-                     .more_age_us = static_cast<std::uint64_t>(more_age / 1us)},
+                     .more_age_us = static_cast<std::uint64_t>(more_age / 1us),
+                     .tries = queued.tries},
       batch->size_of(wanted));
   batch->append_records(out, wanted);
 }
@@ -89,12 +90,19 @@ Gateway::Gateway(Sessions& sessions, Authenticator& authenticator, SessionManage
   handlers_.on<wire::PublishT>(std::bind_front(&Gateway::take_publish, this));
   handlers_.on<wire::SubscribeT>(std::bind_front(&Gateway::take_subscribe, this));
   handlers_.on<wire::ConsumedT>([this](auto& consumed, Session& session, ByteView, Now now) {
+    manager_.members().handle_consumed(session, consumed.serial, now.steady);
     session.outbox.consume(consumed.serial, now.steady);
     if (consumed.working) session.outbox.handle_progress(now.steady);
     if (session.outbox.has_unwritten()) connections_.wake(session.connection);
   });
   handlers_.on<wire::UnsubscribeT>([this](auto& request, Session& session, ByteView, Now) {
     manager_.unsubscribe(session, request.id, {request.serial, request.taken});
+  });
+  handlers_.on<wire::SettleT>([this](auto& settle, Session& session, ByteView, Now now) {
+    manager_.members().handle_settle(session, settle, now.steady);
+  });
+  handlers_.on<wire::DemandT>([this](auto& demand, Session& session, ByteView, Now) {
+    manager_.members().handle_demand(session, demand);
   });
   handlers_.on<wire::HeartbeatT>([this](auto& heartbeat, Session& session, ByteView, Now) {
     connections_.send(session.connection, heartbeat);
@@ -179,7 +187,8 @@ void Gateway::take_subscribe(wire::SubscribeT& request, Session& session, ByteVi
   Wanted wanted{.interest = {std::move(request.pattern), std::move(request.filter)},
                 .group = std::move(request.group),
                 .retained = !request.skip_retained,
-                .latest = request.latest};
+                .latest = request.latest,
+                .settles = request.settles};
   try {
     if (request.budget_us != 0)
       wanted.budget = protocol::check_budget(protocol::from_micros(request.budget_us));

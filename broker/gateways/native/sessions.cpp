@@ -127,8 +127,11 @@ void Sessions::handle_reload(Instant now) {
 void Sessions::handle_confirmed(Session& session, SubscriptionId id,
                                 const std::vector<std::string>& unreachable) {
   wire::SubscribedT subscribed{.id = id, .unreachable = unreachable};
-  if (const Subscription* subscription = manager_.find(session, id);
-      subscription != nullptr && subscription->group == GroupId::none) {
+  const Subscription* subscription = manager_.find(session, id);
+  if (subscription != nullptr && subscription->group != GroupId::none) {
+    subscribed.has_history = subscription->queueing != Queueing::none;
+    subscribed.durable = subscription->queueing == Queueing::wholly;
+  } else if (subscription != nullptr) {
     const durable::LogReaderPtr& reader = subscription->reader;
     subscribed.start = manager_.start_of(*subscription).text();
     subscribed.has_history = reader && !reader->cursors.empty();

@@ -22,7 +22,7 @@ class Client::Account final : public query_layer::Account {
       Instant now) const override {
     Session session{nullptr, PublisherId{client_.random_.next() | 1U}, rights_, "a query",
                     client_.manager_.make_outbox()};
-    session.feeds_query = true;
+    session.internal = true;
     return std::make_unique<ScanSubscription>(client_.manager_, client_.watermarks_,
                                               std::move(session), request, std::move(listener),
                                               now);

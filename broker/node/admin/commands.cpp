@@ -72,7 +72,9 @@ std::string report_for(Layers& layers, const wire::RequestT& request, Now now) {
 }
 
 void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now) {
-  if (layers.query_commands.handle_request(caller, request, now)) return;
+  if (layers.query_commands.handle_request(caller, request, now) ||
+      layers.queue_commands.handle_request(caller, request, now))
+    return;
   if (request.command == "name acknowledge" || request.command == "name forget") {
     change_name(layers, *caller.rights, request, now.wall);
     return caller.reply_once_saved(layers.metadata, "{}");

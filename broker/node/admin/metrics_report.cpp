@@ -203,6 +203,25 @@ void expose_queries(Exposition& out, Layers& layers, Instant now) {
   }
 }
 
+void expose_queues(Exposition& out, Layers& layers, Instant now) {
+  const boost::json::object reports = layers.work_queues.reports(now);
+  for (const auto& [id, definition] : layers.queue_catalog.all()) {
+    const boost::json::value* found = reports.if_contains(queues::text_of(id));
+    if (found == nullptr) continue;
+    const Labels labels{{"group", definition.group}, {"pattern", definition.pattern}};
+    const auto number = [&](std::string_view member) {
+      return found->at(member).is_number() ? found->at(member).to_number<double>() : 0;
+    };
+    out.gauge("queue_backlog", "Jobs that are not finished.", number("backlog"), labels);
+    out.gauge("queue_out", "Jobs that are with members.", number("out"), labels);
+    out.gauge("queue_oldest_age_seconds", "Of the oldest job that is not finished.",
+              number("oldest_age_ms") / 1000, labels);
+    out.gauge("queue_members", "Those that are there.", found->at("members").as_array().size(),
+              labels);
+    out.count("queue_dead_letters", "Jobs that have had their last try.", number("dead"), labels);
+  }
+}
+
 }  // namespace
 
 std::string metrics_report(Layers& layers, Instant now) {
@@ -212,6 +231,7 @@ std::string metrics_report(Layers& layers, Instant now) {
   expose_links(out, layers, now);
   expose_latency(out, layers.latencies);
   expose_queries(out, layers, now);
+  expose_queues(out, layers, now);
   return out.text();
 }
 

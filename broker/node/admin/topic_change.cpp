@@ -199,6 +199,10 @@ std::string topics_report(Layers& layers) {
                                           : boost::json::value()},
         {"retention_size", durable && size > 0 ? boost::json::value(size) : boost::json::value()},
         {"copies", durable ? boost::json::value(policy.copies) : boost::json::value()},
+        {"ack_timeout", durable ? boost::json::value(protocol::format_duration(policy.ack_timeout))
+                                : boost::json::value()},
+        {"max_deliveries",
+         durable ? boost::json::value(policy.max_deliveries) : boost::json::value()},
         {"in_file", entry.in_file},
         {"overridden", entry.overridden}});
   }

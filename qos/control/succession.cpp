@@ -1,8 +1,6 @@
-#include "query_layer/cluster/succession.hpp"
+#include "qos/control/succession.hpp"
 
-#include "protocol/refusal.hpp"
-
-namespace plait::query_layer {
+namespace plait::qos {
 namespace {
 
 /// Longer than it takes an owner that is cut off to notice, and to hold its results.
@@ -11,16 +9,6 @@ constexpr Duration turn_length = 1s;
 constexpr Duration succession_step = 50ms;
 
 }  // namespace
-
-bool Succession::may_adopt(const Definition& definition) const {
-  try {
-    const AccountPtr account = host_.log_in(definition);
-    for (const std::string& pattern : definition.sources) account->require_subscribe(pattern);
-  } catch (const protocol::Refusal&) {
-    return false;
-  }
-  return ready() && host_.size() < max_queries && membership_.hosting(membership_.self().broker());
-}
 
 Duration Succession::timeout_of(const Assignment& assignment) const {
   const Instance self = membership_.self();
@@ -35,13 +23,12 @@ Duration Succession::timeout_of(const Assignment& assignment) const {
   return wait + (1 + rank) * turn_length;
 }
 
-Instant Succession::advance(const Definition& definition, const Assignment& assignment,
-                            const BackupUnit* backup_unit, Instant& orphaned_since, Instant now) {
+Instant Succession::advance(const Assignment& assignment, const Standing& standing,
+                            Instant& orphaned_since, Instant now) {
   const Instance self = membership_.self();
-  const bool inherits =
-      backup_unit != nullptr && backup_unit->backs(assignment) && backup_unit->whole();
+  const bool inherits = standing.inherits.has_value();
   const bool lost = membership_.lost(assignment.owner, now);
-  const bool able = !host_.closing() && membership_.can_decide(assignment);
+  const bool able = !standing.closing && membership_.can_decide(assignment);
   const bool orphaned = able && lost && !inherits &&
                         (assignment.backup == Instance() || assignment.backup == self ||
                          membership_.lost(assignment.backup, now));
@@ -50,18 +37,18 @@ Instant Succession::advance(const Definition& definition, const Assignment& assi
   const std::string owner = membership_.name_of_owner(assignment);
   const bool own = assignment.owner.broker() == self.broker();
   std::string reason;
-  if (able && inherits && (lost || backup_unit->faster())) {
+  if (able && inherits && (lost || standing.faster)) {
     reason = lost ? fmt::format("it was the backup when {} was lost", owner)
                   : fmt::format("it overtook {}, which kept lagging", owner);
   } else if (orphaned && now - orphaned_since >= timeout_of(assignment) &&
-             (own || may_adopt(definition))) {
+             (own || (ready() && standing.may_adopt()))) {
     reason = own ? "it started again with its broker"
                  : fmt::format("it started again after {} was lost with no backup left", owner);
   }
   if (reason.empty()) {
     ownership_.withdraw(assignment.key);
   } else {
-    ownership_.propose(membership_.hand_over(assignment, self, inherits ? backup_unit->term() : 0,
+    ownership_.propose(membership_.hand_over(assignment, self, standing.inherits.value_or(0),
                                              std::move(reason), now),
                        now);
   }
@@ -69,4 +56,4 @@ Instant Succession::advance(const Definition& definition, const Assignment& assi
   return now + (inherits || own ? succession_step : turn_length / 4);
 }
 
-}  // namespace plait::query_layer
+}  // namespace plait::qos

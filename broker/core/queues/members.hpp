@@ -1,0 +1,155 @@
+// This broker's members of work queues. A group whose pattern reaches a durable topic gets a queue,
+// and each of its members is enrolled with the queue's owner, wherever that is. Jobs come over the
+// control stream and go into the member's outbox, and their results go back the same way.
+//
+// A member stays an ordinary member of its group for the topics that are not durable.
+#pragma once
+
+#include "broker/core/deliver/durable_delivery.hpp"
+#include "broker/core/queues/catalog.hpp"
+#include "broker/core/queues/member.hpp"
+#include "qos/control/ownership.hpp"
+
+namespace plait::broker::queues {
+
+class Members {
+ public:
+  Members(overlay::Overlay& overlay, const qos::LaneTable& lanes, qos::ControlStream& stream,
+          qos::Membership& membership, qos::Ownership& ownership, durable::LogDirectory& logs,
+          durable::DurableDelivery& durable, Catalog& catalog, Subscriptions& subscriptions,
+          protocol::Random& random, qos::Counters& counters)
+      : overlay_(overlay),
+        lanes_(lanes),
+        stream_(stream),
+        membership_(membership),
+        ownership_(ownership),
+        logs_(logs),
+        durable_(durable),
+        catalog_(catalog),
+        subscriptions_(subscriptions),
+        random_(random),
+        counters_(counters) {}
+
+  // About a session of this broker.
+
+  /// The subscription is in that group, and is not confirmed before its queue is stored. A new
+  /// queue starts at `from`.
+  void add(Subscription& subscription, std::string group, std::string from, bool settles);
+  /// Call before the subscription is removed. The jobs that its client has can still be settled.
+  void leave(const Session& session, SubscriptionId id, Untaken untaken);
+  void handle_presence(const Session& session);
+  void handle_end(const Session& session);
+  void handle_settle(const Session& session, const wire::SettleT& settle, Instant now);
+  void handle_demand(const Session& session, const wire::DemandT& demand);
+  /// Call before its outbox consumes up to `serial`.
+  void handle_consumed(const Session& session, std::uint64_t serial, Instant now);
+
+  /// Throws WireError.
+  void handle(const qos::Instance& from, control::AboutQueueT& about, Instant now);
+  void handle_policies() { followed_.reset(); }
+  /// Members get no more jobs.
+  void handle_shutdown();
+  /// After that: their jobs are settled, and the owners know it.
+  [[nodiscard]] bool flushed() const;
+
+  void advance(Now now);
+  [[nodiscard]] Instant next_deadline() const {
+    return !entries_.empty() && followed_ != basis() ? Instant() : agenda_.next_deadline();
+  }
+
+ private:
+  using Number = std::uint64_t;
+
+  /// A member's standing with one owner in one term.
+  struct Enrolment {
+    QueueId queue{};
+    qos::Instance owner{};
+    std::uint64_t term = 0;
+    Duration latency{};
+    bool admitted = false;
+    qos::Request request{{2, {100ms, 2s}}};
+    /// As last reported.
+    std::size_t window = 0;
+    bool present = false;
+  };
+
+  struct Entry {
+    Member member;
+    /// Null once it has ended.
+    Session* session;
+    SubscriptionId id;
+    GroupId group;
+    /// Of the queue that it would create.
+    Definition definition;
+    std::string filter;
+    bool seen = false;
+    bool had_queue = false;
+    /// Its queue and its enrolment are up to date.
+    bool placed = false;
+    Queueing queueing = Queueing::none;
+    /// Its subscription has ended.
+    bool leaving = false;
+    /// Its client has been away, and its outbox may have jobs that are no longer its own.
+    bool stale = false;
+    Instant absent_since = never;
+    std::uint32_t round = 0;
+    Enrolment enrolment{};
+  };
+
+  /// Null if there is none. Its entry is then due.
+  Entry* touch(const Session& session, SubscriptionId id);
+  [[nodiscard]] std::vector<SubscriptionId> ids_of(const Session& session) const;
+  /// The versions of all that says which queue a member has, and where.
+  [[nodiscard]] std::uint64_t basis() const {
+    return catalog_.version() + logs_.version() + ownership_.version() + membership_.version();
+  }
+  /// Each returns when to call again.
+  Instant attend(Number number, Entry& entry, Now now);
+  Instant watch_client(Entry& entry, Instant now);
+
+  [[nodiscard]] bool reaches_durable(std::string_view pattern);
+  /// Finds or creates it. Throws InputError.
+  QueueId queue_for(Entry& entry, Now now);
+  /// Follows the queue's assignment.
+  void place(Entry& entry, QueueId queue, Instant now);
+  /// Returns false if that has to wait.
+  bool confirm(Entry& entry);
+  [[nodiscard]] bool takes_jobs(const Entry& entry, Instant now) const;
+  void report(Number number, Entry& entry, Instant now);
+  void deliver(Entry& entry, control::JobsT& jobs, Instant now);
+  void revoke(Entry& entry, const std::string& reason);
+  static void start_over(Entry& entry, Enrolment enrolment);
+  template <class News>
+  void send(Number number, const Entry& entry, News news);
+
+  overlay::Overlay& overlay_;
+  const qos::LaneTable& lanes_;
+  qos::ControlStream& stream_;
+  qos::Membership& membership_;
+  qos::Ownership& ownership_;
+  durable::LogDirectory& logs_;
+  durable::DurableDelivery& durable_;
+  Catalog& catalog_;
+  Subscriptions& subscriptions_;
+  protocol::Random& random_;
+  qos::Counters& counters_;
+
+  std::map<Number, Entry> entries_;
+  std::map<std::pair<PublisherId, SubscriptionId>, Number> numbers_;
+  Number last_number_ = 0;
+  protocol::TimerQueue<Number> agenda_;
+  std::optional<std::uint64_t> followed_;
+  bool closing_ = false;
+};
+
+/// One message about a queue, for the control stream.
+template <class News>
+control::AboutQueueT about_queue(QueueId queue, std::uint64_t term, std::uint64_t member,
+                                 std::uint32_t round, News news) {
+  control::AboutQueueT about{
+      .queue = static_cast<std::uint64_t>(queue), .term = term, .member = member, .round = round};
+  about.content.Set(std::move(news));
+  return about;
+}
+
+}  // namespace plait::broker::queues

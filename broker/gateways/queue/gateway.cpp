@@ -1,0 +1,303 @@
+#include "broker/gateways/queue/gateway.hpp"
+
+#include "protocol/base/text.hpp"
+#include "protocol/wire/packing.hpp"
+
+namespace plait::broker::queue {
+namespace {
+
+constexpr std::string_view state_prefix = "queue/";
+constexpr Duration save_interval = 100ms;
+/// Every broker stores the registry, so the position there is renewed seldom.
+constexpr Duration outline_interval = 30s;
+constexpr Duration staffing_interval = 10s;
+/// How soon an owner looks again at a backup that is in doubt.
+constexpr Duration doubt_interval = 250ms;
+/// A copy waits while this much is on its way to the backup.
+constexpr std::size_t copy_backlog = 16 * MiB;
+
+std::string store_key(queues::QueueId id) {
+  return std::string(state_prefix) + text_of(id);
+}
+
+stored::QueueStateT state_in(const Bytes& packed) {
+  return packed.empty() ? stored::QueueStateT() : protocol::unpack<stored::QueueStateT>(packed);
+}
+
+}  // namespace
+
+Gateway::Gateway(overlay::Overlay& overlay, routing::Router& router, Control control,
+                 queues::Catalog& catalog, queues::Members& members, durable::LogDirectory& logs,
+                 qos::StableStorage& storage, Queue::Services services)
+    : overlay_(overlay),
+      router_(router),
+      membership_(control.membership),
+      ownership_(control.ownership),
+      succession_(control.succession),
+      catalog_(catalog),
+      members_(members),
+      logs_(logs),
+      storage_(storage),
+      services_(std::move(services)) {
+  services_.distance = std::bind_front(&Gateway::distance, this);
+  ownership_.add_kind(
+      [&catalog](std::uint64_t id) { return catalog.find(QueueId{id}) != nullptr; });
+  for (auto& [name, state] : storage.take_saved(state_prefix))
+    entries_[queues::queue_named(name)].copy = std::move(state);
+}
+
+Duration Gateway::distance(BrokerId from, BrokerId to) {
+  if (from == to) return 0s;
+  overlay::LinkStateDatabase& link_state = overlay_.link_state();
+  const overlay::Graph& graph = link_state.graph();
+  if (std::exchange(distances_version_, link_state.version()) != link_state.version() ||
+      !distances_)
+    distances_.emplace(graph);
+  // The jobs of an origin that is out of reach come from here.
+  const std::optional<overlay::Vertex> end = graph.find(to);
+  return end ? distances_->between(graph.find(from).value_or(0), *end) : Duration::max();
+}
+
+void Gateway::handle(const qos::Instance& from, control::AboutQueueT& about, Now now) {
+  using enum control::QueueNews;
+  const control::QueueNews type = about.content.type;
+  if (about.content.value == nullptr) return;
+  if (type != Enrol && type != MemberReport && type != Leave && type != QueueCopy)
+    return members_.handle(from, about, now.steady);
+  const QueueId id{about.queue};
+  if (catalog_.find(id) == nullptr) return;
+  Entry& entry = entries_[id];
+  agenda_.bring_forward(id, {});
+  // An enrolment may come in the same turn as the assignment.
+  if (!entry.queue && type != QueueCopy && succession_.ready()) attend(id, entry, now);
+  if (type != QueueCopy) {
+    if (entry.queue && entry.queue->term() == about.term)
+      entry.queue->handle(from, about, now.steady);
+    return;
+  }
+  Bytes& packed = about.content.AsQueueCopy()->state;
+  const stored::QueueStateT state = state_in(packed);
+  const qos::Assignment* assignment = ownership_.find(queues::key_of(id));
+  if (entry.queue) {
+    entry.queue->merge(state);
+  } else if (assignment != nullptr && about.term >= assignment->term) {
+    keep(id, entry, std::move(packed));
+    entry.copy_term = about.term;
+  }
+}
+
+void Gateway::keep(QueueId id, Entry& entry, Bytes state) {
+  storage_.put(store_key(id), state.empty() ? std::nullopt : std::optional(state));
+  entry.copy = std::move(state);
+}
+
+std::uint64_t Gateway::basis() const {
+  return catalog_.version() + logs_.basis() + ownership_.version() + membership_.version();
+}
+
+void Gateway::follow(Now now) {
+  for (const auto& [id, definition] : catalog_.all()) {
+    entries_[id].staff_at = {};
+    agenda_.set(id, {});
+  }
+  std::erase_if(entries_, [&](const auto& entry) {
+    const QueueId id = entry.first;
+    if (catalog_.find(id) != nullptr) return false;
+    storage_.put(store_key(id), std::nullopt);
+    ownership_.erase(static_cast<std::uint64_t>(id), now.wall);
+    return true;
+  });
+}
+
+void Gateway::advance(Now now) {
+  if (!entries_.empty()) {
+    membership_.advance(now.steady);
+    catalog_.sweep(now.wall);
+  }
+  if (std::exchange(followed_, basis()) != basis()) follow(now);
+  std::vector<QueueId> due;
+  while (const std::optional<QueueId> id = agenda_.pop(now.steady)) due.push_back(*id);
+  for (const QueueId id : due) {
+    if (const auto entry = entries_.find(id); entry != entries_.end())
+      agenda_.bring_forward(id, attend(id, entry->second, now));
+  }
+}
+
+Instant Gateway::next_deadline() const {
+  return followed_ != basis() ? Instant() : agenda_.next_deadline();
+}
+
+Instant Gateway::attend(QueueId id, Entry& entry, Now now) {
+  const qos::Assignment* assignment = ownership_.find(queues::key_of(id));
+  if (assignment == nullptr) return never;
+  const bool owns = assignment->owner == membership_.self();
+  const bool serves = catalog_.serves(id);
+  if (entry.queue && (!owns || !serves || entry.queue->term() != assignment->term)) {
+    keep(id, entry, protocol::pack(entry.queue->state()));
+    entry.copy_term = entry.queue->term();
+    entry.queue.reset();
+  }
+  if (!serves) {
+    // It has lost a race to an older queue before it had any job.
+    if (owns && catalog_.find(id) != nullptr && catalog_.position(id) == nullptr)
+      catalog_.erase(id, now.wall);
+    return never;
+  }
+  if (!owns) return stand_by(id, entry, *assignment, now.steady);
+  try {
+    return run(id, entry, *assignment, now);
+  } catch (const protocol::InputError& error) {
+    overlay_.effects().log(overlay::Severity::warning, "the work queue {} has to wait: {}",
+                           protocol::quote(catalog_.find(id)->group), error.what());
+    return now.steady + staffing_interval;
+  }
+}
+
+Instant Gateway::stand_by(QueueId id, Entry& entry, const qos::Assignment& assignment,
+                          Instant now) {
+  const BrokerId self = membership_.self().broker();
+  const bool inherits = assignment.owner.broker() == self || assignment.backup.broker() == self;
+  if (!entry.copy.empty() && membership_.up(assignment.owner)) {
+    if (entry.copy_term < assignment.term) {
+      services_.stream.send(assignment.owner,
+                            queues::about_queue(id, std::exchange(entry.copy_term, assignment.term),
+                                                0, 0, control::QueueCopyT{.state = entry.copy}));
+    }
+    if (!inherits && assignment.backup != qos::Instance()) keep(id, entry, {});
+  }
+  const auto may_adopt = [&] {
+    return storage_.present() || logs_.nearest_stores(router_).empty();
+  };
+  return succession_.advance(assignment,
+                             {.inherits = inherits ? std::optional(assignment.term) : std::nullopt,
+                              .closing = closing_,
+                              .may_adopt = may_adopt},
+                             entry.orphaned_since, now);
+}
+
+bool Gateway::staff(const qos::Assignment& assignment, Instant now) {
+  qos::Assignment next = qos::next_assignment(assignment);
+  next.voters = membership_.voters_for(assignment, assignment.owner.broker(), now);
+  if (membership_.lost(assignment.backup, now)) next.backup = {};
+  for (const std::string& name : logs_.nearest_stores(router_)) {
+    const BrokerId broker = protocol::broker_id(name);
+    const qos::Instance store(broker, overlay_.link_state().incarnation_of(broker));
+    if (next.backup == qos::Instance() && membership_.up(store)) next.backup = store;
+  }
+  // An owner needs a store for its state and its dead letters.
+  const bool yields = !storage_.present() && next.backup != qos::Instance();
+  if (yields) next = membership_.hand_over(assignment, next.backup, 0, "it has a store", now);
+  const bool changes =
+      yields || next.backup != assignment.backup || next.voters != assignment.voters;
+  if (!changes || closing_ || !membership_.can_decide(assignment)) {
+    ownership_.withdraw(assignment.key);
+    return false;
+  }
+  ownership_.propose(std::move(next), now);
+  return yields;
+}
+
+/// Its own copy is usually the newer, and the registry's may know of more that is done.
+void Gateway::start(QueueId id, Entry& entry, const qos::Assignment& assignment, Instant now) {
+  const Bytes* position = catalog_.position(id);
+  const stored::QueueStateT outline = state_in(position != nullptr ? *position : Bytes());
+  stored::QueueStateT state = state_in(entry.copy);
+  for (const stored::QueuePartT& part : outline.parts) {
+    if (std::ranges::count(state.parts, part.filter, &stored::QueuePartT::filter) == 0)
+      state.parts.push_back(part);
+  }
+  entry = {.queue = std::make_unique<Queue>(
+               services_, id, *catalog_.find(id), assignment.term, state,
+               [this, id] { agenda_.bring_forward(id, {}); }, now)};
+  entry.queue->merge(outline);
+  if (closing_) entry.queue->close();
+}
+
+Instant Gateway::run(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now) {
+  if (now.steady >= entry.staff_at) {
+    entry.yields = staff(assignment, now.steady);
+    const bool doubts = assignment.backup != qos::Instance() && !membership_.up(assignment.backup);
+    entry.staff_at = now.steady + (doubts ? doubt_interval : staffing_interval);
+    if (entry.queue)
+      entry.queue->forget_logs([&](LogId log) { return logs_.find(log) != nullptr; });
+  }
+  if (!entry.queue && entry.yields) return entry.staff_at;
+  if (!entry.queue) start(id, entry, assignment, now.steady);
+  const Instant again = entry.queue->advance(now);
+  return std::min({again, save(id, entry, assignment, now), entry.staff_at});
+}
+
+Instant Gateway::save(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now) {
+  Queue& queue = *entry.queue;
+  const std::size_t started = queue.started();
+  const bool grown = started > entry.saved_parts;
+  const bool unsaved = queue.changed() || entry.copied_to != assignment.backup;
+  if (started == 0) return never;
+  if (grown || (unsaved && (now.steady >= entry.save_at || closing_))) {
+    Bytes state = protocol::pack(queue.state());
+    storage_.put(store_key(id), state);
+    const bool congested = services_.stream.backlog(assignment.backup) >= copy_backlog;
+    entry.copied_to = congested ? qos::Instance() : assignment.backup;
+    if (entry.copied_to != qos::Instance()) {
+      services_.stream.send(entry.copied_to,
+                            queues::about_queue(id, assignment.term, 0, 0,
+                                                control::QueueCopyT{.state = std::move(state)}));
+    }
+    entry.save_at = now.steady + save_interval;
+    entry.outline_stale = true;
+  }
+  if (grown || (entry.outline_stale && now.steady >= entry.outline_at)) {
+    catalog_.set_position(id, protocol::pack(queue.outline()), now.wall);
+    entry.outline_stale = false;
+    entry.outline_at = now.steady + outline_interval;
+  }
+  if (grown) {
+    entry.saved_parts = started;
+    storage_.when_saved([this, id, started,
+                         term = assignment.term](const std::string& /*failure*/) {
+      const auto found = entries_.find(id);
+      if (found == entries_.end() || !found->second.queue || found->second.queue->term() != term)
+        return;
+      found->second.queue->handle_saved(started);
+      agenda_.bring_forward(id, {});
+    });
+  }
+  const bool waits = queue.changed() || entry.copied_to != assignment.backup;
+  return std::min(waits ? entry.save_at : never, entry.outline_stale ? entry.outline_at : never);
+}
+
+void Gateway::handle_shutdown(Now /*now*/) {
+  closing_ = true;
+  followed_.reset();
+  members_.handle_shutdown();
+  for (auto& [id, entry] : entries_) {
+    if (entry.queue) entry.queue->close();
+  }
+}
+
+bool Gateway::flushed() const {
+  return members_.flushed() && std::ranges::all_of(entries_, [&](const auto& each) {
+           const Entry& entry = each.second;
+           return !entry.queue || entry.saved_parts == 0 ||
+                  (entry.queue->out() == 0 && !entry.queue->changed() &&
+                   (!membership_.up(entry.copied_to) ||
+                    services_.stream.backlog(entry.copied_to) == 0));
+         });
+}
+
+void Gateway::say_farewell() {
+  for (auto& [id, entry] : entries_) {
+    if (entry.saved_parts > 0 && entry.queue)
+      storage_.put(store_key(id), protocol::pack(entry.queue->state()));
+  }
+}
+
+boost::json::object Gateway::reports(Instant now) const {
+  boost::json::object reports;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.queue) reports[text_of(id)] = entry.queue->report(now);
+  }
+  return reports;
+}
+
+}  // namespace plait::broker::queue
