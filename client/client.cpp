@@ -2,6 +2,7 @@
 #include <thread>
 #include <utility>
 
+#include <fmt/format.h>
 #include <plait/client.hpp>
 
 #include "client/core.hpp"
@@ -13,6 +14,8 @@
 
 namespace plait {
 namespace {
+
+constexpr std::size_t longest_id = 256;
 
 /// Runs a call of the application's, whose bad input is to surface as the public type.
 template <class Call>
@@ -38,7 +41,7 @@ ByteView encode_attributes(AttributeList attributes) {
   return encoded;
 }
 
-Bytes encode_options(const PublishOptions& options, std::string_view payload) {
+protocol::Properties properties_of(const PublishOptions& options, std::string_view payload) {
   protocol::Properties properties{options.content_type, options.response_topic,
                                   options.correlation_data};
   if (options.expiry) {
@@ -52,7 +55,24 @@ Bytes encode_options(const PublishOptions& options, std::string_view payload) {
       throw protocol::InputError("payload_is_utf8 is set, but the payload is not UTF-8");
     properties.payload_is_utf8 = true;
   }
-  return protocol::encode_properties(properties);
+  if (options.id && (options.id->empty() || options.id->size() > longest_id))
+    throw protocol::InputError(fmt::format("an id has from 1 to {} bytes", longest_id));
+  properties.id = options.id;
+  return properties;
+}
+
+std::optional<Message> ask_through(client::Core& core, std::string_view topic,
+                                   std::string_view payload, ReplyHandler on_reply,
+                                   Duration timeout, AttributeList attributes,
+                                   const PublishOptions& options) {
+  return with_public_errors([&] {
+    return core.ask({.topic = topic,
+                     .attributes = encode_attributes(attributes),
+                     .payload = payload,
+                     .retain = options.retain},
+                    properties_of(options, payload), timeout, options.on_result,
+                    std::move(on_reply));
+  });
 }
 
 std::shared_ptr<client::Core> make_core(ClientOptions options) {
@@ -121,14 +141,40 @@ void Client::publish(std::string_view topic, std::string_view payload, Attribute
 bool Client::try_publish(std::string_view topic, std::string_view payload, AttributeList attributes,
                          Duration timeout, const PublishOptions& options) {
   return with_public_errors([&] {
-    const Bytes properties = encode_options(options, payload);
-    return threads_->core->publish({.topic = topic,
-                                    .attributes = encode_attributes(attributes),
-                                    .payload = payload,
-                                    .properties = properties,
-                                    .retain = options.retain},
-                                   timeout);
+    const Bytes properties = protocol::encode_properties(properties_of(options, payload));
+    const protocol::MessageView message{.topic = topic,
+                                        .attributes = encode_attributes(attributes),
+                                        .payload = payload,
+                                        .properties = properties,
+                                        .retain = options.retain};
+    if (!options.on_result) return threads_->core->publish(message, timeout);
+    client::Watch watch{options.on_result};
+    return threads_->core->publish(message, timeout, &watch);
   });
+}
+
+Message Client::ask(std::string_view topic, std::string_view payload, Duration timeout,
+                    AttributeList attributes, const PublishOptions& options) {
+  return ask_through(*threads_->core, topic, payload, nullptr, timeout, attributes, options)
+      .value();
+}
+
+void Client::ask(std::string_view topic, std::string_view payload, ReplyHandler on_reply,
+                 Duration timeout, AttributeList attributes, const PublishOptions& options) {
+  if (!on_reply) throw BadInput("the reply handler is empty");
+  ask_through(*threads_->core, topic, payload, std::move(on_reply), timeout, attributes, options);
+}
+
+void Client::reply(const Message& request, std::string_view payload, AttributeList attributes,
+                   const PublishOptions& options) {
+  const std::optional<std::string_view> topic = request.response_topic();
+  if (!topic) {
+    throw BadInput(fmt::format("the message on {} has no response topic to reply on",
+                               protocol::quote(request.topic())));
+  }
+  PublishOptions answer = options;
+  answer.correlation_data = request.correlation_data();
+  publish(*topic, payload, attributes, answer);
 }
 
 bool Client::flush(Duration timeout) {

@@ -70,37 +70,6 @@ void Core::wake_writer() {
   transport_->wake();
 }
 
-bool Core::publish(const protocol::MessageView& message, Duration timeout) {
-  Lock lock(mutex_);
-  const bool taken = wait_for(changed_, lock, timeout, [&] {
-    check_running();
-    check_not_rejected();
-    if (session_.try_publish(message)) return true;
-    if (timeout > Duration::zero() && must_not_wait()) {
-      throw ConnectionError("not published: the subscription ended while no broker was reachable");
-    }
-    return false;
-  });
-  wake_writer();
-  return taken;
-}
-
-bool Core::flush(Duration timeout) {
-  Lock lock(mutex_);
-  const std::uint64_t mark = session_.flush_mark();
-  wait_for(changed_, lock, timeout, [&] {
-    return session_.flushed(mark) || phase_ >= Phase::leaving || must_not_wait() || rejected();
-  });
-  if (refused_) throw describe(*std::exchange(refused_, std::nullopt));
-  if (!session_.flushed(mark) && phase_ == Phase::running) check_not_rejected();
-  return session_.flushed(mark);
-}
-
-std::uint64_t Core::unacknowledged() {
-  const Lock lock(mutex_);
-  return session_.unacknowledged();
-}
-
 std::string Core::request(std::string_view command, const RequestArguments& arguments,
                           Duration timeout) {
   std::vector<std::string> flat;
@@ -141,7 +110,8 @@ MailboxPtr Core::subscribe(std::string_view pattern, MessageHandler on_message,
       .retained = options.retained && options.from.empty() && options.name.empty(),
       .from = options.from,
       .name = options.name,
-      .latest = options.latest};
+      .latest = options.latest,
+      .settles = !options.group.empty()};
   check_subscription(spec);
   return open(std::move(spec), std::move(on_message), std::move(options));
 }
@@ -200,63 +170,24 @@ bool Core::finished(const Mailbox& mailbox) {
   return mailbox.finished && mailbox.inbox.empty() && !callbacks_.runs(mailbox);
 }
 
-std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
-  if (mailbox.on_message) throw BadInput("a subscription with a message handler cannot be pulled");
-  Inbox& inbox = mailbox.inbox;
-  const auto ready = [&] {
-    return !mailbox.active || !inbox.empty() || mailbox.finished || rejected();
-  };
-  std::optional<Instant> deadline;
-  Lock lock(mutex_);
-  while (true) {
-    if (!ready()) {
-      if (!deadline) deadline = deadline_after(timeout);
-      if (!wait_for(mailbox.changed, lock, *deadline - steady_now(), ready)) return std::nullopt;
-    }
-    if (!mailbox.refusal.empty()) throw Refused(mailbox.refusal);
-    if (!mailbox.active || (mailbox.finished && inbox.empty())) return std::nullopt;
-    if (inbox.empty()) throw AuthenticationError(rejection_);
-
-    inbox.thin_out();
-    if (MessageCursor* messages = inbox.front().fresh_messages()) {
-      std::optional<Message> message;
-      if (!messages->done()) message = mailbox.hand_over(*messages);
-      if (messages->done()) {
-        inbox.finish(inbox.pop().weight, steady_now());
-        wake_writer();
-      }
-      if (message) return message;
-      continue;
-    }
-    const Inbox::Item notice = inbox.pop();
-    if (notice.weight > 0) {
-      inbox.finish(notice.weight, steady_now());
-      wake_writer();
-    }
-    lock.unlock();
-    const std::optional<Error> error = Callbacks::notify(mailbox, notice);
-    lock.lock();
-    if (error) callbacks_.post(*error);
-  }
-}
-
-void Core::unsubscribe(const MailboxPtr& mailbox) {
-  Lock lock(mutex_);
-  mailboxes_.end(mailbox);
-  wake_writer();
-  changed_.notify_all();
-  callbacks_.wait_until_idle(lock, *mailbox);
-}
-
 CloseResult Core::close(Duration timeout) {
   Lock lock(mutex_);
+  pulled_.leave_all();
+  callbacks_.settle_own_job();
   if (phase_ == Phase::running) {
     phase_ = Phase::flushing;
+    asks_.fail_all(std::make_exception_ptr(ClientClosed("the client was closed before the reply")));
     // First, so that the flush does not wait for a broker that waits for this client to consume.
     mailboxes_.end_all();
     wake_writer();
     changed_.notify_all();
-    wait_for(changed_, lock, timeout, [&] { return session_.unacknowledged() == 0 || rejected(); });
+    wait_for(changed_, lock, timeout, [&] {
+      return (session_.unacknowledged() == 0 && verdicts_sent_ == session_.verdicts_given()) ||
+             rejected();
+    });
+    phase_ = Phase::finishing;
+    changed_.notify_all();
+    callbacks_.wait_for_job(lock);
     phase_ = Phase::leaving;
     transport_->wake();
   }
@@ -279,7 +210,7 @@ void Core::close_unattended() {
 
 void Core::run_callbacks() {
   Lock lock(mutex_);
-  callbacks_.run(lock, [this] { wake_writer(); });
+  callbacks_.run(lock, [this] { wake_writer(); }, [this] { changed_.notify_all(); });
 }
 
 }  // namespace plait::client

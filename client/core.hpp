@@ -7,8 +7,10 @@
 
 #include <plait/client.hpp>
 
+#include "client/asks.hpp"
 #include "client/callbacks.hpp"
 #include "client/mailboxes.hpp"
+#include "client/pulled_jobs.hpp"
 #include "client/session.hpp"
 #include "client/transport.hpp"
 #include "client/waiting.hpp"
@@ -18,7 +20,7 @@ namespace plait::client {
 /// The error that the application gets for a refusal.
 Refused describe(const PublishRefused& refused);
 
-class Core {
+class Core : public std::enable_shared_from_this<Core> {
  public:
   /// Throws InputError.
   Core(ClientOptions options, std::unique_ptr<Transport> transport, std::uint64_t seed);
@@ -27,7 +29,11 @@ class Core {
   void wait_for_first_connection();
   ConnectionEvent connection();
 
-  bool publish(const protocol::MessageView& message, Duration timeout);
+  bool publish(const protocol::MessageView& message, Duration timeout, Watch* watch = nullptr);
+  /// Without `on_reply` it waits, and gives the reply.
+  std::optional<Message> ask(const protocol::MessageView& message,
+                             const protocol::Properties& properties, Duration timeout,
+                             ResultHandler on_result, ReplyHandler on_reply);
   bool flush(Duration timeout);
   std::uint64_t unacknowledged();
   std::string request(std::string_view command, const RequestArguments& arguments,
@@ -38,9 +44,12 @@ class Core {
   bool wait_confirmed(Mailbox& mailbox, Duration timeout);
   std::vector<std::string> unreachable(const Mailbox& mailbox);
   std::optional<Message> pull(Mailbox& mailbox, Duration timeout);
+  int descriptor(Mailbox& mailbox);
+  void settle(const Message& job, const Settlement& settlement);
   bool has_history(const Mailbox& mailbox);
   bool finished(const Mailbox& mailbox);
-  void unsubscribe(const MailboxPtr& mailbox);
+  /// `for_good` when the handle goes too.
+  void unsubscribe(const MailboxPtr& mailbox, bool for_good);
   MailboxPtr run_query(std::string_view sql, const QueryOptions& options, MessageHandler on_result);
 
   CloseResult close(Duration timeout);
@@ -56,7 +65,8 @@ class Core {
   /// The I/O thread, which is the other half of this class.
   friend class Driver;
 
-  enum class Phase : std::uint8_t { running, flushing, leaving, closed };
+  /// `finishing` waits for the handler of a job, so that its verdict is not lost.
+  enum class Phase : std::uint8_t { running, flushing, finishing, leaving, closed };
 
   struct Broker {
     protocol::Address address;
@@ -70,6 +80,8 @@ class Core {
   [[nodiscard]] bool rejected() const { return !rejection_.empty(); }
   void check_not_rejected() const;
   MailboxPtr open(SubscriptionSpec spec, MessageHandler on_message, SubscribeOptions options);
+  /// The next of the messages at the front of its inbox, if any is left.
+  std::optional<Message> take(Mailbox& mailbox, MessageCursor& messages);
   /// A callback must not wait for a broker that may never return while unsubscribe() waits for it.
   [[nodiscard]] bool must_not_wait() const;
   /// Call after anything that may have given the session something to write.
@@ -88,6 +100,10 @@ class Core {
   Callbacks callbacks_{options_};
   Mailboxes mailboxes_{session_, callbacks_};
   std::map<RequestId, Answered> answers_;
+  Asks asks_{session_, callbacks_, options_.reply_prefix};
+  PulledJobs pulled_{session_};
+  /// How many of the session's verdicts on jobs the transport has written, or are void.
+  std::uint64_t verdicts_sent_ = 0;
 
   std::vector<Broker> brokers_;
   ConnectionEvent connection_;

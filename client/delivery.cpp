@@ -14,12 +14,14 @@ constexpr std::uint64_t longest_age_us = std::chrono::years(100) / 1us;
 Delivery::Delivery(wire::DeliverT& header, ByteView records, Instant now)
     : batch(header.provenance, protocol::Selection::from_wire(header.present), records,
             header.place),
-      path(std::move(header.path)),
+      path(header.tries == 0 ? std::move(header.path) : header.path),
       age(protocol::from_micros(header.age_us) +
           std::chrono::microseconds(std::min(header.more_age_us, longest_age_us))),
-      expiry(header.shelf_life_us == 0 ? never
-                                       : now - age + protocol::from_micros(header.shelf_life_us)),
-      retained(header.retained) {}
+      expiry(header.shelf_life_us == 0 || header.tries > 0
+                 ? never
+                 : now - age + protocol::from_micros(header.shelf_life_us)),
+      retained(header.retained),
+      tries(header.tries) {}
 
 MessageCursor::MessageCursor(std::shared_ptr<const Delivery> delivery, protocol::Selection wanted)
     : wanted_(std::move(wanted)) {

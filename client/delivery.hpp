@@ -15,6 +15,32 @@
 
 namespace plait::client {
 
+class Core;
+
+/// Identifies a frame whose credit is due once the application is through with it. Never reused.
+enum class Receipt : std::uint64_t { none };
+
+/// The jobs that a frame has brought one member of a work queue. The client's lock guards them.
+struct Jobs {
+  SubscriptionId member;
+  Receipt receipt;
+  /// By index in the batch.
+  std::vector<bool> settled;
+  std::size_t unsettled;
+  /// Keeps the session from moving to another broker while any is unsettled.
+  std::shared_ptr<const void> hold;
+  /// Where Message::ack() goes. It is set before the application gets any of them.
+  std::weak_ptr<Core> client{};
+};
+
+struct Job {
+  /// Null for a message that is no job to settle.
+  Jobs* jobs;
+  std::size_t index;
+  LogId log;
+  std::uint64_t offset;
+};
+
 struct Delivery {
   /// Throws WireError.
   Delivery(wire::DeliverT& header, ByteView records, Instant now);
@@ -25,6 +51,9 @@ struct Delivery {
   /// When timely messages are too old to hand to the application.
   Instant expiry;
   bool retained;
+  std::uint32_t tries;
+  /// With these, it is for one subscription alone.
+  std::unique_ptr<Jobs> jobs;
 };
 
 /// `for (MessageCursor cursor(delivery, wanted); !cursor.done();) use(cursor.next());`
@@ -45,6 +74,14 @@ class MessageCursor {
   [[nodiscard]] wire::Place place() const {
     const wire::Place& first = message_.delivery_->batch.place();
     return {first.log(), first.first_offset() + message_.index_};
+  }
+
+  /// Null unless the messages are jobs to settle.
+  [[nodiscard]] Jobs* jobs() const { return message_.delivery_->jobs.get(); }
+  static Job job_of(const Message& message) {
+    const wire::Place& first = message.delivery_->batch.place();
+    return {message.delivery_->jobs.get(), message.index_, first.log(),
+            first.first_offset() + message.index_};
   }
 
   [[nodiscard]] bool timely() const { return message_.delivery_->expiry != never; }

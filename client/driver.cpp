@@ -37,7 +37,10 @@ void Driver::run() {
     if (event) handle(*event, now);
     if (core_.phase_ == Core::Phase::leaving) break;
     advance(now);
-    if (link_ == Link::idle) session_.poll_output(output_, now);
+    if (link_ == Link::idle) {
+      core_.verdicts_sent_ = session_.verdicts_output();
+      session_.poll_output(output_, now);
+    }
     core_.writer_idle_ = link_ == Link::idle && output_.empty();
     const Instant deadline = next_deadline();
     lock.unlock();
@@ -52,6 +55,7 @@ void Driver::run() {
   }
 
   session_.close();
+  take_events(steady_now());
   session_.poll_output(output_, steady_now());
   core_.writer_idle_ = false;
   lock.unlock();
@@ -83,7 +87,8 @@ void Driver::advance(Instant now) {
   serve_scout();
   session_.advance(now);
   take_events(now);
-  core_.mailboxes_.advance(now);
+  core_.asks_.advance(now);
+  core_.mailboxes_.advance(now, core_.asks_.waiting());
   if (link_ == Link::none && now >= redial_.due()) {
     link_ = Link::dialling;
     attempt_deadline_ =
@@ -94,6 +99,7 @@ void Driver::advance(Instant now) {
 
 void Driver::take_events(Instant now) {
   Mailboxes& mailboxes = core_.mailboxes_;
+  Asks& asks = core_.asks_;
   const EventCases cases{
       [&](Connected& connected) { handle_connected(connected, now); },
       [&](Disconnected& disconnected) {
@@ -106,8 +112,18 @@ void Driver::take_events(Instant now) {
       },
       [&](PublishRefused& refused) { handle_refused(std::move(refused)); },
       [&](Answered& answer) { core_.answers_.emplace(answer.request, std::move(answer)); },
-      [&](Delivered& delivered) { mailboxes.handle(std::move(delivered), now); },
-      [&](auto& other) { mailboxes.handle(std::move(other)); }};
+      [&](Resulted& resulted) {
+        for (ResultCall& call : resulted.calls) core_.callbacks_.post(std::move(call));
+      },
+      [&](AskRefused& refused) { asks.handle(refused); },
+      [&](Delivered& delivered) { handle_delivered(std::move(delivered), now); },
+      [&](Confirmed& confirmed) {
+        if (confirmed.subscription == asks.subscription()) return asks.handle(confirmed);
+        mailboxes.handle(std::move(confirmed));
+      },
+      [&](auto& other) {
+        if (other.subscription != asks.subscription()) mailboxes.handle(std::move(other));
+      }};
   while (auto event = session_.poll_event()) std::visit(cases, *event);
 }
 
@@ -116,6 +132,7 @@ void Driver::handle_connected(const Connected& connected, Instant now) {
   redial_.handle_welcomed(now);
   if (connected.handed_over) adopt_scout();
   if (!connected.resumed || connected.handed_over) core_.mailboxes_.handle_session_lost();
+  core_.mailboxes_.drop_lost_jobs();
   core_.ever_connected_ = true;
   for (Core::Broker& broker : core_.brokers_) broker.rejected = false;
   review_rejection();
@@ -170,6 +187,12 @@ void Driver::adopt_scout() {
   if (known == brokers.end()) brokers.push_back({spare_address_, "no answer"});
 }
 
+void Driver::handle_delivered(Delivered delivered, Instant now) {
+  if (delivered.subscription == core_.asks_.subscription()) return core_.asks_.handle(delivered);
+  if (const auto& jobs = delivered.delivery->jobs) jobs->client = core_.weak_from_this();
+  core_.mailboxes_.handle(std::move(delivered), now);
+}
+
 void Driver::handle_refused(PublishRefused refused) {
   core_.callbacks_.post(describe(refused));
   if (core_.refused_) {
@@ -213,9 +236,11 @@ void Driver::end_link(std::string_view reason, bool rejected, Instant now) {
 void Driver::review_rejection() {
   if (!std::ranges::all_of(core_.brokers_, &Core::Broker::rejected)) {
     core_.rejection_.clear();
+    core_.mailboxes_.set_rejected(false);
   } else if (!core_.rejected()) {
     core_.rejection_ = "cannot connect to a broker: " + core_.describe_failures();
-    core_.mailboxes_.wake_all();
+    core_.mailboxes_.set_rejected(true);
+    core_.asks_.fail_all(std::make_exception_ptr(AuthenticationError(core_.rejection_)));
     // Otherwise the constructor throws it.
     if (core_.ever_connected_ || core_.options_.connect_timeout <= Duration::zero()) {
       core_.callbacks_.post(AuthenticationError(core_.rejection_));
@@ -225,6 +250,7 @@ void Driver::review_rejection() {
 
 Instant Driver::next_deadline() const {
   return std::min({session_.next_deadline(), core_.mailboxes_.next_deadline(),
+                   core_.asks_.next_deadline(),
                    link_ == Link::none ? redial_.due() : attempt_deadline_,
                    spare_link_ == Link::none ? never : steady_now() + scout_poll});
 }

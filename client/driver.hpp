@@ -27,6 +27,7 @@ class Driver {
   void advance(Instant now);
   void take_events(Instant now);
   void handle_connected(const Connected& connected, Instant now);
+  void handle_delivered(Delivered delivered, Instant now);
   void handle_refused(PublishRefused refused);
   void give_up(const Transport::Broken& broken, Instant now);
   void end_link(std::string_view reason, bool rejected, Instant now);

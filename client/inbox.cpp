@@ -11,6 +11,10 @@ namespace {
 
 /// A `latest` subscriber is behind once a message has waited this long.
 constexpr Duration behind_after = 100ms;
+/// Jobs go back if the application takes nothing for the first of these, or is too slow to reach
+/// them within the second. Their time at the broker is running meanwhile.
+constexpr Duration job_idle_limit = 1s;
+constexpr Duration job_wait_limit = 3s;
 
 }  // namespace
 
@@ -23,7 +27,17 @@ MessageCursor* Inbox::Item::fresh_messages() {
   return nullptr;
 }
 
+bool Inbox::Item::has_jobs() const {
+  const auto* messages = std::get_if<MessageCursor>(&content);
+  return messages != nullptr && messages->jobs() != nullptr;
+}
+
 bool Inbox::push(Delivered delivered, Instant now) {
+  if (delivered.delivery->jobs) {
+    items_.push_back({delivered.messages(), 0, delivered.receipt, now});
+    ++job_items_;
+    return true;
+  }
   if (weight_ == 0) active_at_ = now;
   if (latest_ && stalled_ && 2 * backlog_ >= max_backlog + compacted_) compact();
   if (full() && delivered.delivery->batch.durable() && !in_group_) {
@@ -77,8 +91,46 @@ std::optional<Position> Inbox::first_unread() const {
 Inbox::Item Inbox::pop() {
   Item item = std::move(items_.front());
   items_.pop_front();
-  if (item.weight == 0) --notices_;
+  note_removal(item);
   return item;
+}
+
+void Inbox::note_removal(const Item& item) {
+  if (item.has_jobs()) {
+    --job_items_;
+    session_.consume(item.receipt);
+  } else if (item.weight == 0) {
+    --notices_;
+  }
+}
+
+Instant Inbox::return_jobs_at() const {
+  if (job_items_ == 0) return never;
+  const Instant arrived = std::ranges::find_if(items_, &Item::has_jobs)->arrived;
+  return std::min(std::max(arrived, active_at_) + job_idle_limit, arrived + job_wait_limit);
+}
+
+void Inbox::return_jobs() {
+  for (Item& item : items_) {
+    if (!item.has_jobs()) continue;
+    for (auto& jobs = std::get<MessageCursor>(item.content); !jobs.done();)
+      session_.settle(jobs.next(), {wire::Verdict::returned});
+  }
+  std::erase_if(items_, [&](const Item& item) {
+    const bool goes = item.has_jobs() || std::holds_alternative<Returned>(item.content);
+    if (goes) note_removal(item);
+    return goes;
+  });
+  items_.push_back({Returned{}});
+  ++notices_;
+}
+
+bool Inbox::drop_lost_jobs() {
+  return job_items_ > 0 && std::erase_if(items_, [&](const Item& item) {
+                             const bool lost = item.has_jobs() && !session_.current(item.receipt);
+                             if (lost) note_removal(item);
+                             return lost;
+                           }) > 0;
 }
 
 void Inbox::finish(std::size_t weight, Instant now) {
@@ -129,6 +181,7 @@ void Inbox::keep_newest() {
 }
 
 void Inbox::clear() {
+  for (const Item& item : items_) note_removal(item);
   items_.clear();
   weight_ = 0;
   release_credit();

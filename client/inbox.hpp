@@ -7,7 +7,8 @@
 // nearly as long as the broker would wait do new messages turn into a counted gap.
 //
 // The inbox of a group's member keeps each Receipt until its messages are handed over, because a
-// broker can give to another member only what was not consumed.
+// broker can give to another member only what was not consumed. Jobs never become a backlog: those
+// that the application is slow to take go back to their queue.
 #pragma once
 
 #include <deque>
@@ -24,15 +25,19 @@ inline constexpr std::size_t max_waiting_notices = 4096;
 
 class Inbox {
  public:
+  /// Stands for jobs that went back. When the application gets here, it is ready for others.
+  struct Returned {};
+
   struct Item {
-    std::variant<MessageCursor, Gap, BudgetNotice> content;
-    /// The bytes of memory that it accounts for. Zero for a gap or a notice.
+    std::variant<MessageCursor, Gap, BudgetNotice, Returned> content;
+    /// The bytes of memory that it accounts for. Zero for jobs, a gap or a notice.
     std::size_t weight = 0;
     Receipt receipt = Receipt::none;
     Instant arrived{};
 
     /// The messages that are left, or null. Timely ones that have waited too long become a gap.
     MessageCursor* fresh_messages();
+    [[nodiscard]] bool has_jobs() const;
   };
 
   /// `total_backlog` is shared by the inboxes of a client.
@@ -50,6 +55,7 @@ class Inbox {
   bool push(BudgetNotice notice);
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
+  [[nodiscard]] std::size_t size() const { return items_.size(); }
   Item& front() { return items_.front(); }
   Item pop();
   /// If it is `latest` and behind, leaves only each topic's newest message. Items may become empty.
@@ -66,6 +72,20 @@ class Inbox {
   void stall(Instant now);
   /// The application has taken a message.
   void handle_progress(Instant now) { active_at_ = now; }
+
+  /// When the jobs that wait here are to go back, or never if there are none.
+  [[nodiscard]] Instant return_jobs_at() const;
+  void return_jobs();
+  /// Discards the jobs of sessions that are over. Says whether there were any.
+  bool drop_lost_jobs();
+  /// The application wants another message, so the broker is asked for a job unless one is here.
+  void await_jobs(SubscriptionId member) {
+    if (job_items_ == 0) session_.demand(member);
+  }
+  void settle(const Message& job, const Settlement& settlement) {
+    session_.settle(job, settlement);
+  }
+
   /// Discards everything. Nothing but destruction may follow.
   void clear();
 
@@ -85,6 +105,8 @@ class Inbox {
   void keep_newest();
   /// Frees what a `latest` inbox that nobody pulls would skip.
   void compact();
+  /// Accounts for an item that is taken out.
+  void note_removal(const Item& item);
   void release_oldest();
   void set_backlog(std::size_t backlog);
 
@@ -96,6 +118,7 @@ class Inbox {
   bool grown_ = false;
   std::deque<Item> items_;
   std::size_t notices_ = 0;
+  std::size_t job_items_ = 0;
   std::deque<Held> held_;
   /// The weights of all unfinished items, of those in `held_`, and of those already credited.
   std::size_t weight_ = 0;

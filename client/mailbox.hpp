@@ -10,6 +10,7 @@
 #include <plait/subscription.hpp>
 
 #include "client/inbox.hpp"
+#include "client/readiness.hpp"
 
 namespace plait::client {
 
@@ -30,6 +31,10 @@ struct Mailbox {
   bool has_history = false;
   bool finished = false;
   std::condition_variable changed;
+  /// Made when the application first asks for its descriptor.
+  std::optional<Readiness> readiness;
+  /// The last call of next() gave a job, which only another call acknowledges.
+  bool owes_call = false;
 
   /// A lock of its own, because callbacks hand messages over without the client's.
   std::mutex position_mutex;
@@ -39,7 +44,8 @@ struct Mailbox {
   const Message& hand_over(MessageCursor& messages) {
     const Message& message = messages.next();
     took.store(true, std::memory_order_relaxed);
-    if (const wire::Place place = messages.place(); place.log() != LogId::none) {
+    if (const wire::Place place = messages.place();
+        place.log() != LogId::none && messages.jobs() == nullptr) {
       const std::scoped_lock lock(position_mutex);
       position.pass(place.log(), place.first_offset() + 1);
     }

@@ -23,8 +23,16 @@ class Mailboxes {
   void open(const MailboxPtr& mailbox, SubscriptionSpec spec);
   void end(const MailboxPtr& mailbox);
   void end_all();
-  /// Wakes every thread that waits on a subscription.
-  void wake_all();
+  /// While every broker rejects the client, nobody waits on a subscription.
+  void set_rejected(bool rejected);
+  /// Whether pulling has something to give, to tell or to throw.
+  [[nodiscard]] bool ready(const Mailbox& mailbox) const {
+    return !mailbox.active || !mailbox.inbox.empty() || mailbox.finished || rejected_;
+  }
+  /// Brings its descriptor up to date, if it has one.
+  void signal(Mailbox& mailbox) const {
+    if (mailbox.readiness) mailbox.readiness->set(ready(mailbox) || mailbox.owes_call);
+  }
 
   void handle(Confirmed confirmed);
   void handle(Delivered delivered, Instant now);
@@ -34,12 +42,18 @@ class Mailboxes {
   void handle(const FieldsNoticed& noticed);
   /// What is queued no longer counts against any broker's credit, so it becomes backlog.
   void handle_session_lost();
+  void drop_lost_jobs();
 
-  void advance(Instant now);
+  /// With `awaits_reply`, no subscription may hold the broker back for long.
+  void advance(Instant now, bool awaits_reply = false);
   [[nodiscard]] Instant next_deadline() const { return check_at_; }
 
  private:
   void announce(const MailboxPtr& mailbox);
+  void wake(Mailbox& mailbox) const;
+  /// After items have been taken out of the middle of its inbox.
+  void announce_anew(const MailboxPtr& mailbox);
+  void return_waiting_jobs(const MailboxPtr& mailbox, Instant now);
   /// Often enough for the broker to hear of progress in time.
   [[nodiscard]] Duration check_interval() const {
     return std::min(pull_timeout, session_.stuck_after() / 16);
@@ -50,6 +64,8 @@ class Mailboxes {
   std::map<SubscriptionId, MailboxPtr> active_;
   std::size_t total_backlog_ = 0;
   Instant check_at_ = never;
+  Instant checked_at_{};
+  bool rejected_ = false;
 };
 
 }  // namespace plait::client

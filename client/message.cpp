@@ -1,10 +1,20 @@
 #include <plait/message.hpp>
 
+#include "client/core.hpp"
 #include "client/delivery.hpp"
 #include "protocol/attributes.hpp"
 #include "protocol/properties.hpp"
 
 namespace plait {
+namespace {
+
+void settle_job(const Message& message, const client::Settlement& settlement) {
+  const client::Jobs* jobs = client::MessageCursor::job_of(message).jobs;
+  if (jobs == nullptr) return;
+  if (const auto core = jobs->client.lock()) core->settle(message, settlement);
+}
+
+}  // namespace
 
 AttributeRange::Iterator& AttributeRange::Iterator::operator++() {
   protocol::AttributeReader reader(rest_);
@@ -51,6 +61,27 @@ std::optional<std::chrono::seconds> Message::expiry() const {
 
 bool Message::payload_is_utf8() const {
   return protocol::decode_properties(properties_).payload_is_utf8.value_or(false);
+}
+
+std::optional<std::string_view> Message::id() const {
+  return protocol::decode_properties(properties_).id;
+}
+
+std::uint32_t Message::tries() const {
+  return delivery_->tries;
+}
+
+void Message::ack() const {
+  settle_job(*this, {});
+}
+
+void Message::refuse(std::string_view reason) const {
+  settle_job(*this, {wire::Verdict::refused, std::string(reason)});
+}
+
+void Message::extend(Duration time) const {
+  if (time < Duration::zero()) throw BadInput("a job cannot be extended by a negative time");
+  settle_job(*this, {.verdict = wire::Verdict::extended, .time = time});
 }
 
 std::string_view Message::origin() const {

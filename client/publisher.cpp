@@ -4,12 +4,13 @@
 #include <set>
 #include <utility>
 
+#include "protocol/base/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/wire/frame.hpp"
 
 namespace plait::client {
 
-bool Publisher::try_publish(const protocol::MessageView& message) {
+bool Publisher::try_publish(const protocol::MessageView& message, Watch* watch) {
   const LanePtr& lane = lane_of(message.topic);
   // Topics that wait leave half of the whole window to the others.
   if (lane->bytes >= protocol::publish_window ||
@@ -22,6 +23,8 @@ bool Publisher::try_publish(const protocol::MessageView& message) {
   lane->bytes += size;
   bytes_ += size;
   ++unacknowledged_messages_;
+  if (watch != nullptr)
+    lane->open_watched.push_back({lane->open_count, watch->ask, {std::move(watch->on_result)}});
   if (++lane->open_count == 1) open_.push_back(lane);
 
   if (lane->open_records.size() >= protocol::full_batch_size ||
@@ -47,7 +50,8 @@ const Publisher::LanePtr& Publisher::lane_of(std::string_view topic) {
 }
 
 void Publisher::seal(const LanePtr& lane) {
-  Sealed batch{lane, std::exchange(lane->open_records, {}), std::exchange(lane->open_count, 0)};
+  Sealed batch{lane, std::exchange(lane->open_records, {}), std::exchange(lane->open_count, 0),
+               std::exchange(lane->open_watched, {})};
   if (batch.records.capacity() > 2 * batch.records.size()) batch.records.shrink_to_fit();
   const std::uint64_t first = std::exchange(next_sequence_, next_sequence_ + batch.count);
   sealed_.emplace_hint(sealed_.end(), first, std::move(batch));
@@ -104,7 +108,8 @@ void Publisher::handle_published(std::span<const std::uint64_t> first_sequences)
   for (const std::uint64_t first : first_sequences) {
     const auto found = sealed_.find(first);
     if (found == sealed_.end()) continue;
-    const Sealed& batch = found->second;
+    Sealed& batch = found->second;
+    give_results(std::move(batch.watched), PublishResult::Status::published);
     batch.lane->bytes -= batch.records.size();
     bytes_ -= batch.records.size();
     unacknowledged_messages_ -= batch.count;
@@ -112,15 +117,49 @@ void Publisher::handle_published(std::span<const std::uint64_t> first_sequences)
   }
 }
 
-std::size_t Publisher::handle_refused(std::uint64_t first_sequence, std::size_t count) {
-  const auto after = sealed_.upper_bound(first_sequence);
-  if (after == sealed_.begin()) return 0;
+void Publisher::handle_refused(const wire::RefusedT& refused) {
+  const auto after = sealed_.upper_bound(refused.first_sequence);
+  if (after == sealed_.begin()) return;
   auto& [first, batch] = *std::prev(after);
-  const std::uint64_t from = std::max(first_sequence, batch.refused_below);
-  const std::uint64_t end = std::min(first_sequence + count, first + batch.count);
-  if (end <= from) return 0;
-  batch.refused_below = end;
-  return end - from;
+  const std::uint64_t from = refused.first_sequence - first;
+  if (from >= batch.count || refused.count == 0) return;
+  const std::size_t end = std::min<std::size_t>(from + refused.count, batch.count);
+  const bool duplicate = refused.cause == wire::RefusalCause::duplicate;
+  const std::string reason = protocol::printable(refused.reason);
+
+  const protocol::Selection named(protocol::run_between(from, end));
+  std::size_t unreported = named.without(batch.refused).size();
+  for (auto at = std::ranges::lower_bound(batch.watched, from, {}, &Watched::index);
+       at != batch.watched.end() && at->index < end; ++at) {
+    if (at->call.result.status == PublishResult::Status::refused) continue;
+    --unreported;
+    at->call.result = duplicate ? PublishResult{PublishResult::Status::duplicate}
+                                : PublishResult{PublishResult::Status::refused, reason};
+    if (at->ask != 0) events_.emplace_back(AskRefused{at->ask, refused.cause, reason});
+  }
+  if (duplicate) return;
+  batch.refused = batch.refused.united(named);
+  if (unreported > 0) events_.emplace_back(PublishRefused{unreported, reason});
+}
+
+void Publisher::give_results(std::vector<Watched> watched, PublishResult::Status otherwise) {
+  Resulted resulted;
+  for (Watched& each : watched) {
+    if (!each.call.handler) continue;
+    PublishResult::Status& status = each.call.result.status;
+    // The first message with a duplicate's id is known to be safe only once the frame is answered.
+    if (status == PublishResult::Status::unknown ||
+        (status == PublishResult::Status::duplicate && otherwise == PublishResult::Status::unknown))
+      status = otherwise;
+    resulted.calls.push_back(std::move(each.call));
+  }
+  if (!resulted.calls.empty()) events_.emplace_back(std::move(resulted));
+}
+
+void Publisher::give_up() {
+  seal();
+  for (auto& [first, batch] : sealed_)
+    give_results(std::exchange(batch.watched, {}), PublishResult::Status::unknown);
 }
 
 bool Publisher::has_output() const {

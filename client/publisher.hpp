@@ -2,20 +2,32 @@
 // been acknowledged, to be repeated on the next connection.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "client/session_events.hpp"
 #include "protocol/message.hpp"
 
 namespace plait::client {
 
+/// Who wants to know what becomes of one message. A refusal then goes to them alone.
+struct Watch {
+  ResultHandler on_result{};
+  /// If not 0, the message is the request of that number.
+  std::uint64_t ask = 0;
+};
+
 class Publisher {
  public:
-  /// False if a window is full. Throws InputError for a bad topic or an oversized payload.
-  bool try_publish(const protocol::MessageView& message);
+  explicit Publisher(std::deque<Event>& events) : events_(events) {}
+
+  /// False if a window is full. Throws InputError for a bad topic or an oversized payload. It
+  /// moves from `watch` only if it takes the message.
+  bool try_publish(const protocol::MessageView& message, Watch* watch = nullptr);
 
   /// Closes every open batch, and returns the sequence that the next message will have.
   std::uint64_t seal();
@@ -25,8 +37,9 @@ class Publisher {
   /// Messages under the last `held` patterns wait for a consumer. Throws WireError for a bad one.
   void handle_lanes(std::vector<std::string> patterns, std::size_t held = 0);
   void handle_published(std::span<const std::uint64_t> first_sequences);
-  /// Returns how many messages are newly refused, as a frame that is resent is refused again.
-  std::size_t handle_refused(std::uint64_t first_sequence, std::size_t count);
+  void handle_refused(const wire::RefusedT& refused);
+  /// No acknowledgement will come any more, so every result that is still owed is given.
+  void give_up();
   /// A new connection starts with the oldest unacknowledged frame.
   void rewind() { next_to_write_ = 0; }
   /// Whether a frame has been written and not acknowledged.
@@ -43,6 +56,14 @@ class Publisher {
   void write(Bytes& out, std::size_t enough);
 
  private:
+  struct Watched {
+    /// In its batch.
+    std::size_t index;
+    std::uint64_t ask;
+    /// Its status is `unknown` until the broker has said something.
+    ResultCall call;
+  };
+
   struct Lane {
     std::string pattern;
     Bytes open_records;
@@ -50,6 +71,7 @@ class Publisher {
     /// Open and sealed records that await their acknowledgement.
     std::size_t bytes = 0;
     bool held = false;
+    std::vector<Watched> open_watched{};
   };
   /// A lane outlives its pattern while it has sealed batches.
   using LanePtr = std::shared_ptr<Lane>;
@@ -58,16 +80,21 @@ class Publisher {
     LanePtr lane;
     Bytes records;
     std::uint16_t count;
+    /// By index.
+    std::vector<Watched> watched;
     bool written = false;
-    /// The sequence after the last that was refused.
-    std::uint64_t refused_below = 0;
+    /// A frame that is resent is refused again, and these have been reported.
+    protocol::Selection refused{};
   };
 
   const LanePtr& lane_of(std::string_view topic);
   void seal(const LanePtr& lane);
   /// Counts the batch against the window of a held topic that it has, so that others can go on.
   void recharge(Sealed& batch);
+  /// Those that the broker has said nothing of get the status `otherwise`.
+  void give_results(std::vector<Watched> watched, PublishResult::Status otherwise);
 
+  std::deque<Event>& events_;
   /// The most specific first.
   std::vector<LanePtr> lanes_;
   LanePtr default_lane_ = std::make_shared<Lane>();

@@ -103,10 +103,7 @@ void Session::handle_frame(protocol::Frame& frame) {
   } else if (const auto* published = content.AsPublished()) {
     publisher_.handle_published(published->first_sequences);
   } else if (const auto* refused = content.AsRefused()) {
-    if (const std::size_t count =
-            publisher_.handle_refused(refused->first_sequence, refused->count)) {
-      events_.emplace_back(PublishRefused{count, protocol::printable(refused->reason)});
-    }
+    publisher_.handle_refused(*refused);
   } else if (auto* subscribed = content.AsSubscribed()) {
     subscriber_.handle(*subscribed);
   } else if (const auto* gap = content.AsGap()) {
@@ -234,7 +231,7 @@ void Session::poll_output(Bytes& out, Instant now) {
   if (subscriber_.owes_credit() && now < std::exchange(credited_at_, now) + 2 * credit_interval)
     credit_delayed_until_ = now + credit_interval;
   // Subscriptions go first, so that a client hears what it publishes after subscribing.
-  subscriber_.write(out, enough);
+  subscriber_.write(out, enough, now);
   if (!holds_back()) {
     for (auto& [id, frame] : requests_) out += std::exchange(frame, {});
     publisher_.write(out, enough);
@@ -258,7 +255,8 @@ RequestId Session::request(std::string command, std::vector<std::string> argumen
 }
 
 void Session::close() {
-  if (connected()) subscriber_.write_group_unsubscribes(urgent_);
+  if (connected()) subscriber_.write_for_groups(urgent_, last_heard_);
+  publisher_.give_up();
   if (online()) {
     wire::CloseT farewell;
     farewell.cause = wire::CloseCause::shutdown;

@@ -61,7 +61,9 @@ class Session {
   void poll_output(Bytes& out, Instant now);
 
   /// False if a window is full. Throws InputError. Attributes are as append_attribute writes them.
-  bool try_publish(const protocol::MessageView& message) { return publisher_.try_publish(message); }
+  bool try_publish(const protocol::MessageView& message, Watch* watch = nullptr) {
+    return publisher_.try_publish(message, watch);
+  }
   /// A sequence number for flushed(), past all that has been published so far.
   std::uint64_t flush_mark() { return publisher_.seal(); }
   [[nodiscard]] bool flushed(std::uint64_t mark) const {
@@ -88,12 +90,26 @@ class Session {
   [[nodiscard]] Duration stuck_after() const { return stuck_after_; }
   void pause(SubscriptionId id, bool paused) { subscriber_.pause(id, paused); }
 
+  /// For a message of a subscription that `settles`, also after unsubscribing. It does nothing
+  /// unless that is a job of the session that the broker has now.
+  void settle(const Message& job, const Settlement& settlement) {
+    subscriber_.settle(job, settlement);
+  }
+  /// The application has taken all of this member's jobs, and waits for another.
+  void demand(SubscriptionId id) { subscriber_.demand(id); }
+  /// How many verdicts settle() has taken, and how many of them are output already, or void.
+  [[nodiscard]] std::uint64_t verdicts_given() const { return subscriber_.settlements().given(); }
+  [[nodiscard]] std::uint64_t verdicts_output() const {
+    return subscriber_.settlements().written();
+  }
+
   /// `arguments` alternates names and values. It is sent once there is a connection, and Answered
   /// follows unless it is cancelled. Throws InputError if it is too large.
   RequestId request(std::string command, std::vector<std::string> arguments);
   void cancel(RequestId id) { requests_.erase(id); }
 
   /// Ends the session for good. If there is a connection, the last output is a Close frame.
+  /// Results that are still owed come as events.
   void close();
 
  private:
@@ -166,7 +182,7 @@ class Session {
   std::optional<Fallback> fallback_;
 
   std::deque<Event> events_;
-  Publisher publisher_;
+  Publisher publisher_{events_};
   Subscriber subscriber_{events_};
 
   /// Each request's frame, which is empty once it has been written.

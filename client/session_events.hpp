@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include <plait/client.hpp>
 #include <plait/events.hpp>
 
 #include "client/delivery.hpp"
@@ -12,9 +13,6 @@
 #include "protocol/position.hpp"
 
 namespace plait::client {
-
-/// Identifies a frame whose credit is due once the application is through with it. Never reused.
-enum class Receipt : std::uint64_t { none };
 
 /// A message, by its frame and by how many messages of the same subscription precede it there.
 struct Position {
@@ -97,6 +95,26 @@ struct PublishRefused {
   std::string reason;
 };
 
+using ResultHandler = std::function<void(const PublishResult&)>;
+
+/// A handler and what it is to be told. The session never calls one, and never drops one.
+struct ResultCall {
+  ResultHandler handler;
+  PublishResult result{};
+};
+
+/// The results of the messages of one frame that asked for theirs.
+struct Resulted {
+  std::vector<ResultCall> calls;
+};
+
+/// A request will have no reply, as the broker did not pass it on.
+struct AskRefused {
+  std::uint64_t ask;
+  wire::RefusalCause cause;
+  std::string reason;
+};
+
 struct Answered {
   RequestId request;
   /// None if the connection ended first.
@@ -105,7 +123,8 @@ struct Answered {
   std::string text;
 };
 
-using Event = std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, Finished,
-                           BudgetChanged, PublishRefused, Answered, Invited, Stayed, FieldsNoticed>;
+using Event =
+    std::variant<Connected, Disconnected, Confirmed, Delivered, Missed, Finished, BudgetChanged,
+                 PublishRefused, Answered, Invited, Stayed, FieldsNoticed, Resulted, AskRefused>;
 
 }  // namespace plait::client

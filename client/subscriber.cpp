@@ -41,8 +41,8 @@ void check_subscription(const SubscriptionSpec& spec) {
   protocol::check_pattern(spec.pattern);
   if (!spec.group.empty()) std::ignore = protocol::group_id(spec.group, spec.pattern);
   if (!spec.from.empty()) std::ignore = protocol::Position::parse(spec.from);
-  if (!spec.group.empty() && !(spec.from + spec.name).empty())
-    throw protocol::InputError("a member of a group cannot replay, or have a name");
+  if (!spec.group.empty() && !spec.name.empty())
+    throw protocol::InputError("a member of a group cannot have a name");
   if (!spec.group.empty() && spec.latest)
     throw protocol::InputError("a member of a group cannot skip to the latest");
   if (!spec.filter.empty()) std::ignore = protocol::Filter::compile(spec.filter);
@@ -61,6 +61,7 @@ void Subscriber::unsubscribe(SubscriptionId id, std::optional<Position> unread) 
   ++changes_;
   to_subscribe_.erase(id);
   to_pause_.erase(id);
+  settlements_.forget(id);
   if (node.empty() || !node.mapped().written) return;
   wire::UnsubscribeT frame{.id = id};
   if (!node.mapped().spec.group.empty()) {
@@ -93,7 +94,13 @@ void Subscriber::pause(SubscriptionId id, bool paused) {
     to_pause_.insert(id);
 }
 
+void Subscriber::settle(const Message& message, const Settlement& settlement) {
+  const Job job = MessageCursor::job_of(message);
+  if (job.jobs != nullptr && current(job.jobs->receipt)) settlements_.settle(job, settlement);
+}
+
 void Subscriber::resume() {
+  settlements_.resume();
   for (const auto& [id, held] : held_) {
     if (!held.received.next.empty()) to_pause_.insert(id);
     if (!held.confirmed) to_subscribe_.insert(id);
@@ -150,6 +157,7 @@ void Subscriber::handle_seam(const wire::TransferT& seam) {
 void Subscriber::begin_serials(std::uint64_t received) {
   ++sessions_;
   newest_carried_ = newest_id_;
+  settlements_.begin_session(received > 0);
   unsubscribes_.clear();
   unsubscribes_written_ = 0;
   earlier_serials_ += this->received();
@@ -167,7 +175,7 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   const auto found = held_.find(subscribed.id);
   if (found == held_.end() || (found->second.confirmed && subscribed.error.empty())) return;
   to_subscribe_.erase(subscribed.id);
-  found->second.confirmed = found->second.started = true;
+  found->second.confirmed = found->second.ever_confirmed = found->second.started = true;
   protocol::Position start;
   try {
     if (!subscribed.start.empty()) start = protocol::Position::parse(subscribed.start);
@@ -184,6 +192,7 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   }
   if (!subscribed.error.empty()) {
     to_pause_.erase(subscribed.id);
+    settlements_.forget(subscribed.id);
     held_.erase(found);
     ++changes_;
   }
@@ -203,6 +212,7 @@ void Subscriber::handle(const wire::EndedT& ended) {
 
 void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now) {
   expect_serial(deliver.serial);
+  if (deliver.tries > 0) return handle_jobs(deliver, frame, now);
   const auto delivery = std::make_shared<const Delivery>(deliver, frame.body, now);
   const Receipt receipt{earlier_serials_ + deliver.serial};
   const protocol::Selection& present = delivery->batch.present();
@@ -236,6 +246,24 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
       found->second.may_have_holes = true;
     if (delivery->batch.durable()) position.pass(place.log(), place.first_offset() + wanted.end());
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
+    ++receipts;
+  }
+  take_serial(receipts);
+}
+
+/// Jobs come in any order and again for each try, so none is a repeat, and they move no position.
+void Subscriber::handle_jobs(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now) {
+  const Receipt receipt{earlier_serials_ + deliver.serial};
+  last_grouped_ = deliver.serial;
+  std::size_t receipts = 0;
+  for (auto& [id, wanted] :
+       shares_of(deliver.targets, protocol::Selection::from_wire(deliver.present))) {
+    const auto found = held_.find(id);
+    if (found == held_.end()) continue;
+    auto delivery = std::make_shared<Delivery>(deliver, frame.body, now);
+    if (found->second.spec.settles) settlements_.handle_jobs(*delivery, id, receipt, wanted);
+    events_.emplace_back(
+        Delivered{id, std::move(delivery), std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;
   }
   take_serial(receipts);
@@ -289,10 +317,11 @@ void Subscriber::skip_finished() {
 
 bool Subscriber::has_output() const {
   return unsubscribes_written_ < unsubscribes_.size() || !to_subscribe_.empty() ||
-         !to_pause_.empty();
+         !to_pause_.empty() || settlements_.urgent();
 }
 
-void Subscriber::write(Bytes& out, std::size_t enough) {
+void Subscriber::write(Bytes& out, std::size_t enough, Instant now) {
+  settlements_.write(out, now);
   while (out.size() < enough && unsubscribes_written_ < unsubscribes_.size()) {
     protocol::append_frame(out, unsubscribes_[unsubscribes_written_++].frame);
   }
@@ -328,7 +357,10 @@ wire::SubscribeT Subscriber::frame_of(SubscriptionId id, const Held& held) {
                              .until_ns = spec.until.time_since_epoch().count(),
                              .name = spec.name,
                              .spread = spec.spread,
-                             .latest = spec.latest};
+                             .latest = spec.latest,
+                             .settles = spec.settles};
+  // A queue that has been removed since is not to start from there again.
+  if (!spec.group.empty() && held.ever_confirmed) subscribe.from.clear();
   if (!spec.query.empty()) subscribe.corrections_ns = spec.corrections.count();
   if (!held.started || !spec.query.empty() || !spec.group.empty()) return subscribe;
   protocol::Position position = held.received;
@@ -341,7 +373,8 @@ wire::SubscribeT Subscriber::frame_of(SubscriptionId id, const Held& held) {
   return subscribe;
 }
 
-void Subscriber::write_group_unsubscribes(Bytes& out) {
+void Subscriber::write_for_groups(Bytes& out, Instant now) {
+  settlements_.write(out, now);
   for (; unsubscribes_written_ < unsubscribes_.size(); ++unsubscribes_written_) {
     const wire::UnsubscribeT& frame = unsubscribes_[unsubscribes_written_].frame;
     if (frame.serial != 0) protocol::append_frame(out, frame);

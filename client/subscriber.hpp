@@ -7,6 +7,7 @@
 #include <set>
 
 #include "client/session_events.hpp"
+#include "client/settlements.hpp"
 #include "protocol/stream_marks.hpp"
 #include "protocol/wire/frame.hpp"
 
@@ -31,6 +32,8 @@ struct SubscriptionSpec {
   WallTime until{};
   bool spread = false;
   bool latest = false;
+  /// For a member of a group: Session::settle() acknowledges its jobs. Otherwise consume() does.
+  bool settles = false;
 };
 
 /// Throws InputError unless a broker would understand it.
@@ -51,6 +54,9 @@ class Subscriber {
   void handle_progress() { consumed_due_ = working_ = true; }
   /// Asks the broker to hold the subscription's durable messages back, or to go on sending them.
   void pause(SubscriptionId id, bool paused);
+  void settle(const Message& message, const Settlement& settlement);
+  void demand(SubscriptionId id) { settlements_.demand(id); }
+  [[nodiscard]] const Settlements& settlements() const { return settlements_; }
 
   /// The serial of the last frame that arrived.
   [[nodiscard]] std::uint64_t received() const { return consumed_ + unfinished_.size(); }
@@ -63,9 +69,11 @@ class Subscriber {
   [[nodiscard]] std::uint64_t changes() const { return changes_; }
   /// Whether every subscription is confirmed, and none is a query.
   [[nodiscard]] bool settled() const;
-  /// The application has yet to get through messages of a group. Only the broker that sent them
-  /// could take them back.
-  [[nodiscard]] bool holds_group_messages() const { return consumed_ < last_grouped_; }
+  /// The application has yet to get through messages of a group, or to settle jobs. Only the broker
+  /// that sent them could take them back.
+  [[nodiscard]] bool holds_group_messages() const {
+    return consumed_ < last_grouped_ || settlements_.holds_jobs();
+  }
   /// The Subscribe frames that give another broker the subscriptions from where they are now.
   [[nodiscard]] Bytes copies() const;
   /// Continues after serial `received` of another session, which has the same subscriptions and may
@@ -82,19 +90,22 @@ class Subscriber {
   /// A Transfer frame that takes a serial: `cut` or `bridged`. Messages after it may be repeats.
   void handle_seam(const wire::TransferT& seam);
 
-  /// Does not count credit, which write() sends along with any other output.
+  /// Does not count credit and the verdicts that can wait with it, which write() sends along with
+  /// any other output.
   [[nodiscard]] bool has_output() const;
-  [[nodiscard]] bool owes_credit() const { return consumed_due_; }
+  [[nodiscard]] bool owes_credit() const { return consumed_due_ || settlements_.pending(); }
   /// Appends whole frames until `out` has `enough` bytes.
-  void write(Bytes& out, std::size_t enough);
-  /// Writes only the Unsubscribe frames that give messages back to groups, for the session's end.
-  void write_group_unsubscribes(Bytes& out);
+  void write(Bytes& out, std::size_t enough, Instant now);
+  /// Writes only verdicts and the Unsubscribe frames that give messages back to groups, for the
+  /// session's end.
+  void write_for_groups(Bytes& out, Instant now);
 
  private:
   struct Held {
     SubscriptionSpec spec;
     bool written = false;
     bool confirmed = false;
+    bool ever_confirmed = false;
     /// It was once confirmed or delivered to, so losing the session is a gap.
     bool started = false;
     /// How far durable messages have arrived, which is where a new session goes on.
@@ -124,6 +135,7 @@ class Subscriber {
   static wire::SubscribeT frame_of(SubscriptionId id, const Held& held);
   /// Starts the serials of another session, after `received`.
   void begin_serials(std::uint64_t received);
+  void handle_jobs(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now);
   void expect_serial(std::uint64_t serial) const;
   /// Takes the next serial, which is finished once `receipts` receipts have come back.
   void take_serial(std::size_t receipts);
@@ -141,6 +153,7 @@ class Subscriber {
   std::set<SubscriptionId> to_pause_;
   std::deque<PendingUnsubscribe> unsubscribes_;
   std::size_t unsubscribes_written_ = 0;
+  Settlements settlements_;
 
   /// The receipts still out for each serial after consumed_.
   std::deque<std::size_t> unfinished_;

@@ -9,14 +9,14 @@ Subscription::Subscription(std::shared_ptr<client::Core> core, client::MailboxPt
 
 Subscription& Subscription::operator=(Subscription&& other) noexcept {
   if (this == &other) return *this;
-  unsubscribe();
+  if (mailbox_) core_->unsubscribe(mailbox_, true);
   mailbox_ = std::move(other.mailbox_);
   core_ = std::move(other.core_);
   return *this;
 }
 
 Subscription::~Subscription() {
-  unsubscribe();
+  if (mailbox_) core_->unsubscribe(mailbox_, true);
 }
 
 bool Subscription::wait_confirmed(Duration timeout) const {
@@ -29,6 +29,11 @@ std::vector<std::string> Subscription::unreachable() const {
 
 std::optional<Message> Subscription::next(Duration timeout) {
   return mailbox_ ? core_->pull(*mailbox_, timeout) : std::nullopt;
+}
+
+int Subscription::descriptor() {
+  if (!mailbox_) throw BadInput("a subscription that was never made has no descriptor");
+  return core_->descriptor(*mailbox_);
 }
 
 std::string Subscription::position() const {
@@ -60,7 +65,7 @@ bool Subscription::active() const {
 }
 
 void Subscription::unsubscribe() {
-  if (mailbox_) core_->unsubscribe(mailbox_);
+  if (mailbox_) core_->unsubscribe(mailbox_, false);
 }
 
 }  // namespace plait

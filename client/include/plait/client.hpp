@@ -67,6 +67,9 @@ struct ClientOptions {
   /// Move to another broker when this one is overloaded or drained. The same TLS checks and login
   /// apply there, and nothing is lost, doubled or reordered.
   bool follow_handovers = true;
+  /// Replies to ask() come on a random topic one level below this. Access rules have to let this
+  /// user subscribe there, and those who answer publish there.
+  std::string reply_prefix = "_replies";
 };
 
 /// What has become of one published message.
@@ -138,7 +141,8 @@ class Client {
                                  std::chrono::nanoseconds timeout = {},
                                  const PublishOptions& options = {});
   /// Whether a broker acknowledged, within `timeout`, all that was published before the call.
-  /// Throws Refused, once, for the messages that were turned down since the last time.
+  /// Throws Refused, once, for the messages that were turned down since the last time. It also
+  /// waits until the verdicts on jobs have been sent.
   [[nodiscard]] bool flush(std::chrono::nanoseconds timeout = forever);
   /// The number of published messages that await their acknowledgement.
   [[nodiscard]] std::uint64_t unacknowledged() const;

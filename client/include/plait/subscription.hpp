@@ -75,7 +75,8 @@ class [[nodiscard]] Subscription {
   std::optional<Message> next(std::chrono::nanoseconds timeout = forever);
   /// For another event loop: a file descriptor that is readable while next(0s) has something to
   /// give, to tell or to throw, or the subscription has ended. It lasts as long as this handle, and
-  /// is not to be read or closed.
+  /// is not to be read or closed. With jobs it may also be readable because a call of next() is
+  /// due, to acknowledge the last or to ask for more. Throws BadInput if there is a handler.
   [[nodiscard]] int descriptor();
 
   /// The place after the last message that has been handed over, as `from` takes it. In a message
