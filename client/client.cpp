@@ -15,8 +15,6 @@
 namespace plait {
 namespace {
 
-constexpr std::size_t longest_id = 256;
-
 /// Runs a call of the application's, whose bad input is to surface as the public type.
 template <class Call>
 auto with_public_errors(Call call) {
@@ -55,8 +53,7 @@ protocol::Properties properties_of(const PublishOptions& options, std::string_vi
       throw protocol::InputError("payload_is_utf8 is set, but the payload is not UTF-8");
     properties.payload_is_utf8 = true;
   }
-  if (options.id && (options.id->empty() || options.id->size() > longest_id))
-    throw protocol::InputError(fmt::format("an id has from 1 to {} bytes", longest_id));
+  if (options.id) client::check_id(*options.id);
   properties.id = options.id;
   return properties;
 }

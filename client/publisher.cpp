@@ -4,11 +4,19 @@
 #include <set>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "protocol/base/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/wire/frame.hpp"
 
 namespace plait::client {
+
+void check_id(std::string_view id) {
+  constexpr std::size_t longest = 256;
+  if (id.empty() || id.size() > longest)
+    throw protocol::InputError(fmt::format("an id has from 1 to {} bytes", longest));
+}
 
 bool Publisher::try_publish(const protocol::MessageView& message, Watch* watch) {
   const LanePtr& lane = lane_of(message.topic);

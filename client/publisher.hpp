@@ -14,6 +14,9 @@
 
 namespace plait::client {
 
+/// Throws InputError unless a message can have that id.
+void check_id(std::string_view id);
+
 /// Who wants to know what becomes of one message. A refusal then goes to them alone.
 struct Watch {
   ResultHandler on_result{};
