@@ -5,7 +5,6 @@
 #include <variant>
 #include <vector>
 
-#include <plait/client.hpp>
 #include <plait/events.hpp>
 
 #include "client/delivery.hpp"

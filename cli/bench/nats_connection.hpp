@@ -46,11 +46,18 @@ class NatsConnection {
     return std::nullopt;
   }
 
+  /// Of the message that next_payload() has just given, which has to have one.
+  [[nodiscard]] std::string_view reply_subject() const {
+    const std::string_view head = line_.substr(0, line_.rfind(' '));
+    return head.substr(head.rfind(' ') + 1);
+  }
+
  private:
   std::optional<std::string_view> take_payload() {
     std::string_view rest(buffer_.data() + start_, end_ - start_);
     while (const std::optional<NatsItem> item = take_nats_item(rest)) {
       start_ = end_ - rest.size();
+      line_ = item->line;
       if (item->payload) return item->payload;
       if (item->line == "PING") write("PONG\r\n");
       if (item->line == "PONG") answered_ = true;
@@ -76,6 +83,7 @@ class NatsConnection {
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t end_ = 0;
+  std::string_view line_;
   bool answered_ = false;
 };
 

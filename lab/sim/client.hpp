@@ -49,11 +49,22 @@ class Client : public Host {
   /// An administrative command. Its answer comes to `on_event`.
   void request(std::string command, std::vector<std::string> arguments);
   void unsubscribe(const Inbox& inbox);
+  /// As Session::settle() and Session::demand().
+  void settle(const Message& job, const client::Settlement& settlement) {
+    session_.settle(job, settlement);
+    wake();
+  }
+  void demand(const Inbox& inbox) {
+    session_.demand(inbox.id);
+    wake();
+  }
   /// Bytes a second that the application gets through. With zero it is stuck.
   void set_pace(std::optional<std::size_t> pace);
 
   /// Drops the connection and goes on at the next broker.
   void move_on();
+  /// Ends its process for good.
+  void kill(Peers peers = Peers::reset) { halt(peers); }
 
   [[nodiscard]] bool connected() const { return session_.connected(); }
   /// Where it is connected, or last was.

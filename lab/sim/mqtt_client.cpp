@@ -319,9 +319,11 @@ void MqttClient::handle_publish(const mqtt_wire::Packet& packet) {
     note_violation(fmt::format("packet id {} is repeated without DUP", packet.id));
   }
   // Method B of 4.3.3: the message goes on at once, and its id stands for it until the PUBREL.
-  if (message.qos == 1 || unreleased_.emplace(packet.id, message).second)
-    hand_to_application(packet);
-  answer(message.qos == 1 ? Type::puback : Type::pubrec, packet.id);
+  const bool fresh = message.qos == 1 || unreleased_.emplace(packet.id, message).second;
+  if (fresh) hand_to_application(packet);
+  const bool refused = fresh && refuses && message.topic != mqtt_notices_topic && refuses(message);
+  if (refused) unreleased_.erase(packet.id);
+  answer(message.qos == 1 ? Type::puback : Type::pubrec, packet.id, refused ? 0x80 : 0);
 }
 
 void MqttClient::hand_to_application(const mqtt_wire::Packet& packet) {
@@ -335,7 +337,7 @@ void MqttClient::hand_to_application(const mqtt_wire::Packet& packet) {
 
 void MqttClient::answer(Type type, unsigned id, unsigned code) {
   if (holding_) return held_.push_back({.type = type, .id = id, .code = code});
-  if (type != Type::pubrec) owed_.erase(id);
+  if (type != Type::pubrec || code >= 0x80) owed_.erase(id);
   outgoing_ += mqtt_wire::acknowledge(options.v5, type, id, code);
 }
 

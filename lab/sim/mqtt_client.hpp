@@ -91,6 +91,9 @@ class MqttClient : public Host {
 
   /// Read at each connection.
   MqttOptions options;
+  /// If set, it is asked about each new message at QoS 1 or 2, which it may refuse with reason
+  /// 0x80.
+  std::function<bool(const MqttMessage&)> refuses;
 
   /// Messages leave in order, once it is connected and its window has room. The record lives as
   /// long as the client.

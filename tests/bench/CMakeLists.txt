@@ -7,6 +7,7 @@ add_test(NAME chaos COMMAND chaos --seeds 20)
 add_test(NAME query_chaos COMMAND chaos --queries --seeds 10)
 add_test(NAME kept_chaos COMMAND chaos --kept --seeds 40)
 add_test(NAME flow_chaos COMMAND chaos --flow --seeds 20)
+add_test(NAME queue_chaos COMMAND chaos --queues --seeds 20)
 
 # The tests so far are those of chaos. They are the longest, so they start first.
 get_directory_property(chaos_tests TESTS)
@@ -26,6 +27,7 @@ plait_extended_test(recovery_experiment experiments recovery --periods 1 --check
 plait_extended_test(offload_experiment experiments offload --part cache --part link --periods 5 --check)
 add_subdirectory(faults)
 add_subdirectory(queries)
+add_subdirectory(queues)
 add_subdirectory(storage)
 add_subdirectory(offload)
 add_subdirectory(peers)

@@ -72,23 +72,6 @@ struct ClientOptions {
   std::string reply_prefix = "_replies";
 };
 
-/// What has become of one published message.
-struct PublishResult {
-  enum class Status : std::uint8_t {
-    /// A broker has taken it, and stored it if its topic is durable.
-    published,
-    /// A message with its id was published before, and this one is left out.
-    duplicate,
-    refused,
-    /// The client was closed first. It may or may not have arrived.
-    unknown,
-  };
-
-  Status status = Status::unknown;
-  /// Why it was refused.
-  std::string reason{};
-};
-
 /// Gets either the reply or what Client::ask() would have thrown. The other is null.
 using ReplyHandler = std::function<void(const Message* reply, const Error* error)>;
 

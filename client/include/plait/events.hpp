@@ -71,4 +71,21 @@ struct ConnectionEvent {
   bool handed_over = false;
 };
 
+/// What has become of one published message.
+struct PublishResult {
+  enum class Status : std::uint8_t {
+    /// A broker has taken it, and stored it if its topic is durable.
+    published,
+    /// A message with its id was published before, and this one is left out.
+    duplicate,
+    refused,
+    /// The client was closed first. It may or may not have arrived.
+    unknown,
+  };
+
+  Status status = Status::unknown;
+  /// Why it was refused.
+  std::string reason{};
+};
+
 }  // namespace plait

@@ -59,6 +59,7 @@ int run(int argc, char** argv) {
   add("queries", "the seeds are of queries that move and recover");
   add("kept", "the seeds are of stores, MQTT sessions and what was acknowledged");
   add("flow", "the seeds are of slow, paused and dead consumers, and their bystanders");
+  add("queues", "the seeds are of a work queue");
   add("scale", po::value<std::uint16_t>(), "run one overlay of this many brokers instead");
   add("help", "print this");
   po::variables_map given;
@@ -74,10 +75,11 @@ int run(int argc, char** argv) {
     if (size < 3 || size > 1024) throw po::error("--scale takes 3 to 1024 brokers");
     return report_one(seed, run_scale(size, seed));
   }
-  const auto story = given.contains("queries") ? run_query_seed
-                     : given.contains("flow")  ? run_flow_seed
-                     : given.contains("kept")  ? run_kept_seed
-                                               : run_seed;
+  const auto story = given.contains("queries")  ? run_query_seed
+                     : given.contains("flow")   ? run_flow_seed
+                     : given.contains("queues") ? run_queue_seed
+                     : given.contains("kept")   ? run_kept_seed
+                                                : run_seed;
   if (given.contains("seed")) return report_one(seed, story(seed, given.contains("verbose")));
   return run_many(story, seed, given["seeds"].as<std::uint32_t>());
 }

@@ -30,6 +30,9 @@ Outcome run_kept_seed(std::uint64_t seed, bool verbose);
 /// Heavy flows to slow, paused and dead consumers, and light ones beside them.
 Outcome run_flow_seed(std::uint64_t seed, bool verbose);
 
+/// A work queue with bad jobs, under deaths of members and brokers, and partitions.
+Outcome run_queue_seed(std::uint64_t seed, bool verbose);
+
 /// That many brokers with about eight links each start, exchange messages and survive a crash.
 Outcome run_scale(std::size_t size, std::uint64_t seed);
 
