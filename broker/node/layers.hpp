@@ -159,7 +159,7 @@ struct Layers {
                              logs,
                              metadata,
                              {manager, intake, lanes, stream, membership, memory, random, {}}};
-  queue::Commands queue_commands{queue_catalog, membership, ownership, inquiries, metadata};
+  queue::Commands queue_commands{queue_catalog, membership, ownership, logs, inquiries, metadata};
   native::Sessions sessions{options,       overlay.self(), connections, effects,
                             authenticator, manager,        counters};
   mqtt::Wills wills{options, manager, authenticator, intake, storage, started};

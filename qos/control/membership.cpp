@@ -45,6 +45,11 @@ bool Membership::up(const Instance& instance) const {
          known->state == State::up;
 }
 
+Instant Membership::last_turned(BrokerId broker) const {
+  const Known* known = find(broker);
+  return known != nullptr ? known->since : overlay_.self().started.steady;
+}
+
 bool Membership::ended(const Instance& instance) const {
   const Known* known = find(instance.broker());
   return known != nullptr &&
@@ -121,7 +126,7 @@ std::vector<control::Voter> Membership::voters_for(const Assignment& assignment,
   add(owner);
   for (const control::Voter& voter : assignment.voters) {
     const Known* known = find(voter.broker());
-    const Instant since = known != nullptr ? known->since : overlay_.self().started.steady;
+    const Instant since = last_turned(voter.broker());
     const bool there = known != nullptr && known->state <= State::suspect;
     if (!left(voter.broker()) && (there || now - since < voter_timeout)) add(voter.broker());
   }

@@ -39,6 +39,8 @@ class Membership {
   [[nodiscard]] bool up(const Instance& instance) const;
   /// The instance has been out of reach for long enough to be replaced.
   [[nodiscard]] bool lost(const Instance& instance, Instant now) const;
+  /// When that broker last restarted, came up or ceased to be up, as far as this one has seen.
+  [[nodiscard]] Instant last_turned(BrokerId broker) const;
   /// The instance has shut down, or its broker has restarted.
   [[nodiscard]] bool ended(const Instance& instance) const;
   /// That broker offers capacity, so it may be made an owner.

@@ -1,5 +1,6 @@
 // What Members does in a turn: it finds each member's queue and owner, and reports to that.
 #include "broker/core/queues/members.hpp"
+#include "broker/core/queues/serving.hpp"
 
 namespace plait::broker::queues {
 namespace {
@@ -47,7 +48,7 @@ void Members::advance(Now now) {
 Instant Members::attend(Number number, Entry& entry, Now now) {
   Instant again = watch_client(entry, now.steady);
   const bool subscribed = entry.session != nullptr && !entry.leaving;
-  if (!std::exchange(entry.placed, true)) {
+  if (!entry.placed) {
     try {
       place(entry, subscribed ? queue_for(entry, now) : catalog_.of(entry.group), now.steady);
     } catch (const protocol::InputError& error) {
@@ -55,14 +56,11 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
       return never;
     }
   }
-  if (subscribed && !confirm(entry)) again = std::min(again, now.steady + review_interval);
+  if ((subscribed && !confirm(entry)) || !entry.placed)
+ again = std::min(again, now.steady + review_interval);
 
   Enrolment& enrolment = entry.enrolment;
-  // Whether the owner counts as lost depends on the time.
-  if (enrolment.queue != QueueId::none && !membership_.up(enrolment.owner)) {
-    entry.placed = false;
-    again = std::min(again, now.steady + review_interval);
-  }
+  
   if (enrolment.admitted) {
     report(number, entry, now.steady);
   } else if (enrolment.queue != QueueId::none) {
@@ -155,11 +153,14 @@ void Members::place(Entry& entry, QueueId queue, Instant now) {
                                                                     : Queueing::partly;
   const qos::Assignment* assignment = ownership_.find(key_of(queue));
   const Enrolment& old = entry.enrolment;
-  if (assignment == nullptr || membership_.lost(assignment->owner, now)) {
+  const qos::Instance server =
+      assignment != nullptr ? server_of(*assignment, membership_, logs_, now) : qos::Instance();
+  if (server == qos::Instance()) {
     if (old.queue != QueueId::none) start_over(entry, {});
-  } else if (old.queue != queue || old.term != assignment->term) {
-    start_over(entry, {queue, assignment->owner, assignment->term});
+  } else if (old.queue != queue || old.term != assignment->term || old.owner != server) {
+    start_over(entry, {queue, server, assignment->term});
   }
+  entry.placed = assignment == nullptr || membership_.up(assignment->owner);
   entry.enrolment.latency = membership_.latency_to(entry.enrolment.owner.broker());
 }
 

@@ -76,13 +76,16 @@ HeldJobs::Taken HeldJobs::expire(Instant now) {
   return taken;
 }
 
-void HeldJobs::extend(const wire::JobRun& jobs, Duration time, Instant now) {
+std::size_t HeldJobs::extend(const wire::JobRun& jobs, Duration time, Instant now) {
+  std::size_t count = 0;
   const auto end = split(end_of(jobs));
   for (auto run = split(first_of(jobs)); run != end; ++run) {
     const Instant until = now + (time > 0s ? time : run->second.timeout);
     run->second.extended_until = until;
     check_at_ = std::min(check_at_, until);
-  }
+ count += run->second.count;
+ }
+ return count;
 }
 
 void HeldJobs::trim(std::size_t most) {

@@ -28,8 +28,8 @@ class HeldJobs {
   Taken take_all();
   /// Takes out those whose time is up.
   Taken expire(Instant now);
-  /// They have that long from now, or with zero their own timeout.
-  void extend(const wire::JobRun& jobs, Duration time, Instant now);
+  /// They have that long from now, or with zero their own timeout. Returns how many it has.
+  std::size_t extend(const wire::JobRun& jobs, Duration time, Instant now);
   /// Forgets some jobs if it has more than that.
   void trim(std::size_t most);
 

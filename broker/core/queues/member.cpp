@@ -37,8 +37,11 @@ void Member::settle(Fate fate, const wire::JobRun& jobs, std::string_view cause,
   if (fate == Fate::done && !lapsed_.empty()) note(fate, lapsed_.take(jobs).jobs);
 }
 
-void Member::extend(const wire::JobRun& jobs, Duration time, Instant now) {
-  held_.extend(jobs, time, now);
+/// Runs that overlap could make it pass over the same jobs without end.
+void Member::extend(const JobRuns& jobs, Duration time, Instant now) {
+  std::size_t extended = 0;
+  for (auto run = jobs.begin(); run != jobs.end() && extended < 4 * max_out; ++run)
+    extended += held_.extend(*run, time, now);
 }
 
 void Member::give_up(Fate fate, const wire::JobRun& jobs) {

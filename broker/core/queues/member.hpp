@@ -27,7 +27,7 @@ class Member {
   /// Its client has done the jobs, or refuses them. `detour` is the round trip to the owner.
   void settle(control::Fate fate, const wire::JobRun& jobs, std::string_view cause, Duration detour,
               Instant now);
-  void extend(const wire::JobRun& jobs, Duration time, Instant now);
+  void extend(const JobRuns& jobs, Duration time, Instant now);
   /// The jobs have not reached its application, or have, without a word about its pace.
   void give_up(control::Fate fate, const wire::JobRun& jobs);
   void handle_demand(std::uint64_t received);

@@ -100,6 +100,8 @@ void Members::handle_end(const Session& session) {
 void Members::handle_settle(const Session& session, const wire::SettleT& settle, Instant now) {
   Entry* entry = touch(session, settle.subscription);
   if (entry == nullptr) return;
+  if (settle.verdict == wire::Verdict::extended)
+    return entry->member.extend(settle.jobs, std::chrono::milliseconds(settle.extend_ms), now);
   Member& member = entry->member;
   const Duration detour = 2 * entry->enrolment.latency;
   std::string cause;
@@ -108,9 +110,7 @@ void Members::handle_settle(const Session& session, const wire::SettleT& settle,
                                   : protocol::printable(settle.reason, max_cause_size);
   }
   for (const wire::JobRun& jobs : settle.jobs) {
-    if (settle.verdict == wire::Verdict::extended) {
-      member.extend(jobs, std::chrono::milliseconds(settle.extend_ms), now);
-    } else if (settle.verdict == wire::Verdict::returned) {
+    if (settle.verdict == wire::Verdict::returned) {
       member.give_up(Fate::returned, jobs);
       if (member.settles()) member.pause();
     } else {

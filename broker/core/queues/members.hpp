@@ -84,7 +84,7 @@ class Members {
     std::string filter;
     bool seen = false;
     bool had_queue = false;
-    /// Its queue and its enrolment are up to date.
+    /// Its queue and its enrolment are up to date, and only an event can change them.
     bool placed = false;
     Queueing queueing = Queueing::none;
     /// Its subscription has ended.

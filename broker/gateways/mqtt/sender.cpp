@@ -122,6 +122,7 @@ bool Sender::put(Channel& channel, Bytes& out, Delivery& delivery, PacketId id, 
   }
   if (!channel.encoder.publish(out, packet)) {
     settle(delivery, wire::Verdict::refused, "it is too large for its member", now);
+    delivery.member = {};
     ++counters_.dropped_for_client;
     // The notice takes the message's place, and is acknowledged as that would have been.
     if (!duplicate) delivery.qos = std::min(delivery.qos, filters_.notices().value_or(0));
@@ -203,7 +204,11 @@ void Sender::open(const QueuedDelivery& queued) {
         delivery.retain = delivery.retain || (options.retain_as_published && message.retain);
       }
       delivery.group = entry->group;
-      if (queued.tries > 0) delivery.member = target.subscription();
+      if (queued.tries > 0) {
+        delivery.member = target.subscription();
+        // Against 3.8.4: a job that was published at QoS 0 would have no acknowledgement.
+        delivery.qos = options.qos;
+      }
       if (entry->identifier != 0) {
         put_property(delivery.identifiers, {PropertyId::subscription_id, entry->identifier});
       }

@@ -46,6 +46,7 @@ routing::Steps steps_for(const protocol::Frame& frame) {
   // A packed frame holds about one small batch for every hundred bytes.
   if (type == Packed)
     return qos::Slice::per_batch * static_cast<routing::Steps>(1 + (frame.body.size() / 128));
+  if (type == Settle) return qos::Slice::per_batch * (1 + (frame.encoded.size() / 1024));
   return type == Subscribe || type == Unsubscribe || type == Summary
              ? qos::Slice::per_interest(frame.encoded.size())
              : qos::Slice::per_batch;

@@ -62,20 +62,28 @@ QueueId Commands::select_one(const Rights& rights, const wire::RequestT& request
                                          name, fmt::join(patterns, ", ")));
 }
 
-boost::json::object Commands::describe(QueueId queue, const boost::json::object& reports) {
+qos::Instance Commands::server_of(QueueId queue, Instant now) const {
+  const qos::Assignment* assignment = ownership_.find(queues::key_of(queue));
+  if (assignment == nullptr) return {};
+  const qos::Instance server = queues::server_of(*assignment, membership_, logs_, now);
+  return membership_.up(server) ? server : qos::Instance();
+}
+
+boost::json::object Commands::describe(QueueId queue, const boost::json::object& reports, Instant now) {
   const Definition& definition = *catalog_.find(queue);
   const qos::Assignment* assignment = ownership_.find(queues::key_of(queue));
   const boost::json::value* report = reports.if_contains(text_of(queue));
-  const bool has_owner = assignment != nullptr && membership_.up(assignment->owner);
+  const qos::Instance server = server_of(queue, now);
+  const bool served = server != qos::Instance();
   const bool has_backup = assignment != nullptr && assignment->backup != qos::Instance();
   boost::json::object description{
       {"name", definition.group},
       {"pattern", definition.pattern},
       {"state", report != nullptr ? "running"
-                : has_owner       ? "starting"
+                : served ? "starting"
                                   : "unreachable"},
       {"owner",
-       records::text_or_null(assignment != nullptr ? membership_.name_of_owner(*assignment) : "")},
+       records::text_or_null(served ? membership_.name_of(server) : assignment != nullptr ? membership_.name_of_owner(*assignment) : "")},
       {"backup", records::text_or_null(has_backup ? membership_.name_of(assignment->backup) : "")}};
   if (report != nullptr && report->is_object())
     description.insert(report->get_object().begin(), report->get_object().end());
@@ -88,9 +96,8 @@ void Commands::report(const Caller& caller, std::vector<QueueId> queues, bool as
   membership_.advance(now);
   std::set<BrokerId> owners;
   for (const QueueId queue : queues) {
-    const qos::Assignment* assignment = ownership_.find(queues::key_of(queue));
-    if (assignment != nullptr && membership_.up(assignment->owner))
-      owners.insert(assignment->owner.broker());
+    if (const qos::Instance server = server_of(queue, now); server != qos::Instance())
+ owners.insert(server.broker());
   }
   // A count that takes too long is reported as far as it has come.
   const auto latest = std::make_shared<boost::json::object>();
@@ -105,10 +112,10 @@ void Commands::report(const Caller& caller, std::vector<QueueId> queues, bool as
     });
   };
   const auto conclude = [this, caller, latest, as_array, queues = std::move(queues)](
-                            const boost::json::object& /*reports*/, Now /*then*/) {
+                            const boost::json::object& /*reports*/, Now then) {
     boost::json::array all;
     for (const QueueId queue : queues) {
-      if (catalog_.find(queue) != nullptr) all.emplace_back(describe(queue, *latest));
+      if (catalog_.find(queue) != nullptr) all.emplace_back(describe(queue, *latest, then.steady));
     }
     if (!as_array && all.empty()) return caller.reply(Outcome::failed, "it has just been removed");
     caller.reply(Outcome::done,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/core/queues/catalog.hpp"
+#include "broker/core/queues/serving.hpp"
 #include "broker/gateways/command.hpp"
 #include "qos/control/inquiries.hpp"
 #include "qos/control/ownership.hpp"
@@ -15,10 +16,11 @@ inline constexpr std::string_view all_queues = "$queues";
 class Commands {
  public:
   Commands(queues::Catalog& catalog, qos::Membership& membership, const qos::Ownership& ownership,
-           qos::Inquiries& inquiries, qos::StableStorage& metadata)
+           const durable::LogDirectory& logs, qos::Inquiries& inquiries, qos::StableStorage& metadata)
       : catalog_(catalog),
         membership_(membership),
         ownership_(ownership),
+ logs_(logs),
         inquiries_(inquiries),
         metadata_(metadata) {}
 
@@ -31,12 +33,15 @@ class Commands {
   queues::QueueId select_one(const Rights& rights, const wire::RequestT& request);
   void report(const Caller& caller, std::vector<queues::QueueId> queues, bool as_array,
               Instant now);
-  boost::json::object describe(queues::QueueId queue, const boost::json::object& reports);
+  /// None if no broker that serves it can be reached.
+  [[nodiscard]] qos::Instance server_of(queues::QueueId queue, Instant now) const;
+  boost::json::object describe(queues::QueueId queue, const boost::json::object& reports, Instant now);
   void remove(const Caller& caller, queues::QueueId queue, WallTime now);
 
   queues::Catalog& catalog_;
   qos::Membership& membership_;
   const qos::Ownership& ownership_;
+  const durable::LogDirectory& logs_;
   qos::Inquiries& inquiries_;
   qos::StableStorage& metadata_;
 };

@@ -1,5 +1,6 @@
 #include "broker/gateways/queue/gateway.hpp"
 
+#include "broker/core/queues/serving.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/wire/packing.hpp"
 
@@ -11,7 +12,7 @@ constexpr Duration save_interval = 100ms;
 /// Every broker stores the registry, so the position there is renewed seldom.
 constexpr Duration outline_interval = 30s;
 constexpr Duration staffing_interval = 10s;
-/// How soon an owner looks again at a backup that is in doubt.
+/// How often an owner or a backup is looked at while it is not up.
 constexpr Duration doubt_interval = 250ms;
 /// A copy waits while this much is on its way to the backup.
 constexpr std::size_t copy_backlog = 16 * MiB;
@@ -92,6 +93,7 @@ void Gateway::keep(QueueId id, Entry& entry, Bytes state) {
 }
 
 std::uint64_t Gateway::basis() const {
+  if (entries_.empty()) return catalog_.version();
   return catalog_.version() + logs_.basis() + ownership_.version() + membership_.version();
 }
 
@@ -114,7 +116,7 @@ void Gateway::advance(Now now) {
     membership_.advance(now.steady);
     catalog_.sweep(now.wall);
   }
-  if (std::exchange(followed_, basis()) != basis()) follow(now);
+  if (const std::uint64_t now_basis = basis(); std::exchange(followed_, now_basis) != now_basis) follow(now);
   std::vector<QueueId> due;
   while (const std::optional<QueueId> id = agenda_.pop(now.steady)) due.push_back(*id);
   for (const QueueId id : due) {
@@ -132,9 +134,10 @@ Instant Gateway::attend(QueueId id, Entry& entry, Now now) {
   if (assignment == nullptr) return never;
   const bool owns = assignment->owner == membership_.self();
   const bool serves = catalog_.serves(id);
-  if (entry.queue && (!owns || !serves || entry.queue->term() != assignment->term)) {
+  const bool runs = serves && queues::server_of(*assignment, membership_, logs_, now.steady) ==
+                                  membership_.self();
+  if (entry.queue && (!runs || entry.queue->term() != assignment->term)) {
     keep(id, entry, protocol::pack(entry.queue->state()));
-    entry.copy_term = entry.queue->term();
     entry.queue.reset();
   }
   if (!serves) {
@@ -143,9 +146,14 @@ Instant Gateway::attend(QueueId id, Entry& entry, Now now) {
       catalog_.erase(id, now.wall);
     return never;
   }
-  if (!owns) return stand_by(id, entry, *assignment, now.steady);
+  const Instant again = owns ? staff(entry, *assignment, now.steady)
+                             : stand_by(id, entry, *assignment, now.steady);
+  if (!runs || (!entry.queue && owns && entry.yields)) return again;
   try {
-    return run(id, entry, *assignment, now);
+    if (!entry.queue) start(id, entry, *assignment, now.steady);
+    const Instant served = entry.queue->advance(now);
+    const qos::Instance backup = owns ? assignment->backup : qos::Instance();
+    return std::min({again, served, save(id, entry, backup, now)});
   } catch (const protocol::InputError& error) {
     overlay_.effects().log(overlay::Severity::warning, "the work queue {} has to wait: {}",
                            protocol::quote(catalog_.find(id)->group), error.what());
@@ -168,33 +176,40 @@ Instant Gateway::stand_by(QueueId id, Entry& entry, const qos::Assignment& assig
   const auto may_adopt = [&] {
     return storage_.present() || logs_.nearest_stores(router_).empty();
   };
-  return succession_.advance(assignment,
-                             {.inherits = inherits ? std::optional(assignment.term) : std::nullopt,
-                              .closing = closing_,
-                              .may_adopt = may_adopt},
-                             entry.orphaned_since, now);
+  const Instant again =
+      succession_.advance(assignment,
+                          {.inherits = inherits ? std::optional(assignment.term) : std::nullopt,
+                           .closing = closing_,
+                           .may_adopt = may_adopt},
+                          entry.orphaned_since, now);
+  return membership_.up(assignment.owner) ? again : std::min(again, now + doubt_interval);
 }
 
-bool Gateway::staff(const qos::Assignment& assignment, Instant now) {
+Instant Gateway::staff(Entry& entry, const qos::Assignment& assignment, Instant now) {
+  if (now < entry.staff_at) return entry.staff_at;
+  if (entry.queue) entry.queue->forget_logs([&](LogId log) { return logs_.find(log) != nullptr; });
   qos::Assignment next = qos::next_assignment(assignment);
   next.voters = membership_.voters_for(assignment, assignment.owner.broker(), now);
-  if (membership_.lost(assignment.backup, now)) next.backup = {};
+  if (membership_.lost(assignment.backup, now) || logs_.leaving(membership_.name_of(assignment.backup)))
+    next.backup = {};
   for (const std::string& name : logs_.nearest_stores(router_)) {
     const BrokerId broker = protocol::broker_id(name);
     const qos::Instance store(broker, overlay_.link_state().incarnation_of(broker));
     if (next.backup == qos::Instance() && membership_.up(store)) next.backup = store;
   }
+  const bool able = !closing_ && membership_.can_decide(assignment);
   // An owner needs a store for its state and its dead letters.
-  const bool yields = !storage_.present() && next.backup != qos::Instance();
-  if (yields) next = membership_.hand_over(assignment, next.backup, 0, "it has a store", now);
-  const bool changes =
-      yields || next.backup != assignment.backup || next.voters != assignment.voters;
-  if (!changes || closing_ || !membership_.can_decide(assignment)) {
+  entry.yields = able && next.backup != qos::Instance() &&
+                 (!storage_.present() || logs_.leaving(overlay_.self().name));
+  if (entry.yields) {
+    ownership_.propose(membership_.hand_over(assignment, next.backup, 0, "it has a store", now), now);
+  } else if (able && (next.backup != assignment.backup || next.voters != assignment.voters)) {
+    ownership_.propose(std::move(next), now);
+  } else {
     ownership_.withdraw(assignment.key);
-    return false;
   }
-  ownership_.propose(std::move(next), now);
-  return yields;
+  const bool doubts = assignment.backup != qos::Instance() && !membership_.up(assignment.backup);
+  return entry.staff_at = now + (doubts ? doubt_interval : staffing_interval);
 }
 
 /// Its own copy is usually the newer, and the registry's may know of more that is done.
@@ -208,45 +223,33 @@ void Gateway::start(QueueId id, Entry& entry, const qos::Assignment& assignment,
   }
   entry = {.queue = std::make_unique<Queue>(
                services_, id, *catalog_.find(id), assignment.term, state,
-               [this, id] { agenda_.bring_forward(id, {}); }, now)};
+               [this, id] { agenda_.bring_forward(id, {}); }, now),
+ .orphaned_since = entry.orphaned_since};
   entry.queue->merge(outline);
   if (closing_) entry.queue->close();
 }
 
-Instant Gateway::run(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now) {
-  if (now.steady >= entry.staff_at) {
-    entry.yields = staff(assignment, now.steady);
-    const bool doubts = assignment.backup != qos::Instance() && !membership_.up(assignment.backup);
-    entry.staff_at = now.steady + (doubts ? doubt_interval : staffing_interval);
-    if (entry.queue)
-      entry.queue->forget_logs([&](LogId log) { return logs_.find(log) != nullptr; });
-  }
-  if (!entry.queue && entry.yields) return entry.staff_at;
-  if (!entry.queue) start(id, entry, assignment, now.steady);
-  const Instant again = entry.queue->advance(now);
-  return std::min({again, save(id, entry, assignment, now), entry.staff_at});
-}
 
-Instant Gateway::save(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now) {
+Instant Gateway::save(QueueId id, Entry& entry, const qos::Instance& backup, Now now) {
   Queue& queue = *entry.queue;
   const std::size_t started = queue.started();
   const bool grown = started > entry.saved_parts;
-  const bool unsaved = queue.changed() || entry.copied_to != assignment.backup;
+  const bool unsaved = queue.changed() || entry.copied_to != backup;
   if (started == 0) return never;
   if (grown || (unsaved && (now.steady >= entry.save_at || closing_))) {
     Bytes state = protocol::pack(queue.state());
     storage_.put(store_key(id), state);
-    const bool congested = services_.stream.backlog(assignment.backup) >= copy_backlog;
-    entry.copied_to = congested ? qos::Instance() : assignment.backup;
+    const bool congested = services_.stream.backlog(backup) >= copy_backlog;
+    entry.copied_to = congested ? qos::Instance() : backup;
     if (entry.copied_to != qos::Instance()) {
       services_.stream.send(entry.copied_to,
-                            queues::about_queue(id, assignment.term, 0, 0,
+                            queues::about_queue(id, queue.term(), 0, 0,
                                                 control::QueueCopyT{.state = std::move(state)}));
     }
     entry.save_at = now.steady + save_interval;
     entry.outline_stale = true;
   }
-  if (grown || (entry.outline_stale && now.steady >= entry.outline_at)) {
+  if (grown || (entry.outline_stale && (now.steady >= entry.outline_at || closing_))) {
     catalog_.set_position(id, protocol::pack(queue.outline()), now.wall);
     entry.outline_stale = false;
     entry.outline_at = now.steady + outline_interval;
@@ -254,7 +257,7 @@ Instant Gateway::save(QueueId id, Entry& entry, const qos::Assignment& assignmen
   if (grown) {
     entry.saved_parts = started;
     storage_.when_saved([this, id, started,
-                         term = assignment.term](const std::string& /*failure*/) {
+                         term = queue.term()](const std::string& /*failure*/) {
       const auto found = entries_.find(id);
       if (found == entries_.end() || !found->second.queue || found->second.queue->term() != term)
         return;
@@ -262,7 +265,7 @@ Instant Gateway::save(QueueId id, Entry& entry, const qos::Assignment& assignmen
       agenda_.bring_forward(id, {});
     });
   }
-  const bool waits = queue.changed() || entry.copied_to != assignment.backup;
+  const bool waits = queue.changed() || entry.copied_to != backup;
   return std::min(waits ? entry.save_at : never, entry.outline_stale ? entry.outline_at : never);
 }
 

@@ -3,8 +3,8 @@
 //
 // An owner saves its queue's state ten times a second, to its own store and to its backup's. Jobs
 // are promised at least once, so nothing waits for that: a successor repeats what was done since.
-// For the same reason an owner that is cut off goes on serving its side, and hands in what it has
-// finished when it learns that it was replaced.
+// For the same reason an owner that is cut off goes on serving its side, as a caretaker would, and
+// hands in what it has finished when it learns that it was replaced.
 #pragma once
 
 #include "broker/gateways/gateway.hpp"
@@ -67,11 +67,11 @@ class Gateway final : public broker::Gateway {
   void follow(Now now);
   /// Each returns when to call again.
   Instant attend(QueueId id, Entry& entry, Now now);
-  Instant run(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now);
-  Instant save(QueueId id, Entry& entry, const qos::Assignment& assignment, Now now);
+  
+  Instant save(QueueId id, Entry& entry, const qos::Instance& backup, Now now);
   Instant stand_by(QueueId id, Entry& entry, const qos::Assignment& assignment, Instant now);
-  /// Proposes a backup and voters. Returns true if it proposes another owner.
-  bool staff(const qos::Assignment& assignment, Instant now);
+  /// As the owner, it proposes a backup and voters, or a better owner.
+  Instant staff(Entry& entry, const qos::Assignment& assignment, Instant now);
   void start(QueueId id, Entry& entry, const qos::Assignment& assignment, Instant now);
   /// An empty state erases the copy.
   void keep(QueueId id, Entry& entry, Bytes state);

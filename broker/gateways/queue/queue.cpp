@@ -167,14 +167,20 @@ Instant Queue::review_workers(Instant now) {
   const bool roll_call = now >= roll_call_at_;
   if (roll_call) roll_call_at_ = now + roll_call_interval;
   Instant again = never;
+  // The workers of one broker follow each other.
+  qos::Instance broker;
+  bool lost = false;
   for (auto next = workers_.all().begin(); next != workers_.all().end();) {
     Worker& worker = (next++)->second;
-    if (services_.membership.lost(worker.id.first, now)) {
+    if (std::exchange(broker, worker.id.first) != worker.id.first) {
+      lost = services_.membership.lost(broker, now);
+      if (!services_.membership.up(broker)) again = std::min(again, now + absence_interval);
+    }
+    if (lost) {
       send(worker, control::WithdrawnT{});
       dismiss(worker, "its member's broker was lost", now);
       continue;
     }
-    if (!services_.membership.up(worker.id.first)) again = now + absence_interval;
     if (worker.out > 0) again = std::min(again, roll_call_at_);
     if (worker.part < saved_ && (!std::exchange(worker.admitted, true) || roll_call))
       send(worker, control::AdmittedT{});

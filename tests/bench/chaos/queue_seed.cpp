@@ -257,9 +257,12 @@ class QueueStory {
       totals["jobs repeated"] += job.done > 1 ? 1 : 0;
       totals["dead letters"] += job.dead ? 1 : 0;
     }
+    // A broker that starts without a store may not know yet that the topic is durable.
+    const bool all_know = publishers_.size() == sim_.brokers().size();
     for (const Inbox* inbox : inboxes_) {
       for (const Gap& gap : inbox->gaps) {
-        if (gap.cause != GapCause::unreachable) violate("a member has a gap: " + to_string(gap));
+        if (gap.cause != GapCause::unreachable && (all_know || gap.cause == GapCause::retention))
+ violate("a member has a gap: " + to_string(gap));
       }
     }
     if (device_ != nullptr && !device_->violations().empty())

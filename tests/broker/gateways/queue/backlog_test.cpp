@@ -119,6 +119,33 @@ TEST_CASE_FIXTURE(Queued, "an owner that was cut off hands in what it has done m
   CHECK(show()["backlog"] == 0);
 }
 
+TEST_CASE_FIXTURE(Queued, "a site that has lost the owner and the quorum serves its own jobs") {
+  start_with_disks({"ab"});
+  found_queue('a');
+  Bag done;
+  Client& worker = employ('b', done);
+  const Texts jobs = numbered(300);
+  store('b', part_of(jobs, 0, 100));
+  check_does(done, part_of(jobs, 0, 100));
+  bool dead = false;
+  SUBCASE("to a partition") {
+    cut(at('a'), at('b'));
+  }
+  SUBCASE("to a crash") {
+    at('a').crash();
+    dead = true;
+  }
+  store('b', part_of(jobs, 100, 200));
+  check_does(done, part_of(jobs, 0, 200));
+  CHECK(show('b')["owner"] == "b");
+  worker.kill();
+  dead ? at('a').start() : heal(at('a'), at('b'));
+  REQUIRE(converge());
+  store('b', part_of(jobs, 200, 300));
+  employ('a', done);
+  check_does(done, jobs);
+}
+
 TEST_CASE_FIXTURE(Queued, "two first members at once make one queue") {
   start_with_disks({"ab", "bc"}, {}, {.delay = 40ms});
   const Texts jobs = numbered(200);

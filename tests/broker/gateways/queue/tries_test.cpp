@@ -154,7 +154,8 @@ TEST_CASE_FIXTURE(Queued, "a failing PUBACK or PUBREC has a job tried again") {
   member.refuses = [&](const MqttMessage& job) {
     return job.payload == "shaky" && member.received().size() <= 2;
   };
-  store('a', {"good", "shaky"});
+  MqttClient& publisher = add_mqtt_client(at('a'));
+  for (const char* job : {"good", "shaky"}) publisher.publish("t/x", job, 0);
   run_for(1min);
   CHECK(member.payloads() == Texts{"good", "shaky", "shaky"});
   CHECK(member.violations() == Texts());
