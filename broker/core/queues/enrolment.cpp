@@ -7,6 +7,8 @@ namespace {
 
 /// A client of the SDK that has lost its connection is usually back within this time.
 constexpr Duration interruption_grace = 1s;
+/// A member that may be dead would use up the tries of the jobs that it is given.
+constexpr Duration suspicious_silence = 5 * protocol::heartbeat_interval / 2;
 /// For what no event announces, such as the end of a hand-over.
 constexpr Duration review_interval = 100ms;
 
@@ -98,9 +100,13 @@ Instant Members::watch_client(Entry& entry, Instant now) {
 
 bool Members::takes_jobs(const Entry& entry, Instant now) const {
   const Session* session = entry.session;
-  return session != nullptr && !entry.leaving && !closing_ &&
-         session->presence == Presence::connected && !session->arriving && !session->parked &&
-         now >= session->invited_until;
+  if (session == nullptr || entry.leaving || closing_ || session->presence != Presence::connected ||
+      session->arriving || session->parked || now < session->invited_until)
+    return false;
+  // Only the SDK's protocol has heartbeats.
+  const overlay::Connection* connection = overlay_.connections().find(session->connection);
+  return connection != nullptr &&
+         (session->acknowledges || now - connection->last_heard < suspicious_silence);
 }
 
 /// Another broker's settings file may have the only such policy, and then its log shows that.
