@@ -18,7 +18,8 @@ enum class PropertyTag : std::uint8_t {
   expiry,
   payload_is_utf8,
   id,
-  needs_listener
+  needs_listener,
+  id_owner
 };
 
 constexpr std::size_t property_head_size = 3;
@@ -66,6 +67,7 @@ Bytes encode_properties(const Properties& properties) {
   }
   append(PropertyTag::id, "id", properties.id);
   if (properties.needs_listener) append(PropertyTag::needs_listener, "", ByteView());
+  if (properties.id_owner) append_number(PropertyTag::id_owner, *properties.id_owner);
   return out;
 }
 
@@ -97,6 +99,9 @@ Properties decode_properties(ByteView encoded) {
         break;
       case PropertyTag::needs_listener:
         properties.needs_listener = true;
+        break;
+      case PropertyTag::id_owner:
+        properties.id_owner = property_number<std::uint64_t>(value);
         break;
     }
     encoded.remove_prefix(property_head_size + size);

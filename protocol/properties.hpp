@@ -22,6 +22,8 @@ struct Properties {
   std::optional<ByteView> id;
   /// Plait's own. An origin refuses it if no subscription wants it.
   bool needs_listener = false;
+  /// Stands for the user whose id it is. The origin sets it, unless the user is anonymous.
+  std::optional<std::uint64_t> id_owner;
 };
 
 /// Nothing if there are none. Throws InputError for a bad topic or text, or a part over 65,535

@@ -27,9 +27,15 @@ void create_tables(Database& database) {
        CREATE UNIQUE INDEX by_publisher ON entries (log, publisher, sequence);)");
 }
 
+void add_ids(Database& database) {
+  database.execute(
+      R"(CREATE TABLE ids (log INTEGER NOT NULL, key BLOB NOT NULL, next INTEGER NOT NULL,
+                         sequence INTEGER NOT NULL, PRIMARY KEY (log, key)) WITHOUT ROWID)");
+}
+
 /// Format 3 only adds records, of backlogs in pages, which earlier code would overlook.
 constexpr auto all_migrations =
-    std::to_array<Migration>({create_tables, migrate_from_format_1, [](Database&) {}});
+    std::to_array<Migration>({create_tables, migrate_from_format_1, [](Database&) {}, add_ids});
 
 }  // namespace
 

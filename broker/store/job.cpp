@@ -80,7 +80,10 @@ class PageReader {
 std::size_t Commit::size() const {
   constexpr std::size_t row_cost = 64;
   std::size_t size = 0;
-  for (const Entry& entry : entries) size += entry.frame.size() + 2 * row_cost;
+  for (const Entry& entry : entries) {
+    size += entry.frame.size() + 2 * row_cost;
+    for (const MessageId& id : entry.ids) size += id.key.size() + row_cost;
+  }
   for (const Values* each : {&deferred, &values}) {
     for (const auto& [key, value] : *each)
       size += value ? 2 * key.size() + value->size() + row_cost : 0;

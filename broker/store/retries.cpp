@@ -1,6 +1,61 @@
 #include "broker/store/retries.hpp"
 
+#include <boost/unordered/unordered_flat_set.hpp>
+
+#include "broker/store/message_ids.hpp"
+
 namespace plait::broker::store {
+namespace {
+
+/// By the log and end of their entries.
+using FirstSequences = std::map<std::pair<LogId, std::uint64_t>, std::set<std::uint64_t>>;
+
+void read_retained_firsts(Store& store, const FirstSequences& firsts, Addition& addition) {
+  for (const auto& each : firsts) {
+    const LogId log = each.first.first;
+    store.scan(log, each.first.second - 1, [&](std::uint64_t end, WallTime, ByteView record) {
+      if (end != each.first.second) return false;
+      const protocol::BatchPtr batch = protocol::LogEntry::from_store(log, record).batch;
+      protocol::Selection retained;
+      batch->present().for_each([&](std::size_t index) {
+        if (batch->message(index).retain &&
+            each.second.contains(batch->provenance().first_sequence() + index))
+          retained.add(protocol::run_of(index));
+      });
+      if (!retained.empty())
+        addition.retained_firsts.push_back(batch->part(retained, batch->place()));
+      return false;
+    });
+  }
+}
+
+/// A message that finds itself is a retry, and no duplicate. One that is overtaken takes no id.
+void find_duplicates(Store& store, const Entry& entry, std::size_t overtaken_below,
+                     Addition& addition) {
+  boost::unordered_flat_set<ByteView> added;
+  FirstSequences firsts;
+  for (const auto& [index, key] : entry.ids) {
+    const protocol::Selection message(protocol::run_of(index));
+    if (addition.known.contains(message)) continue;
+    std::optional<FirstWithId> first;
+    auto log = entry.id_logs.begin();
+    for (; log != entry.id_logs.end(); ++log) {
+      first = store.find_id(*log, key);
+      if (first) break;
+    }
+    if (first &&
+        (first->publisher != entry.publisher || first->sequence != entry.batch_first + index)) {
+      addition.duplicates.add(protocol::run_of(index));
+      addition.logs.insert(*log);
+      if (entry.retains) firsts[{*log, first->end}].insert(first->sequence);
+    } else if (index >= overtaken_below && !added.insert(key).second) {
+      addition.duplicates.add(protocol::run_of(index));
+    }
+  }
+  read_retained_firsts(store, firsts, addition);
+}
+
+}  // namespace
 
 Addition add_what_is_new(Store& store, const Entry& entry, const Insert& insert) {
   Addition addition;
@@ -21,11 +76,13 @@ Addition add_what_is_new(Store& store, const Entry& entry, const Insert& insert)
                                                 entry.batch_first + entry.messages.end(), compare);
     if (has_later && suspect.ordered) overtaken_below = SIZE_MAX;
   }
-  if (addition.known.empty() && overtaken_below == 0) {
+  if (!entry.id_logs.empty()) find_duplicates(store, entry, overtaken_below, addition);
+  if (addition.known.empty() && addition.duplicates.empty() && overtaken_below == 0) {
     addition.added = insert(entry);
     return addition;
   }
-  const protocol::Selection unknown = entry.messages.without(addition.known);
+  const protocol::Selection unknown =
+      entry.messages.without(addition.known).without(addition.duplicates);
   addition.overtaken = unknown.within(0, overtaken_below);
   if (const protocol::Selection rest = unknown.without(addition.overtaken); !rest.empty()) {
     protocol::LogEntry narrowed = protocol::LogEntry::from_store(entry.log, entry.frame);
@@ -48,8 +105,15 @@ Entry entry_for(const protocol::LogEntry& logged, WallTime newest) {
               .sequence = batch_first + batch->present().first(),
               .frame = {},
               .batch_first = batch_first,
-              .messages = batch->present()};
+              .messages = batch->present(),
+              .retains = batch->retains()};
   logged.append_record(entry.frame);
+  if (batch->holds_results()) return entry;
+  batch->present().for_each([&](std::size_t index) {
+    const protocol::MessageView message = batch->message(index);
+    if (message.properties.empty()) return;
+    if (Bytes key = id_key(message); !key.empty()) entry.ids.push_back({index, std::move(key)});
+  });
   return entry;
 }
 

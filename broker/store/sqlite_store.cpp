@@ -28,6 +28,13 @@ bool visit_entry(const Statement::Rows& rows, const Store::Visit& visit) {
   return visit(rows.number(0), time_in(rows, 1), record);
 }
 
+/// A sweep has to outrun the ids that are being added.
+std::size_t ids_to_sweep(const Commit& commit, std::size_t allowance) {
+  std::size_t rows = std::max<std::size_t>(allowance / (2 * KiB), 64);
+  for (const Entry& entry : commit.entries) rows += 4 * entry.ids.size();
+  return rows;
+}
+
 }  // namespace
 
 Contents SqliteStore::load() {
@@ -61,10 +68,12 @@ void SqliteStore::commit(Commit& commit) {
 void SqliteStore::commit_if(Commit& commit, std::size_t allowance,
                             const std::function<void()>& approve) {
   Commit results;
+  ids_.begin();
   database_.transact([&] {
     write(commit, allowance, results);
     approve();
   });
+  ids_.handle_committed();
   commit.trims = std::move(results.trims);
   commit.additions = std::move(results.additions);
   commit.extents = std::move(results.extents);
@@ -76,8 +85,13 @@ void SqliteStore::write(const Commit& commit, std::size_t allowance, Commit& res
     if (fresh) place->second = saved_extent(log);
     return place->second;
   };
+  const std::size_t swept = ids_to_sweep(commit, allowance);
   for (const Trim& each : commit.trims) {
-    if (!trim(each, extent_of(each.log), allowance)) results.trims.push_back(each);
+    LogExtent& extent = extent_of(each.log);
+    const std::uint64_t before = extent.bytes;
+    const bool trimmed = trim(each, extent, allowance);
+    if (!ids_.sweep(each.log, before - extent.bytes, extent.bytes, swept) || !trimmed)
+      results.trims.push_back(each);
   }
   for (const Entry& entry : commit.entries) {
     LogExtent& extent = extent_of(entry.log);
@@ -98,6 +112,7 @@ bool SqliteStore::insert(const Entry& entry, LogExtent& extent) {
   if (append_.run(entry.log, entry.end, nanos(entry.time), entry.publisher, entry.sequence,
                   protocol::stable_hash(entry.frame), entry.frame) == 0)
     return false;
+  ids_.add(entry);
   extent.add(entry.end, entry.time, entry.frame.size());
   return true;
 }

@@ -1,8 +1,7 @@
 // A Store in one SQLite file, in WAL mode with a sync at each commit. A row is a whole batch.
 #pragma once
 
-#include "broker/store/sqlite.hpp"
-#include "broker/store/store.hpp"
+#include "broker/store/id_index.hpp"
 
 namespace plait::broker::store {
 
@@ -18,6 +17,9 @@ class SqliteStore : public Store {
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
   bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                       const Visit& visit) override;
+  std::optional<FirstWithId> find_id(LogId log, ByteView key) override {
+    return ids_.find(log, key);
+  }
 
  protected:
   /// A commit whose trims drop about `allowance` bytes, and which `approve` can undo by throwing.
@@ -31,6 +33,7 @@ class SqliteStore : public Store {
   bool trim(const Trim& trim, LogExtent& extent, std::size_t& allowance);
 
   Database database_;
+  IdIndex ids_{database_};
   Statement append_{database_, "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, 2)"};
   Statement from_sequence_{database_,
                            "SELECT next, time, frame, checksum, format, sequence FROM entries "

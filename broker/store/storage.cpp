@@ -28,7 +28,7 @@ Storage::Storage(std::optional<Contents> contents, overlay::Effects& effects, No
       clock_due_(present_ ? now.steady : never) {
   // The last incarnation may have ended between two slices of a trim.
   for (const auto& [log, extent] : contents_.logs) {
-    if (extent.trimmed > 0 && extent.bytes > 0) trim({.log = log});
+    if (extent.trimmed > 0) trim({.log = log});
   }
 }
 

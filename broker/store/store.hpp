@@ -11,7 +11,7 @@
 
 #include "protocol/base/bytes.hpp"
 #include "protocol/base/limits.hpp"
-#include "protocol/selection.hpp"
+#include "protocol/batch.hpp"
 #include "qos/control/stable_storage.hpp"
 
 namespace plait::broker::store {
@@ -56,6 +56,21 @@ struct Suspect {
   bool ordered = false;
 };
 
+/// A message of an entry that has an id.
+struct MessageId {
+  std::size_t index;
+  /// From id_key().
+  Bytes key;
+};
+
+/// The message that has an id in a log.
+struct FirstWithId {
+  /// Of its entry.
+  std::uint64_t end;
+  PublisherId publisher;
+  std::uint64_t sequence;
+};
+
 struct Entry {
   LogId log;
   /// One past its last offset.
@@ -70,12 +85,17 @@ struct Entry {
   /// The sequence at which its batch began, and which of that batch's messages it has.
   std::uint64_t batch_first = 0;
   protocol::Selection messages{};
+  bool retains = false;
   /// For a retry, the logs that may have some of it already, with its own.
   std::vector<Suspect> suspects{};
+  /// In the order of their messages.
+  std::vector<MessageId> ids{};
+  /// A message is not added if one of these logs has another with its id. A copy names none.
+  std::vector<LogId> id_logs{};
 };
 
 struct Addition {
-  /// The entry was added, except for the messages in `overtaken` and `known`.
+  /// The entry was added, except for the messages in `overtaken`, `known` and `duplicates`.
   bool added = false;
   /// An ordered suspect lacks these, and has later ones.
   protocol::Selection overtaken{};
@@ -83,6 +103,10 @@ struct Addition {
   protocol::Selection known{};
   std::set<LogId> logs{};
   WallTime time = WallTime::max();
+  /// The messages whose ids others have. The logs of those are in `logs` too.
+  protocol::Selection duplicates{};
+  /// Of those others, the ones that were to be retained as their duplicates are.
+  std::vector<protocol::BatchPtr> retained_firsts{};
 };
 
 /// Drops a log's first entries while it is larger than `size`.
@@ -225,6 +249,8 @@ class Store {
   /// later one.
   virtual bool scan_published(LogId log, PublisherId publisher, std::uint64_t first,
                               std::uint64_t end, const Visit& visit) = 0;
+  /// Within a commit, it also finds the entries that this has added so far.
+  virtual std::optional<FirstWithId> find_id(LogId log, ByteView key) = 0;
 };
 
 struct Job {

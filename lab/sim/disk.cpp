@@ -65,23 +65,29 @@ void Disk::check_room(const store::Commit& commit) const {
 }
 
 bool Disk::trim(const store::Trim& trim, std::size_t& allowance) {
-  auto& [entries, published] = logs_[trim.log];
+  auto& [entries, published, ids] = logs_[trim.log];
   store::Trimming trimming(trim, contents_.logs[trim.log], allowance);
   for (auto at = entries.begin();
        at != entries.end() && trimming.drops(at->first, at->second.time, at->second.frame.size());
        at = entries.erase(at)) {
     published.erase({at->second.publisher, at->second.sequence});
+    for (const store::MessageId& id : at->second.ids) {
+      if (const auto found = ids.find(id.key); found != ids.end() && found->second.end == at->first)
+        ids.erase(found);
+    }
     used_ -= at->second.frame.size();
   }
   return trimming.finish();
 }
 
 bool Disk::insert(const store::Entry& entry) {
-  auto& [entries, published] = logs_[entry.log];
+  auto& [entries, published, ids] = logs_[entry.log];
   if (entries.contains(entry.end) ||
       !published.try_emplace({entry.publisher, entry.sequence}, entry.end).second)
     return false;
   entries.emplace(entry.end, entry);
+  for (const auto& [index, key] : entry.ids)
+    ids[key] = {entry.end, entry.publisher, entry.batch_first + index};
   used_ += entry.frame.size();
   contents_.logs[entry.log].add(entry.end, entry.time, entry.frame.size());
   return true;
@@ -131,7 +137,7 @@ void Disk::scan(LogId log, std::uint64_t offset, const Visit& visit) {
 
 bool Disk::scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                           const Visit& visit) {
-  const auto& [entries, published] = logs_[log];
+  const auto& [entries, published, ids] = logs_[log];
   for (auto at = published.lower_bound({publisher, first});
        at != published.end() && at->first.first == publisher; ++at) {
     const store::Entry& entry = entries.at(at->second);
@@ -139,6 +145,12 @@ bool Disk::scan_published(LogId log, PublisherId publisher, std::uint64_t first,
     if (!visit(entry.end, entry.time, entry.frame)) break;
   }
   return false;
+}
+
+std::optional<store::FirstWithId> Disk::find_id(LogId log, ByteView key) {
+  const auto& ids = logs_[log].ids;
+  const auto found = ids.find(key);
+  return found == ids.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace plait::lab::sim

@@ -47,6 +47,7 @@ class Disk final : public broker::store::Store {
   void scan(LogId log, std::uint64_t offset, const Visit& visit) override;
   bool scan_published(LogId log, PublisherId publisher, std::uint64_t first, std::uint64_t end,
                       const Visit& visit) override;
+  std::optional<broker::store::FirstWithId> find_id(LogId log, ByteView key) override;
 
  private:
   struct Log {
@@ -54,6 +55,7 @@ class Disk final : public broker::store::Store {
     std::map<std::uint64_t, broker::store::Entry> entries;
     /// The ends, by publisher and sequence.
     std::map<std::pair<PublisherId, std::uint64_t>, std::uint64_t> published;
+    std::map<Bytes, broker::store::FirstWithId, std::less<>> ids;
   };
 
   bool insert(const broker::store::Entry& entry);

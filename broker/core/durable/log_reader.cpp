@@ -8,6 +8,7 @@ namespace {
 /// Producer epochs that are remembered for each publisher and policy.
 constexpr std::size_t max_epochs = 64;
 constexpr std::size_t publishers_remembered = 2048;
+constexpr std::size_t ids_remembered = 25'000;
 /// More messages than a rollback loses, so offsets this far apart are of different incarnations.
 constexpr std::uint64_t beyond_any_incarnation = 1ULL << 32U;
 
@@ -109,7 +110,23 @@ protocol::Selection LogReader::without_retries(const protocol::Batch& batch,
   }
   own->exact = own->exact && epoch.hole_end != 0;
   own->sequences.add(base + run.first(), base + protocol::end_of(run), epoch.hole_end);
-  return fresh;
+  return batch.holds_results() ? fresh : fresh.without(duplicates_among(batch, fresh));
+}
+
+protocol::Selection LogReader::duplicates_among(const protocol::Batch& batch,
+                                                const protocol::Selection& messages) {
+  protocol::Selection duplicates;
+  messages.for_each([&](std::size_t index) {
+    const protocol::MessageView message = batch.message(index);
+    if (message.properties.empty()) return;
+    const std::optional<store::IdDigest> digest = store::id_digest(message);
+    if (!digest) return;
+    if (!ids) ids = std::make_unique<decltype(ids)::element_type>(ids_remembered);
+    LogId& first = (*ids)[*digest];
+    if (first == LogId::none) first = batch.place().log();
+    if (first != batch.place().log()) duplicates.add(protocol::run_of(index));
+  });
+  return duplicates;
 }
 
 bool LogReader::seeks_start() const {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "broker/core/session_link.hpp"
+#include "broker/store/message_ids.hpp"
 #include "protocol/base/generations.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/position.hpp"
@@ -134,6 +135,8 @@ struct LogReader {
   };
   /// Null unless two of its logs can have the same topic, or there are results of a query.
   std::unique_ptr<protocol::Generations<PublisherId, std::vector<ProducerEpoch>>> epochs{};
+  /// The log in which it has met each of the latest ids. Null unless there are `epochs` and ids.
+  std::unique_ptr<protocol::Generations<store::IdDigest, LogId>> ids{};
   struct Policy {
     std::string pattern;
     std::uint64_t hash;
@@ -148,9 +151,11 @@ struct LogReader {
   std::optional<Stop> stop_for(const protocol::Batch& batch, std::uint64_t epoch_first);
   /// Whether a batch from a lane has to be left to the pages, for another log to go first.
   bool may_overtake(const protocol::Batch& batch, std::uint64_t epoch_first);
-  /// Leaves out the retries whose first copies another origin's log has delivered.
+  /// Leaves out the retries and duplicates whose firsts another origin's log has delivered.
   protocol::Selection without_retries(const protocol::Batch& batch, const qos::ProducerEpoch& epoch,
                                       wire::Run run);
+  protocol::Selection duplicates_among(const protocol::Batch& batch,
+                                       const protocol::Selection& messages);
 
   /// A new replay first finds where it starts in each log, and is confirmed with those offsets.
   /// What retention takes from then on is a gap, even if the reader has had no message of that log

@@ -88,6 +88,7 @@ void LogWriter::append(LaneId lane, const std::string& pattern, const qos::Arriv
     for (const auto& [other, same_policy] : log.family)
       entry.suspects.push_back({other, ordered && same_policy});
   }
+  if (!entry.ids.empty()) entry.id_logs = log.id_logs;
   log.next = entry.end;
   log.newest = entry.time;
   ++unsynced_;
@@ -116,17 +117,20 @@ void LogWriter::handle_synced(LogId id, LaneId lane, qos::Arrival placed,
                      "it came again after later messages of its publisher were stored"});
     if (placed.wanted.empty()) return;
   }
-  Unsafe unsafe{0, {}, lane, placed, now};
+  placed.wanted = placed.wanted.without(addition.duplicates);
+  Unsafe unsafe{0, {}, lane, placed, now, addition.duplicates, firsts_to_retain(addition)};
   if (addition.added || addition.logs.empty() || addition.logs.contains(id))
     unsafe.end = storage_.extent(id).end;
   for (const LogId other : addition.logs) {
-    if (other != id) unsafe.elsewhere[other] = storage_.extent(other).end;
+    const LogRecord* record = directory_.find(other);
+    if (other != id && (record == nullptr || record->origin == overlay_.self().name))
+      unsafe.elsewhere[other] = storage_.extent(other).end;
   }
   if (!addition.known.empty()) {
     // A repeat is as old as its first copy, and so replaces no retained message that came between.
     unsafe.part.batch = placed.batch->dated(std::min(addition.time, placed.batch->taken()));
   }
-  if (!addition.added || !addition.known.empty()) {
+  if (!placed.wanted.empty() && (!addition.added || !addition.known.empty())) {
     news_.push_back({News::Kind::repeated, lane, unsafe.part});
     if (addition.added) news_.back().part.wanted = addition.known;
   }
@@ -138,6 +142,19 @@ void LogWriter::handle_synced(LogId id, LaneId lane, qos::Arrival placed,
   }
   log.unsafe.push_back(std::move(unsafe));
   release(log);
+}
+
+std::vector<qos::Arrival> LogWriter::firsts_to_retain(const store::Addition& addition) {
+  std::vector<qos::Arrival> firsts;
+  for (const protocol::BatchPtr& batch : addition.retained_firsts) {
+    const LogRecord* record = directory_.find(batch->place().log());
+    if (record == nullptr || batch->provenance().incarnation() == overlay_.self().incarnation)
+      continue;
+    firsts.push_back({batch, batch->present(),
+                      now_.steady - std::max(0ns, now_.wall - batch->taken()),
+                      std::make_shared<const std::vector<std::string>>(1, record->origin)});
+  }
+  return firsts;
 }
 
 bool LogWriter::has_its_copies(const OwnLog& log, const Unsafe& part) {
@@ -157,7 +174,12 @@ void LogWriter::release(OwnLog& log) {
     Unsafe& first = log.unsafe.front();
     if (!has_its_copies(log, first)) return;
     if (first.end > 0) log.acknowledged = first.end;
-    news_.push_back({News::Kind::safe, first.lane, std::move(first.part)});
+    if (!first.duplicates.empty()) {
+      news_.push_back({News::Kind::duplicate, first.lane, first.part, {}, std::move(first.firsts)});
+      news_.back().part.wanted = std::move(first.duplicates);
+    }
+    if (!first.part.wanted.empty())
+      news_.push_back({News::Kind::safe, first.lane, std::move(first.part)});
   }
 }
 
@@ -194,6 +216,7 @@ void LogWriter::give_up_waiting(OwnLog& log, Instant now) {
   for (; !log.unsafe.empty(); log.unsafe.pop_front()) {
     Unsafe& first = log.unsafe.front();
     if (now - std::max(first.since, log.progressed) < copy_timeout) return;
+    first.part.wanted = first.part.wanted.united(first.duplicates);
     news_.push_back(
         {News::Kind::refused, first.lane, std::move(first.part),
          fmt::format("the topic needs {} copies, and none has grown for {}; broker {} "
@@ -276,9 +299,11 @@ void LogWriter::review_open(const qos::Policy& policy, Now now) {
   const LogId id = ids_.of(policy.pattern);
   OwnLog& log = own_log(id);
   log.family = {{id, true}};
+  log.id_logs = {id};
   for (const auto& [other, record] : directory_.logs()) {
-    if (record.origin == self && protocol::overlap(record.pattern, policy.pattern))
-      log.family.emplace(other, record.pattern == policy.pattern);
+    if (other == id || !protocol::overlap(record.pattern, policy.pattern)) continue;
+    if (record.origin == self) log.family.emplace(other, record.pattern == policy.pattern);
+    if (record.origin == self || record.is_kept_by(self)) log.id_logs.push_back(other);
   }
   const LogRecord* old = directory_.find(id);
   if (log.phase == Phase::closed && old != nullptr) {

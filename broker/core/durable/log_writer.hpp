@@ -4,6 +4,8 @@
 // When the overlay shows that the store has gone back, all of its logs are closed and new ones
 // begun, so that what the copies hold beyond the store's end stays readable. A retry whose first
 // copy lies in such a former log is not stored again, and is safe once that log has been copied.
+// The same holds for a duplicate, whose id another message has. If that is in this broker's copy of
+// another's log, two stores have it already.
 #pragma once
 
 #include "broker/core/durable/log_cleaner.hpp"
@@ -16,14 +18,17 @@ namespace plait::broker::durable {
 class LogWriter {
  public:
   /// For each part: `stored` or `repeated`, or each for some of its messages, and then `safe` or,
-  /// if its copies never came, `refused`; or only `refused`, perhaps for some of them.
+  /// if its copies never came, `refused`; or only `refused`, perhaps for some of them. Duplicates
+  /// are only ever `duplicate`, once their firsts are safe, or `refused`.
   struct News {
-    enum class Kind : std::uint8_t { stored, repeated, safe, refused };
+    enum class Kind : std::uint8_t { stored, repeated, safe, duplicate, refused };
     Kind kind;
     LaneId lane;
     /// Its batch has its place only when it is `stored`.
     qos::Arrival part;
     std::string reason{};
+    /// For duplicates: their firsts that another incarnation may have stored, and not retained.
+    std::vector<qos::Arrival> firsts{};
   };
 
   LogWriter(overlay::Overlay& overlay, routing::Router& router, const qos::LaneTable& lanes,
@@ -87,6 +92,9 @@ class LogWriter {
     LaneId lane;
     qos::Arrival part;
     Instant since;
+    /// They are not among the part's `wanted`.
+    protocol::Selection duplicates;
+    std::vector<qos::Arrival> firsts;
   };
   struct Waiting {
     LaneId lane;
@@ -125,6 +133,8 @@ class LogWriter {
     std::map<std::string, Copy> others{};
     /// This broker's logs that can have its topics, and whether each is for the same policy.
     std::map<LogId, bool> family{};
+    /// Those, and the others with its topics of which this broker keeps a copy.
+    std::vector<LogId> id_logs{};
     std::deque<Unsafe> unsafe{};
     /// Nothing from here on has been acknowledged.
     std::uint64_t acknowledged = 0;
@@ -132,6 +142,7 @@ class LogWriter {
 
   void handle_synced(LogId id, LaneId lane, qos::Arrival placed, const std::string& failure,
                      const store::Addition& addition, Instant now);
+  std::vector<qos::Arrival> firsts_to_retain(const store::Addition& addition);
   OwnLog& own_log(LogId log);
   [[nodiscard]] bool has_its_copies(const OwnLog& log, const Unsafe& part);
   void release(OwnLog& log);

@@ -1,11 +1,26 @@
 #include "broker/core/publish/distributor.hpp"
 
+#include <bitset>
+
 namespace plait::broker {
 
 namespace {
 
 /// Keeps a Data header far below its limit.
 constexpr std::size_t max_claims = 200'000;
+
+/// A client that is being handed to another broker is given its messages there.
+bool is_there(const Session& session) {
+  return session.presence == Presence::connected || session.parked;
+}
+
+bool listens_to(const Subscription& subscription, const protocol::Batch& batch, std::size_t index) {
+  const Session& session = *subscription.session;
+  return is_there(session) && !(subscription.no_local && session.has_published(batch)) &&
+         !(subscription.reader && subscription.reader->replay.until) &&
+         (!subscription.screened ||
+          session.rights->allows(Action::subscribe, batch.message(index).topic));
+}
 
 }  // namespace
 
@@ -23,6 +38,34 @@ Routed Distributor::route(LaneId lane, const qos::Arrival& part,
       {}};
   routed.groups = groups_.assign(lane, part, routed.local.hits, routed.remote);
   return routed;
+}
+
+Distributor::Listened Distributor::find_listeners(const protocol::Batch& batch,
+                                                  const protocol::Selection& requests,
+                                                  overlay::LinkStateDatabase& link_state,
+                                                  qos::Slice& slice) {
+  const Matched matched = subscriptions_.match(batch, requests, slice, &remote_);
+  std::bitset<protocol::max_batch_messages> heard;
+  const auto hear = [&](const protocol::Selection& messages, const auto& listens) {
+    messages.for_each([&](std::size_t index) { heard[index] = heard[index] || listens(index); });
+  };
+  for (const routing::Hit& hit : matched.hits) {
+    hear(protocol::Selection(hit.run),
+         [&](std::size_t index) { return listens_to(subscriptions_[hit.id], batch, index); });
+  }
+  // Their costly filters run later, at their own expense, so they may want any of these.
+  for (const auto& unmatched : matched.unmatched)
+    hear(unmatched.second, [&](std::size_t) { return is_there(*unmatched.first); });
+  for (const routing::Hit& hit : remote_.hits()) {
+    const routing::RemoteSummaries::Owner& owner = summaries_.owner(hit.id);
+    hear(protocol::Selection(hit.run),
+         [&](std::size_t) { return !owner.away && link_state.reachable(owner.broker); });
+  }
+  Listened listened{matched.messages};
+  matched.messages.for_each([&](std::size_t index) {
+    if (heard[index]) listened.heard.add(protocol::run_of(index));
+  });
+  return listened;
 }
 
 Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part,

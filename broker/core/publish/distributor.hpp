@@ -50,6 +50,14 @@ class Distributor {
   /// Matches the first of those messages of the part, and all unless they take more than a slice.
   Routed route(LaneId lane, const qos::Arrival& part, const protocol::Selection& messages,
                qos::Slice& slice);
+  struct Listened {
+    /// The first of the requests, and all unless they take more than a slice.
+    protocol::Selection asked;
+    protocol::Selection heard{};
+  };
+  /// Finds the requests that a subscriber wants who is there, as far as this broker can tell.
+  Listened find_listeners(const protocol::Batch& batch, const protocol::Selection& requests,
+                          overlay::LinkStateDatabase& link_state, qos::Slice& slice);
   /// The part has just the routed messages. `prepare` is told the lane that they take in the end,
   /// and may relabel them.
   Sent send(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,

@@ -23,6 +23,7 @@ Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& di
       saves_(saves),
       memory_(memory),
       counters_(counters),
+      conditions_(distributor, overlay.link_state(), memory),
       trail_(std::make_shared<const std::vector<std::string>>(1, self_.name)),
       parked_(gate, [this](const qos::Arrival& part, std::string_view topic) {
         publishers_.handle_held(part, topic, now_);
@@ -77,7 +78,13 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   const std::uint64_t first = header.first_sequence;
   const protocol::Selection all(protocol::run_between(0, header.count));
   const wire::Provenance provenance(publisher, first, self_.id, self_.incarnation, next_offset_, 0);
-  const auto batch = std::make_shared<protocol::Batch>(provenance, all, records);
+  auto batch = std::make_shared<protocol::Batch>(provenance, all, records);
+  const bool conditional = conditions_.handle_taken(*batch);
+  if (conditional) {
+    if (const auto owned =
+            store::with_id_owner(*batch, store::id_owner(session.rights->login().user)))
+      batch = std::make_shared<protocol::Batch>(provenance, all, *owned);
+  }
   if (source.bytes > protocol::publish_window_total + protocol::max_body_size) {
     throw protocol::WireError("it publishes beyond its window");
   }
@@ -98,7 +105,7 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   next_offset_ += header.count;
   source.next_sequence = first + header.count;
 
-  std::vector<Refused> refused = vetting_.vet(session, *batch, now.steady);
+  std::vector<Refused> refused = vetting_.vet(session, *batch, conditional, now.steady);
   protocol::Selection barred;
   for (const Refused& each : refused) {
     barred.add(each.messages);
@@ -244,6 +251,7 @@ bool Intake::must_wait(LaneId lane, const qos::Arrival& part) const {
 
 void Intake::admit(Now now) {
   now_ = now.steady;
+  conditions_.advance(now.steady);
   for (const qos::Arrival& unclaimed : distributor_.take_unclaimed()) hand_back(unclaimed);
   take_log_news(now.steady);
   qos::Slice parked_slice;
@@ -317,9 +325,13 @@ void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) 
 std::optional<Gate::Held> Intake::offer(LaneId lane, qos::Arrival& part, bool overtakes,
                                         qos::Slice& slice, Now now) {
   const qos::LaneSpec& spec = *table_.find(lane);
-  const qos::LaneParts sides = distributor_.split(lane, part);
+  qos::LaneParts sides = distributor_.split(lane, part);
   const LaneId side = sides.front().lane;
-  Routed routed = distributor_.route(side, part, sides.front().selection, slice);
+  protocol::Selection& messages = sides.front().selection;
+  const bool conditional = conditions_.may_concern(part);
+  if (conditional) messages = apply_conditions(part, messages, slice, now.steady);
+  if (messages.empty()) return std::nullopt;
+  Routed routed = distributor_.route(side, part, messages, slice);
   if (spec.policy.delivery == qos::Delivery::reliable) {
     if (auto held = gate_.check(side, part, routed, now.steady)) return held;
   }
@@ -329,12 +341,40 @@ std::optional<Gate::Held> Intake::offer(LaneId lane, qos::Arrival& part, bool ov
   piece.wanted = routed.local.messages;
   piece.epoch.overtakes = overtakes || sides.size() > 1;
   const std::uint64_t first_offset = piece.batch->provenance().first_offset();
-  pass_on(
-      spec, side, piece, std::move(routed), [&](LaneId taken) { keep_order(taken, piece, now); },
-      now.steady);
+  const qos::SavePoint saved_at = saves_.required_by([&] {
+    pass_on(
+        spec, side, piece, std::move(routed), [&](LaneId taken) { keep_order(taken, piece, now); },
+        now.steady);
+  });
+  if (conditional) conditions_.handle_sent(piece, saved_at, now.steady);
   slice.spend(distributor_.take_work());
   finish(piece, first_offset);
   return std::nullopt;
+}
+
+protocol::Selection Intake::apply_conditions(qos::Arrival& part,
+                                             const protocol::Selection& messages, qos::Slice& slice,
+                                             Instant now) {
+  Conditions::Sorted sorted = conditions_.sort(*part.batch, messages, slice, now);
+  const auto take_out = [&](protocol::Selection& failed) {
+    qos::Arrival piece = part;
+    piece.wanted = std::move(failed);
+    part.wanted = part.wanted.without(piece.wanted);
+    return piece;
+  };
+  if (!sorted.duplicates.empty())
+    leave_out_duplicates(take_out(sorted.duplicates), conditions_.saved_at());
+  if (!sorted.unheard.empty()) {
+    const qos::Arrival unheard = take_out(sorted.unheard);
+    publishers_.refuse_unheard(unheard);
+    finish(unheard, unheard.batch->provenance().first_offset(), "nobody listens");
+  }
+  return std::move(sorted.passing);
+}
+
+void Intake::leave_out_duplicates(const qos::Arrival& part, qos::SavePoint saved_at) {
+  publishers_.note_duplicates(part, saved_at);
+  finish(part, part.batch->provenance().first_offset(), "a duplicate");
 }
 
 void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
@@ -371,7 +411,7 @@ void Intake::take_log_news(Instant now) {
   using enum durable::LogWriter::News::Kind;
   qos::Slice slice;
   for (auto& news = log_writer_.news(); !news.empty() && !slice.over(); news.pop_front()) {
-    auto& [kind, lane, part, reason] = news.front();
+    auto& [kind, lane, part, reason, firsts] = news.front();
     if (kind == stored || kind == repeated) {
       // The incarnation that stored a repeat may have died before a group got it, and groups read
       // no log.
@@ -381,6 +421,9 @@ void Intake::take_log_news(Instant now) {
       if (!part.wanted.empty()) return;
     } else if (kind == refused) {
       refuse_unstored(part, reason);
+    } else if (kind == duplicate) {
+      for (const qos::Arrival& first : firsts) distributor_.retain_repeat(first, now);
+      leave_out_duplicates(part, part.batch->retains() ? saves_.require() : qos::SavePoint::none);
     } else {
       if (part.batch->retains() && distributor_.retain_repeat(part, now)) {
         if (Publishers::Unfinished* frame = publishers_.frame_of(part))

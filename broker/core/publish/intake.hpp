@@ -7,7 +7,7 @@
 #pragma once
 
 #include "broker/core/durable/log_writer.hpp"
-#include "broker/core/publish/distributor.hpp"
+#include "broker/core/publish/conditions.hpp"
 #include "broker/core/publish/parked_parts.hpp"
 #include "broker/core/publish/vetting.hpp"
 #include "qos/budgets/latency_book.hpp"
@@ -91,6 +91,10 @@ class Intake {
   /// Sends the part's first messages and takes them out of it, unless a consumer holds some.
   std::optional<Gate::Held> offer(LaneId lane, qos::Arrival& part, bool overtakes,
                                   qos::Slice& slice, Now now);
+  /// Takes out of the part those of `messages` whose conditions fail. Returns those to offer now.
+  protocol::Selection apply_conditions(qos::Arrival& part, const protocol::Selection& messages,
+                                       qos::Slice& slice, Instant now);
+  void leave_out_duplicates(const qos::Arrival& part, qos::SavePoint saved_at);
   /// Offsets and times ascend within a lane, so a part that was overtaken is taken anew.
   void keep_order(LaneId lane, qos::Arrival& part, Now now);
   void store(const qos::LaneSpec& spec, qos::Arrival& part);
@@ -118,6 +122,7 @@ class Intake {
   qos::Counters& counters_;
   Publishers publishers_{self_, storage_, saves_, counters_};
   Vetting vetting_{retained_, storage_, publishers_};
+  Conditions conditions_;
   qos::Trail trail_;
   /// By their offsets.
   std::map<std::uint64_t, Results> results_;

@@ -129,11 +129,31 @@ void Publishers::note_if_bulky(const qos::Arrival& part, std::size_t index) {
 void Publishers::refuse_unstored(PublisherId publisher, std::uint64_t first_sequence,
                                  const protocol::Selection& messages, const std::string& reason) {
   counters_.publishes_refused += messages.size();
-  const auto found = by_id_.find(publisher);
-  if (found == by_id_.end()) return;
-  Publisher& source = found->second;
+  if (const auto found = by_id_.find(publisher); found != by_id_.end())
+    refuse(found->second, first_sequence, messages, wire::RefusalCause::storage, reason);
+}
+
+void Publishers::refuse_unheard(const qos::Arrival& part) {
+  counters_.publishes_refused += part.wanted.size();
+  if (Publisher* source = publisher_of(part)) {
+    refuse(*source, part.batch->provenance().first_sequence(), part.wanted,
+           wire::RefusalCause::no_listener, "nobody listens");
+  }
+}
+
+void Publishers::note_duplicates(const qos::Arrival& part, qos::SavePoint saved_at) {
+  counters_.duplicates += part.wanted.size();
+  if (Unfinished* frame = frame_of(part)) {
+    frame->duplicates = frame->duplicates.united(part.wanted);
+    frame->saved_at = std::max(frame->saved_at, saved_at);
+  }
+}
+
+void Publishers::refuse(Publisher& source, std::uint64_t first_sequence,
+                        const protocol::Selection& messages, wire::RefusalCause cause,
+                        const std::string& reason) {
   for (const wire::Run run : messages.runs()) {
-    const Refused refused{run, wire::RefusalCause::storage, reason};
+    const Refused refused{run, cause, reason};
     if (source.session != nullptr)
       source.session->listener->handle_refused(*source.session, first_sequence, refused);
     source.remember(first_sequence, refused);
@@ -176,6 +196,10 @@ void Publishers::complete(PublisherId publisher, std::uint64_t first_sequence) {
   const auto frame = source.frames.extract(first_sequence);
   if (!frame) return;
   source.bytes -= frame.mapped().bytes;
+  if (const protocol::Selection& duplicates = frame.mapped().duplicates; !duplicates.empty()) {
+    refuse(source, first_sequence, duplicates, wire::RefusalCause::duplicate,
+           "a message with its id has been published");
+  }
   owe_acknowledgement(publisher, source, first_sequence);
 }
 

@@ -27,6 +27,8 @@ class Publishers {
     qos::SavePoint saved_at{};
     /// Its retained messages that a full disk would leave out of a save.
     protocol::Selection bulky{};
+    /// Its publisher hears of these with the acknowledgement, when their firsts are safe.
+    protocol::Selection duplicates{};
   };
 
   struct Publisher {
@@ -95,6 +97,9 @@ class Publishers {
   void note_if_bulky(const qos::Arrival& part, std::size_t index);
   void refuse_unstored(PublisherId publisher, std::uint64_t first_sequence,
                        const protocol::Selection& messages, const std::string& reason);
+  void refuse_unheard(const qos::Arrival& part);
+  /// The part's messages are duplicates, whose firsts will be safe at that point.
+  void note_duplicates(const qos::Arrival& part, qos::SavePoint saved_at);
   [[nodiscard]] std::string store_failure() const;
   /// The part is on its way, or refused. Its frame is acknowledged once all its parts are, and
   /// saved.
@@ -105,6 +110,9 @@ class Publishers {
   [[nodiscard]] bool saved() const { return unsaved_.empty(); }
 
  private:
+  static void refuse(Publisher& source, std::uint64_t first_sequence,
+                     const protocol::Selection& messages, wire::RefusalCause cause,
+                     const std::string& reason);
   void complete(PublisherId publisher, std::uint64_t first_sequence);
   void refuse_bulky();
 

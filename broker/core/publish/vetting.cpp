@@ -1,5 +1,7 @@
 #include "broker/core/publish/vetting.hpp"
 
+#include "protocol/properties.hpp"
+
 namespace plait::broker {
 
 namespace {
@@ -15,11 +17,12 @@ bool has_reserved_topic(const protocol::Batch& batch) {
 
 }  // namespace
 
-std::vector<Refused> Vetting::vet(Session& session, const protocol::Batch& batch, Instant now) {
+std::vector<Refused> Vetting::vet(Session& session, const protocol::Batch& batch, bool conditional,
+                                  Instant now) {
   std::vector<Refused> refused;
   const Rights& rights = *session.rights;
   BlockedTopics* blocked = session.blocked ? &*session.blocked : nullptr;
-  if (rights.unrestricted() && !batch.retains() && !has_reserved_topic(batch) &&
+  if (rights.unrestricted() && !conditional && !batch.retains() && !has_reserved_topic(batch) &&
       (blocked == nullptr || blocked->empty())) {
     return refused;
   }
@@ -47,6 +50,8 @@ std::vector<Refused> Vetting::vet(Session& session, const protocol::Batch& batch
     if (!allowed) {
       refuse(index, wire::RefusalCause::not_authorized,
              [&] { return rights.denial(Action::publish, topic); });
+    } else if (conditional && protocol::decode_properties(message.properties).id == ByteView()) {
+      refuse(index, wire::RefusalCause::bad_input, [] { return "its id is empty"; });
     } else if (blocked != nullptr && blocked->blocks(batch, index)) {
       refuse(index, wire::RefusalCause::limit, [] { return BlockedTopics::reason; });
     } else if (message.retain && storage_.full() && is_bulky(message)) {

@@ -1,5 +1,5 @@
 // Finds the messages of a batch that cannot be taken: for its user's rights, for want of room among
-// the retained messages, or because they follow one that was refused.
+// the retained messages, for an empty id, or because they follow one that was refused.
 #pragma once
 
 #include "broker/core/publish/publishers.hpp"
@@ -12,8 +12,10 @@ class Vetting {
   Vetting(retained::Store& retained, const store::Storage& storage, const Publishers& publishers)
       : retained_(retained), storage_(storage), publishers_(publishers) {}
 
-  /// It reserves room for the retained messages that it lets pass.
-  std::vector<Refused> vet(Session& session, const protocol::Batch& batch, Instant now);
+  /// It reserves room for the retained messages that it lets pass. Unless the batch is
+  /// `conditional`, it has no ids.
+  std::vector<Refused> vet(Session& session, const protocol::Batch& batch, bool conditional,
+                           Instant now);
   /// The part has left the Intake. A batch's reservation ends with its last part.
   void release(std::uint64_t first_offset, std::size_t messages);
 
