@@ -1,12 +1,11 @@
 #include "cli/listening.hpp"
 
-#include <boost/algorithm/string/predicate.hpp>
 #include <fmt/ranges.h>
 
 #include "cli/output.hpp"
 #include "cli/stop_signal.hpp"
 #include "protocol/base/text.hpp"
-#include "protocol/base/units.hpp"
+#include "protocol/moment.hpp"
 #include "protocol/position.hpp"
 
 namespace plait::cli {
@@ -14,16 +13,8 @@ namespace plait::cli {
 std::string moment_in(const Arguments& arguments, std::string_view option) {
   if (!arguments.has(option)) return {};
   return arguments.parsed(option, [&](const std::string& text) {
-    const WallTime now = std::chrono::system_clock::now();
-    const auto spelled = [](WallTime time) {
-      return std::to_string(std::max<std::int64_t>(time.time_since_epoch() / 1us, 0));
-    };
-    if (boost::iequals(text, "now")) return spelled(now + 1us);
-    if (text.ends_with('s') || text.ends_with('m') || text.ends_with('h') || text.ends_with('d')) {
-      if (!text.starts_with("pos"))
-        return spelled(now - protocol::parse_duration(
-                                 std::string_view(text).substr(text.starts_with('-') ? 1 : 0)));
-    }
+    if (auto time = protocol::resolve_moment(text, std::chrono::system_clock::now()))
+      return *std::move(time);
     if (option == from_option.name) {
       std::ignore = protocol::Position::parse(text);
     } else {

@@ -4,6 +4,7 @@
 
 #include "protocol/base/text.hpp"
 #include "protocol/base/units.hpp"
+#include "protocol/moment.hpp"
 #include "protocol/refusal.hpp"
 
 namespace plait::broker::mqtt {
@@ -64,25 +65,38 @@ bool read_switch(const Property& property) {
                                          protocol::quote(property.text)));
 }
 
-/// What the user properties `where`, `budget` and `latest` ask of every filter in a SUBSCRIBE.
-Wanted read_requested(const PropertyList& properties) {
+durable::Replay read_replay(std::string_view from, WallTime now) {
+  try {
+    return {protocol::Position::parse(protocol::resolve_moment(from, now).value_or(Bytes(from)))};
+  } catch (const protocol::InputError& error) {
+    throw protocol::InputError(fmt::format(
+        R"(the user property "from" is earliest, a time, an age or a position: {})", error.what()));
+  }
+}
+
+/// What the user properties `where`, `budget`, `from` and `latest` ask of every filter in a
+/// SUBSCRIBE.
+Wanted read_requested(const PropertyList& properties, WallTime now) {
   Wanted requested;
   bool filtered = false;
   properties.for_each([&](const Property& property) {
-    if (boost::iequals(property.name, "latest")) {
-      requested.latest = read_switch(property);
-      return;
-    }
-    const bool where = boost::iequals(property.name, "where");
-    if (!where && !boost::iequals(property.name, "budget")) return;
-    if (where ? std::exchange(filtered, true) : requested.budget.has_value()) {
+    const auto is = [&](std::string_view name) { return boost::iequals(property.name, name); };
+    const auto check_once = [&](bool given) {
+      if (!given) return;
       throw protocol::InputError(
           fmt::format("the user property {} is given twice", protocol::quote(property.name)));
-    }
-    if (where) {
+    };
+    if (is("latest")) {
+      requested.latest = read_switch(property);
+    } else if (is("where")) {
+      check_once(std::exchange(filtered, true));
       requested.interest.filter = property.text;
-    } else {
+    } else if (is("budget")) {
+      check_once(requested.budget.has_value());
       requested.budget = protocol::check_budget(protocol::parse_duration(property.text));
+    } else if (is("from")) {
+      check_once(requested.replay.has_value());
+      requested.replay = read_replay(property.text, now);
     }
   });
   return requested;
@@ -105,7 +119,7 @@ Wanted read_topic_filter(std::string_view filter, Wanted requested) {
 
 }  // namespace
 
-void FilterTable::handle_subscribe(const Subscribe& packet) {
+void FilterTable::handle_subscribe(const Subscribe& packet, WallTime now) {
   if (unanswered_ >= max_unanswered || answers_.size() >= max_answers) {
     throw Violation(Reason::quota_exceeded,
                     fmt::format("over {} of its packets or {} of its filters await their SUBACK",
@@ -122,7 +136,7 @@ void FilterTable::handle_subscribe(const Subscribe& packet) {
     request_->filters.emplace_back(filter, options);
   request_->identifier = packet.properties.number(PropertyId::subscription_id).value_or(0);
   try {
-    request_->requested = read_requested(packet.properties);
+    request_->requested = read_requested(packet.properties, now);
   } catch (const protocol::InputError& error) {
     request_->fault = error.what();
   }
@@ -218,8 +232,11 @@ SubscriptionId FilterTable::subscribe(const std::string& filter, SubscriptionOpt
   const auto old = by_filter_.find(filter);
   const bool fresh = old == by_filter_.end();
   Wanted wanted = read_topic_filter(filter, request_->requested);
-  wanted.retained = options.retain_handling == RetainHandling::always ||
-                    (options.retain_handling == RetainHandling::if_new && fresh);
+  wanted.retained =
+      !wanted.replay && (options.retain_handling == RetainHandling::always ||
+                         (options.retain_handling == RetainHandling::if_new && fresh));
+  // Many clients subscribe again at each connection. Their session goes on where it was.
+  if (!fresh) wanted.replay.reset();
   wanted.no_local = options.no_local;
   wanted.at_most_once = options.qos == 0;
 

@@ -26,7 +26,7 @@ class FilterTable {
       : session_(session), unsaved_(unsaved), manager_(manager), connections_(connections) {}
 
   /// Both only begin a request, which has to be served before the next packet. Throws Violation.
-  void handle_subscribe(const Subscribe& packet);
+  void handle_subscribe(const Subscribe& packet, WallTime now);
   void handle_unsubscribe(const Unsubscribe& packet);
   [[nodiscard]] bool has_request() const { return request_ != nullptr; }
   /// Goes through its filters until the slice is over. Calls `leaving` just before the client

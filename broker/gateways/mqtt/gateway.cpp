@@ -178,7 +178,7 @@ void Gateway::take(Channel& channel, Acknowledgement packet, Now now) {
 
 void Gateway::take(Channel& channel, const Subscribe& packet, Now now) {
   let_publishes_pass(channel, now);
-  channel.client->filters.handle_subscribe(packet);
+  channel.client->filters.handle_subscribe(packet, now.wall);
 }
 
 void Gateway::take(Channel& channel, const Unsubscribe& packet, Now now) {
