@@ -41,6 +41,7 @@ std::string help_text(const Command& command);
 Command broker_command();
 Command pub_command();
 Command sub_command();
+Command request_command();
 Command status_command();
 Command route_command();
 Command topic_command();

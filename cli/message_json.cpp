@@ -51,9 +51,11 @@ std::string property_members(const Message& message) {
   add("content_type", message.content_type());
   add("response_topic", message.response_topic());
   add("correlation", message.correlation_data());
+  add("id", message.id());
   if (const auto expiry = message.expiry())
     members += fmt::format(R"(,"expiry_s":{})", expiry->count());
   if (message.payload_is_utf8()) members += R"(,"payload_is_utf8":true)";
+  if (message.tries() > 0) members += fmt::format(R"(,"tries":{})", message.tries());
   return members;
 }
 

@@ -59,12 +59,12 @@ Exit complain(std::string_view speaker, const std::exception& error, Exit status
 Command program_command() {
   return {.summary = "publish/subscribe between sites, over the fastest path",
           .syntax = {{}, {{"version", "", "Print the version"}}},
-          .actions = {broker_command(),  pub_command(),    sub_command(),    status_command(),
-                      route_command(),   topic_command(),  query_command(),  flows_command(),
-                      drain_command(),   retire_command(), export_command(), backup_command(),
-                      restore_command(), certs_command(),  passwd_command(), bench_command(),
-                      sim_command(),     lab_command(),    demo_command(),   completion_command(),
-                      man_command()}};
+          .actions = {broker_command(),     pub_command(),     sub_command(),    request_command(),
+                      status_command(),     route_command(),   topic_command(),  query_command(),
+                      flows_command(),      drain_command(),   retire_command(), export_command(),
+                      backup_command(),     restore_command(), certs_command(),  passwd_command(),
+                      bench_command(),      sim_command(),     lab_command(),    demo_command(),
+                      completion_command(), man_command()}};
 }
 
 Exit run_program(const std::vector<std::string>& words) {

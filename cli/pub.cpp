@@ -7,8 +7,10 @@
 #include "cli/connection.hpp"
 #include "cli/output.hpp"
 #include "cli/pacer.hpp"
+#include "cli/pub_ids.hpp"
 #include "cli/record_input.hpp"
 #include "cli/typed_attributes.hpp"
+#include "client/publisher.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/base/units.hpp"
 #include "protocol/topic.hpp"
@@ -48,9 +50,14 @@ class Writer {
         options_(publish_options(arguments)),
         timeout_(arguments.parsed("timeout", protocol::parse_duration)),
         pacer_(pacer_from(arguments)),
-        client_(client_options(arguments, "pub")) {}
+        client_(client_options(arguments, "pub")) {
+    if (arguments.has("id"))
+      options_.on_result = [this](const PublishResult& result) { results_.add(result); };
+  }
 
-  void write(std::string_view topic, std::string_view payload) {
+  /// `id` is empty for none.
+  void write(std::string_view topic, std::string_view payload, std::string_view id) {
+    options_.id = id.empty() ? std::nullopt : std::optional(id);
     if (pacer_) std::this_thread::sleep_until(pacer_->next(std::chrono::steady_clock::now()));
     persist([&](Duration wait) {
       return client_.try_publish(topic, payload, attributes_, wait, options_);
@@ -61,6 +68,10 @@ class Writer {
   /// Returns how many messages the broker has taken.
   std::uint64_t finish() {
     persist([&](Duration wait) { return client_.flush(wait); });
+    // Every result has been told after this.
+    client_.close();
+    results_.check();
+    results_.tell_duplicates();
     return written_;
   }
 
@@ -84,6 +95,7 @@ class Writer {
     next_look_ = now + 100ms;
     // Throws if the broker has refused a message, so that a long input ends early.
     std::ignore = client_.flush(0s);
+    results_.check();
     if (client_.unacknowledged() == 0 || client_.connection().connected) {
       away_since_ = never;
       return;
@@ -101,6 +113,7 @@ class Writer {
   PublishOptions options_;
   Duration timeout_;
   std::optional<Pacer> pacer_;
+  IdResults results_;
   Client client_;
   std::uint64_t written_ = 0;
   Instant next_look_;
@@ -121,7 +134,7 @@ std::string topic_for(const protocol::TopicTemplate& topics, std::string_view re
 }
 
 /// A topic retains one message, so all but the last of a file's would be lost.
-void retain_only_record(const Arguments& arguments, const std::string& topic,
+void retain_only_record(const Arguments& arguments, const std::string& topic, const IdTemplate& ids,
                         records::RecordReader& records) {
   const std::optional<std::string> only(records.next());
   if (!only) return tell("the input holds no messages");
@@ -132,7 +145,7 @@ void retain_only_record(const Arguments& arguments, const std::string& topic,
                                   protocol::quote(topic + "/{id}")));
   }
   Writer writer(arguments);
-  writer.write(topic, *only);
+  writer.write(topic, *only, ids.id_for(*only, records));
   writer.finish();
 }
 
@@ -140,15 +153,17 @@ void publish_records(const Arguments& arguments) {
   const protocol::TopicTemplate topics(arguments.text("TOPIC"));
   const bool fixed = topics.names().empty();
   std::string topic = fixed ? topics.fill({}) : "";
+  const IdTemplate ids =
+      arguments.has("id") ? arguments.parsed("id", IdTemplate::parse) : IdTemplate();
   const bool replaces = fixed && arguments.has("retain");
   records::RecordReader records = open_records(arguments);
-  if (replaces && arguments.has("file")) return retain_only_record(arguments, topic, records);
+  if (replaces && arguments.has("file")) return retain_only_record(arguments, topic, ids, records);
   Writer writer(arguments);
   try {
     for (std::uint64_t count = 0; const auto payload = records.next(); ++count) {
       if (!fixed) topic = topic_for(topics, *payload, records);
       if (replaces && count == 1) tell("each message replaces the one before as the retained one");
-      writer.write(topic, *payload);
+      writer.write(topic, *payload, ids.id_for(*payload, records));
     }
   } catch (const protocol::InputError& error) {
     throw protocol::InputError(
@@ -164,8 +179,10 @@ Exit run_pub(const Arguments& arguments) {
   }
   protocol::check_topic(arguments.text("TOPIC"));
   refuse_record_options(arguments, "does not go with a MESSAGE");
+  if (arguments.has("id")) arguments.parsed("id", client::check_id);
   Writer writer(arguments);
-  writer.write(arguments.text("TOPIC"), arguments.text("MESSAGE"));
+  writer.write(arguments.text("TOPIC"), arguments.text("MESSAGE"),
+               arguments.has("id") ? arguments.text("id") : "");
   writer.finish();
   return Exit::done;
 }
@@ -183,15 +200,11 @@ Command pub_command() {
       .syntax = with_connection_options(with_record_options(
           {{{"TOPIC"}, {.name = "MESSAGE", .required = false}},
            {{"file", "FILE", "Plain lines, JSON (.json, .jsonl) or a table (.csv, .tsv)"},
-            {.name = "attr",
-             .value = "NAME=VALUE",
-             .help = "An attribute: a number, true, false or text. Can be repeated",
-             .repeats = true},
-            {.name = "text-attr",
-             .value = "NAME=VALUE",
-             .help = "An attribute that is text, whatever it spells",
-             .repeats = true},
+            attr_option,
+            text_attr_option,
             {"retain", "", "Keep it for later subscribers; an empty MESSAGE deletes what is kept"},
+            {"id", "ID",
+             "Leave it out if this id was published before. For records, as in {order}"},
             {"content-type", "TYPE", "What the payload is, such as application/json"},
             {"response-topic", "TOPIC", "Where an answer should be published"},
             {"correlation", "TEXT", "For the answer to carry"},

@@ -1,18 +1,11 @@
-#include <climits>
 #include <limits>
-
-#include <unistd.h>
 
 #include "cli/command.hpp"
 #include "cli/connection.hpp"
 #include "cli/listening.hpp"
-#include "cli/message_json.hpp"
-#include "cli/output.hpp"
 #include "cli/stop_signal.hpp"
-#include "client/gaps.hpp"
+#include "cli/sub_loop.hpp"
 #include "protocol/base/ids.hpp"
-#include "protocol/base/limits.hpp"
-#include "protocol/base/text.hpp"
 #include "protocol/base/units.hpp"
 #include "protocol/expression/filter.hpp"
 #include "protocol/topic.hpp"
@@ -21,185 +14,62 @@
 namespace plait::cli {
 namespace {
 
-/// Gathers the lines of a burst into few writes.
-class MessagePrinter {
- public:
-  explicit MessagePrinter(bool json) : json_(json) {}
-
-  void print(const Message& message) {
-    if (json_) {
-      pending_ += message_json(message);
-    } else if (terminal_) {
-      pending_ += protocol::printable(message.payload(), protocol::max_payload_size);
-    } else {
-      pending_ += message.payload();
-    }
-    pending_ += '\n';
-    // The broker sees progress only between writes, and a slow pipe makes room for this much at a
-    // time.
-    if (pending_.size() >= PIPE_BUF) flush();
+void check_sub_combinations(const Arguments& arguments) {
+  for (const std::string_view option : {"latest", "name"}) {
+    if (arguments.has(option) && arguments.has("group"))
+      Arguments::refuse(option, "does not go with --group");
   }
-
-  void flush() {
-    open_ = open_ && write_output(pending_);
-    pending_.clear();
-  }
-
-  [[nodiscard]] bool open() const { return open_; }
-
- private:
-  bool json_;
-  bool terminal_ = ::isatty(STDOUT_FILENO) != 0;
-  bool open_ = true;
-  std::string pending_;
-};
-
-/// Reports a gap at once, and sums those that follow it into one line a second.
-class GapPrinter {
- public:
-  GapPrinter() = default;
-  GapPrinter(const GapPrinter&) = delete;
-  GapPrinter& operator=(const GapPrinter&) = delete;
-  ~GapPrinter() { flush(); }
-
-  void add(const Gap& gap) {
-    if (gap.cause == GapCause::unreachable) return tell_gap(gap);
-    if (pending_ && pending_->reason != gap.reason) flush();
-    if (pending_) {
-      client::widen(*pending_, gap);
-    } else {
-      pending_ = gap;
-    }
-    flush_if_due();
-  }
-
-  void flush_if_due() {
-    if (pending_ && std::chrono::steady_clock::now() >= quiet_until_) flush();
-  }
-
- private:
-  void flush() {
-    if (pending_) tell_gap(*std::exchange(pending_, {}));
-    quiet_until_ = std::chrono::steady_clock::now() + 1s;
-  }
-
-  std::optional<Gap> pending_;
-  Instant quiet_until_;
-};
-
-/// Acknowledges what has been printed, a few times a second.
-class Bookmark {
- public:
-  Bookmark(Subscription& subscription, const MessagePrinter& printer, bool named)
-      : subscription_(subscription), printer_(printer), named_(named) {}
-
-  [[nodiscard]] bool due() const { return named_ && std::chrono::steady_clock::now() >= due_; }
-
-  /// Call when nothing waits to be printed. A failure is thrown only on the `last` save.
-  void save(bool last = false) {
-    if (!named_ || !printer_.open()) return;
-    try {
-      if (std::string position = subscription_.position(); position != saved_) {
-        subscription_.acknowledge(last ? 10s : 1s);
-        saved_ = std::move(position);
-      }
-    } catch (const Error&) {
-      if (last) throw;
-    }
-    due_ = std::chrono::steady_clock::now() + 200ms;
-  }
-
- private:
-  Subscription& subscription_;
-  const MessagePrinter& printer_;
-  bool named_;
-  std::string saved_;
-  Instant due_;
-};
-
-std::optional<Message> await_message(Subscription& subscription, GapPrinter& gaps,
-                                     Bookmark& bookmark, std::optional<Duration> idle) {
-  const Instant deadline = idle ? std::chrono::steady_clock::now() + *idle : never;
-  while (true) {
-    const Duration left = deadline - std::chrono::steady_clock::now();
-    if (left <= 0s) return std::nullopt;
-    if (auto message = subscription.next(std::min(left, stop_check_interval))) return message;
-    gaps.flush_if_due();
-    if (bookmark.due()) bookmark.save();
-    if (told_to_stop()) return std::nullopt;
+  if (arguments.has("forget") && !arguments.has("name"))
+    Arguments::refuse("forget", "goes with --name");
+  if (arguments.has("reply") && !arguments.has("exec"))
+    Arguments::refuse("reply", "goes with --exec");
+  if (arguments.has("json") && arguments.has("exec"))
+    Arguments::refuse("json", "does not go with --exec");
+  for (const std::string_view option : {"name", "exec"}) {
+    if (arguments.has(option) && arguments.text(option).empty())
+      Arguments::refuse(option, "it is empty");
   }
 }
 
-Exit run_sub(const Arguments& arguments) {
-  const std::string& pattern = arguments.text("PATTERN");
-  protocol::check_pattern(pattern);
-  constexpr std::uint64_t endless = std::numeric_limits<std::int64_t>::max();
-  std::uint64_t wanted = arguments.has("count") ? arguments.integer("count", 0, endless) : endless;
-  std::optional<Duration> idle;
-  if (arguments.has("idle")) idle = arguments.parsed("idle", protocol::parse_duration);
-
-  MessagePrinter printer(arguments.has("json"));
-  GapPrinter gaps;
-  SubscribeOptions options{.on_gap = [&](const Gap& gap) {
-    printer.flush();
-    gaps.add(gap);
-  }};
-  options.on_budget = [&printer](const BudgetNotice& notice) {
-    printer.flush();
-    tell("budget: " + to_string(notice));
-  };
+SubscribeOptions subscribe_options(const Arguments& arguments) {
+  SubscribeOptions options;
   if (arguments.has("budget")) options.budget = arguments.parsed("budget", qos::parse_budget);
   options.retained = !arguments.has("no-retained");
   options.latest = arguments.has("latest");
-  if (options.latest && arguments.has("group"))
-    Arguments::refuse("latest", "does not go with --group");
   if (arguments.has("group")) {
     options.group = arguments.text("group");
-    arguments.parsed("group",
-                     [&](std::string_view name) { return protocol::group_id(name, pattern); });
+    arguments.parsed("group", [&](std::string_view name) {
+      return protocol::group_id(name, arguments.text("PATTERN"));
+    });
   }
   if (arguments.has("where")) {
     options.filter = arguments.parsed("where", protocol::Filter::compile)->text();
   }
-
   options.from = moment_in(arguments, "from");
   if (arguments.has("name")) options.name = arguments.text("name");
-  if (arguments.has("name") && options.name.empty()) Arguments::refuse("name", "it is empty");
-  if (arguments.has("forget") && !arguments.has("name"))
-    Arguments::refuse("forget", "goes with --name");
+  return options;
+}
+
+Exit run_sub(const Arguments& arguments) {
+  protocol::check_pattern(arguments.text("PATTERN"));
+  check_sub_combinations(arguments);
+  constexpr std::uint64_t endless = std::numeric_limits<std::int64_t>::max();
+  SubPlan plan{.pattern = arguments.text("PATTERN"),
+               .options = subscribe_options(arguments),
+               .count = arguments.has("count") ? arguments.integer("count", 0, endless) : endless,
+               .json = arguments.has("json"),
+               .replies = arguments.has("reply"),
+               .shows_position = arguments.has("position")};
+  if (arguments.has("idle")) plan.idle = arguments.parsed("idle", protocol::parse_duration);
+  if (arguments.has("exec")) plan.command = arguments.text("exec");
 
   Client client(client_options(arguments, "sub"));
   if (arguments.has("forget")) {
-    client.forget_name(options.name);
+    client.forget_name(plan.options.name);
     return Exit::done;
   }
   catch_stop_signals();
-  Subscription subscription = client.subscribe(pattern, std::move(options));
-  if (!await_confirmation(subscription)) return Exit::done;
-  if ((arguments.has("from") || arguments.has("name")) && !subscription.has_history())
-    tell("no durable topic matches, so there is no history");
-  Bookmark bookmark(subscription, printer, arguments.has("name"));
-  try {
-    for (; wanted > 0 && printer.open() && !stop_requested(); --wanted) {
-      std::optional<Message> message = subscription.next(0s);
-      if (!message) {
-        printer.flush();
-        message = await_message(subscription, gaps, bookmark, idle);
-      }
-      if (!message) break;
-      gaps.flush_if_due();
-      printer.print(*message);
-      if (!bookmark.due()) continue;
-      printer.flush();
-      bookmark.save();
-    }
-  } catch (const Error&) {
-    printer.flush();
-    throw;
-  }
-  printer.flush();
-  bookmark.save(true);
-  if (arguments.has("position") && printer.open()) tell("position: " + subscription.position());
+  follow_subscription(client, plan);
   return Exit::done;
 }
 
@@ -211,12 +81,18 @@ Command sub_command() {
       .summary = "Print the messages on a topic pattern as they arrive",
       .details =
           "In a pattern + stands for one level and # for the rest. It says \"subscribed\" on\n"
-          "standard error once every reachable broker knows, and reports any gap there.",
+          "standard error once every reachable broker knows, and reports any gap there.\n"
+          "The command of --exec gets the payload on standard input, and $PLAIT_TOPIC and\n"
+          "$PLAIT_TRIES. Status 0 acknowledges the message. After another, a work queue\n"
+          "tries it again later, and with --name `sub` stops, to resume at that message.",
       .syntax = with_connection_options(
           {{{"PATTERN"}},
            {{"where", "CONDITION", "An SQL condition on attributes and JSON fields"},
             {"budget", "DURATION", "Ask for this latency from every origin"},
-            {"group", "NAME", "Share the messages with the group's other members"},
+            {"group", "NAME",
+             "Share the messages with its members; on durable topics, a work queue"},
+            {"exec", "COMMAND", "Run this shell command for each message, in place of printing"},
+            {"reply", "", "Answer each request with the command's output"},
             {"latest", "", "When behind, skip to each topic's newest message"},
             from_option,
             {"name", "NAME", "Resume durable topics after what was last printed under this name"},
@@ -227,7 +103,8 @@ Command sub_command() {
             {"idle", "DURATION", "End after this long without a message"},
             {"json", "", "Print topic, payload, attributes, properties, path and more"}}}),
       .examples = {R"(plait sub 'flights/#' --where "altitude < 3000 AND callsign LIKE 'DLH%'")",
-                   "plait sub 'logs/+' --json --idle 5s", "plait sub 'prices/#' --budget 50ms"},
+                   "plait sub 'logs/+' --json --idle 5s", "plait sub 'prices/#' --budget 50ms",
+                   "plait sub 'jobs/#' --group workers --exec ./resize.sh"},
       .run = run_sub};
 }
 
