@@ -37,11 +37,12 @@ std::string_view syntax_advice(std::string_view text, std::size_t line_number) {
 bool may_hold_secret(std::string_view text, std::size_t line_number) {
   std::istringstream lines{std::string(text)};
   std::string line;
-  bool in_user = false;
+  bool in_login = false;
   for (std::size_t i = 0; i < line_number && std::getline(lines, line); ++i) {
-    if (boost::trim_left_copy(line).starts_with('[')) in_user = boost::icontains(line, "user");
+    if (boost::trim_left_copy(line).starts_with('['))
+      in_login = boost::icontains(line, "user") || boost::icontains(line, "[kafka");
   }
-  return in_user || boost::icontains(line, "pass");
+  return in_login || boost::icontains(line, "pass") || boost::icontains(line, "secret");
 }
 
 std::string format_size(std::size_t size) {
