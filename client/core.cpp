@@ -165,6 +165,11 @@ bool Core::has_history(const Mailbox& mailbox) {
   return mailbox.has_history;
 }
 
+bool Core::durable(const Mailbox& mailbox) {
+  const Lock lock(mutex_);
+  return mailbox.durable;
+}
+
 bool Core::finished(const Mailbox& mailbox) {
   const Lock lock(mutex_);
   return mailbox.finished && mailbox.inbox.empty() && !callbacks_.runs(mailbox);

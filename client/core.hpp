@@ -47,6 +47,7 @@ class Core : public std::enable_shared_from_this<Core> {
   int descriptor(Mailbox& mailbox);
   void settle(const Message& job, const Settlement& settlement);
   bool has_history(const Mailbox& mailbox);
+  bool durable(const Mailbox& mailbox);
   bool finished(const Mailbox& mailbox);
   /// `for_good` when the handle goes too.
   void unsubscribe(const MailboxPtr& mailbox, bool for_good);

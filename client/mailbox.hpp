@@ -29,6 +29,7 @@ struct Mailbox {
   std::string refusal;
   std::vector<std::string> unreachable;
   bool has_history = false;
+  bool durable = false;
   bool finished = false;
   std::condition_variable changed;
   /// Made when the application first asks for its descriptor.

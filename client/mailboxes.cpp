@@ -48,6 +48,7 @@ void Mailboxes::handle(Confirmed confirmed) {
   const MailboxPtr mailbox = active_.at(confirmed.subscription);
   mailbox->unreachable = std::move(confirmed.unreachable);
   mailbox->has_history = confirmed.has_history;
+  mailbox->durable = confirmed.durable;
   if (const std::scoped_lock lock(mailbox->position_mutex); !mailbox->position.since)
     mailbox->position.complete(confirmed.start);
   mailbox->changed.notify_all();

@@ -54,6 +54,7 @@ struct Confirmed {
   std::vector<std::string> unreachable;
   protocol::Position start{};
   bool has_history = false;
+  bool durable = false;
 };
 
 /// One frame's messages for one subscription. Hand the receipt back to Session::consume().

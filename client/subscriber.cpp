@@ -198,7 +198,7 @@ void Subscriber::handle(wire::SubscribedT& subscribed) {
   }
   events_.emplace_back(Confirmed{subscribed.id, protocol::printable(subscribed.error),
                                  std::move(subscribed.unreachable), std::move(start),
-                                 subscribed.has_history});
+                                 subscribed.has_history, subscribed.durable});
 }
 
 void Subscriber::handle(const wire::EndedT& ended) {

@@ -56,6 +56,10 @@ bool Subscription::has_history() const {
   return mailbox_ && core_->has_history(*mailbox_);
 }
 
+bool Subscription::durable() const {
+  return mailbox_ && core_->durable(*mailbox_);
+}
+
 bool Subscription::finished() const {
   return mailbox_ && core_->finished(*mailbox_);
 }

@@ -87,6 +87,8 @@ class [[nodiscard]] Subscription {
   void acknowledge(std::chrono::nanoseconds timeout = std::chrono::seconds(10));
   /// Whether its pattern reaches a durable topic, as of the last confirmation.
   [[nodiscard]] bool has_history() const;
+  /// Whether all of its topics are durable, likewise.
+  [[nodiscard]] bool durable() const;
   /// A query over a stretch of history has handed over its last result, so next() gives nothing.
   [[nodiscard]] bool finished() const;
 
