@@ -24,4 +24,6 @@ if(PLAIT_BUILD_BROKER)
   pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
   find_library(CSV_LIBRARY csv REQUIRED)
+  # For plait-kafka alone.
+  pkg_check_modules(rdkafka IMPORTED_TARGET rdkafka>=2)
 endif()

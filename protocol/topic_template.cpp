@@ -75,4 +75,11 @@ std::string TopicTemplate::fill(std::span<const std::string> values) const {
   return topic;
 }
 
+std::string TopicTemplate::join(std::span<const std::string> values) const {
+  std::string text = literals_.front();
+  for (std::size_t at = 0; at < names_.size(); ++at)
+    text.append(values[at]).append(literals_[at + 1]);
+  return text;
+}
+
 }  // namespace plait::protocol

@@ -22,6 +22,8 @@ class TopicTemplate {
   /// The topic, given a value for each of names(). Throws InputError, without a place, for a value
   /// that is empty or would add a level, a wildcard or a leading '$', and for too long a topic.
   [[nodiscard]] std::string fill(std::span<const std::string> values) const;
+  /// The same with no check, for text that is not to be a topic.
+  [[nodiscard]] std::string join(std::span<const std::string> values) const;
 
  private:
   /// The text before each name, and that after the last.

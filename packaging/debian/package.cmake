@@ -1,4 +1,5 @@
-# The Debian packages: plait has the executable and its service, and libplait-dev has the SDK.
+# The Debian packages: plait has the executable and its service, libplait-dev has the SDK, and
+# plait-kafka has the bridge, if that was built.
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
 
@@ -33,5 +34,13 @@ set(CPACK_DEBIAN_SDK_PACKAGE_NAME libplait-dev)
 set(CPACK_DEBIAN_SDK_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_SDK_DESCRIPTION "The C++ SDK: headers, a static library and its CMake package.")
 set(CPACK_DEBIAN_SDK_PACKAGE_DEPENDS "libssl-dev (>= 3)")
+
+if(TARGET plait-kafka)
+  list(APPEND CPACK_COMPONENTS_ALL kafka)
+  set(CPACK_DEBIAN_KAFKA_PACKAGE_NAME plait-kafka)
+  set(CPACK_DEBIAN_KAFKA_PACKAGE_SECTION net)
+  set(CPACK_DEBIAN_KAFKA_DESCRIPTION "The bridge that copies messages to and from Kafka.")
+  set(CPACK_DEBIAN_KAFKA_PACKAGE_SHLIBDEPS ON)
+endif()
 
 include(CPack)
