@@ -26,8 +26,6 @@ struct ProducerEpoch {
   bool retry = false;
   /// Both as in wire::Data.
   std::uint64_t hole_end = 0;
-  std::uint64_t refusal_end = 0;
-  /// As in wire::Data.
   bool overtakes = false;
 };
 

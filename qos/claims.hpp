@@ -11,8 +11,7 @@ namespace plait::qos {
 
 struct Claims {
   std::map<GroupId, protocol::Selection> groups;
-  /// Every other subscriber has had the messages already, or gets them from a log. With no
-  /// groups, it is a request at the origin to offer them to every group.
+  /// Every other subscriber has had the messages already.
   bool exclusive = false;
 
   /// Null if there are none. Throws WireError.

@@ -58,7 +58,7 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
                   transit.born,
                   trail_of(lane, destination.path),
                   {envelope.epoch_first, protocol::from_micros(envelope.epoch_age_us),
-                   envelope.retry, envelope.hole_end, envelope.refusal_end, envelope.overtakes},
+                   envelope.retry, envelope.hole_end, envelope.overtakes},
                   terms_of(header, destination),
                   Claims::from_wire(envelope),
                   envelope.inherited,

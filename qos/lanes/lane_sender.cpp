@@ -248,7 +248,7 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
   envelope.epoch_age_us = protocol::to_micros(parcel.epoch.age);
   envelope.retry = parcel.epoch.retry;
   envelope.hole_end = parcel.epoch.hole_end;
-  envelope.refusal_end = parcel.epoch.refusal_end;
+
   envelope.overtakes = parcel.epoch.overtakes;
   return {&parcel, std::move(destination), std::move(envelope), !answered_};
 }

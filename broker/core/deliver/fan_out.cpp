@@ -67,9 +67,7 @@ void FanOut::offer(Subscription& subscription, const qos::Arrival& arrival, wire
   if ((arrival.inherited && !subscription.restored && subscription.confirmed_at > arrival.born) ||
       (arrival.latest_of > 0 && !subscription.latest))
     return;
-  if (subscription.queueing != Queueing::reader &&
-      (!subscription.reader || !subscription.reader->replay.until))
-    sift(subscription, *arrival.batch, run, maybe_seen);
+  if (!subscription.takes_only_history()) sift(subscription, *arrival.batch, run, maybe_seen);
 }
 
 void FanOut::sift_durable(Subscription& subscription, const qos::Arrival& arrival, wire::Run run) {
@@ -198,7 +196,7 @@ void FanOut::add(Session& session, QueuedDelivery queued, Instant now) {
                                    queued.arrival.trail->front(), now);
   }
   // A LogReader checks for room before it moves its cursor.
-  if (queued.arrival.batch->durable() && !queued.grouped) {
+  if (queued.arrival.batch->durable()) {
     session.outbox.put(std::move(queued), now);
   } else {
     if (session.honours_expiry) counters_.expired += session.outbox.make_room(queued, now);

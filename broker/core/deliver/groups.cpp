@@ -16,7 +16,7 @@ Groups::Assigned Groups::assign(LaneId lane, const qos::Arrival& arrival,
                                 std::span<const routing::Hit> local,
                                 std::span<const routing::Hit> remote) {
   if (arrival.batch->durable()) return {};
-  const bool for_any = !arrival.for_groups_only() || arrival.claims->groups.empty();
+  const bool for_any = !arrival.for_groups_only();
   const auto concerned = [&](GroupId group) {
     return group != GroupId::none && (for_any || arrival.claims->groups.contains(group));
   };

@@ -27,7 +27,7 @@ class Groups {
   };
 
   /// For a batch published here, from its matches among subscriptions and summaries. If it comes
-  /// with claims that name groups, it is for those alone.
+  /// with claims, it is for those groups alone.
   Assigned assign(LaneId lane, const qos::Arrival& arrival, std::span<const routing::Hit> local,
                   std::span<const routing::Hit> remote);
 

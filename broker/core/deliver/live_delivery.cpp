@@ -267,8 +267,8 @@ void LiveDelivery::report(const qos::Loss& loss,
   if (in_transit) durable_.handle_loss(loss);
   for (const Subscription& subscription : subscriptions_.slots()) {
     const durable::LogReaderPtr& reader = subscription.reader;
-    const bool only_durable = subscription.queueing >= Queueing::wholly ||
-                              (reader && (reader->durable || reader->replay.until));
+    const bool only_durable = subscription.queueing == Queueing::wholly ||
+                              subscription.takes_only_history() || (reader && reader->durable);
     const bool repaired =
         in_transit &&
         (only_durable || (loss.durable && (reader || subscription.group != GroupId::none)));

@@ -130,10 +130,7 @@ void LogWriter::handle_synced(LogId id, LaneId lane, qos::Arrival placed,
     // A repeat is as old as its first copy, and so replaces no retained message that came between.
     unsafe.part.batch = placed.batch->dated(std::min(addition.time, placed.batch->taken()));
   }
-  if (!placed.wanted.empty() && (!addition.added || !addition.known.empty())) {
-    news_.push_back({News::Kind::repeated, lane, unsafe.part});
-    if (addition.added) news_.back().part.wanted = addition.known;
-  }
+
   if (addition.added) {
     placed.wanted = placed.wanted.without(addition.known);
     if (placed.wanted.size() < placed.batch->present().size())

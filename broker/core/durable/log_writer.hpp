@@ -17,11 +17,11 @@ namespace plait::broker::durable {
 
 class LogWriter {
  public:
-  /// For each part: `stored` or `repeated`, or each for some of its messages, and then `safe` or,
-  /// if its copies never came, `refused`; or only `refused`, perhaps for some of them. Duplicates
-  /// are only ever `duplicate`, once their firsts are safe, or `refused`.
+  /// For each part: `stored`, for those of its messages that are no retries, and then `safe` or, if
+  /// its copies never came, `refused`; or only `refused`, perhaps for some of them. Duplicates are
+  /// only ever `duplicate`, once their firsts are safe, or `refused`.
   struct News {
-    enum class Kind : std::uint8_t { stored, repeated, safe, duplicate, refused };
+    enum class Kind : std::uint8_t { stored, safe, duplicate, refused };
     Kind kind;
     LaneId lane;
     /// Its batch has its place only when it is `stored`.

@@ -17,7 +17,7 @@ bool is_there(const Session& session) {
 bool listens_to(const Subscription& subscription, const protocol::Batch& batch, std::size_t index) {
   const Session& session = *subscription.session;
   return is_there(session) && !(subscription.no_local && session.has_published(batch)) &&
-         !(subscription.reader && subscription.reader->replay.until) &&
+         !subscription.takes_only_history() &&
          (!subscription.screened ||
           session.rights->allows(Action::subscribe, batch.message(index).topic));
 }
@@ -74,7 +74,7 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   part.terms = spec.terms_for(self_.id);
   qos::ClaimsByBroker& claims = routed.groups.claims;
   const bool groups_only = part.for_groups_only();
-  if (groups_only && !part.claims->groups.empty()) {
+  if (groups_only) {
     counters_.dropped_for_group += part.wanted.size();
     for (const auto& [broker, claimed] : claims) {
       counters_.dropped_for_group -= claimed.groups.begin()->second.size();

@@ -12,7 +12,6 @@ void EpochLabels::handle_taken(const std::string& policy, std::uint64_t end) {
 }
 
 void EpochLabels::complete(qos::ProducerEpoch& epoch, const std::string& policy) const {
-  epoch.refusal_end = refusal_end_;
   epoch.hole_end = std::max({qos::no_hole, refusal_end_, unknown_below_});
   for (const auto& [pattern, use] : policies_) {
     if (pattern == policy) {

@@ -412,11 +412,7 @@ void Intake::take_log_news(Instant now) {
   qos::Slice slice;
   for (auto& news = log_writer_.news(); !news.empty() && !slice.over(); news.pop_front()) {
     auto& [kind, lane, part, reason, firsts] = news.front();
-    if (kind == stored || kind == repeated) {
-      // The incarnation that stored a repeat may have died before a group got it, and groups read
-      // no log.
-      if (kind == repeated)
-        part.claims = std::make_shared<const qos::Claims>(qos::Claims{{}, true});
+    if (kind == stored) {
       pass_on_stored(lane, part, slice, now);
       if (!part.wanted.empty()) return;
     } else if (kind == refused) {

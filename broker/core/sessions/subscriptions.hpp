@@ -54,7 +54,7 @@ enum class Queueing : std::uint8_t {
   /// Some of its topics come from a queue, or all do.
   partly,
   wholly,
-  /// It is a queue's own, and takes only durable messages.
+  /// It is a queue's own.
   reader
 };
 
@@ -105,6 +105,10 @@ struct Subscription {
   /// Gathers what is found out about the fields that it names.
   LedgerId ledger{};
 
+  /// It is given no message that is not durable.
+  [[nodiscard]] bool takes_only_history() const {
+    return queueing == Queueing::reader || (reader && reader->replay.until);
+  }
   [[nodiscard]] std::size_t weight() const { return filter ? filter->weight() : 0; }
   [[nodiscard]] routing::Interest interest() const {
     return {pattern, filter ? filter->text() : ""};

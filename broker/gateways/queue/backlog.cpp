@@ -121,14 +121,12 @@ void Backlog::admit(std::size_t part, const qos::Arrival& arrival) {
     }
     if (std::ranges::count(job.parts, part) > 0) return;
     job.parts.push_back(static_cast<std::uint16_t>(part));
-    if (job.state == Job::State::ready) queue_up(part, id, job);
+    if (job.state == Job::State::ready) queue_up(part, id, job, Line::fresh);
   });
 }
 
-void Backlog::queue_up(std::size_t part, JobId id, const Job& job) {
-  const Line line = job.company != Job::any_company ? Line::suspects
-                    : job.tries > 0                 ? Line::retries
-                                                    : Line::fresh;
+void Backlog::queue_up(std::size_t part, JobId id, const Job& job, Line line) {
+  if (job.company != Job::any_company) line = Line::suspects;
   parts_[part].lines.at(static_cast<std::size_t>(line)).push_back({id, job.size});
   parts_[part].bytes += job.size;
 }
@@ -153,7 +151,8 @@ void Backlog::take_up(const Job& job) {
 void Backlog::make_ready(Jobs::iterator job) {
   take_up(job->second);
   job->second.state = Job::State::ready;
-  for (const std::size_t part : job->second.parts) queue_up(part, job->first, job->second);
+  for (const std::size_t part : job->second.parts)
+    queue_up(part, job->first, job->second, Line::retries);
 }
 
 /// The job gets a batch of its own, or it would pin all of its neighbours for as long as it waits.

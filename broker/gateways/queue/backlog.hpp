@@ -100,7 +100,7 @@ class Backlog {
   void admit(std::size_t part, const qos::Arrival& arrival);
   /// Those of the messages that another part has wanted, and has finished.
   protocol::Selection finished_elsewhere(std::size_t part, const qos::Arrival& arrival);
-  void queue_up(std::size_t part, JobId id, const Job& job);
+  void queue_up(std::size_t part, JobId id, const Job& job, Line line);
   /// Counts it out of those that are set aside.
   void take_up(const Job& job);
 

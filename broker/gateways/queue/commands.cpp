@@ -69,7 +69,8 @@ qos::Instance Commands::server_of(QueueId queue, Instant now) const {
   return membership_.up(server) ? server : qos::Instance();
 }
 
-boost::json::object Commands::describe(QueueId queue, const boost::json::object& reports, Instant now) {
+boost::json::object Commands::describe(QueueId queue, const boost::json::object& reports,
+                                       Instant now) {
   const Definition& definition = *catalog_.find(queue);
   const qos::Assignment* assignment = ownership_.find(queues::key_of(queue));
   const boost::json::value* report = reports.if_contains(text_of(queue));
@@ -80,10 +81,12 @@ boost::json::object Commands::describe(QueueId queue, const boost::json::object&
       {"name", definition.group},
       {"pattern", definition.pattern},
       {"state", report != nullptr ? "running"
-                : served ? "starting"
+                : served          ? "starting"
                                   : "unreachable"},
       {"owner",
-       records::text_or_null(served ? membership_.name_of(server) : assignment != nullptr ? membership_.name_of_owner(*assignment) : "")},
+       records::text_or_null(served                  ? membership_.name_of(server)
+                             : assignment != nullptr ? membership_.name_of_owner(*assignment)
+                                                     : "")},
       {"backup", records::text_or_null(has_backup ? membership_.name_of(assignment->backup) : "")}};
   if (report != nullptr && report->is_object())
     description.insert(report->get_object().begin(), report->get_object().end());
@@ -97,7 +100,7 @@ void Commands::report(const Caller& caller, std::vector<QueueId> queues, bool as
   std::set<BrokerId> owners;
   for (const QueueId queue : queues) {
     if (const qos::Instance server = server_of(queue, now); server != qos::Instance())
- owners.insert(server.broker());
+      owners.insert(server.broker());
   }
   // A count that takes too long is reported as far as it has come.
   const auto latest = std::make_shared<boost::json::object>();
@@ -121,9 +124,7 @@ void Commands::report(const Caller& caller, std::vector<QueueId> queues, bool as
     caller.reply(Outcome::done,
                  as_array ? records::json_text(all) : records::json_text(all.front()));
   };
-  inquiries_.ask(
-      {std::move(owners), {.name = std::string(all_queues)}, report_timeout, counted, conclude},
-      now);
+  inquiries_.ask({std::move(owners), {.queues = true}, report_timeout, counted, conclude}, now);
 }
 
 void Commands::remove(const Caller& caller, QueueId queue, WallTime now) {

@@ -10,17 +10,15 @@
 
 namespace plait::broker::queue {
 
-/// The name in a wire::HostQuery that asks about work queues. No query can have it.
-inline constexpr std::string_view all_queues = "$queues";
-
 class Commands {
  public:
   Commands(queues::Catalog& catalog, qos::Membership& membership, const qos::Ownership& ownership,
-           const durable::LogDirectory& logs, qos::Inquiries& inquiries, qos::StableStorage& metadata)
+           const durable::LogDirectory& logs, qos::Inquiries& inquiries,
+           qos::StableStorage& metadata)
       : catalog_(catalog),
         membership_(membership),
         ownership_(ownership),
- logs_(logs),
+        logs_(logs),
         inquiries_(inquiries),
         metadata_(metadata) {}
 
@@ -35,7 +33,8 @@ class Commands {
               Instant now);
   /// None if no broker that serves it can be reached.
   [[nodiscard]] qos::Instance server_of(queues::QueueId queue, Instant now) const;
-  boost::json::object describe(queues::QueueId queue, const boost::json::object& reports, Instant now);
+  boost::json::object describe(queues::QueueId queue, const boost::json::object& reports,
+                               Instant now);
   void remove(const Caller& caller, queues::QueueId queue, WallTime now);
 
   queues::Catalog& catalog_;

@@ -7,7 +7,7 @@
 namespace plait::broker::queue {
 namespace {
 
-constexpr std::string_view state_prefix = "queue/";
+constexpr std::string_view state_prefix = "work/";
 constexpr Duration save_interval = 100ms;
 /// Every broker stores the registry, so the position there is renewed seldom.
 constexpr Duration outline_interval = 30s;

@@ -154,7 +154,7 @@ json::object survey_report(Layers& layers, std::string_view topic, Instant now) 
 
 json::object report_on(Layers& layers, const wire::HostQueryT& asked, Instant now) {
   if (!asked.overrides.empty()) return report_doomed(layers, asked, now);
-  if (!asked.survey && asked.name == queue::all_queues) return layers.work_queues.reports(now);
+  if (asked.queues) return layers.work_queues.reports(now);
   if (!asked.survey) return layers.unit_manager.reports(asked.name, now);
   try {
     if (!asked.name.empty()) protocol::check_topic(asked.name);
