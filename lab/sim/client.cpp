@@ -28,6 +28,15 @@ void Client::retain(const std::string& topic, Bytes payload, Bytes properties,
   outbox_[topic].back().retain = true;
 }
 
+void Client::publish(const protocol::MessageView& message, client::ResultHandler on_result) {
+  const std::string topic(message.topic);
+  publish(topic, Bytes(message.payload), Bytes(message.attributes));
+  Outgoing& added = outbox_[topic].back();
+  added.properties = message.properties;
+  added.retain = message.retain;
+  added.watch.on_result = std::move(on_result);
+}
+
 Inbox& Client::subscribe(std::string pattern, std::string filter, Duration budget) {
   return subscribe(client::SubscriptionSpec{std::move(pattern), std::move(filter), budget});
 }
@@ -136,6 +145,8 @@ void Client::handle(const client::Event& event) {
     inboxes_.at(changed->subscription).notices.push_back(changed->notice);
   } else if (const auto* noticed = std::get_if<client::FieldsNoticed>(&event)) {
     inboxes_.at(noticed->subscription).field_notices.push_back(noticed->notice);
+  } else if (const auto* resulted = std::get_if<client::Resulted>(&event)) {
+    for (const client::ResultCall& call : resulted->calls) call.handler(call.result);
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     network().log(name(), to_string(missed->gap));
     inboxes_.at(missed->subscription).gaps.push_back(missed->gap);
@@ -201,7 +212,7 @@ void Client::offer() {
       const protocol::MessageView message{
           topic,      next.attributes, next.payload, next.properties, protocol::Qos::exactly_once,
           next.retain};
-      if (!session_.try_publish(message)) break;
+      if (!session_.try_publish(message, next.watch.on_result ? &next.watch : nullptr)) break;
       if (next.on_acknowledged) flush.callbacks.push_back(std::move(next.on_acknowledged));
     }
   }

@@ -40,6 +40,8 @@ class Client : public Host {
   /// The same for a retained message.
   void retain(const std::string& topic, Bytes payload, Bytes properties = {},
               OnAcknowledged on_acknowledged = {});
+  /// The same for any message. `on_result` is called unless the client ends first.
+  void publish(const protocol::MessageView& message, client::ResultHandler on_result);
   /// Includes the messages that wait for a window.
   [[nodiscard]] std::size_t unacknowledged() const { return waiting_ + session_.unacknowledged(); }
 
@@ -71,6 +73,7 @@ class Client : public Host {
     OnAcknowledged on_acknowledged;
     Bytes properties{};
     bool retain = false;
+    client::Watch watch{};
   };
 
   /// What went into the session in one turn.

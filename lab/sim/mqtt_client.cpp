@@ -45,8 +45,9 @@ const MqttClient::Publication& MqttClient::publish(MqttMessage message) {
   return published_.back();
 }
 
-const MqttClient::Subscription& MqttClient::subscribe(std::string filter, unsigned qos) {
-  Subscription& added = subscriptions_.emplace_back(Subscription{filter, qos});
+const MqttClient::Subscription& MqttClient::subscribe(std::string filter, unsigned qos,
+                                                      std::string from) {
+  Subscription& added = subscriptions_.emplace_back(Subscription{filter, qos, std::move(from)});
   subscribed_[filter] = &added;
   requests_.push_back({std::move(filter), &added});
   wake();
@@ -346,7 +347,7 @@ void MqttClient::send_waiting() {
     outgoing_ += request.subscription == nullptr
                      ? mqtt_wire::unsubscribe(options.v5, request.id, request.filter)
                      : mqtt_wire::subscribe(options.v5, request.id, request.filter,
-                                            request.subscription->qos);
+                                            request.subscription->qos, request.subscription->from);
   }
   for (; !unsent_.empty() && in_flight_.size() < window_; unsent_.pop_front()) {
     Publication& publication = *unsent_.front();

@@ -47,6 +47,8 @@ class MqttClient : public Host {
   struct Subscription {
     std::string filter;
     unsigned qos = 0;
+    /// Where a replay starts, or empty.
+    std::string from{};
     /// Of the SUBACK in the current session: the QoS that was granted, or a failure.
     std::optional<unsigned> code{};
     /// When the first SUBACK granted it.
@@ -99,7 +101,7 @@ class MqttClient : public Host {
     return publish({std::move(topic), std::move(payload), qos});
   }
   /// It asks again until it is answered, and in each new session, but never in one that it resumes.
-  const Subscription& subscribe(std::string filter, unsigned qos = 1);
+  const Subscription& subscribe(std::string filter, unsigned qos = 1, std::string from = {});
   void unsubscribe(const std::string& filter);
 
   /// Sends a DISCONNECT, and stays away. Only version 5 can ask for its will.

@@ -214,9 +214,14 @@ Bytes acknowledge(bool v5, Type type, unsigned id, unsigned code) {
                    big_endian(2, id) + big_endian(v5 && code != 0 ? 1 : 0, code));
 }
 
-Bytes subscribe(bool v5, unsigned id, std::string_view filter, unsigned qos) {
-  return packet_of(Type::subscribe, 2,
-                   big_endian(2, id) + property_list(v5, {}) + field(filter) + big_endian(1, qos));
+Bytes subscribe(bool v5, unsigned id, std::string_view filter, unsigned qos,
+                std::string_view from) {
+  constexpr unsigned user_property = 0x26;
+  const Bytes properties =
+      from.empty() ? "" : big_endian(1, user_property) + field("from") + field(from);
+  return packet_of(
+      Type::subscribe, 2,
+      big_endian(2, id) + property_list(v5, properties) + field(filter) + big_endian(1, qos));
 }
 
 Bytes unsubscribe(bool v5, unsigned id, std::string_view filter) {

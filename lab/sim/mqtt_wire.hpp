@@ -93,7 +93,9 @@ Bytes connect(const MqttOptions& options);
 Bytes publish(bool v5, const MqttMessage& message, unsigned id, bool duplicate);
 /// A PUBACK, PUBREC, PUBREL or PUBCOMP.
 Bytes acknowledge(bool v5, Type type, unsigned id, unsigned code = 0);
-Bytes subscribe(bool v5, unsigned id, std::string_view filter, unsigned qos);
+/// Unless it is empty, `from` is a user property.
+Bytes subscribe(bool v5, unsigned id, std::string_view filter, unsigned qos,
+                std::string_view from = {});
 Bytes unsubscribe(bool v5, unsigned id, std::string_view filter);
 Bytes ping();
 Bytes disconnect(bool v5, unsigned code);
