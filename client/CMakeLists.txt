@@ -2,6 +2,11 @@
 plait_layer(client USES protocol PUBLIC Threads::Threads PRIVATE plait_transport OpenSSL::SSL)
 target_include_directories(plait_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
+# The C interface and Python lie over the SDK as applications get it, so packaging/ adds them.
+get_target_property(sources plait_client SOURCES)
+list(FILTER sources EXCLUDE REGEX "/client/(c|python/native)/[^/]+$")
+set_target_properties(plait_client PROPERTIES SOURCES "${sources}")
+
 if(PLAIT_BUILD_TESTS)
   # Like any application, an example has nothing but <plait/...> on its include path.
   add_library(plait_client_public INTERFACE)
