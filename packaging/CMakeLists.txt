@@ -6,6 +6,16 @@ endif()
 
 add_subdirectory(sdk)
 
+# What is neither installed nor asked for is not built.
+set(on_demand "")
+if(NOT PLAIT_INSTALL)
+  set(on_demand EXCLUDE_FROM_ALL)
+endif()
+add_subdirectory(../client/c ${PROJECT_BINARY_DIR}/client/c ${on_demand})
+if(PLAIT_BUILD_TESTS OR PLAIT_PYTHON_INCLUDE_DIR)
+  add_subdirectory(../client/python ${PROJECT_BINARY_DIR}/client/python)
+endif()
+
 if(NOT PLAIT_INSTALL)
   return()
 endif()

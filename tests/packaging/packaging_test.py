@@ -1,12 +1,13 @@
 """Uses Plait in each way that it is shipped, from a folder outside the checkout.
 
-Usage: packaging_test.py installed|fetched|deb BUILD_FOLDER VERSION
+Usage: packaging_test.py installed|fetched|deb|c|pip|pip_git BUILD_FOLDER VERSION
 """
 import contextlib
 import gzip
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -39,6 +40,10 @@ def run(*words, status=0, **options):
 
 def files_below(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def executable(build):
+    return os.environ.get("PLAIT_EXECUTABLE", build / "plait")
 
 
 @contextlib.contextmanager
@@ -120,7 +125,8 @@ def installed(build, version):
     expect("Nothing was lost." in output, output)
 
 
-def fetched(build, _version):
+def make_repository(build):
+    """Commits a copy of the checkout as it is now."""
     def unshipped(folder, names):
         if Path(folder) != SOURCE:
             return []
@@ -137,7 +143,11 @@ def fetched(build, _version):
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
     run(*git, "commit", "--message=Plait")
+    return repository
 
+
+def fetched(build, _version):
+    repository = make_repository(build)
     configure_consumer(BROKER_PACKAGES, f"-DPLAIT_URL={repository.as_uri()}",
                        "-DCMAKE_CXX_FLAGS=-O0", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
                        "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=24")
@@ -157,6 +167,72 @@ def fetched(build, _version):
     run("cmake", "--install", "build", "--prefix", "prefix")
     files = files_below(Path("prefix"))
     expect(files == {"bin/program"}, f"the application installs {files}")
+
+
+def c(build, version):
+    run("cmake", "--install", build, "--component", "sdk", "--prefix", "first")
+    prefix = Path("first").rename("moved").resolve()
+    [description] = prefix.rglob("plait.pc")
+    libraries = description.parents[1]
+    os.environ.update(PKG_CONFIG_LIBDIR=str(description.parent), LD_LIBRARY_PATH=str(libraries))
+    expect(run("pkg-config", "--modversion", "plait").strip() == version, "the version is another")
+
+    library = libraries / "libplait.so"
+    soname = "libplait.so." + version.rpartition(".")[0]
+    expect(f"soname: [{soname}]" in run("readelf", "--dynamic", library), f"it is no {soname}")
+    exported = set(run("nm", "--dynamic", "--defined-only", "--just-symbols", library).split())
+    header = (prefix / "include/plait.h").read_text()
+    declared = set(re.findall(r"^(?!static|typedef)\w.* (plait_\w+)\(", header, re.M))
+    expect(exported == declared, f"exported or declared alone: {exported ^ declared}")
+
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "plait"))
+    for source in SOURCE / "client/examples/round_trip.c", SOURCE / "tests/c/interface.c":
+        run("cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", source, *flags, "-o",
+            source.stem)
+    with broker(executable(build)) as address:
+        output = run("./round_trip", address)
+        expect(output == 'flights/uk {"altitude": 2900}\n', output)
+        run("./interface", address)
+    output = run("./round_trip", "no port", status=1)
+    expect("no port" in output and output.count("\n") == 1, output)
+
+
+def pip_install(source, status=0, **options):
+    """Into a new environment, with no index: the build's tools are Debian's wheels."""
+    if not Path("venv").exists():
+        run("/usr/bin/python3", "-m", "venv", "venv")
+    return run(Path("venv/bin/pip").resolve(), "--isolated", "install", "--no-index",
+               "--no-cache-dir", "--find-links", "/usr/share/python-wheels", source, status=status,
+               **options)
+
+
+def try_package(build, version):
+    [wheel] = Path("venv").glob(f"lib/*/site-packages/plait-{version}.dist-info/WHEEL")
+    expect("Tag: cp310-abi3-" in wheel.read_text(), wheel.read_text())
+    package = wheel.parents[1] / "plait"
+    expect({"py.typed", "_native.pyi"} <= files_below(package), "the types are missing")
+    loaded = set(re.findall(r"(lib[^\s./]+)\.so\S* =>", run("ldd", package / "_native.abi3.so")))
+    expect("libssl" in loaded and loaded <= SDK_LIBRARIES, f"the extension loads {loaded}")
+    with broker(executable(build)) as address:
+        output = run("venv/bin/python", "-I", SOURCE / "client/examples/round_trip.py", address)
+    expect(output == "flights/uk {'altitude': 2900}\n", output)
+
+
+def pip(build, version):
+    repository = make_repository(build)
+    before = set(repository.rglob("*"))
+    refusal = pip_install(".", status=1, cwd=repository, env={**os.environ, "PATH": os.devnull})
+    expect("cmake" in refusal and "libflatbuffers-dev" in refusal, refusal)
+    pip_install(".", cwd=repository)
+    litter = set(repository.rglob("*")) - before
+    expect(not litter, f"pip left {litter}")
+    shutil.rmtree(repository)
+    try_package(build, version)
+
+
+def pip_git(build, version):
+    pip_install("git+" + make_repository(build).as_uri())
+    try_package(build, version)
 
 
 def deb(build, version):
@@ -202,7 +278,7 @@ def deb(build, version):
 
 
 if __name__ == "__main__":
-    case = {"installed": installed, "fetched": fetched, "deb": deb}[sys.argv[1]]
+    case = {each.__name__: each for each in (installed, fetched, deb, c, pip, pip_git)}[sys.argv[1]]
     build_folder = Path(sys.argv[2]).resolve()
     with tempfile.TemporaryDirectory(prefix="plait-") as scratch, contextlib.chdir(scratch):
         case(build_folder, sys.argv[3])
