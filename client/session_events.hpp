@@ -5,7 +5,6 @@
 #include <variant>
 #include <vector>
 
-#include <plait/client.hpp>
 #include <plait/events.hpp>
 
 #include "client/delivery.hpp"
@@ -54,6 +53,7 @@ struct Confirmed {
   std::vector<std::string> unreachable;
   protocol::Position start{};
   bool has_history = false;
+  bool durable = false;
 };
 
 /// One frame's messages for one subscription. Hand the receipt back to Session::consume().
