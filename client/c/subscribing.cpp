@@ -1,5 +1,6 @@
 // Subscriptions, and queries, whose results come as a subscription.
 #include "boundary.hpp"
+#include "protocol/moment.hpp"
 
 using namespace plait::c;
 using std::chrono::nanoseconds;
@@ -7,6 +8,11 @@ using std::chrono::nanoseconds;
 namespace {
 
 static_assert(PLAIT_GAP_QUERY_LOSS == static_cast<int>(plait::GapCause::query_loss));
+
+std::string moment_of(const char* given) {
+  const std::string text = or_empty(given);
+  return plait::protocol::resolve_moment(text, std::chrono::system_clock::now()).value_or(text);
+}
 
 std::function<void(const plait::Gap&)> gap_handler(plait_gap_handler handler, void* context) {
   if (handler == nullptr) return nullptr;
@@ -23,7 +29,7 @@ plait::SubscribeOptions subscribe_options(const plait_subscribe_options& given) 
                                   .on_gap = gap_handler(given.on_gap, given.context),
                                   .group = or_empty(given.group),
                                   .retained = !given.skip_retained,
-                                  .from = or_empty(given.from),
+                                  .from = moment_of(given.from),
                                   .name = or_empty(given.name),
                                   .latest = given.latest,
                                   .manual_ack = given.manual_ack};
@@ -44,8 +50,8 @@ plait::QueryOptions query_options(const plait_query_options* given) {
   return {.lateness = nanoseconds(given->lateness),
           .idle = nanoseconds(given->idle),
           .on = or_empty(given->on),
-          .from = or_empty(given->from),
-          .until = or_empty(given->until),
+          .from = moment_of(given->from),
+          .until = moment_of(given->until),
           .spread = given->spread,
           .corrections = nanoseconds(given->corrections),
           .on_gap = gap_handler(given->on_gap, given->context)};
@@ -125,6 +131,10 @@ plait_status plait_acknowledge(plait_subscription* subscription, plait_duration 
 
 bool plait_has_history(const plait_subscription* subscription) {
   return subscription != nullptr && subscription->subscription.has_history();
+}
+
+bool plait_durable(const plait_subscription* subscription) {
+  return subscription != nullptr && subscription->subscription.durable();
 }
 
 bool plait_finished(const plait_subscription* subscription) {

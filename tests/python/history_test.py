@@ -22,7 +22,7 @@ def test_replay_starts_where_it_is_told(client, ten):
     for start in "earliest", "10m", timedelta(hours=1), datetime.now() - timedelta(hours=1):
         assert number(client.subscribe("kept/#", from_=start)) == 0
     history = client.subscribe("kept/#", from_="earliest")
-    assert history.has_history and history.unreachable == []
+    assert history.has_history and history.durable and history.unreachable == []
     take(history, 3)
     assert number(client.subscribe("kept/#", from_=history.position())) == 3
 

@@ -57,12 +57,14 @@ def test_a_message_has_all_that_was_published(client):
 
 
 def test_bad_arguments_name_their_cause_and_spoil_nothing(client):
-    messages = client.subscribe("#")
+    messages, circle = client.subscribe("#"), []
+    circle.append(circle)
     for attempt, kind, cause in [
         (lambda: client.publish("a/#"), plait.BadInput, "a/#"),
         (lambda: client.publish("a\0b"), ValueError, "null"),
         (lambda: client.publish(5), TypeError, "int"),
         (lambda: client.publish("t", {1, 2}), plait.BadInput, "set"),
+        (lambda: client.publish("t", circle), plait.BadInput, "JSON"),
         (lambda: client.publish("t", float("nan")), plait.BadInput, "JSON"),
         (lambda: client.publish("t", bytes(17 << 20)), plait.BadInput, "16"),
         (lambda: client.publish("t", "", {"n": 2**63}), plait.BadInput, "64 bits"),

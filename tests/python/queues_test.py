@@ -37,11 +37,11 @@ def test_a_member_that_leaves_returns_what_it_has_not_had(broker, client):
         assert sorted(map(int, take(second, 99))) == list(range(1, 100))
 
 
-def test_only_ack_acknowledges_an_iterated_job(client):
+def test_only_ack_acknowledges_an_iterated_job(broker, client):
     join(client).unsubscribe()
     for text in "abc":
         client.publish("jobs/t", text)
-    with join(client) as jobs:
+    with plait.Client(broker.address) as worker, join(worker) as jobs:
         a, b, c = (jobs.next(PATIENCE) for _ in range(3))
         assert (a.text, a.tries) == ("a", 1)
         a.ack()
@@ -52,10 +52,10 @@ def test_only_ack_acknowledges_an_iterated_job(client):
     assert rest_of_queue(client) == []
 
 
-def test_a_job_outlives_the_name_of_its_subscription(client):
+def test_a_job_can_be_settled_after_its_subscription_and_client_are_dropped(broker, client):
     join(client).unsubscribe()
     client.publish("jobs/t", "a")
-    job = next(join(client))
+    job = next(join(plait.Client(broker.address)))
     job.ack()
     assert rest_of_queue(client) == []
 

@@ -242,7 +242,7 @@ typedef struct plait_subscribe_options {
   /* Members share the messages. On a durable topic they are a work queue. */
   const char* group;
   bool skip_retained;
-  /* Where durable topics start: "earliest", a time, or a plait_position(). */
+  /* Where durable topics start: "earliest", a time, an age such as "10m", or a plait_position(). */
   const char* from;
   /* Starts at what was last acknowledged under this name. */
   const char* name;
@@ -274,7 +274,10 @@ plait_status plait_descriptor(plait_subscription* subscription, int* descriptor)
 plait_status plait_position(const plait_subscription* subscription, char** position);
 /* Saves that place under the subscription's name. */
 plait_status plait_acknowledge(plait_subscription* subscription, plait_duration timeout);
+/* Whether any of its topics is durable, and whether all are. */
 bool plait_has_history(const plait_subscription* subscription);
+bool plait_durable(const plait_subscription* subscription);
+/* Whether a query with `until` has given its last result. */
 bool plait_finished(const plait_subscription* subscription);
 bool plait_active(const plait_subscription* subscription);
 /* Also ends other threads' waits on it. */

@@ -6,8 +6,8 @@
 namespace plait::python {
 
 void add_message_class(PyObject* module);
-/// `type` derives from Message. `source` is kept until the job is settled, and may be null.
-PyObject* make_message(PyObject* type, MessagePtr message, PyObject* source);
+/// `type` derives from Message. `client` is kept until a job is settled, and may be null.
+PyObject* make_message(PyObject* type, MessagePtr message, PyObject* client);
 /// Throws unless it derives from Message.
 void check_message_class(PyObject* type);
 

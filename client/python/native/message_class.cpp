@@ -8,8 +8,8 @@ namespace {
 
 struct MessageState {
   MessagePtr message;
-  /// The subscription of a job that is not settled, which would go back if that ended.
-  Owned source;
+  /// Keeps the client of a job open until that is settled.
+  Owned client;
 };
 
 PyObject* message_class = nullptr;
@@ -118,7 +118,7 @@ PyObject* tries(PyObject* self) {
 PyObject* ack(PyObject* self) {
   auto& job = usable<MessageState>(self);
   check(plait_ack(job.message.get()));
-  job.source.reset();
+  job.client.reset();
   return make_none();
 }
 
@@ -127,7 +127,7 @@ PyObject* refuse(PyObject* self, PyObject* arguments) {
   checked(PyArg_ParseTuple(arguments, "s", &reason));
   auto& job = usable<MessageState>(self);
   check(plait_refuse(job.message.get(), reason));
-  job.source.reset();
+  job.client.reset();
   return make_none();
 }
 
@@ -180,8 +180,8 @@ void check_message_class(PyObject* type) {
   }
 }
 
-PyObject* make_message(PyObject* type, MessagePtr message, PyObject* source) {
-  Owned kept(plait_message_tries(message.get()) > 0 ? Py_XNewRef(source) : nullptr);
+PyObject* make_message(PyObject* type, MessagePtr message, PyObject* client) {
+  Owned kept(plait_message_tries(message.get()) > 0 ? Py_XNewRef(client) : nullptr);
   return Object<MessageState>::make(type, std::move(message), std::move(kept));
 }
 

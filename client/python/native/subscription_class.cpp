@@ -86,7 +86,7 @@ PyObject* take(PyObject* self) {
     if (status != PLAIT_TIMEOUT && !inbox.ended && inbox.notices.empty()) check(status);
   }
   if (!inbox.held || !inbox.notices.empty()) return make_none();
-  return make_message(state.message_class.get(), std::move(inbox.held), self);
+  return make_message(state.message_class.get(), std::move(inbox.held), state.client.get());
 }
 
 PyObject* take_notice(PyObject* self) {
@@ -152,6 +152,7 @@ PyMethodDef subscription_methods[] = {method<take>("take"),
                                       method<position>("position"),
                                       method<unreachable>("unreachable"),
                                       method<holds<plait_has_history>>("has_history"),
+                                      method<holds<plait_durable>>("durable"),
                                       method<holds<plait_active>>("active"),
                                       method<finished>("finished"),
                                       method<unsubscribe>("unsubscribe"),

@@ -8,7 +8,7 @@ from ._core import BaseClient, Core
 from ._message import BaseMessage
 from ._receiver import BaseSubscription, Receiver
 from ._threads import Threads, run
-from ._values import Duration, encode, nanoseconds
+from ._values import Attributes, Duration, encode, nanoseconds, pack
 
 
 class Message(BaseMessage):
@@ -119,14 +119,20 @@ class Client(BaseClient):
         run(self._core.connect())
 
     @like(_Core.publish)
-    def publish(self, topic: str, payload: object = b"", *more: Any, **options: Any) -> None:
-        payload = encode(payload)
-        if more or options or not self._core.native.publish(topic, payload):
-            run(self._core.publish(topic, payload, *more, **options))
+    def publish(self, topic: str, payload: object = b"", attributes: Attributes | None = None,
+                **options: Any) -> None:
+        data = payload if type(payload) is bytes else encode(payload)
+        packed = None if attributes is None else pack(attributes)
+        if options or not self._core.native.publish(topic, data, packed):
+            run(self._core.publish(topic, data, attributes, **options))
 
     @like(_Core.subscribe)
     def subscribe(self, *arguments: Any, **options: Any) -> Subscription:
         return Subscription(run(self._core.subscribe(*arguments, **options)))
+
+    @like(_Core.ask)
+    def ask(self, *arguments: Any, **options: Any) -> Message:
+        return run(self._core.ask(*arguments, **options))
 
     @like(_Core.run_query)
     def run_query(self, *arguments: Any, **options: Any) -> Rows:
@@ -134,7 +140,6 @@ class Client(BaseClient):
 
     publish_confirmed = _blocking(_Core.publish_confirmed)
     flush = _blocking(_Core.flush)
-    ask = _blocking(_Core.ask)
     reply = _blocking(_Core.reply)
     forget_name = _blocking(_Core.forget_name)
     create_query = _blocking(_Core.create_query)

@@ -228,7 +228,7 @@ class Core(Generic[M]):
                        payload_is_utf8, id)
         await self._offer(topic, payload, options, False, Deadline(timeout))
 
-    async def subscribe(self, pattern: str, on_message: Handler[M] | None = None, *,
+    async def subscribe(self, pattern: str, on_message: Handler[Any] | None = None, *,
                         where: str | None = None, budget: Duration | None = None,
                         group: str | None = None, from_: Start | None = None,
                         name: str | None = None, latest: bool = False, retained: bool = True,

@@ -196,6 +196,11 @@ class BaseSubscription(Generic[M]):
         return self._receiver.native.has_history()
 
     @property
+    def durable(self) -> bool:
+        """Whether all of its topics are durable."""
+        return self._receiver.native.durable()
+
+    @property
     def unreachable(self) -> list[str]:
         """The brokers that could not be told of it, as of the last confirmation."""
         return self._receiver.native.unreachable().splitlines()

@@ -48,6 +48,8 @@ class Threads(Runtime):
             _poll(self.events.fileno(), None)
             while self.dispatch():
                 pass
+        # A Thread may keep its context, which would make a cycle.
+        handling.set(None)
 
     async def stop(self) -> None:
         while self._dispatcher and self._dispatcher.is_alive() and handling.get() is None:

@@ -2,10 +2,9 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from . import _native
 from ._errors import BadInput
@@ -18,7 +17,21 @@ SECOND = 10**9
 # A century, which can still be added to a clock's reading.
 FOREVER = 100 * 365 * 86400 * SECOND
 
-_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+def _json_encoder() -> Callable[[object, int], Iterable[str]]:
+    """JSONEncoder builds its C encoder anew for each value, which is most of a small one's cost."""
+    plain = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    internals: Any = json.encoder
+    try:
+        made: Callable[[object, int], Iterable[str]] = internals.c_make_encoder(
+            None, plain.default, internals.encode_basestring, None, ":", ",", False, False, False)
+        made([], 0)
+    except (AttributeError, TypeError):
+        return lambda value, _: plain.iterencode(value)
+    return made
+
+
+_json_parts = _json_encoder()
 
 
 def nanoseconds(duration: Duration | None, name: str) -> int:
@@ -40,11 +53,7 @@ def nanoseconds(duration: Duration | None, name: str) -> int:
 
 
 def moment(start: Start | None) -> str:
-    """An age counts back from now, by this machine's clock."""
-    if start == "now":
-        start = timedelta()
-    elif isinstance(start, str) and re.fullmatch(r"[\d.]+[a-z]{1,2}", start):
-        start = timedelta(seconds=nanoseconds(start, "the age") / SECOND)
+    """A timedelta is an age, by this machine's clock."""
     if isinstance(start, timedelta):
         start = datetime.now(timezone.utc) - start
     if isinstance(start, datetime):
@@ -60,18 +69,19 @@ def encode(payload: object) -> bytes | str:
     if isinstance(payload, (bytearray, memoryview)):
         return bytes(payload)
     try:
-        return _to_json(payload)
-    except (TypeError, ValueError) as error:
+        return "".join(_json_parts(payload, 0))
+    except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"the payload is not bytes or text, and makes no JSON: {error}") from None
 
 
-def pack(attributes: Attributes | None, retain: bool, content_type: str | None,
-         response_topic: str | None, correlation_data: bytes | str | None,
-         expiry: Duration | None, payload_is_utf8: bool, id: str | None) -> _native._Options:
+def pack(attributes: Attributes | None, retain: bool = False, content_type: str | None = None,
+         response_topic: str | None = None, correlation_data: bytes | str | None = None,
+         expiry: Duration | None = None, payload_is_utf8: bool = False,
+         id: str | None = None) -> _native._Options:
     seconds = -1
     if expiry is not None:
         seconds = -(-nanoseconds(expiry, "expiry") // SECOND)
-    if attributes is not None and not isinstance(attributes, Mapping):
+    if attributes is not None and not isinstance(attributes, (dict, Mapping)):
         raise TypeError(f"attributes are a mapping, not {type(attributes).__name__}")
     return (tuple(attributes.items()) if attributes else (), retain, content_type, response_topic,
             correlation_data, seconds, payload_is_utf8, id)

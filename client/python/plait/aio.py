@@ -16,7 +16,7 @@ from ._core import BaseClient, Core
 from ._loop import TURN, Loop
 from ._message import BaseMessage
 from ._receiver import BaseSubscription, Receiver
-from ._values import Duration, encode, nanoseconds
+from ._values import Attributes, Duration, encode, nanoseconds, pack
 
 __all__ = ["Client", "Message", "Rows", "Subscription"]
 
@@ -137,17 +137,24 @@ class Client(BaseClient):
         self._core = _Core(*arguments, **options)
 
     @like(_Core.publish)
-    async def publish(self, topic: str, payload: object = b"", *more: Any, **options: Any) -> None:
-        payload, core = encode(payload), self._core
+    async def publish(self, topic: str, payload: object = b"", attributes: Attributes | None = None,
+                      **options: Any) -> None:
+        data = payload if type(payload) is bytes else encode(payload)
+        packed = None if attributes is None else pack(attributes)
+        core = self._core
         runtime = core.runtime
         runtime.streak += 1
-        if (more or options or runtime.lines or runtime.streak >= TURN
-                or not core.native.publish(topic, payload)):
-            await core.publish(topic, payload, *more, **options)
+        if (options or runtime.lines or runtime.streak >= TURN
+                or not core.native.publish(topic, data, packed)):
+            await core.publish(topic, data, attributes, **options)
 
     @like(_Core.subscribe)
     async def subscribe(self, *arguments: Any, **options: Any) -> Subscription:
         return Subscription(await self._core.subscribe(*arguments, **options))
+
+    @like(_Core.ask)
+    async def ask(self, *arguments: Any, **options: Any) -> Message:
+        return await self._core.ask(*arguments, **options)
 
     @like(_Core.run_query)
     async def run_query(self, *arguments: Any, **options: Any) -> Rows:
@@ -156,7 +163,6 @@ class Client(BaseClient):
     connect = _awaited(_Core.connect)
     publish_confirmed = _awaited(_Core.publish_confirmed)
     flush = _awaited(_Core.flush)
-    ask = _awaited(_Core.ask)
     reply = _awaited(_Core.reply)
     forget_name = _awaited(_Core.forget_name)
     create_query = _awaited(_Core.create_query)
