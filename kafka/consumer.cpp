@@ -96,6 +96,7 @@ void Consumer::leave() {
   for (const Instant deadline = now() + finish_timeout;
        !error && rd_kafka_consumer_closed(handle_.get()) == 0 && now() < deadline;)
     rd_kafka_queue_poll_callback(closing.get(), 10);
+  if (rd_kafka_consumer_closed(handle_.get()) == 0) handle_.abandon();
 }
 
 void Consumer::handle_rebalance(rd_kafka_resp_err_t event,

@@ -25,6 +25,7 @@ class Consumer {
 
   /// `on_revoke` runs inside serve() and leave(), before all partitions are given up.
   void join(std::function<void()> on_revoke);
+  /// This is the last call.
   void leave();
 
   /// Null if no record waits.

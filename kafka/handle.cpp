@@ -46,6 +46,7 @@ void Handle::handle_error(rd_kafka_resp_err_t error, const char* reason) {
                   fmt::format("Kafka: {}; trying again", properties_.without_secrets(reason)));
   } else {
     cause_ = properties_.without_secrets(reason);
+    hopeless_ = hopeless_ || error == RD_KAFKA_RESP_ERR__AUTHENTICATION;
   }
 }
 
@@ -62,6 +63,9 @@ std::string Handle::check_cluster() {
     rd_kafka_poll(get(), milliseconds_in(stop_check_interval));
     if (!cause_.empty()) break;
   }
+  // librdkafka would advise a larger buffer.
+  if (cause_.find("Invalid response size") != std::string::npos)
+    cause_ = "the answer is not Kafka's; check the port and security.protocol";
   if (cause_.empty()) cause_ = "no answer within " + protocol::format_duration(start_timeout);
   throw Error(fmt::format("cannot connect to Kafka at {}: {}", properties_.servers(),
                           fatal_error().value_or(cause_)));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 
 #include "kafka/log.hpp"
 #include "kafka/properties.hpp"
@@ -38,6 +39,9 @@ class Handle {
   int check_topic(const std::string& topic);
   /// From now on, trouble is logged.
   void start() { started_ = true; }
+
+  /// For the program's end: to destroy a consumer would wait for a coordinator that is away.
+  void abandon() { std::ignore = kafka_.release(); }
 
   /// Runs the callbacks that are due.
   void poll() const { rd_kafka_poll(get(), 0); }

@@ -69,12 +69,12 @@ void Producer::advance() {
 
 void Producer::send() {
   for (next_ = std::max(next_, first_); next_ < end() && failures_.empty(); ++next_) {
-    if (first_ < suspects_end_ && in_flight_ >= burst_) return;
+    if (suspects_in_flight_ >= burst_) return;
     Entry& entry = window_[next_ - first_];
     if (entry.done) continue;
     const rd_kafka_resp_err_t error = produce(entry);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      ++in_flight_;
+      if (entry.suspect) ++suspects_in_flight_;
     } else if (blames_record(error)) {
       leave_out(entry, error);
     } else {
@@ -110,7 +110,7 @@ rd_kafka_resp_err_t Producer::produce(Entry& entry) {
 }
 
 void Producer::handle_report(Entry& entry, rd_kafka_resp_err_t error) {
-  --in_flight_;
+  if (entry.suspect) --suspects_in_flight_;
   entry.done = error == RD_KAFKA_RESP_ERR_NO_ERROR;
   if (!entry.done && error != RD_KAFKA_RESP_ERR__PURGE_QUEUE &&
       error != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT)
@@ -132,7 +132,7 @@ void Producer::recover() {
   rd_kafka_flush(handle_->get(), milliseconds_in(last_answers));
   std::string cause = handle_->fatal_error().value_or("");
   handle_.reset();
-  in_flight_ = 0;
+  suspects_in_flight_ = 0;
   next_ = first_;
 
   std::vector<Failure> blamed;
@@ -144,19 +144,20 @@ void Producer::recover() {
           fmt::format("topic {}: {}", failure.entry->record.topic, rd_kafka_err2str(failure.error));
     }
   }
-  if (blamed.size() == 1) {
-    leave_out(*blamed.front().entry, blamed.front().error);
-  } else if (blamed.size() > 1) {
-    log_.complain("batch", fmt::format("Kafka refused a batch for {}: {}; sending smaller ones",
-                                       blamed.front().entry->record.topic,
-                                       rd_kafka_err2str(blamed.front().error)));
-    suspects_end_ = end();
-    burst_ = blamed.size() / 2;
-  } else {
-    log_.complain("refused", fmt::format("Kafka refused records: {}; trying again", cause));
-    pause_ = reopening.after(pause_);
-    open_at_ = now() + pause_;
-  }
+  if (!blamed.empty()) return bisect(blamed);
+  log_.complain("refused", fmt::format("Kafka refused records: {}; trying again", cause));
+  pause_ = reopening.after(pause_);
+  open_at_ = now() + pause_;
+}
+
+void Producer::bisect(const std::vector<Failure>& blamed) {
+  const auto [first, error] = blamed.front();
+  if (blamed.size() == 1 && first->suspect) return leave_out(*first, error);
+  log_.complain("batch", fmt::format("Kafka refused a batch for {}: {}; trying it in parts",
+                                     first->record.topic, rd_kafka_err2str(error)));
+  for (Entry& entry : window_) entry.suspect = false;
+  for (const Failure& failure : blamed) failure.entry->suspect = true;
+  burst_ = std::max<std::size_t>(blamed.size() / 2, 1);
 }
 
 }  // namespace plait::kafka

@@ -3,6 +3,7 @@
 // librdkafka's idempotent producer repeats what fails for the moment. At any other failure it stops
 // for good, so that no later record overtakes. A new one then begins with the oldest record that is
 // unconfirmed. Kafka refuses a whole batch for one bad record, so that one is found by bisection.
+// It is left out only once it has been refused again, alone.
 #pragma once
 
 #include <deque>
@@ -31,6 +32,8 @@ class Producer {
   struct Entry {
     Record record;
     bool done = false;
+    /// It was in the last batch that Kafka blamed.
+    bool suspect = false;
   };
   struct Failure {
     Entry* entry;
@@ -44,6 +47,7 @@ class Producer {
   void leave_out(Entry& entry, rd_kafka_resp_err_t error);
   /// Ends the handle, and decides how the next goes on.
   void recover();
+  void bisect(const std::vector<Failure>& blamed);
 
   const Properties& properties_;
   Log& log_;
@@ -53,11 +57,10 @@ class Producer {
   std::size_t bytes_ = 0;
   std::uint64_t first_ = 0;
   std::uint64_t next_ = 0;
-  std::size_t in_flight_ = 0;
   std::vector<Failure> failures_;
-  /// While a record below `suspects_end_` is unconfirmed, at most `burst_` are in flight.
-  std::uint64_t suspects_end_ = 0;
-  std::size_t burst_ = 0;
+  /// Nothing more is sent while `burst_` suspects are in flight.
+  std::size_t suspects_in_flight_ = 0;
+  std::size_t burst_ = 1;
   Duration pause_{};
   Instant open_at_;
   std::optional<Handle> handle_;

@@ -53,6 +53,7 @@ constexpr auto fixed_properties = std::to_array<Fixed>({
 
 constexpr auto default_properties = std::to_array<std::pair<const char*, const char*>>({
     {"client.id", "plait-kafka"},
+    {"log.thread.name", "false"},
     // A key goes to the partition that Java's producer picks for it.
     {"partitioner", "murmur2_random"},
     // The partitions of a bridge that was killed are idle for this long.

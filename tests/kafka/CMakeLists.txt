@@ -17,3 +17,8 @@ foreach(module IN LISTS modules)
 endforeach()
 plait_run_serially()
 plait_folder_suite(plait plait-kafka kafka_mock_cluster)
+
+# These install or pack all that the build has rules for.
+foreach(suite IN ITEMS packaging deployment extended)
+  plait_add_to_suite(${suite} TARGETS plait-kafka)
+endforeach()

@@ -5,6 +5,8 @@ The mock cluster takes three seconds to form a group, so each test does several 
 import rig
 from rig import Rig, by_key, inward, outward
 
+load_tests = rig.load_tests
+
 PAYMENTS = inward(topics=["payments"], into="payments/{key}")
 
 
@@ -40,7 +42,8 @@ class Inward(Rig):
         self.produce("odd", [("gone", "")], "-H", b"raw=\xfe", "-H", "none", "-H", "unit=EUR")
         self.produce("json", [("a", '{"total": 5, "city": "x"}'), ("b", '{"total": 250}'),
                               ("c", '{"total": 101, "city": "a/b"}')], "-H", "t=1", "-H", "u=2")
-        self.produce("big", [("k", "x" * (16 * 2**20 + 1))], "-X", "message.max.bytes=20000000")
+        self.kcat("-P", "-t", "big", "-X", "message.max.bytes=20000000",
+                  self.file("x" * (16 * 2**20 + 1)))
         self.produce("late", [("k", "old")])
         bridge = self.bridge(
             inward("odd", topics="odd", into="{key}/{topic}/{partition}")
@@ -68,7 +71,9 @@ class Inward(Rig):
         bridge.says("route typo: no record so far has had the filter's field totl")
 
         bridge.says("left out the record at offset 0 of big, partition 0: its 16777217 bytes")
-        self.produce("big", [("k", "small")])
+        # The mock cluster drops the first of these together with the large one.
+        for _ in range(2):
+            self.produce("big", [("k", "small")])
         self.assertEqual(self.subscribe("big").gives(1)[0]["payload"], "small")
         self.assertEqual(self.subscribe("late").gives(1)[0]["payload"], "new")
         bridge.stop()
@@ -101,6 +106,22 @@ class Inward(Rig):
         self.start_broker()
         self.mock("up", -1)
         self.expect_payments(reader)
+
+    def test_a_record_waits_for_a_refused_one_of_its_key(self):
+        self.plait("topic", "set", "payments/held", "--delivery", "durable", "--copies", "2")
+        reader = self.subscribe("payments/#")
+        self.produce("payments", [("a", '{"to": "held"}'), ("a", '{"to": "open"}'),
+                                  ("b", '{"to": "other"}')], "-p", "0")
+        bridge = self.bridge(inward(topics="payments", into="payments/{to}"))
+        bridge.says('Plait refused a message on "payments/held"')
+        self.assertEqual([each["topic"] for each in reader.gives(1)], ["payments/other"])
+        self.plait("topic", "rm", "payments/held")
+        self.assertEqual([each["topic"] for each in reader.gives(3)],
+                         ["payments/other", "payments/held", "payments/open"])
+
+        self.mock("down", -1)
+        self.broker.kill()
+        bridge.says("Kafka: .*; trying again").stop()
 
     def test_kills_and_rebalances_lose_and_repeat_nothing(self):
         reader = self.subscribe("payments/#")

@@ -4,6 +4,8 @@ import json
 import rig
 from rig import Rig, by_key, outward
 
+load_tests = rig.load_tests
+
 ORDERS = outward(pattern="orders/#", into="orders", key="{k}")
 
 
@@ -94,14 +96,16 @@ class Outward(Rig):
         self.assertNotIn("left out", bridge.log())
 
     def test_what_kafka_can_never_take_is_named_and_passed(self):
-        bridge = self.bridge(ORDERS + outward("named", pattern="names/#", into="{2}"))
-        self.mock("fail", rig.PRODUCE, rig.BAD_RECORD, 1)
-        self.publish("orders/bad", ["bad"])
+        self.publish("orders/bad", ["bad", "a", "b", "c"])
+        # These meet batches of four, two and one, each of which begins with the bad record.
+        self.mock("fail", rig.PRODUCE, rig.BAD_RECORD, 3)
+        bridge = self.bridge(ORDERS + outward("named", pattern="names/#", into="{2}"),
+                             kafka={"linger.ms": 200})
         bridge.says(r'left out the message on "orders/bad" with the \$time \d+: .*validate record')
         self.publish("orders/big", ["x" * 2_000_000])
         self.publish("names/..", ["dots"])
-        self.publish("orders/eu", orders(0, 10))
-        self.expect_orders(10, once=True)
+        self.publish("orders/bad", ["d"])
+        self.assertEqual([each["payload"] for each in self.await_records("orders", 4)], [*"abcd"])
         bridge.says('"orders/big" .* too large .2000000 bytes').says('".." is no Kafka topic')
 
     def test_it_saves_no_position_and_fills_no_memory_while_kafka_is_down(self):

@@ -12,22 +12,37 @@ import subprocess
 import tempfile
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PLAIT, MOCK_CLUSTER, BRIDGE = (os.path.abspath(os.environ[name]) for name in (
     "PLAIT_EXECUTABLE", "PLAIT_MOCK_CLUSTER", "PLAIT_KAFKA"))
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PLAIT_")}
-DEADLINE = 20
+DEADLINE = 60
 
 # Kafka's requests and errors. The mock cluster takes DISCONNECT for an error too.
 PRODUCE, FETCH, COMMIT, OFFSET_FETCH, HEARTBEAT = 0, 1, 8, 9, 12
 DISCONNECT, UNKNOWN, UNKNOWN_TOPIC, NOT_LEADER, TOO_LARGE, REBALANCING = -195, -1, 3, 6, 10, 27
 NOT_ENOUGH_REPLICAS, TOPIC_DENIED, GROUP_DENIED, BAD_SEQUENCE, BAD_RECORD = 19, 29, 30, 45, 87
 
-# The mock cluster takes nearly a session for each rebalance.
-HASTE = {"session.timeout.ms": 1500, "heartbeat.interval.ms": 200, "fetch.wait.max.ms": 20,
+# The mock cluster takes 3 s to form a group, which a session has to outlast, and nearly a session
+# for each rebalance.
+HASTE = {"session.timeout.ms": 4000, "heartbeat.interval.ms": 200, "fetch.wait.max.ms": 20,
          "fetch.error.backoff.ms": 20, "retry.backoff.ms": 10, "reconnect.backoff.ms": 20,
          "reconnect.backoff.max.ms": 100, "topic.metadata.refresh.fast.interval.ms": 20}
+
+
+class SideBySide(unittest.TestSuite):
+    """Runs the cases of a module at once, since they mostly wait."""
+
+    def run(self, result, debug=False):
+        with ThreadPoolExecutor(6) as pool:
+            list(pool.map(lambda case: case(result), itertools.chain(*self)))
+        return result
+
+
+def load_tests(_loader, suites, _pattern):
+    return SideBySide(suites)
 
 
 def table(heading, **values):

@@ -6,6 +6,8 @@ from pathlib import Path
 import rig
 from rig import Rig, inward, outward, table
 
+load_tests = rig.load_tests
+
 SECRET = "tops3cret"
 NAME = 'name = "bridge"\n'
 KAFKA = NAME + '[kafka]\nbootstrap.servers = "127.0.0.1:9092"\n'
@@ -32,6 +34,10 @@ class Start(Rig):
                              (["--config", str(self.folder)], "Is a directory")]:
             self.expect_refusal(words, 2, cause)
         self.assertIn("--config FILE", self.run_bridge("--help").stdout)
+
+    def test_only_the_bridge_loads_librdkafka(self):
+        self.assertIn(b"rdkafka", self.run_tool(["ldd", rig.BRIDGE], b""))
+        self.assertNotIn(b"rdkafka", self.run_tool(["ldd", rig.PLAIT], b""))
 
     def test_bad_settings(self):
         def kafka(line):
@@ -88,7 +94,7 @@ class Start(Rig):
         for routes, settings, cause in [
             ("", {"kafka": {"bootstrap.servers": self.closed_address()}},
              "cannot connect to Kafka at 127.0.0.1:.*Connection refused"),
-            ("", {"kafka": {"bootstrap.servers": self.address}}, "cannot connect to Kafka"),
+            ("", {"kafka": {"bootstrap.servers": self.address}}, "the answer is not Kafka's"),
             ("", {"kafka": login}, "SASL"),
             ("", {"kafka": token}, "oauthbearer"),
             ("", {"kafka": {"security.protocol": "ssl", "ssl.ca.location": "absent.pem"}},

@@ -40,6 +40,13 @@ class Layout(unittest.TestCase):
         self.assertEqual([each for each in LAYERS if self.sees("client", each)],
                          ["protocol", "transport", "client"])
 
+    def test_the_kafka_bridge_sees_only_the_sdk_and_the_reader_of_settings(self):
+        if "plait_kafka" not in self.paths:
+            self.skipTest("librdkafka is missing")
+        self.assertEqual([each for each in LAYERS if self.sees("kafka", each)],
+                         ["protocol", "config", "client", "kafka"])
+        self.assertFalse(self.sees("kafka", "config/settings.hpp"))
+
     def test_only_the_node_sees_all_its_parts(self):
         self.assertEqual([each for each in LAYERS if self.sees(each, "broker/node/layers.hpp")],
                          ["broker/node"])
