@@ -84,4 +84,13 @@ TEST_CASE_FIXTURE(StoringBroker, "an old store keeps a queue that is in pages") 
   CHECK(mosquitto("sub", {"-i", "behind", "-c", "-q", "1", "-t", "bulk", "-C", "80"}) == expected);
 }
 
+TEST_CASE_FIXTURE(StoringBroker, "an old store keeps a work queue, its dead letters and the ids") {
+  std::filesystem::create_directory(data);
+  std::filesystem::copy(PLAIT_SYSTEM_TESTS "/stores/format-4-jobs.db", data / "plait.db");
+  start();
+  for (const char* job : {"waiting", "new"}) run({"pub", "t/x", job, "--id", job});
+  CHECK(run({"sub", "t/#", "--group", "workers", "--count", "2"}) == "waiting\nnew\n");
+  CHECK(run({"sub", "$dead/#", "--from", "earliest", "--count", "1"}) == "failing\n");
+}
+
 }  // namespace plait::testing::commands

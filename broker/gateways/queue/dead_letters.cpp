@@ -32,6 +32,7 @@ void DeadLetters::add(queues::JobId job, protocol::MessageView message, std::str
   protocol::Properties properties = protocol::decode_properties(message.properties);
   properties.expiry.reset();
   properties.id.reset();
+  properties.id_owner.reset();
   properties.needs_listener = false;
   const Bytes encoded = protocol::encode_properties(properties);
   protocol::append_record(state_->letters.emplace_back(Letter{job, {}}).record,

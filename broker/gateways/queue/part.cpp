@@ -1,10 +1,13 @@
 #include "broker/gateways/queue/part.hpp"
 
+#include "protocol/refusal.hpp"
+
 namespace plait::broker::queue {
 namespace {
 
 /// A backlog that lasts for less is not worth counting.
 constexpr Duration counting_delay = 250ms;
+constexpr Duration counting_pause = 10s;
 
 }  // namespace
 
@@ -61,7 +64,12 @@ Instant Part::advance(Instant now) {
   if (now < count_at_) return count_at_;
   count_at_ = never;
   taken_ = 0;
-  counter_ = open_(progress_.read(), now);
+  try {
+    counter_ = open_(progress_.read(), now);
+  } catch (const protocol::Refusal&) {
+    // The broker is at a limit, and the jobs matter more than their count.
+    return count_at_ = now + counting_pause;
+  }
   return now;
 }
 

@@ -24,7 +24,7 @@ TEST_SUITE("Acknowledgements") {
     }
   }
 
-  TEST_CASE("a group gets each durable message once, wherever its broker crashes") {
+  TEST_CASE("a work queue gets each message, wherever its broker crashes") {
     for (const bool by_mqtt : {false, true}) {
       CAPTURE(by_mqtt);
       for_each_crash([&](Moment moment, std::size_t times) {
@@ -43,7 +43,12 @@ TEST_SUITE("Acknowledgements") {
         sim.crash_and_start('a', moment, times);
         sim.settle(device);
         REQUIRE(sim.flushes(writer));
-        sim.check_has(member, numbered(3));
+        // A job that was done just before the crash comes again.
+        CHECK(sim.soon([&] {
+          const Texts done = member.payloads();
+          return std::set(done.begin(), done.end()) == std::set<std::string>{"0", "1", "2"};
+        }));
+        CHECK(member.violations() == Texts());
       });
     }
   }

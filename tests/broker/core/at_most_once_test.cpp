@@ -80,22 +80,19 @@ TEST_SUITE("At most once") {
     }
   }
 
-  TEST_CASE("a member of a group gets nothing twice") {
-    for (const std::string topic : {"plain", "t/x"}) {
-      CAPTURE(topic);
-      StoredSessions sim;
-      sim.start_with_disks({"ab"});
-      const MqttClient& member = sim.listener('b', "$share/g/" + topic, 0);
-      sim.cut_one_way(sim.at('b'), sim.at('a'));
-      sim.store('a', {"0"}, topic);
-      REQUIRE(sim.soon([&] { return !member.received().empty(); }));
-      sim.restart('b');
-      REQUIRE(sim.soon([&] { return member.connacks().size() == 2; }));
-      sim.heal_one_way(sim.at('b'), sim.at('a'));
-      REQUIRE(sim.converge());
-      sim.store('a', {"1"}, topic);
-      sim.check_has(member, numbered(2));
-    }
+  TEST_CASE("a member of a group that is no work queue gets nothing twice") {
+    StoredSessions sim;
+    sim.start_with_disks({"ab"});
+    const MqttClient& member = sim.listener('b', "$share/g/plain", 0);
+    sim.cut_one_way(sim.at('b'), sim.at('a'));
+    sim.store('a', {"0"}, "plain");
+    REQUIRE(sim.soon([&] { return !member.received().empty(); }));
+    sim.restart('b');
+    REQUIRE(sim.soon([&] { return member.connacks().size() == 2; }));
+    sim.heal_one_way(sim.at('b'), sim.at('a'));
+    REQUIRE(sim.converge());
+    sim.store('a', {"1"}, "plain");
+    sim.check_has(member, numbered(2));
   }
 
   TEST_CASE("what an origin has stored for a broker, which had it already, does not come again") {

@@ -143,6 +143,26 @@ TEST_CASE_FIXTURE(Queued, "a member that has left can still finish its job") {
   CHECK(show()["backlog"] == 0);
 }
 
+TEST_CASE_FIXTURE(Queued, "a busy member is handed over between jobs, and none is repeated") {
+  start_with_disks({"ab", "bc", "ca"});
+  Client& client = connect('b');
+  Inbox& inbox = follow(client, {.group = "g", .settles = true});
+  Bag done;
+  inbox.on_message = [&](const Message& job) {
+    done.emplace(job.payload());
+    after(30ms, [&client, job] { client.settle(job, {}); });
+  };
+  const Texts jobs = numbered(1000);
+  Client& publisher = connect('a');
+  for (std::size_t index = 0; index < jobs.size(); ++index, run_for(5ms)) {
+    publisher.publish("t/x", jobs[index]);
+    if (index == 200) connect('b').request("drain", {});
+  }
+  check_does(done, jobs);
+  CHECK(client.broker().broker != "b");
+  CHECK(client.disconnections().empty());
+}
+
 TEST_CASE_FIXTURE(Queued, "a failing PUBACK or PUBREC has a job tried again") {
   start_with_disks({"ab"});
   unsigned qos = 1;
