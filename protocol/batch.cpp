@@ -29,7 +29,10 @@ Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView rec
         throw WireError("a message is over the size limit");
       }
       if (!message.attributes.empty()) check_attributes(message.attributes);
-      if (!message.properties.empty()) check_properties(message.properties);
+      if (!message.properties.empty()) {
+        check_properties(message.properties);
+        has_properties_ = true;
+      }
       retains_ = retains_ || message.retain;
       if (message.topic == checked_topic && !checked_topic.empty()) continue;
       check_received([&] { check_topic(message.topic); });

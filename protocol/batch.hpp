@@ -52,6 +52,8 @@ class Batch {
   [[nodiscard]] bool single_topic() const { return single_topic_; }
   /// Whether any message is to be retained.
   [[nodiscard]] bool retains() const { return retains_; }
+  /// Whether any message has properties.
+  [[nodiscard]] bool has_properties() const { return has_properties_; }
 
   /// Arguments from here on name only messages that are present.
   [[nodiscard, gnu::always_inline]] MessageView message(std::size_t index) const {
@@ -90,6 +92,7 @@ class Batch {
   boost::container::small_vector<std::uint32_t, 2> starts_;
   bool single_topic_ = true;
   bool retains_ = false;
+  bool has_properties_ = false;
   mutable Charges charges_;
 };
 

@@ -108,11 +108,10 @@ Entry entry_for(const protocol::LogEntry& logged, WallTime newest) {
               .messages = batch->present(),
               .retains = batch->retains()};
   logged.append_record(entry.frame);
-  if (batch->holds_results()) return entry;
+  if (!batch->has_properties() || batch->holds_results()) return entry;
   batch->present().for_each([&](std::size_t index) {
-    const protocol::MessageView message = batch->message(index);
-    if (message.properties.empty()) return;
-    if (Bytes key = id_key(message); !key.empty()) entry.ids.push_back({index, std::move(key)});
+    if (Bytes key = id_key(batch->message(index)); !key.empty())
+      entry.ids.push_back({index, std::move(key)});
   });
   return entry;
 }

@@ -110,16 +110,15 @@ protocol::Selection LogReader::without_retries(const protocol::Batch& batch,
   }
   own->exact = own->exact && epoch.hole_end != 0;
   own->sequences.add(base + run.first(), base + protocol::end_of(run), epoch.hole_end);
-  return batch.holds_results() ? fresh : fresh.without(duplicates_among(batch, fresh));
+  if (!batch.has_properties() || batch.holds_results()) return fresh;
+  return fresh.without(duplicates_among(batch, fresh));
 }
 
 protocol::Selection LogReader::duplicates_among(const protocol::Batch& batch,
                                                 const protocol::Selection& messages) {
   protocol::Selection duplicates;
   messages.for_each([&](std::size_t index) {
-    const protocol::MessageView message = batch.message(index);
-    if (message.properties.empty()) return;
-    const std::optional<store::IdDigest> digest = store::id_digest(message);
+    const std::optional<store::IdDigest> digest = store::id_digest(batch.message(index));
     if (!digest) return;
     if (!ids) ids = std::make_unique<decltype(ids)::element_type>(ids_remembered);
     LogId& first = (*ids)[*digest];

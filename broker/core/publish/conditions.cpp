@@ -14,11 +14,12 @@ constexpr std::size_t memory_per_id = 1 * KiB;
 }  // namespace
 
 bool Conditions::handle_taken(const protocol::Batch& batch) {
+  if (!batch.has_properties()) return false;
   bool any = false;
   batch.present().for_each([&](std::size_t index) {
-    const ByteView encoded = batch.message(index).properties;
-    if (encoded.empty() || any) return;
-    const protocol::Properties properties = protocol::decode_properties(encoded);
+    if (any) return;
+    const protocol::Properties properties =
+        protocol::decode_properties(batch.message(index).properties);
     any = properties.id || properties.needs_listener;
   });
   if (any) end_ = batch.provenance().first_offset() + batch.present().end();
