@@ -11,7 +11,9 @@ namespace plait::cli {
 namespace {
 
 std::string shown_backlog(const Json& queue) {
-  return (member(queue, "counting") == true ? "at least " : "") + shown(queue, "backlog");
+  const bool partial = member(queue, "counting") == true || !elements(queue, "unreachable").empty();
+  return (partial && member(queue, "backlog").is_number() ? "at least " : "") +
+         shown(queue, "backlog");
 }
 
 std::string shown_age(const Json& queue) {
@@ -45,9 +47,17 @@ std::string queue_report(const Json& queue) {
   }
   std::string text = queues_report(boost::json::array(1, queue));
   if (rows.size() > 1) text += '\n' + aligned(rows);
+  Cells notes;
+  const boost::json::array& filters = elements(queue, "filters");
+  for (const Json& filter : filters) {
+    if (filters.size() > 1 || !filter.is_null())
+      notes.push_back({"Keeps jobs for:", filter.is_null() ? "any member" : shown(filter)});
+  }
+  if (!elements(queue, "unreachable").empty())
+    notes.push_back({"Cannot reach the jobs of:", shown_list(queue, "unreachable", ", ")});
   if (!member(queue, "error").is_null())
-    text += '\n' + aligned({{"Its dead letters wait:", shown(queue, "error")}});
-  return text;
+    notes.push_back({"Its dead letters wait:", shown(queue, "error")});
+  return notes.empty() ? text : text + '\n' + aligned(notes);
 }
 
 std::string ask(const Arguments& arguments, const std::string& action) {

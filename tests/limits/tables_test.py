@@ -33,7 +33,7 @@ class Tables(Rig):
                 "query create", name=f"q{at}", sql=SELECT, into="out"), "4096 queries"),
             (DURABLE, 4096, True, lambda at: frame(
                 "Subscribe", id=at + 1, pattern="t", group=f"g{at}"), "4096 work queues"),
-            (DURABLE, 1024, True, lambda at: frame(
+            (DURABLE.replace("store", "other"), 1024, True, lambda at: frame(
                 "Subscribe", id=at + 1, pattern="t", group="g", filter=f"n = {at}"),
              "1024 filters"),
             ("", 10_000, True, lambda at: request(

@@ -60,6 +60,23 @@ Conditions::Sorted Conditions::sort(const protocol::Batch& batch,
   return sorted;
 }
 
+protocol::Selection Conditions::unheard_among(const protocol::Batch& batch,
+                                              const protocol::Selection& messages,
+                                              qos::Slice& slice) {
+  protocol::Selection requests;
+  messages.for_each([&](std::size_t index) {
+    if (protocol::decode_properties(batch.message(index).properties).needs_listener)
+      requests.add(protocol::run_of(index));
+  });
+  protocol::Selection unheard;
+  while (!requests.empty()) {
+    const auto [asked, heard] = distributor_.find_listeners(batch, requests, link_state_, slice);
+    unheard = unheard.united(asked.without(heard));
+    requests = requests.without(asked);
+  }
+  return unheard;
+}
+
 void Conditions::handle_sent(const qos::Arrival& part, qos::SavePoint saved_at, Instant now) {
   part.wanted.for_each([&](std::size_t index) {
     const std::optional<store::IdDigest> id = store::id_digest(part.batch->message(index));

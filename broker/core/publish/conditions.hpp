@@ -1,7 +1,6 @@
 // Messages that are to be published only on a condition: that their id is new, or that somebody
 // listens. On a topic that is not durable both are decided as the message is about to be sent, so
-// one that waits or is refused takes no id. A log has its own ids (store/retries.hpp), and always
-// listens.
+// one that waits or is refused takes no id. A log has its own ids (store/retries.hpp).
 #pragma once
 
 #include "broker/core/publish/distributor.hpp"
@@ -36,6 +35,9 @@ class Conditions {
   }
   Sorted sort(const protocol::Batch& batch, const protocol::Selection& messages, qos::Slice& slice,
               Instant now);
+  /// For a durable topic: the requests among them that nobody wants.
+  protocol::Selection unheard_among(const protocol::Batch& batch,
+                                    const protocol::Selection& messages, qos::Slice& slice);
   void handle_sent(const qos::Arrival& part, qos::SavePoint saved_at, Instant now);
   /// By then, all that has been sent with an id is as safe as it will be.
   [[nodiscard]] qos::SavePoint saved_at() const { return saved_at_; }

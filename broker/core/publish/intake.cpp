@@ -5,6 +5,13 @@ namespace {
 
 constexpr std::size_t part_overhead = sizeof(qos::Arrival) + sizeof(protocol::Batch);
 
+qos::Arrival take_out(qos::Arrival& part, const protocol::Selection& messages) {
+  qos::Arrival piece = part;
+  piece.wanted = messages;
+  part.wanted = part.wanted.without(messages);
+  return piece;
+}
+
 }  // namespace
 
 Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& distributor,
@@ -297,7 +304,9 @@ Instant Intake::next_deadline() const {
 void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) {
   const qos::LaneSpec& spec = *table_.find(lane);
   if (spec.policy.delivery == qos::Delivery::durable && !part.for_groups_only()) {
-    store(spec, part);
+    if (conditions_.may_concern(part))
+      refuse_unheard(part, conditions_.unheard_among(*part.batch, part.wanted, slice));
+    if (!part.wanted.empty()) store(spec, part);
     part.wanted = {};
     return;
   }
@@ -356,20 +365,17 @@ protocol::Selection Intake::apply_conditions(qos::Arrival& part,
                                              const protocol::Selection& messages, qos::Slice& slice,
                                              Instant now) {
   Conditions::Sorted sorted = conditions_.sort(*part.batch, messages, slice, now);
-  const auto take_out = [&](protocol::Selection& failed) {
-    qos::Arrival piece = part;
-    piece.wanted = std::move(failed);
-    part.wanted = part.wanted.without(piece.wanted);
-    return piece;
-  };
   if (!sorted.duplicates.empty())
-    leave_out_duplicates(take_out(sorted.duplicates), conditions_.saved_at());
-  if (!sorted.unheard.empty()) {
-    const qos::Arrival unheard = take_out(sorted.unheard);
-    publishers_.refuse_unheard(unheard);
-    finish(unheard, unheard.batch->provenance().first_offset(), "nobody listens");
-  }
+    leave_out_duplicates(take_out(part, sorted.duplicates), conditions_.saved_at());
+  refuse_unheard(part, sorted.unheard);
   return std::move(sorted.passing);
+}
+
+void Intake::refuse_unheard(qos::Arrival& part, const protocol::Selection& requests) {
+  if (requests.empty()) return;
+  const qos::Arrival unheard = take_out(part, requests);
+  publishers_.refuse_unheard(unheard);
+  finish(unheard, unheard.batch->provenance().first_offset(), "nobody listens");
 }
 
 void Intake::leave_out_duplicates(const qos::Arrival& part, qos::SavePoint saved_at) {

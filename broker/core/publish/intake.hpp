@@ -94,6 +94,8 @@ class Intake {
   /// Takes out of the part those of `messages` whose conditions fail. Returns those to offer now.
   protocol::Selection apply_conditions(qos::Arrival& part, const protocol::Selection& messages,
                                        qos::Slice& slice, Instant now);
+  /// Takes them out of the part.
+  void refuse_unheard(qos::Arrival& part, const protocol::Selection& requests);
   void leave_out_duplicates(const qos::Arrival& part, qos::SavePoint saved_at);
   /// Offsets and times ascend within a lane, so a part that was overtaken is taken anew.
   void keep_order(LaneId lane, qos::Arrival& part, Now now);

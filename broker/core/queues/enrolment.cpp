@@ -59,10 +59,10 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
     }
   }
   if ((subscribed && !confirm(entry)) || !entry.placed)
- again = std::min(again, now.steady + review_interval);
+    again = std::min(again, now.steady + review_interval);
 
   Enrolment& enrolment = entry.enrolment;
-  
+
   if (enrolment.admitted) {
     report(number, entry, now.steady);
   } else if (enrolment.queue != QueueId::none) {
@@ -84,7 +84,7 @@ Instant Members::watch_client(Entry& entry, Instant now) {
   const bool interrupted = session->presence == Presence::interrupted;
   entry.absent_since = interrupted ? std::min(entry.absent_since, now) : never;
   const Instant lost_at = interrupted ? entry.absent_since + interruption_grace : never;
-  if (now >= lost_at) member.lose_all("its member was lost");
+  if (now >= lost_at) member.lose_all();
   if (std::exchange(entry.stale, false) || now >= lost_at) {
     const auto is_job = [&](const QueuedDelivery& queued) {
       return queued.tries > 0 && queued.targets.front().subscription() == entry.id;

@@ -58,6 +58,12 @@ HeldJobs::Taken HeldJobs::take_all() {
   return taken;
 }
 
+JobRuns HeldJobs::all() const {
+  JobRuns jobs;
+  for (const auto& [first, run] : runs_) append(jobs, {first.log, first.offset, run.count});
+  return jobs;
+}
+
 Instant HeldJobs::deadline_of(const Run& run) const {
   const Instant began = run.number > settled_ ? std::max(run.given, settled_at_) : run.given;
   return run.extended_until.value_or(began + run.timeout);
@@ -83,9 +89,9 @@ std::size_t HeldJobs::extend(const wire::JobRun& jobs, Duration time, Instant no
     const Instant until = now + (time > 0s ? time : run->second.timeout);
     run->second.extended_until = until;
     check_at_ = std::min(check_at_, until);
- count += run->second.count;
- }
- return count;
+    count += run->second.count;
+  }
+  return count;
 }
 
 void HeldJobs::trim(std::size_t most) {

@@ -33,6 +33,7 @@ class HeldJobs {
   /// Forgets some jobs if it has more than that.
   void trim(std::size_t most);
 
+  [[nodiscard]] JobRuns all() const;
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
   /// No job expires before.

@@ -64,17 +64,18 @@ void Member::lapse(const HeldJobs::Taken& taken) {
   lapsed_.trim(2 * max_out);
 }
 
-void Member::lose_all(std::string_view cause) {
+void Member::lose_all(bool in_good_order) {
   const HeldJobs::Taken taken = held_.take_all();
-  note(Fate::lost, taken.jobs, cause);
+  note(in_good_order ? Fate::abandoned : Fate::lost, taken.jobs,
+       in_good_order ? "its member left" : "its member was lost");
   lapse(taken);
   ignored_ = 0;
   pace_ = {};
 }
 
 void Member::handle_disowned() {
-  lapse(held_.take_all());
   std::erase_if(results_, [](const auto& each) { return each.fate != Fate::done; });
+  note(Fate::held, held_.all());
 }
 
 /// The application of a member that settles has taken the job. Any other's may be stuck on an

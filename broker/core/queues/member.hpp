@@ -34,8 +34,8 @@ class Member {
   /// It takes no job until its next demand.
   void pause();
   /// Its client is gone.
-  void lose_all(std::string_view cause);
-  /// The owner has forgotten which jobs it holds. They can still be done.
+  void lose_all(bool in_good_order = false);
+  /// It enrols anew, and has to say which jobs it holds.
   void handle_disowned();
   void expire(Instant now);
   [[nodiscard]] Instant next_deadline() const { return held_.next_deadline(); }

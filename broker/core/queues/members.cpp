@@ -27,7 +27,7 @@ void Members::add(Subscription& subscription, std::string group, std::string fro
   std::string filter = subscription.interest().filter;
   if (Entry* old = touch(session, subscription.id)) {
     if (!old->leaving && old->filter == filter) return;
-    old->member.lose_all("its member subscribed again");
+    old->member.lose_all(true);
     old->session = nullptr;
   }
   entries_.emplace(
@@ -60,6 +60,7 @@ std::vector<SubscriptionId> Members::ids_of(const Session& session) const {
 void Members::leave(const Session& session, SubscriptionId id, Untaken untaken) {
   Entry* entry = touch(session, id);
   if (entry == nullptr || std::exchange(entry->leaving, true) || untaken.serial == 0) return;
+  entry->said_farewell = true;
   // Only the SDK's protocol says what was taken, and there taking may stand for acknowledging.
   const bool taking_settles = !entry->member.settles() && !session.acknowledges;
   const auto sort = [&](std::uint64_t serial, const QueuedDelivery& queued) {
@@ -83,7 +84,7 @@ void Members::handle_presence(const Session& session) {
     Entry& entry = *touch(session, id);
     entry.member.set_capacity(session.max_in_flight);
     if (session.presence != Presence::away) continue;
-    entry.member.lose_all("its member was lost");
+    entry.member.lose_all();
     entry.stale = true;
   }
 }
@@ -91,7 +92,7 @@ void Members::handle_presence(const Session& session) {
 void Members::handle_end(const Session& session) {
   for (const SubscriptionId id : ids_of(session)) {
     Entry& entry = *touch(session, id);
-    entry.member.lose_all("its member was lost");
+    entry.member.lose_all(entry.said_farewell);
     entry.session = nullptr;
     numbers_.erase({session.publisher, id});
   }

@@ -87,8 +87,9 @@ class Members {
     /// Its queue and its enrolment are up to date, and only an event can change them.
     bool placed = false;
     Queueing queueing = Queueing::none;
-    /// Its subscription has ended.
+    /// Its subscription has ended, and its client has asked for that.
     bool leaving = false;
+    bool said_farewell = false;
     /// Its client has been away, and its outbox may have jobs that are no longer its own.
     bool stale = false;
     Instant absent_since = never;

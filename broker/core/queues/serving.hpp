@@ -2,8 +2,8 @@
 //
 // A new owner takes a quorum, which a site that is cut off lacks. Its members would then wait for
 // strangers, even for the jobs that were published beside them. Jobs are promised at least once and
-// states merge, so a broker on their side serves them meanwhile. It changes no assignment, and hands
-// in what it has finished as soon as there is an owner again.
+// states merge, so a broker on their side serves them meanwhile. It changes no assignment, and
+// hands in what it has finished as soon as there is an owner again.
 #pragma once
 
 #include "broker/core/durable/log_directory.hpp"

@@ -12,6 +12,10 @@ constexpr std::size_t max_ready_bytes = 1 * MiB;
 constexpr std::size_t max_aside = 65'536;
 constexpr std::size_t max_aside_bytes = 64 * MiB;
 
+/// A backlog that lasts for less is not worth counting.
+constexpr Duration counting_delay = 250ms;
+constexpr Duration counting_pause = 10s;
+
 protocol::Position position_in(const std::string& text) {
   return text.empty() ? protocol::Position() : protocol::Position::parse(text);
 }
@@ -31,6 +35,7 @@ Backlog::Backlog(std::string pattern, std::string from, const stored::QueueState
       from_(std::move(from)),
       open_(std::move(open)),
       memory_(memory) {
+  if (!state.start.empty()) start_ = protocol::Position::parse(state.start);
   for (const stored::QueuePartT& part : state.parts)
     add_part(part.filter, position_in(part.position), now);
   merge(state, {});
@@ -38,11 +43,12 @@ Backlog::Backlog(std::string pattern, std::string from, const stored::QueueState
 
 void Backlog::add_part(const std::string& filter, const protocol::Position& start, Instant now) {
   auto compiled = filter.empty() ? nullptr : protocol::Filter::compile(filter);
-  parts_.push_back({Part(filter, start, std::bind_front(open_, filter), now)});
+  parts_.push_back({Part(filter, start, open_(filter, start, now))});
+  census_.reset();
   filters_.add(pattern_, std::move(compiled));
 }
 
-std::size_t Backlog::part_for(const std::string& filter, Instant now) {
+std::optional<std::size_t> Backlog::part_for(const std::string& filter, Instant now) {
   const auto found =
       std::ranges::find(parts_, filter, [](const Lines& each) { return each.part.filter(); });
   if (found != parts_.end()) return static_cast<std::size_t>(found - parts_.begin());
@@ -50,14 +56,14 @@ std::size_t Backlog::part_for(const std::string& filter, Instant now) {
     throw protocol::Refusal(wire::RefusalCause::limit,
                             fmt::format("the work queue has its limit of {} filters", max_parts));
   }
-  protocol::Position start = parts_.empty() ? position_in(from_) : part(0).progress().floor();
-  for (Lines& each : parts_) {
-    for (const auto& [log, offset] : each.part.progress().floor().next) {
-      if (const auto known = start.next.find(log); known != start.next.end())
-        known->second = std::min(known->second, offset);
-    }
-  }
-  add_part(filter, start, now);
+  if (!start_ && !parts_.empty()) return std::nullopt;
+  // Nothing has escaped a part without a filter.
+  const auto unfiltered =
+      std::ranges::find(parts_, "", [](const Lines& each) { return each.part.filter(); });
+  add_part(filter,
+           unfiltered != parts_.end() ? unfiltered->part.progress().floor()
+                                      : start_.value_or(position_in(from_)),
+           now);
   return parts_.size() - 1;
 }
 
@@ -80,29 +86,33 @@ std::vector<wire::GapT> Backlog::read(Instant now) {
         admit(index, *arrival);
       } else {
         gaps.push_back(std::get<wire::GapT>(std::move(*item)));
+        // What was counted may be gone.
+        census_.reset();
       }
     }
   }
   return gaps;
 }
 
-protocol::Selection Backlog::finished_elsewhere(std::size_t part, const qos::Arrival& arrival) {
-  protocol::Selection finished;
-  if (parts_.size() == 1) return finished;
+Backlog::Sorted Backlog::sort(const qos::Arrival& arrival) {
+  const wire::Place& place = arrival.batch->place();
+  if (parts_.size() == 1)
+    return {arrival.wanted, part(0).progress().finished_among(place, arrival.wanted)};
+  Sorted sorted;
   routing::Matches matches(filters_);
   matcher_.match(*arrival.batch, arrival.wanted, {&matches});
   for (const routing::Hit& hit : matches.hits()) {
-    if (hit.id == part) continue;
-    finished = finished.united(parts_[hit.id].part.progress().finished_among(
-        arrival.batch->place(), protocol::Selection(hit.run)));
+    sorted.wanted.add(hit.run);
+    sorted.finished = sorted.finished.united(
+        part(hit.id).progress().finished_among(place, protocol::Selection(hit.run)));
   }
-  return finished;
+  return sorted;
 }
 
 void Backlog::admit(std::size_t part, const qos::Arrival& arrival) {
   const protocol::Batch& batch = *arrival.batch;
   const wire::Place& place = batch.place();
-  const protocol::Selection finished = finished_elsewhere(part, arrival);
+  const protocol::Selection finished = sort(arrival).finished;
   for (const wire::Run run : finished.runs())
     parts_[part].part.progress().finish(queues::jobs_at(place, run));
   const protocol::Selection wanted = arrival.wanted.without(finished);
@@ -171,16 +181,21 @@ void Backlog::set_aside(Jobs::iterator job, Instant until) {
 void Backlog::finish(const wire::JobRun& jobs, std::optional<std::size_t> part,
                      const std::function<void(Job&)>& visit) {
   if (part) parts_[*part].part.progress().finish(jobs);
+  std::size_t absent = jobs.count();
   const JobId end = queues::end_of(jobs);
   for (auto at = jobs_.lower_bound(queues::first_of(jobs)); at != jobs_.end() && at->first < end;
        at = jobs_.erase(at)) {
     auto& [id, job] = *at;
     visit(job);
     take_up(job);
+    if (census_) census_->handle_finished(id);
+    --absent;
     for (const std::size_t other : job.parts) {
       if (other != part) parts_[other].part.progress().finish({id.log, id.offset, 1});
     }
   }
+  // The census cannot tell whether it has counted those.
+  if (absent > 0) census_.reset();
 }
 
 void Backlog::merge(const stored::QueueStateT& state, const std::function<void(Job&)>& visit) {
@@ -189,6 +204,7 @@ void Backlog::merge(const stored::QueueStateT& state, const std::function<void(J
       if (own.part.filter() == theirs.filter) own.part.progress().merge(theirs.done);
     }
   }
+  census_.reset();
   for (const stored::Tries& each : state.tries)
     earlier_tries_.try_emplace({each.log(), each.offset()}, each.count());
   for (auto next = jobs_.begin(); next != jobs_.end();) {
@@ -206,16 +222,54 @@ Instant Backlog::advance(Instant now) {
     const auto job = jobs_.find(resting_.begin()->second);
     if (job != jobs_.end() && job->second.state == Job::State::resting) make_ready(job);
   }
-  Instant again = resting_.empty() ? never : resting_.begin()->first;
-  for (Lines& each : parts_) again = std::min(again, each.part.advance(now));
-  return again;
+  if (!start_ && !parts_.empty() && part(0).reader().confirmed()) start_ = part(0).reader().start();
+  return std::min(resting_.empty() ? never : resting_.begin()->first, count(now));
+}
+
+bool Backlog::has_unread() const {
+  return std::ranges::any_of(parts_,
+                             [](const Lines& each) { return each.part.reader().has_unread(); });
+}
+
+Instant Backlog::count(Instant now) {
+  if (!start_ || !has_unread()) {
+    census_.reset();
+    return count_at_ = never;
+  }
+  if (census_) {
+    census_->advance(now);
+    return count_at_ = never;
+  }
+  count_at_ = std::min(count_at_, now + counting_delay);
+  if (now < count_at_) return count_at_;
+  protocol::Position from = part(0).progress().floor();
+  for (Lines& each : parts_) {
+    const protocol::Position& floor = each.part.progress().floor();
+    std::erase_if(from.next, [&](const auto& entry) { return !floor.next.contains(entry.first); });
+    for (auto& [log, offset] : from.next) offset = std::min(offset, floor.next.at(log));
+  }
+  try {
+    census_.emplace(open_(parts_.size() == 1 ? part(0).filter() : "", from, now),
+                    [this](const qos::Arrival& arrival) {
+                      const Sorted sorted = sort(arrival);
+                      return sorted.wanted.size() - sorted.finished.size();
+                    });
+    return count_at_ = never;
+  } catch (const protocol::Refusal&) {
+    // The broker is at a limit, and the jobs matter more than their count.
+    return count_at_ = now + counting_pause;
+  }
+}
+
+std::uint64_t Backlog::size() const {
+  return std::max<std::uint64_t>(jobs_.size(), census_ && has_unread() ? census_->count() : 0);
 }
 
 stored::QueueStateT Backlog::state(std::size_t most_ranges) {
-  stored::QueueStateT state;
+  stored::QueueStateT state{.start = start_ ? start_->text() : ""};
+  if (!start_) return state;
   for (Lines& each : parts_) state.parts.push_back(each.part.state(most_ranges));
-  if (std::ranges::all_of(parts_, [](const Lines& each) { return each.part.unread() == 0; }))
-    earlier_tries_.clear();
+  if (!has_unread()) earlier_tries_.clear();
   for (const auto& [id, count] : earlier_tries_) state.tries.emplace_back(id.log, id.offset, count);
   for (const auto& [id, job] : jobs_) {
     // A try that a change of owner cuts short is not the job's fault.

@@ -5,6 +5,7 @@
 // A job that several parts' filters want is here once, and any of their members may take it.
 #pragma once
 
+#include "broker/gateways/queue/census.hpp"
 #include "broker/gateways/queue/part.hpp"
 #include "routing/match/batch_matcher.hpp"
 
@@ -55,8 +56,11 @@ class Backlog {
   Backlog(std::string pattern, std::string from, const stored::QueueStateT& state, Open open,
           qos::Memory& memory, Instant now);
 
-  /// Adds it if need be, where the oldest unfinished job is. Throws InputError.
-  std::size_t part_for(const std::string& filter, Instant now);
+  /// It knows where it has begun, and misses nothing from there on.
+  [[nodiscard]] bool started() const { return start_.has_value(); }
+  /// Adds it if need be. A new filter is owed every job since the start that no other has finished,
+  /// so only the first can be added before that is known. Throws InputError.
+  std::optional<std::size_t> part_for(const std::string& filter, Instant now);
   [[nodiscard]] std::size_t parts() const { return parts_.size(); }
   Part& part(std::size_t index) { return parts_[index].part; }
 
@@ -82,6 +86,9 @@ class Backlog {
   /// The parts and the tries.
   stored::QueueStateT state(std::size_t most_ranges);
   [[nodiscard]] std::size_t aside() const { return aside_; }
+  /// The unfinished jobs, those in the logs included. While they are `counting`, there are more.
+  [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] bool counting() const { return has_unread() && !(census_ && census_->complete()); }
 
  private:
   struct Waiting {
@@ -98,14 +105,22 @@ class Backlog {
   void add_part(const std::string& filter, const protocol::Position& start, Instant now);
   [[nodiscard]] bool wants_more(std::size_t part);
   void admit(std::size_t part, const qos::Arrival& arrival);
-  /// Those of the messages that another part has wanted, and has finished.
-  protocol::Selection finished_elsewhere(std::size_t part, const qos::Arrival& arrival);
+  struct Sorted {
+    /// By the filter of any part, and of one that has finished them.
+    protocol::Selection wanted;
+    protocol::Selection finished;
+  };
+  Sorted sort(const qos::Arrival& arrival);
+  [[nodiscard]] bool has_unread() const;
+  /// Returns when to call again.
+  Instant count(Instant now);
   void queue_up(std::size_t part, JobId id, const Job& job, Line line);
   /// Counts it out of those that are set aside.
   void take_up(const Job& job);
 
   std::string pattern_;
   std::string from_;
+  std::optional<protocol::Position> start_;
   Open open_;
   qos::Memory& memory_;
   std::deque<Lines> parts_;
@@ -117,6 +132,8 @@ class Backlog {
   std::multimap<Instant, JobId> resting_;
   std::size_t aside_ = 0;
   std::size_t aside_bytes_ = 0;
+  std::optional<Census> census_;
+  Instant count_at_ = never;
   /// The tries that jobs have had under an earlier owner, until they are read again.
   std::map<JobId, std::uint32_t> earlier_tries_;
 };

@@ -76,7 +76,8 @@ boost::json::object Commands::describe(QueueId queue, const boost::json::object&
   const boost::json::value* report = reports.if_contains(text_of(queue));
   const qos::Instance server = server_of(queue, now);
   const bool served = server != qos::Instance();
-  const bool has_backup = assignment != nullptr && assignment->backup != qos::Instance();
+  const bool has_backup = assignment != nullptr && assignment->backup != qos::Instance() &&
+                          assignment->backup != server;
   boost::json::object description{
       {"name", definition.group},
       {"pattern", definition.pattern},
@@ -88,6 +89,14 @@ boost::json::object Commands::describe(QueueId queue, const boost::json::object&
                              : assignment != nullptr ? membership_.name_of_owner(*assignment)
                                                      : "")},
       {"backup", records::text_or_null(has_backup ? membership_.name_of(assignment->backup) : "")}};
+  std::set<std::string_view> absent;
+  for (const auto& [id, log] : logs_.logs()) {
+    const auto is_there = [&](const std::string& holder) { return logs_.reachable(holder); };
+    if (log.used && !log.holders.empty() && protocol::overlap(log.pattern, definition.pattern) &&
+        std::ranges::none_of(log.holders, is_there))
+      absent.insert(log.origin);
+  }
+  description["unreachable"] = boost::json::array(absent.begin(), absent.end());
   if (report != nullptr && report->is_object())
     description.insert(report->get_object().begin(), report->get_object().end());
   return description;

@@ -13,8 +13,7 @@ namespace plait::broker::queue {
 class Commands {
  public:
   Commands(queues::Catalog& catalog, qos::Membership& membership, const qos::Ownership& ownership,
-           const durable::LogDirectory& logs, qos::Inquiries& inquiries,
-           qos::StableStorage& metadata)
+           durable::LogDirectory& logs, qos::Inquiries& inquiries, qos::StableStorage& metadata)
       : catalog_(catalog),
         membership_(membership),
         ownership_(ownership),
@@ -40,7 +39,7 @@ class Commands {
   queues::Catalog& catalog_;
   qos::Membership& membership_;
   const qos::Ownership& ownership_;
-  const durable::LogDirectory& logs_;
+  durable::LogDirectory& logs_;
   qos::Inquiries& inquiries_;
   qos::StableStorage& metadata_;
 };

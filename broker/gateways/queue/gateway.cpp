@@ -116,7 +116,8 @@ void Gateway::advance(Now now) {
     membership_.advance(now.steady);
     catalog_.sweep(now.wall);
   }
-  if (const std::uint64_t now_basis = basis(); std::exchange(followed_, now_basis) != now_basis) follow(now);
+  if (const std::uint64_t now_basis = basis(); std::exchange(followed_, now_basis) != now_basis)
+    follow(now);
   std::vector<QueueId> due;
   while (const std::optional<QueueId> id = agenda_.pop(now.steady)) due.push_back(*id);
   for (const QueueId id : due) {
@@ -146,8 +147,8 @@ Instant Gateway::attend(QueueId id, Entry& entry, Now now) {
       catalog_.erase(id, now.wall);
     return never;
   }
-  const Instant again = owns ? staff(entry, *assignment, now.steady)
-                             : stand_by(id, entry, *assignment, now.steady);
+  const Instant again =
+      owns ? staff(entry, *assignment, now.steady) : stand_by(id, entry, *assignment, now.steady);
   if (!runs || (!entry.queue && owns && entry.yields)) return again;
   try {
     if (!entry.queue) start(id, entry, *assignment, now.steady);
@@ -185,24 +186,31 @@ Instant Gateway::stand_by(QueueId id, Entry& entry, const qos::Assignment& assig
   return membership_.up(assignment.owner) ? again : std::min(again, now + doubt_interval);
 }
 
+bool Gateway::is_leaving(const qos::Instance& broker) const {
+  const wire::LinkStateT* record = overlay_.link_state().find(broker.broker());
+  return record != nullptr &&
+         ((record->capacity == 0 && record->load.closed()) || logs_.leaving(record->name));
+}
+
 Instant Gateway::staff(Entry& entry, const qos::Assignment& assignment, Instant now) {
   if (now < entry.staff_at) return entry.staff_at;
   if (entry.queue) entry.queue->forget_logs([&](LogId log) { return logs_.find(log) != nullptr; });
   qos::Assignment next = qos::next_assignment(assignment);
   next.voters = membership_.voters_for(assignment, assignment.owner.broker(), now);
-  if (membership_.lost(assignment.backup, now) || logs_.leaving(membership_.name_of(assignment.backup)))
-    next.backup = {};
+  if (membership_.lost(assignment.backup, now) || is_leaving(assignment.backup)) next.backup = {};
   for (const std::string& name : logs_.nearest_stores(router_)) {
     const BrokerId broker = protocol::broker_id(name);
     const qos::Instance store(broker, overlay_.link_state().incarnation_of(broker));
-    if (next.backup == qos::Instance() && membership_.up(store)) next.backup = store;
+    if (next.backup == qos::Instance() && membership_.up(store) && !is_leaving(store))
+      next.backup = store;
   }
   const bool able = !closing_ && membership_.can_decide(assignment);
   // An owner needs a store for its state and its dead letters.
   entry.yields = able && next.backup != qos::Instance() &&
-                 (!storage_.present() || logs_.leaving(overlay_.self().name));
+                 (!storage_.present() || is_leaving(membership_.self()));
   if (entry.yields) {
-    ownership_.propose(membership_.hand_over(assignment, next.backup, 0, "it has a store", now), now);
+    ownership_.propose(
+        membership_.hand_over(assignment, next.backup, 0, "the owner gave it up", now), now);
   } else if (able && (next.backup != assignment.backup || next.voters != assignment.voters)) {
     ownership_.propose(std::move(next), now);
   } else {
@@ -217,6 +225,7 @@ void Gateway::start(QueueId id, Entry& entry, const qos::Assignment& assignment,
   const Bytes* position = catalog_.position(id);
   const stored::QueueStateT outline = state_in(position != nullptr ? *position : Bytes());
   stored::QueueStateT state = state_in(entry.copy);
+  if (state.start.empty()) state.start = outline.start;
   for (const stored::QueuePartT& part : outline.parts) {
     if (std::ranges::count(state.parts, part.filter, &stored::QueuePartT::filter) == 0)
       state.parts.push_back(part);
@@ -224,19 +233,17 @@ void Gateway::start(QueueId id, Entry& entry, const qos::Assignment& assignment,
   entry = {.queue = std::make_unique<Queue>(
                services_, id, *catalog_.find(id), assignment.term, state,
                [this, id] { agenda_.bring_forward(id, {}); }, now),
- .orphaned_since = entry.orphaned_since};
+           .orphaned_since = entry.orphaned_since};
   entry.queue->merge(outline);
   if (closing_) entry.queue->close();
 }
 
-
 Instant Gateway::save(QueueId id, Entry& entry, const qos::Instance& backup, Now now) {
   Queue& queue = *entry.queue;
-  const std::size_t started = queue.started();
-  const bool grown = started > entry.saved_parts;
+  if (!queue.started()) return never;
+  const bool founds = !queue.saved() && !entry.founding && now.steady >= entry.save_at;
   const bool unsaved = queue.changed() || entry.copied_to != backup;
-  if (started == 0) return never;
-  if (grown || (unsaved && (now.steady >= entry.save_at || closing_))) {
+  if (founds || (unsaved && (now.steady >= entry.save_at || closing_))) {
     Bytes state = protocol::pack(queue.state());
     storage_.put(store_key(id), state);
     const bool congested = services_.stream.backlog(backup) >= copy_backlog;
@@ -249,23 +256,22 @@ Instant Gateway::save(QueueId id, Entry& entry, const qos::Instance& backup, Now
     entry.save_at = now.steady + save_interval;
     entry.outline_stale = true;
   }
-  if (grown || (entry.outline_stale && (now.steady >= entry.outline_at || closing_))) {
+  if (founds || (entry.outline_stale && (now.steady >= entry.outline_at || closing_))) {
     catalog_.set_position(id, protocol::pack(queue.outline()), now.wall);
     entry.outline_stale = false;
     entry.outline_at = now.steady + outline_interval;
   }
-  if (grown) {
-    entry.saved_parts = started;
-    storage_.when_saved([this, id, started,
-                         term = queue.term()](const std::string& /*failure*/) {
+  if (founds) {
+    entry.founding = true;
+    storage_.when_saved([this, id](const std::string& failure) {
       const auto found = entries_.find(id);
-      if (found == entries_.end() || !found->second.queue || found->second.queue->term() != term)
-        return;
-      found->second.queue->handle_saved(started);
+      if (found == entries_.end() || !std::exchange(found->second.founding, false)) return;
+      if (found->second.queue && failure.empty()) found->second.queue->handle_saved();
       agenda_.bring_forward(id, {});
     });
   }
-  const bool waits = queue.changed() || entry.copied_to != backup;
+  const bool waits =
+      queue.changed() || entry.copied_to != backup || (!queue.saved() && !entry.founding);
   return std::min(waits ? entry.save_at : never, entry.outline_stale ? entry.outline_at : never);
 }
 
@@ -281,7 +287,7 @@ void Gateway::handle_shutdown(Now /*now*/) {
 bool Gateway::flushed() const {
   return members_.flushed() && std::ranges::all_of(entries_, [&](const auto& each) {
            const Entry& entry = each.second;
-           return !entry.queue || entry.saved_parts == 0 ||
+           return !entry.queue || !entry.queue->started() ||
                   (entry.queue->out() == 0 && !entry.queue->changed() &&
                    (!membership_.up(entry.copied_to) ||
                     services_.stream.backlog(entry.copied_to) == 0));
@@ -290,7 +296,7 @@ bool Gateway::flushed() const {
 
 void Gateway::say_farewell() {
   for (auto& [id, entry] : entries_) {
-    if (entry.saved_parts > 0 && entry.queue)
+    if (entry.queue && entry.queue->started())
       storage_.put(store_key(id), protocol::pack(entry.queue->state()));
   }
 }

@@ -52,7 +52,8 @@ class Gateway final : public broker::Gateway {
     Instant orphaned_since = never;
 
     // While it runs here.
-    std::size_t saved_parts = 0;
+    /// It is new, and a commit with its start is under way.
+    bool founding = false;
     qos::Instance copied_to{};
     Instant save_at{};
     /// Whether the registry is due a newer position, and when it may have one.
@@ -67,9 +68,11 @@ class Gateway final : public broker::Gateway {
   void follow(Now now);
   /// Each returns when to call again.
   Instant attend(QueueId id, Entry& entry, Now now);
-  
+
   Instant save(QueueId id, Entry& entry, const qos::Instance& backup, Now now);
   Instant stand_by(QueueId id, Entry& entry, const qos::Assignment& assignment, Instant now);
+  /// It is drained, or retires.
+  [[nodiscard]] bool is_leaving(const qos::Instance& broker) const;
   /// As the owner, it proposes a backup and voters, or a better owner.
   Instant staff(Entry& entry, const qos::Assignment& assignment, Instant now);
   void start(QueueId id, Entry& entry, const qos::Assignment& assignment, Instant now);

@@ -3,8 +3,8 @@
 namespace plait::broker::queue {
 namespace {
 
-/// Of the finished ranges below a log's floor, which only matter to a reader that is behind.
-constexpr std::ptrdiff_t max_old_ranges = 64;
+/// Of the finished ranges below a log's floor, which matter to other filters' readers.
+constexpr std::ptrdiff_t max_old_ranges = 1024;
 
 }  // namespace
 

@@ -38,8 +38,7 @@ class Progress {
   [[nodiscard]] bool finished(queues::JobId job) const {
     return !finished_among({job.log, job.offset}, protocol::Selection(protocol::run_of(0))).empty();
   }
-  /// After the last message that was read.
-  [[nodiscard]] const protocol::Position& read() const { return read_; }
+
   /// Before the first message that is not finished.
   const protocol::Position& floor();
   /// At most that many ranges of each log, the lowest first.

@@ -1,5 +1,6 @@
 #include "broker/gateways/queue/queue.hpp"
 
+#include "protocol/base/text.hpp"
 #include "records/report_json.hpp"
 
 namespace plait::broker::queue {
@@ -9,11 +10,12 @@ using control::Fate;
 
 constexpr protocol::BackOff retry_back_off{500ms, 1min};
 /// A suspect's company shrinks by this factor each time that it is lost.
-constexpr std::size_t company_divisor = 32;
+constexpr std::size_t company_divisor = 4;
 /// How often a member's broker is looked at while it cannot be reached.
 constexpr Duration absence_interval = 50ms;
 /// A member's broker that had given this one up may have sent its farewell in vain.
 constexpr Duration roll_call_interval = 10s;
+constexpr Duration enrolment_time = 500ms;
 constexpr std::size_t outline_ranges = 8;
 constexpr std::size_t max_listed_members = 1000;
 
@@ -46,7 +48,9 @@ Queue::Queue(const Services& services, queues::QueueId id, const queues::Definit
       dead_letters_(services.intake, services.lanes, PublisherId{services.random.next() | 1U},
                     definition.group, stir),
       dead_(state.dead),
-      roll_call_at_(now + roll_call_interval) {
+      saved_(backlog_.started()),
+      roll_call_at_(now + roll_call_interval),
+      opens_at_(saved_ ? now + enrolment_time : now) {
   for (const stored::UntoldGapT& gap : state.gaps)
     untold_.emplace(wire::GapCause{gap.cause}, gap.origin);
 }
@@ -83,7 +87,11 @@ void Queue::handle(const qos::Instance& from, const control::AboutQueueT& about,
   if (report == nullptr) return dismiss(worker, "its member was lost", now);
   for (const control::JobResultsT& results : report->results) take_results(worker, results, now);
   worker.window = std::min<std::size_t>(report->window, queues::max_out);
-  worker.present = report->present;
+  if (!std::exchange(worker.present, report->present) && worker.present) {
+    if (control::GapsT delays{.gaps = backlog_.part(worker.part).reader().delays()};
+        !delays.gaps.empty())
+      send(worker, std::move(delays));
+  }
 }
 
 void Queue::enrol(const WorkerId& id, std::uint32_t round, const control::EnrolT& enrol,
@@ -94,7 +102,11 @@ void Queue::enrol(const WorkerId& id, std::uint32_t round, const control::EnrolT
   }
   Worker worker{id, round, 0, enrol.name};
   try {
-    worker.part = backlog_.part_for(enrol.filter, now);
+    const std::optional<std::size_t> part = backlog_.part_for(enrol.filter, now);
+    // Its broker will ask again.
+    if (!part) return;
+    changed_ = true;
+    worker.part = *part;
     workers_.all().emplace(id, std::move(worker));
   } catch (const protocol::InputError& error) {
     send(worker, control::WithdrawnT{.refusal = error.what()});
@@ -106,6 +118,13 @@ void Queue::take_results(Worker& worker, const control::JobResultsT& results, In
   const std::size_t company = worker.out;
   Backlog::Jobs& jobs = backlog_.jobs();
   for (const wire::JobRun& run : results.jobs) {
+    if (results.fate == Fate::held) {
+      for (std::uint32_t at = 0; at < run.count() && worker.claims.size() < queues::max_out; ++at)
+        worker.claims.insert({run.log(), run.first_offset() + at});
+      continue;
+    }
+    worker.claims.erase(worker.claims.lower_bound(queues::first_of(run)),
+                        worker.claims.lower_bound(queues::end_of(run)));
     if (results.fate == Fate::done) {
       backlog_.finish(run, worker.part, release);
       continue;
@@ -118,20 +137,20 @@ void Queue::take_results(Worker& worker, const control::JobResultsT& results, In
         --job->second.tries;
         backlog_.make_ready(job);
       } else {
-        fail(job, results.fate == Fate::lost ? company : 0, results.cause, now);
+        fail(job, results.fate, company, results.cause, now);
       }
     }
   }
 }
 
-void Queue::fail(Backlog::Jobs::iterator job, std::size_t company, std::string_view cause,
-                 Instant now) {
+void Queue::fail(Backlog::Jobs::iterator job, Fate fate, std::size_t company,
+                 std::string_view cause, Instant now) {
   changed_ = true;
   auto& [id, held] = *job;
   const protocol::Batch& batch = *held.parcel->batch;
   const std::size_t index = id.offset - batch.place().first_offset();
   const std::size_t max_tries = policy_of(batch, index).max_deliveries;
-  if (held.tries >= max_tries && company <= 1) {
+  if (held.tries >= max_tries && (fate == Fate::refused || company == 1)) {
     // A queue that reads its own dead letters would otherwise bury each for ever.
     if (const protocol::MessageView message = batch.message(index);
         dead_letters_.has_topic(message.topic)) {
@@ -141,7 +160,7 @@ void Queue::fail(Backlog::Jobs::iterator job, std::size_t company, std::string_v
     }
     return backlog_.set_aside(job, never);
   }
-  if (company > 0 && std::exchange(held.suspected, true))
+  if (fate != Fate::refused && std::exchange(held.suspected, true) && fate == Fate::lost)
     held.company = static_cast<std::uint32_t>(std::max<std::size_t>(1, company / company_divisor));
   if (held.suspected && held.tries + 1 >= max_tries) held.company = 1;
   backlog_.set_aside(job, now + retry_back_off.at(held.tries - 1));
@@ -152,7 +171,7 @@ void Queue::dismiss(Worker& worker, std::string_view cause, Instant now) {
   for (auto job = backlog_.jobs().begin(); worker.out > 0; ++job) {
     if (job->second.worker != &worker) continue;
     worker.take_back(job->second);
-    fail(job, company, cause, now);
+    fail(job, Fate::lost, company, cause, now);
   }
   workers_.all().erase(WorkerId(worker.id));
 }
@@ -182,7 +201,7 @@ Instant Queue::review_workers(Instant now) {
       continue;
     }
     if (worker.out > 0) again = std::min(again, roll_call_at_);
-    if (worker.part < saved_ && (!std::exchange(worker.admitted, true) || roll_call))
+    if (saved_ && (!std::exchange(worker.admitted, true) || roll_call))
       send(worker, control::AdmittedT{});
   }
   return again;
@@ -200,7 +219,7 @@ void Queue::tell_gaps(const std::vector<wire::GapT>& gaps) {
     untold_.clear();
     changed_ = true;
   }
-  // That a log is out of reach is no news for a later member.
+  // A later member hears of the logs that are out of reach then.
   std::erase_if(untold_, [](const auto& gap) { return gap.first == wire::GapCause::unreachable; });
 }
 
@@ -215,26 +234,21 @@ Instant Queue::advance(Now now) {
     backlog_.finish({job.log, job.offset, 1}, std::nullopt, release);
     changed_ = true;
   }
-  const Instant retry_at = backlog_.advance(now.steady);
-  const auto reachable = [&](const Worker& worker) {
-    return services_.membership.up(worker.id.first);
+  const auto is_open = [&](const Worker& worker) {
+    return !closing_ && now.steady >= opens_at_ && services_.membership.up(worker.id.first);
   };
   tell_gaps(backlog_.read(now.steady));
+  const Instant retry_at = backlog_.advance(now.steady);
   // What it has given out has made room for more.
-  const bool gave = !closing_ && workers_.dispatch(reachable);
-  return std::min({review_at, retry_at, dead_letters_.advance(now), gave ? now.steady : never});
+  const bool gave = workers_.dispatch(is_open);
+  return std::min({review_at, retry_at, now.steady < opens_at_ ? opens_at_ : never,
+                   dead_letters_.advance(now), gave ? now.steady : never});
 }
 
 std::size_t Queue::out() {
   std::size_t out = 0;
   for (const auto& [id, worker] : workers_.all()) out += worker.out;
   return out;
-}
-
-std::size_t Queue::started() {
-  std::size_t started = 0;
-  while (started < backlog_.parts() && backlog_.part(started).started()) ++started;
-  return started;
 }
 
 stored::QueueStateT Queue::state() {
@@ -247,7 +261,10 @@ stored::QueueStateT Queue::state() {
 }
 
 stored::QueueStateT Queue::outline() {
-  return {.parts = backlog_.state(outline_ranges).parts, .dead = dead_};
+  stored::QueueStateT outline = backlog_.state(outline_ranges);
+  outline.tries.clear();
+  outline.dead = dead_;
+  return outline;
 }
 
 void Queue::forget_logs(const std::function<bool(LogId)>& exists) {
@@ -256,13 +273,9 @@ void Queue::forget_logs(const std::function<bool(LogId)>& exists) {
 }
 
 boost::json::object Queue::report(Instant now) {
-  std::uint64_t unread = 0;
-  bool counting = saved_ == 0;
-  for (std::size_t index = 0; index < backlog_.parts(); ++index) {
-    const Part& part = backlog_.part(index);
-    unread += part.unread().value_or(part.counted());
-    counting = counting || !part.unread();
-  }
+  boost::json::array filters;
+  for (std::size_t index = 0; index < backlog_.parts(); ++index)
+    filters.push_back(records::text_or_null(protocol::printable(backlog_.part(index).filter())));
   Instant oldest = never;
   for (const auto& [id, job] : backlog_.jobs()) oldest = std::min(oldest, job.parcel->born);
   boost::json::array members;
@@ -275,8 +288,8 @@ boost::json::object Queue::report(Instant now) {
                             {"filter", records::text_or_null(backlog_.part(worker.part).filter())},
                             {"out", worker.out}});
   }
-  return {{"backlog", backlog_.jobs().size() + unread},
-          {"counting", counting},
+  return {{"backlog", backlog_.size()},
+          {"counting", !saved_ || backlog_.counting()},
           {"out", out()},
           {"retrying", backlog_.aside()},
           {"dead", dead_},
@@ -284,6 +297,7 @@ boost::json::object Queue::report(Instant now) {
            oldest == never ? boost::json::value()
                            : boost::json::value(protocol::to_millis(now - std::min(now, oldest)))},
           {"members", std::move(members)},
+          {"filters", std::move(filters)},
           {"error", records::text_or_null(dead_letters_.refusal())}};
 }
 

@@ -43,9 +43,10 @@ class Queue {
   /// Returns when to call again.
   Instant advance(Now now);
 
-  /// How many of its first parts know where they start. Members are admitted once that is saved.
-  [[nodiscard]] std::size_t started();
-  void handle_saved(std::size_t parts) { saved_ = std::max(saved_, parts); }
+  /// It knows where it begins. Members are admitted once that is saved.
+  [[nodiscard]] bool started() const { return backlog_.started(); }
+  [[nodiscard]] bool saved() const { return saved_; }
+  void handle_saved() { saved_ = true; }
   /// Whether there is more to save since the last call of state().
   [[nodiscard]] bool changed() const { return changed_; }
   stored::QueueStateT state();
@@ -65,8 +66,9 @@ class Queue {
                  std::uint32_t tries);
   void enrol(const WorkerId& id, std::uint32_t round, const control::EnrolT& enrol, Instant now);
   void take_results(Worker& worker, const control::JobResultsT& results, Instant now);
-  /// `company` is how many jobs were lost together, or 0 if it was refused.
-  void fail(Backlog::Jobs::iterator job, std::size_t company, std::string_view cause, Instant now);
+  /// `company` is how many jobs its member had.
+  void fail(Backlog::Jobs::iterator job, control::Fate fate, std::size_t company,
+            std::string_view cause, Instant now);
   void dismiss(Worker& worker, std::string_view cause, Instant now);
   Instant review_workers(Instant now);
   void tell_gaps(const std::vector<wire::GapT>& gaps);
@@ -83,11 +85,13 @@ class Queue {
   /// Jobs that need no more tries.
   std::vector<JobId> buried_;
   std::uint64_t dead_;
-  std::size_t saved_ = 0;
+  bool saved_;
   bool changed_ = false;
   bool closing_ = false;
   Instant now_;
   Instant roll_call_at_;
+  /// Until then, members say which jobs they have from an earlier owner.
+  Instant opens_at_;
 };
 
 }  // namespace plait::broker::queue

@@ -51,4 +51,13 @@ std::optional<std::variant<qos::Arrival, wire::GapT>> Reader::take(Instant now) 
   return taken;
 }
 
+std::vector<wire::GapT> Reader::delays() const {
+  std::vector<wire::GapT> gaps;
+  for (const auto& [log, cursor] : subscription().reader->cursors) {
+    if (cursor.stranded)
+      gaps.push_back({.cause = wire::GapCause::unreachable, .origin = cursor.origin});
+  }
+  return gaps;
+}
+
 }  // namespace plait::broker::queue

@@ -21,6 +21,9 @@ class Reader final : private SessionListener {
   /// A log that can be reached has messages that have not been taken.
   [[nodiscard]] bool has_unread() const;
 
+  /// A gap for each log that it waits for, because no holder can be reached.
+  [[nodiscard]] std::vector<wire::GapT> delays() const;
+
   /// The next messages, or a gap in a log.
   std::optional<std::variant<qos::Arrival, wire::GapT>> take(Instant now);
 

@@ -30,11 +30,19 @@ void Worker::take_back(Job& job) {
   if (job.company != Job::any_company && --suspects == 0) company = Job::any_company;
 }
 
-bool Workers::dispatch(const std::function<bool(const Worker&)>& reachable) {
+bool Workers::dispatch(const std::function<bool(const Worker&)>& is_open) {
   using enum Backlog::Line;
+  for (auto& [id, worker] : workers_) {
+    std::erase_if(worker.claims, [&, &holder = worker](JobId claim) {
+      const auto job = backlog_.jobs().find(claim);
+      if (job == backlog_.jobs().end()) return false;
+      if (job->second.state == Job::State::ready) holder.give(job->second);
+      return true;
+    });
+  }
   std::map<std::size_t, std::vector<Worker*>> by_part;
   for (auto& [id, worker] : workers_) {
-    if (worker.out < worker.window && backlog_.ready(worker.part) > 0 && reachable(worker))
+    if (worker.out < worker.window && backlog_.ready(worker.part) > 0 && is_open(worker))
       by_part[worker.part].push_back(&worker);
   }
   const std::uint64_t turns = turns_;

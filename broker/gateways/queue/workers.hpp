@@ -20,6 +20,8 @@ struct Worker {
   std::size_t window = 0;
   bool present = false;
 
+  /// Jobs that it has from an earlier owner, and that this one has yet to read.
+  std::set<JobId> claims{};
   std::size_t out = 0;
   std::size_t bytes = 0;
   /// How many of those limit their company, and the tightest such limit.
@@ -46,7 +48,7 @@ class Workers {
 
   std::map<WorkerId, Worker>& all() { return workers_; }
   /// Gives out the jobs that are ready, as far as there is room. Returns whether it has given any.
-  bool dispatch(const std::function<bool(const Worker&)>& reachable);
+  bool dispatch(const std::function<bool(const Worker&)>& is_open);
 
  private:
   /// Returns false if no worker has room for the line's first job.

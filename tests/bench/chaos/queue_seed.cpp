@@ -262,7 +262,7 @@ class QueueStory {
     for (const Inbox* inbox : inboxes_) {
       for (const Gap& gap : inbox->gaps) {
         if (gap.cause != GapCause::unreachable && (all_know || gap.cause == GapCause::retention))
- violate("a member has a gap: " + to_string(gap));
+          violate("a member has a gap: " + to_string(gap));
       }
     }
     if (device_ != nullptr && !device_->violations().empty())

@@ -103,9 +103,11 @@ TEST_CASE_FIXTURE(Asking, "a subscriber that may not see a topic does not listen
   CHECK_FALSE(is_heard("ask/secret"));
 }
 
-TEST_CASE_FIXTURE(Asking, "a durable topic always listens") {
+TEST_CASE_FIXTURE(Asking, "a request on a durable topic is stored only if somebody listens") {
+  CHECK_FALSE(is_heard("t/x", "unheard"));
+  const Inbox& history = replay('c');
   CHECK(is_heard("t/x", "kept"));
-  check_gets(replay('c'), {"kept"});
+  check_gets(history, {"kept"});
 }
 
 }  // namespace plait::testing

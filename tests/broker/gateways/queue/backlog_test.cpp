@@ -218,6 +218,73 @@ TEST_CASE_FIXTURE(Queued, "jobs for an absent member's filter wait, and hold up 
   check_does(done, jobs);
 }
 
+TEST_CASE_FIXTURE(Queued, "a filter that comes late gets the jobs that no other has done") {
+  start_with_disks({"ab"});
+  Bag done;
+  employ('a', done, "n < 10");
+  Texts jobs;
+  for (int n = 0; n < 20; ++n) jobs.push_back(fmt::format(R"({{"n":{}}})", n));
+  store('b', jobs);
+  check_does(done, part_of(jobs, 0, 10));
+  restart('a');
+  employ('b', done, "n > 5");
+  check_does(done, jobs);
+}
+
+TEST_CASE_FIXTURE(Queued, "a job that several filters want counts once in the backlog") {
+  start_with_disks({"ab"});
+  for (const char* filter : {"n >= 0", "n>=0", "n < 15000"}) found_queue('a', filter);
+  Texts jobs;
+  for (int n = 0; n < 20'000; ++n) jobs.push_back(fmt::format(R"({{"n":{}}})", n));
+  store('a', jobs);
+  CHECK(show()["backlog"] == 20'000);
+  Bag done;
+  employ('b', done, "n >= 12000");
+  check_does(done, part_of(jobs, 12'000, 20'000));
+  boost::json::object report = show();
+  CHECK(report["backlog"] == 12'000);
+  CHECK(report["filters"].as_array().size() == 4);
+}
+
+TEST_CASE_FIXTURE(Queued, "a queue says whose jobs are out of reach") {
+  start_with_disks({"ab"});
+  found_queue('a');
+  store('b', {"far"});
+  at('b').crash();
+  restart('a');
+  run_for(30s);
+  const Hand hand = hire('a');
+  CHECK(soon([&] { return has_gap(hand.inbox, GapCause::unreachable); }));
+  CHECK(show()["unreachable"] == boost::json::array{"b"});
+  at('b').start();
+  check_gets(hand.inbox, {"far"});
+}
+
+TEST_CASE_FIXTURE(Queued, "a job that is under way is not repeated when its queue changes owners") {
+  start_with_disks({"ab", "bc", "ca"});
+  found_queue('a');
+  const Hand hand = hire('c');
+  store('c', {"long"});
+  REQUIRE(receives(hand.inbox, 1));
+  Bag done;
+  employ('b', done);
+  SUBCASE("by a drain") {
+    request('a', "drain");
+  }
+  SUBCASE("by a crash") {
+    at('a').crash();
+  }
+  run_for(10s);
+  boost::json::object report = show('c');
+  CHECK(report["owner"] != "a");
+  CHECK(report["out"] == 1);
+  hand.ack(0);
+  run_for(1min);
+  CHECK(done.empty());
+  CHECK(hand.inbox.messages.size() == 1);
+  CHECK(show('c')["backlog"] == 0);
+}
+
 TEST_CASE_FIXTURE(Queued, "removing a queue drops its backlog") {
   start_with_disks({"ab"});
   found_queue('a');

@@ -85,6 +85,23 @@ TEST_CASE_FIXTURE(Queued, "a job that kills its members goes to the dead letters
         AttributeValue(std::string_view("its member was lost")));
 }
 
+TEST_CASE_FIXTURE(Queued, "jobs that members leave unfinished are still worked on together") {
+  start_with_disks({"ab"});
+  found_queue('a');
+  store('a', numbered(20));
+  for (std::uint32_t tries = 1; tries <= 4; ++tries) {
+    const Hand hand = hire('a');
+    for (std::size_t count = 1; count <= 20; ++count) {
+      REQUIRE(receives(hand.inbox, count, 10s));
+      hand.client.demand(hand.inbox);
+    }
+    CHECK(hand.inbox.messages.back().tries() == tries);
+    hand.client.unsubscribe(hand.inbox);
+    run_for(10ms);
+    hand.client.kill();
+  }
+}
+
 TEST_CASE_FIXTURE(Queued, "jobs go to the member nearest to their publisher, then to the next") {
   start_with_disks({"ab", "bc"});
   const Hand far = hire('a');
