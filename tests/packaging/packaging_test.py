@@ -278,7 +278,8 @@ def deb(build, version):
 
 
 if __name__ == "__main__":
-    case = {each.__name__: each for each in (installed, fetched, deb, c, pip, pip_git)}[sys.argv[1]]
+    cases = installed, fetched, deb, c, pip, pip_git
+    [case] = [each for each in cases if each.__name__ == sys.argv[1]]
     build_folder = Path(sys.argv[2]).resolve()
     with tempfile.TemporaryDirectory(prefix="plait-") as scratch, contextlib.chdir(scratch):
         case(build_folder, sys.argv[3])

@@ -113,6 +113,15 @@ def test_exit_waits_for_no_handler(broker):
     """, broker.address) == (0, "", "")
 
 
+def test_exit_while_tls_certificates_are_being_read(silent):
+    assert outcome("""
+        for _ in range(4):
+            threading.Thread(target=plait.Client, args=(address,), kwargs={"tls": True},
+                             daemon=True).start()
+        time.sleep(0.01)
+    """, silent) == (0, "", "")
+
+
 def test_exit_without_a_broker_says_what_is_lost(refusing):
     assert outcome("""
         client = plait.Client(address, connect_timeout=0, close_timeout="50ms")

@@ -26,6 +26,9 @@ struct Registry {
   std::vector<Entry> entries;
   /// The threads that close or free a client.
   std::size_t leaving = 0;
+  /// The threads that connect with TLS. They cannot be stopped, and OpenSSL frees its tables at
+  /// exit, so they get the time to read certificates and shake hands.
+  std::size_t securing = 0;
   std::condition_variable left;
 };
 
@@ -44,6 +47,21 @@ void leave(std::shared_ptr<Link> link, std::function<void(Link&)> work) {
   }).detach();
   ++registry->leaving;
 }
+
+class Securing {
+ public:
+  Securing() {
+    const std::scoped_lock lock(registry->mutex);
+    ++registry->securing;
+  }
+  Securing(const Securing&) = delete;
+  Securing& operator=(const Securing&) = delete;
+  ~Securing() {
+    const std::scoped_lock lock(registry->mutex);
+    --registry->securing;
+    registry->left.notify_all();
+  }
+};
 
 }  // namespace
 
@@ -67,9 +85,11 @@ void close_all() {
       Link::release(std::move(link));
     }
   }
+  const auto soon = std::chrono::steady_clock::now() + farewell_allowance;
   lock.lock();
-  registry->left.wait_for(lock, std::chrono::nanoseconds(longest) + farewell_allowance,
-                          [] { return registry->leaving == 0; });
+  registry->left.wait_until(lock, soon + std::chrono::nanoseconds(longest),
+                            [] { return registry->leaving == 0; });
+  registry->left.wait_until(lock, soon, [] { return registry->securing == 0; });
   lock.unlock();
   for (const Registry::Entry& entry : entries) {
     if (const auto events = entry.events.lock()) events->print_failures();
@@ -98,6 +118,9 @@ CallPtr Link::start(std::function<Outcome()> work) {
 }
 
 Outcome Link::connect(plait_client_options options) {
+  std::optional<Securing> securing;
+  if (options.tls) securing.emplace();
+  if (const std::scoped_lock lock(mutex_); closing_) return {PLAIT_CLOSED, "the client is closed"};
   options.close_timeout = close_timeout_;
   options.context = events_.get();
   options.on_connection = [](void* events, const plait_connection* connection) {
