@@ -119,7 +119,9 @@ def test_exit_while_tls_certificates_are_being_read(silent):
             threading.Thread(target=plait.Client, args=(address,), kwargs={"tls": True},
                              daemon=True).start()
         time.sleep(0.01)
-    """, silent) == (0, "", "")
+        print("leaving")
+        sys.exit(3)
+    """, silent) == (3, "leaving\n", "")
 
 
 def test_exit_without_a_broker_says_what_is_lost(refusing):

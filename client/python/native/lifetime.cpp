@@ -1,6 +1,8 @@
 #include "lifetime.hpp"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -63,6 +65,19 @@ class Securing {
   }
 };
 
+/// The last resort: if a thread is still connecting when the process exits, that ends at once, with
+/// its status, before the exit function of OpenSSL can run.
+void spare_openssl_at_exit() {
+#ifdef __GLIBC__
+  const auto leave_at_once = [](int status, void* /*context*/) {
+    if (const std::scoped_lock lock(registry->mutex); registry->securing == 0) return;
+    std::fflush(nullptr);
+    std::_Exit(status);
+  };
+  on_exit(leave_at_once, nullptr);
+#endif
+}
+
 }  // namespace
 
 unsigned generation() {
@@ -89,7 +104,8 @@ void close_all() {
   lock.lock();
   registry->left.wait_until(lock, soon + std::chrono::nanoseconds(longest),
                             [] { return registry->leaving == 0; });
-  registry->left.wait_until(lock, soon, [] { return registry->securing == 0; });
+  if (!registry->left.wait_until(lock, soon, [] { return registry->securing == 0; }))
+    spare_openssl_at_exit();
   lock.unlock();
   for (const Registry::Entry& entry : entries) {
     if (const auto events = entry.events.lock()) events->print_failures();
