@@ -245,7 +245,7 @@ def deb(build, version):
     [sdk] = Path().glob(f"libplait-dev_{version}_*.deb")
     for package in server, sdk:
         for line in run("dpkg-deb", "--contents", package).splitlines():
-            expect(re.match(r"(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line)
+            expect(re.match(r"([d-]rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line)
 
     depends = run("dpkg-deb", "--field", server, "Depends")
     for name in "adduser", "libssl3", "libsqlite3-0":
