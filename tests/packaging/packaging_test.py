@@ -245,7 +245,7 @@ def deb(build, version):
     [sdk] = Path().glob(f"libplait-dev_{version}_*.deb")
     for package in server, sdk:
         for line in run("dpkg-deb", "--contents", package).splitlines():
-            expect(re.match(r"(drwxr-xr-x|-rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line)
+            expect(re.match(r"([d-]rwxr-xr-x|-rw-r--r--|lrwxrwxrwx) root/root ", line), line)
 
     depends = run("dpkg-deb", "--field", server, "Depends")
     for name in "adduser", "libssl3", "libsqlite3-0":
@@ -278,7 +278,8 @@ def deb(build, version):
 
 
 if __name__ == "__main__":
-    case = {each.__name__: each for each in (installed, fetched, deb, c, pip, pip_git)}[sys.argv[1]]
+    cases = installed, fetched, deb, c, pip, pip_git
+    [case] = [each for each in cases if each.__name__ == sys.argv[1]]
     build_folder = Path(sys.argv[2]).resolve()
     with tempfile.TemporaryDirectory(prefix="plait-") as scratch, contextlib.chdir(scratch):
         case(build_folder, sys.argv[3])
