@@ -32,7 +32,8 @@ set(CPACK_DEBIAN_SERVER_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_SDK_PACKAGE_NAME libplait-dev)
 set(CPACK_DEBIAN_SDK_PACKAGE_SECTION libdevel)
-set(CPACK_DEBIAN_SDK_DESCRIPTION "The C++ SDK: headers, a static library and its CMake package.")
+set(CPACK_DEBIAN_SDK_DESCRIPTION "The C and C++ SDKs: headers, libraries, and their CMake and pkg-config files.")
+set(CPACK_DEBIAN_SDK_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_SDK_PACKAGE_DEPENDS "libssl-dev (>= 3)")
 
 if(TARGET plait-kafka)

@@ -84,7 +84,7 @@ Instant Members::watch_client(Entry& entry, Instant now) {
   const bool interrupted = session->presence == Presence::interrupted;
   entry.absent_since = interrupted ? std::min(entry.absent_since, now) : never;
   const Instant lost_at = interrupted ? entry.absent_since + interruption_grace : never;
-  if (now >= lost_at) member.lose_all();
+  if (now >= lost_at) member.lose_all(entry.said_farewell);
   if (std::exchange(entry.stale, false) || now >= lost_at) {
     const auto is_job = [&](const QueuedDelivery& queued) {
       return queued.tries > 0 && queued.targets.front().subscription() == entry.id;

@@ -34,7 +34,7 @@ class Member {
   /// It takes no job until its next demand.
   void pause();
   /// Its client is gone.
-  void lose_all(bool in_good_order = false);
+  void lose_all(bool in_good_order);
   /// It enrols anew, and has to say which jobs it holds.
   void handle_disowned();
   void expire(Instant now);

@@ -84,7 +84,7 @@ void Members::handle_presence(const Session& session) {
     Entry& entry = *touch(session, id);
     entry.member.set_capacity(session.max_in_flight);
     if (session.presence != Presence::away) continue;
-    entry.member.lose_all();
+    entry.member.lose_all(entry.said_farewell);
     entry.stale = true;
   }
 }

@@ -92,7 +92,8 @@ boost::json::object Commands::describe(QueueId queue, const boost::json::object&
   std::set<std::string_view> absent;
   for (const auto& [id, log] : logs_.logs()) {
     const auto is_there = [&](const std::string& holder) { return logs_.reachable(holder); };
-    if (log.used && !log.holders.empty() && protocol::overlap(log.pattern, definition.pattern) &&
+    if ((log.used || log.open()) && !log.holders.empty() &&
+        protocol::overlap(log.pattern, definition.pattern) &&
         std::ranges::none_of(log.holders, is_there))
       absent.insert(log.origin);
   }
