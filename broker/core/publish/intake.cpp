@@ -150,64 +150,6 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t epoch
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {epoch}});
 }
 
-void Intake::resend(std::vector<qos::Owed> owed, Instant now) {
-  // The topics of a batch in the store are unknown, so all that its broker is owed takes one lane.
-  std::set<BrokerId> paged;
-  for (const auto& [destination, parcel] : owed) {
-    if (!parcel.batch) paged.insert(destination);
-  }
-  const LaneId one_lane = table_.plain_lane();
-  std::map<protocol::BatchPtr, protocol::BatchPtr> relabelled;
-  for (auto& [destination, parcel] : owed) {
-    if (!parcel.batch) {
-      parcel.paged.first_offset = std::exchange(next_offset_, next_offset_ + parcel.wanted.end());
-    } else {
-      protocol::BatchPtr& batch = relabelled[parcel.batch];
-      if (!batch) {
-        const wire::Provenance& old = parcel.batch->provenance();
-        batch = parcel.batch->relabelled({old.publisher(), old.first_sequence(), self_.id,
-                                          self_.incarnation, next_offset_, old.time_ns()});
-        next_offset_ += batch->present().end();
-      }
-      parcel.batch = batch;
-    }
-    const bool whole = paged.contains(destination) && !(parcel.batch && parcel.batch->durable());
-    for (qos::LanePart& part : whole ? qos::LaneParts{{one_lane, parcel.wanted}}
-                                     : table_.split(*parcel.batch, parcel.wanted)) {
-      parcel.wanted = std::move(part.selection);
-      distributor_.resend(destination, part.lane, parcel, now);
-      parcel.dropped_before = 0;
-    }
-  }
-  for (const BrokerId destination : paged) distributor_.put_first(one_lane, destination);
-}
-
-void Intake::hand_back(qos::Arrival arrival, GroupId group) {
-  arrival.claims = std::make_shared<const qos::Claims>(qos::Claims{{{group, arrival.wanted}}});
-  hand_back(arrival);
-}
-
-/// The messages start again from here, under identities of their own, so that no filter of repeats
-/// drops them.
-void Intake::hand_back(const qos::Arrival& arrival) {
-  for (const auto& [group, messages] : arrival.claims->groups) {
-    const wire::Provenance provenance(PublisherId{static_cast<std::uint64_t>(self_.incarnation)},
-                                      next_handed_back_, self_.id, self_.incarnation, next_offset_,
-                                      arrival.batch->provenance().time_ns());
-    Bytes records;
-    arrival.batch->append_records(records, messages);
-    const protocol::Selection all(protocol::run_between(0, messages.size()));
-    enqueue({.batch = std::make_shared<const protocol::Batch>(provenance, all, records),
-             .wanted = all,
-             .born = arrival.born,
-             .trail = trail_,
-             .claims = std::make_shared<const qos::Claims>(qos::Claims{{{group, all}}, true})});
-    next_handed_back_ += all.size();
-    next_offset_ += all.size();
-    counters_.handed_back += all.size();
-  }
-}
-
 void Intake::enqueue(const qos::Arrival& arrival) {
   Publisher* source = storage_.present() ? publishers_.publisher_of(arrival) : nullptr;
   for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
@@ -400,62 +342,6 @@ void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
   end = part.batch->provenance().first_offset() + part.wanted.end();
 }
 
-void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
-  bool behind_refusal = false;
-  if (const BlockedTopics* blocked = publishers_.blocked_topics_of(part);
-      blocked != nullptr && !blocked->empty()) {
-    part.wanted.for_each(
-        [&](std::size_t index) { behind_refusal |= blocked->blocks(*part.batch, index); });
-  }
-  if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
-  const Publisher* source = publishers_.publisher_of(part);
-  if (source != nullptr) source->epoch_labels.complete(part.epoch, spec.policy.pattern);
-  log_writer_.append(spec.id, spec.policy.pattern, part, source != nullptr && source->ordered);
-}
-
-void Intake::take_log_news(Instant now) {
-  using enum durable::LogWriter::News::Kind;
-  qos::Slice slice;
-  for (auto& news = log_writer_.news(); !news.empty() && !slice.over(); news.pop_front()) {
-    auto& [kind, lane, part, reason, firsts] = news.front();
-    if (kind == stored) {
-      pass_on_stored(lane, part, slice, now);
-      if (!part.wanted.empty()) return;
-    } else if (kind == refused) {
-      refuse_unstored(part, reason);
-    } else if (kind == duplicate) {
-      for (const qos::Arrival& first : firsts) distributor_.retain_repeat(first, now);
-      leave_out_duplicates(part, part.batch->retains() ? saves_.require() : qos::SavePoint::none);
-    } else {
-      if (part.batch->retains() && distributor_.retain_repeat(part, now)) {
-        if (Publishers::Unfinished* frame = publishers_.frame_of(part))
-          frame->saved_at = saves_.require();
-      }
-      finish(part, part.batch->provenance().first_offset());
-    }
-  }
-}
-
-void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason) {
-  if (BlockedTopics* blocked = publishers_.blocked_topics_of(part))
-    part.wanted.for_each([&](std::size_t index) { blocked->block(*part.batch, index); });
-  const wire::Provenance& provenance = part.batch->provenance();
-  publishers_.refuse_unstored(provenance.publisher(), provenance.first_sequence(), part.wanted,
-                              reason);
-  finish(part, provenance.first_offset(), reason);
-}
-
-void Intake::pass_on_stored(LaneId lane, qos::Arrival& part, qos::Slice& slice, Instant now) {
-  while (!part.wanted.empty() && !slice.over()) {
-    Routed routed = distributor_.route(lane, part, part.wanted, slice);
-    qos::Arrival piece = part;
-    piece.wanted = routed.local.messages;
-    part.wanted = part.wanted.without(piece.wanted);
-    pass_on(*table_.find(lane), lane, piece, std::move(routed), [](LaneId) {}, now);
-    slice.spend(distributor_.take_work());
-  }
-}
-
 void Intake::pass_on(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,
                      const std::function<void(LaneId)>& prepare, Instant now) {
   // A publisher that is back after a restart here has not moved. Subscribers hear of whatever the
@@ -495,6 +381,7 @@ void Intake::finish(const qos::Arrival& part, std::uint64_t first_offset,
   vetting_.release(first_offset, part.wanted.size());
   publishers_.finish(part);
 }
+
 std::uint64_t Intake::policies_digest() const {
   std::string text;
   for (const qos::Policy& policy : table_.policies()) {

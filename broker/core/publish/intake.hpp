@@ -1,9 +1,8 @@
 // Takes what this broker's clients publish. A batch gets its offsets on arrival and is split by
 // lane. Producers take turns to have their parts admitted, and what a backed-up consumer is owed is
-// parked until that has room. The publisher's
-// acknowledgement, which is its credit, follows the last part. A durable part goes through the
-// LogWriter first, and waits for no consumer. If a part is retained or goes to a stored session,
-// the acknowledgement also waits until that is saved.
+// parked until that has room. The publisher's acknowledgement, which is its credit, follows the
+// last part. A durable part goes through the LogWriter first, and waits for no consumer. If a part
+// is retained or goes to a stored session, the acknowledgement also waits until that is saved.
 #pragma once
 
 #include "broker/core/durable/log_writer.hpp"
