@@ -43,7 +43,9 @@ class Core : public std::enable_shared_from_this<Core> {
                        SubscribeOptions options);
   bool wait_confirmed(Mailbox& mailbox, Duration timeout);
   std::vector<std::string> unreachable(const Mailbox& mailbox);
-  std::optional<Message> pull(Mailbox& mailbox, Duration timeout);
+  /// What pull() does once it has told of a gap or a budget.
+  enum class AfterNotice : std::uint8_t { go_on, stop };
+  std::optional<Message> pull(Mailbox& mailbox, Duration timeout, AfterNotice after);
   int descriptor(Mailbox& mailbox);
   void settle(const Message& job, const Settlement& settlement);
   bool has_history(const Mailbox& mailbox);

@@ -11,7 +11,7 @@ void check_pulled(const Mailbox& mailbox) {
 
 }  // namespace
 
-std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
+std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout, AfterNotice after) {
   check_pulled(mailbox);
   Inbox& inbox = mailbox.inbox;
   const auto ready = [&] {
@@ -49,6 +49,11 @@ std::optional<Message> Core::pull(Mailbox& mailbox, Duration timeout) {
     const std::optional<Error> error = Callbacks::notify(mailbox, notice);
     lock.lock();
     if (error) callbacks_.post(*error);
+    if (after == AfterNotice::stop && !std::holds_alternative<Inbox::Returned>(notice.content)) {
+      mailbox.owes_call = true;
+      mailboxes_.signal(mailbox);
+      return std::nullopt;
+    }
   }
 }
 

@@ -34,7 +34,7 @@ struct Mailbox {
   std::condition_variable changed;
   /// Made when the application first asks for its descriptor.
   std::optional<Readiness> readiness;
-  /// The last call of next() gave a job, which only another call acknowledges.
+  /// The last pull left work to another: to acknowledge its job, or to go on after a notice.
   bool owes_call = false;
 
   /// A lock of its own, because callbacks hand messages over without the client's.

@@ -28,7 +28,12 @@ std::vector<std::string> Subscription::unreachable() const {
 }
 
 std::optional<Message> Subscription::next(Duration timeout) {
-  return mailbox_ ? core_->pull(*mailbox_, timeout) : std::nullopt;
+  return mailbox_ ? core_->pull(*mailbox_, timeout, client::Core::AfterNotice::go_on)
+                  : std::nullopt;
+}
+
+std::optional<Message> Subscription::poll() {
+  return mailbox_ ? core_->pull(*mailbox_, {}, client::Core::AfterNotice::stop) : std::nullopt;
 }
 
 int Subscription::descriptor() {

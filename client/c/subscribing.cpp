@@ -70,6 +70,18 @@ plait_status waited_in_vain(const plait::Subscription& subscription, const char*
   return fail(PLAIT_ENDED, "the subscription has ended");
 }
 
+template <class Pull>
+plait_status hand_over(plait_subscription* subscription, plait_message** message,
+                       const Pull& pull) {
+  return guarded([&] {
+    plait_message*& taken = cleared(message);
+    std::optional<plait::Message> next = pull(subscription_of(subscription));
+    if (!next) return waited_in_vain(subscription->subscription, "no message came in time");
+    taken = new plait_message{std::move(*next)};
+    return PLAIT_OK;
+  });
+}
+
 }  // namespace
 
 plait_status plait_subscribe(plait_client* client, const char* pattern,
@@ -103,13 +115,12 @@ plait_status plait_unreachable(const plait_subscription* subscription, char** na
 
 plait_status plait_next(plait_subscription* subscription, plait_duration timeout,
                         plait_message** message) {
-  return guarded([&] {
-    plait_message*& taken = cleared(message);
-    std::optional<plait::Message> next = subscription_of(subscription).next(nanoseconds(timeout));
-    if (!next) return waited_in_vain(subscription->subscription, "no message came in time");
-    taken = new plait_message{std::move(*next)};
-    return PLAIT_OK;
-  });
+  return hand_over(subscription, message,
+                   [&](plait::Subscription& from) { return from.next(nanoseconds(timeout)); });
+}
+
+plait_status plait_poll(plait_subscription* subscription, plait_message** message) {
+  return hand_over(subscription, message, [](plait::Subscription& from) { return from.poll(); });
 }
 
 plait_status plait_descriptor(plait_subscription* subscription, int* descriptor) {

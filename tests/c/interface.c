@@ -68,7 +68,7 @@ static void request_and_reply(plait_client* client, plait_message** reply) {
          PLAIT_OK);
   struct pollfd ready = {.events = POLLIN};
   EXPECT(plait_descriptor(service, &ready.fd) == PLAIT_OK && poll(&ready, 1, 30000) == 1);
-  EXPECT(plait_next(service, 0, &request) == PLAIT_OK);
+  EXPECT(plait_poll(service, &request) == PLAIT_OK);
   EXPECT(plait_reply(client, request, plait_text("pong"), NULL) == PLAIT_OK);
   EXPECT(plait_next(replies, PATIENCE, &seen) == PLAIT_OK);
   EXPECT(plait_reply(client, seen, plait_text("again"), NULL) == PLAIT_BAD_INPUT);

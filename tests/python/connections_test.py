@@ -77,6 +77,22 @@ def test_a_message_behind_a_gap_that_raises_is_not_lost_or_counted(broker, clien
     assert messages.position() != place
 
 
+def test_a_message_behind_a_gap_that_raises_goes_back_to_its_group(broker, client):
+    def stop(gap):
+        raise LookupError(gap)
+
+    leaving = client.subscribe("t", group="g", on_gap=stop)
+    broker.restart()
+    wait_for(lambda: client.connection.connected and not client.connection.resumed)
+    with client.subscribe("t") as witness:
+        client.publish("t", "after")
+        assert take(witness, 1) == ["after"]
+    staying = client.subscribe("t", group="g")
+    with pytest.raises(LookupError), leaving:
+        leaving.next(PATIENCE)
+    assert take(staying, 1) == ["after"]
+
+
 def test_a_budget_that_no_path_meets_gives_a_notice(start):
     first = start()
     second = start(f"[[peer]]\nname = 'a'\naddress = '{first.address}'", name="b")

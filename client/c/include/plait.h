@@ -268,6 +268,8 @@ plait_status plait_unreachable(const plait_subscription* subscription, char** na
 /* Gives the next message, which the caller frees, or PLAIT_TIMEOUT or PLAIT_ENDED. */
 plait_status plait_next(plait_subscription* subscription, plait_duration timeout,
                         plait_message** message);
+/* The same without waiting, and it gives no message in a call that has run on_gap or on_budget. */
+plait_status plait_poll(plait_subscription* subscription, plait_message** message);
 /* For an event loop: readable while plait_next() need not wait. Do not read or close it. */
 plait_status plait_descriptor(plait_subscription* subscription, int* descriptor);
 /* The place after the last message that has been handed over. */

@@ -73,6 +73,9 @@ class [[nodiscard]] Subscription {
   /// The next message of a subscription that has no message handler. Nothing if the time passes or
   /// the subscription ends first. Throws Refused.
   std::optional<Message> next(std::chrono::nanoseconds timeout = forever);
+  /// As next(0s), but gives nothing if it has told of a gap or a budget. The caller can then act on
+  /// that before another message counts as handed over.
+  std::optional<Message> poll();
   /// For another event loop: a file descriptor that is readable while next(0s) has something to
   /// give, to tell or to throw, or the subscription has ended. It lasts as long as this handle, and
   /// is not to be read or closed. With jobs it may also be readable because a call of next() is

@@ -1,7 +1,8 @@
 // The class Subscription. It takes a message from the SDK only when Python asks for one, and never
 // waits: Python waits on the descriptor. So the SDK's handlers run under the GIL, which guards all
 // that is here.
-#include <deque>
+#include <optional>
+#include <utility>
 
 #include "classes.hpp"
 
@@ -16,25 +17,11 @@ struct Notice {
   std::string origin, reason, summary;
 };
 
-/// The SDK tells of gaps and budgets and goes on to the next message in one call. That message is
-/// held here until Python has taken the notices before it, and does not count as handed over.
+/// No message is taken from the SDK while a notice waits for Python.
 struct Inbox {
   std::shared_ptr<plait_subscription> subscription;
-  std::deque<Notice> notices;
-  MessagePtr held;
-  std::string position_before_held;
+  std::optional<Notice> notice;
   bool ended = false;
-
-  [[nodiscard]] std::string sdk_position() const {
-    char* text = nullptr;
-    plait_position(subscription.get(), &text);
-    return adopt_text(text);
-  }
-
-  void add(Notice notice) {
-    position_before_held = sdk_position();
-    notices.push_back(std::move(notice));
-  }
 };
 
 struct SubscriptionState {
@@ -49,13 +36,14 @@ struct SubscriptionState {
 PyObject* subscription_class = nullptr;
 
 void handle_gap(void* inbox, const plait_gap* gap) {
-  static_cast<Inbox*>(inbox)->add({true, gap->cause, static_cast<long long>(gap->count), 0,
-                                   gap->origin, gap->reason, gap->summary});
+  static_cast<Inbox*>(inbox)->notice = {
+      true,        gap->cause,  static_cast<long long>(gap->count), 0, gap->origin,
+      gap->reason, gap->summary};
 }
 
 void handle_budget(void* inbox, const plait_budget_notice* notice) {
-  static_cast<Inbox*>(inbox)->add(
-      {false, notice->met, notice->budget, notice->fastest, notice->origin, "", notice->summary});
+  static_cast<Inbox*>(inbox)->notice = {
+      false, notice->met, notice->budget, notice->fastest, notice->origin, "", notice->summary};
 }
 
 /// `open` gets the handlers' context, and the place for the subscription.
@@ -77,26 +65,23 @@ Inbox& inbox_of(PyObject* self) {
 PyObject* take(PyObject* self) {
   const auto& state = usable<SubscriptionState>(self);
   Inbox& inbox = *state.inbox;
-  if (!inbox.held && inbox.notices.empty()) {
-    plait_message* message = nullptr;
-    const plait_status status = plait_next(inbox.subscription.get(), 0, &message);
-    inbox.held.reset(message);
-    inbox.ended = status == PLAIT_ENDED;
-    // A failure lasts, so the notices can go first.
-    if (status != PLAIT_TIMEOUT && !inbox.ended && inbox.notices.empty()) check(status);
-  }
-  if (!inbox.held || !inbox.notices.empty()) return make_none();
-  return make_message(state.message_class.get(), std::move(inbox.held), state.client.get());
+  if (inbox.notice) return make_none();
+  plait_message* message = nullptr;
+  const plait_status status = plait_poll(inbox.subscription.get(), &message);
+  if (message != nullptr)
+    return make_message(state.message_class.get(), MessagePtr(message), state.client.get());
+  inbox.ended = status == PLAIT_ENDED;
+  // A failure lasts, so a notice can go first.
+  if (status != PLAIT_TIMEOUT && !inbox.ended && !inbox.notice) check(status);
+  return make_none();
 }
 
 PyObject* take_notice(PyObject* self) {
-  std::deque<Notice>& notices = inbox_of(self).notices;
-  if (notices.empty()) return make_none();
-  const Notice notice = std::move(notices.front());
-  notices.pop_front();
-  return Py_BuildValue("NiLLNNN", PyBool_FromLong(notice.is_gap), notice.kind, notice.first,
-                       notice.second, make_text(notice.origin), make_text(notice.reason),
-                       make_text(notice.summary));
+  const std::optional<Notice> notice = std::exchange(inbox_of(self).notice, std::nullopt);
+  if (!notice) return make_none();
+  return Py_BuildValue("NiLLNNN", PyBool_FromLong(notice->is_gap), notice->kind, notice->first,
+                       notice->second, make_text(notice->origin), make_text(notice->reason),
+                       make_text(notice->summary));
 }
 
 PyObject* ended(PyObject* self) {
@@ -119,8 +104,9 @@ PyObject* subscription_descriptor(PyObject* self) {
 }
 
 PyObject* position(PyObject* self) {
-  const Inbox& inbox = inbox_of(self);
-  return make_text(inbox.held ? inbox.position_before_held : inbox.sdk_position());
+  char* text = nullptr;
+  check(plait_position(inbox_of(self).subscription.get(), &text));
+  return make_text(adopt_text(text));
 }
 
 PyObject* unreachable(PyObject* self) {
@@ -132,11 +118,6 @@ PyObject* unreachable(PyObject* self) {
 template <bool (*test)(const plait_subscription*)>
 PyObject* holds(PyObject* self) {
   return PyBool_FromLong(test(inbox_of(self).subscription.get()));
-}
-
-PyObject* finished(PyObject* self) {
-  const Inbox& inbox = inbox_of(self);
-  return PyBool_FromLong(!inbox.held && plait_finished(inbox.subscription.get()));
 }
 
 PyObject* unsubscribe(PyObject* self) {
@@ -154,7 +135,7 @@ PyMethodDef subscription_methods[] = {method<take>("take"),
                                       method<holds<plait_has_history>>("has_history"),
                                       method<holds<plait_durable>>("durable"),
                                       method<holds<plait_active>>("active"),
-                                      method<finished>("finished"),
+                                      method<holds<plait_finished>>("finished"),
                                       method<unsubscribe>("unsubscribe"),
                                       {}};
 
