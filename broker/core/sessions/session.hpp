@@ -1,6 +1,9 @@
 // What a broker keeps for one client. It outlives the client's connections for a while.
 #pragma once
 
+#include <boost/container/map.hpp>
+#include <boost/container/set.hpp>
+
 #include "broker/core/access/rights.hpp"
 #include "broker/core/sessions/blocked_topics.hpp"
 #include "broker/core/sessions/listener.hpp"
@@ -76,7 +79,9 @@ class ClientQuery {
   [[nodiscard]] virtual std::string report(Instant now) const = 0;
 };
 
-/// It must not move while it has subscriptions or has published.
+/// It must not move while it has subscriptions or has published. Every idle client costs its size,
+/// so the tables that are mostly empty are Boost's, which are a third smaller than the standard
+/// ones.
 struct Session {
   SessionListener* listener;
   PublisherId publisher;
@@ -97,7 +102,7 @@ struct Session {
 
   std::map<SubscriptionId, routing::MatchIndex::Id> subscriptions;
   /// The subscriptions that are in shared groups.
-  std::set<SubscriptionId> memberships;
+  boost::container::set<SubscriptionId> memberships;
   /// What the links of its subscriptions read. Made with the first.
   std::unique_ptr<Session*> cell;
   struct Budget {
@@ -105,7 +110,7 @@ struct Session {
     /// It is in the summary, as it is while the client is connected.
     bool steers = false;
   };
-  std::map<routing::RequestedBudget, Budget> budgets;
+  boost::container::map<routing::RequestedBudget, Budget> budgets;
   /// The number of its subscriptions that are `latest`.
   std::size_t latest = 0;
   /// Null until it has a filter.
@@ -113,7 +118,7 @@ struct Session {
   /// Its share of the batch that is being handed out.
   std::vector<wire::Target> draft;
   /// Their results go into the outbox as the messages of those subscriptions.
-  std::map<SubscriptionId, std::unique_ptr<ClientQuery>> queries;
+  boost::container::map<SubscriptionId, std::unique_ptr<ClientQuery>> queries;
 
   /// Set if its client cannot be told of a refusal, and so will publish the message again.
   std::optional<BlockedTopics> blocked{};
