@@ -29,7 +29,7 @@ class Settlements {
   /// The job is from this session. Nothing counts after a verdict other than `extended`.
   void settle(const Job& job, const Settlement& settlement);
   /// The application has taken all of the member's jobs, and waits for another.
-  void demand(SubscriptionId member);
+  void demand(SubscriptionId id);
   /// The member has left. Its jobs can still be settled.
   void forget(SubscriptionId member);
 

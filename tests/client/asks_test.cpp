@@ -93,6 +93,7 @@ TEST_CASE_FIXTURE(Requester, "a request waits for the reply subscription, and ta
 
 TEST_CASE_FIXTURE(Requester, "many threads ask at once, and each gets its own reply") {
   std::vector<std::future<std::string>> asked;
+  asked.reserve(16);
   for (int n = 0; n < 16; ++n) asked.push_back(ask(std::to_string(n)));
   confirm();
   std::deque<Request> reversed;

@@ -14,8 +14,8 @@ inline Bytes jobs(std::uint64_t serial, std::uint64_t first, std::size_t count,
   header.place = {LogId{5}, first};
   header.tries = tries;
   for (const SubscriptionId id : ids) header.targets.emplace_back(id, header.present[0]);
-  std::vector<std::string> payloads;
-  for (std::size_t i = 0; i < count; ++i) payloads.push_back(std::to_string(first + i));
+  std::vector<std::string> payloads(count);
+  for (std::size_t i = 0; i < count; ++i) payloads[i] = std::to_string(first + i);
   return protocol::encode_frame(header, records_of(payloads));
 }
 

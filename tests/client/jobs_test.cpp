@@ -144,6 +144,7 @@ TEST_CASE_FIXTURE(Worker, "closing does not lose the verdict of a running handle
     CHECK(said() == "unsubscribe 1/1");
     release.set_value();
     CHECK(said() == "done 10+1");
+    closed.get();
   }
   SUBCASE("from the handler") {
     const Subscription member = join(jobs(1, 10, 2), [&](const Message&) { client->close(); });

@@ -49,6 +49,7 @@ class LoneQueue : public lab::BrokerProcess {
     std::atomic<std::uint64_t> done = 0;
     std::vector<Client> clients;
     std::vector<Subscription> members;
+    clients.reserve(workers);
     for (std::size_t count = 0; count < workers; ++count) clients.emplace_back(address());
     const Instant start = steady_clock::now();
     members.reserve(workers);
