@@ -7,8 +7,6 @@ namespace {
 
 /// A client of the SDK that has lost its connection is usually back within this time.
 constexpr Duration interruption_grace = 1s;
-/// A member that may be dead would use up the tries of the jobs that it is given.
-constexpr Duration suspicious_silence = 5 * protocol::heartbeat_interval / 2;
 /// For what no event announces, such as the end of a hand-over.
 constexpr Duration review_interval = 100ms;
 
@@ -80,7 +78,8 @@ Instant Members::watch_client(Entry& entry, Instant now) {
   Session* session = entry.session;
   if (session == nullptr) return never;
   Member& member = entry.member;
-  member.expire(now);
+  const overlay::Connection* connection = overlay_.connections().find(session->connection);
+  member.expire(connection != nullptr ? connection->last_heard : Instant{}, now);
   const bool interrupted = session->presence == Presence::interrupted;
   entry.absent_since = interrupted ? std::min(entry.absent_since, now) : never;
   const Instant lost_at = interrupted ? entry.absent_since + interruption_grace : never;
@@ -106,7 +105,7 @@ bool Members::takes_jobs(const Entry& entry, Instant now) const {
   // Only the SDK's protocol has heartbeats.
   const overlay::Connection* connection = overlay_.connections().find(session->connection);
   return connection != nullptr &&
-         (session->acknowledges || now - connection->last_heard < suspicious_silence);
+         (session->acknowledges || entry.member.responsive(connection->last_heard, now));
 }
 
 /// Another broker's settings file may have the only such policy, and then its log shows that.

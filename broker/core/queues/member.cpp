@@ -1,5 +1,7 @@
 #include "broker/core/queues/member.hpp"
 
+#include "protocol/base/limits.hpp"
+
 namespace plait::broker::queues {
 namespace {
 
@@ -7,6 +9,7 @@ using control::Fate;
 
 /// For a member that cannot say when it wants another job.
 constexpr std::size_t presumed_concurrency = 32;
+constexpr Duration suspicious_silence = 5 * protocol::heartbeat_interval / 2;
 
 }  // namespace
 
@@ -78,14 +81,23 @@ void Member::handle_disowned() {
   note(Fate::held, held_.all());
 }
 
-/// The application of a member that settles has taken the job. Any other's may be stuck on an
-/// earlier one.
-void Member::expire(Instant now) {
+/// A member that settles returns the jobs that its application does not take, so one that times out
+/// is itself to blame. That holds only if the client was alive for most of the job's time. Any
+/// other member may be stuck on an earlier job.
+void Member::expire(Instant heard_at, Instant now) {
   const HeldJobs::Taken taken = held_.expire(now);
   if (taken.count == 0) return;
-  note(settles_ ? Fate::refused : Fate::lost, taken.jobs, "it was not acknowledged in time");
+  const bool alive = heard_at >= taken.given + (now - taken.given) / 2;
+  if (!alive) doubted_at_ = now;
+  note(settles_ && alive ? Fate::refused : Fate::lost, taken.jobs,
+       "it was not acknowledged in time");
   lapse(taken);
   ignored_ += taken.count;
+}
+
+/// A member that may be dead would use up the tries of the jobs that it is given.
+bool Member::responsive(Instant heard_at, Instant now) const {
+  return heard_at >= doubted_at_ && now - heard_at < suspicious_silence;
 }
 
 void Member::note(Fate fate, const JobRuns& jobs, std::string_view cause) {

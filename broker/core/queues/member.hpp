@@ -37,7 +37,10 @@ class Member {
   void lose_all(bool in_good_order);
   /// It enrols anew, and has to say which jobs it holds.
   void handle_disowned();
-  void expire(Instant now);
+  /// `heard_at` is when its client last gave a sign of life.
+  void expire(Instant heard_at, Instant now);
+  /// Whether a client with heartbeats, which was last heard then, is taken to be alive.
+  [[nodiscard]] bool responsive(Instant heard_at, Instant now) const;
   [[nodiscard]] Instant next_deadline() const { return held_.next_deadline(); }
 
   void note(control::Fate fate, const JobRuns& jobs, std::string_view cause = {});
@@ -58,6 +61,8 @@ class Member {
   std::uint64_t given_ = 0;
   /// The jobs that have timed out since it last settled any.
   std::size_t ignored_ = 0;
+  /// When a job last timed out while its client was silent.
+  Instant doubted_at_{};
   std::vector<control::JobResultsT> results_;
 };
 

@@ -115,7 +115,7 @@ void Queue::enrol(const WorkerId& id, std::uint32_t round, const control::EnrolT
 
 void Queue::take_results(Worker& worker, const control::JobResultsT& results, Instant now) {
   changed_ = true;
-  const std::size_t company = worker.out;
+  const std::size_t company = worker.possible_causes();
   Backlog::Jobs& jobs = backlog_.jobs();
   for (const wire::JobRun& run : results.jobs) {
     if (results.fate == Fate::held) {
@@ -167,7 +167,7 @@ void Queue::fail(Backlog::Jobs::iterator job, Fate fate, std::size_t company,
 }
 
 void Queue::dismiss(Worker& worker, std::string_view cause, Instant now) {
-  const std::size_t company = worker.out;
+  const std::size_t company = worker.possible_causes();
   for (auto job = backlog_.jobs().begin(); worker.out > 0; ++job) {
     if (job->second.worker != &worker) continue;
     worker.take_back(job->second);

@@ -17,7 +17,7 @@ void Worker::give(Job& job) {
   job.state = Job::State::out;
   job.worker = this;
   ++job.tries;
-  ++out;
+  crowded = ++out > 1;
   bytes += job.size;
   suspects += job.company != Job::any_company ? 1 : 0;
   company = std::min(company, job.company);

@@ -24,13 +24,20 @@ struct Worker {
   std::set<JobId> claims{};
   std::size_t out = 0;
   std::size_t bytes = 0;
-  /// How many of those limit their company, and the tightest such limit.
+  /// It has had several jobs at once since it last had none.
+  bool crowded = false;
+  /// How many of its jobs limit their company, and the tightest such limit.
   std::size_t suspects = 0;
   std::uint32_t company = Job::any_company;
   std::uint64_t last_turn = 0;
 
   /// How many more jobs it may be given along with that one.
   [[nodiscard]] std::size_t room_for(const Job& job) const;
+  /// How many jobs may be the cause if it fails. Jobs time out one by one, and the last of them has
+  /// not been alone.
+  [[nodiscard]] std::size_t possible_causes() const {
+    return std::max<std::size_t>(out, crowded ? 2 : 1);
+  }
   void give(Job& job);
   void take_back(Job& job);
 };

@@ -85,6 +85,28 @@ TEST_CASE_FIXTURE(Queued, "a job that kills its members goes to the dead letters
         AttributeValue(std::string_view("its member was lost")));
 }
 
+TEST_CASE_FIXTURE(Queued, "jobs that time out together at a silent member are not blamed for it") {
+  start_with_disks({"ab"}, {.ack_timeout = 2s, .max_deliveries = 1});
+  const Hand hand = hire('a');
+  const Inbox& dead = dead_letters('a');
+  store('a', numbered(5));
+  for (std::size_t count = 1; count <= 5; ++count) {
+    REQUIRE(receives(hand.inbox, count));
+    hand.client.demand(hand.inbox);
+  }
+  SUBCASE("its machine is dead") {
+    hand.client.kill(Peers::left_waiting);
+    Bag done;
+    employ('b', done);
+    check_does(done, numbered(5));
+    CHECK(dead.messages.empty());
+  }
+  SUBCASE("but they are at one that is heard") {
+    CHECK(receives(dead, 5, 3s));
+    CHECK(hand.inbox.messages.size() == 5);
+  }
+}
+
 TEST_CASE_FIXTURE(Queued, "jobs that members leave unfinished are still worked on together") {
   start_with_disks({"ab"});
   found_queue('a');
