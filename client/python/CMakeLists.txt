@@ -13,7 +13,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(python_extension MODULE ${sources})
 target_include_directories(python_extension SYSTEM PRIVATE ${PLAIT_PYTHON_INCLUDE_DIR})
 target_compile_definitions(python_extension PRIVATE Py_LIMITED_API=0x030A0000)
-target_link_libraries(python_extension PRIVATE libplait_objects)
+target_link_libraries(python_extension PRIVATE libplait_objects OpenSSL::Crypto)
 target_link_options(python_extension PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 

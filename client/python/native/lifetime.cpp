@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <openssl/crypto.h>
 #include <pthread.h>
 
 namespace plait::python {
@@ -36,6 +37,15 @@ struct Registry {
 
 Registry* registry = new Registry;
 
+/// Exit need no longer wait for this thread. OpenSSL would otherwise free the thread's state as it
+/// ends, perhaps while its exit function frees the same.
+void sign_off(std::size_t Registry::* count) {
+  OPENSSL_thread_stop();
+  const std::scoped_lock lock(registry->mutex);
+  --(registry->*count);
+  registry->left.notify_all();
+}
+
 /// Runs `work`, and drops `link`, on a thread that exit waits for.
 void leave(std::shared_ptr<Link> link, std::function<void(Link&)> work) {
   const std::scoped_lock lock(registry->mutex);
@@ -43,9 +53,7 @@ void leave(std::shared_ptr<Link> link, std::function<void(Link&)> work) {
     work(*link);
     work = nullptr;
     link.reset();
-    const std::scoped_lock counting(registry->mutex);
-    --registry->leaving;
-    registry->left.notify_all();
+    sign_off(&Registry::leaving);
   }).detach();
   ++registry->leaving;
 }
@@ -58,11 +66,7 @@ class Securing {
   }
   Securing(const Securing&) = delete;
   Securing& operator=(const Securing&) = delete;
-  ~Securing() {
-    const std::scoped_lock lock(registry->mutex);
-    --registry->securing;
-    registry->left.notify_all();
-  }
+  ~Securing() { sign_off(&Registry::securing); }
 };
 
 /// The last resort: if a thread is still connecting when the process exits, that ends at once, with
