@@ -113,6 +113,20 @@ def test_exit_waits_for_no_handler(broker):
     """, broker.address) == (0, "", "")
 
 
+def test_exit_while_handlers_compete_for_the_gil(broker):
+    # Without the prelude's modules to unload, the interpreter ends before the handlers notice.
+    source = textwrap.dedent(f"""
+        import plait
+        client = plait.Client("{broker.address}")
+        for _ in range(4):
+            client.subscribe("t", lambda message: sum(range(2000)))
+        for number in range(20000):
+            client.publish("t", number)
+    """)
+    for _ in range(50):
+        assert subprocess.call([sys.executable, "-B", "-c", source], timeout=PATIENCE) == 0
+
+
 def test_exit_while_tls_certificates_are_being_read(silent):
     assert outcome("""
         for _ in range(4):

@@ -1,4 +1,7 @@
 // The module plait._native.
+#include <chrono>
+#include <thread>
+
 #include "classes.hpp"
 
 namespace plait::python {
@@ -20,6 +23,25 @@ PyObject* close_all_clients(PyObject* /*module*/) {
   return make_none();
 }
 
+/// Under Python 3.10, a daemon thread that still waits for the GIL when the interpreter has been
+/// freed crashes the process, and busy handlers are such threads. The interpreter's dictionary goes
+/// just before that, when a thread that gets the GIL only passes it on and ends. So a capsule in
+/// the dictionary lets them have it.
+void dismiss_daemons_at_exit() {
+  if (!std::string_view(Py_GetVersion()).starts_with("3.10.")) return;
+  const auto dismiss = [](PyObject* /*capsule*/) {
+    without_gil([] {
+      // Nothing tells when the last has ended. This is four of Python's switch intervals.
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      return true;
+    });
+  };
+  PyInterpreterState* const interpreter = PyInterpreterState_Get();
+  const Owned capsule(checked(PyCapsule_New(interpreter, nullptr, dismiss)));
+  PyObject* const dictionary = checked(PyInterpreterState_GetDict(interpreter));
+  checked(PyDict_SetItemString(dictionary, "plait.daemons", capsule.get()) == 0);
+}
+
 PyMethodDef functions[] = {method<make_client>("make_client"),
                            method<parse_duration>("parse_duration"),
                            method<close_all_clients>("close_all"),
@@ -35,6 +57,7 @@ PyObject* make_module() {
   add_client_class(module.get());
   checked(PyModule_AddStringConstant(module.get(), "version", plait_version()) == 0);
   watch_forks();
+  dismiss_daemons_at_exit();
   if (Py_AtExit(close_all) != 0) raise(PLAIT_OTHER_ERROR, "Python takes no more exit functions");
   return module.release();
 }
