@@ -21,8 +21,8 @@ address = sys.argv[1]
 
 
 @contextlib.contextmanager
-def program(source, address):
-    with subprocess.Popen([sys.executable, "-B", "-c", PRELUDE + textwrap.dedent(source), address],
+def program(source, address, prelude=PRELUDE):
+    with subprocess.Popen([sys.executable, "-B", "-c", prelude + textwrap.dedent(source), address],
                           text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             yield process
@@ -30,9 +30,9 @@ def program(source, address):
             process.kill()
 
 
-def outcome(source, address):
+def outcome(source, address, prelude=PRELUDE):
     """Its status, its output and its complaints."""
-    with program(source, address) as process:
+    with program(source, address, prelude) as process:
         output, complaints = process.communicate(timeout=PATIENCE)
         return process.returncode, output, complaints
 
@@ -115,16 +115,14 @@ def test_exit_waits_for_no_handler(broker):
 
 def test_exit_while_handlers_compete_for_the_gil(broker):
     # Without the prelude's modules to unload, the interpreter ends before the handlers notice.
-    source = textwrap.dedent(f"""
-        import plait
-        client = plait.Client("{broker.address}")
-        for _ in range(4):
-            client.subscribe("t", lambda message: sum(range(2000)))
-        for number in range(20000):
-            client.publish("t", number)
-    """)
     for _ in range(50):
-        assert subprocess.call([sys.executable, "-B", "-c", source], timeout=PATIENCE) == 0
+        assert outcome("""
+            client = plait.Client(sys.argv[1])
+            for _ in range(4):
+                client.subscribe("t", lambda message: sum(range(2000)))
+            for number in range(20000):
+                client.publish("t", number)
+        """, broker.address, prelude="import sys, plait") == (0, "", "")
 
 
 def test_exit_while_tls_certificates_are_being_read(silent):
