@@ -30,6 +30,10 @@ Reload plan_reload(Settings running, Settings wanted) {
   overlay::Options& self = wanted.node.overlay;
   keep("name", self.name, running.node.overlay.name);
   keep("site", self.site, running.node.overlay.site);
+  // Peers that are meant as hubs must not be dialled as equals, nor the other way round.
+  if (self.edge != running.node.overlay.edge) self.peers = running.node.overlay.peers;
+  keep("role", self.edge, running.node.overlay.edge);
+  keep("transit", self.transit, running.node.overlay.transit);
   keep("data_dir", wanted.data_dir, running.data_dir);
   keep("io_threads", wanted.io_threads, running.io_threads);
   keep("[listen]", std::tie(wanted.native, wanted.mqtt, wanted.http),

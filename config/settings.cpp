@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include "config/read_file.hpp"
+#include "config/role.hpp"
 #include "config/section.hpp"
 #include "protocol/base/choice.hpp"
 #include "protocol/base/text.hpp"
@@ -248,6 +249,20 @@ std::string parse_user(std::string_view text) {
   return std::string(text);
 }
 
+void check_edge(const Section& top, Settings& settings) {
+  if (!top.has("name")) top.refuse("role", "an edge needs a name, by which its hubs know it");
+  // Its hubs take that name as a user's.
+  std::string user;
+  top.read("name", user, parse_user);
+  const std::size_t hubs = settings.node.overlay.peers.size();
+  if (hubs == 0) top.refuse("role", "an edge needs a [[peer]] for each of its hubs, and has none");
+  if (hubs > max_hubs)
+    top.refuse("peer", fmt::format("an edge has at most {} hubs, and this has {}", max_hubs, hubs));
+  if (settings.node.offload.standby)
+    top.refuse("standby", "an edge takes no work from other brokers, so it cannot be a standby");
+  if (top.has("offload")) note_unused(settings, "[offload] at an edge");
+}
+
 std::string parse_rule_user(std::string_view text) {
   if (text == every_user || text == protocol::anonymous_user) return std::string(text);
   return parse_user(text);
@@ -382,9 +397,10 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
   }
   const toml::table document = parse_toml(text, source);
   const Section top(
-      document, {"name", "site",  "log_level", "log_format", "data_dir", "io_threads", "listen",
-                 "peer", "topic", "limits",    "timing",     "queries",  "insecure",   "anonymous",
-                 "tls",  "http",  "user",      "rule",       "standby",  "offload"});
+      document,
+      {"name",  "site",   "log_level", "log_format", "data_dir", "io_threads", "listen", "peer",
+       "topic", "limits", "timing",    "queries",    "insecure", "anonymous",  "tls",    "http",
+       "user",  "rule",   "standby",   "offload",    "role",     "transit"});
   Settings settings;
   const std::filesystem::path folder = std::filesystem::path(source).parent_path();
   read_general(top, folder, settings);
@@ -395,6 +411,8 @@ Settings parse_settings(std::string_view text, std::string_view source, CheckHas
   read_timing(top, settings);
   read_queries(top, settings.node.queries);
   read_offload(top, settings.node.offload);
+  apply_role(read_role(top), settings.node);
+  if (settings.node.overlay.edge) check_edge(top, settings);
   read_security(top, folder, check_hash, settings);
   return settings;
 }

@@ -24,6 +24,10 @@ struct Options {
   std::string site;
   /// The brokers that this one dials.
   std::vector<PeerOptions> peers;
+  /// It is outside link state, and its peers are its hubs.
+  bool edge = false;
+  /// Other brokers' paths may lead through it.
+  bool transit = true;
 
   /// A link is down after this long without a byte.
   Duration down_after = 4s;

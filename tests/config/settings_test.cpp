@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "config/reload.hpp"
 #include "protocol/base/errors.hpp"
@@ -31,6 +32,13 @@ std::string refusal(std::string_view text) {
     return error.what();
   }
   return "accepted";
+}
+
+std::string hubs(int count) {
+  std::string tables;
+  for (int i = 1; i <= count; ++i)
+    tables += fmt::format("[[peer]]\nname = 'hub{0}'\naddress = 'h:{0}'\n", i);
+  return tables;
 }
 
 auto limits_of(const NodeOptions& node) {
@@ -77,6 +85,29 @@ TEST_CASE("names, peers and topics reach the options") {
   CHECK(settings.node.qos.policies[0].pattern == "flights/#");
   CHECK(settings.node.qos.policies[0].routing == qos::RoutingMode::direct);
   CHECK(settings.unused.empty());
+}
+
+TEST_CASE("a broker is in the core and relays, unless its settings say otherwise") {
+  const NodeOptions usual = parse("").node;
+  CHECK((!usual.overlay.edge && usual.overlay.transit && usual.offload.enabled));
+  const NodeOptions aside = parse("role = 'core'\ntransit = false").node;
+  CHECK((!aside.overlay.edge && !aside.overlay.transit && aside.offload.enabled));
+  const Settings edge =
+      parse("name = 'a'\nrole = 'Edge'\n" + hubs(4) + "[offload]\nenabled = true");
+  CHECK((edge.node.overlay.edge && !edge.node.offload.enabled));
+  CHECK(edge.unused == std::vector<std::string>{"[offload] at an edge"});
+}
+
+TEST_CASE("a new role waits for a restart, and so do the peers that come with it") {
+  const Settings edge = parse("name = 'a'\nrole = 'edge'\n" + hubs(1));
+  const Reload next = plan_reload(edge, parse("name = 'a'\ntransit = false\n" + hubs(5)));
+  CHECK(next.postponed ==
+        std::vector<std::string_view>{"role", "transit", "standby and [offload]"});
+  const overlay::Options& kept = next.settings.node.overlay;
+  CHECK((kept.edge && kept.transit && kept.peers.size() == 1));
+  const Reload more = plan_reload(edge, parse("name = 'a'\nrole = 'edge'\n" + hubs(2)));
+  CHECK(more.postponed.empty());
+  CHECK(more.settings.node.overlay.peers.size() == 2);
 }
 
 TEST_CASE("each limit and time reaches its own field") {
@@ -136,6 +167,7 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
     std::string advice;
   };
   const std::string named = "name = 'a'\n";
+  const std::string edge = named + "role = 'edge'\n";
   const std::string peer = "[[peer]]\nname = 'b'\naddress = 'h:1'\n";
   const std::string tls = "[tls]\ncert = 'c'\nkey = 'k'\n";
   const std::string user = "[[user]]\nname = 'a'\npassword = 'scrypt:1'\n";
@@ -176,6 +208,17 @@ TEST_CASE("a mistake gets one line with its place, its cause and a way out") {
       {"[offload]\nadvertise = '0.0.0.0:7400'", "a.toml:2: offload.advertise:", "can dial"},
       {"[offload]\nthreshold = 17", "a.toml:2: offload.threshold:", "16"},
       {"standby = true\n[offload]\nenabled = false", "a.toml:3: offload.enabled:", "standby"},
+      {"role = 'egde'", "a.toml:1: role:", "did you mean \"edge\"?"},
+      {"role = 'hub'", "a.toml:1: role:", "core"},
+      {"transit = 'no'", "a.toml:1: transit:", "without quotes"},
+      {"role = 'edge'", "a.toml:1: role:", "needs a name"},
+      {"role = 'edge'\n" + peer, "a.toml:1: name:", "needs a name"},
+      {"role = 'edge'\nname = 'anonymous'\n" + peer, "a.toml:2: name:", "anonymous"},
+      {edge, "a.toml:2: role:", "[[peer]]"},
+      {edge + "[[peer]]\nname = 'a'\naddress = 'h:1'", "a.toml:2: role:", "has none"},
+      {edge + hubs(5), "a.toml:3: peer:", "at most 4 hubs"},
+      {edge + "transit = false\n" + peer, "a.toml:3: transit:", "never relays"},
+      {edge + "standby = true\n" + peer, "a.toml:3: standby:", "an edge"},
       {"[tls]\ncert = 'c'", "a.toml:1: tls.key:", "missing"},
       {tls + "plain = ['mqt']", "a.toml:4: tls.plain:", "\"mqtt\"?"},
       {tls + "brokers = [1]", "a.toml:4: tls.brokers:", "list of texts"},
