@@ -60,7 +60,9 @@ void init_authority(const CertificateFolder& folder, const Arguments& arguments)
       "its crl; `plait certs broker NAME` prints the whole table");
 }
 
-void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments) {
+/// Returns the hosts under which clients can reach it.
+std::vector<std::string> issue_to_host(const CertificateFolder& folder, const Arguments& arguments,
+                                       decltype(broker::make_broker_certificate) make) {
   const std::string& name = arguments.text("NAME");
   protocol::check_broker_name(name);
   std::vector<std::string> hosts{"localhost", "127.0.0.1"};
@@ -68,14 +70,36 @@ void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments
     hosts.assign(arguments.all("host").begin(), arguments.all("host").end());
   const broker::KeyedCertificate authority = folder.authority();
   const broker::Validity validity = validity_under(authority, arguments);
-  folder.save(name, broker::make_broker_certificate(authority, name, hosts, validity));
+  folder.save(name, make(authority, name, hosts, validity));
   tell_made(folder, name, validity);
+  return hosts;
+}
+
+void write_tls_table(const CertificateFolder& folder, const std::string& name) {
+  write_output("[tls]\n" + setting("ca", folder.pem("ca")) + setting("cert", folder.pem(name)) +
+               setting("key", folder.key(name)) + setting("crl", folder.pem("crl")));
+}
+
+void issue_to_broker(const CertificateFolder& folder, const Arguments& arguments) {
+  const std::string& name = arguments.text("NAME");
+  const auto hosts = issue_to_host(folder, arguments, broker::make_broker_certificate);
   tell(
       fmt::format("clients can reach it as {0}, {1}; it can link under any of these host names, so "
                   "give no other broker such a name\nthe settings of {0} need:",
                   name, fmt::join(hosts, ", ")));
-  write_output("[tls]\n" + setting("ca", folder.pem("ca")) + setting("cert", folder.pem(name)) +
-               setting("key", folder.key(name)) + setting("crl", folder.pem("crl")));
+  write_tls_table(folder, name);
+}
+
+void issue_to_edge(const CertificateFolder& folder, const Arguments& arguments) {
+  const std::string& name = arguments.text("NAME");
+  protocol::check_user_name(name);
+  const auto hosts = issue_to_host(folder, arguments, broker::make_edge_certificate);
+  tell(fmt::format(
+      "clients can reach it as {0}, {1}; it can link only as an edge, and its hubs' rules bind it "
+      "as the user {0}\nthe settings of {0} need name = \"{0}\" and role = \"edge\" at the top, a "
+      "[[peer]] for each hub, and:",
+      name, fmt::join(hosts, ", ")));
+  write_tls_table(folder, name);
 }
 
 void issue_to_client(const CertificateFolder& folder, const Arguments& arguments) {
@@ -114,18 +138,19 @@ void revoke_certificate(const CertificateFolder& folder, const Arguments& argume
 }
 
 constexpr auto certs_actions =
-    std::to_array<std::string_view>({"init", "broker", "client", "revoke"});
+    std::to_array<std::string_view>({"init", "broker", "edge", "client", "revoke"});
 
 Exit run_certs(const Arguments& arguments) {
-  constexpr std::array deeds{init_authority, issue_to_broker, issue_to_client, revoke_certificate};
+  constexpr std::array deeds{init_authority, issue_to_broker, issue_to_edge, issue_to_client,
+                             revoke_certificate};
   const std::string& action = arguments.text("ACTION");
   const auto* const found = std::ranges::find(certs_actions, action);
   if (found == certs_actions.end()) refuse_unknown("action", action, certs_actions);
   if (arguments.has("NAME") == (action == "init")) {
     throw protocol::InputError(action == "init" ? "init takes no NAME" : action + " needs a NAME");
   }
-  if (arguments.has("host") && action != "broker") {
-    Arguments::refuse("host", "only `certs broker` takes it");
+  if (arguments.has("host") && action != "broker" && action != "edge") {
+    Arguments::refuse("host", "only `certs broker` and `certs edge` take it");
   }
   if (arguments.has("days") && action == "revoke")
     Arguments::refuse("days", "a revocation is for good");
@@ -138,23 +163,26 @@ Exit run_certs(const Arguments& arguments) {
 
 Command certs_command() {
   const Operand action{.name = "ACTION", .choices = {certs_actions.begin(), certs_actions.end()}};
-  return {.name = "certs",
-          .summary = "Make a certificate authority, and certificates for brokers and clients",
-          .details =
-              "ACTION is init, broker, client or revoke. NAME is the broker's or the user's.\n"
-              "`certs broker` prints the [tls] table for that broker's settings.",
-          .syntax = {{action, {"NAME", false}},
-                     {{"dir", "FOLDER", "Where the CA and the certificates are kept", "certs"},
-                      {.name = "host",
-                       .value = "HOST",
-                       .help = "A name or address that clients dial. Can be repeated (default "
-                               "localhost and 127.0.0.1)",
-                       .repeats = true},
-                      {"days", "N", "How long it is valid (default 365, and 3650 for the CA)"},
-                      {"force", "", "Replace files that exist, or revoke a name that has none"}}},
-          .examples = {"plait certs init", "plait certs broker tokyo --host tokyo.example.com",
-                       "plait certs client sensor", "plait certs revoke sensor"},
-          .run = run_certs};
+  return {
+      .name = "certs",
+      .summary = "Make a certificate authority, and certificates for brokers and clients",
+      .details =
+          "ACTION is init, broker, edge, client or revoke. NAME is the broker's or the user's.\n"
+          "`certs broker` and `certs edge` print the [tls] table for that broker's settings.\n"
+          "An edge's certificate can never link as a core broker.",
+      .syntax = {{action, {"NAME", false}},
+                 {{"dir", "FOLDER", "Where the CA and the certificates are kept", "certs"},
+                  {.name = "host",
+                   .value = "HOST",
+                   .help = "A name or address that clients dial. Can be repeated (default "
+                           "localhost and 127.0.0.1)",
+                   .repeats = true},
+                  {"days", "N", "How long it is valid (default 365, and 3650 for the CA)"},
+                  {"force", "", "Replace files that exist, or revoke a name that has none"}}},
+      .examples = {"plait certs init", "plait certs broker tokyo --host tokyo.example.com",
+                   "plait certs edge factory-7", "plait certs client sensor",
+                   "plait certs revoke sensor"},
+      .run = run_certs};
 }
 
 }  // namespace plait::cli

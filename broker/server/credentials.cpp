@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <openssl/x509v3.h>
 
+#include "broker/server/security/certificates.hpp"
 #include "protocol/base/text.hpp"
 
 namespace plait::broker::server {
@@ -25,12 +26,27 @@ void check_dates(const PemFile& file, const X509* certificate, std::vector<std::
   }
 }
 
+void check_fit_for_edge(const PemFile& file, X509* certificate, const overlay::Options& self) {
+  if (!self.edge) {
+    file.refuse(R"(is an edge's, and this is a core broker; set role = "edge", or use a )"
+                "certificate from `plait certs broker`");
+  }
+  if (edge_name(certificate) != self.name) {
+    file.refuse(fmt::format(
+        "does not name this edge, so it cannot link: it is for {}, and needs the common name {}, "
+        "the alternative name URI:{} and the usage serverAuth",
+        protocol::quote(common_name(certificate)), self.name, edge_marker));
+  }
+}
+
 void check_fit_for_links(const PemFile& file, X509* certificate, const config::Settings& settings,
                          std::vector<std::string>& warnings) {
   const overlay::Options& self = settings.node.overlay;
   const config::TlsSettings& tls = *settings.tls;
   const std::vector<std::string> names = broker_names(certificate);
-  if (std::ranges::count(names, self.name) == 0) {
+  if (is_for_edge(certificate)) {
+    check_fit_for_edge(file, certificate, self);
+  } else if (std::ranges::count(names, self.name) == 0) {
     const std::string fault = fmt::format(
         "does not name this broker, so it cannot link: {}",
         names.empty()

@@ -95,7 +95,8 @@ bool Openings::shake_hands(ConnectionId id, Opening& opening) {
     return false;
   }
   if (const Verdict* proof = opening.tls->proof()) {
-    shell_.node.handle_certificate(id, {.user = proof->user, .brokers = proof->brokers});
+    shell_.node.handle_certificate(
+        id, {.user = proof->user, .brokers = proof->brokers, .edge = proof->edge});
   }
   return true;
 }

@@ -10,6 +10,8 @@ std::string describe_refusal(const X509* certificate, int error, std::string_vie
   if (is_unknown_authority(error)) return subject + " is from an unknown CA";
   switch (error) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
+      if (is_for_edge(certificate))
+        return fmt::format("{} is an edge's, and only a core broker can be dialled", subject);
       return fmt::format("{} does not name the broker {}", subject, peer);
     case X509_V_ERR_CERT_HAS_EXPIRED:
       return subject + ", or that of its CA, has expired";
@@ -79,7 +81,10 @@ Verdict Tls::judge(const Presented& presented, bool again) const {
                                  peer.empty() ? Side::dialler : Side::listener, again);
   // An authority that was tried in vain leaves errors, which would pass for the stream's own.
   ERR_clear_error();
-  if (!presented.may_link) verdict.brokers.clear();
+  if (!presented.may_link) {
+    verdict.brokers.clear();
+    verdict.edge.clear();
+  }
   if (verdict.error == X509_V_OK && !peer.empty()) {
     std::erase_if(verdict.brokers, [&](const std::string& name) { return name != peer; });
     if (verdict.brokers.empty()) verdict.error = X509_V_ERR_HOSTNAME_MISMATCH;
@@ -95,7 +100,8 @@ std::string Tls::objection(const Presented& presented) const {
     return std::ranges::count(now.brokers, name) > 0;
   };
   const Verdict& proof = presented.proof;
-  if ((proof.user.empty() || proof.user == now.user) && std::ranges::all_of(proof.brokers, kept))
+  if ((proof.user.empty() || proof.user == now.user) &&
+      (proof.edge.empty() || proof.edge == now.edge) && std::ranges::all_of(proof.brokers, kept))
     return {};
   return fmt::format("the certificate of {} no longer proves what it did",
                      protocol::quote(common_name(certificate)));

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <openssl/x509v3.h>
 
+#include "broker/server/security/certificates.hpp"
+#include "protocol/base/characters.hpp"
 #include "transport/revocation.hpp"
 
 namespace plait::broker::server {
@@ -36,21 +38,40 @@ int verify_chain(X509_STORE* store, X509* certificate, STACK_OF(X509) * intermed
   return error == X509_V_OK ? X509_V_ERR_UNSPECIFIED : error;
 }
 
-}  // namespace
+bool is_for_servers(X509* certificate) {
+  return (X509_get_extension_flags(certificate) & EXFLAG_XKUSAGE) != 0 &&
+         (X509_get_extended_key_usage(certificate) & XKU_SSL_SERVER) != 0;
+}
 
-std::vector<std::string> broker_names(X509* certificate) {
+/// `type` is GEN_DNS or GEN_URI.
+std::vector<std::string> alternative_names(const X509* certificate, int type) {
   std::vector<std::string> names;
-  if ((X509_get_extension_flags(certificate) & EXFLAG_XKUSAGE) == 0 ||
-      (X509_get_extended_key_usage(certificate) & XKU_SSL_SERVER) == 0) {
-    return names;
-  }
   const openssl::Owned<GENERAL_NAMES, GENERAL_NAMES_free> all(static_cast<GENERAL_NAMES*>(
       X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
   for (int i = 0; i < sk_GENERAL_NAME_num(all.get()); ++i) {
     const GENERAL_NAME* name = sk_GENERAL_NAME_value(all.get(), i);
-    if (name->type == GEN_DNS) names.push_back(text_of(name->d.dNSName));
+    if (name->type == type) names.push_back(text_of(name->d.ia5));
   }
   return names;
+}
+
+}  // namespace
+
+bool is_for_edge(const X509* certificate) {
+  constexpr std::string_view scheme = edge_marker.substr(0, edge_marker.find(':') + 1);
+  return std::ranges::any_of(alternative_names(certificate, GEN_URI), [&](std::string_view uri) {
+    return protocol::equal_ignoring_case(uri.substr(0, scheme.size()), scheme);
+  });
+}
+
+std::vector<std::string> broker_names(X509* certificate) {
+  if (!is_for_servers(certificate) || is_for_edge(certificate)) return {};
+  return alternative_names(certificate, GEN_DNS);
+}
+
+std::string edge_name(X509* certificate) {
+  const bool marked = std::ranges::count(alternative_names(certificate, GEN_URI), edge_marker) > 0;
+  return marked && is_for_servers(certificate) ? common_name(certificate) : "";
 }
 
 std::string common_name(const X509* certificate) {
@@ -124,6 +145,9 @@ Verdict Trust::judge(X509* certificate, STACK_OF(X509) * intermediates, Side own
   }
   if (owner == Side::listener) return verdict;
 
+  // The list of brokers keeps out a CA's other servers. Those have no marker, so edges need no
+  // list.
+  if (verdict.error == X509_V_OK) verdict.edge = edge_name(certificate);
   const int as_client = client_ca_ ? verify(client_ca_) : verdict.error;
   if (as_client == X509_V_OK) verdict.user = common_name(certificate);
   // Report the error from the authority that knows the certificate, as it is the more specific.

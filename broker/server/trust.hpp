@@ -20,10 +20,17 @@ struct Verdict {
   int error = X509_V_OK;
   std::string user;
   std::vector<std::string> brokers;
+  std::string edge;
 };
 
-/// The DNS alternative names as they are spelled, if the certificate is explicitly for servers.
+/// Whether it has a URI of the edge marker's scheme. A misspelt marker counts, so that the slip
+/// does not give an edge the rights of the core.
+bool is_for_edge(const X509* certificate);
+/// The DNS alternative names as they are spelled, if the certificate is explicitly for servers and
+/// not for an edge.
 std::vector<std::string> broker_names(X509* certificate);
+/// The common name, if the certificate is explicitly for servers and has the edge marker.
+std::string edge_name(X509* certificate);
 /// Empty unless the subject has exactly one common name.
 std::string common_name(const X509* certificate);
 

@@ -5,7 +5,7 @@ import signal
 import ssl
 import subprocess
 
-from rig import PLAIT, Rig
+from rig import LISTEN, PLAIT, Rig
 
 RULE = "[[rule]]\nusers = ['*']\nallow = ['publish', 'admin']\npattern = '#'\n"
 AUTHORITY = "basicConstraints=critical,CA:TRUE\nkeyUsage=keyCertSign,cRLSign"
@@ -70,7 +70,7 @@ class Certificates(Rig):
         self.certs("broker", "a")
 
     def test_every_certificate_of_a_name_is_revoked(self):
-        for kind, name in ("client", "x"), ("broker", "b"):
+        for kind, name in ("client", "x"), ("broker", "b"), ("edge", "e"):
             for copy in "first", "second":
                 self.certs(kind, name, "--force")
                 self.copy(name, f"{name}-{copy}")
@@ -79,7 +79,7 @@ class Certificates(Rig):
         self.certs("client", "y")
         self.serve(more=RULE)
         self.assertEqual(self.publish(holder="x-first"), "")
-        for name in "x", "b":
+        for name in "x", "b", "e":
             self.certs("revoke", name)
             self.reload()
             for holder in name, f"{name}-first", f"{name}-second":
@@ -106,6 +106,38 @@ class Certificates(Rig):
         self.certs("revoke", "y", "--force")
         self.reload()
         self.refused(self.publish(holder="y-lost"), "is revoked")
+
+    def settings(self, holder, top, peer, address):
+        return (f"{top}\n[tls]\nca = 'ca.pem'\ncert = '{holder}.pem'\nkey = '{holder}.key'\n"
+                f"plain = ['http']\n[[peer]]\nname = '{peer}'\naddress = '{address}'\n")
+
+    def test_an_edge_serves_its_clients_and_cannot_be_dialled(self):
+        self.serve(more=RULE)
+        table = self.run_here(PLAIT, "certs", "edge", "e", "--dir", ".")
+        edge = self.start("e", f"role = 'edge'\n{table}plain = ['http']\n"
+                               f"[[peer]]\nname = 'a'\naddress = '{self.a.address}'")
+        self.assertEqual(self.publish("--broker", edge.address), "")
+        for name, top, peer in ("b", "", "e"), ("c", "", "localhost"), ("d", "role = 'edge'", "e"):
+            self.certs("broker", name)
+            log = self.start(name, self.settings(name, top, peer, edge.address)).log
+            self.wait_for(lambda log=log: "only a core broker can be dialled" in log.read_text())
+
+    def test_an_edge_s_certificate_starts_only_that_edge(self):
+        def start(name, top):
+            text = self.settings(name, f"name = '{name}'\n{top}", "a", self.a.address)
+            return self.plait("broker", "--config", self.file("x.toml", text + LISTEN))
+
+        self.serve()
+        self.certs("edge", "e")
+        self.copy("e", "localhost")
+        self.issue("slip", "ca", "extendedKeyUsage=serverAuth,clientAuth\n"
+                                 "subjectAltName=DNS:slip,URI:Plait://edge")
+        self.issue("user", "ca", "extendedKeyUsage=clientAuth\nsubjectAltName=URI:plait:edge")
+        for name in "e", "localhost", "slip":
+            self.refused(start(name, ""), "is an edge's, and this is a core broker")
+        for name in "localhost", "slip", "user":
+            self.refused(start(name, "role = 'edge'"), "does not name this edge")
+        self.refused(self.plait("certs", "edge", "anonymous", "--dir", self.folder), "anonymous")
 
     def test_a_copy_is_revoked_alone(self):
         self.certs("client", "x")

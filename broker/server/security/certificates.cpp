@@ -23,6 +23,7 @@ using Certificate = Owned<X509, X509_free>;
 using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 using RevocationList = Owned<X509_CRL, X509_CRL_free>;
 using Asn1String = Owned<ASN1_STRING, ASN1_STRING_free>;
+using AlternativeNames = Owned<GENERAL_NAMES, GENERAL_NAMES_free>;
 using Extension = Owned<X509_EXTENSION, X509_EXTENSION_free>;
 
 [[noreturn]] void refuse_pem(const std::string& cause) {
@@ -152,6 +153,27 @@ void check_host_name(const std::string& host) {
   }
 }
 
+AlternativeNames server_names(std::string_view name, std::span<const std::string> hosts) {
+  AlternativeNames names(must(GENERAL_NAMES_new()));
+  add_alternative_name(names.get(), GEN_DNS, std::string(name));
+  for (const std::string& host : std::set(hosts.begin(), hosts.end())) {
+    if (is_ip_address(host)) {
+      add_alternative_name(names.get(), GEN_IPADD, host);
+    } else if (host != name) {
+      check_host_name(host);
+      add_alternative_name(names.get(), GEN_DNS, host);
+    }
+  }
+  return names;
+}
+
+KeyedCertificate issue_to_server(const KeyedCertificate& authority, std::string_view name,
+                                 const AlternativeNames& names, Validity validity) {
+  Draft draft(name, validity);
+  draft.add(names.get());
+  return draft.issue(authority, "serverAuth,clientAuth");
+}
+
 void revoke_in(X509_CRL* list, ASN1_INTEGER* serial, ASN1_TIME* when) {
   if (X509_CRL_get0_by_serial(list, nullptr, serial) != 0) return;
   Owned<X509_REVOKED, X509_REVOKED_free> entry(must(X509_REVOKED_new()));
@@ -186,19 +208,14 @@ KeyedCertificate make_authority(Validity validity) {
 
 KeyedCertificate make_broker_certificate(const KeyedCertificate& authority, std::string_view name,
                                          std::span<const std::string> hosts, Validity validity) {
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(must(GENERAL_NAMES_new()));
-  add_alternative_name(names.get(), GEN_DNS, std::string(name));
-  for (const std::string& host : std::set(hosts.begin(), hosts.end())) {
-    if (is_ip_address(host)) {
-      add_alternative_name(names.get(), GEN_IPADD, host);
-    } else if (host != name) {
-      check_host_name(host);
-      add_alternative_name(names.get(), GEN_DNS, host);
-    }
-  }
-  Draft draft(name, validity);
-  draft.add(names.get());
-  return draft.issue(authority, "serverAuth,clientAuth");
+  return issue_to_server(authority, name, server_names(name, hosts), validity);
+}
+
+KeyedCertificate make_edge_certificate(const KeyedCertificate& authority, std::string_view name,
+                                       std::span<const std::string> hosts, Validity validity) {
+  const AlternativeNames names = server_names(name, hosts);
+  add_alternative_name(names.get(), GEN_URI, std::string(edge_marker));
+  return issue_to_server(authority, name, names, validity);
 }
 
 KeyedCertificate make_client_certificate(const KeyedCertificate& authority, std::string_view user,

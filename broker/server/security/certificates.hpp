@@ -10,6 +10,9 @@
 
 namespace plait::broker {
 
+/// The alternative name, a URI, that makes a certificate an edge's.
+inline constexpr std::string_view edge_marker = "plait:edge";
+
 struct KeyedCertificate {
   std::string certificate;
   std::string key;
@@ -26,6 +29,10 @@ KeyedCertificate make_authority(Validity validity);
 /// addresses, all become alternative names, so its owner can link under any of them.
 KeyedCertificate make_broker_certificate(const KeyedCertificate& authority, std::string_view name,
                                          std::span<const std::string> hosts, Validity validity);
+
+/// The same, with `edge_marker` too, so its owner can link only as the edge `name`.
+KeyedCertificate make_edge_certificate(const KeyedCertificate& authority, std::string_view name,
+                                       std::span<const std::string> hosts, Validity validity);
 
 /// Has `user` as its common name and no alternative name, so it cannot stand for a broker.
 KeyedCertificate make_client_certificate(const KeyedCertificate& authority, std::string_view user,
