@@ -33,7 +33,8 @@ Announcer::Announcer(const Self& self, const Options& options, Links& links,
       record_{.name = self.name,
               .site = options.site,
               .incarnation = self.incarnation,
-              .started_ns = self.started.wall.time_since_epoch().count()} {
+              .started_ns = self.started.wall.time_since_epoch().count(),
+              .transit = options.transit} {
   announce(now);
 }
 

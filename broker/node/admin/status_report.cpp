@@ -39,7 +39,8 @@ json::object describe_broker(Layers& layers, BrokerId broker) {
           {"latency_ms", latency},
           {"clock_skew_ms", skew ? json::value(protocol::to_millis(*skew)) : json::value()},
           {"interests", interests_of(layers, broker)},
-          {"retired", layers.logs.retired(record.name)}};
+          {"retired", layers.logs.retired(record.name)},
+          {"transit", record.transit}};
 }
 
 json::object describe_link(std::string_view from, std::string_view to,
