@@ -30,12 +30,15 @@ struct Graph {
   /// This broker is vertex 0.
   std::vector<BrokerId> brokers;
   std::vector<std::vector<Edge>> edges;
+  /// A path may begin or end at any broker, but passes only through those that have this set.
+  std::vector<bool> transit;
   boost::unordered_flat_map<BrokerId, Vertex> vertices;
 
-  Vertex add(BrokerId broker) {
+  Vertex add(BrokerId broker, bool relays = true) {
     const auto vertex = static_cast<Vertex>(brokers.size());
     brokers.push_back(broker);
     edges.emplace_back();
+    transit.push_back(relays);
     vertices[broker] = vertex;
     return vertex;
   }
@@ -52,6 +55,12 @@ struct Graph {
       if (brokers[candidate.to] == to) return &candidate;
     }
     return nullptr;
+  }
+
+  /// The edge, if a path from this broker may take it.
+  [[nodiscard]] const Edge* hop(BrokerId from, BrokerId to) const {
+    const auto vertex = find(from);
+    return vertex && (*vertex == 0 || transit[*vertex]) ? edge(from, to) : nullptr;
   }
 };
 

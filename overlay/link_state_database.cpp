@@ -243,24 +243,34 @@ const Graph& LinkStateDatabase::graph() {
 }
 
 void LinkStateDatabase::rebuild_graph() {
-  graph_ = {};
-  graph_.add(self_);
-  parents_ = {0};
   std::vector<const wire::LinkStateT*> records = {find(self_)};
-  for (Vertex from = 0; from < records.size() && records[from] != nullptr; ++from) {
+  graph_ = {};
+  graph_.add(self_, records[0] == nullptr || records[0]->transit);
+  parents_ = {0};
+  if (records[0] == nullptr) return;
+  const auto leads_on = [&](Vertex vertex) { return vertex == 0 || graph_.transit[vertex]; };
+  const auto add_edges = [&](Vertex from) {
     for (const wire::AdjacencyT& there : records[from]->links) {
       if (there.health == wire::LinkHealth::down) continue;
       std::optional<Vertex> to = graph_.find(there.peer);
+      if (!to && !leads_on(from)) continue;
       const wire::LinkStateT* peer = to ? records[*to] : find(there.peer);
       const wire::AdjacencyT* back = live_link(peer, graph_.brokers[from]);
       if (back == nullptr) continue;
       if (!to) {
-        to = graph_.add(there.peer);
+        to = graph_.add(there.peer, peer->transit);
         parents_.push_back(from);
         records.push_back(peer);
       }
       graph_.edges[from].push_back(join_reports(*to, there, *back));
     }
+  };
+  for (Vertex from = 0; from < records.size(); ++from) {
+    if (leads_on(from)) add_edges(from);
+  }
+  // The others add no broker, but their own paths begin with their links to those that were found.
+  for (Vertex from = 0; from < records.size(); ++from) {
+    if (!leads_on(from)) add_edges(from);
   }
 }
 

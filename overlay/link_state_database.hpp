@@ -1,6 +1,9 @@
 // The link-state database, as in OSPF (RFC 2328, section 12.2): every broker's newest record, and
 // from those the graph, who is reachable, and who is *forgotten*: away too long to be waited for.
 //
+// A broker is reachable if a path leads there whose relays all have `transit`. That is mutual, but
+// not transitive: a broker without transit may reach two that cannot reach each other.
+//
 // A forgotten broker keeps its record, so that the overlay can find it again without anybody
 // repeating news. Such records make room when the table is full.
 //

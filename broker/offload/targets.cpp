@@ -24,6 +24,8 @@ Targets::Targets(overlay::Overlay& overlay, const CalmLatencies& calm)
     : graph_(calm_graph(overlay.link_state().graph(), calm)), distances_(graph_) {
   const std::string& site = overlay.announcer().record().site;
   for (overlay::Vertex vertex = 1; vertex < graph_.brokers.size(); ++vertex) {
+    // Without transit here, work that moved could be cut off from a broker that it needs.
+    if (!graph_.transit[0] && !distances_.reaches_all(vertex)) continue;
     const wire::LinkStateT* record = overlay.link_state().find(graph_.brokers[vertex]);
     targets_.push_back({graph_.brokers[vertex], record, !site.empty() && record->site == site,
                         distances_.between(0, vertex)});

@@ -1,6 +1,7 @@
 // The settled latencies between all brokers. Dijkstra's algorithm fills each row on first use.
 #pragma once
 
+#include <algorithm>
 #include <queue>
 
 #include "overlay/graph.hpp"
@@ -9,9 +10,14 @@ namespace plait::routing {
 
 class Distances {
  public:
-  explicit Distances(const overlay::Graph& graph) : edges_(graph.edges), rows_(edges_.size()) {}
+  explicit Distances(const overlay::Graph& graph)
+      : edges_(graph.edges), transit_(graph.transit), rows_(edges_.size()) {}
 
+  /// Duration::max() if there is no path, as when only a broker without transit joins the two.
   Duration between(overlay::Vertex from, overlay::Vertex to) { return row_of(from)[to].distance; }
+  bool reaches_all(overlay::Vertex from) {
+    return std::ranges::count(row_of(from), Duration::max(), &Reached::distance) == 0;
+  }
   /// The length of the stretch that the shortest paths to two brokers have in common, which a
   /// message for both crosses once.
   Duration shared(overlay::Vertex from, overlay::Vertex a, overlay::Vertex b) {
@@ -42,7 +48,7 @@ class Distances {
     for (open.emplace(0s, from); !open.empty();) {
       const auto [distance, vertex] = open.top();
       open.pop();
-      if (distance > row[vertex].distance) continue;
+      if (distance > row[vertex].distance || (vertex != from && !transit_[vertex])) continue;
       for (const overlay::Edge& edge : edges_[vertex]) {
         if (distance + edge.settled >= row[edge.to].distance) continue;
         row[edge.to] = {distance + edge.settled, vertex,
@@ -54,6 +60,7 @@ class Distances {
   }
 
   std::vector<std::vector<overlay::Edge>> edges_;
+  std::vector<bool> transit_;
   std::vector<Row> rows_;
 };
 

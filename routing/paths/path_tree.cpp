@@ -30,6 +30,7 @@ PathTree::PathTree(const overlay::Graph& graph, const Cost& cost, const PathTree
     done[offer.vertex] = true;
     const BrokerId here = graph.brokers[offer.vertex];
     if (offer.vertex != 0) parents_[here] = offer.parent;
+    if (offer.vertex != 0 && !graph.transit[offer.vertex]) continue;
 
     for (const overlay::Edge& edge : graph.edges[offer.vertex]) {
       if (done[edge.to]) continue;
@@ -58,7 +59,7 @@ Path PathTree::path_to(BrokerId destination) const {
 bool PathTree::spans(const overlay::Graph& graph) const {
   return parents_.size() + 1 == graph.brokers.size() &&
          std::ranges::all_of(parents_, [&](const auto& entry) {
-           return graph.edge(entry.second, entry.first) != nullptr;
+           return graph.hop(entry.second, entry.first) != nullptr;
          });
 }
 

@@ -185,7 +185,7 @@ PathMeasure Router::measure(const Path& path) {
   PathMeasure measure;
   BrokerId from = graph.brokers[0];
   for (const BrokerId to : path) {
-    const overlay::Edge* edge = graph.edge(from, to);
+    const overlay::Edge* edge = graph.hop(from, to);
     measure.hops.push_back(edge != nullptr ? latency_of(from, to, *edge) : 0s);
     measure.latency += measure.hops.back();
     measure.connected = measure.connected && edge != nullptr;

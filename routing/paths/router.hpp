@@ -24,7 +24,7 @@ namespace plait::routing {
 struct PathMeasure {
   std::vector<Duration> hops;
   Duration latency{};
-  /// Every link of it is still there.
+  /// Every link of it is still there, and every relay still relays.
   bool connected = true;
   bool suspect = false;
   bool held_down = false;

@@ -24,6 +24,7 @@ void add_link(Graph& graph, Vertex a, Vertex b, Duration latency) {
 Graph some_graph(Vertex brokers) {
   Graph graph = unlinked(brokers);
   for (Vertex a = 0; a < brokers; ++a) {
+    graph.transit[a] = !testing::one_in(4);
     for (Vertex b = 0; b < a; ++b) {
       if (testing::one_in(2)) add_link(graph, a, b, testing::pick_between(0, 20) * 1ms);
     }
@@ -47,6 +48,7 @@ PathTree tree_of(const Graph& graph, const PathTree& earlier = {}, PathTree::Mar
 std::optional<Duration> least_latency(const Graph& graph, Vertex from, Vertex to,
                                       unsigned visited = 1) {
   if (from == to) return 0s;
+  if (from != 0 && !graph.transit[from]) return std::nullopt;
   std::optional<Duration> least;
   for (const overlay::Edge& edge : graph.edges[from]) {
     if ((visited >> edge.to & 1U) != 0) continue;
@@ -61,7 +63,7 @@ Duration latency_along(const Graph& graph, const Path& path) {
   Duration total = 0s;
   BrokerId at = graph.brokers[0];
   for (const BrokerId next : path) {
-    const overlay::Edge* edge = graph.edge(std::exchange(at, next), next);
+    const overlay::Edge* edge = graph.hop(std::exchange(at, next), next);
     RC_ASSERT(edge != nullptr);
     total += edge->latency;
   }
@@ -97,12 +99,16 @@ TEST_CASE("a path changes only for a gain beyond the margin") {
   CHECK(tree_of(triangle(17ms), detour, margin).path_to(far).size() == 1);
 }
 
-TEST_CASE("a tree spans a graph until it loses a link that the tree uses") {
+TEST_CASE("a tree spans a graph until it loses a link or a relay that the tree uses") {
   Graph line = unlinked(3);
   add_link(line, 0, 1, 10ms);
   add_link(line, 1, 2, 10ms);
   CHECK(tree_of(triangle(50ms)).spans(line));
   CHECK_FALSE(tree_of(triangle(5ms)).spans(line));
+  line.transit = {false, true, false};
+  CHECK(tree_of(triangle(50ms)).spans(line));
+  line.transit[1] = false;
+  CHECK_FALSE(tree_of(triangle(50ms)).spans(line));
 }
 
 }  // namespace plait::routing
