@@ -22,6 +22,11 @@ void BrokerProcess::add_top_settings(std::string_view keys) {
   keys_ += fmt::format("{}\n", keys);
 }
 
+void BrokerProcess::add_role(config::Role role) {
+  if (role.edge) add_top_settings(R"(role = "edge")");
+  if (!role.transit) add_top_settings("transit = false");
+}
+
 void BrokerProcess::clear_settings() {
   keys_.clear();
   tables_.clear();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "config/role.hpp"
 #include "lab/port.hpp"
 #include "lab/process.hpp"
 #include "lab/temp_dir.hpp"
@@ -20,6 +21,7 @@ class BrokerProcess {
   void add_settings(std::string_view tables);
   /// Keys that go above the first table, such as `anonymous = true`.
   void add_top_settings(std::string_view keys);
+  void add_role(config::Role role);
   /// Takes back the settings and peers that were added.
   void clear_settings();
   void add_peer(std::string_view name, const protocol::Address& address,

@@ -46,6 +46,7 @@ Cluster::Cluster(const std::filesystem::path& executable, Topology topology,
     : topology_(std::move(topology)) {
   for (const std::string& site : topology_.sites) {
     brokers_.emplace_back(executable, site).add_settings(settings);
+    brokers_.back().add_role(topology_.role_of(site));
   }
   for (const Topology::Link& link : topology_.links) {
     const Relay& between =

@@ -25,20 +25,46 @@ bool is_toml(const std::filesystem::path& file) {
   return false;
 }
 
-/// A site that no chain of links joins to the first.
-std::optional<std::string> stranded_site(const Topology& topology) {
-  std::set<std::string_view> joined{topology.sites.front()};
+/// The sites that chains of links join to `start`, through those for which `relays` holds.
+template <class Relays>
+std::set<std::string_view> joined_to(const Topology& topology, const std::string& start,
+                                     Relays relays) {
+  std::set<std::string_view> joined{start};
+  const auto leads_on = [&](const std::string& site) {
+    return site == start || (joined.contains(site) && relays(site));
+  };
   for (std::size_t before = 0; before != joined.size();) {
     before = joined.size();
     for (const Topology::Link& link : topology.links) {
-      if (joined.contains(link.from) || joined.contains(link.to)) {
+      if (leads_on(link.from) || leads_on(link.to)) {
         joined.emplace(link.from);
         joined.emplace(link.to);
       }
     }
   }
+  return joined;
+}
+
+/// A site that no chain of links joins to the first.
+std::optional<std::string> stranded_site(const Topology& topology) {
+  const auto joined = joined_to(topology, topology.sites.front(), [](const auto&) { return true; });
   for (const std::string& site : topology.sites) {
     if (!joined.contains(site)) return site;
+  }
+  return std::nullopt;
+}
+
+/// Two core sites that cannot reach each other.
+std::optional<std::pair<std::string, std::string>> parted_sites(const Topology& topology) {
+  const auto relays = [&](const std::string& site) { return topology.role_of(site).relays(); };
+  for (const std::string& start : topology.sites) {
+    if (topology.role_of(start).edge) continue;
+    const auto joined = joined_to(topology, start, relays);
+    for (const std::string& site : topology.sites) {
+      if (!joined.contains(site) && !topology.role_of(site).edge) return std::pair(start, site);
+    }
+    // All the others then reach each other through this one.
+    if (relays(start)) break;
   }
   return std::nullopt;
 }
@@ -83,6 +109,12 @@ Topology load_topology(const std::filesystem::path& file) {
   if (const auto site = stranded_site(topology)) {
     throw protocol::InputError(fmt::format("{}: no links lead from {} to {}; is a name misspelled?",
                                            name, topology.sites.front(), *site));
+  }
+  if (const auto parted = parted_sites(topology)) {
+    throw protocol::InputError(
+        fmt::format("{}: every way from {} to {} leads through an edge or a site with transit = "
+                    "false; add a link",
+                    name, parted->first, parted->second));
   }
   return topology;
 }

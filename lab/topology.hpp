@@ -3,10 +3,12 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "config/role.hpp"
 #include "lab/shape.hpp"
 #include "qos/budgets/policy.hpp"
 
@@ -18,7 +20,7 @@ inline constexpr std::size_t max_flows = 1000;
 inline constexpr Duration max_delay = 10s;
 
 struct Topology {
-  /// `from` dials `to`. Two sites have at most one.
+  /// `from` dials `to`, which is never an edge. Two sites have at most one.
   struct Link {
     std::string from;
     std::string to;
@@ -54,10 +56,17 @@ struct Topology {
   std::vector<Link> links;
   std::vector<qos::Policy> policies{};
   std::vector<Flow> flows{};
+  /// Of the sites that have a [[site]] table.
+  std::map<std::string, config::Role> roles{};
+
+  [[nodiscard]] config::Role role_of(const std::string& site) const {
+    const auto found = roles.find(site);
+    return found == roles.end() ? config::Role{} : found->second;
+  }
 };
 
 /// TOML if the name ends in .toml or a line opens a [[table]]; else a from,to,rtt_ms table. It has
-/// a link at least, and its links join all its sites.
+/// a link at least, its links join all its sites, and its core brokers reach each other.
 Topology load_topology(const std::filesystem::path& file);
 
 /// The broker's name for what a person calls a site: "São Paulo (2)" is sao-paulo-2.

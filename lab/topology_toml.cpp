@@ -100,13 +100,14 @@ void read_direction(const Section& section, Shape& shape) {
   section.read_duration("queue", shape.queue, 0s, max_delay);
 }
 
-void read_links(const Section& top, Topology& topology) {
+/// Returns the table of each link.
+std::vector<Section> read_links(const Section& top, Topology& topology) {
   const auto site = [&](std::string_view text) {
     std::string name = top.has("sites") ? known_site(text, topology.sites) : site_name(text);
     add_site(topology, name);
     return name;
   };
-  const std::vector<Section> entries = top.list(
+  std::vector<Section> entries = top.list(
       "link",
       {"from", "to", "delay", "jitter", "loss", "burst", "reorder", "rate", "queue", "back"},
       max_sites * (max_sites - 1) / 2);
@@ -129,6 +130,40 @@ void read_links(const Section& top, Topology& topology) {
       read_direction(*back, link.backward);
     }
     topology.links.push_back(std::move(link));
+  }
+  return entries;
+}
+
+void read_roles(const Section& top, Topology& topology) {
+  config::Distinct names("name");
+  for (const Section& entry : top.list("site", {"name", "role", "transit"}, max_sites)) {
+    entry.require("name");
+    std::string site;
+    entry.read("name", site,
+               [&](std::string_view text) { return known_site(text, topology.sites); });
+    names.add(entry, site);
+    topology.roles[site] = config::read_role(entry);
+  }
+}
+
+/// Makes each edge the end that dials. Each direction keeps its conditions.
+void turn_links_to_hubs(const std::vector<Section>& entries, Topology& topology) {
+  std::map<std::string, std::size_t> hubs;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    Topology::Link& link = topology.links[i];
+    if (topology.role_of(link.to).edge) {
+      if (topology.role_of(link.from).edge) {
+        entries[i].refuse("to", fmt::format("{} and {} are both edges; an edge links only to its "
+                                            "hubs, which are in the core",
+                                            link.from, link.to));
+      }
+      std::swap(link.from, link.to);
+      std::swap(link.forward, link.backward);
+    }
+    if (topology.role_of(link.from).edge && ++hubs[link.from] > config::max_hubs) {
+      entries[i].refuse(
+          "to", fmt::format("the edge {} has more than {} hubs", link.from, config::max_hubs));
+    }
   }
 }
 
@@ -161,7 +196,7 @@ Topology::Flow read_flow(const Section& entry, TomlNode table,
 Topology read_topology_toml(const std::filesystem::path& file) {
   const std::vector<std::string> lines = toml_lines(file);
   const toml::table document = config::parse_toml(joined_lines(lines), file.native());
-  const Section top(document, {"sites", "link", "topic", "flow"});
+  const Section top(document, {"sites", "site", "link", "topic", "flow"});
   Topology topology;
   read_names(top, TomlNode(&document), "sites", [&](std::string_view text) {
     const std::string site = site_name(text);
@@ -170,7 +205,9 @@ Topology read_topology_toml(const std::filesystem::path& file) {
     }
     add_site(topology, site);
   });
-  read_links(top, topology);
+  const std::vector<Section> links = read_links(top, topology);
+  read_roles(top, topology);
+  turn_links_to_hubs(links, topology);
   topology.policies = read_policies(document["topic"], lines, file);
   for (const Section& entry :
        top.list("flow", {"from", "to", "topic", "rate", "size"}, max_flows)) {

@@ -29,8 +29,13 @@ Duration earliest_arrival(const Phases& phases, Duration ready, Duration to_beat
 
 }  // namespace
 
-Oracle::Oracle(const Timeline& timeline) : leaving_(timeline.sites) {
+Oracle::Oracle(const Timeline& timeline) : roles_(timeline.roles), leaving_(timeline.sites) {
   for (const Timeline::Track& track : timeline.tracks) leaving_[track.from].push_back(&track);
+}
+
+bool Oracle::passes(Site before, Site here, Site next) const {
+  // A hub carries the messages of its own edges, with or without transit.
+  return !roles_[here].edge && (roles_[here].transit || roles_[before].edge || roles_[next].edge);
 }
 
 std::vector<Oracle::Best> Oracle::from(Site origin, Duration time) const {
@@ -44,6 +49,7 @@ std::vector<Oracle::Best> Oracle::from(Site origin, Duration time) const {
     best[here].latency = arrived - time;
     for (const Timeline::Track* track : leaving_[here]) {
       if (best[track->to].latency) continue;
+      if (here != origin && !passes(best[here].via, here, track->to)) continue;
       const Duration arrival = earliest_arrival(track->phases, arrived, offers[track->to]);
       if (std::exchange(offers[track->to], arrival) != arrival) best[track->to].via = here;
     }

@@ -26,6 +26,10 @@ class Oracle {
   [[nodiscard]] std::vector<Best> from(Site origin, Duration time) const;
 
  private:
+  /// Whether a message that `here` has from `before` may go on to `next`.
+  [[nodiscard]] bool passes(Site before, Site here, Site next) const;
+
+  std::vector<config::Role> roles_;
   std::vector<std::vector<const Timeline::Track*>> leaving_;
 };
 

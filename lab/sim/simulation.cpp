@@ -16,6 +16,7 @@ void Simulation::link(Broker& from, Broker& to, const Shape& both_ways) {
 
 void Simulation::add(const Topology& topology) {
   for (const std::string& site : topology.sites) add_broker(site);
+  for (const auto& [site, role] : topology.roles) config::apply_role(role, broker(site).options);
   for (const Topology::Link& each : topology.links) {
     link(broker(each.from), broker(each.to), each.forward);
     channel(broker(each.to), broker(each.from)).shape = each.backward;

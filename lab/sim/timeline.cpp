@@ -28,6 +28,7 @@ Site site_of(const Topology& topology, std::string_view name) {
 
 Timeline::Timeline(const Topology& topology, const Scenario& scenario)
     : sites(topology.sites.size()) {
+  for (const std::string& site : topology.sites) roles.push_back(topology.role_of(site));
   for (const Topology::Link& link : topology.links) {
     const Site from = site_of(topology, link.from);
     const Site to = site_of(topology, link.to);

@@ -35,6 +35,8 @@ struct Timeline {
   Timeline(const Topology& topology, const Scenario& scenario);
 
   std::size_t sites;
+  /// By site.
+  std::vector<config::Role> roles;
   /// Each link's forward direction, then its backward one.
   std::vector<Track> tracks;
 };

@@ -46,6 +46,7 @@ Testbed::Testbed(Topology topology, std::optional<BackendKind> wanted, std::file
   for (auto& [site, broker] : brokers_) {
     broker.listen_on(backend_->listening_host());
     broker.log_to(log_of(site));
+    broker.add_role(topology_.role_of(site));
     for (const qos::Policy& policy : topology_.policies) broker.add_settings(topic_table(policy));
   }
   for (std::size_t i = 0; i < ports.size(); ++i) {

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "lab/sim/oracle.hpp"
+#include "lab/sim/simulation.hpp"
 #include "lab/sim/trial.hpp"
 #include "protocol/base/errors.hpp"
 
@@ -36,6 +37,21 @@ Outcome run_under(RoutingMode routing, const Trial& trial) {
 }
 
 }  // namespace
+
+TEST_CASE("the oracle and the brokers get the roles of a topology") {
+  Trial trial = triangle_trial({{0s, "set a c --delay 100ms"}});
+  trial.topology.roles["b"] = {.transit = false};
+  CHECK(best_to_c(trial, 1s).latency == 100ms);
+  trial.topology.roles["a"] = {.edge = true};
+  CHECK(best_to_c(trial, 1s).latency == 30ms);
+
+  Simulation sim(1);
+  sim.add(trial.topology);
+  CHECK(sim.broker("a").options.overlay.edge);
+  CHECK_FALSE(sim.broker("a").options.offload.enabled);
+  CHECK_FALSE(sim.broker("b").options.overlay.transit);
+  CHECK_FALSE(sim.broker("c").options.overlay.edge);
+}
 
 TEST_CASE("the oracle takes each link as it is when the message gets there") {
   const Trial trial = triangle_trial(

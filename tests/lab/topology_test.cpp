@@ -69,6 +69,53 @@ size = "1KiB"
   CHECK(topology.flows[0].size == 1024);
 }
 
+TEST_CASE("a site can be an edge, which dials, or have no transit") {
+  const lab::Topology topology = topology_of(R"([[site]]
+name = "Ship 1"
+role = "Edge"
+[[site]]
+name = "us"
+transit = false
+[[link]]
+from = "uk"
+to = "ship-1"
+delay = "10ms"
+back = { delay = "20ms" }
+[[link]]
+from = "ship-1"
+to = "us"
+[[link]]
+from = "us"
+to = "uk"
+)");
+  CHECK(topology.role_of("ship-1") == config::Role{.edge = true});
+  CHECK(topology.role_of("us") == config::Role{.transit = false});
+  CHECK(topology.role_of("uk") == config::Role{});
+  CHECK(topology.links == Links{{"ship-1", "uk", 20ms, 10ms}, {"ship-1", "us"}, {"us", "uk"}});
+}
+
+TEST_CASE("roles that cannot work are refused") {
+  const auto link = [](const std::string& from, const std::string& to) {
+    return "[[link]]\nfrom = '" + from + "'\nto = '" + to + "'\n";
+  };
+  const std::string b = "[[site]]\nname = 'b'\n";
+  const std::string edge = b + "role = 'edge'\n";
+  const Refusals refusals{
+      {edge + "[[site]]\nname = 'c'\nrole = 'edge'", ":6: link.to: b and c are both edges"},
+      {edge, "every way from a to c leads through an edge"},
+      {b + "transit = false", "every way from a to c leads through"},
+      {edge + "transit = false", ":10: site.transit: only a core broker"},
+      {edge + link("b", "d") + link("e", "b") + link("b", "f"),
+       ":18: link.to: the edge b has more than 4 hubs"},
+      {b + "role = 'hub'", ":9: site.role: unknown role"},
+      {b + b, ":10: site.name:"},
+      {"[[site]]\nname = 'x'", ":8: site.name: unknown site"},
+      {"[[site]]\nrole = 'edge'", ":7: site.name: missing"}};
+  check_refusals(refusals, [&](const std::string& text) {
+    return topology_of(link("a", "b") + link("b", "c") + text);
+  });
+}
+
 TEST_CASE("a bad TOML topology is refused with its line and cause") {
   const Refusals refusals{
       {"delay = 10", "net.toml:4: link.delay: a duration needs a unit"},
