@@ -24,7 +24,7 @@ add_subdirectory(protocol)
 add_subdirectory(transport)
 if(PLAIT_BUILD_BROKER)
   foreach(folder records overlay routing qos query_layer config broker/store broker/core
-                 broker/gateways broker/offload broker/node broker/server client lab cli)
+                 broker/gateways broker/offload broker/edge broker/node broker/server client lab cli)
     add_subdirectory(${folder})
   endforeach()
   if(rdkafka_FOUND)

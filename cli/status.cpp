@@ -55,6 +55,43 @@ std::string link_table(const Json& status) {
   return rows.size() > 1 ? aligned(rows) : "No links.\n";
 }
 
+std::string edge_table(const Json& status) {
+  const Json& edges = member(status, "edges");
+  Cells rows{{"EDGE", "STATE", "ROUND TRIP", "TRANSPORT", "LOSS", "SENT", "RECEIVED", "WAITING"}};
+  std::string errors;
+  for (const Json& edge : elements(edges, "list")) {
+    const Json& away = member(edge, "away_s");
+    rows.push_back({shown(edge, "name"),
+                    shown(edge, "state") + (away.is_null() ? "" : " for " + shown_uptime(away)),
+                    shown_millis(edge, "rtt_ms"), shown(edge, "transport"),
+                    shown_share(edge, "loss"), shown_bytes(edge, "bytes_sent"),
+                    shown_bytes(edge, "bytes_received"), shown_bytes(edge, "backlog_bytes")});
+    if (!member(edge, "error").is_null())
+      errors += fmt::format("{} cannot upload: {}\n", shown(edge, "name"), shown(edge, "error"));
+  }
+  if (rows.size() == 1) return {};
+  std::size_t unlisted = 1 - rows.size();
+  for (const char* const state : {"serving", "standby", "away"})
+    unlisted += member(edges, state).to_number<std::size_t>();
+  return fmt::format("\nedges: {} served, {} on standby, {} away\n{}{}{}", shown(edges, "serving"),
+                     shown(edges, "standby"), shown(edges, "away"), aligned(rows),
+                     unlisted > 0 ? fmt::format("and {} more; --edges lists all\n", unlisted) : "",
+                     errors);
+}
+
+std::string uplink_lines(const Json& status) {
+  const Json& uplink = member(status, "uplink");
+  if (uplink.is_null()) return {};
+  std::string text = member(uplink, "hub").is_null() ? "an edge that no hub serves"
+                                                     : "an edge, served by " + shown(uplink, "hub");
+  if (!elements(uplink, "standby").empty())
+    text += ", on standby: " + shown_list(uplink, "standby", ", ");
+  text += fmt::format("\ndurable messages to upload: {}\n", shown(uplink, "waiting"));
+  if (!elements(uplink, "denied").empty())
+    text += fmt::format("kept here by the hub's rules: {}\n", shown_list(uplink, "denied", ", "));
+  return text;
+}
+
 std::string latency_table(const Json& status) {
   Cells rows{{"POLICY", "ORIGIN", "BUDGET", "MESSAGES", "MISSED", "MEDIAN", "99TH", "SLOWEST"}};
   for (const Json& page : elements(status, "latency")) {
@@ -102,7 +139,9 @@ std::string counter_table(const Json& status) {
 }
 
 Exit run_status(const Arguments& arguments) {
-  const std::string answer = Client(client_options(arguments, "status")).request("status");
+  RequestArguments request;
+  if (arguments.has("edges")) request.emplace_back("edges", "");
+  const std::string answer = Client(client_options(arguments, "status")).request("status", request);
   write_output(arguments.has("json") ? answer + '\n' : status_report(answer));
   return Exit::done;
 }
@@ -112,18 +151,21 @@ Exit run_status(const Arguments& arguments) {
 std::string status_report(std::string_view json) {
   const Json status = boost::json::parse(json);
   return fmt::format(
-      "{}: {}, up {}, version {}\nclients: {}, subscriptions: {}\nmemory: {} of {}\n\n{}\n{}{}",
+      "{}: {}, up {}, version {}\nclients: {}, subscriptions: {}\nmemory: {} of {}\n{}\n{}\n{}{}",
       shown(status, "name"), member(status, "ready") == true ? "ready" : "starting",
       shown_uptime(member(status, "uptime_s")), shown(status, "version"), shown(status, "clients"),
       shown(status, "subscriptions"), shown_bytes(status, "memory_bytes"),
-      shown_bytes(status, "memory_limit_bytes"), broker_table(status), link_table(status),
+      shown_bytes(status, "memory_limit_bytes"), uplink_lines(status), broker_table(status),
+      link_table(status) + edge_table(status),
       holdup_table(status) + latency_table(status) + store_table(status) + counter_table(status));
 }
 
 Command status_command() {
   return {.name = "status",
           .summary = "Show the overlay's brokers and links, as one broker sees them",
-          .syntax = with_connection_options({{}, {{"json", "", "Print one JSON object"}}}),
+          .syntax = with_connection_options({{},
+                                             {{"edges", "", "List all of a hub's edges"},
+                                              {"json", "", "Print one JSON object"}}}),
           .examples = {"plait status --broker 127.0.0.1:7400"},
           .run = run_status};
 }

@@ -42,8 +42,8 @@ Session::Session(std::string name, std::uint64_t seed, Login login, bool movable
   hello_.min_version = protocol::oldest_version;
   hello_.max_version = protocol::newest_version;
   hello_.name = std::move(name);
-  hello_.publisher = PublisherId{random.next()};
   hello_.secret = random.next();
+  hello_.publisher = protocol::publisher_with(hello_.secret);
   hello_.user = std::move(login.user);
   hello_.password = std::move(login.password);
   hello_.movable = movable;

@@ -34,11 +34,20 @@ bool is_up_in(const boost::json::value& status, const Topology::Link& link) {
 bool shows_linked(std::string_view status, const Topology& topology,
                   const std::set<std::string>& active) {
   const auto parsed = boost::json::parse(status);
-  return reachable_in(parsed) == active &&
-         std::ranges::all_of(topology.links, [&](const Topology::Link& link) {
-           return !active.contains(link.from) || !active.contains(link.to) ||
-                  is_up_in(parsed, link);
-         });
+  const std::string self(parsed.at("name").as_string());
+  const bool at_edge = topology.role_of(self).edge;
+  std::set<std::string> expected{self};
+  for (const std::string& site : active) {
+    if (!at_edge && !topology.role_of(site).edge) expected.insert(site);
+  }
+  for (const Topology::Link& link : topology.links) {
+    const bool known = at_edge ? link.from == self : !topology.role_of(link.from).edge;
+    if (!known || !active.contains(link.from) || !active.contains(link.to)) continue;
+    if (!is_up_in(parsed, link)) return false;
+    expected.insert(link.to);
+  }
+  const bool unserved = at_edge && expected.size() > 1 && parsed.at("uplink").at("hub").is_null();
+  return !unserved && reachable_in(parsed) == expected;
 }
 
 Cluster::Cluster(const std::filesystem::path& executable, Topology topology,

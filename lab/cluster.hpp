@@ -12,7 +12,7 @@
 namespace plait::lab {
 
 /// Whether a broker's JSON status shows exactly the `active` sites as reachable, and every link
-/// between two of them as up.
+/// between two of them as up. An edge shows only its hubs, and the core shows no edge.
 bool shows_linked(std::string_view status, const Topology& topology,
                   const std::set<std::string>& active);
 

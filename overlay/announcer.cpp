@@ -27,6 +27,7 @@ Measurement measure(const Link& link, Instant now) {
 Announcer::Announcer(const Self& self, const Options& options, Links& links,
                      LinkStateDatabase& link_state, Instant now)
     : forget_after_(options.forget_after),
+      floods_(!options.has_edge_links()),
       started_(now),
       links_(links),
       link_state_(link_state),
@@ -95,6 +96,10 @@ void Announcer::observe(BrokerId peer, const Link* link, Instant now) {
   announce_at_ = std::min(announce_at_, news == worse ? now : last_announced_ + spacing);
 }
 
+void Announcer::forget(BrokerId peer, Instant now) {
+  if (neighbours_.erase(peer) > 0) announce(now);
+}
+
 void Announcer::advance(Instant now) {
   if (now >= announce_at_) announce_measurements(now);
 }
@@ -127,7 +132,7 @@ void Announcer::announce_measurements(Instant now) {
   record_.uptime_ms = static_cast<std::uint64_t>(std::max(now - started_, Duration()) / 1ms);
   ++record_.sequence;
   link_state_.offer(record_, now);
-  links_.flood(protocol::encode_frame(record_));
+  if (floods_) links_.flood(protocol::encode_frame(record_));
   last_announced_ = now;
   announce_at_ = never;
 }

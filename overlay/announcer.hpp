@@ -51,6 +51,8 @@ class Announcer {
 
   /// Updates the report on one neighbour. `link` is null while it is down.
   void observe(BrokerId peer, const Link* link, Instant now);
+  /// The neighbour is another link from now on, so what is known of it counts no more.
+  void forget(BrokerId peer, Instant now);
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
 
@@ -61,6 +63,8 @@ class Announcer {
   };
 
   Duration forget_after_;
+  /// Between an edge and its hubs, a record is only for its own broker.
+  bool floods_;
   Instant started_;
   Links& links_;
   LinkStateDatabase& link_state_;

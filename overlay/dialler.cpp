@@ -1,11 +1,11 @@
 #include "overlay/dialler.hpp"
 
-#include "protocol/base/back_off.hpp"
-
 namespace plait::overlay {
 namespace {
 
 constexpr protocol::BackOff dial_back_off{25ms, 1s};
+/// An edge may pay for each try, and has thousands of others beside it.
+constexpr protocol::BackOff edge_back_off{25ms, 20s};
 
 }  // namespace
 
@@ -13,6 +13,7 @@ Dialler::Dialler(const Options& options, Connections& connections, Links& links,
                  protocol::Random& random, Instant now)
     // A fresh dial beats waiting for the kernel's ever rarer retries of the old one.
     : connect_timeout_(std::min(options.handshake_timeout, options.down_after)),
+      back_off_(options.edge ? edge_back_off : dial_back_off),
       connections_(connections),
       links_(links),
       effects_(effects),
@@ -57,7 +58,7 @@ void Dialler::handle_closed(const Closed& closed, Instant now) {
 }
 
 void Dialler::handle_link_lost(const Link& link, Instant now) {
-  const auto peer = std::ranges::find(peers_, link.peer, &Peer::id);
+  const auto peer = std::ranges::find(peers_, protocol::broker_id(link.name), &Peer::id);
   if (peer == peers_.end()) return;
   peer->lost_token = link.token;
   peer->last_failure.clear();
@@ -68,7 +69,7 @@ void Dialler::handle_link_lost(const Link& link, Instant now) {
 }
 
 void Dialler::back_off(Peer& peer, Instant now) {
-  peer.back_off = dial_back_off.after(peer.back_off);
+  peer.back_off = back_off_.after(peer.back_off);
   peer.due = now + random_.between(peer.back_off / 2, peer.back_off);
 }
 

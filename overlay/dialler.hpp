@@ -5,6 +5,7 @@
 
 #include "overlay/links.hpp"
 #include "overlay/options.hpp"
+#include "protocol/base/back_off.hpp"
 #include "protocol/base/random.hpp"
 
 namespace plait::overlay {
@@ -47,6 +48,7 @@ class Dialler {
   void back_off(Peer& peer, Instant now);
 
   Duration connect_timeout_;
+  protocol::BackOff back_off_;
   Connections& connections_;
   Links& links_;
   Effects& effects_;

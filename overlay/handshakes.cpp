@@ -17,11 +17,12 @@ protocol::Bandwidth narrower(std::uint64_t ours, std::uint64_t theirs) {
 
 LinkTerms terms_of(const wire::PeerHelloT& ours, const wire::PeerHelloT& theirs) {
   constexpr std::uint32_t shortest_ms = 40;
-  return {.ceiling = narrower(ours.bandwidth, theirs.bandwidth),
-          .datagrams = ours.datagrams && theirs.datagrams,
-          .compress = ours.compress || theirs.compress,
-          .down_after =
-              std::max(shortest_ms, std::min(ours.down_after_ms, theirs.down_after_ms)) * 1ms};
+  return {
+      .ceiling = narrower(ours.bandwidth, theirs.bandwidth),
+      .datagrams = ours.datagrams && theirs.datagrams,
+      .compress = ours.compress || theirs.compress,
+      .down_after = std::max(shortest_ms, std::min(ours.down_after_ms, theirs.down_after_ms)) * 1ms,
+      .metered = ours.edge || theirs.edge};
 }
 
 }  // namespace
@@ -31,13 +32,14 @@ wire::PeerHelloT Handshakes::hello_for(BrokerId peer) {
   const PeerOptions options = listed != nullptr ? listed->options : PeerOptions();
   return {.min_version = protocol::link_version,
           .max_version = protocol::link_version,
-          .name = self_.name,
+          .name = options_.name,
           .incarnation = self_.incarnation,
           .token = random_.next(),
           .bandwidth = options.bandwidth.bits_per_second,
           .datagrams = options.datagrams,
           .compress = options.compress,
-          .down_after_ms = protocol::to_micros(down_after_) / 1000};
+          .down_after_ms = protocol::to_micros(options_.down_after) / 1000,
+          .edge = options_.edge};
 }
 
 void Handshakes::begin(ConnectionId connection, const Dialler::Peer& dialled) {
@@ -80,7 +82,13 @@ void Handshakes::handle_hello(ConnectionId connection, const wire::PeerHelloT& h
                        "the address is this broker's own");
     return;
   }
-  if (hello.name == self_.name) {
+  if (hello.edge != options_.serves_edge || (options_.edge && pending.expected.empty())) {
+    connections_.close(connection, wire::CloseCause::wrong_peer,
+                       fmt::format("{} is an edge, which links only to the hubs that it dials",
+                                   hello.edge ? hello.name : options_.name));
+    return;
+  }
+  if (hello.name == options_.name) {
     refuse_name(connection, hello);
     return;
   }
@@ -119,9 +127,11 @@ std::vector<BrokerId> Handshakes::path_to_namesake(const wire::PeerHelloT& hello
   return link_state_.path_to(id);
 }
 
-void Handshakes::handle_query(const wire::RoutedT& routed, const wire::NameQueryT& query) {
-  links_.send_note(way_back(routed),
-                   wire::NameAnswerT{.claimant = query.claimant, .holder = self_.incarnation});
+void Handshakes::handle_query(const Link& from, const wire::RoutedT& routed,
+                              const wire::NameQueryT& query) {
+  wire::RoutedT answer{.path = way_back(routed)};
+  answer.note.Set(wire::NameAnswerT{.claimant = query.claimant, .holder = self_.incarnation});
+  connections_.send(from.connection, answer);
   if (query.claimant != self_.incarnation &&
       std::exchange(last_namesake_, query.claimant) != query.claimant) {
     effects_.log(Severity::warning,

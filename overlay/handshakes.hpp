@@ -27,11 +27,11 @@ struct Agreed {
 
 class Handshakes {
  public:
-  Handshakes(const Self& self, Duration down_after, Connections& connections, Links& links,
+  Handshakes(const Self& self, const Options& options, Connections& connections, Links& links,
              LinkStateDatabase& link_state, const Dialler& dialler, Effects& effects,
              protocol::Random& random)
       : self_(self),
-        down_after_(down_after),
+        options_(options),
         connections_(connections),
         links_(links),
         link_state_(link_state),
@@ -42,7 +42,7 @@ class Handshakes {
   void begin(ConnectionId connection, const Dialler::Peer& dialled);
   /// Throws WireError for a frame that has no place in a handshake.
   void handle_frame(ConnectionId connection, const protocol::Frame& frame, Instant now);
-  void handle_query(const wire::RoutedT& routed, const wire::NameQueryT& query);
+  void handle_query(const Link& from, const wire::RoutedT& routed, const wire::NameQueryT& query);
   void handle_answer(const wire::NameAnswerT& answer);
   void handle_closed(ConnectionId connection) { pending_.erase(connection); }
 
@@ -51,6 +51,7 @@ class Handshakes {
   /// The next finished handshake. Take it at once: the peer's next frame may be for the link.
   std::optional<Agreed> pop_agreed(Instant now);
 
+  [[nodiscard]] bool has(ConnectionId connection) const { return pending_.contains(connection); }
   [[nodiscard]] bool busy() const { return !pending_.empty(); }
 
  private:
@@ -73,7 +74,7 @@ class Handshakes {
   void refuse_name(ConnectionId connection, const wire::PeerHelloT& hello);
 
   const Self& self_;
-  Duration down_after_;
+  const Options& options_;
   Connections& connections_;
   Links& links_;
   LinkStateDatabase& link_state_;

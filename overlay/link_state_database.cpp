@@ -16,7 +16,8 @@ constexpr Duration review_delay = 50ms;
 constexpr std::uint64_t max_uptime_ms = std::chrono::years(100) / 1ms;
 
 void check_record(const wire::LinkStateT& record) {
-  protocol::check_received([&] { protocol::check_broker_name(record.name); });
+  if (record.name != protocol::hubs_name)
+    protocol::check_received([&] { protocol::check_broker_name(record.name); });
   const auto is_finite = [](const auto& load) {
     return std::isfinite(load.capacity() + load.used());
   };
@@ -124,6 +125,33 @@ bool LinkStateDatabase::offer(wire::LinkStateT record, Instant now) {
   return true;
 }
 
+void LinkStateDatabase::assume(std::string_view name, Incarnation incarnation, Instant now) {
+  const BrokerId broker = protocol::broker_id(name);
+  has_hubs_ = broker == protocol::hubs_id();
+  Member& member = members_[broker];
+  member.assumed = true;
+  member.record.name = name;
+  member.record.store = member.record.continuity = static_cast<std::uint64_t>(broker);
+  if (std::exchange(member.record.incarnation, incarnation) == incarnation) return;
+  events_.emplace_back(NewIncarnation{broker});
+  ++version_;
+  review_at_ = std::min(review_at_, now + review_delay);
+}
+
+void LinkStateDatabase::set_distant(std::map<BrokerId, Distant> distant) {
+  distant_ = std::move(distant);
+  ++version_;
+}
+
+std::vector<BrokerId> LinkStateDatabase::fellows() {
+  return has_hubs_ ? std::vector{self_} : graph().brokers;
+}
+
+bool LinkStateDatabase::reachable(BrokerId broker) {
+  const BrokerId by = stand_in(broker);
+  return graph().find(by) && (by == broker || incarnation_of(broker) != Incarnation::none);
+}
+
 void LinkStateDatabase::note_handshake(BrokerId broker, Incarnation incarnation) {
   const auto found = members_.find(broker);
   if (found != members_.end() && found->second.record.incarnation != incarnation &&
@@ -229,12 +257,17 @@ const wire::LinkStateT* LinkStateDatabase::find(BrokerId broker) const {
 
 Incarnation LinkStateDatabase::incarnation_of(BrokerId broker) const {
   const wire::LinkStateT* record = find(broker);
-  return record != nullptr ? record->incarnation : Incarnation::none;
+  if (record != nullptr) return record->incarnation;
+  const auto distant = distant_.find(broker);
+  return distant != distant_.end() ? distant->second.incarnation : Incarnation::none;
 }
 
 std::string LinkStateDatabase::name_of(BrokerId broker) const {
   const wire::LinkStateT* record = find(broker);
-  return record != nullptr ? record->name : fmt::format("{:x}", static_cast<std::uint64_t>(broker));
+  if (record != nullptr) return record->name;
+  const auto distant = distant_.find(broker);
+  return distant != distant_.end() ? distant->second.name
+                                   : fmt::format("{:x}", static_cast<std::uint64_t>(broker));
 }
 
 const Graph& LinkStateDatabase::graph() {
@@ -255,7 +288,8 @@ void LinkStateDatabase::rebuild_graph() {
       std::optional<Vertex> to = graph_.find(there.peer);
       if (!to && !leads_on(from)) continue;
       const wire::LinkStateT* peer = to ? records[*to] : find(there.peer);
-      const wire::AdjacencyT* back = live_link(peer, graph_.brokers[from]);
+      const bool assumed = peer != nullptr && from == 0 && members_.at(there.peer).assumed;
+      const wire::AdjacencyT* back = assumed ? &there : live_link(peer, graph_.brokers[from]);
       if (back == nullptr) continue;
       if (!to) {
         to = graph_.add(there.peer, peer->transit);

@@ -36,6 +36,8 @@ struct Member {
   /// This incarnation started no later than this.
   Instant running_since = never;
   Instant received{};
+  /// See LinkStateDatabase::assume().
+  bool assumed = false;
 
   /// It has neither left nor been forgotten.
   [[nodiscard]] bool current() const { return !record.left && !record.forgotten; }
@@ -57,6 +59,16 @@ class LinkStateDatabase {
   /// Keeps the record, and returns true, if it is newer than the one held. Throws WireError if it
   /// is malformed or the table is full of live brokers.
   bool offer(wire::LinkStateT record, Instant now);
+  /// An edge and its hubs exchange no records. This enters the other end, whose links are then as
+  /// this broker measures them. It is the same destination in each of its incarnations.
+  void assume(std::string_view name, Incarnation incarnation, Instant now);
+  /// A broker of the core, of which an edge knows only what its hub says.
+  struct Distant {
+    std::string name;
+    /// None while the hub cannot reach it.
+    Incarnation incarnation;
+  };
+  void set_distant(std::map<BrokerId, Distant> distant);
   /// A link has opened to that incarnation.
   void note_handshake(BrokerId broker, Incarnation incarnation);
   /// Notes for this broker's next record that messages for `broker` were dropped, or else stored.
@@ -78,7 +90,15 @@ class LinkStateDatabase {
   [[nodiscard]] std::uint64_t version() const { return version_; }
   /// Only the reachable brokers, nearest by hops first.
   const Graph& graph();
-  bool reachable(BrokerId broker) { return graph().find(broker).has_value(); }
+  /// Those of them that are in link state, and so share queries and reports with this broker.
+  std::vector<BrokerId> fellows();
+  /// No other broker has been in link state.
+  [[nodiscard]] bool alone() const { return members_.size() <= (has_hubs_ ? 2 : 1); }
+  /// The broker to which frames for `broker` go. At an edge, its hubs stand in for all others.
+  [[nodiscard]] BrokerId stand_in(BrokerId broker) const {
+    return has_hubs_ && broker != self_ ? protocol::hubs_id() : broker;
+  }
+  bool reachable(BrokerId broker);
   bool reachable(BrokerId broker, Incarnation incarnation) {
     return reachable(broker) && incarnation_of(broker) == incarnation;
   }
@@ -95,6 +115,8 @@ class LinkStateDatabase {
   Duration forget_after_;
   Events& events_;
   std::map<BrokerId, Member> members_;
+  bool has_hubs_ = false;
+  std::map<BrokerId, Distant> distant_;
   Instant review_at_ = never;
 
   std::uint64_t version_ = 1;

@@ -16,6 +16,12 @@ void Links::remove(const Link& link) {
   by_peer_.erase(BrokerId{link.peer});
 }
 
+void Links::rename(Link& link, BrokerId peer) {
+  auto node = by_peer_.extract(link.peer);
+  node.key() = link.peer = peer;
+  by_peer_.insert(std::move(node));
+}
+
 Link* Links::find(BrokerId peer) {
   const auto found = by_peer_.find(peer);
   return found == by_peer_.end() ? nullptr : &found->second;
@@ -59,7 +65,8 @@ void Links::pass_on(const wire::RoutedT& routed, ByteView frame, Instant now) {
   Link* link = next_on(routed.path);
   if (link == nullptr) return;
   if (routed.series != 0 && routed.wait_us > 0 && frame.size() <= Transport::max_note_size) {
-    const Duration wait = std::min<Duration>(protocol::from_micros(routed.wait_us), 1s);
+    const Duration wait =
+        std::min<Duration>(protocol::from_micros(routed.wait_us), link->terms.metered ? 5s : 1s);
     link->transport.send_note(frame, routed.series, now + wait);
   } else if (Bytes* out = connections_.output_of(link->connection)) {
     if (routed.series == 0 || !link->packer.wants(frame.size(), routed.series)) {

@@ -54,6 +54,8 @@ class Links {
   /// The caller has removed any other link to that neighbour.
   Link& add(Link link);
   void remove(const Link& link);
+  /// The link leads to `peer` from now on, as does an edge's link to the hub that serves it.
+  void rename(Link& link, BrokerId peer);
 
   Link* find(BrokerId peer);
   Link* find(ConnectionId connection);

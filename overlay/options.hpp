@@ -38,6 +38,11 @@ struct Options {
   Duration join_wait = 1500ms;
   /// How long queries and shared groups wait for an unreachable broker.
   Duration forget_after = 10min;
+
+  /// For the overlay of two that a hub keeps for each of its edges.
+  bool serves_edge = false;
+
+  [[nodiscard]] bool has_edge_links() const { return edge || serves_edge; }
 };
 
 }  // namespace plait::overlay

@@ -16,22 +16,29 @@ bool supersedes(const Agreed& fresh, const Link& old, const Self& self) {
   return link.dialled_here == (self.name < link.name);
 }
 
+Self self_for(const Options& options, protocol::Random& random, Now now) {
+  std::string name(options.serves_edge ? protocol::hubs_name : options.name);
+  const BrokerId id = protocol::broker_id(name);
+  return {std::move(name), id, protocol::incarnation_of(id, random.next()), now};
+}
+
 }  // namespace
 
 Overlay::Overlay(const Options& options, Connections& connections, Effects& effects,
                  protocol::Random& random, Now now)
-    : down_after_(options.down_after),
+    : options_(options),
       connections_(connections),
       effects_(effects),
-      self_{options.name, protocol::broker_id(options.name),
-            protocol::incarnation_of(protocol::broker_id(options.name), random.next()), now},
+      self_(self_for(options, random, now)),
       links_(self_.id, connections),
       link_state_(self_.id, options.forget_after, events_),
       registry_(self_.id),
       announcer_(self_, options, links_, link_state_, now.steady),
       dialler_(options, connections, links_, effects, random, now.steady),
-      handshakes_(self_, options.down_after, connections, links_, link_state_, dialler_, effects,
-                  random) {}
+      handshakes_(self_, options, connections, links_, link_state_, dialler_, effects, random) {
+  // The hubs are a destination before the first of them has answered.
+  if (options.edge) link_state_.assume(protocol::hubs_name, Incarnation{1}, now.steady);
+}
 
 void Overlay::handle_connected(ConnectionId connection) {
   if (const Dialler::Peer* peer = dialler_.handle_connected(connection)) {
@@ -53,6 +60,7 @@ Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Ins
     open_agreed_links(now);
     return nullptr;
   }
+  if (options_.has_edge_links() && frame.content.type != wire::Content::Routed) return link;
   switch (frame.content.type) {
     case wire::Content::LinkState:
       return handle_record(*link, frame, now) ? link : nullptr;
@@ -65,7 +73,7 @@ Link* Overlay::handle_frame(ConnectionId connection, protocol::Frame& frame, Ins
         links_.flood(protocol::encode_frame(again));
       return nullptr;
     case wire::Content::Routed:
-      if (handle_routed(frame, now)) return link;
+      if (handle_routed(*link, frame, now)) return link;
       open_agreed_links(now);
       return nullptr;
     default:
@@ -94,11 +102,24 @@ void Overlay::open_link(Agreed agreed, Instant now) {
   effects_.log(Severity::info, "link to {} is up", link.name);
   if (link.terms.datagrams)
     effects_.push(OpenDatagrams{link.connection, link.dialled_here, std::move(agreed.secret)});
-  for (const auto& [broker, member] : link_state_.members()) {
-    connections_.send(link.connection, member.record_at(now));
+  if (options_.serves_edge) link_state_.assume(link.name, link.incarnation, now);
+  if (!options_.has_edge_links()) {
+    for (const auto& [broker, member] : link_state_.members())
+      connections_.send(link.connection, member.record_at(now));
+    for (const auto& piece : registry_.contents()) connections_.send(link.connection, piece);
   }
-  for (const auto& piece : registry_.contents()) connections_.send(link.connection, piece);
   events_.emplace_back(LinkOpened{link.peer});
+}
+
+void Overlay::choose_hub(Link& link, Incarnation term, Instant now) {
+  const BrokerId hubs = protocol::hubs_id();
+  if (Link* old = links_.find(hubs)) links_.rename(*old, protocol::broker_id(old->name));
+  announcer_.forget(link.peer, now);
+  announcer_.forget(hubs, now);
+  links_.rename(link, hubs);
+  link_state_.assume(protocol::hubs_name, term, now);
+  announcer_.observe(hubs, &link, now);
+  announcer_.announce(now);
 }
 
 void Overlay::drop_link(const Link& link, std::string_view reason, Instant now) {
@@ -132,12 +153,13 @@ bool Overlay::handle_record(const Link& from, const protocol::Frame& frame, Inst
   return false;
 }
 
-bool Overlay::handle_routed(const protocol::Frame& frame, Instant now) {
+bool Overlay::handle_routed(const Link& from, const protocol::Frame& frame, Instant now) {
   const wire::RoutedT& routed = *frame.content.AsRouted();
   if (!links_.ends_here(routed.path)) {
+    if (options_.has_edge_links()) throw protocol::WireError("an edge's link relays nothing");
     links_.pass_on(routed, frame.encoded, now);
   } else if (const auto* query = routed.note.AsNameQuery()) {
-    handshakes_.handle_query(routed, *query);
+    handshakes_.handle_query(from, routed, *query);
   } else if (const auto* answer = routed.note.AsNameAnswer()) {
     handshakes_.handle_answer(*answer);
   } else {
@@ -164,8 +186,9 @@ void Overlay::advance_link(Link& link, Instant now) {
   const Connection* connection = connections_.find(link.connection);
   if (connection == nullptr) return;
   if (now >= down_at(link)) {
-    connections_.close(link.connection, wire::CloseCause::timeout,
-                       fmt::format("silent for {}", protocol::format_duration(down_after_)));
+    connections_.close(
+        link.connection, wire::CloseCause::timeout,
+        fmt::format("silent for {}", protocol::format_duration(options_.down_after)));
     return;
   }
   link.transport.prober().handle_stream_totals(
@@ -181,8 +204,9 @@ void Overlay::advance_link(Link& link, Instant now) {
 
 Instant Overlay::down_at(const Link& link) const {
   const Connection* connection = connections_.find(link.connection);
-  return connection != nullptr ? link.prober().unheard_since(connection->last_heard) + down_after_
-                               : never;
+  return connection != nullptr
+             ? link.prober().unheard_since(connection->last_heard) + options_.down_after
+             : never;
 }
 
 void Overlay::transmit(Instant now) {
@@ -217,7 +241,8 @@ std::optional<Event> Overlay::pop_event() {
 }
 
 void Overlay::write_registry(std::string key, std::optional<std::string> value, WallTime now) {
-  links_.flood(protocol::encode_frame(registry_.write(std::move(key), std::move(value), now)));
+  const wire::RegistryUpdateT update = registry_.write(std::move(key), std::move(value), now);
+  if (!options_.edge) links_.flood(protocol::encode_frame(update));
 }
 
 }  // namespace plait::overlay

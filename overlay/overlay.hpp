@@ -1,6 +1,9 @@
 // Which brokers there are, and how far away. This joins the parts of the layer: the dialler and the
 // handshakes make links, each link's transport measures it, the announcer floods the results, and
 // the link-state database keeps what every broker has flooded.
+//
+// An edge is in an overlay of two with the hub that serves it, and that hub keeps one such overlay
+// for each edge. Nothing is flooded there.
 #pragma once
 
 #include "overlay/announcer.hpp"
@@ -11,6 +14,7 @@ namespace plait::overlay {
 
 class Overlay {
  public:
+  /// The options have to outlive it.
   Overlay(const Options& options, Connections& connections, Effects& effects,
           protocol::Random& random, Now now);
 
@@ -30,12 +34,22 @@ class Overlay {
   [[nodiscard]] Instant next_transmission();
   std::optional<Event> pop_event();
 
+  /// At an edge: that link leads to the hubs from now on, and `term` is their incarnation.
+  void choose_hub(Link& link, Incarnation term, Instant now);
+  /// At the hub's end of such a link.
+  void begin_term(Incarnation term) { self_.incarnation = term; }
+
   /// Writes to the registry of every broker; no value erases. Throws InputError when it is full.
   void write_registry(std::string key, std::optional<std::string> value, WallTime now);
 
   [[nodiscard]] const Self& self() const { return self_; }
+  [[nodiscard]] bool is_edge() const { return options_.edge; }
   /// What is merged in here reaches only the links that open later.
   Registry& registry() { return registry_; }
+  /// Whether the connection is a link, or on its way to be one.
+  [[nodiscard]] bool knows(ConnectionId id) {
+    return links_.find(id) != nullptr || handshakes_.has(id);
+  }
   [[nodiscard]] bool handshaking() const { return handshakes_.busy(); }
   Connections& connections() { return connections_; }
   Effects& effects() { return effects_; }
@@ -51,11 +65,11 @@ class Overlay {
   /// Returns whether the frame is a newer record of another broker.
   bool handle_record(const Link& from, const protocol::Frame& frame, Instant now);
   /// Returns whether the note has arrived and is for a layer above.
-  bool handle_routed(const protocol::Frame& frame, Instant now);
+  bool handle_routed(const Link& from, const protocol::Frame& frame, Instant now);
   void advance_link(Link& link, Instant now);
   [[nodiscard]] Instant down_at(const Link& link) const;
 
-  Duration down_after_;
+  const Options& options_;
   Connections& connections_;
   Effects& effects_;
   Self self_;

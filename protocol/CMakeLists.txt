@@ -12,7 +12,7 @@ add_custom_target(plait_schema DEPENDS ${headers})
 if(PLAIT_BUILD_BROKER)
   plait_layer(protocol
     PUBLIC Boost::headers flatbuffers::flatbuffers fmt::fmt
-    PRIVATE Boost::json simdjson::simdjson PkgConfig::utf8proc PkgConfig::xxhash)
+    PRIVATE Boost::json OpenSSL::Crypto simdjson::simdjson PkgConfig::utf8proc PkgConfig::xxhash)
   add_dependencies(plait_protocol plait_schema)
   target_include_directories(plait_protocol SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 endif()

@@ -8,9 +8,10 @@
 namespace plait::protocol {
 
 Batch::Batch(const wire::Provenance& provenance, Selection present, ByteView records,
-             const wire::Place& place)
+             const wire::Place& place, ByteView via)
     : provenance_(provenance), place_(place), present_(std::move(present)) {
   if (present_.empty()) throw WireError("a batch has no messages");
+  if (!via.empty()) via_ = std::make_shared<const Bytes>(via);
   const std::size_t size = records.size();
   records_.reserve(size + padding);
   records_.append(records).append(padding, ' ');
@@ -52,7 +53,7 @@ BatchPtr Batch::trimmed(const BatchPtr& batch, const Selection& wanted) {
 BatchPtr Batch::part(const Selection& wanted, const wire::Place& place) const {
   Bytes records;
   append_records(records, wanted);
-  return std::make_shared<const Batch>(provenance_, wanted, records, place);
+  return std::make_shared<const Batch>(provenance_, wanted, records, place, via());
 }
 
 BatchPtr Batch::relabelled(const wire::Provenance& provenance) const {

@@ -9,6 +9,7 @@
 #include "protocol/base/time.hpp"
 #include "protocol/message.hpp"
 #include "protocol/selection.hpp"
+#include "protocol/via.hpp"
 
 namespace plait::protocol {
 
@@ -26,7 +27,7 @@ class Batch {
 
   /// Throws WireError unless `records` is exactly one valid message for each of `present`.
   Batch(const wire::Provenance& provenance, Selection present, ByteView records,
-        const wire::Place& place = {});
+        const wire::Place& place = {}, ByteView via = {});
 
   /// A batch that holds `wanted` and pins little else: `batch` itself, or a copy of that part.
   static BatchPtr trimmed(const BatchPtr& batch, const Selection& wanted);
@@ -41,6 +42,10 @@ class Batch {
   [[nodiscard]] const wire::Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const Selection& present() const { return present_; }
   [[nodiscard]] const wire::Place& place() const { return place_; }
+  /// An encoded Via, or empty.
+  [[nodiscard]] ByteView via() const { return via_ ? ByteView(*via_) : ByteView(); }
+  /// The name of the edge from which it came into the core, or empty.
+  [[nodiscard]] std::string_view edge() const { return Via::decode(via()).edge; }
   [[nodiscard]] bool durable() const { return place_.log() != LogId::none; }
   [[nodiscard]] bool holds_results() const { return provenance_.first_sequence() >= first_result; }
   /// By its origin's clock.
@@ -88,6 +93,7 @@ class Batch {
   wire::Place place_;
   Selection present_;
   Bytes records_;
+  std::shared_ptr<const Bytes> via_;
   /// Where each record starts, from the first present index on. An absent message has no bytes.
   boost::container::small_vector<std::uint32_t, 2> starts_;
   bool single_topic_ = true;

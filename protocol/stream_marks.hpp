@@ -15,6 +15,8 @@ class StreamMarks {
   /// A publisher's topic is remembered until this many others have been seen.
   static constexpr std::size_t max_streams = 200'000;
 
+  explicit StreamMarks(std::size_t streams = max_streams) : marks_(streams) {}
+
   struct Sorted {
     Selection fresh;
     /// Older than messages already delivered, and perhaps never delivered. The rest are repeats.
@@ -43,7 +45,7 @@ class StreamMarks {
   void sort_run(const Batch& batch, wire::Run run, std::uint64_t source, bool contiguous,
                 GroupId group, Sorted& sorted);
 
-  Generations<Stream, Mark> marks_{max_streams};
+  Generations<Stream, Mark> marks_;
 };
 
 }  // namespace plait::protocol

@@ -106,6 +106,21 @@ bool more_specific(std::string_view a, std::string_view b) {
   }
 }
 
+std::string intersection(std::string_view a, std::string_view b) {
+  Levels left(a);
+  Levels right(b);
+  std::string narrow;
+  for (std::string_view slash;; slash = "/") {
+    const auto one = left.next();
+    const auto other = right.next();
+    if (!one || !other) return narrow;
+    narrow += slash;
+    if (one == "#") return narrow.append(b.substr(other->data() - b.data()));
+    if (other == "#") return narrow.append(a.substr(one->data() - a.data()));
+    narrow += one == "+" ? *other : *one;
+  }
+}
+
 std::optional<std::string> widened(std::string_view a, std::string_view b) {
   Levels left(a);
   Levels right(b);

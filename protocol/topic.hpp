@@ -33,6 +33,9 @@ bool covers(std::string_view wide, std::string_view narrow);
 /// nothing.
 std::optional<std::string> widened(std::string_view a, std::string_view b);
 
+/// The pattern of the topics that match both, which have to overlap.
+std::string intersection(std::string_view a, std::string_view b);
+
 /// A total order. At the first level that differs a name beats '+', which beats '#'.
 bool more_specific(std::string_view a, std::string_view b);
 

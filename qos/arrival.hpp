@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,15 @@ struct Loss {
   bool durable = false;
   /// As far as is known, the origin never took a publish.
   bool unlikely = false;
+  /// If there are any, they take the place of `pattern`.
+  std::span<const std::string> patterns{};
+
+  /// Whether `test` holds for a pattern that may be affected.
+  template <class Test>
+  [[nodiscard]] bool any_pattern(const Test& test) const {
+    return patterns.empty() ? pattern.empty() || test(pattern)
+                            : std::ranges::any_of(patterns, test);
+  }
 };
 
 class Subscribers {
@@ -82,6 +92,14 @@ class Subscribers {
   virtual void report(const Loss& loss, Instant now) = 0;
   /// Whether the broker is so short of time or memory that the whole lane has to wait.
   [[nodiscard]] virtual bool hold(LaneKey lane) const = 0;
+  /// For one that passes messages on, and answers for them until they have arrived: how many
+  /// deliveries of the lane it has taken, and how many of those are settled. A lane is
+  /// acknowledged only as far as that.
+  struct Custody {
+    std::uint64_t taken = 0;
+    std::uint64_t settled = 0;
+  };
+  [[nodiscard]] virtual Custody custody(LaneKey /*lane*/) const { return {}; }
 };
 
 }  // namespace plait::qos

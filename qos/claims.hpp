@@ -13,13 +13,15 @@ struct Claims {
   std::map<GroupId, protocol::Selection> groups;
   /// Every other subscriber has had the messages already.
   bool exclusive = false;
+  /// The groups have had the messages at the edge where they were published. All others are due.
+  bool served = false;
 
   /// Null if there are none. Throws WireError.
   static std::shared_ptr<const Claims> from_wire(const wire::EnvelopeT& envelope) {
     if (envelope.claims.empty() && !envelope.claims_only) return nullptr;
     std::map<GroupId, std::vector<wire::Run>> runs;
     for (const wire::Claim& claim : envelope.claims) runs[claim.group()].push_back(claim.run());
-    Claims claims{.exclusive = envelope.claims_only};
+    Claims claims{.exclusive = envelope.claims_only, .served = envelope.claims_served};
     for (const auto& [group, listed] : runs) {
       claims.groups.emplace(group, protocol::Selection::from_wire(listed));
     }
@@ -28,6 +30,7 @@ struct Claims {
 
   void to_wire(wire::EnvelopeT& envelope) const {
     envelope.claims_only = exclusive;
+    envelope.claims_served = served;
     for (const auto& [group, messages] : groups) {
       for (const wire::Run run : messages.runs()) envelope.claims.emplace_back(group, run);
     }

@@ -28,7 +28,18 @@ struct Options {
   std::size_t minimum_pace = 0;
   /// Of the whole broker. The shell fills it in from the machine, unless the settings have it.
   std::optional<std::size_t> memory{};
+
+  /// What is kept of another broker's frames: the lanes, what waits in them all, and fragments.
+  std::size_t inbound_lanes = 1'000'000;
+  std::size_t inbound_bytes = SIZE_MAX / 4;
+  std::size_t fragments = 512 * MiB;
+  /// The lanes join an edge and its hub. Thin traffic is acknowledged late there, to spare packets.
+  /// No durable message is dropped from them: whoever feeds them sees to their room.
+  bool edge_lanes = false;
 };
+
+/// The most of one lane that is on its way between an edge and its hub.
+inline constexpr std::size_t edge_lane_window = 2 * MiB;
 
 struct OffloadOptions {
   bool enabled = true;

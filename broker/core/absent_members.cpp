@@ -19,7 +19,8 @@ AbsentMembers::Company AbsentMembers::present_members() const {
   std::set<std::pair<GroupId, routing::ShareId>> shares;
   for (const auto& [share, slots] : subscriptions_.shares()) {
     const auto is_there = [&](routing::MatchIndex::Id slot) {
-      return subscriptions_[slot].session->presence == Presence::connected;
+      return subscriptions_[slot].session->presence == Presence::connected &&
+             !subscriptions_[slot].away;
     };
     if (std::ranges::any_of(slots, is_there))
       shares.emplace(subscriptions_[*slots.begin()].group, share);

@@ -18,6 +18,11 @@ inline Outcome outcome_of(const protocol::InputError& error) {
   return cause == wire::RefusalCause::not_authorized ? Outcome::forbidden : Outcome::failed;
 }
 
+inline wire::Outcome to_wire(Outcome outcome) {
+  if (outcome == Outcome::done) return wire::Outcome::done;
+  return outcome == Outcome::bad_input ? wire::Outcome::bad_input : wire::Outcome::failed;
+}
+
 struct Caller {
   RightsPtr rights;
   /// The body is the report when done, and else one line that names the cause.

@@ -43,20 +43,6 @@ void Handlers::route_link_frames() {
         layers_.retained_exchange.handle_update(link, update, frame.body, now);
       });
 
-  prompt_frames_.on<wire::FragmentT>([this](auto&, auto& link, auto& fragment, Instant now) {
-    const std::optional<Bytes> encoded = layers_.forwarder.reassemble(link, fragment);
-    if (!encoded) return;
-    protocol::Frame whole = protocol::decode_frame(*encoded);
-    if (!queued_frames_.dispatch(whole.content, link, whole, now))
-      throw protocol::WireError("only messages may come in fragments");
-  });
-  prompt_frames_.on<wire::PacketT>([this](auto&, auto& link, auto& frame, Instant now) {
-    link.packet_frames_received += frame.encoded.size();
-    take_packet(link, overlay::Carrier::stream, frame.body, now, now);
-  });
-  prompt_frames_.on<wire::PackedT>([this](auto& packed, auto& link, auto& frame, Instant now) {
-    take_inner_frames(link.connection, link.unpacker.unpack(packed, frame.body), false, now);
-  });
   prompt_frames_.on<wire::RoutedT>([this](auto& routed, auto&, auto&, Instant now) {
     notes_.dispatch(routed.note, routed, now);
   });
@@ -155,48 +141,55 @@ void Handlers::route_control_messages() {
 }
 
 void Handlers::take_link_frame(ConnectionId id, protocol::Frame& frame, Instant now) {
+  if (layers_.edges.handle_frame(id, frame, now)) return;
   overlay::Link* link = layers_.overlay.handle_frame(id, frame, now);
   take_overlay_events(now);
   if (frame.content.type == wire::Content::LinkState) layers_.unconfirmed.review(now);
-  if (link != nullptr && !queued_frames_.dispatch(frame.content, *link, frame, now) &&
+  if (link == nullptr ||
+      qos::unwrap(*link, layers_.forwarder, frame, inner_frames(*link, now), now) ||
+      (layers_.uplink && layers_.uplink->handle_frame(*link, frame, now)))
+    return;
+  if (!queued_frames_.dispatch(frame.content, *link, frame, now) &&
       !prompt_frames_.dispatch(frame.content, *link, frame, now)) {
     throw protocol::WireError(
         fmt::format("a linked broker may not send {}", EnumNameContent(frame.content.type)));
   }
 }
 
-void Handlers::take_packet(overlay::Link& link, overlay::Carrier carrier, ByteView packet,
-                           Instant arrived, Instant now) {
-  take_inner_frames(link.connection, link.transport.handle_packet(carrier, packet, arrived, now),
-                    true, now);
+void Handlers::take_datagram(ConnectionId id, ByteView packet, Instant arrived, Instant now) {
+  if (layers_.edges.handle_datagram(id, packet, arrived, now)) return;
+  if (overlay::Link* link = layers_.overlay.links().find(id))
+    qos::unwrap_packet(*link, overlay::Carrier::datagram, packet, inner_frames(*link, now), arrived,
+                       now);
 }
 
-void Handlers::take_inner_frames(ConnectionId id, ByteView frames, bool out_of_order, Instant now) {
-  protocol::FrameReader reader;
-  reader.feed(frames);
-  while (layers_.connections.find(id) != nullptr) {
-    std::optional<protocol::Frame> frame = reader.next();
-    if (!frame) return;
-    if (frame->content.type == wire::Content::Packet ||
-        frame->content.type == wire::Content::Packed)
-      throw protocol::WireError("packed frames may not be packed again");
-    // An origin's record has to be taken before its messages, and the stream may be behind.
-    const wire::DataT* data = out_of_order ? frame->content.AsData() : nullptr;
-    if (data != nullptr && layers_.overlay.link_state().incarnation_of(data->provenance.origin()) !=
-                               data->provenance.incarnation()) {
+qos::TakeInner Handlers::inner_frames(overlay::Link& link, Instant now) {
+  return [this, &link, now](protocol::Frame& frame, wire::Content wrapper) {
+    const ConnectionId id = link.connection;
+    const wire::DataT* data = wrapper == wire::Content::Packet ? frame.content.AsData() : nullptr;
+    if (wrapper == wire::Content::Fragment) {
+      if (!(layers_.uplink && layers_.uplink->handle_frame(link, frame, now)) &&
+          !queued_frames_.dispatch(frame.content, link, frame, now))
+        throw protocol::WireError("only messages may come in fragments");
+    } else if (data != nullptr && !layers_.uplink &&
+               layers_.overlay.link_state().incarnation_of(data->provenance.origin()) !=
+                   data->provenance.incarnation()) {
+      // An origin's record has to be taken before its messages, and the stream may be behind.
       ++layers_.counters.frames_dropped;
     } else {
-      take_link_frame(id, *frame, now);
+      take_link_frame(id, frame, now);
     }
-  }
+    return layers_.connections.find(id) != nullptr;
+  };
 }
 
 void Handlers::take_overlay_events(Instant now) {
   while (const std::optional<overlay::Event> event = layers_.overlay.pop_event()) {
     const auto take = [&]<class Event>(const Event& which) {
       if constexpr (std::is_same_v<Event, overlay::LinkOpened>) {
+        layers_.uplink ? layers_.uplink->handle_link_opened(which.peer)
+                       : layers_.retained_exchange.handle_link_opened(which.peer);
         layers_.summaries.handle_link_opened(which.peer, layers_.readiness.ready());
-        layers_.retained_exchange.handle_link_opened(which.peer);
       } else {
         layers_.peers.handle(which, now);
       }
@@ -214,6 +207,7 @@ void Handlers::take_events(Now now) {
     layers_.authenticator.handle_closed(id);
     layers_.retained_exchange.handle_closed(id);
     layers_.forwarder.handle_closed(id);
+    layers_.edges.handle_closed(*closed, now.steady);
     layers_.overlay.handle_closed(*closed, now.steady);
     take_overlay_events(now.steady);
   }

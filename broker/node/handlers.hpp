@@ -3,6 +3,7 @@
 #pragma once
 
 #include "qos/control/control_stream.hpp"
+#include "qos/links/unwrapping.hpp"
 
 namespace plait::broker {
 
@@ -15,8 +16,7 @@ class Handlers {
   /// From a broker, also during its handshake. Throws WireError.
   void take_link_frame(ConnectionId id, protocol::Frame& frame, Instant now);
   /// Throws WireError.
-  void take_packet(overlay::Link& link, overlay::Carrier carrier, ByteView packet, Instant arrived,
-                   Instant now);
+  void take_datagram(ConnectionId id, ByteView packet, Instant arrived, Instant now);
   qos::ControlStream::Handlers& control_messages() { return control_messages_; }
   /// Passes on the overlay's events and the closed connections. It frees those connections, so no
   /// frame of theirs may be in use.
@@ -30,7 +30,7 @@ class Handlers {
   void route_link_frames();
   void route_notes();
   void route_control_messages();
-  void take_inner_frames(ConnectionId id, ByteView frames, bool out_of_order, Instant now);
+  qos::TakeInner inner_frames(overlay::Link& link, Instant now);
   void take_overlay_events(Instant now);
 
   Layers& layers_;

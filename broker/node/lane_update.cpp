@@ -33,6 +33,7 @@ void update_lanes(Layers& layers) {
   const std::vector<std::string> moved =
       layers.lanes.set(std::move(policies), gather_budgets(layers));
   layers.outbound.handle_table_change(moved);
+  layers.edges.handle_table_change(moved);
   layers.intake.handle_table_change(moved);
   layers.log_writer.handle_policies();
   layers.durable.handle_policies();

@@ -9,6 +9,8 @@
 #include "broker/core/publish/site_spill.hpp"
 #include "broker/core/restart/metadata_store.hpp"
 #include "broker/core/retained/exchange.hpp"
+#include "broker/edge/hub/edges.hpp"
+#include "broker/edge/uplink.hpp"
 #include "broker/gateways/http/gateway.hpp"
 #include "broker/gateways/mqtt/gateway.hpp"
 #include "broker/gateways/native/gateway.hpp"
@@ -25,10 +27,18 @@
 
 namespace plait::broker {
 
+/// An edge's lanes have to fit what its hubs take.
+inline config::NodeOptions in_role(config::NodeOptions options) {
+  if (!options.overlay.edge) return options;
+  options.qos.edge_lanes = true;
+  options.qos.lane_window = std::min(options.qos.lane_window, qos::edge_lane_window);
+  return options;
+}
+
 struct Layers {
   Layers(config::NodeOptions node_options, std::uint64_t seed, Now now,
          std::optional<store::Contents> contents)
-      : options(std::move(node_options)),
+      : options(in_role(std::move(node_options))),
         random(seed),
         started(now),
         storage(std::move(contents), effects, now) {}
@@ -80,7 +90,7 @@ struct Layers {
   Holds holds{overlay, router, subscriptions, memory};
   retained::Delivery retained_delivery{retained, subscriptions, connections, counters};
   retained::Exchange retained_exchange{retained, overlay, forwarder, retained_delivery, counters};
-  restart::MetadataStore metadata{storage, overlay.registry(), retained, started};
+  restart::MetadataStore metadata{storage, overlay, retained, started};
 
   // Durable topics.
   durable::LogDirectory logs{overlay};
@@ -102,12 +112,13 @@ struct Layers {
                     screening,     durable, retained, field_surveys,
                     meter,         saves,   counters, options.overlay.forget_after};
   qos::Inbound inbound{
-      options.qos, options.overlay.forget_after, overlay, live, latencies, saves, memory, counters};
+      options.qos, options.overlay.forget_after, overlay, live, &latencies, saves, memory,
+      counters};
   query_layer::Watermarks watermarks{overlay, summaries, router, outbound, inbound};
-  Distributor distributor{overlay.self(), subscriptions, summaries.remote(), groups,
-                          live,           outbound,      side_lanes,         newest_values,
-                          retained,       latencies,     watermarks,         field_surveys,
-                          saves,          counters};
+  Distributor distributor{overlay,  subscriptions, summaries.remote(), groups,
+                          live,     outbound,      side_lanes,         newest_values,
+                          retained, latencies,     watermarks,         field_surveys,
+                          saves,    counters};
   Gate gate{overlay, subscriptions, summaries.remote(), holds, outbound, remote_holds};
   Intake intake{overlay,  lanes,   distributor, gate,   log_writer,
                 retained, storage, saves,       memory, counters};
@@ -191,6 +202,43 @@ struct Layers {
                        intake,          live,    storage,   pages,         incarnation_history,
                        saves,           random};
   Saver saver{saves, storage, metadata, mqtt_archive, pages, delivery_archive, peers};
+
+  // Edges. Any broker of the core is a hub to those that dial it.
+  edge::Edges edges{{options,
+                     overlay,
+                     router,
+                     summaries,
+                     lanes,
+                     outbound,
+                     remote_holds,
+                     stream,
+                     saves,
+                     memory,
+                     counters,
+                     random,
+                     subscriptions,
+                     manager,
+                     holds,
+                     live,
+                     intake,
+                     retained,
+                     logs,
+                     fetcher,
+                     [this](const Caller& caller, const wire::RequestT& request, Now now) {
+                       admin::answer(*this, caller, request, now);
+                     }},
+                    confirmations,
+                    authenticator,
+                    started};
+  /// Null unless this is an edge.
+  std::unique_ptr<edge::Uplink> uplink =
+      !overlay.is_edge()
+          ? nullptr
+          : std::make_unique<edge::Uplink>(
+                edge::Site{overlay, summaries.remote(), readiness, lanes, outbound, forwarder,
+                           storage, random, subscriptions, live, intake, retained,
+                           retained_delivery, logs, log_states, log_writer, members},
+                started);
 
   // Offload.
   offload::Load load{options.offload, overlay.link_state(), meter};

@@ -125,6 +125,7 @@ void Node::reload(config::NodeOptions options, Now now) {
   layers.options.access = std::move(options.access);
   layers.options.expiries = std::move(options.expiries);
   for (Gateway* gateway : layers.gateways) gateway->handle_reload(now);
+  layers.edges.handle_reload(now.steady);
   layers.offload.handle_settings(now.steady);
   layers.options.overlay.peers = std::move(options.overlay.peers);
   layers.overlay.dialler().set_peers(layers.options.overlay.peers, now.steady);
@@ -166,13 +167,12 @@ bool Node::handle_some(ConnectionId id, ByteView& bytes, Now now) {
 }
 
 void Node::handle_datagram(ConnectionId id, ByteView packet, Instant arrived, Now now) {
-  overlay::Link* link = layers_->overlay.links().find(id);
-  if (link == nullptr || layers_->connections.find(id) == nullptr) return;
+  if (!is_link(id)) return;
   turn_->notice_stall(now.steady);
   // The shell reads a turn's datagrams together.
   if (!std::exchange(had_datagrams_, true)) layers_->offload.count_system_call();
   try {
-    layers_->handlers.take_packet(*link, overlay::Carrier::datagram, packet, arrived, now.steady);
+    layers_->handlers.take_datagram(id, packet, arrived, now.steady);
   } catch (const protocol::WireError& error) {
     layers_->native.refuse_frame(id, error);
   }
@@ -192,6 +192,8 @@ void Node::handle_closed(ConnectionId connection, std::string_view reason, Now n
 void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
   layers_->load.stopping = true;
+  layers_->outbound.hurry(now.steady);
+  layers_->edges.handle_shutdown(now.steady);
   for (Gateway* gateway : layers_->gateways) gateway->handle_shutdown(now);
 }
 
@@ -225,7 +227,9 @@ void Node::poll_output(ConnectionId id, Bytes& out, Now now) {
   const std::size_t before = out.size();
   out += std::exchange(connection->output, {});
   if (connection->role == overlay::Role::peer) {
-    layers_->forwarder.poll_output(id, out.size() - before, out, now.steady);
+    const std::size_t ahead = out.size() - before;
+    if (!layers_->edges.poll_output(id, ahead, out, now.steady))
+      layers_->forwarder.poll_output(id, ahead, out, now.steady);
   } else {
     layers_->gateway_of(id).poll_output(id, out.size() - before, out, now.steady);
   }

@@ -41,6 +41,11 @@ Turn::Step Turn::once_ready(const Step& inner) const {
   return made;
 }
 
+Turn::Step Turn::at_edge(std::function<void(Now)> run, std::function<Instant()> deadline) const {
+  if (!layers_.uplink) return {[](Now) {}};
+  return {std::move(run), std::move(deadline)};
+}
+
 /// Timeouts close connections, links and sessions. This comes first, so that the rest of the turn
 /// works with one picture of who is there, and with paths that fit it.
 Turn::Phase Turn::expire() {
@@ -52,6 +57,10 @@ Turn::Phase Turn::expire() {
       {[this](Now now) { layers_.overlay.advance(now.steady); }, [this] { return overlay_due_; }},
       step(layers_.peers),
       {[this](Now now) { layers_.handlers.take_events(now); }},
+      at_edge([this](Now now) {
+        layers_.uplink->choose(now);
+        layers_.handlers.take_events(now);
+      }),
       step(layers_.router),
       step(layers_.readiness)};
 }
@@ -75,6 +84,7 @@ Turn::Phase Turn::announce() {
            [this] { return layers_.subscriptions.next_deadline(); }},
           {[this](Now) { layers_.summaries.announce(); },
            [this] { return layers_.summaries.next_deadline(); }},
+          at_edge([this](Now now) { layers_.uplink->ask(now); }),
           {[this](Now) { update_lanes(layers_); }},
           once_ready(step(layers_.retirement)),
           once_ready(step(layers_.log_writer)),
@@ -102,6 +112,7 @@ Turn::Phase Turn::deliver() {
           once_ready(step(layers_.absent_members)),
           step(layers_.fetcher),
           step(layers_.inbound),
+          {[this](Now now) { layers_.edges.receive(now); }},
           once_ready({[this](Now now) { layers_.subscriptions.confirm(now.steady); }}),
           once_ready(
               {admit,
@@ -144,6 +155,10 @@ Turn::Phase Turn::send() {
             layers_.stop_at == never ? layers_.newest_values.advance(now.steady)
                                      : layers_.newest_values.flush(now.steady);
           }},
+          {[this](Now now) { layers_.edges.send(now); },
+           [this] { return layers_.edges.next_deadline(); }},
+          at_edge([this](Now now) { layers_.uplink->send(now); },
+                  [this] { return layers_.uplink->next_deadline(); }),
           step(layers_.outbound),
           step(layers_.retained_exchange),
           step(layers_.forwarder),
@@ -161,7 +176,7 @@ Turn::Phase Turn::save() {
                                                          layers_.overlay.next_transmission()));
           }},
           {[this](Now now) { finish_if_drained(now); }, [this] { return layers_.stop_at; }},
-          untimed(layers_.skews),
+          layers_.uplink ? Step{[](Now) {}} : untimed(layers_.skews),
           untimed(layers_.audit),
           {[this](Now now) {
             layers_.overlay.registry().set_time(now.steady);
@@ -199,10 +214,15 @@ void Turn::notice_stall(Instant now) {
 
 void Turn::finish_if_drained(Now now) {
   if (layers_.stop_at == never) return;
-  if (now.steady < layers_.stop_at && !(layers_.outbound.idle() && layers_.intake.empty() &&
-                                        std::ranges::all_of(layers_.gateways, &Gateway::flushed)))
+  if (now.steady < layers_.stop_at &&
+      !(layers_.outbound.idle() && layers_.intake.empty() && layers_.edges.flushed() &&
+        std::ranges::all_of(layers_.gateways, &Gateway::flushed)))
     return;
+  const bool owes = std::ranges::any_of(layers_.outbound.debts(), [](const auto& debt) {
+    return !debt.second.whole || !debt.second.parcels.empty();
+  });
   layers_.peers.leave(layers_.subscriptions, now.steady);
+  if (layers_.uplink) layers_.uplink->leave(owes);
   for (Gateway* gateway : layers_.gateways) gateway->say_farewell();
   layers_.connections.close_all(wire::CloseCause::shutdown, "the broker is shutting down");
   layers_.handlers.take_events(now);

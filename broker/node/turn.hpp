@@ -40,6 +40,9 @@ class Turn {
   static Step step(Part& part);
   /// The step counts only once the broker has heard from its neighbours.
   [[nodiscard]] Step once_ready(const Step& inner) const;
+  /// A step that only an edge has.
+  [[nodiscard]] Step at_edge(std::function<void(Now)> run,
+                             std::function<Instant()> deadline = {}) const;
   Phase expire();
   Phase announce();
   Phase deliver();

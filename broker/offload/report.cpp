@@ -70,7 +70,7 @@ std::string_view state_of(const wire::Load& load) {
 
 json::object Offload::flows(Instant now) {
   std::map<std::string, const wire::LinkStateT*> records;
-  for (const BrokerId broker : overlay_.link_state().graph().brokers)
+  for (const BrokerId broker : overlay_.link_state().fellows())
     records[overlay_.link_state().name_of(broker)] = overlay_.link_state().find(broker);
   json::array brokers;
   json::array links;

@@ -25,8 +25,8 @@ stored::BatchT to_record(const protocol::Batch& batch, const protocol::Selection
                         .time_ns = provenance.time_ns(),
                         .log = batch.place().log(),
                         .log_offset = batch.place().first_offset(),
-                        .present = to_record(messages)};
-
+                        .present = to_record(messages),
+                        .via = Bytes(batch.via())};
   batch.append_records(record.records, messages);
   return record;
 }
@@ -35,7 +35,8 @@ protocol::BatchPtr from_record(const stored::BatchT& record) {
   return std::make_shared<const protocol::Batch>(
       wire::Provenance(record.publisher, record.first_sequence, record.origin, record.incarnation,
                        record.first_offset, record.time_ns),
-      from_record(record.present), record.records, wire::Place(record.log, record.log_offset));
+      from_record(record.present), record.records, wire::Place(record.log, record.log_offset),
+      record.via);
 }
 
 stored::QueuedBatchT to_record(const qos::Arrival& arrival, const Clock& clock) {

@@ -43,18 +43,34 @@ Broker& Simulation::broker(const std::string& name) {
   return *found;
 }
 
+std::string Simulation::discord_at_edge(const Broker& edge, const Status& status) {
+  std::size_t running = 0;
+  for (const overlay::PeerOptions& hub : edge.options.overlay.peers) {
+    if (!broker(hub.name).running()) continue;
+    ++running;
+    if (const std::string state = status.state(edge.name(), hub.name); state != "up")
+      return fmt::format("{} sees its link to {} {}", edge.name(), hub.name, state);
+  }
+  if (running == 0 || (!status.hub.empty() && status.hubs_on_standby + 1 == running)) return {};
+  return fmt::format("the hubs of {} do not all serve it or stand by", edge.name());
+}
+
 std::string Simulation::discord() {
   for (Broker& each : brokers_) {
     if (!each.running()) continue;
     const Status status = each.status();
     if (!status.ready) return each.name() + " is not ready";
+    if (each.options.overlay.edge) {
+      if (std::string amiss = discord_at_edge(each, status); !amiss.empty()) return amiss;
+      continue;
+    }
     for (const Broker& other : brokers_) {
-      if (other.running() && !status.reaches(other.name())) {
+      if (other.running() && !other.options.overlay.edge && !status.reaches(other.name())) {
         return fmt::format("{} does not reach {}", each.name(), other.name());
       }
     }
     for (const auto& [a, b] : links_) {
-      if (!a->running() || !b->running()) continue;
+      if (!a->running() || !b->running() || a->options.overlay.edge) continue;
       for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
         const std::string state = status.state(from->name(), to->name());
         if (state == "up") continue;

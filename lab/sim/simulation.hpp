@@ -43,12 +43,14 @@ class Simulation : public Network {
   [[nodiscard]] Broker& broker(const std::string& name);
 
   /// Empty if every running broker is ready, reaches all the others and sees every link between
-  /// them up. Otherwise the first thing that is amiss.
+  /// them up. An edge has to see only its own hubs. Otherwise the first thing that is amiss.
   [[nodiscard]] std::string discord();
   /// Runs until there is no discord. False if `limit` passes first.
   [[nodiscard]] bool converge(Duration limit = 30s);
 
  private:
+  std::string discord_at_edge(const Broker& edge, const Status& status);
+
   std::deque<Broker> brokers_;
   std::deque<Client> clients_;
   std::deque<MqttClient> mqtt_clients_;

@@ -10,6 +10,7 @@ Status Status::parse(std::string_view json) {
   const boost::json::value report = boost::json::parse(json);
   const auto text = [](const boost::json::value& value) { return std::string(value.as_string()); };
   Status status{.ready = report.at("ready").as_bool(),
+                .edges_served = report.at_pointer("/edges/serving").to_number<std::size_t>(),
                 .clients = report.at("clients").to_number<std::size_t>(),
                 .subscriptions = report.at("subscriptions").to_number<std::size_t>(),
                 .memory_bytes = report.at("memory_bytes").to_number<std::size_t>(),
@@ -19,6 +20,10 @@ Status Status::parse(std::string_view json) {
   }
   for (const auto& link : report.at("links").as_array()) {
     status.links[{text(link.at("from")), text(link.at("to"))}] = text(link.at("state"));
+  }
+  if (const boost::json::value& uplink = report.at("uplink"); !uplink.is_null()) {
+    if (!uplink.at("hub").is_null()) status.hub = text(uplink.at("hub"));
+    status.hubs_on_standby = uplink.at("standby").as_array().size();
   }
   for (const auto& counter : report.at("counters").as_object()) {
     status.counters[counter.key()] = counter.value().to_number<std::uint64_t>();

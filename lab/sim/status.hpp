@@ -24,6 +24,10 @@ struct Status {
   std::vector<Member> brokers;
   /// The state of each link by (from, to), so each is there twice.
   std::map<std::pair<std::string, std::string>, std::string> links;
+  /// At an edge: the hub that serves it, if any, and those that could take over with nothing lost.
+  std::string hub{};
+  std::size_t hubs_on_standby = 0;
+  std::size_t edges_served = 0;
   std::size_t clients = 0;
   std::size_t subscriptions = 0;
   std::size_t memory_bytes = 0;

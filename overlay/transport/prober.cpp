@@ -11,6 +11,12 @@ constexpr Duration bulk_spacing = 200ms;
 constexpr std::size_t bulk_per_close_probe = 4 * KiB;
 /// Keeps an unused stream's place in NATs and firewalls.
 constexpr Duration keep_alive_interval = 30s;
+/// NATs forget a flow of datagrams after 30 s, and a stream after 5 minutes at the earliest.
+constexpr Duration metered_datagram_interval = 25s;
+constexpr Duration metered_stream_interval = 45s;
+constexpr Duration metered_keep_alive_interval = 4min;
+/// On a metered link, less than this is no reason to look for a queue.
+constexpr std::size_t metered_bulk = 16 * KiB;
 
 /// Longer than a busy host's stalls and a network's spells of loss. A second path bridges it.
 constexpr Duration patience = 250ms;
@@ -28,6 +34,7 @@ constexpr int stall_shadow_turns = 2;
 
 Prober::Prober(const LinkTerms& terms, Instant now)
     : down_after_(terms.down_after),
+      metered_(terms.metered),
       // Probes are about 100 bytes with their headers, and may take a twentieth of a narrow link.
       burst_spacing_(std::clamp(terms.ceiling.time_for(2000), close_spacing, bulk_spacing)),
       last_asked_(now),
@@ -42,7 +49,7 @@ void Prober::handle_sent(Carrier carrier, const SentPacket& packet) {
   if (carrier == Carrier::stream) stream_asked_ = packet.at;
   if (carrier != carrier_) return;
   last_asked_ = packet.at;
-  if (packet.answer_by <= packet.at + bulk_spacing) bulk_since_asked_ = 0;
+  if (metered_ || packet.answer_by <= packet.at + bulk_spacing) bulk_since_asked_ = 0;
 }
 
 std::optional<SentPacket> Prober::handle_ack(Carrier carrier, const Acknowledgement& ack,
@@ -174,6 +181,11 @@ Instant Prober::suspect_at() const {
 }
 
 Duration Prober::idle_interval() const {
+  if (!metered_) return idle_wait();
+  return carrier_ == Carrier::stream ? metered_stream_interval : metered_datagram_interval;
+}
+
+Duration Prober::idle_wait() const {
   // The stream repairs its own losses, so it can come closer to `down_after`.
   return std::min(down_after_ / (carrier_ == Carrier::stream ? 2 : 4), Packet::longest_wait);
 }
@@ -185,18 +197,20 @@ Duration Prober::least_spacing() const {
 Instant Prober::urgent_probe_at() const {
   if (silent_since_ != never) return std::max(silent_since_, last_probe_ + retry_spacing_);
   Instant at = burst_ > 0 ? last_probe_ + least_spacing() : never;
-  if (exposed_ && 2 * exposed_slack_ < idle_interval())
+  if (exposed_ && 2 * exposed_slack_ < idle_wait())
     at = std::min(at, last_asked_ + std::max(2 * exposed_slack_, least_spacing()));
   if (paced_ && bulk_since_asked_ >= bulk_per_close_probe)
     at = std::min(at, last_asked_ + burst_spacing_);
-  return bulk_since_asked_ > 0 ? std::min(at, last_probe_ + bulk_spacing) : at;
+  return bulk_since_asked_ > (metered_ ? metered_bulk : 0)
+             ? std::min(at, last_probe_ + bulk_spacing)
+             : at;
 }
 
 Instant Prober::stream_probe_at() const {
   // One lost datagram is no reason to ask, so this waits for the second retry.
   if (silent_since_ != never)
     return std::max(silent_since_, stream_asked_) + std::max(retry_spacing_, retries.first);
-  return std::min(stream_asked_ + keep_alive_interval,
+  return std::min(stream_asked_ + (metered_ ? metered_keep_alive_interval : keep_alive_interval),
                   one_sided_since_ == never || stream_asked_ > one_sided_since_
                       ? never
                       : one_sided_since_ + idle_interval());
@@ -210,7 +224,7 @@ std::optional<Prober::Probe> Prober::take_probe(Carrier carrier, Instant now) {
     }
     if (now < urgent_probe_at()) {
       if (now < last_asked_ + idle_interval()) return std::nullopt;
-      return Probe{.answer_within = idle_interval()};
+      return Probe{.answer_within = idle_wait()};
     }
     const bool retry = silent_since_ != never;
     if (retry)
@@ -222,14 +236,15 @@ std::optional<Prober::Probe> Prober::take_probe(Carrier carrier, Instant now) {
   if (carrier == Carrier::stream)
     return now >= stream_probe_at() ? std::optional(Probe{}) : std::nullopt;
   if (now < trial_at_) return std::nullopt;
-  trial_spacing_ = std::clamp(trial_spacing_ * 4 / 3, 2 * burst_spacing_, longest_trial_spacing);
+  trial_spacing_ = std::clamp(trial_spacing_ * 4 / 3, 2 * burst_spacing_,
+                              metered_ ? metered_keep_alive_interval : longest_trial_spacing);
   trial_at_ = now + trial_spacing_;
   return Probe{.padded = small_trial_passed_};
 }
 
 std::optional<Duration> Prober::early_ask(Carrier carrier, Instant now) const {
   const bool soon = carrier == carrier_ && now >= last_asked_ + idle_interval() / 2;
-  return soon ? std::optional(idle_interval()) : std::nullopt;
+  return soon ? std::optional(idle_wait()) : std::nullopt;
 }
 
 Instant Prober::next_deadline() const {
@@ -243,7 +258,10 @@ Instant Prober::next_deadline() const {
 Instant Prober::unheard_since(Instant stream_heard) const {
   const Instant heard = std::max(stream_heard, datagram_heard_);
   const Instant asked = sent(Carrier::stream).answer_by();
-  return std::min(heard, std::max(stream_heard, asked));
+  const Instant unanswered = std::max(stream_heard, asked);
+  if (!metered_) return std::min(heard, unanswered);
+  const Instant due = std::min(sent(carrier_).answer_by(), last_asked_ + idle_interval());
+  return std::min(std::max(heard, due), unanswered);
 }
 
 Duration Prober::latency(Instant now) const {

@@ -5,6 +5,8 @@
 // outlasts its patience makes it suspect. A lane that nothing else protects takes that patience
 // away.
 //
+// A metered link asks far more seldom, and is down only once a question has gone unanswered.
+//
 // Packets go by the stream until a small datagram and then a full one have been answered. They go
 // back to it when it keeps answering while datagrams, or full ones, do not. Datagrams are then
 // tried with back-off.
@@ -26,6 +28,8 @@ struct LinkTerms {
   bool datagrams = true;
   bool compress = false;
   Duration down_after = 4s;
+  /// It is an edge's, whose bytes may be paid for.
+  bool metered = false;
 };
 
 class Prober {
@@ -87,6 +91,8 @@ class Prober {
   [[nodiscard]] Instant overdue_at() const;
   [[nodiscard]] Instant suspect_at() const;
   [[nodiscard]] Duration idle_interval() const;
+  /// How long the answer to a probe of an idle link may wait.
+  [[nodiscard]] Duration idle_wait() const;
   /// A long round trip may be a queue on a narrow link, which probes must not add to.
   [[nodiscard]] Duration least_spacing() const;
   /// For the carrier in use: when a probe is due that wants its answer at once.
@@ -99,6 +105,7 @@ class Prober {
                                                              .memory = 1min};
 
   Duration down_after_;
+  bool metered_;
   Duration burst_spacing_;
   std::array<LossDetector, 2> sent_;
   RoundTrip round_trip_;

@@ -1,10 +1,13 @@
 #include "protocol/base/ids.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
+#include <openssl/sha.h>
 #include <xxhash.h>
 
+#include "protocol/base/bytes.hpp"
 #include "protocol/base/errors.hpp"
 #include "protocol/base/limits.hpp"
 #include "protocol/base/text.hpp"
@@ -33,6 +36,20 @@ std::uint64_t stable_hash(std::string_view text) {
 
 BrokerId broker_id(std::string_view name) {
   return BrokerId{stable_hash(name)};
+}
+
+BrokerId hubs_id() {
+  static const BrokerId id = broker_id(hubs_name);
+  return id;
+}
+
+PublisherId publisher_with(std::uint64_t secret) {
+  Bytes text;
+  store(text, secret);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  const ByteView bytes(reinterpret_cast<const char*>(digest.data()), digest.size());
+  return PublisherId{std::max<std::uint64_t>(1, load<std::uint64_t>(bytes))};
 }
 
 Incarnation incarnation_of(BrokerId broker, std::uint64_t random) {

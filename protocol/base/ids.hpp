@@ -18,6 +18,14 @@ std::uint64_t stable_hash(std::string_view text);
 
 BrokerId broker_id(std::string_view name);
 
+/// Stands for the whole core in an edge's view of the overlay. No broker can have this name.
+inline constexpr std::string_view hubs_name = "(hubs)";
+BrokerId hubs_id();
+
+/// The id of the publisher that has this secret. It is one-way, so a party that knows only the id
+/// cannot pass as that publisher at a hub.
+PublisherId publisher_with(std::uint64_t secret);
+
 /// A new incarnation. It has 24 bits of its broker's id, so a broker can tell its earlier ones.
 Incarnation incarnation_of(BrokerId broker, std::uint64_t random);
 bool is_incarnation_of(BrokerId broker, Incarnation incarnation);

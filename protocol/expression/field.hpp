@@ -17,8 +17,9 @@ inline constexpr std::string_view payload_name = "$payload";
 
 struct Field {
   /// `amends` is whether the message revises a result, or deletes a retained message.
+  /// `retained` is whether it was published to be retained.
   /// `unreadable` is whether it has a payload that is no JSON object, and no attributes.
-  enum class Source : std::uint8_t { message, topic, time, amends, unreadable, payload };
+  enum class Source : std::uint8_t { message, topic, time, amends, unreadable, payload, retained };
   /// An object's key or an array's index.
   using Step = std::variant<std::string, std::uint32_t>;
 

@@ -323,6 +323,7 @@ class ExpressionParser {
     if (name.is("$topic")) return Field::Source::topic;
     if (name.is("$time")) return Field::Source::time;
     if (name.is("$amends")) return Field::Source::amends;
+    if (name.is("$retained")) return Field::Source::retained;
     if (name.is("$unreadable")) return Field::Source::unreadable;
     constexpr auto known = std::to_array<std::string_view>({"$topic", "$time", payload_name});
     lexer_.fail(name.offset, fmt::format("unknown name {}{}", quote(name.spelling),

@@ -6,8 +6,6 @@
 
 #include <flatbuffers/minireflect.h>
 
-#include "protocol/base/errors.hpp"
-
 namespace plait::protocol {
 
 namespace {
@@ -102,16 +100,8 @@ bool safe_to_unpack(const wire::Header& header, std::size_t size) {
          check_table(reinterpret_cast<const Table&>(header), *wire::HeaderTypeTable(), false, size);
 }
 
-wire::EnvelopeT open_envelope(const Bytes& packed) {
-  std::size_t room = packed.size();
-  flatbuffers::Verifier verifier(reinterpret_cast<const std::uint8_t*>(packed.data()), room);
-  if (!verifier.VerifyBuffer<wire::Envelope>(nullptr) ||
-      !check_table(*flatbuffers::GetRoot<Table>(packed.data()), *wire::EnvelopeTypeTable(), false,
-                   room))
-    throw WireError("a frame's envelope is malformed");
-  wire::EnvelopeT envelope;
-  flatbuffers::GetRoot<wire::Envelope>(packed.data())->UnPackTo(&envelope);
-  return envelope;
+bool safe_to_unpack(const Table& table, const TypeTable& type, std::size_t size) {
+  return check_table(table, type, false, size);
 }
 
 }  // namespace plait::protocol

@@ -10,14 +10,15 @@ wire::LogEntryT header_in(const Record& record) {
   wire::LogEntryT header{.provenance = provenance_as<wire::Provenance>(head.provenance),
                          .first_offset = head.first_offset,
                          .epoch_first = head.epoch_first,
-                         .hole_end = head.hole_end};
+                         .hole_end = head.hole_end,
+                         .via = head.via};
   for (const stored::Run run : head.present) header.present.emplace_back(run.first(), run.count());
   return header;
 }
 
 LogEntry entry_of(LogId log, const wire::LogEntryT& header, ByteView records) {
   return {std::make_shared<const Batch>(header.provenance, Selection::from_wire(header.present),
-                                        records, wire::Place(log, header.first_offset)),
+                                        records, wire::Place(log, header.first_offset), header.via),
           header.epoch_first, header.hole_end};
 }
 
@@ -53,7 +54,8 @@ void LogEntry::append_to(Bytes& out, const Selection& messages) const {
                               .first_offset = batch->place().first_offset(),
                               .present = messages.to_wire(),
                               .epoch_first = epoch_first,
-                              .hole_end = hole_end},
+                              .hole_end = hole_end,
+                              .via = Bytes(batch->via())},
               batch->size_of(messages));
   batch->append_records(out, messages);
 }
@@ -62,7 +64,8 @@ void LogEntry::append_record(Bytes& out) const {
   stored::LogEntryT head{.provenance = provenance_as<stored::Provenance>(batch->provenance()),
                          .first_offset = batch->place().first_offset(),
                          .epoch_first = epoch_first,
-                         .hole_end = hole_end};
+                         .hole_end = hole_end,
+                         .via = Bytes(batch->via())};
   for (const wire::Run run : batch->present().runs())
     head.present.emplace_back(run.first(), run.count());
   Record::begin(out, pack(head), batch->size_of(batch->present()));

@@ -4,6 +4,7 @@
 
 #include "protocol/base/errors.hpp"
 #include "protocol/base/text.hpp"
+#include "protocol/base/units.hpp"
 #include "protocol/topic.hpp"
 
 namespace plait::qos {
@@ -64,6 +65,35 @@ Overrides overrides_of(const overlay::Registry& registry, std::string_view patte
     if (entry != nullptr && !entry->erased) overrides.emplace(field, entry->value);
   }
   return overrides;
+}
+
+std::map<std::string, std::string> entries_for(const Policy& policy) {
+  const auto texts_of = [](const Policy& which) {
+    const auto limit = [](auto value, const std::string& text) {
+      return value == decltype(value)() ? "none" : text;
+    };
+    const Duration budget = which.budget.value_or(0s);
+    const auto [age, size] = which.retention;
+    // In the order of policy_fields.
+    return std::array<std::string, policy_fields.size()>{
+        limit(budget, protocol::format_duration(budget)),
+        std::string(to_string(which.routing)),
+        which.paths ? std::to_string(*which.paths) : "",
+        std::string(to_string(which.delivery)),
+        limit(age, protocol::format_duration(age)),
+        limit(size, std::to_string(size)),
+        std::to_string(which.copies),
+        protocol::format_duration(which.ack_timeout),
+        std::to_string(which.max_deliveries)};
+  };
+  const auto texts = texts_of(policy);
+  const auto usual = texts_of({});
+  std::map<std::string, std::string> entries;
+  for (std::size_t at = 0; at < texts.size(); ++at) {
+    if (texts.at(at) != usual.at(at) || policy_fields.at(at) == "delivery")
+      entries[key_of(policy_fields.at(at), policy.pattern)] = texts.at(at);
+  }
+  return entries;
 }
 
 Policy overridden_policy(std::span<const Policy> from_file, const std::string& pattern,

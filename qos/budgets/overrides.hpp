@@ -38,6 +38,8 @@ std::map<std::string, EffectivePolicy> effective_policies(std::span<const Policy
 /// The fields of one pattern that are overridden, as users wrote them.
 using Overrides = std::map<std::string, std::string>;
 Overrides overrides_of(const overlay::Registry& registry, std::string_view pattern);
+/// The registry entries, by their keys, that make this policy of the default one.
+std::map<std::string, std::string> entries_for(const Policy& policy);
 /// The policy that a broker with that file has under these overrides. Throws InputError.
 Policy overridden_policy(std::span<const Policy> from_file, const std::string& pattern,
                          const Overrides& overrides);

@@ -3,13 +3,23 @@
 namespace plait::qos {
 
 void Confirmations::handle_query(const wire::RoutedT& routed) {
+  answer(routed.path.front(), overlay::way_back(routed));
+}
+
+void Confirmations::handle_edges_told(BrokerId broker) {
+  stale_ = true;
+  if (broker != overlay_.self().id) answer(broker, router_.note_path(broker));
+}
+
+void Confirmations::answer(BrokerId broker, routing::Path way_back) {
   wire::SummaryAnswerT answer;
-  if (const auto held = summaries_.remote().all().find(routed.path.front());
+  if (const auto held = summaries_.remote().all().find(broker);
       held != summaries_.remote().all().end()) {
-    answer = {.incarnation = held->second.incarnation, .version = held->second.version};
+    answer = {.incarnation = held->second.incarnation,
+              .version = held_by_edges(broker).value_or(held->second.version)};
   }
   answer.answerer = overlay_.self().incarnation;
-  overlay_.links().send_note(overlay::way_back(routed), answer);
+  overlay_.links().send_note(std::move(way_back), answer);
 }
 
 void Confirmations::handle_answer(BrokerId from, const wire::SummaryAnswerT& answer) {
@@ -20,6 +30,7 @@ void Confirmations::handle_answer(BrokerId from, const wire::SummaryAnswerT& ans
     return;
   }
   peer->second.holds = std::max(peer->second.holds, answer.version);
+  if (from == protocol::hubs_id()) beyond_reach_ = answer.unreachable;
   stale_ = true;
 }
 
@@ -30,7 +41,7 @@ std::uint64_t Confirmations::confirm(Instant now) {
   stale_ = false;
   basis_ = basis;
   retry_at_ = never;
-  confirmed_ = announced;
+  confirmed_ = held_by_edges(overlay_.self().id).value_or(announced);
   for (const BrokerId broker : std::span(overlay_.link_state().graph().brokers).subspan(1)) {
     Peer& peer = peers_[broker];
     if (peer.holds >= announced) continue;
@@ -49,7 +60,7 @@ void Confirmations::ask(BrokerId broker, Peer& peer, Instant now) {
 }
 
 std::vector<std::string> Confirmations::unreachable() {
-  std::vector<std::string> names;
+  std::vector<std::string> names = beyond_reach_;
   for (const auto& [broker, member] : overlay_.link_state().members()) {
     if ((!member.record.left || member.record.store != 0) &&
         !overlay_.link_state().reachable(broker)) {

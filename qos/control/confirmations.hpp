@@ -31,6 +31,13 @@ class Confirmations {
   }
   [[nodiscard]] Instant next_deadline() const { return retry_at_; }
 
+  /// At a hub: the newest version of that broker's summary which its edges have been told of, if
+  /// some have yet to answer. Call handle_edges_told() when that has grown.
+  std::function<std::optional<std::uint64_t>(BrokerId)> held_by_edges = [](BrokerId) {
+    return std::nullopt;
+  };
+  void handle_edges_told(BrokerId broker);
+
   /// The brokers that a confirmation leaves out.
   std::vector<std::string> unreachable();
 
@@ -41,12 +48,15 @@ class Confirmations {
     Request query{{3, {100ms, 100ms}}};
   };
 
+  void answer(BrokerId broker, routing::Path way_back);
   void ask(BrokerId broker, Peer& peer, Instant now);
 
   overlay::Overlay& overlay_;
   routing::Router& router_;
   routing::SummaryExchange& summaries_;
   std::map<BrokerId, Peer> peers_;
+  /// At an edge: those that its hub could not reach.
+  std::vector<std::string> beyond_reach_;
 
   Instant retry_at_ = never;
   std::uint64_t confirmed_ = 0;

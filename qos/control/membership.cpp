@@ -17,6 +17,7 @@ void Membership::advance(Instant now) {
   if (std::exchange(version_, version) == version) return;
   std::erase_if(known_, [&](const auto& entry) { return link_state.find(entry.first) == nullptr; });
   for (const auto& [broker, member] : link_state.members()) {
+    if (member.assumed) continue;
     const wire::LinkStateT& record = member.record;
     State state = record.left ? State::left : State::unreachable;
     if (link_state.reachable(broker)) {
@@ -79,7 +80,8 @@ bool Membership::left(BrokerId broker) const {
 std::vector<Instance> Membership::incarnations() const {
   std::vector<Instance> incarnations;
   for (const auto& [broker, member] : overlay_.link_state().members()) {
-    if (!member.record.forgotten) incarnations.emplace_back(broker, member.record.incarnation);
+    if (!member.record.forgotten && !member.assumed)
+      incarnations.emplace_back(broker, member.record.incarnation);
   }
   return incarnations;
 }
@@ -130,7 +132,7 @@ std::vector<control::Voter> Membership::voters_for(const Assignment& assignment,
     const bool there = known != nullptr && known->state <= State::suspect;
     if (!left(voter.broker()) && (there || now - since < voter_timeout)) add(voter.broker());
   }
-  for (const BrokerId broker : overlay_.link_state().graph().brokers) add(broker);
+  for (const BrokerId broker : overlay_.link_state().fellows()) add(broker);
   return voters;
 }
 

@@ -4,11 +4,10 @@
 
 #include "protocol/topic.hpp"
 #include "protocol/wire/header_check.hpp"
+#include "qos/lanes/loss_notice.hpp"
 
 namespace plait::qos {
 namespace {
-
-constexpr std::size_t max_inbound_lanes = 1'000'000;
 
 /// Early enough for the message behind the hole to be delivered fresh.
 Instant give_up_hole_at(const Arrival& behind) {
@@ -21,10 +20,10 @@ void Inbound::handle_data(const Transit& transit, Instant now) {
   // Sequences count messages from zero, so the upper half of their range is never reached.
   constexpr std::uint64_t max_sequence = std::uint64_t{1} << 62;
   for (const wire::DestinationT& destination : transit.header.destinations) {
-    const wire::EnvelopeT envelope = protocol::open_envelope(destination.envelope);
+    const auto envelope = protocol::unpack_checked<wire::EnvelopeT>(destination.envelope);
     if (envelope.sequence > max_sequence || envelope.floor > max_sequence)
       throw protocol::WireError("a frame has an impossible sequence");
-    Lane* lane = lane_for(transit.header, envelope, now);
+    Lane* lane = lane_for(transit, envelope, now);
     if (lane == nullptr) continue;
     if (envelope.transmission > lane->transmission) {
       lane->transmission = envelope.transmission;
@@ -50,13 +49,22 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
                                                                           wanted, transit.stripe)
                                                        : transit.batch;
   if (!batch) return;
-  lane.durable = batch->durable();
+  if (is_over_limit(2)) {
+    ++counters_.frames_dropped;
+    return;
+  }
+  at_most_ += batch->footprint() + (envelope.barriers.size() * sizeof(wire::LaneBarrier));
+  if (is_loss_notice(*batch)) {
+    read_loss_notice(*batch);
+  } else {
+    lane.durable = batch->durable();
+  }
 
   const std::size_t count = wanted.size();
   Arrival arrival{std::move(batch),
                   std::move(wanted),
                   transit.born,
-                  trail_of(lane, destination.path),
+                  trail_of(lane, destination.path, envelope),
                   {envelope.epoch_first, protocol::from_micros(envelope.epoch_age_us),
                    envelope.retry, envelope.hole_end, envelope.overtakes},
                   terms_of(header, destination),
@@ -64,7 +72,7 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
                   envelope.inherited,
                   envelope.latest_of};
   switch (lane.receiver.accept(envelope.sequence, {std::move(arrival), envelope.barriers},
-                               memory_.overdrawn() && lane.waits)) {
+                               (memory_.overdrawn() && lane.waits) || is_over_limit(1))) {
     case LaneReceiver::Verdict::kept:
       // While the first path is silent, answers by it would be lost too.
       if (envelope.transmission == 0 && ++lane.kept_from_others > 1)
@@ -79,10 +87,17 @@ void Inbound::accept(Lane& lane, const Transit& transit, const wire::Destination
   }
 }
 
-Inbound::Lane* Inbound::lane_for(const wire::DataT& header, const wire::EnvelopeT& envelope,
+bool Inbound::is_over_limit(std::size_t times) {
+  if (at_most_ < times * options_.inbound_bytes) return false;
+  at_most_ = 0;
+  for (const auto& [key, lane] : lanes_) at_most_ += lane.receiver.bytes();
+  return at_most_ >= times * options_.inbound_bytes;
+}
+
+Inbound::Lane* Inbound::lane_for(const Transit& transit, const wire::EnvelopeT& envelope,
                                  Instant now) {
   if (envelope.incarnation != overlay_.self().incarnation) return nullptr;
-  const LaneKey key{header.provenance.incarnation(), header.lane};
+  const LaneKey key = lane_of(transit.header);
   forget_ended(now);
   if (envelope.abandoned > 0) abandon(key.origin, envelope.abandoned, now);
   const auto abandoned = abandoned_.find(key.origin);
@@ -90,17 +105,18 @@ Inbound::Lane* Inbound::lane_for(const wire::DataT& header, const wire::Envelope
   auto found = lanes_.find(key);
   if (found != lanes_.end() && envelope.stream < found->second.stream) return nullptr;
   if (found == lanes_.end() || envelope.stream > found->second.stream) {
-    if (lanes_.size() >= max_inbound_lanes)
-      throw protocol::WireError(fmt::format("over {} lanes end here", max_inbound_lanes));
+    if (lanes_.size() >= options_.inbound_lanes)
+      throw protocol::WireError(fmt::format("over {} lanes end here", options_.inbound_lanes));
     if (!envelope.pattern.empty())
       protocol::check_received([&] { protocol::check_pattern(envelope.pattern); });
-    LatencyBook::Page& page = latencies_.page(
-        {envelope.pattern, overlay_.link_state().name_of(header.provenance.origin())});
+    LatencyBook::Page* page =
+        latencies_ == nullptr
+            ? nullptr
+            : &latencies_->page({envelope.pattern, overlay_.link_state().name_of(transit.sender)});
     found = lanes_
-                .insert_or_assign(
-                    key, Lane{header.provenance.origin(), envelope.stream, envelope.pattern,
-                              LaneReceiver(buffer_, start_of(key, envelope)),
-                              StripeAssembler(buffer_), &page})
+                .insert_or_assign(key, Lane{transit.sender, envelope.stream, envelope.pattern,
+                                            LaneReceiver(buffer_, start_of(key, envelope)),
+                                            StripeAssembler(buffer_), page})
                 .first;
   }
   found->second.last_heard = now;
@@ -143,7 +159,18 @@ void Inbound::abandon(Incarnation origin, std::uint32_t last_stream, Instant now
   }
 }
 
-Trail Inbound::trail_of(Lane& lane, const std::vector<BrokerId>& path) {
+Trail Inbound::trail_of(Lane& lane, const std::vector<BrokerId>& path,
+                        const wire::EnvelopeT& envelope) {
+  if (const std::vector<std::string>& before = envelope.trail;
+      !before.empty() && overlay_.is_edge()) {
+    if (lane.trail &&
+        std::ranges::equal(before, std::span(*lane.trail).first(lane.trail->size() - 1)))
+      return lane.trail;
+    std::vector<std::string> names = before;
+    names.push_back(overlay_.self().name);
+    lane.trail_path.clear();
+    return lane.trail = std::make_shared<const std::vector<std::string>>(std::move(names));
+  }
   if (path == lane.trail_path) return lane.trail;
   const overlay::LinkStateDatabase& link_state = overlay_.link_state();
   std::vector<std::string> names = {link_state.name_of(lane.origin)};
@@ -195,7 +222,7 @@ void Inbound::advance(Instant now) {
     const Instant timeout = timeout_at(lane);
     wake_at_ = std::min(wake_at_, timeout);
     return lane.receiver.consumed() == lane.receiver.received() && timeout == never &&
-           lane.unsaved.empty();
+           lane.unsaved.empty() && lane.unsettled.empty();
   });
 }
 
@@ -223,19 +250,33 @@ bool Inbound::drain(LaneKey key, Lane& lane, Slice& slice, Instant now) {
     const LaneReceiver::Waiting* next = lane.receiver.next();
     if (next == nullptr) break;
     const Arrival& arrival = next->arrival;
-    const bool held =
-        arrival.terms.slows_publishers() && (subscribers_.hold(key) || is_held_before(key, lane));
+    // A hub must not take an edge's word that a lane slows nobody.
+    const bool may_wait =
+        arrival.terms.slows_publishers() || overlay_.self().id == protocol::hubs_id();
+    const bool held = may_wait && (subscribers_.hold(key) || is_held_before(key, lane));
     if (held) held_.emplace(std::pair(lane.origin, family_of(key.lane)), key.origin);
     lane.waits = held || !std::ranges::all_of(next->barriers, is_passed);
     // What has expired becomes a gap, which has nothing to wait for.
     if (lane.waits && now <= arrival.expiry()) break;
-    const std::size_t count = subscribers_.deliver(key, arrival, slice, now).size();
-    lane.page->add(arrival, count, now);
-    lane.receiver.pop(count);
+    lane.receiver.pop(deliver(key, lane, arrival, slice, now));
   }
   const bool moved = lane.receiver.consumed() != before;
   lane.ack_owed = lane.ack_owed || moved;
   return moved;
+}
+
+std::size_t Inbound::deliver(LaneKey key, Lane& lane, const Arrival& arrival, Slice& slice,
+                             Instant now) {
+  if (is_loss_notice(*arrival.batch)) {
+    subscribers_.report(from_wire(read_loss_notice(*arrival.batch)), now);
+    slice.spend(Slice::length / 16);
+    return arrival.wanted.size();
+  }
+  const std::size_t count = subscribers_.deliver(key, arrival, slice, now).size();
+  if (lane.page != nullptr) lane.page->add(arrival, count, now);
+  if (const auto [taken, settled] = subscribers_.custody(key); settled < taken)
+    lane.unsettled.emplace_back(taken, lane.receiver.consumed());
+  return count;
 }
 
 bool Inbound::is_held_before(LaneKey key, const Lane& lane) const {
@@ -247,7 +288,7 @@ void Inbound::report_lost(Lane& lane, Instant now) {
   const std::uint64_t lost = lane.receiver.skip_lost();
   if (lost == 0) return;
   if (!lane.durable) counters_.gap_messages += lost;
-  if (lane.timely) lane.page->add_missed(lost, now);
+  if (lane.timely && lane.page != nullptr) lane.page->add_missed(lost, now);
   subscribers_.report(
       {lane.pattern, overlay_.link_state().name_of(lane.origin),
        lane.timely ? wire::GapCause::expired : wire::GapCause::origin_overflow, lost, lane.durable},
@@ -273,22 +314,28 @@ void Inbound::acknowledge(LaneKey key, Lane& lane, Instant now) {
     return saves_.reached(wait.first) || saves_.failing();
   };
   lane.ack_owed = std::erase_if(lane.unsaved, released) > 0 || lane.ack_owed;
+  const std::uint64_t settled = lane.unsettled.empty() ? 0 : subscribers_.custody(key).settled;
+  for (; !lane.unsettled.empty() && lane.unsettled.front().first <= settled; lane.ack_owed = true)
+    lane.unsettled.pop_front();
   if (!std::exchange(lane.ack_owed, false) || lane.way_back.empty()) return;
-  const std::uint64_t consumed =
+  std::uint64_t consumed =
       lane.unsaved.empty() ? lane.receiver.consumed() : lane.unsaved.front().second;
+  if (!lane.unsettled.empty()) consumed = std::min(consumed, lane.unsettled.front().second);
   wire::RoutedT routed{
       .path = lane.way_back,
       .series = boost::hash_value(std::tuple(key.origin, key.lane, overlay_.self().id)),
-      .wait_us = lane.ack_wait_us};
+      .wait_us =
+          options_.edge_lanes && lane.receiver.behind_hole() != nullptr ? 1 : lane.ack_wait_us};
   // Waiting at a barrier is excused too: the lane that it waits for has a timeout of its own.
-  routed.note.Set(wire::AckT{.incarnation = key.origin,
-                             .lane = key.lane,
-                             .stream = lane.stream,
-                             .transmission = lane.transmission,
-                             .received = lane.receiver.received(),
-                             .consumed = consumed,
-                             .held = lane.waits && lane.receiver.next() != nullptr,
-                             .saved_ns = saved_.contains(key) ? saves_.time().count() : 0});
+  routed.note.Set(
+      wire::AckT{.incarnation = key.origin,
+                 .lane = key.lane,
+                 .stream = lane.stream,
+                 .transmission = lane.transmission,
+                 .received = lane.receiver.received(),
+                 .consumed = consumed,
+                 .held = (lane.waits && lane.receiver.next() != nullptr) || !lane.unsettled.empty(),
+                 .saved_ns = saved_.contains(key) ? saves_.time().count() : 0});
   overlay_.links().pass_on(routed, protocol::encode_frame(routed), now);
 }
 

@@ -9,6 +9,8 @@
 #include <map>
 #include <set>
 
+#include <boost/container/deque.hpp>
+
 #include "qos/budgets/latency_book.hpp"
 #include "qos/lanes/lane_receiver.hpp"
 #include "qos/lanes/save_points.hpp"
@@ -19,10 +21,12 @@ namespace plait::qos {
 
 class Inbound {
  public:
+  /// `latencies` may be null.
   Inbound(const Options& options, Duration forget_after, overlay::Overlay& overlay,
-          Subscribers& subscribers, LatencyBook& latencies, SavePoints& saves, const Memory& memory,
+          Subscribers& subscribers, LatencyBook* latencies, SavePoints& saves, const Memory& memory,
           Counters& counters)
-      : buffer_(std::max(options.destination_buffer, options.lane_window)),
+      : options_(options),
+        buffer_(std::max(options.destination_buffer, options.lane_window)),
         forget_after_(forget_after),
         overlay_(overlay),
         subscribers_(subscribers),
@@ -77,6 +81,8 @@ class Inbound {
     Trail trail;
     /// From `second` on, messages are acknowledged once `first` is reached. Oldest first.
     std::vector<std::pair<SavePoint, std::uint64_t>> unsaved{};
+    /// The same, once the subscribers have settled `first` deliveries.
+    boost::container::deque<std::pair<std::uint64_t, std::uint64_t>> unsettled{};
 
     void answer_by(const std::vector<BrokerId>& path) {
       way_back.assign(path.rbegin(), path.rend());
@@ -84,12 +90,16 @@ class Inbound {
     }
   };
 
-  Lane* lane_for(const wire::DataT& header, const wire::EnvelopeT& envelope, Instant now);
+  Lane* lane_for(const Transit& transit, const wire::EnvelopeT& envelope, Instant now);
   [[nodiscard]] std::uint64_t start_of(LaneKey key, const wire::EnvelopeT& envelope) const;
   void accept(Lane& lane, const Transit& transit, const wire::DestinationT& destination,
               const wire::EnvelopeT& envelope);
   void abandon(Incarnation origin, std::uint32_t last_stream, Instant now);
-  Trail trail_of(Lane& lane, const std::vector<BrokerId>& path);
+  Trail trail_of(Lane& lane, const std::vector<BrokerId>& path, const wire::EnvelopeT& envelope);
+  /// Whether what waits in all lanes is over so many times its limit.
+  bool is_over_limit(std::size_t times);
+  /// Returns the number of its messages that have been delivered.
+  std::size_t deliver(LaneKey key, Lane& lane, const Arrival& arrival, Slice& slice, Instant now);
   /// Returns whether anything moved.
   bool drain(LaneKey key, Lane& lane, Slice& slice, Instant now);
   /// Whether an earlier incarnation's messages wait in this lane.
@@ -101,11 +111,14 @@ class Inbound {
   void acknowledge(LaneKey key, Lane& lane, Instant now);
   void forget_ended(Instant now);
 
+  const Options& options_;
   std::size_t buffer_;
+  /// No less than what waits in all lanes.
+  std::size_t at_most_ = 0;
   Duration forget_after_;
   overlay::Overlay& overlay_;
   Subscribers& subscribers_;
-  LatencyBook& latencies_;
+  LatencyBook* latencies_;
   SavePoints& saves_;
   const Memory& memory_;
   Counters& counters_;

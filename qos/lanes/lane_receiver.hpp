@@ -42,6 +42,7 @@ class LaneReceiver {
   /// The first that waits behind a hole, with its sequence; null if none does.
   [[nodiscard]] const std::pair<const std::uint64_t, Waiting>* behind_hole() const;
 
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Everything below has arrived or been given up.
   [[nodiscard]] std::uint64_t received() const { return received_; }
   /// Everything below has been popped or skipped.

@@ -12,6 +12,9 @@ constexpr Duration longest_poll_interval = 1s;
 constexpr Duration eager_time = 500ms;
 /// A hedge's idle route gets an empty frame this often, which keeps its links' queues short.
 constexpr Duration warm_interval = 10s;
+/// A lane of an edge that has less than this unacknowledged lets its acknowledgement wait so long.
+constexpr std::size_t thin_lane = 16 * KiB;
+constexpr Duration lazy_ack_wait = 5s;
 
 }  // namespace
 
@@ -20,6 +23,8 @@ LaneSender::LaneSender(const Options& options, Incarnation destination, std::uin
     : destination_(destination),
       stream_(stream),
       full_window_(options.lane_window),
+      lazy_(options.edge_lanes),
+      keeps_durable_(options.edge_lanes),
       site_(site),
       memory_(memory),
       counters_(counters),
@@ -40,7 +45,8 @@ void LaneSender::push(Parcel parcel, Instant now) {
   if (counted) site_.add(bytes, now);
   // Nobody waits for such a lane, so nothing else bounds it.
   const std::size_t limit = memory_.crowded() ? full_window_ / 8 : 2 * full_window_;
-  while (!plan_.terms.slows_publishers() && bytes_ - bytes > limit) drop_oldest(now);
+  while (!plan_.terms.slows_publishers() && !keeps_all() && bytes_ - bytes > limit)
+    drop_oldest(now);
 }
 
 std::size_t LaneSender::pop_front() {
@@ -142,11 +148,11 @@ void LaneSender::poll(std::vector<Sending>& out, Instant now) {
   send_originals(out, now);
   if (plan_.routes.size() > 1 && plan_.stripes == 0) send_copies(out, now);
   if (now >= poll_at_) {
-    out.push_back(sending(nullptr, 0));
     ++polls_unanswered_;
+    out.push_back(sending(nullptr, 0));
     poll_at_ = never;
   }
-  if (poll_at_ == never) poll_at_ = now + poll_interval();
+  if (poll_at_ == never || lazy_) poll_at_ = std::min(poll_at_, now + poll_interval());
 }
 
 std::uint64_t LaneSender::next_order() const {
@@ -233,14 +239,15 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
                            .transmission = route == 0 ? ++transmissions_ : 0,
                            .floor = floor(),
                            .acknowledged = answered_ ? 0 : consumed_,
-                           .ack_wait_us = protocol::to_micros(plan_.ack_wait)};
+                           .ack_wait_us = protocol::to_micros(ack_wait())};
   if (kept == nullptr) return {nullptr, std::move(destination), std::move(envelope), !answered_};
 
   const Parcel& parcel = kept->parcel;
   destination.wanted = parcel.wanted.to_wire();
   envelope.sequence = kept->sequence;
   envelope.barriers = barriers_;
-  envelope.inherited = kept->sequence < inherited_sequences_;
+  envelope.inherited = parcel.inherited || kept->sequence < inherited_sequences_;
+  if (parcel.trail) envelope.trail = *parcel.trail;
   envelope.claims_only = parcel.emptied;
   envelope.latest_of = parcel.latest_of;
   if (parcel.claims) parcel.claims->to_wire(envelope);
@@ -256,7 +263,7 @@ Sending LaneSender::sending(const Kept* kept, std::size_t route) {
 std::vector<Parcel> LaneSender::withdraw_claims() {
   std::vector<Parcel> claimed;
   for (Kept& kept : kept_) {
-    if (!kept.parcel.claims) continue;
+    if (!kept.parcel.claims || kept.parcel.claims->served) continue;
     claimed.push_back(kept.parcel);
     kept.parcel.emptied = std::exchange(kept.parcel.claims, nullptr)->exclusive;
   }
@@ -268,7 +275,17 @@ Instant LaneSender::hedge_at() const {
                                                   : never;
 }
 
+/// A poll wants its answer at once.
+Duration LaneSender::ack_wait() const {
+  const bool overtaken = unreceived_ < unsent_ && kept_[unreceived_].transmission == hole_;
+  const bool thin =
+      lazy_ && answered_ && bytes_ < thin_lane && polls_unanswered_ == 0 && !overtaken;
+  return thin ? lazy_ack_wait : plan_.ack_wait;
+}
+
 Duration LaneSender::poll_interval() const {
+  // The one hop repairs its own losses, so a budget does not depend on this.
+  if (ack_wait() == lazy_ack_wait) return lazy_ack_wait + longest_poll_interval;
   const Duration first = 3 * (plan_.routes.empty() ? 0s : plan_.routes.front().latency) + 20ms +
                          std::ssize(plan_.path(0)) * plan_.ack_wait;
   return protocol::BackOff{first, longest_poll_interval}.at(polls_unanswered_);

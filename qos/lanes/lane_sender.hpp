@@ -55,13 +55,16 @@ struct Parcel {
   /// As in wire::Destination.
   std::uint32_t latest_of = 0;
   PagedBatch paged{};
+  /// Both as in Arrival, for a parcel that a hub passes on to an edge.
+  Trail trail{};
+  bool inherited = false;
 
   /// How many messages would be lost with it. A log still has the durable ones.
   [[nodiscard]] std::size_t at_stake() const {
     if (emptied) return 0;
     if (!batch || !batch->durable()) return wanted.size();
     protocol::Selection claimed;
-    if (claims) {
+    if (claims && !claims->served) {
       for (const auto& [group, messages] : claims->groups) claimed = claimed.united(messages);
     }
     return claimed.size();
@@ -103,6 +106,10 @@ class LaneSender {
   /// Returns false if it is for another stream or incarnation.
   bool handle_ack(const wire::AckT& ack, Instant now);
   void set_plan(Plan plan, Instant now);
+  /// Asks for an acknowledgement at once, and has none wait from now on.
+  void hurry(Instant now) {
+    if (std::exchange(lazy_, false)) poll_at_ = now;
+  }
 
   /// Appends what is to be sent now. The parcels stay valid until the next call of any kind.
   void poll(std::vector<Sending>& out, Instant now);
@@ -150,6 +157,8 @@ class LaneSender {
   [[nodiscard]] std::uint64_t floor() const {
     return kept_.empty() ? next_sequence_ : kept_.front().sequence;
   }
+  /// Nothing may be dropped from it.
+  [[nodiscard]] bool keeps_all() const { return keeps_durable_ && plan_.terms.durable; }
   /// The destination has accounted for every message.
   [[nodiscard]] bool idle() const { return consumed_ == next_sequence_; }
 
@@ -187,6 +196,7 @@ class LaneSender {
   Sending sending(const Kept* kept, std::size_t route);
   /// When the oldest message without a copy gets one for being overdue.
   [[nodiscard]] Instant hedge_at() const;
+  [[nodiscard]] Duration ack_wait() const;
   [[nodiscard]] Duration poll_interval() const;
   /// Whether the oldest message on its way, which a later one has overtaken, is lost.
   bool hole_is_loss(Instant now);
@@ -194,6 +204,9 @@ class LaneSender {
   Incarnation destination_;
   std::uint32_t stream_;
   std::size_t full_window_;
+  /// Both as Options::edge_lanes has it.
+  bool lazy_;
+  bool keeps_durable_;
   Backlog& site_;
   Memory& memory_;
   Counters& counters_;

@@ -9,7 +9,8 @@ std::size_t LaneSender::page_out(
   if (kept_.empty()) return 0;
   // Only memory can hand a group's messages back.
   const auto can_go = [](const Kept& kept) {
-    return kept.parcel.batch && kept.counted && !kept.parcel.claims && !kept.parcel.emptied &&
+    return kept.parcel.batch && kept.counted &&
+           (!kept.parcel.claims || kept.parcel.claims->served) && !kept.parcel.emptied &&
            kept.transmission == 0 && !kept.parcel.batch->durable();
   };
   const std::uint64_t soon = kept_.front().offset + full_window_ + full_window_ / 4;

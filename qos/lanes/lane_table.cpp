@@ -12,14 +12,14 @@ bool LaneSpec::may_carry(std::string_view pattern) const {
   return policy.pattern.empty() || protocol::overlap(policy.pattern, pattern);
 }
 
-Terms LaneSpec::terms_for(BrokerId destination) const {
+Terms LaneSpec::terms_for(BrokerId destination, Duration added) const {
   Terms terms{.budget = policy.budget.value_or(0s),
               .timely = policy.delivery == Delivery::timely,
               .durable = policy.delivery == Delivery::durable};
   if (const auto requested = budgets.find(destination); requested != budgets.end()) {
     // A requested budget only ever tightens, even the default shelf life of a timely message.
     const Duration limit = terms.budgeted() || terms.timely ? terms.shelf_life() : Duration::max();
-    if (const Duration aim = std::min(requested->second, limit); aim != terms.budget)
+    if (const Duration aim = std::min(requested->second + added, limit); aim != terms.budget)
       terms.requested = aim;
   }
   return terms;
@@ -56,6 +56,7 @@ std::vector<std::string> LaneTable::set(std::vector<Policy> policies, RequestedB
                                           std::back_inserter(moved));
   }
   std::ranges::transform(changed, std::back_inserter(moved), &Policy::pattern);
+  version_ += moved.empty() ? 0 : 1;
   return moved;
 }
 

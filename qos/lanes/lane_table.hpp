@@ -26,7 +26,8 @@ struct LaneSpec {
   /// Whether a topic under `pattern` could travel in this lane.
   [[nodiscard]] bool may_carry(std::string_view pattern) const;
   /// With the tightest budget that that broker's subscribers ask for.
-  [[nodiscard]] Terms terms_for(BrokerId destination) const;
+  /// A requested budget counts as longer by `added`.
+  [[nodiscard]] Terms terms_for(BrokerId destination, Duration added = {}) const;
 };
 
 /// The messages of one batch that travel in one lane.
@@ -68,6 +69,8 @@ class LaneTable {
   /// The patterns that clients keep a window for: the policies', and requested budgets' that fit.
   [[nodiscard]] std::vector<std::string> patterns() const;
 
+  /// Grows whenever topics may have changed lanes.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
   /// The most specific first.
   [[nodiscard]] const std::vector<Policy>& policies() const { return policies_; }
 
@@ -95,6 +98,7 @@ class LaneTable {
   std::map<LaneId, LaneSpec> lanes_;
   std::map<Key, const LaneSpec*> by_key_;
   bool overflowed_ = false;
+  std::uint64_t version_ = 0;
 
   protocol::FieldReader no_fields_;
   Key matched_;

@@ -64,6 +64,12 @@ bool Outbound::passed(const Fence& fence) const {
   });
 }
 
+bool Outbound::consumed(const Stretch& stretch) const {
+  const LaneSender* sender = owing(stretch.lane, stretch.destination);
+  return sender == nullptr || sender->stream() != stretch.stream ||
+         sender->consumed() >= stretch.until;
+}
+
 Outbound::Recipients Outbound::recipients_of(const Arrival& arrival,
                                              std::span<const routing::Hit> hits,
                                              const ClaimsByBroker& claims) const {
@@ -110,6 +116,10 @@ void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipie
     LaneSender& sender = sender_for(lane, destination, now);
     Parcel parcel{parcels_, kept, selection, arrival.born, arrival.epoch};
     parcel.latest_of = arrival.latest_of;
+    if (budgets_of_ != BrokerId::none) {
+      parcel.trail = arrival.trail;
+      parcel.inherited = arrival.inherited;
+    }
     if (const auto claimed = claims.find(destination); claimed != claims.end()) {
       parcel.claims = std::make_shared<const Claims>(claimed->second);
     }
@@ -129,15 +139,6 @@ void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipie
   }
   if (for_absent) enforce_shared_buffer(*kept, now);
   touch(lane);
-}
-
-void Outbound::report_loss(LaneId id, const Recipients& recipients, Instant now) {
-  for (const auto& [destination, selection] : recipients) {
-    if (selection.empty()) continue;
-    Lane& lane = open(LaneId{static_cast<std::uint64_t>(id) ^ side_lane_bits});
-    sender_for(lane, destination, now).skip(selection.size());
-    touch(lane);
-  }
 }
 
 void Outbound::push_to(BrokerId destination, LaneId id, Parcel parcel, Instant now) {
@@ -209,8 +210,9 @@ Plan Outbound::plan_for(const LaneSpec& spec, BrokerId destination) {
     if (lane->second.senders.size() == 1)
       usual_size = static_cast<std::size_t>(lane->second.planned_size);
   }
-  return make_plan(router_, spec.policy, spec.terms_for(destination), destination, *current, detour,
-                   usual_size);
+  const Terms terms =
+      spec.terms_for(budgets_of_ != BrokerId::none ? budgets_of_ : destination, hop_);
+  return make_plan(router_, spec.policy, terms, destination, *current, detour, usual_size);
 }
 
 Outbound::Traffic Outbound::traffic_of(LaneId id) const {
@@ -419,6 +421,13 @@ Instant Outbound::next_deadline() const {
   for (const BrokerId broker : slow_)
     deadline = std::min(deadline, sites_.at(broker).next_deadline());
   return deadline;
+}
+
+void Outbound::hurry(Instant now) {
+  for (auto& [id, lane] : lanes_) {
+    for (auto& [broker, sender] : lane.senders) sender.hurry(now);
+    touch(lane);
+  }
 }
 
 bool Outbound::Lane::idle() const {

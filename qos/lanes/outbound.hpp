@@ -89,6 +89,8 @@ class Outbound {
   void chain(LaneId last, LaneId next, Instant now);
   /// Whether all of it has been consumed, was given up with a gap, or is for a broker that is away.
   [[nodiscard]] bool passed(const Fence& fence) const;
+  /// The same for one stretch, even if its broker is away.
+  [[nodiscard]] bool consumed(const Stretch& stretch) const;
   /// `hits` are the batch's matches in the remote summaries; those of groups count only if claimed.
   [[nodiscard]] Recipients recipients_of(const Arrival& arrival, std::span<const routing::Hit> hits,
                                          const ClaimsByBroker& claims) const;
@@ -97,6 +99,24 @@ class Outbound {
   /// Has those brokers report a gap in the lane, for messages that never entered it. That takes the
   /// last of its side lanes, so it waits behind no backlog.
   void report_loss(LaneId id, const Recipients& recipients, Instant now);
+
+  /// Sends a notice of loss in that lane. If it goes `ahead`, all that any lane is given for the
+  /// broker from now on waits for it.
+  void send_loss(BrokerId destination, LaneId id, const wire::LossT& loss, bool ahead, Instant now);
+  /// The lane for a notice that waits behind no backlog.
+  static LaneId loss_lane(LaneId id) {
+    return LaneId{static_cast<std::uint64_t>(id) ^ side_lane_bits};
+  }
+  /// The lanes that have messages for that broker, which it has not consumed.
+  [[nodiscard]] std::vector<const LaneSpec*> lanes_owing(BrokerId destination) const;
+  /// Has no acknowledgement wait any more, as the broker is shutting down.
+  void hurry(Instant now);
+  /// For a hub's lanes to an edge, whose subscribers' budgets are among those of `broker`. There
+  /// they are less the `hop` to the edge.
+  void take_budgets_of(BrokerId broker, Duration hop) {
+    budgets_of_ = broker;
+    hop_ = hop;
+  }
 
   void handle_ack(BrokerId from, const wire::AckT& ack, Instant now);
   /// The latest `saved_ns` in its acknowledgements since the last call, or 0.
@@ -145,7 +165,7 @@ class Outbound {
   /// Null if the broker is owed nothing any more.
   Backlog* backlog_of(BrokerId destination);
   [[nodiscard]] bool wants_to_spill(BrokerId destination) const;
-  /// Those that keep any message for that broker.
+  /// Those that keep any message for that broker which may be spilled or dropped.
   std::vector<LaneSender*> senders_to(BrokerId destination);
   /// They may have more to send.
   void wake(BrokerId destination);
@@ -207,6 +227,8 @@ class Outbound {
   Memory& memory_;
   Counters& counters_;
 
+  BrokerId budgets_of_{};
+  Duration hop_{};
   /// Each outlives its senders.
   std::map<BrokerId, Backlog> sites_;
   std::set<BrokerId> slow_;

@@ -42,7 +42,8 @@ std::vector<LaneSender*> Outbound::senders_to(BrokerId destination) {
   std::vector<LaneSender*> senders;
   for (auto& [id, lane] : lanes_) {
     const auto found = lane.senders.find(destination);
-    if (found != lane.senders.end() && found->second.bytes() > 0) senders.push_back(&found->second);
+    if (found != lane.senders.end() && found->second.bytes() > 0 && !found->second.keeps_all())
+      senders.push_back(&found->second);
   }
   return senders;
 }
@@ -74,7 +75,8 @@ void Outbound::trim(BrokerId destination, std::size_t bytes, Instant now) {
   const std::vector<LaneSender*> senders = senders_to(destination);
   const Backlog& site = sites_.at(destination);
   const std::size_t left = site.bytes() - std::min(site.bytes(), bytes);
-  while (site.bytes() > left) longest_of(senders).drop_oldest(now);
+  while (site.bytes() > left && !senders.empty() && longest_of(senders).bytes() > 0)
+    longest_of(senders).drop_oldest(now);
 }
 
 void Outbound::enforce_shared_buffer(const protocol::Batch& added, Instant now) {

@@ -53,7 +53,9 @@ void Outbound::send_frame(const LaneSpec& spec, std::span<Sending> sendings, Ins
       .born = now};
   if (parcel != nullptr) {
     transit.header.provenance = parcel->batch->provenance();
-
+    if (transit.header.provenance.incarnation() != self_.incarnation)
+      transit.header.owner = self_.incarnation;
+    transit.header.via = parcel->batch->via();
     transit.born = parcel->born;
   }
   std::vector<wire::DestinationT> whole;

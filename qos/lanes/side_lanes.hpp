@@ -22,6 +22,9 @@ inline Producer producer_of(PublisherId publisher) {
   return Producer(static_cast<std::uint64_t>(publisher) >> 32U);
 }
 inline Producer producer_of(const protocol::Batch& batch) {
+  // The ids that a hub gives an edge's publishers do not show which belong together.
+  if (const std::string_view edge = batch.edge(); !edge.empty())
+    return producer_of(PublisherId{protocol::stable_hash(edge)});
   return producer_of(batch.provenance().publisher());
 }
 

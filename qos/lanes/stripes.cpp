@@ -55,6 +55,7 @@ protocol::BatchPtr StripeAssembler::add(std::uint64_t sequence, const wire::Data
   if (stripe.index() < described_stripes) {
     frame.provenance = header.provenance;
     frame.place = header.place;
+    frame.via = header.via;
   }
   frame.bytes += width + stripe_footprint;
   bytes_ += width + stripe_footprint;
@@ -74,8 +75,8 @@ protocol::BatchPtr StripeAssembler::add(std::uint64_t sequence, const wire::Data
     }
   }
   records.resize(frame.size);
-  auto batch =
-      std::make_shared<const protocol::Batch>(frame.provenance, wanted, records, frame.place);
+  auto batch = std::make_shared<const protocol::Batch>(frame.provenance, wanted, records,
+                                                       frame.place, frame.via);
   erase(found);
   return batch;
 }

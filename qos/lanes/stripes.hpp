@@ -33,6 +33,7 @@ class StripeAssembler {
     std::size_t bytes = 0;
     wire::Provenance provenance{};
     wire::Place place{};
+    Bytes via{};
   };
   using Frames = std::map<std::uint64_t, Unfinished>;
 

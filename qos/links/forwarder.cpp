@@ -32,7 +32,7 @@ void check_destination(const wire::DestinationT& destination, std::size_t hop, B
 /// The frames of one lane to the same destinations have nearly the same header.
 std::uint64_t series_of(const wire::DataT& header) {
   std::size_t series = 0;
-  boost::hash_combine(series, header.provenance.incarnation());
+  boost::hash_combine(series, lane_of(header).origin);
   boost::hash_combine(series, header.lane);
   boost::hash_combine(series, header.stripe.index());
   for (const wire::DestinationT& destination : header.destinations)
@@ -65,11 +65,13 @@ std::optional<Transit> Forwarder::receive(const overlay::Link& from, protocol::F
   std::vector<wire::DestinationT> destinations = std::exchange(header->destinations, {});
   Transit here{.header = std::move(*header)};
   here.born = from.prober().peer_clock().to_local(overlay::Stamp(here.header.born_us), now);
+  here.sender =
+      here.header.owner != Incarnation::none ? from.peer : here.header.provenance.origin();
   if (here.header.stripe.count() > 0) {
     here.stripe = frame.body;
   } else if (!present.empty()) {
-    here.batch = std::make_shared<const protocol::Batch>(here.header.provenance, present,
-                                                         frame.body, here.header.place);
+    here.batch = std::make_shared<const protocol::Batch>(
+        here.header.provenance, present, frame.body, here.header.place, here.header.via);
   }
 
   const auto further = std::ranges::stable_partition(
@@ -118,7 +120,11 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
     const bool in_vain =
         terms.budget > 0s && (terms.fastest > 0s || now > branch.born + terms.aim());
     if (!terms.budgeted()) continue;
-    const overlay::Urgency urgency{protocol::from_micros(destination.slack_us), destination.duty};
+    overlay::Urgency urgency{protocol::from_micros(destination.slack_us), destination.duty};
+    // The way through the core has used up some of it.
+    if (branch.header.owner != Incarnation::none)
+      urgency.slack -= std::min(
+          urgency.slack, std::chrono::floor<std::chrono::milliseconds>(now - branch.born) + 0ns);
     frame.urgency = frame.due == never ? urgency : frame.urgency.with(urgency);
     frame.due = std::min(frame.due, branch.born + (in_vain ? terms.budget : terms.aim()));
   }
@@ -132,7 +138,7 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
   frame.head += branch.stripe;
 
   if (branch.header.hop > 0) counters_.relayed += frame.body.size();
-  const LaneKey lane{branch.header.provenance.incarnation(), branch.header.lane};
+  const LaneKey lane = lane_of(branch.header);
   if (frame.batch) {
     meter_.charge_sending(branch.header.hop > 0 ? Use::relay : Use::send, lane, *frame.batch,
                           frame.body, next);
@@ -155,8 +161,8 @@ void Forwarder::send_branch(BrokerId next, Transit& branch, Instant now) {
 
 bool Forwarder::takes_bulk(ConnectionId connection) const {
   const auto found = ends_.find(connection);
-  return found == ends_.end() ||
-         (!found->second.queue.holds(bulk_lane) && found->second.queue.bytes() < queue_limit_);
+  return found == ends_.end() || (!found->second.queue.holds(bulk_lane) &&
+                                  found->second.queue.bytes() < options_.link_queue);
 }
 
 void Forwarder::send_bulk(const overlay::Link& link, Bytes frame, Instant now, LaneKey flow) {
@@ -168,7 +174,8 @@ Forwarder::LinkEnd& Forwarder::end_of(const overlay::Link& link) {
   overlay::Link& own = *overlay_.links().find(link.connection);
   return ends_
       .emplace(link.connection,
-               LinkEnd{LinkQueue(queue_limit_, own.transport, own.packer, counters_), {}})
+               LinkEnd{LinkQueue(options_.link_queue, own.transport, own.packer, counters_),
+                       Reassembler(options_.fragments)})
       .first->second;
 }
 
@@ -197,6 +204,11 @@ Instant Forwarder::next_deadline() const {
         {deadline, end.queue.next_datagram(), connection->awake ? never : end.queue.next_poll()});
   }
   return deadline;
+}
+
+Instant Forwarder::next_poll(ConnectionId connection) const {
+  const auto found = ends_.find(connection);
+  return found == ends_.end() ? never : found->second.queue.next_poll();
 }
 
 std::size_t Forwarder::queued_bytes(ConnectionId connection) const {

@@ -26,7 +26,14 @@ struct Transit {
   /// When the origin took the batch, on this broker's clock.
   Instant born;
   Bytes stripe{};
+  /// Where its lane starts, for a frame that has been received.
+  BrokerId sender{};
 };
+
+inline LaneKey lane_of(const wire::DataT& header) {
+  return {header.owner != Incarnation::none ? header.owner : header.provenance.incarnation(),
+          header.lane};
+}
 
 Terms terms_of(const wire::DataT& header, const wire::DestinationT& destination);
 
@@ -34,7 +41,7 @@ class Forwarder {
  public:
   Forwarder(const Options& options, overlay::Overlay& overlay, overlay::Connections& connections,
             routing::Router& router, FlowMeter& meter, const Memory& memory, Counters& counters)
-      : queue_limit_(options.link_queue),
+      : options_(options),
         overlay_(overlay),
         connections_(connections),
         router_(router),
@@ -69,6 +76,8 @@ class Forwarder {
   /// Sends what goes by datagrams, and wakes the streams that have something to write.
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const;
+  /// When that connection's stream has something to write.
+  [[nodiscard]] Instant next_poll(ConnectionId connection) const;
   void handle_closed(ConnectionId connection) { ends_.erase(connection); }
 
   [[nodiscard]] std::size_t queued_bytes(ConnectionId connection) const;
@@ -82,7 +91,7 @@ class Forwarder {
   LinkEnd& end_of(const overlay::Link& link);
   void send_branch(BrokerId next, Transit& branch, Instant now);
 
-  std::size_t queue_limit_;
+  const Options& options_;
   overlay::Overlay& overlay_;
   overlay::Connections& connections_;
   const routing::Router& router_;

@@ -13,8 +13,9 @@ namespace plait::qos {
 
 class Reassembler {
  public:
-  static constexpr std::size_t max_bytes = 512 * MiB;
   static constexpr std::size_t max_frames = 65'536;
+
+  explicit Reassembler(std::size_t max_bytes) : max_bytes_(max_bytes) {}
 
   /// Gives the encoded frame that this piece completes. Throws WireError past a limit.
   std::optional<Bytes> add(const wire::FragmentT& fragment, ByteView piece) {
@@ -25,10 +26,10 @@ class Reassembler {
       throw protocol::WireError(fmt::format("the fragments of a frame are over its limit of {} MiB",
                                             protocol::max_frame_size / MiB));
     }
-    if (bytes_ > max_bytes || partial_.size() > max_frames) {
+    if (bytes_ > max_bytes_ || partial_.size() > max_frames) {
       throw protocol::WireError(
           fmt::format("unfinished frames are over their limit of {}, or of {} MiB", max_frames,
-                      max_bytes / MiB));
+                      max_bytes_ / MiB));
     }
     if (!fragment.last) return std::nullopt;
     bytes_ -= frame.size();
@@ -36,6 +37,7 @@ class Reassembler {
   }
 
  private:
+  std::size_t max_bytes_;
   std::map<std::uint32_t, Bytes> partial_;
   std::size_t bytes_ = 0;
 };

@@ -36,7 +36,7 @@ CheckpointPtr Checkpointer::take(Instant now) {
   size_ = size_of(checkpoint->state);
   due_ = now + checkpoint_interval + size_ * interval_per_byte;
   if (!checkpoints_.present() || !changed_) return checkpoint;
-  const bool last = closed_ && !runner_.dirty() && link_state_.members().size() == 1;
+  const bool last = closed_ && !runner_.dirty() && link_state_.alone();
   checkpoints_.save(key_, {checkpoint, last});
   return checkpoint;
 }

@@ -60,7 +60,7 @@ void Placer::draw_map(bool active) {
   overlay::LinkStateDatabase& link_state = membership_.link_state();
   const overlay::Graph& graph = link_state.graph();
   drawn_ = link_state.version();
-  std::vector<BrokerId> brokers = active ? graph.brokers : std::vector<BrokerId>();
+  std::vector<BrokerId> brokers = active ? link_state.fellows() : std::vector<BrokerId>();
   std::ranges::sort(brokers);
   std::vector<placement::Map::Site> sites;
   for (const BrokerId broker : brokers) {

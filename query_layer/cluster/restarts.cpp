@@ -19,7 +19,7 @@ Restarts::Restarts(Host& host, const qos::Membership& membership, CheckpointStor
 bool Restarts::is_seamless(const Key& key) const {
   const auto saved = saved_.find(qos::text_of(key));
   return saved != saved_.end() && saved->second.last && !host_.pub_sub().had_publish() &&
-         membership_.link_state().members().size() <= 1;
+         membership_.link_state().alone();
 }
 
 std::unique_ptr<Runner> Restarts::start(const Assignment& assignment, const Definition& definition,

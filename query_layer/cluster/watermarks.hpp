@@ -35,6 +35,9 @@ class Watermarks {
   std::optional<Listeners::iterator> listen(const routing::Watch& watch, Listener listener);
   void stop_listening(const routing::Watch& watch, Listeners::iterator listener);
 
+  /// An edge gets none from the core.
+  [[nodiscard]] bool from_every_origin() const { return !overlay_.is_edge(); }
+
   /// Notes the event times of messages that were published here and have been routed.
   void observe(LaneId lane, const qos::Arrival& part);
   /// As PubSub::publish_watermark.

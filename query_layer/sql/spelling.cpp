@@ -185,6 +185,7 @@ std::string spell(const Field& field) {
   if (field.source == Field::Source::topic) add_name("$topic");
   if (field.source == Field::Source::time) add_name("$time");
   if (field.source == Field::Source::amends) add_name("$amends");
+  if (field.source == Field::Source::retained) add_name("$retained");
   if (field.source == Field::Source::unreadable) add_name("$unreadable");
   return text.empty() ? "*" : text;
 }

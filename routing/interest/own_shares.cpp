@@ -15,12 +15,14 @@ std::size_t size_of_share(const Share& share) {
 
 void OwnShares::check_room(const Share& share) const {
   if (shares_.contains(share)) return;
-  if (shares_.size() >= max_shares || bytes_ + size_of_share(share) > max_share_bytes) {
+  if (shares_.size() >= limits_.entries || bytes_ + size_of_share(share) > limits_.bytes) {
     throw protocol::Refusal(
         wire::RefusalCause::limit,
-        fmt::format("the broker has its limit of {} shared groups, or {} MiB of their patterns and "
+        fmt::format("the broker has its limit of {} shared groups, or {} of their patterns and "
                     "filters",
-                    max_shares, max_share_bytes / MiB));
+                    limits_.entries,
+                    limits_.bytes < MiB ? fmt::format("{} KiB", limits_.bytes / KiB)
+                                        : fmt::format("{} MiB", limits_.bytes / MiB)));
   }
 }
 

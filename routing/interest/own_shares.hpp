@@ -10,6 +10,8 @@ namespace plait::routing {
 
 class OwnShares {
  public:
+  explicit OwnShares(SummaryLimits limits) : limits_(limits) {}
+
   /// Throws Refusal if the share would be one too many.
   void check_room(const Share& share) const;
   /// Adds to the share's number of members, and of connected members. Either may be negative.
@@ -19,6 +21,8 @@ class OwnShares {
   /// Adds the changes since the last call.
   void take_changes(wire::SummaryT& update);
   void list_announced(wire::SummaryT& whole) const;
+  /// Each with whether it is away.
+  [[nodiscard]] const std::map<Share, bool>& announced() const { return announced_; }
 
  private:
   struct Members {
@@ -26,6 +30,7 @@ class OwnShares {
     int present = 0;
   };
 
+  SummaryLimits limits_;
   std::map<Share, Members> shares_;
   std::size_t bytes_ = 0;
   std::set<Share> touched_;

@@ -10,8 +10,11 @@ namespace plait::routing {
 
 class OwnSummary {
  public:
-  OwnSummary(BrokerId broker, Incarnation incarnation)
-      : broker_(broker), incarnation_(incarnation) {}
+  OwnSummary(BrokerId broker, Incarnation incarnation, bool edge = false)
+      : broker_(broker),
+        incarnation_(incarnation),
+        summary_(edge ? edge_summary_limits : SummaryLimits()),
+        shares_(edge ? edge_summary_limits : SummaryLimits{max_shares, max_share_bytes}) {}
 
   Summary& interests() { return summary_; }
   OwnShares& shares() { return shares_; }

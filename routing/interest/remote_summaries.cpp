@@ -66,11 +66,11 @@ void RemoteSummaries::add(BrokerId broker, Held& held, const wire::InterestT& en
 }
 
 MatchIndex::Id RemoteSummaries::index(const wire::InterestT& entry, Owner owner) {
-  owner.latest = entry.filter.starts_with(latest_mark);
+  const MarkedFilter filter = MarkedFilter::parse(entry.filter);
+  owner.latest = filter.latest;
   if (owner.group != GroupId::none) owner.share = share_id(owner.group, entry.filter);
-  const std::string_view filter = std::string_view(entry.filter).substr(owner.latest ? 1 : 0);
   const bool plain = !owner.latest && owner.group == GroupId::none;
-  const MatchIndex::Id id = index_.add(entry.pattern, compile_or_widen(filter),
+  const MatchIndex::Id id = index_.add(entry.pattern, compile_or_widen(filter.text),
                                        plain ? &held_.at(owner.broker).party : nullptr);
   if (id >= owners_.size()) owners_.resize(id + 1);
   owners_[id] = owner;

@@ -1,7 +1,10 @@
 #include "routing/interest/summary.hpp"
 
 #include <cassert>
+#include <charconv>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "protocol/topic.hpp"
 #include "routing/interest/summary_tree.hpp"
@@ -157,6 +160,24 @@ class Summary::State {
 
 void check_interest_pattern(std::string_view pattern) {
   if (pattern != every_dollar_topic) protocol::check_pattern(pattern);
+}
+
+MarkedFilter MarkedFilter::parse(std::string_view announced) {
+  MarkedFilter filter{announced, announced.starts_with(latest_mark)};
+  if (filter.latest) filter.text.remove_prefix(1);
+  const std::size_t space = filter.text.find(' ');
+  if (!filter.text.starts_with(edge_mark) || space == std::string_view::npos) return filter;
+  std::uint64_t edge = 0;
+  std::from_chars(filter.text.begin() + 1, filter.text.begin() + space, edge, 16);
+  filter.edge = BrokerId{edge};
+  filter.text.remove_prefix(space + 1);
+  return filter;
+}
+
+std::string MarkedFilter::announced() const {
+  std::string marks = latest ? std::string(1, latest_mark) : "";
+  if (edge != BrokerId::none) marks += fmt::format("{}{:x} ", edge_mark, fmt::underlying(edge));
+  return marks.append(text);
 }
 
 Summary::Summary(SummaryLimits limits) : state_(std::make_unique<State>(limits)) {}

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/base/ids.hpp"
 #include "protocol/base/limits.hpp"
 
 namespace plait::routing {
@@ -23,6 +24,20 @@ void check_interest_pattern(std::string_view pattern);
 /// Stands before the filter of an interest that wants only the newest messages while its link is
 /// behind. No filter starts so, and a broker that cannot compile one sends everything.
 inline constexpr char latest_mark = '?';
+
+/// Stands before the filter of an interest that a hub has for an edge which publishes such messages
+/// itself. The edge's id follows, and a space. So no hub asks that edge for them on its own behalf.
+inline constexpr char edge_mark = '@';
+
+/// The text of an announced filter, with what the marks before it say.
+struct MarkedFilter {
+  std::string_view text;
+  bool latest = false;
+  BrokerId edge{};
+
+  static MarkedFilter parse(std::string_view announced);
+  [[nodiscard]] std::string announced() const;
+};
 
 struct Interest {
   std::string pattern;
@@ -45,6 +60,9 @@ struct SummaryLimits {
   std::size_t entries = max_summary_entries;
   std::size_t bytes = max_summary_bytes;
 };
+
+/// What an edge announces at most, as its hubs hold it for thousands.
+inline constexpr SummaryLimits edge_summary_limits{1000, 64 * KiB};
 
 class Summary {
  public:

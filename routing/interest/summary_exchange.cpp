@@ -5,7 +5,7 @@ namespace plait::routing {
 SummaryExchange::SummaryExchange(overlay::Overlay& overlay, overlay::Connections& connections)
     : overlay_(overlay),
       connections_(connections),
-      own_(overlay.self().id, overlay.self().incarnation) {}
+      own_(overlay.self().id, overlay.self().incarnation, overlay.is_edge()) {}
 
 void SummaryExchange::handle_link_opened(BrokerId peer, bool ready) {
   std::erase_if(neighbours_, [&](const auto& entry) {
@@ -49,7 +49,7 @@ void SummaryExchange::handle_update(const overlay::Link& from, const protocol::F
     return;
   }
   remote_.apply(update);
-
+  on_update(update);
   overlay_.links().flood(frame.encoded, &from);
 }
 
@@ -57,6 +57,7 @@ void SummaryExchange::announce() {
   if (const auto update = own_.take_update()) {
     overlay_.announcer().record().summary_version = update->version;
     overlay_.links().flood(protocol::encode_frame(*update));
+    on_update(*update);
   }
 }
 

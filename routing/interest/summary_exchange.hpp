@@ -36,6 +36,9 @@ class SummaryExchange {
   };
   [[nodiscard]] Progress progress(BrokerId peer) const;
 
+  /// Called with each update that has been taken or announced.
+  std::function<void(const wire::SummaryT&)> on_update = [](const wire::SummaryT&) {};
+
   OwnSummary& own() { return own_; }
   RemoteSummaries& remote() { return remote_; }
 

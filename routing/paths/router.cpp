@@ -102,13 +102,13 @@ Path Router::steered(BrokerId destination) {
 }
 
 Path Router::note_path(BrokerId destination) {
-  Path path = steered(destination);
+  Path path = steered(link_state_.stand_in(destination));
   path.insert(path.begin(), link_state_.graph().brokers.front());
   return path;
 }
 
 Duration Router::latency_to(BrokerId destination) {
-  return measure(steered(destination)).latency;
+  return measure(steered(link_state_.stand_in(destination))).latency;
 }
 
 Path Router::fastest(BrokerId destination) {

@@ -69,17 +69,18 @@ RightsPtr Authenticator::renew(const Login& login) const {
   return std::make_shared<const Rights>(login, access_);
 }
 
-bool Authenticator::admit_broker(ConnectionId id, std::string_view name) {
+bool Authenticator::admit_broker(ConnectionId id, std::string_view name, bool edge) {
   const overlay::Connection& connection = *connections_.find(id);
   const overlay::Certificate* certificate = connection.certificate.get();
   const bool dialled = connection.role == overlay::Role::peer;
-  if (certificate != nullptr ? std::ranges::count(certificate->brokers, name) > 0
+  if (certificate != nullptr ? std::ranges::count(certificate->brokers, name) > 0 ||
+                                   (edge && !dialled && certificate->edge == name)
                              : dialled || !access_.links_need_certificate) {
     return true;
   }
-  const Verdict verdict = refuse(
-      id,
-      fmt::format("a link needs a broker's certificate for the name {}", protocol::quote(name)));
+  const Verdict verdict =
+      refuse(id, fmt::format("a link needs {} certificate for the name {}",
+                             edge ? "an edge's" : "a broker's", protocol::quote(name)));
   connections_.close(id, wire::CloseCause::not_authorized, verdict.refusal);
   return false;
 }

@@ -41,8 +41,9 @@ class Authenticator {
   /// The rights of that login under the settings as they are now; null if it no longer holds.
   [[nodiscard]] RightsPtr renew(const Login& login) const;
 
-  /// Whether the connection may be a link to the broker of that name. Closes it if not.
-  bool admit_broker(ConnectionId id, std::string_view name);
+  /// Whether the connection may be a link to the broker of that name, which may call itself an
+  /// edge. Closes it if not.
+  bool admit_broker(ConnectionId id, std::string_view name, bool edge);
   /// Rate-limited, so that refused logins cannot flood the log.
   void log_refusal(const overlay::Connection& connection, std::string_view reason, Instant now);
 

@@ -56,7 +56,7 @@ void DurableDelivery::resume_name(LogReader& reader) {
 }
 
 void DurableDelivery::equip(Subscription& subscription, Now now) {
-  if (subscription.group != GroupId::none) return;
+  if (subscription.group != GroupId::none || subscription.session->relay != nullptr) return;
   LogReaderPtr& reader = subscription.reader;
   for (const auto& [log, record] : records_) {
     if ((reader && reader->cursors.contains(log)) ||
@@ -175,6 +175,15 @@ void DurableDelivery::reset(std::string_view origin, std::string_view pattern) {
       pager_.reset(cursor);
       list(subscription.reader);
     }
+  }
+}
+
+void DurableDelivery::handle_loss(const qos::Loss& loss) {
+  // The lanes from an edge's hubs carry the logs of all origins.
+  if (loss.origin == protocol::hubs_name) {
+    losses_.emplace();
+  } else {
+    losses_.emplace(loss.origin, loss.pattern);
   }
 }
 

@@ -28,7 +28,7 @@ class DurableDelivery {
   /// A lane has brought a durable batch. Each run that a subscription wants of it is then offered.
   void handle_arrival(const qos::Arrival& arrival);
   void offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run);
-  void handle_loss(const qos::Loss& loss) { losses_.emplace(loss.origin, loss.pattern); }
+  void handle_loss(const qos::Loss& loss);
   /// Some messages were never offered to it.
   void handle_skipped(const Subscription& subscription);
   /// Fetches pages for the cursors that are behind.

@@ -175,7 +175,15 @@ RecentMessages* FanOut::enqueue(Session& session, LaneId lane, const qos::Arriva
     add(session, std::move(queued), now);
   };
   const bool alike = session.latest == 0 && (session.budgets.empty() || !arrival.terms.timely);
-  if (alike && session.draft.size() <= max_targets) {
+  if (session.relay != nullptr) {
+    // An edge matches for itself, so it must get each message once.
+    QueuedDelivery queued = make_item(session, lane, arrival, session.draft);
+    queued.latest =
+        session.latest > 0 && std::ranges::all_of(session.draft, [&](const auto& target) {
+          return subscriptions_.find(session, target.subscription())->latest;
+        });
+    take(std::move(queued));
+  } else if (alike && session.draft.size() <= max_targets) {
     take(make_item(session, lane, arrival, session.draft));
   } else {
     for (QueuedDelivery& queued : pack(session, lane, arrival, session.draft))
@@ -195,8 +203,10 @@ void FanOut::add(Session& session, QueuedDelivery queued, Instant now) {
     return session.outbox.add_gaps(queued.targets, wire::GapCause::expired,
                                    queued.arrival.trail->front(), now);
   }
-  // A LogReader checks for room before it moves its cursor.
-  if (queued.arrival.batch->durable()) {
+  if (session.relay != nullptr) {
+    kept = session.relay->take(std::move(queued), now);
+  } else if (queued.arrival.batch->durable()) {
+    // A LogReader checks for room before it moves its cursor.
     session.outbox.put(std::move(queued), now);
   } else {
     if (session.honours_expiry) counters_.expired += session.outbox.make_room(queued, now);

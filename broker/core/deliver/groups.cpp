@@ -3,13 +3,25 @@
 #include "broker/core/deliver/holds.hpp"
 
 namespace plait::broker {
+namespace {
+
+/// The messages that the group has had at the edge where they were published.
+protocol::Selection served(const qos::Arrival& arrival, GroupId group) {
+  if (!arrival.claims || !arrival.claims->served) return {};
+  const auto found = arrival.claims->groups.find(group);
+  return found != arrival.claims->groups.end() ? found->second : protocol::Selection();
+}
+
+}  // namespace
 
 Groups::Fitness Groups::fitness_of(const Subscription& member) {
   const Session& session = *member.session;
-  if (session.presence != Presence::connected || session.outbox.full()) return {State::away, 0};
+  if (session.presence != Presence::connected || member.away || session.outbox.full())
+    return {State::away, 0};
   if (Holds::waits_for(session)) return {State::blocked, 0};
   const qos::Backlog& backlog = session.outbox.backlog();
-  return backlog.half_full() ? Fitness(State::busy, backlog.bytes()) : Fitness(State::ready, 0);
+  return backlog.half_full() || member.busy ? Fitness(State::busy, backlog.bytes())
+                                            : Fitness(State::ready, 0);
 }
 
 Groups::Assigned Groups::assign(LaneId lane, const qos::Arrival& arrival,
@@ -55,7 +67,7 @@ Groups::Assigned Groups::assign(LaneId lane, const qos::Arrival& arrival,
   protocol::Selection taken;
   for (const auto& [key, offered] : offers) {
     const auto& [group, fitness, latency, broker] = key;
-    if (std::exchange(current, group) != group) taken = {};
+    if (std::exchange(current, group) != group) taken = served(arrival, group);
     const protocol::Selection open = offered.without(taken);
     if (open.empty()) continue;
     taken = taken.united(open);

@@ -21,7 +21,7 @@ std::string describe(const Session& session, const Holdup& holdup) {
 }  // namespace
 
 void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival, Instant now) {
-  const BrokerId from = arrival.batch->provenance().origin();
+  const BrokerId from = overlay_.link_state().stand_in(arrival.batch->provenance().origin());
   const bool remote = lane.origin != overlay_.self().incarnation;
   SubscriptionId last{};
   for (const wire::Target& target : session.draft) {
@@ -54,13 +54,23 @@ void Holds::add(Session& session, qos::LaneKey lane, const qos::Arrival& arrival
     flows.incarnation = lane.origin;
     flows.lanes.insert(lane.lane);
     if (member) continue;
-    const bool plain = subscription != nullptr && !subscription->filter && !subscription->screened;
+    const bool plain = subscription != nullptr && !subscription->filter &&
+                       !subscription->screened && session.relay == nullptr;
     if (plain && flows.plain.patterns().size() < max_patterns) {
       flows.plain.add(subscription->pattern);
     } else {
       flows.add_filtered(subscription != nullptr ? subscription->pattern : topic, publisher);
     }
   }
+}
+
+void Holds::handle_edge(BrokerId edge, std::vector<wire::HoldT> holds, std::set<BrokerId> origins,
+                        Instant now) {
+  EdgeHolds& held = edges_[edge];
+  for (const std::set<BrokerId>* brokers : {&held.origins, &origins}) {
+    for (const BrokerId broker : *brokers) origins_[broker].stale = true;
+  }
+  held = {std::move(holds), std::move(origins), now + qos::RemoteHolds::lease};
 }
 
 protocol::Selection Holds::likely_owed(const Session& session, const protocol::Batch& batch,
@@ -115,6 +125,7 @@ std::vector<Holdup> Holds::holdups() const {
 }
 
 void Holds::advance(Instant now) {
+  std::erase_if(edges_, [&](const auto& entry) { return now >= entry.second.ends; });
   lanes_.clear();
   for (auto at = holds_.begin(); at != holds_.end();) {
     Session* session = subscriptions_.session(at->first);
@@ -204,6 +215,13 @@ Holds::Note Holds::note_for(BrokerId broker, Origin& origin) {
     for (const std::string& pattern : flows.plain.patterns()) ask(pattern, credit, nullptr);
     for (const std::string& pattern : flows.filtered.patterns())
       ask(pattern, credit, &flows.publishers);
+  }
+  for (const auto& [edge, held] : edges_) {
+    if (!held.origins.contains(broker)) continue;
+    for (const wire::HoldT& hold : held.holds) {
+      const std::set<PublisherId> publishers(hold.publishers.begin(), hold.publishers.end());
+      ask(hold.pattern, hold.credit, publishers.empty() ? nullptr : &publishers);
+    }
   }
   std::erase_if(origin.shares, [&](routing::ShareId share) {
     const std::optional<std::size_t> room = room_of(share);

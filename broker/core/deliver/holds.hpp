@@ -39,6 +39,11 @@ class Holds {
       add(session, lane, arrival, now);
   }
 
+  /// What the clients at an edge ask of those origins. It replaces the last, and lapses as a note
+  /// does.
+  void handle_edge(BrokerId edge, std::vector<wire::HoldT> holds, std::set<BrokerId> origins,
+                   Instant now);
+
   [[nodiscard]] bool empty() const { return holds_.empty(); }
   /// Whether the publishers of its subscriptions have to wait now.
   static bool waits_for(const Session& session) {
@@ -92,6 +97,11 @@ class Holds {
     bool stale = true;
     Instant sent_at{};
   };
+  struct EdgeHolds {
+    std::vector<wire::HoldT> holds;
+    std::set<BrokerId> origins;
+    Instant ends;
+  };
   /// By pattern, or by share.
   using Note = std::map<std::pair<std::string, routing::ShareId>, wire::HoldT>;
 
@@ -112,6 +122,7 @@ class Holds {
   const qos::Memory& memory_;
 
   std::map<PublisherId, Hold> holds_;
+  std::map<BrokerId, EdgeHolds> edges_;
   std::map<BrokerId, Origin> origins_;
   std::set<qos::LaneKey> lanes_;
   std::uint64_t notes_ = 0;

@@ -6,6 +6,12 @@ namespace {
 /// A remote batch's time of birth is an estimate, off by half the asymmetry of its path.
 constexpr Duration birth_error = 1s;
 
+bool may_get(const Subscription& subscription, std::string_view pattern) {
+  return protocol::overlap(pattern, subscription.pattern) &&
+         (!subscription.screened ||
+          subscription.session->rights->allows_part(Action::subscribe, pattern));
+}
+
 }  // namespace
 
 protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival& arrival,
@@ -93,9 +99,12 @@ void LiveDelivery::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, cons
   std::vector<RecentMessages*> caches;
   const qos::SavePoint point = saves_.required_by([&] {
     distribute(arrival, matched, sorted, [&](Session& session) {
+      const std::uint64_t last = session.outbox.last_number();
       if (RecentMessages* cache = fan_out_.enqueue(session, lane.lane, arrival, now))
         caches.push_back(cache);
-      if (arrival.terms.slows_publishers()) holds_.handle_delivery(session, lane, arrival, now);
+      const bool passed_on = session.relay != nullptr && session.outbox.last_number() == last;
+      if (arrival.terms.slows_publishers() && !passed_on)
+        holds_.handle_delivery(session, lane, arrival, now);
     });
   });
   if (point != qos::SavePoint::none) note_unsaved(lane, arrival);
@@ -207,7 +216,8 @@ void LiveDelivery::draft_ordinary(const qos::Arrival& arrival, Hits hits,
 
 void LiveDelivery::offer(Subscription& subscription, const qos::Arrival& arrival, wire::Run run,
                          bool maybe_seen) {
-  if (arrival.batch->durable()) return durable_.offer(subscription, arrival, run);
+  if (arrival.batch->durable() && subscription.session->relay == nullptr)
+    return durable_.offer(subscription, arrival, run);
   fan_out_.offer(subscription, arrival, run, maybe_seen);
 }
 
@@ -262,8 +272,10 @@ void LiveDelivery::report(const qos::Loss& loss, Instant now) {
 void LiveDelivery::report(const qos::Loss& loss,
                           const std::function<bool(const Subscription&)>& concerns, Instant now) {
   wire::GapT gap{.cause = loss.cause, .count = loss.count, .origin = std::string(loss.origin)};
-  // Results that were never published are in no log.
-  const bool in_transit = loss.cause != wire::GapCause::query_loss;
+  // Results that were never published are in no log, nor is what an edge could not upload in time.
+  const bool in_transit =
+      loss.cause != wire::GapCause::query_loss && loss.cause != wire::GapCause::retention;
+  std::map<const Relay*, bool> told;
   if (in_transit) durable_.handle_loss(loss);
   for (const Subscription& subscription : subscriptions_.slots()) {
     const durable::LogReaderPtr& reader = subscription.reader;
@@ -271,12 +283,19 @@ void LiveDelivery::report(const qos::Loss& loss,
                               subscription.takes_only_history() || (reader && reader->durable);
     const bool repaired =
         in_transit &&
-        (only_durable || (loss.durable && (reader || subscription.group != GroupId::none)));
+        (only_durable || (loss.durable && (reader || subscription.group != GroupId::none ||
+                                           loss.origin == protocol::hubs_name)));
     if (!subscription.started || subscription.session == nullptr || repaired ||
         (loss.unlikely && subscription.trusting) ||
-        (!loss.pattern.empty() && !protocol::overlap(loss.pattern, subscription.pattern)) ||
+        !loss.any_pattern(std::bind_front(may_get, std::cref(subscription))) ||
         !concerns(subscription)) {
       continue;
+    }
+    const Session& session = *subscription.session;
+    if (session.relay != nullptr) {
+      const auto [enough, fresh] = told.try_emplace(session.relay);
+      if (fresh) enough->second = session.relay->tell(loss, now);
+      if (enough->second) continue;
     }
     gap.subscription = subscription.id;
     subscription.session->outbox.add(gap, now);

@@ -31,6 +31,7 @@ Duration Fetcher::send(Awaited& awaited, Instant now) {
   awaited.path = router_.note_path(awaited.holder);
   awaited.latency = router_.latency_to(awaited.holder);
   wire::FetchT fetch = awaited.fetch;
+  if (overlay_.is_edge()) fetch.holder = awaited.holder;
   if (fetch.clock_ns != 0) fetch.clock_ns += (now - awaited.asked).count();
   overlay_.links().send_note(awaited.path, std::move(fetch));
   return awaited.latency;

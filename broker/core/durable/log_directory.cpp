@@ -12,7 +12,6 @@
 namespace plait::broker::durable {
 namespace {
 
-constexpr std::string_view log_prefix = "log/";
 constexpr std::string_view store_prefix = "store/";
 
 }  // namespace
@@ -134,7 +133,7 @@ std::vector<std::string> LogDirectory::stores() const {
   // A broker enters itself only once it is ready.
   for (const auto& [broker, member] : overlay_.link_state().members()) {
     const std::string& name = member.record.name;
-    if (member.record.store != 0 &&
+    if (member.record.store != 0 && !member.assumed &&
         overlay_.registry().find(std::string(store_prefix) + name) == nullptr && !leaving(name))
       names.push_back(name);
   }
@@ -164,7 +163,7 @@ bool LogDirectory::names_incarnation(std::string_view prefix, const std::string&
   if (value == nullptr) return false;
   const BrokerId id = protocol::broker_id(broker);
   return !overlay_.link_state().reachable(id) ||
-         value->starts_with(incarnation_text(overlay_.link_state().find(id)->incarnation));
+         value->starts_with(incarnation_text(overlay_.link_state().incarnation_of(id)));
 }
 
 bool LogDirectory::retired(const std::string& broker) const {

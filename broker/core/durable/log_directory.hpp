@@ -54,6 +54,8 @@ struct LogRecord {
   bool operator==(const LogRecord&) const = default;
 };
 
+inline constexpr std::string_view log_prefix = "log/";
+
 /// Under the first key a broker is asked to retire, and under the second it has. Each value begins
 /// with the incarnation that is meant, as incarnation_text gives it. Any other incarnation of that
 /// name erases both.

@@ -16,7 +16,10 @@ void LogReconciler::advance(Now now) {
   was_absent_ = std::exchange(absent_, {});
   try {
     review_unlisted(now.wall);
-    for (const auto& [log, record] : std::map(directory_.logs())) review(log, record, now);
+    for (const auto& [log, record] : std::map(directory_.logs())) {
+      // An edge only reads the records of the core's logs.
+      if (!overlay_.is_edge() || record.origin == overlay_.self().name) review(log, record, now);
+    }
   } catch (const protocol::InputError&) {
     // The registry is full, and a later review tries again.
     absent_.merge(was_absent_);

@@ -155,6 +155,7 @@ std::vector<qos::Arrival> LogWriter::firsts_to_retain(const store::Addition& add
 }
 
 bool LogWriter::has_its_copies(const OwnLog& log, const Unsafe& part) {
+  if (overlay_.is_edge()) return log.copies == 1 || log.uploaded >= part.end;
   const auto has_own = [&](const auto& entry) { return entry.second.end >= part.end; };
   if (part.end > 0 && std::cmp_less(1 + std::ranges::count_if(log.others, has_own), log.copies))
     return false;
@@ -206,6 +207,14 @@ void LogWriter::handle_copied(LogId log, BrokerId holder, std::uint64_t end) {
   if (whole != copy.whole || own->second.phase != Phase::open) review_at_ = {};
   if (end > copy.end.value_or(end)) own->second.progressed = now_.steady;
   copy = {end, now_.steady, whole};
+  release(own->second);
+}
+
+void LogWriter::handle_uploaded(LogId log, std::uint64_t end) {
+  const auto own = logs_.find(log);
+  if (own == logs_.end()) return;
+  own->second.uploaded = end;
+  own->second.progressed = now_.steady;
   release(own->second);
 }
 
@@ -349,7 +358,7 @@ void LogWriter::choose_holders(OwnLog& log, Instant now) {
     log.possible = true;
     return;
   }
-  log.possible = directory_.stores().size() >= log.copies;
+  log.possible = overlay_.is_edge() || directory_.stores().size() >= log.copies;
   for (const std::string& name : directory_.nearest_stores(router_)) {
     if (std::ranges::count_if(log.others, answers) < needed)
       log.others.emplace(name, Copy{{}, now});

@@ -78,6 +78,10 @@ class LogWriter {
 
   /// That broker has synced all below `end`.
   void handle_copied(LogId log, BrokerId holder, std::uint64_t end);
+  /// At an edge: the core has stored all below `end`, with as many copies as its policy asks for.
+  void handle_uploaded(LogId log, std::uint64_t end);
+  /// At an edge that was in the core, which has its logs from then.
+  void leave_logs_behind() { ids_.renew(random_.next()); }
   void handle_policies() { review_at_ = {}; }
 
   void advance(Now now);
@@ -138,6 +142,7 @@ class LogWriter {
     std::deque<Unsafe> unsafe{};
     /// Nothing from here on has been acknowledged.
     std::uint64_t acknowledged = 0;
+    std::uint64_t uploaded = 0;
   };
 
   void handle_synced(LogId id, LaneId lane, qos::Arrival placed, const std::string& failure,

@@ -22,6 +22,24 @@ bool listens_to(const Subscription& subscription, const protocol::Batch& batch, 
           session.rights->allows(Action::subscribe, batch.message(index).topic));
 }
 
+/// An edge may not know the core's groups, so it names those that it has served, and its hub sees
+/// to the rest. `recipients` has what the core is known to want.
+void address_hubs(const qos::Arrival& part, const qos::Claims* own, qos::ClaimsByBroker& claims,
+                  qos::Outbound::Recipients& recipients) {
+  claims.clear();
+  // A log is uploaded from the store.
+  if (part.batch->durable()) recipients.clear();
+  if (part.for_groups_only()) {
+    const GroupId group = part.claims->groups.begin()->first;
+    const protocol::Selection rest =
+        own != nullptr ? part.wanted.without(own->groups.at(group)) : part.wanted;
+    recipients = {{protocol::hubs_id(), rest}};
+    claims[protocol::hubs_id()] = {{{group, rest}}, true};
+  } else if (own != nullptr) {
+    claims[protocol::hubs_id()] = {.groups = own->groups, .served = true};
+  }
+}
+
 }  // namespace
 
 Routed Distributor::route(LaneId lane, const qos::Arrival& part,
@@ -74,14 +92,16 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   part.terms = spec.terms_for(self_.id);
   qos::ClaimsByBroker& claims = routed.groups.claims;
   const bool groups_only = part.for_groups_only();
-  if (groups_only) {
+  if (part.claims && part.claims->served) part.claims = nullptr;
+  if (groups_only && !at_edge_) {
     counters_.dropped_for_group += part.wanted.size();
     for (const auto& [broker, claimed] : claims) {
       counters_.dropped_for_group -= claimed.groups.begin()->second.size();
     }
   }
   auto own = claims.extract(self_.id);
-  const qos::Outbound::Recipients recipients = outbound_.recipients_of(part, routed.remote, claims);
+  qos::Outbound::Recipients recipients = outbound_.recipients_of(part, routed.remote, claims);
+  if (at_edge_) address_hubs(part, own ? &own.mapped() : nullptr, claims, recipients);
   // A log is one ordered stream.
   if (!part.terms.durable) {
     std::size_t bytes = 0;
@@ -105,6 +125,12 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   if (wanted_here) page_of(spec).add(part, part.wanted.size(), now);
   if (!groups_only) watermarks_.observe(lane, part);
   if (!groups_only) surveys_.observe_published(part, routed.local.unreadable, recipients, now);
+  if (!part.batch->edge().empty()) {
+    for (const auto& [broker, messages] : recipients) {
+      if (const qos::LaneSender* sender = outbound_.owing(lane, broker))
+        sent.fence.push_back({broker, lane, sender->stream(), sender->next_sequence()});
+    }
+  }
   if (!part.batch->holds_results()) return sent;
   for (const auto& [broker, messages] : recipients) sent.audience.push_back(broker);
   if (wanted_here) sent.audience.push_back(self_.id);

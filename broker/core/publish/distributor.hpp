@@ -17,15 +17,18 @@ class Distributor {
     qos::SavePoint saved_at{};
     /// For the results of a query: the brokers whose subscribers wanted any.
     std::vector<BrokerId> audience{};
+    /// For an edge's messages: they have arrived once this has been passed.
+    qos::Outbound::Fence fence{};
   };
 
-  Distributor(const overlay::Self& self, Subscriptions& subscriptions,
+  Distributor(const overlay::Overlay& overlay, Subscriptions& subscriptions,
               routing::RemoteSummaries& summaries, Groups& groups, LiveDelivery& live,
               qos::Outbound& outbound, qos::SideLanes& side_lanes, qos::NewestValues& newest,
               retained::Store& retained, qos::LatencyBook& latencies,
               query_layer::Watermarks& watermarks, FieldSurveys& surveys, qos::SavePoints& saves,
               qos::Counters& counters)
-      : self_(self),
+      : self_(overlay.self()),
+        at_edge_(overlay.is_edge()),
         subscriptions_(subscriptions),
         summaries_(summaries),
         groups_(groups),
@@ -82,6 +85,7 @@ class Distributor {
   void retain(const qos::Arrival& part, const qos::Outbound::Recipients& recipients, Instant now);
 
   const overlay::Self& self_;
+  bool at_edge_;
   Subscriptions& subscriptions_;
   const routing::RemoteSummaries& summaries_;
   Groups& groups_;

@@ -52,7 +52,8 @@ std::optional<Gate::Held> Gate::check(LaneId lane, const qos::Arrival& part, con
   if (!routed.groups.blocked.empty()) return held_by_groups(lane, routed);
   const protocol::Batch& batch = *part.batch;
   if (!part.for_groups_only()) {
-    if (auto held = holds_.empty() ? std::nullopt : check_clients(batch, routed.local)) return held;
+    if (auto held = holds_.empty() ? std::nullopt : check_clients(lane, batch, routed.local))
+      return held;
     if (auto held = outbound_.slowed() ? check_sites(lane, part, routed, now) : std::nullopt)
       return held;
   }
@@ -68,7 +69,7 @@ std::optional<Gate::Held> Gate::check(LaneId lane, const qos::Arrival& part, con
   return std::nullopt;
 }
 
-std::optional<Gate::Held> Gate::check_clients(const protocol::Batch& batch,
+std::optional<Gate::Held> Gate::check_clients(LaneId lane, const protocol::Batch& batch,
                                               const Matched& matched) const {
   const Session* holder = nullptr;
   protocol::Selection messages;
@@ -77,7 +78,8 @@ std::optional<Gate::Held> Gate::check_clients(const protocol::Batch& batch,
     if (subscription.latest || subscription.group != GroupId::none) continue;
     const Session& session = *subscription.session;
     if ((holder != nullptr ? &session != holder : !Holds::waits_for(session)) ||
-        (subscription.no_local && session.has_published(batch)))
+        (subscription.no_local && session.has_published(batch)) ||
+        (session.relay != nullptr && !session.relay->is_behind(lane, batch)))
       continue;
     if (subscription.screened) {
       messages = messages.united(readable(session, batch, protocol::Selection(hit.run)));

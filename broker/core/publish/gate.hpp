@@ -58,7 +58,7 @@ class Gate {
   };
 
   [[nodiscard]] bool holds(const Holder& holder) const;
-  [[nodiscard]] std::optional<Held> check_clients(const protocol::Batch& batch,
+  [[nodiscard]] std::optional<Held> check_clients(LaneId lane, const protocol::Batch& batch,
                                                   const Matched& matched) const;
   std::optional<Held> check_sites(LaneId lane, const qos::Arrival& part, const Routed& routed,
                                   Instant now);

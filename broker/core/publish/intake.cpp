@@ -60,7 +60,7 @@ bool Intake::has_room(const Session& session) const {
 }
 
 std::vector<Refused> Intake::handle_publish(Session& session, const wire::PublishT& header,
-                                            ByteView records, Now now) {
+                                            ByteView records, Now now, ByteView via) {
   const std::uint64_t first = header.first_sequence;
   if (header.count > protocol::max_batch_messages || first == 0 ||
       first > protocol::first_result / 2) {
@@ -68,7 +68,7 @@ std::vector<Refused> Intake::handle_publish(Session& session, const wire::Publis
   }
   Publisher& source = publishers_.attach(session, session.publisher);
   return first < source.next_sequence ? publishers_.answer_again(source, session.publisher, header)
-                                      : take(source, session.publisher, header, records, now);
+                                      : take(source, session.publisher, header, records, via, now);
 }
 
 std::vector<Refused> Intake::handle_repeat(Session& session, PublisherId former,
@@ -76,21 +76,23 @@ std::vector<Refused> Intake::handle_repeat(Session& session, PublisherId former,
   Publisher& source = publishers_.attach(session, former);
   source.next_sequence = sequence;
   source.epoch_labels.handle_repeat(sequence);
-  return take(source, former, {.first_sequence = sequence, .count = 1, .retry = true}, record, now);
+  return take(source, former, {.first_sequence = sequence, .count = 1, .retry = true}, record, {},
+              now);
 }
 
 std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
-                                  const wire::PublishT& header, ByteView records, Now now) {
+                                  const wire::PublishT& header, ByteView records, ByteView via,
+                                  Now now) {
   Session& session = *source.session;
   const std::uint64_t first = header.first_sequence;
   const protocol::Selection all(protocol::run_between(0, header.count));
   const wire::Provenance provenance(publisher, first, self_.id, self_.incarnation, next_offset_, 0);
-  auto batch = std::make_shared<protocol::Batch>(provenance, all, records);
+  auto batch = std::make_shared<protocol::Batch>(provenance, all, records, wire::Place(), via);
   const bool conditional = conditions_.handle_taken(*batch);
   if (conditional) {
     if (const auto owned =
             store::with_id_owner(*batch, store::id_owner(session.rights->login().user)))
-      batch = std::make_shared<protocol::Batch>(provenance, all, *owned);
+      batch = std::make_shared<protocol::Batch>(provenance, all, *owned, wire::Place(), via);
   }
   if (source.bytes > protocol::publish_window_total + protocol::max_body_size) {
     throw protocol::WireError("it publishes beyond its window");
@@ -138,19 +140,8 @@ void Intake::stamp(protocol::Batch& batch, Now now) {
   batch.set_time(clock_.take(batch.present().end(), now, at_least).time_since_epoch().count());
 }
 
-void Intake::publish_results(const protocol::Batch& results, std::uint64_t epoch, Published done,
-                             Now now) {
-  const WallTime time = clock_.take(results.present().end(), now);
-  const wire::Provenance provenance(
-      results.provenance().publisher(), results.provenance().first_sequence(), self_.id,
-      self_.incarnation, next_offset_, time.time_since_epoch().count());
-  results_.emplace(next_offset_, Results{std::move(done), results.present().size()});
-  next_offset_ += results.present().end();
-  has_news_ = true;
-  enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {epoch}});
-}
-
 void Intake::enqueue(const qos::Arrival& arrival) {
+  if (on_taken && !arrival.for_groups_only()) on_taken(*arrival.batch, arrival.wanted);
   Publisher* source = storage_.present() ? publishers_.publisher_of(arrival) : nullptr;
   for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
     if (source != nullptr) {
@@ -256,9 +247,8 @@ void Intake::admit(LaneId lane, qos::Arrival& part, qos::Slice& slice, Now now) 
   if (part.wanted.empty()) return;
   const auto held = offer(lane, part, parked_.has(qos::producer_of(*part.batch)), slice, now);
   if (!held) return;
-  // A query waits for its results, and what was handed back has been acknowledged.
-  if (waiting() <= max_waiting() + max_waiting() / 4 || part.batch->holds_results() ||
-      part.for_groups_only())
+  // A query waits for its results, and the other two have been acknowledged to their publishers.
+  if (waiting() <= max_waiting() + max_waiting() / 4 || is_tracked(part) || part.for_groups_only())
     return parked_.park(lane, part, *held);
   qos::Arrival refused = part;
   refused.wanted = held->messages;
@@ -356,15 +346,17 @@ void Intake::pass_on(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part,
       if (part.batch->message(index).retain) publishers_.note_if_bulky(part, index);
     });
   }
+  const std::uint64_t first_offset = part.batch->provenance().first_offset();
   const Distributor::Sent sent =
       distributor_.send(spec, lane, part, std::move(routed), prepare, now);
   if (Publishers::Unfinished* frame =
           sent.saved_at != qos::SavePoint::none ? publishers_.frame_of(part) : nullptr)
     frame->saved_at = sent.saved_at;
-  if (sent.audience.empty()) return;
-  std::ranges::copy(
-      sent.audience,
-      std::back_inserter(results_.at(part.batch->provenance().first_offset()).audience));
+  if (!is_tracked(part)) return;
+  Distributor::Sent& all = tracked_.at(first_offset).outcome.sent;
+  all.saved_at = std::max(all.saved_at, sent.saved_at);
+  std::ranges::copy(sent.audience, std::back_inserter(all.audience));
+  std::ranges::copy(sent.fence, std::back_inserter(all.fence));
 }
 
 void Intake::finish(const qos::Arrival& part, std::uint64_t first_offset,
@@ -372,14 +364,15 @@ void Intake::finish(const qos::Arrival& part, std::uint64_t first_offset,
   waiting_bytes_ -= part.batch->size_of(part.wanted);
   if (part.for_groups_only()) return;
   if (refusal.empty()) counters_.published += part.wanted.size();
-  if (part.batch->holds_results()) {
-    if ((results_.at(first_offset).messages -= part.wanted.size()) > 0) return;
-    const auto results = results_.extract(first_offset);
-    return results.mapped().done(results.mapped().audience, refusal);
-  }
-  had_publish_ = had_publish_ || refusal.empty();
+  const bool own_results = part.batch->holds_results() && part.batch->edge().empty();
+  had_publish_ = had_publish_ || (refusal.empty() && !own_results);
   vetting_.release(first_offset, part.wanted.size());
-  publishers_.finish(part);
+  if (!is_tracked(part)) return publishers_.finish(part);
+  Tracked& tracked = tracked_.at(first_offset);
+  if (!refusal.empty()) tracked.outcome.refusal = refusal;
+  if ((tracked.messages -= part.wanted.size()) > 0) return;
+  const auto over = tracked_.extract(first_offset);
+  over.mapped().done(over.mapped().outcome);
 }
 
 std::uint64_t Intake::policies_digest() const {

@@ -22,9 +22,9 @@ class Intake {
 
   /// The batch is acknowledged to the session's listener in a later step of the turn at the
   /// earliest, also if all of it is refused. Throws WireError, or may close the session's
-  /// connection.
+  /// connection. `via` is for a publisher at an edge that has proof of its id.
   std::vector<Refused> handle_publish(Session& session, const wire::PublishT& header,
-                                      ByteView records, Now now);
+                                      ByteView records, Now now, ByteView via = {});
   /// The same for one message that an earlier incarnation may have taken from the session, as
   /// `former`. That publisher needs a departure of its own.
   std::vector<Refused> handle_repeat(Session& session, PublisherId former, std::uint64_t sequence,
@@ -35,6 +35,23 @@ class Intake {
   /// As PubSub::publish.
   void publish_results(const protocol::Batch& results, std::uint64_t epoch, Published done,
                        Now now);
+  /// What became of a batch that is no client's.
+  struct Outcome {
+    Distributor::Sent sent{};
+    /// The last reason for leaving any message out.
+    std::string refusal{};
+    /// Those that a log refused.
+    protocol::Selection unstored{};
+  };
+  /// Takes a batch that was published at an edge, as from that edge's session. `arrival` has all
+  /// else that is known of it. `done` is called once, perhaps at once.
+  std::vector<Refused> relay(Session& session, const std::shared_ptr<protocol::Batch>& batch,
+                             qos::Arrival arrival, std::function<void(const Outcome&)> done,
+                             Now now);
+  /// Half as much waits here as may.
+  [[nodiscard]] bool crowded() const { return 2 * waiting() > max_waiting(); }
+  /// Called with each batch before it is matched, unless it is for groups alone.
+  std::function<void(const protocol::Batch&, const protocol::Selection&)> on_taken;
   /// Whether a client has ever published here.
   [[nodiscard]] bool had_publish() const { return had_publish_; }
   /// Equal at two brokers that treat a publisher's messages alike. Never 0.
@@ -66,14 +83,19 @@ class Intake {
 
  private:
   using Publisher = Publishers::Publisher;
-  struct Results {
-    Published done;
+  struct Tracked {
+    std::function<void(const Outcome&)> done;
     std::size_t messages;
-    std::vector<BrokerId> audience{};
+    Outcome outcome{};
   };
 
+  /// Whether it is among the `tracked_`: it holds results, or is from an edge.
+  static bool is_tracked(const qos::Arrival& part) {
+    return part.batch->holds_results() || !part.batch->edge().empty();
+  }
+
   std::vector<Refused> take(Publisher& source, PublisherId publisher, const wire::PublishT& header,
-                            ByteView records, Now now);
+                            ByteView records, ByteView via, Now now);
   [[nodiscard]] std::size_t max_waiting() const {
     return std::min(1024 * MiB, memory_.limit() / 4);
   }
@@ -126,8 +148,8 @@ class Intake {
   Conditions conditions_;
   qos::Trail trail_;
   /// By their offsets.
-  std::map<std::uint64_t, Results> results_;
-  /// Results have come since the turn's step that admits them.
+  std::map<std::uint64_t, Tracked> tracked_;
+  /// Tracked batches have come since the turn's step that admits them.
   bool has_news_ = false;
   bool had_publish_ = false;
   /// The last slice ended before the work did.

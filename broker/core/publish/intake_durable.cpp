@@ -43,8 +43,13 @@ void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason
   if (BlockedTopics* blocked = publishers_.blocked_topics_of(part))
     part.wanted.for_each([&](std::size_t index) { blocked->block(*part.batch, index); });
   const wire::Provenance& provenance = part.batch->provenance();
-  publishers_.refuse_unstored(provenance.publisher(), provenance.first_sequence(), part.wanted,
-                              reason);
+  if (part.batch->edge().empty()) {
+    publishers_.refuse_unstored(provenance.publisher(), provenance.first_sequence(), part.wanted,
+                                reason);
+  } else {
+    protocol::Selection& unstored = tracked_.at(provenance.first_offset()).outcome.unstored;
+    unstored = unstored.united(part.wanted);
+  }
   finish(part, provenance.first_offset(), reason);
 }
 

@@ -60,6 +60,8 @@ void Publishers::handle_move(const std::string& policy) {
 }
 
 Publishers::Publisher* Publishers::publisher_of(const qos::Arrival& part) {
+  // It may have been this broker's client before it went to that edge.
+  if (!part.batch->edge().empty()) return nullptr;
   const auto found = by_id_.find(part.batch->provenance().publisher());
   return found != by_id_.end() ? &found->second : nullptr;
 }

@@ -15,8 +15,8 @@ constexpr Duration review_interval = 100ms;
 template <class News>
 void Members::send(Number number, const Entry& entry, News news) {
   const Enrolment& enrolment = entry.enrolment;
-  stream_.send(enrolment.owner,
-               about_queue(enrolment.queue, enrolment.term, number, entry.round, std::move(news)));
+  post(enrolment.owner,
+       about_queue(enrolment.queue, enrolment.term, number, entry.round, std::move(news)));
 }
 
 void Members::advance(Now now) {
@@ -35,7 +35,7 @@ void Members::advance(Now now) {
     const Instant again = attend(number, entry, now);
     const bool over = entry.session == nullptr || entry.leaving;
     // Results wait for an owner that can be reached, but not for an election.
-    if (!over || (!entry.member.idle() && membership_.up(entry.enrolment.owner))) {
+    if (!over || (!entry.member.idle() && is_up(entry.enrolment.owner))) {
       agenda_.set(number, again);
       continue;
     }
@@ -50,7 +50,8 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
   const bool subscribed = entry.session != nullptr && !entry.leaving;
   if (!entry.placed) {
     try {
-      place(entry, subscribed ? queue_for(entry, now) : catalog_.of(entry.group), now.steady);
+      const QueueId known = overlay_.is_edge() ? entry.enrolment.queue : catalog_.of(entry.group);
+      place(entry, subscribed ? queue_for(entry, now) : known, now.steady);
     } catch (const protocol::InputError& error) {
       revoke(entry, error.what());
       return never;
@@ -66,7 +67,11 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
   } else if (enrolment.queue != QueueId::none) {
     if (enrolment.request.due(now.steady)) {
       const std::string_view name = entry.session != nullptr ? entry.session->label() : "";
-      send(number, entry, control::EnrolT{.filter = entry.filter, .name = std::string(name)});
+      control::EnrolT enrol{.filter = entry.filter, .name = std::string(name)};
+      if (overlay_.is_edge())
+        std::tie(enrol.group, enrol.pattern, enrol.from) =
+            std::tie(entry.definition.group, entry.definition.pattern, entry.definition.from);
+      send(number, entry, std::move(enrol));
       enrolment.request.handle_sent(enrolment.latency, now.steady);
     }
     again = std::min(again, enrolment.request.next_deadline());
@@ -123,6 +128,12 @@ bool Members::reaches_durable(std::string_view pattern) {
 QueueId Members::queue_for(Entry& entry, Now now) {
   Definition& definition = entry.definition;
   const bool first_look = !std::exchange(entry.seen, true);
+  if (overlay_.is_edge()) {
+    const bool durable = reaches_durable(definition.pattern);
+    if (first_look && definition.from.empty() && !(durable && hub_))
+      definition.from = present_position(definition.pattern, now.wall);
+    return durable ? QueueId{static_cast<std::uint64_t>(entry.group)} : QueueId::none;
+  }
   if (const QueueId queue = catalog_.of(entry.group); queue != QueueId::none) {
     entry.had_queue = true;
     return queue;
@@ -133,14 +144,24 @@ QueueId Members::queue_for(Entry& entry, Now now) {
   if (!reaches_durable(definition.pattern)) {
     if (!definition.from.empty() || !(first_look || std::exchange(entry.had_queue, false)))
       return QueueId::none;
-    // If its topics become durable, their new logs are owed to it from their beginnings.
-    protocol::Position start{.since = now.wall, .approximate = true};
-    for (const auto& [log, record] : logs_.logs()) {
-      if (protocol::overlap(record.pattern, definition.pattern)) start.note_older(log);
-    }
-    definition.from = start.text();
+    definition.from = present_position(definition.pattern, now.wall);
     return QueueId::none;
   }
+  const QueueId queue = create_queue(definition, now);
+  entry.had_queue = true;
+  return queue;
+}
+
+/// New logs are owed to it from their beginnings.
+std::string Members::present_position(std::string_view pattern, WallTime now) {
+  protocol::Position start{.since = now, .approximate = true};
+  for (const auto& [log, record] : logs_.logs()) {
+    if (protocol::overlap(record.pattern, pattern)) start.note_older(log);
+  }
+  return start.text();
+}
+
+QueueId Members::create_queue(Definition& definition, Now now) {
   catalog_.check_room();
   const QueueId queue{random_.next() | 1U};
   definition.created_ns = now.wall.time_since_epoch().count();
@@ -148,23 +169,38 @@ QueueId Members::queue_for(Entry& entry, Now now) {
                                          "it was created there", now.steady),
                    now.wall);
   catalog_.add(queue, definition, now.wall);
-  entry.had_queue = true;
   return queue;
+}
+
+Members::Seat Members::seat_for(Definition definition, Now now) {
+  membership_.advance(now.steady);
+  QueueId queue = catalog_.of(protocol::group_id(definition.group, definition.pattern));
+  if (queue == QueueId::none && reaches_durable(definition.pattern))
+    queue = create_queue(definition, now);
+  return seat_of(queue, now.steady);
+}
+
+Members::Seat Members::seat_of(QueueId queue, Instant now) {
+  if (overlay_.is_edge())
+    return {queue, queue != QueueId::none && hub_ ? hub_instance_ : qos::Instance()};
+  membership_.advance(now);
+  const qos::Assignment* assignment = ownership_.find(key_of(queue));
+  if (assignment == nullptr) return {queue};
+  return {queue, server_of(*assignment, membership_, logs_, now), assignment->term};
 }
 
 void Members::place(Entry& entry, QueueId queue, Instant now) {
   entry.queueing = queue == QueueId::none                           ? Queueing::none
                    : durable_.all_durable(entry.definition.pattern) ? Queueing::wholly
                                                                     : Queueing::partly;
-  const qos::Assignment* assignment = ownership_.find(key_of(queue));
+  const Seat seat = seat_of(queue, now);
   const Enrolment& old = entry.enrolment;
-  const qos::Instance server =
-      assignment != nullptr ? server_of(*assignment, membership_, logs_, now) : qos::Instance();
-  if (server == qos::Instance()) {
+  if (seat.server == qos::Instance()) {
     if (old.queue != QueueId::none) start_over(entry, {});
-  } else if (old.queue != queue || old.term != assignment->term || old.owner != server) {
-    start_over(entry, {queue, server, assignment->term});
+  } else if (seat != Seat{old.queue, old.owner, old.term}) {
+    start_over(entry, {queue, seat.server, seat.term});
   }
+  const qos::Assignment* assignment = ownership_.find(key_of(queue));
   entry.placed = assignment == nullptr || membership_.up(assignment->owner);
   entry.enrolment.latency = membership_.latency_to(entry.enrolment.owner.broker());
 }
@@ -181,8 +217,9 @@ bool Members::confirm(Entry& entry) {
   Subscription& subscription = *subscriptions_.find(*entry.session, entry.id);
   if (subscription.queueing == Queueing::undecided) {
     const bool stored =
-        entry.enrolment.admitted || (entry.enrolment.queue == QueueId::none &&
-                                     catalog_.position(catalog_.of(entry.group)) != nullptr);
+        entry.enrolment.admitted ||
+        (entry.enrolment.queue == QueueId::none &&
+         (overlay_.is_edge() || catalog_.position(catalog_.of(entry.group)) != nullptr));
     if (entry.queueing != Queueing::none && !stored) return false;
     subscriptions_.request_confirmation(subscription);
   }

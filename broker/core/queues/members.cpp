@@ -140,12 +140,14 @@ void Members::handle_consumed(const Session& session, std::uint64_t serial, Inst
 }
 
 void Members::handle(const qos::Instance& from, control::AboutQueueT& about, Instant now) {
+  if (const auto guest = guests_.find(about.member); guest != guests_.end())
+    return guest->second(about);
   const auto found = entries_.find(about.member);
   const control::WithdrawnT* withdrawn = about.content.AsWithdrawn();
   if (found == entries_.end() || found->second.round != about.round) {
     if (withdrawn == nullptr) {
-      stream_.send(from, about_queue(QueueId{about.queue}, about.term, about.member, about.round,
-                                     control::LeaveT{}));
+      post(from, about_queue(QueueId{about.queue}, about.term, about.member, about.round,
+                             control::LeaveT{}));
     }
     return;
   }
@@ -157,6 +159,8 @@ void Members::handle(const qos::Instance& from, control::AboutQueueT& about, Ins
     return start_over(entry, {});
   }
   entry.enrolment.admitted = true;
+  // A queue that is removed from now on starts empty again.
+  if (overlay_.is_edge()) entry.definition.from.clear();
   if (control::JobsT* jobs = about.content.AsJobs()) return deliver(entry, *jobs, now);
   control::GapsT* gaps = about.content.AsGaps();
   if (gaps == nullptr || entry.session == nullptr) return;
@@ -195,6 +199,22 @@ void Members::deliver(Entry& entry, control::JobsT& jobs, Instant now) {
   counters_.delivered += queued.arrival.wanted.size();
   entry.session->outbox.put(std::move(queued), now);
   entry.session->wake(overlay_.connections());
+}
+
+Members::Number Members::add_guest(Channel channel) {
+  guests_.emplace(++last_number_, std::move(channel));
+  return last_number_;
+}
+
+void Members::use_hub(Channel channel) {
+  hub_ = std::move(channel);
+  hub_instance_ = {protocol::hubs_id(), Incarnation{++last_number_}};
+  followed_.reset();
+}
+
+void Members::post(const qos::Instance& to, control::AboutQueueT about) {
+  if (!overlay_.is_edge()) return stream_.send(to, std::move(about));
+  if (hub_) hub_(about);
 }
 
 void Members::revoke(Entry& entry, const std::string& reason) {

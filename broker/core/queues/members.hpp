@@ -2,6 +2,9 @@
 // and each of its members is enrolled with the queue's owner, wherever that is. Jobs come over the
 // control stream and go into the member's outbox, and their results go back the same way.
 //
+// The queues of an edge's members are in the core. Its hub passes their messages on, as a guest
+// here.
+//
 // A member stays an ordinary member of its group for the topics that are not durable.
 #pragma once
 
@@ -44,6 +47,28 @@ class Members {
   /// Call before its outbox consumes up to `serial`.
   void handle_consumed(const Session& session, std::uint64_t serial, Instant now);
 
+  // For the members at edges.
+
+  using Number = std::uint64_t;
+  using Channel = std::function<void(control::AboutQueueT& about)>;
+  struct Seat {
+    QueueId queue{};
+    /// None while nobody serves the queue.
+    qos::Instance server{};
+    std::uint64_t term = 0;
+
+    bool operator==(const Seat&) const = default;
+  };
+  /// Where the group's queue is served. It is created if the pattern reaches a durable topic.
+  /// Throws InputError.
+  Seat seat_for(Definition definition, Now now);
+  [[nodiscard]] Seat seat_of(QueueId queue, Instant now);
+  /// What an owner says to the member with that number goes to the channel.
+  Number add_guest(Channel channel);
+  void remove_guest(Number number) { guests_.erase(number); }
+  /// At an edge: the way to its hub, or null while it has none.
+  void use_hub(Channel channel);
+
   /// Throws WireError.
   void handle(const qos::Instance& from, control::AboutQueueT& about, Instant now);
   void handle_policies() { followed_.reset(); }
@@ -58,8 +83,6 @@ class Members {
   }
 
  private:
-  using Number = std::uint64_t;
-
   /// A member's standing with one owner in one term.
   struct Enrolment {
     QueueId queue{};
@@ -100,6 +123,9 @@ class Members {
   /// Null if there is none. Its entry is then due.
   Entry* touch(const Session& session, SubscriptionId id);
   [[nodiscard]] std::vector<SubscriptionId> ids_of(const Session& session) const;
+  [[nodiscard]] bool is_up(const qos::Instance& owner) const {
+    return overlay_.is_edge() ? hub_ && owner == hub_instance_ : membership_.up(owner);
+  }
   /// The versions of all that says which queue a member has, and where.
   [[nodiscard]] std::uint64_t basis() const {
     return catalog_.version() + logs_.version() + ownership_.version() + membership_.version();
@@ -111,6 +137,9 @@ class Members {
   [[nodiscard]] bool reaches_durable(std::string_view pattern);
   /// Finds or creates it. Throws InputError.
   QueueId queue_for(Entry& entry, Now now);
+  QueueId create_queue(Definition& definition, Now now);
+  /// A position from which a queue that is created later has all that is published from now on.
+  [[nodiscard]] std::string present_position(std::string_view pattern, WallTime now);
   /// Follows the queue's assignment.
   void place(Entry& entry, QueueId queue, Instant now);
   /// Returns false if that has to wait.
@@ -120,6 +149,7 @@ class Members {
   void deliver(Entry& entry, control::JobsT& jobs, Instant now);
   void revoke(Entry& entry, const std::string& reason);
   static void start_over(Entry& entry, Enrolment enrolment);
+  void post(const qos::Instance& to, control::AboutQueueT about);
   template <class News>
   void send(Number number, const Entry& entry, News news);
 
@@ -137,6 +167,10 @@ class Members {
 
   std::map<Number, Entry> entries_;
   std::map<std::pair<PublisherId, SubscriptionId>, Number> numbers_;
+  std::map<Number, Channel> guests_;
+  Channel hub_;
+  /// Another for each channel.
+  qos::Instance hub_instance_;
   Number last_number_ = 0;
   protocol::TimerQueue<Number> agenda_;
   std::optional<std::uint64_t> followed_;

@@ -1,17 +1,20 @@
 // Keeps the two maps that every broker shares, the registry and the retained messages, in the
 // store.
+//
+// An edge's registry is its own, and has keys of its own, so nothing of it can ever reach the core.
+// A broker that has been in the core takes along only what is its own business as it becomes one.
 #pragma once
 
 #include "broker/core/retained/store.hpp"
 #include "broker/store/storage.hpp"
-#include "overlay/registry.hpp"
+#include "overlay/overlay.hpp"
 
 namespace plait::broker::restart {
 
 class MetadataStore final : public qos::StableStorage {
  public:
   /// Fills both from the store. Throws WireError.
-  MetadataStore(store::Storage& storage, overlay::Registry& registry, retained::Store& retained,
+  MetadataStore(store::Storage& storage, overlay::Overlay& overlay, retained::Store& retained,
                 Now now);
 
   void save();
@@ -30,6 +33,7 @@ class MetadataStore final : public qos::StableStorage {
   store::Storage& storage_;
   overlay::Registry& registry_;
   retained::Store& retained_;
+  std::string_view registry_prefix_;
 };
 
 }  // namespace plait::broker::restart

@@ -66,7 +66,7 @@ std::vector<qos::Owed> PeerArchive::take_owed() {
         batch && record.wanted.empty() ? batch->present() : store::from_record(record.wanted);
     if (batch ? !batch->present().contains(wanted) : wanted.empty())
       throw protocol::WireError("a stored message for another broker is malformed");
-    qos::Claims claims{.exclusive = record.claims_only};
+    qos::Claims claims{.exclusive = record.claims_only, .served = record.claims_served};
     for (const stored::ClaimT& claim : record.claims)
       claims.groups[claim.group] = store::from_record(claim.messages);
     owed.push_back(
@@ -145,6 +145,7 @@ void PeerArchive::put_owed(std::vector<qos::Owed> owed) {
     record.dropped_before = parcel.dropped_before;
     if (parcel.claims) {
       record.claims_only = parcel.claims->exclusive;
+      record.claims_served = parcel.claims->served;
       for (const auto& [group, messages] : parcel.claims->groups)
         record.claims.push_back({.group = group, .messages = store::to_record(messages)});
     }

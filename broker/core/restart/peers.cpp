@@ -89,6 +89,11 @@ Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
   if (history_.any()) overlay.announcer().raise_generation(1, overlay.self().started.steady);
   // A store may be a copy of another broker's.
   handle(overlay::BrokerGone{overlay.self().id}, {});
+  // An edge may have been in the core, and a core broker an edge.
+  for (const BrokerId broker : std::set(unheard_)) {
+    if (overlay.is_edge() != (broker == protocol::hubs_id()))
+      handle(overlay::BrokerGone{broker}, {});
+  }
   if (storage.present()) announce_store(overlay.self().started.steady);
 }
 
@@ -374,7 +379,7 @@ void Peers::leave(const Subscriptions& subscriptions, Instant now) {
     if (storage_.full()) continuity_ = 0;
     if (!storage_.full()) archive_.put_summaries(known_);
     archive_.put({continuity_, std::move(owed)});
-    routing::OwnSummary last(overlay_.self().id, overlay_.self().incarnation);
+    routing::OwnSummary last(overlay_.self().id, overlay_.self().incarnation, overlay_.is_edge());
     subscriptions.summarise_stored(last);
     summaries_.announce_last(last);
   }

@@ -18,10 +18,16 @@ class Delivery {
 
   /// Gives a new subscription those that it wants. Returns how many it looked at.
   std::size_t deliver_retained(Subscription& subscription, Instant now);
+  /// The same for one that was `recalling`, without those that it has been given live meanwhile.
+  void finish_recall(Subscription& subscription, Instant now);
+  /// At an edge: called with each new subscription. Returns whether it has to be `recalling` first.
+  std::function<bool(const Subscription&)> recall;
   /// Delivers a flooded message that its origin sent in no lane, not yet knowing the subscriptions.
   void deliver_missed(const Entry& entry, bool replaces, Instant now);
 
  private:
+  /// It leaves out what has been stored since `live_from`, unless a hub has given that.
+  std::size_t deliver_held(Subscription& subscription, std::uint64_t live_from, Instant now);
   void enqueue_retained(Subscription& subscription, const Entry& entry, Instant now);
 
   const Store& retained_;

@@ -1,13 +1,10 @@
 #include "broker/core/retained/exchange.hpp"
 
-#include "protocol/base/text.hpp"
-
 namespace plait::broker::retained {
 namespace {
 
 /// A link that has caught up is left alone this long, so a busy topic costs it a bounded rate.
 constexpr Duration flood_rest = 20ms;
-constexpr std::uint64_t oldest_ms = 100ULL * 365 * 24 * 3600 * 1000;
 
 }  // namespace
 
@@ -35,14 +32,10 @@ void Exchange::handle_digest(const overlay::Link& from, const wire::RetainedDige
 void Exchange::handle_update(const overlay::Link& from, const wire::RetainedUpdateT& update,
                              ByteView records, Instant now) {
   for (const wire::RetainedEntryT& head : update.entries) {
-    const ByteView start = records;
-    const std::string_view topic = protocol::take_record(records).topic;
-    Entry entry{std::make_shared<const protocol::Batch>(
-                    head.provenance, protocol::Selection(protocol::run_of(0)),
-                    start.substr(0, start.size() - records.size())),
-                now - std::chrono::milliseconds(std::min(head.age_ms, oldest_ms)),
-                std::make_shared<std::vector<std::string>>(1, protocol::printable(head.origin)),
-                head.audience, from.peer};
+    Entry entry = Entry::from_wire(head, records, now);
+    entry.source = from.peer;
+    const protocol::BatchPtr batch = entry.batch;
+    const std::string_view topic = batch->message(0).topic;
     const Store::Outcome outcome = store_.merge(std::move(entry), now);
     if (outcome == Store::Outcome::no_room) {
       ++counters_.retained_dropped;
@@ -89,13 +82,8 @@ void Exchange::send_piece(const overlay::Link& link, Neighbour& neighbour, Insta
             ? neighbour.differing && !neighbour.differing->test(bucket_of(entry.message().topic))
             : entry.source == link.peer;
     if (known) continue;
-    update.entries.push_back(
-        {.provenance = entry.batch->provenance(),
-         .origin = entry.trail->front(),
-         .age_ms = static_cast<std::uint64_t>(std::max(0ns, now - entry.born) / 1ms),
-         .audience = entry.audience});
+    update.entries.emplace_back(entry.to_wire(records, now)).audience = entry.audience;
     heads += sizeof(wire::RetainedEntryT) + entry.audience.size() * sizeof(Incarnation);
-    entry.batch->append_records(records, entry.batch->present());
   }
   if (update.entries.empty()) return;
   if (next == store_.log().end()) neighbour.resting_until = now + flood_rest;

@@ -1,7 +1,8 @@
 #include "broker/core/retained/store.hpp"
 
+#include "protocol/base/text.hpp"
+#include "protocol/overlapping.hpp"
 #include "protocol/properties.hpp"
-#include "protocol/topic.hpp"
 
 namespace plait::broker::retained {
 namespace {
@@ -11,6 +12,7 @@ constexpr Duration cleaning_interval = 1s;
 /// How far a write moves its broker's clock, to pass what it replaces. A clock that is further
 /// ahead is wrong, and would spoil the time of all the broker's messages.
 constexpr Duration max_borrowed = 1s;
+constexpr std::uint64_t oldest_ms = 100ULL * 365 * 24 * 3600 * 1000;
 
 auto version_of(const Entry& entry) {
   const wire::Provenance& provenance = entry.batch->provenance();
@@ -46,10 +48,29 @@ Entry Entry::of(const qos::Arrival& arrival, std::size_t index) {
   protocol::append_record(record, arrival.batch->message(index));
   const qos::Trail& trail = arrival.trail;
   return {
-      std::make_shared<const protocol::Batch>(one, protocol::Selection(protocol::run_of(0)),
-                                              record),
+      std::make_shared<const protocol::Batch>(one, protocol::Selection(protocol::run_of(0)), record,
+                                              wire::Place(), arrival.batch->via()),
       arrival.born,
       trail->size() == 1 ? trail : std::make_shared<std::vector<std::string>>(1, trail->front())};
+}
+
+Entry Entry::from_wire(const wire::RetainedEntryT& head, ByteView& records, Instant now) {
+  const ByteView start = records;
+  protocol::take_record(records);
+  return {std::make_shared<const protocol::Batch>(
+              head.provenance, protocol::Selection(protocol::run_of(0)),
+              start.substr(0, start.size() - records.size()), wire::Place(), head.via),
+          now - std::chrono::milliseconds(std::min(head.age_ms, oldest_ms)),
+          std::make_shared<std::vector<std::string>>(1, protocol::printable(head.origin)),
+          head.audience};
+}
+
+wire::RetainedEntryT Entry::to_wire(Bytes& records, Instant now) const {
+  batch->append_records(records, batch->present());
+  return {.provenance = batch->provenance(),
+          .origin = trail->front(),
+          .age_ms = static_cast<std::uint64_t>(std::max(0ns, now - born) / 1ms),
+          .via = Bytes(batch->via())};
 }
 
 bool Entry::live(Instant now) const {
@@ -217,38 +238,35 @@ const Entry* Store::find(std::string_view topic) const {
 
 void Store::for_each(std::string_view pattern, Instant now,
                      const std::function<void(const Entry&)>& visit) const {
-  for (auto at = entries_.begin(); at != entries_.end();) {
-    if (!protocol::matches(pattern, at->first)) {
-      at = skip(at, pattern);
-      continue;
-    }
-    if (at->second.live(now)) visit(at->second);
-    ++at;
-  }
+  scan(pattern, {}, [&](const Entry& entry) {
+    if (entry.live(now)) visit(entry);
+    return true;
+  });
 }
 
-/// The topic at `at` does not match. Jumps over those after it that fail for the same reason, so
-/// that a subscription costs what it could match and not what is stored.
-Store::Entries::const_iterator Store::skip(Entries::const_iterator at,
-                                           std::string_view pattern) const {
-  const std::string& topic = at->first;
-  // Every topic that starts with `prefix` and a slash sorts before `prefix` and the next character.
-  const auto past = [&](std::size_t size) {
-    return size == 0 ? entries_.end() : entries_.lower_bound(topic.substr(0, size - 1) + '0');
-  };
-  protocol::Levels wanted(pattern);
-  protocol::Levels levels(topic);
-  while (const auto level = levels.next()) {
-    const auto start = static_cast<std::size_t>(level->data() - topic.data());
-    const auto name = wanted.next();
-    if (!name) return past(start);
-    if (name == "#") break;
-    if (name == "+" || name == level) continue;
-    const std::string here = topic.substr(0, start).append(*name);
-    if (topic < here) return entries_.lower_bound(here);
-    return topic < here + '/' ? entries_.lower_bound(here + '/') : past(start);
+void Store::scan(std::string_view pattern, std::string_view after,
+                 const std::function<bool(const Entry&)>& visit) const {
+  protocol::for_each_overlapping(
+      entries_.upper_bound(after), entries_.end(), pattern,
+      [&](const std::string& topic) { return entries_.lower_bound(topic); },
+      [](const auto& each) -> const std::string& { return each.first; },
+      [&](const auto& each) { return visit(each.second); });
+}
+
+Store::Outcome Store::adopt(Entry entry, BrokerId self, Instant now) {
+  const Entry* held = find(entry.message().topic);
+  if (held != nullptr && held->batch->provenance().origin() == self) {
+    if (held->born >= entry.born) return Outcome::stale;
+    if (version_of(entry) <= version_of(*held)) stamp_after(entry, *held);
   }
-  return std::next(at);
+  entry.source = protocol::hubs_id();
+  return merge(std::move(entry), now);
+}
+
+void Store::forget(std::string_view topic) {
+  const auto at = entries_.find(topic);
+  account(at->second, false);
+  entries_.erase(at);
 }
 
 }  // namespace plait::broker::retained

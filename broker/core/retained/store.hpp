@@ -41,6 +41,11 @@ struct Entry {
   /// Message `index` of an arrival.
   static Entry of(const qos::Arrival& arrival, std::size_t index);
 
+  /// Takes its record off the front of `records`. Throws WireError.
+  static Entry from_wire(const wire::RetainedEntryT& head, ByteView& records, Instant now);
+  /// Appends its record. The result has no audience.
+  wire::RetainedEntryT to_wire(Bytes& records, Instant now) const;
+
   [[nodiscard]] protocol::MessageView message() const { return batch->message(0); }
   [[nodiscard]] bool live(Instant now) const;
 };
@@ -77,11 +82,20 @@ class Store {
   void flood_overdue(const std::vector<Incarnation>& everybody);
   [[nodiscard]] Instant next_overdue() const;
 
+  /// At an edge: an entry that its hub holds. It replaces the edge's own unless that is younger.
+  Outcome adopt(Entry entry, BrokerId self, Instant now);
+  /// At an edge: drops an entry, and leaves no tombstone.
+  void forget(std::string_view topic);
+
+  [[nodiscard]] const std::map<std::string, Entry, std::less<>>& all() const { return entries_; }
   /// Finds tombstones too.
   [[nodiscard]] const Entry* find(std::string_view topic) const;
   /// Visits the live entries, in the order of their topics.
   void for_each(std::string_view pattern, Instant now,
                 const std::function<void(const Entry&)>& visit) const;
+  /// The same for all entries whose topics come after `after`, until `visit` returns false.
+  void scan(std::string_view pattern, std::string_view after,
+            const std::function<bool(const Entry&)>& visit) const;
 
   /// The topics that have changed or gone since the last call, from note_changes() on.
   std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
@@ -109,8 +123,6 @@ class Store {
   void account(const Entry& entry, bool present);
   void announce(Entry& entry);
   void make_room(Instant now);
-  [[nodiscard]] Entries::const_iterator skip(Entries::const_iterator at,
-                                             std::string_view pattern) const;
 
   std::size_t limit_;
   const qos::Memory* memory_;

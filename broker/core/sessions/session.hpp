@@ -10,6 +10,7 @@
 #include "broker/core/sessions/outbox.hpp"
 #include "broker/core/sessions/own_filters.hpp"
 #include "broker/core/sessions/recent_messages.hpp"
+#include "broker/core/sessions/relay.hpp"
 #include "overlay/connections.hpp"
 #include "qos/load/flow_meter.hpp"
 #include "routing/interest/summary_entries.hpp"
@@ -153,6 +154,8 @@ struct Session {
   bool internal = false;
   /// The bits of `publisher` that all its publisher ids share, if it has several.
   std::uint64_t own_bits = UINT64_MAX;
+  /// Null unless it is an edge's.
+  Relay* relay = nullptr;
 
   /// Its name without the quotes that a log line needs.
   [[nodiscard]] std::string_view label() const {
@@ -173,6 +176,7 @@ struct Session {
                   now);
   }
   [[nodiscard]] bool has_published(const protocol::Batch& batch) const {
+    if (relay != nullptr) return batch.via() == relay->own_via();
     const auto bits = [&](PublisherId id) { return static_cast<std::uint64_t>(id) & own_bits; };
     return bits(batch.provenance().publisher()) == bits(publisher);
   }

@@ -33,6 +33,8 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
                             .latest = wanted.latest,
                             .started = wanted.restored,
                             .restored = wanted.restored,
+                            .away = wanted.away,
+                            .edge = wanted.edge,
                             .budget = wanted.budget,
                             .pattern = wanted.interest.pattern};
   const auto& [pattern, filter] = wanted.interest;
@@ -41,9 +43,11 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
     if (wanted.replay && !wanted.replay->name.empty())
       throw protocol::InputError("a member of a group cannot have a name");
     if (wanted.latest) throw protocol::InputError("a member of a group cannot skip to the latest");
-    subscription.group = protocol::group_id(wanted.group, pattern);
-    summary_.shares().check_room({subscription.group, wanted.interest});
+    wanted.members = protocol::group_id(wanted.group, pattern);
   }
+  subscription.group = wanted.members;
+  if (subscription.group != GroupId::none)
+    summary_.shares().check_room({subscription.group, wanted.interest});
   screen(subscription);
   if (!filter.empty()) subscription.filter = protocol::Filter::compile(filter);
   count_budget(subscription, 1);
@@ -99,8 +103,8 @@ routing::MatchIndex::Id Subscriptions::index(Subscription& subscription,
   OwnFilters& filters = *session.filters;
   OwnFilters::Pattern& pattern = filters.patterns[protocol::stable_hash(subscription.pattern)];
   const std::size_t weight = subscription.weight();
-  if (!owed_after &&
-      (pattern.shared_weight + weight <= OwnFilters::max_shared_weight || session.internal)) {
+  if (!owed_after && (pattern.shared_weight + weight <= OwnFilters::max_shared_weight ||
+                      session.internal || session.relay != nullptr)) {
     pattern.shared_weight += weight;
     return make_slot(index_.add(subscription.pattern, subscription.filter));
   }
@@ -308,8 +312,9 @@ void Subscriptions::summarise_stored(routing::OwnSummary& summary) const {
 
 void Subscriptions::count_member(const Subscription& subscription, int members) {
   if (subscription.group == GroupId::none) return;
+  const bool present = subscription.session->presence == Presence::connected && !subscription.away;
   summary_.shares().count({subscription.group, subscription.interest()}, members,
-                          subscription.session->presence == Presence::connected ? members : 0);
+                          present ? members : 0);
 }
 
 void Subscriptions::set_presence(Session& session, Presence presence) {
@@ -353,8 +358,8 @@ void Subscriptions::confirm(Instant now) {
     if (obsolete(unconfirmed_.front())) continue;
     Subscription& subscription = slots_[unconfirmed_.front().slot];
     subscription.request_id = 0;
-    // A LogReader and a work queue ask for confirmation again once they have started.
-    if ((subscription.reader && subscription.reader->starting) ||
+    // Each of these asks for confirmation again once it has started.
+    if ((subscription.reader && subscription.reader->starting) || subscription.recalling ||
         subscription.queueing == Queueing::undecided)
       continue;
     subscription.started = true;

@@ -44,6 +44,11 @@ struct Wanted {
   std::vector<protocol::Field> reads{};
   /// For a member of a group: its client settles jobs by frames of their own.
   bool settles = false;
+  /// For an edge's session. `members` is a group that has members there, who may all be `away`.
+  /// `edge` is as in routing::MarkedFilter.
+  GroupId members{};
+  bool away = false;
+  BrokerId edge{};
 };
 
 /// What a subscription has to do with work queues.
@@ -85,6 +90,13 @@ struct Subscription {
   bool restored = false;
   /// Its history has had a message older than the retained one that it started with.
   bool went_back = false;
+  /// At an edge: its retained messages are being fetched, and it is confirmed after them.
+  bool recalling = false;
+  /// At a hub, for the members of a group at an edge: they are all away, or all behind.
+  bool away = false;
+  bool busy = false;
+  /// As in Wanted.
+  BrokerId edge{};
   /// Null unless it asks for a replay, or its pattern reaches a durable topic.
   durable::LogReaderPtr reader;
   std::optional<Duration> budget;
@@ -115,9 +127,8 @@ struct Subscription {
   }
   /// As the summary has it.
   [[nodiscard]] routing::Interest announced() const {
-    routing::Interest announced = interest();
-    if (latest) announced.filter.insert(0, 1, routing::latest_mark);
-    return announced;
+    const std::string_view text = filter ? std::string_view(filter->text()) : "";
+    return {pattern, routing::MarkedFilter{text, latest, edge}.announced()};
   }
   [[nodiscard]] routing::ShareId share() const {
     return routing::share_id(group, filter ? std::string_view(filter->text()) : "");

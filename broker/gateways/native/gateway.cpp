@@ -23,13 +23,15 @@ void write_content(const QueuedDelivery& queued, std::uint64_t serial, Bytes& ou
       queued.arrival;
   const std::uint32_t age_us = protocol::to_micros(now - born);
   const Duration more_age = std::max(0ns, now - born - protocol::from_micros(age_us));
+  std::vector<std::string> path = *trail;
+  if (const std::string_view edge = batch->edge(); !edge.empty()) path.emplace(path.begin(), edge);
   protocol::begin_frame(
       out,
       wire::DeliverT{.serial = serial,
                      .provenance = batch->provenance(),
                      .present = wanted.to_wire(),
                      .targets = queued.targets,
-                     .path = *trail,
+                     .path = std::move(path),
                      .age_us = age_us,
                      .shelf_life_us = terms.timely ? protocol::to_micros(terms.shelf_life()) : 0,
                      .retained = queued.retained,
@@ -157,7 +159,7 @@ void Gateway::take_frame(ConnectionId id, protocol::Frame& frame, Now now) {
     throw protocol::WireError("a frame came before the welcome");
   } else if (const auto* peer = frame.content.AsPeerHello();
              peer != nullptr || role == overlay::Role::peer) {
-    if (peer != nullptr && !authenticator_.admit_broker(id, peer->name)) return;
+    if (peer != nullptr && !authenticator_.admit_broker(id, peer->name, peer->edge)) return;
     role = overlay::Role::peer;
     others_.take_link_frame(id, frame, now.steady);
   } else if (auto* hello = frame.content.AsClientHello()) {
@@ -175,7 +177,8 @@ void Gateway::take_publish(const wire::PublishT& header, Session& session, ByteV
                            Now now) {
   // Without an acknowledgement, the client takes the batch to its next broker.
   if (stopping_) return;
-  for (const Refused& refused : intake_.handle_publish(session, header, records, now)) {
+  for (const Refused& refused :
+       intake_.handle_publish(session, header, records, now, sessions_.via_of(session))) {
     sessions_.handle_refused(session, header.first_sequence, refused);
   }
   if (!session.listens() && intake_.should_pause(session))

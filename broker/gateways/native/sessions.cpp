@@ -75,6 +75,8 @@ void Sessions::welcome(ConnectionId connection, const Greeting& greeting, const 
                 .returning = protocol::is_incarnation_of(self_.id, hello.incarnation)};
   Client& client =
       clients_.try_emplace(hello.publisher, Client{std::move(fresh), hello.secret}).first->second;
+  if (options_.overlay.edge && protocol::publisher_with(hello.secret) == hello.publisher)
+    client.via = protocol::Via{hello.secret}.encode();
   client.session.connection = connection;
   client.session.movable = hello.movable;
   client.left_at = never;

@@ -46,6 +46,10 @@ class Sessions final : public SessionListener {
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return clients_.empty() ? never : review_at_; }
 
+  /// What its batches are marked with: at an edge, the proof of its id, if it has one.
+  [[nodiscard]] ByteView via_of(const Session& session) const {
+    return options_.overlay.edge ? ByteView(clients_.at(session.publisher).via) : ByteView();
+  }
   /// Null before the welcome.
   Session* find(ConnectionId connection);
   Session* find(PublisherId publisher);
@@ -70,6 +74,7 @@ class Sessions final : public SessionListener {
     bool resumable = true;
     /// The patterns under which its messages have waited for a consumer.
     std::vector<std::string> held{};
+    Bytes via{};
   };
 
   struct Greeting {

@@ -102,8 +102,7 @@ qos::Assignment Commands::first_assignment(const Definition& definition, Instant
     const BrokerId broker = protocol::broker_id(definition.on);
     if (!link_state.reachable(broker)) {
       std::vector<std::string> names;
-      for (const BrokerId each : link_state.graph().brokers)
-        names.push_back(link_state.name_of(each));
+      for (const BrokerId each : link_state.fellows()) names.push_back(link_state.name_of(each));
       const std::vector<std::string_view> known(names.begin(), names.end());
       throw protocol::InputError(fmt::format("no broker called {} can be reached{}",
                                              protocol::quote(definition.on),
@@ -194,7 +193,7 @@ void Commands::drop(const Caller& caller, const std::string& name, Now now) {
   const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
     caller.reply_once_saved(metadata_, "{}");
   };
-  const std::vector<BrokerId>& everybody = membership_.link_state().graph().brokers;
+  const std::vector<BrokerId> everybody = membership_.link_state().fellows();
   inquiries_.ask(
       {{everybody.begin(), everybody.end()}, {.name = name}, report_timeout, gone, conclude},
       now.steady);

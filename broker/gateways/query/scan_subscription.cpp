@@ -45,7 +45,8 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
   if (scan.clock) watch_ = {scan.pattern, scan.clock->text()};
   if (scan.filter) watch_time();
   // Without watermarks the scan needs every message to tell the time, and filters them itself.
-  const bool pushed_down = scan.filter && (!scan.clock || watching_);
+  const bool pushed_down =
+      scan.filter && (!scan.clock || (watching_ && watermarks.from_every_origin()));
   Wanted wanted{.interest = {scan.pattern, pushed_down ? filter_at_sources(scan) : ""},
                 .retained = request.retained};
   wanted.reads = query_layer::fields_read_by(scan);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "broker/core/durable/named_positions.hpp"
+#include "broker/node/admin/edge_inquiry.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "protocol/base/text.hpp"
 #include "records/report_json.hpp"
@@ -59,19 +60,28 @@ void authorise(const Rights& rights, const wire::RequestT& request) {
 }
 
 std::string report_for(Layers& layers, const wire::RequestT& request, Now now) {
-  if (request.command == "status") return status_report(layers, now.steady);
+  if (request.command == "status")
+    return status_report(layers, now.steady, find_argument(request, "edges").has_value());
   if (request.command == "metrics") return metrics_report(layers, now.steady);
   if (request.command == "flows") return records::json_text(layers.offload.flows(now.steady));
   if (request.command == "topic list") return topics_report(layers);
-  if (request.command == "route") {
-    update_lanes(layers);
-    return route_report(layers, argument(request, "topic"), argument(request, "to"), now.steady);
-  }
   throw protocol::InputError(fmt::format("this broker, version {}, has no command {}",
                                          PLAIT_VERSION, protocol::quote(request.command)));
 }
 
+/// Policies, work queues and the set of brokers are the core's, so an edge asks its hub.
+bool is_for_hub(const wire::RequestT& request) {
+  return request.command == "topic set" || request.command == "topic rm" ||
+         request.command == "retire" || request.command.starts_with("group ");
+}
+
 void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now) {
+  if (layers.uplink && is_for_hub(request)) {
+    authorise(*caller.rights, request);
+    // Its caller's rights here do not show which groups it may see.
+    if (request.command.starts_with("group ")) caller.rights->require(Action::admin, "#");
+    return layers.uplink->commands().forward(caller, request);
+  }
   if (layers.query_commands.handle_request(caller, request, now) ||
       layers.queue_commands.handle_request(caller, request, now))
     return;
@@ -85,8 +95,12 @@ void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& reque
   } else if (request.command == "drain") {
     drain(layers, caller, find_argument(request, "undo").has_value(), now);
   } else if (request.command == "retire") {
-    layers.retirement.request(caller, std::string(argument(request, "name")),
-                              find_argument(request, "force").has_value(), now.wall);
+    retire(layers, caller, std::string(argument(request, "name")),
+           find_argument(request, "force").has_value(), now);
+  } else if (request.command == "route") {
+    update_lanes(layers);
+    report_route(layers, caller, std::string(argument(request, "topic")),
+                 std::string(argument(request, "to")), now.steady);
   } else if (request.command == "survey") {
     start_survey(layers, caller, find_argument(request, "topic").value_or(""), now.steady);
   } else {
@@ -113,11 +127,7 @@ void answer(Layers& layers, const Caller& caller, const wire::RequestT& request,
 void answer(Layers& layers, const Session& session, const wire::RequestT& request, Now now) {
   const auto reply = [&connections = layers.connections, connection = session.connection,
                       id = request.id](Outcome outcome, std::string_view body) {
-    using enum wire::Outcome;
-    constexpr std::array on_wire{done, bad_input, failed, failed};
-    connections.send(
-        connection,
-        wire::ReplyT{.id = id, .outcome = on_wire.at(static_cast<std::size_t>(outcome))}, body);
+    connections.send(connection, wire::ReplyT{.id = id, .outcome = to_wire(outcome)}, body);
   };
   if (request.command != "query runs")
     return answer(layers, Caller{session.rights, reply}, request, now);

@@ -44,4 +44,16 @@ void add_figures(boost::json::object& report, const std::optional<LinkFigures>& 
   report["repair_share"] = records::rounded(figures->repair_share);
 }
 
+void add_own_figures(boost::json::object& report, Layers& layers, const overlay::Link* link,
+                     const qos::Forwarder& forwarder) {
+  const overlay::Connection* connection = layers.connection_of(link);
+  if (connection == nullptr) return;
+  if (link->prober().round_trip().known())
+    report["rtt_ms"] = protocol::to_millis(link->prober().round_trip().estimate());
+  report["fallen_back"] = has_fallen_back(*link);
+  report["bytes_sent"] = link->bytes_sent(*connection);
+  report["bytes_received"] = link->bytes_received(*connection);
+  report["queued_bytes"] = forwarder.queued_bytes(link->connection);
+}
+
 }  // namespace plait::broker::admin

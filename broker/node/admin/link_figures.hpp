@@ -25,5 +25,8 @@ bool has_fallen_back(const overlay::Link& link);
 
 /// Adds `transport`, `loss`, `bandwidth_bps` and `repair_share`.
 void add_figures(boost::json::object& report, const std::optional<LinkFigures>& figures);
+/// Adds what only the broker at the link's end knows, unless `link` is null or is closing.
+void add_own_figures(boost::json::object& report, Layers& layers, const overlay::Link* link,
+                     const qos::Forwarder& forwarder);
 
 }  // namespace plait::broker::admin

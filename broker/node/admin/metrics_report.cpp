@@ -3,6 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include "broker/node/admin/edge_reports.hpp"
 #include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 
@@ -140,12 +141,18 @@ void expose_links(Exposition& out, Layers& layers, Instant now) {
   std::map<std::string, wire::LinkHealth> peers;
   for (const overlay::PeerOptions& peer : layers.options.overlay.peers)
     peers[peer.name] = wire::LinkHealth::down;
-  for (const wire::AdjacencyT& adjacency : link_state.find(layers.overlay.self().id)->links)
-    peers[link_state.name_of(adjacency.peer)] = adjacency.health;
+  for (const wire::AdjacencyT& adjacency : link_state.find(layers.overlay.self().id)->links) {
+    // An edge's record may still have a hub that it has only by id, or the hubs as a whole.
+    if (const std::string name = shown_name(layers, adjacency.peer);
+        !layers.uplink || peers.contains(name))
+      peers[name] = adjacency.health;
+  }
   for (const auto& [name, health] : peers) {
     const Labels labels{{"peer", name}};
     out.gauge("link_state", "0 is up, 1 suspect and 2 down.", static_cast<int>(health), labels);
-    const overlay::Link* link = layers.overlay.links().find(protocol::broker_id(name));
+    const overlay::Link* link = layers.uplink
+                                    ? layers.uplink->hubs().link_to(name)
+                                    : layers.overlay.links().find(protocol::broker_id(name));
     const overlay::Connection* connection = layers.connection_of(link);
     if (connection == nullptr) continue;
     if (const auto& round_trip = link->prober().round_trip(); round_trip.known()) {
@@ -159,6 +166,29 @@ void expose_links(Exposition& out, Layers& layers, Instant now) {
               layers.forwarder.queued_bytes(link->connection), labels);
     expose_transport(out, *link, now);
   }
+}
+
+/// An edge has series of its own only while something is amiss.
+void expose_edges(Exposition& out, Layers& layers, Instant now) {
+  if (layers.uplink) {
+    out.gauge("uplink_up", "A hub serves this edge.", layers.uplink->hubs().serving() != nullptr);
+    out.gauge("uplink_waiting", "Durable messages that have yet to be uploaded.",
+              layers.uplink->uploader().waiting());
+    return;
+  }
+  std::map<std::string, std::size_t> counts{{"serving", 0}, {"standby", 0}, {"away", 0}};
+  for (const auto& [id, edge] : layers.edges.all()) {
+    ++counts[std::string(state_of(*edge))];
+    const Labels labels{{"edge", edge->link().name}};
+    if (edge->away_since() != never) {
+      out.gauge("edge_away_seconds", "Since it was last linked to this hub.",
+                protocol::to_seconds(now - edge->away_since()), labels);
+    }
+    if (edge->backlog() >= 1 * MiB)
+      out.gauge("edge_backlog_bytes", "What waits for it here.", edge->backlog(), labels);
+  }
+  for (const auto& [state, count] : counts)
+    out.gauge("edges", "Of this hub.", count, {{"state", state}});
 }
 
 void expose_latency(Exposition& out, const qos::LatencyBook& book) {
@@ -229,6 +259,7 @@ std::string metrics_report(Layers& layers, Instant now) {
   expose_broker(out, layers, now);
   expose_flow(out, layers, now);
   expose_links(out, layers, now);
+  expose_edges(out, layers, now);
   expose_latency(out, layers.latencies);
   expose_queries(out, layers, now);
   expose_queues(out, layers, now);

@@ -5,13 +5,14 @@
 
 namespace plait::broker::admin {
 
-std::string status_report(Layers& layers, Instant now);
+std::string status_report(Layers& layers, Instant now, bool all_edges = false);
 
 /// The policies in force here.
 std::string topics_report(Layers& layers);
 
-/// Throws InputError for a bad topic or an unknown broker.
-std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now);
+/// The way to an edge is asked of its hub. Throws InputError, which may be a Refusal.
+void report_route(Layers& layers, const Caller& caller, const std::string& topic,
+                  const std::string& to, Instant now);
 boost::json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination,
                                    Instant now);
 

@@ -1,5 +1,7 @@
 #include <boost/json/value.hpp>
 
+#include "broker/node/admin/edge_inquiry.hpp"
+#include "broker/node/admin/edge_reports.hpp"
 #include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "protocol/base/text.hpp"
@@ -31,10 +33,10 @@ json::object describe_path(Layers& layers, const qos::Route& route, std::string_
   for (std::size_t i = 0; i < path.size(); from = path[i++]) {
     const overlay::Edge* edge = link_state.graph().edge(from, path[i]);
     const char* const state = edge == nullptr ? "down" : edge->suspect ? "suspect" : "up";
-    brokers.emplace_back(link_state.name_of(path[i]));
+    brokers.emplace_back(shown_name(layers, path[i]));
     json::object hop{
         {"from", link_state.name_of(from)},
-        {"to", link_state.name_of(path[i])},
+        {"to", shown_name(layers, path[i])},
         {"latency_ms", protocol::to_millis(measure.hops[i])},
         {"share_ms", records::millis_or_null(route.shares.empty() ? 0s : route.shares[i])},
         {"state", state}};
@@ -47,13 +49,71 @@ json::object describe_path(Layers& layers, const qos::Route& route, std::string_
           {"hops", std::move(hops)}};
 }
 
+/// Adds the last hop to a route that ends at the edge's hub. `edge` is as that hub describes it.
+void extend_to_edge(json::object& route, const json::object& edge) {
+  const json::value hub = std::exchange(route["to"], edge.at("name"));
+  const bool linked = edge.at("state") != "away";
+  const double latency =
+      edge.at("rtt_ms").is_number() ? edge.at("rtt_ms").to_number<double>() / 2 : 0;
+  json::object hop{{"from", hub},
+                   {"to", edge.at("name")},
+                   {"latency_ms", latency},
+                   {"share_ms", nullptr},
+                   {"state", linked ? "up" : "down"}};
+  for (const char* const name : {"transport", "loss", "bandwidth_bps", "repair_share"})
+    hop[name] = edge.at(name);
+  json::array& paths = route.at("paths").as_array();
+  for (json::value& path : paths) {
+    path.at("brokers").as_array().push_back(edge.at("name"));
+    path.at("hops").as_array().push_back(hop);
+    path.at("latency_ms") = path.at("latency_ms").to_number<double>() + latency;
+  }
+  route["reachable"] = linked && !paths.empty();
+  if (const json::value& budget = route.at("budget_ms"); budget.is_number()) {
+    route["budget_met"] =
+        route.at("reachable").as_bool() &&
+        paths.front().at("latency_ms").to_number<double>() <= budget.to_number<double>();
+  }
+  route["reason"] = fmt::format(
+      linked ? fmt::runtime("It is an edge, and hub {} serves it.{}")
+             : fmt::runtime("It is an edge that is away; its messages wait at hub {}.{}"),
+      hub.as_string().c_str(),
+      hub == route.at("from")
+          ? ""
+          : fmt::format(" The way to that hub: {}", route.at("reason").as_string().c_str()));
+}
+
 }  // namespace
 
-std::string route_report(Layers& layers, std::string_view topic, std::string_view to, Instant now) {
+void report_route(Layers& layers, const Caller& caller, const std::string& topic,
+                  const std::string& to, Instant now) {
   protocol::check_topic(topic);
   layers.router.advance(now);
-  return records::json_text(
-      describe_route(layers, topic, broker_named(layers.overlay.link_state(), to), now));
+  overlay::LinkStateDatabase& link_state = layers.overlay.link_state();
+  const BrokerId destination = link_state.stand_in(protocol::broker_id(to));
+  if (link_state.find(destination) != nullptr && !layers.logs.retired(to)) {
+    json::object route = describe_route(layers, topic, destination, now);
+    if (route.at("to").as_string() != to) {
+      route["reason"] =
+          "An edge sends everything by the hub that serves it; ask there for the rest of the way.";
+    }
+    return caller.reply(Outcome::done, records::json_text(route));
+  }
+  const auto conclude = [&layers, caller, topic, to](const json::object& reports, Now then) {
+    const auto rank = [](const auto& report) {
+      const json::value& state = report.value().at("state");
+      return std::pair(state == "serving", state == "away");
+    };
+    const auto* hub = std::ranges::max_element(reports, {}, rank);
+    const bool is_edge = hub != reports.end() && hub->value().at("state") != "retired";
+    json::object route = describe_route(
+        layers, topic,
+        broker_named(layers.overlay.link_state(), is_edge ? std::string(hub->key()) : to),
+        then.steady);
+    if (is_edge) extend_to_edge(route, hub->value().as_object());
+    caller.reply(Outcome::done, records::json_text(route));
+  };
+  ask_about_edge(layers, caller, to, wire::EdgeQuery::report, conclude, now);
 }
 
 json::object describe_route(Layers& layers, std::string_view topic, BrokerId destination,
@@ -79,7 +139,7 @@ json::object describe_route(Layers& layers, std::string_view topic, BrokerId des
   return json::object{
       {"topic", topic},
       {"from", layers.overlay.self().name},
-      {"to", layers.overlay.link_state().name_of(destination)},
+      {"to", shown_name(layers, destination)},
       {"pattern", records::text_or_null(lane.policy.pattern)},
       {"routing", to_string(lane.policy.routing)},
       {"delivery", to_string(lane.policy.delivery)},

@@ -1,5 +1,6 @@
 #include <boost/json/value.hpp>
 
+#include "broker/node/admin/edge_reports.hpp"
 #include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "records/report_json.hpp"
@@ -12,7 +13,7 @@ namespace json = boost::json;
 std::map<std::string_view, BrokerId> current_members(const overlay::LinkStateDatabase& link_state) {
   std::map<std::string_view, BrokerId> members;
   for (const auto& [broker, member] : link_state.members()) {
-    if (member.current()) members[member.record.name] = broker;
+    if (member.current() && !member.assumed) members[member.record.name] = broker;
   }
   return members;
 }
@@ -60,18 +61,32 @@ json::object describe_link(std::string_view from, std::string_view to,
   return link;
 }
 
-/// What only the broker at the link's end knows.
-void add_own_figures(Layers& layers, BrokerId peer, json::object& description) {
-  const overlay::Link* link = layers.overlay.links().find(peer);
-  const overlay::Connection* connection = layers.connection_of(link);
-  if (connection == nullptr) return;
-  if (link->prober().round_trip().known()) {
-    description["rtt_ms"] = protocol::to_millis(link->prober().round_trip().estimate());
+/// An edge knows only its own links, and of the core only its hubs.
+void add_hubs(Layers& layers, json::array& brokers, json::array& links, Instant now) {
+  for (const overlay::PeerOptions& peer : layers.options.overlay.peers) {
+    const overlay::Link* link = layers.uplink->hubs().link_to(peer.name);
+    wire::AdjacencyT adjacency{.health = wire::LinkHealth::down};
+    std::optional<LinkFigures> figures;
+    json::value latency;
+    if (link != nullptr) {
+      adjacency.health =
+          link->prober().suspect() ? wire::LinkHealth::suspect : wire::LinkHealth::up;
+      figures = figures_of(*link, now);
+      latency = protocol::to_millis(link->prober().latency(now));
+    }
+    json::object description =
+        describe_link(layers.overlay.self().name, peer.name, adjacency, true, figures);
+    add_own_figures(description, layers, link, layers.forwarder);
+    links.push_back(std::move(description));
+    brokers.push_back(json::object{{"name", peer.name},
+                                   {"site", ""},
+                                   {"reachable", link != nullptr},
+                                   {"latency_ms", latency},
+                                   {"clock_skew_ms", nullptr},
+                                   {"interests", nullptr},
+                                   {"retired", false},
+                                   {"transit", nullptr}});
   }
-  description["fallen_back"] = has_fallen_back(*link);
-  description["bytes_sent"] = link->bytes_sent(*connection);
-  description["bytes_received"] = link->bytes_received(*connection);
-  description["queued_bytes"] = layers.forwarder.queued_bytes(link->connection);
 }
 
 json::array describe_links(Layers& layers, Instant now) {
@@ -89,7 +104,9 @@ json::array describe_links(Layers& layers, Instant now) {
       json::object& link = links[{std::string(name), peer}];
       link = describe_link(name, peer, adjacency, link_state.reachable(broker),
                            figures_of(layers, broker, adjacency.peer, now));
-      if (broker == self.id) add_own_figures(layers, adjacency.peer, link);
+      if (broker == self.id)
+        add_own_figures(link, layers, layers.overlay.links().find(adjacency.peer),
+                        layers.forwarder);
     }
   }
   json::array list;
@@ -162,7 +179,8 @@ std::string unreadiness(const Layers& layers) {
   return "its store cannot be written";
 }
 
-std::string status_report(Layers& layers, Instant now) {
+std::string status_report(Layers& layers, Instant now, bool all_edges) {
+  constexpr std::size_t edges_listed = 20;
   layers.router.advance(now);
   const overlay::Self& self = layers.overlay.self();
   json::array brokers;
@@ -171,6 +189,8 @@ std::string status_report(Layers& layers, Instant now) {
       continue;
     brokers.push_back(describe_broker(layers, broker));
   }
+  json::array links = layers.uplink ? json::array() : describe_links(layers, now);
+  if (layers.uplink) add_hubs(layers, brokers, links, now);
   json::array latency;
   for (const auto& [key, page] : layers.latencies.pages())
     latency.push_back(describe_page(key, page));
@@ -183,7 +203,10 @@ std::string status_report(Layers& layers, Instant now) {
                    {"uptime_s", (now - self.started.steady) / 1s},
                    {"ready", layers.readiness.ready()},
                    {"brokers", std::move(brokers)},
-                   {"links", describe_links(layers, now)},
+                   {"links", std::move(links)},
+                   {"role", layers.uplink ? "edge" : "core"},
+                   {"edges", describe_edges(layers, all_edges ? SIZE_MAX : edges_listed, now)},
+                   {"uplink", describe_uplink(layers)},
                    {"clients", layers.clients()},
                    {"sessions_away", layers.mqtt_sessions.away()},
                    {"subscriptions", layers.subscriptions.size()},

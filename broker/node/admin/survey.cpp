@@ -1,6 +1,8 @@
 // What every broker sees of budgets, routes and load, gathered for the dashboard. Reports travel
 // among the control frames, so each is bounded. docs/reports.md names the members.
 
+#include "broker/node/admin/edge_inquiry.hpp"
+#include "broker/node/admin/edge_reports.hpp"
 #include "broker/node/admin/link_figures.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "query_layer/cluster/unit_manager.hpp"
@@ -14,6 +16,7 @@ namespace json = boost::json;
 constexpr Duration survey_timeout = 1s;
 constexpr std::size_t most_rows = 64;
 constexpr std::size_t most_flows = 10;
+constexpr std::size_t most_edges = 10;
 constexpr std::size_t most_moves = 20;
 constexpr Duration oldest_event = 1h;
 
@@ -137,6 +140,7 @@ json::object survey_report(Layers& layers, std::string_view topic, Instant now) 
       {"published", layers.counters.published},
       {"delivered", layers.counters.delivered},
       {"links", survey_links(layers, now)},
+      {"edges", describe_edges(layers, most_edges, now)},
       {"flows", flows},
       {"latency",
        survey_latency(layers.latencies, lane != nullptr ? &lane->policy.pattern : nullptr, now)},
@@ -154,6 +158,7 @@ json::object survey_report(Layers& layers, std::string_view topic, Instant now) 
 
 json::object report_on(Layers& layers, const wire::HostQueryT& asked, Instant now) {
   if (!asked.overrides.empty()) return report_doomed(layers, asked, now);
+  if (asked.edge != wire::EdgeQuery::none) return answer_about_edge(layers, asked, now);
   if (asked.queues) return layers.work_queues.reports(now);
   if (!asked.survey) return layers.unit_manager.reports(asked.name, now);
   try {
@@ -167,7 +172,7 @@ json::object report_on(Layers& layers, const wire::HostQueryT& asked, Instant no
 void start_survey(Layers& layers, const Caller& caller, std::string_view topic, Instant now) {
   if (!topic.empty()) protocol::check_topic(topic);
   layers.inquiries.check_room();
-  const std::vector<BrokerId>& everybody = layers.overlay.link_state().graph().brokers;
+  const std::vector<BrokerId> everybody = layers.overlay.link_state().fellows();
   const auto conclude = [caller](const json::object& reports, Now /*then*/) {
     caller.reply(Outcome::done, records::json_text(json::object{{"brokers", reports}}));
   };

@@ -16,6 +16,7 @@ Datum FieldReader::read(const Field& field) {
     return (message_.retain && message_.payload.empty()) ||
            (!message_.attributes.empty() && find_attribute(replaces_attribute));
   }
+  if (field.source == Field::Source::retained) return message_.retain;
   if (field.source == Field::Source::unreadable)
     return message_.attributes.empty() && !message_.payload.empty() && !payload().is_object();
   if (field.source == Field::Source::message && field.path.size() == 1 &&

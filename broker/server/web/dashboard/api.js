@@ -23,9 +23,12 @@
  *   old_path?: string[], new_path?: string[]}} Change
  * @typedef {Figures & {to: string, bytes_sent: number, queued_bytes: number, load: ?number,
  *   fallen_back: boolean}} LinkReport
+ * @typedef {{name: string, state: string, away_s: ?number, rtt_ms: ?number, backlog_bytes: number,
+ *   error: ?string}} Edge
+ * @typedef {{serving: number, standby: number, away: number, list: Edge[]}} Edges
  * @typedef {{state: string, load: number, utilisation: number, hindrance: ?string, clients: number,
  *   published: number, delivered: number, links: LinkReport[], flows: Flow[], latency: Latency[],
- *   pattern: ?string, routes?: Route[], events: Change[]}} Report
+ *   pattern: ?string, routes?: Route[], events: Change[], edges?: Edges}} Report
  * @typedef {{brokers: Record<string, Report>}} Survey
  * @typedef {{broker: string, backup: ?string, reason: string}} Part
  * @typedef {{name: string, sql: string, into: string, state: string, error?: ?string,

@@ -1,7 +1,7 @@
 // The map as tables, with the figures that it has no room for.
 
 import { byId, html, show } from "./dom.js";
-import { bitRate, byteRate, bytes, count, finePercent, millis, percent } from "./format.js";
+import { bitRate, byteRate, bytes, count, finePercent, millis, percent, span } from "./format.js";
 import { brokerCondition } from "./map.js";
 import { hasFallenBack, isLossy, linkCondition } from "./model.js";
 import { badge, notice, table } from "./widgets.js";
@@ -46,6 +46,20 @@ export function showInventory(model) {
     link.load === null ? "–" : percent(link.load),
     bytes(link.queued),
   ]);
+  const hubs = model.brokers.filter(({ name }) => focus === null || name === focus);
+  const edges = hubs
+    .flatMap(({ name, report }) => (report?.edges?.list ?? []).map((edge) => ({ ...edge, hub: name })))
+    .sort((x, y) => (y.away_s ?? -1) - (x.away_s ?? -1))
+    .slice(0, MAX_LINKS)
+    .map(({ name, hub, state, away_s, error, rtt_ms, backlog_bytes }) => [
+      name,
+      hub,
+      away_s === null ? badge(error ? "bad" : "good", error ?? state) : badge("warn", `away for ${span(away_s)}`),
+      millis(rtt_ms === null ? null : rtt_ms / 2),
+      bytes(backlog_bytes),
+    ]);
+  const unlisted = hubs.reduce((sum, { report }) =>
+    sum + (report?.edges ? report.edges.serving + report.edges.standby + report.edges.away : 0), -edges.length);
   const scrolling = { class: "scroll", tabindex: 0 };
   show(byId("tables"),
     html("div", scrolling,
@@ -53,5 +67,7 @@ export function showInventory(model) {
     html("div", scrolling,
       table(["Link", "State", ">One way", ">Busier direction", "Transport", ">Loss", ">Repair", ">Bandwidth",
         ">Of its setting", ">Queued"], rows)),
-    links.length > MAX_LINKS && notice(`${links.length - MAX_LINKS} more. Pick a broker to see its links.`));
+    links.length > MAX_LINKS && notice(`${links.length - MAX_LINKS} more. Pick a broker to see its links.`),
+    edges.length > 0 && html("div", scrolling, table(["Edge", "Hub", "State", ">One way", ">Waiting"], edges)),
+    unlisted > 0 && notice(`${unlisted} more. At a hub, plait status --edges lists all.`));
 }

@@ -1,7 +1,7 @@
 // Draws the overlay: brokers, links with their latency, state and load, and the topic's paths.
 
 import { byId, show, svg } from "./dom.js";
-import { bitRate, byteRate, finePercent, millis, percent } from "./format.js";
+import { bitRate, byteRate, finePercent, millis, percent, plural } from "./format.js";
 import { Layout } from "./layout.js";
 import { hasFallenBack, isHot, isLossy, linkCondition, linkKey } from "./model.js";
 import { absence, SIGNS } from "./widgets.js";
@@ -186,7 +186,8 @@ function drawBroker(broker, model, { at, box, crowded }, isEnd) {
   const { tone, text } = brokerCondition(broker, model.reports !== null);
   const sign = tone === "good" ? "" : `${SIGNS[tone]} `;
   const load = report ? `load ${percent(report.load)}` : "";
-  const summary = [name, site, text, load].filter(Boolean).join(", ");
+  const edges = report?.edges?.serving ? `serves ${plural(report.edges.serving, "edge")}` : "";
+  const summary = [name, site, text, load, edges].filter(Boolean).join(", ");
   // Names in a fleet tend to differ at their ends.
   const label = name.length > 14 ? `${name.slice(0, 7)}…${name.slice(-6)}` : name;
   const attributes = {

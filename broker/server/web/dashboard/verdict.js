@@ -94,6 +94,7 @@ function troublesOf({ status, brokers, links, queries }) {
     ["Links fallen back to TCP", linksThat(hasFallenBack)],
     ["Overloaded", brokers.flatMap(({ name, report }) =>
       (report?.state === "overloaded" ? name + (report.hindrance ? ` (${report.hindrance})` : "") : []))],
+    ["Edges away", brokers.flatMap(({ name, report }) => (report?.edges?.away ? `${report.edges.away} from ${name}` : []))],
     ["Queries failed", (queries ?? []).filter(({ state }) => state === "failed").map(({ name }) => name)],
     ["Store", status?.store?.error ? [status.store.error] : []],
     ["Not ready", status && !status.ready ? [status.name] : []],
@@ -163,6 +164,9 @@ function showTotals({ status, brokers, links, reports, rates }) {
     [`${links.filter(({ state }) => state === "up").length}/${links.length}`, "links up"],
   ];
   if (reports !== null) {
+    if (brokers.some(({ report }) => report?.edges?.list.length)) {
+      totals.push([total((_, report) => report.edges?.serving ?? null), "edges"]);
+    }
     totals.push(
       [total((_, report) => report.clients), "clients"],
       [total((name) => rates.perSecond(`${name}:published`)), "published/s"],

@@ -1,0 +1,62 @@
+// What an edge sends to the core. It advertises the topics on which its clients publish, and its
+// hubs answer with what the core wants of those. Until they have, all of a new topic is sent, so no
+// subscriber misses anything. The result stands as the summary of the hubs.
+#pragma once
+
+#include "broker/edge/view_entry.hpp"
+#include "overlay/overlay.hpp"
+#include "protocol/batch.hpp"
+#include "protocol/pattern_set.hpp"
+#include "qos/control/stable_storage.hpp"
+#include "routing/interest/remote_summaries.hpp"
+
+namespace plait::broker::edge {
+
+class CoreView {
+ public:
+  /// Throws WireError if the store's record is malformed.
+  CoreView(overlay::Overlay& overlay, routing::RemoteSummaries& summaries,
+           qos::StableStorage& storage);
+
+  /// Call it before those messages are matched.
+  void cover(const protocol::Batch& batch, const protocol::Selection& messages);
+  void handle_link_opened(const overlay::Link& link);
+  void handle(const overlay::Link& link, const wire::ViewT& view);
+  /// That link has brought a view.
+  [[nodiscard]] bool is_current(const overlay::Link& link) const {
+    return views_.contains(link.connection);
+  }
+  /// The patterns under which the hubs' rules let the edge publish nothing.
+  [[nodiscard]] const std::set<std::string>& denied() const { return denied_; }
+
+  /// Sends the advertisement if it has grown, and saves what has changed.
+  void advance();
+  [[nodiscard]] Instant next_deadline() const { return unsent_ ? Instant() : never; }
+
+ private:
+  [[nodiscard]] wire::AdvertisementT advertisement() const {
+    return {.number = number_, .patterns = advertised_.patterns()};
+  }
+  /// Drops the views of links that have gone, unless no other is left. Returns whether it did.
+  bool drop_stale();
+  void apply();
+
+  overlay::Overlay& overlay_;
+  routing::RemoteSummaries& summaries_;
+  qos::StableStorage& storage_;
+  protocol::PatternSet advertised_{advertised_patterns};
+  /// Some topics that begin with '$' have had no room in it.
+  bool overflowed_ = false;
+  std::uint64_t number_ = 1;
+  bool unsent_ = false;
+  /// The advertised patterns that the views answer.
+  std::set<std::string> answered_;
+  /// Each hub that stands by is asked too, so that no subscription is missed at a failover.
+  std::map<ConnectionId, ViewEntries> views_;
+  std::set<std::string> denied_;
+  /// What the summary has; nothing before it has been made.
+  std::optional<ViewEntries> applied_;
+  bool unsaved_ = false;
+};
+
+}  // namespace plait::broker::edge

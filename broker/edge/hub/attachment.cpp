@@ -1,0 +1,273 @@
+// The life of an Attachment. attachment_frames.cpp has what it does with the edge's frames.
+#include "broker/edge/hub/attachment.hpp"
+
+#include "broker/edge/hub/budget_share.hpp"
+#include "protocol/wire/packing.hpp"
+
+namespace plait::broker::edge {
+namespace {
+
+/// An edge's groups get no more from this long after it was last linked.
+constexpr Duration member_grace = 3s;
+/// Of the frames that go ahead of messages, and so wait in no queue with a limit of its own.
+constexpr std::size_t max_unread = 32 * MiB;
+
+}  // namespace
+
+Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shared& shared,
+                       std::function<void()> stir, Now now)
+    : hub_(hub),
+      shared_(shared),
+      link_(name, shared.settings, hub.overlay, hub.random, hub.memory, hub.counters,
+            std::move(stir), now),
+      session_{.listener = this,
+               .publisher = PublisherId{hub.random.next()},
+               .rights = std::move(rights),
+               .name = "edge " + name,
+               .outbox = hub.manager.make_outbox()},
+      interests_(link_, session_, hub.manager, hub.subscriptions, hub.summaries.own(), hub.table,
+                 shared.marked),
+      view_(shared.views, link_, session_),
+      downstream_(link_, shared.settings, hub.overlay.self().id, session_, hub.subscriptions,
+                  hub.table, hub.memory, hub.counters, hub.random.next()),
+      losses_(link_, session_, view_, hub.live, hub.summaries.remote(), hub.table, hub.outbound),
+      upstream_(
+          link_, shared.settings, session_, downstream_, losses_,
+          {hub.intake, hub.table, hub.retained, hub.outbound, hub.overlay.link_state(), hub.saves},
+          hub.memory, hub.counters),
+      holds_(link_, session_, downstream_, interests_, hub.overlay.self().id, hub.holds,
+             hub.remote_holds, hub.options.qos.stuck_after),
+      fetches_(link_, session_, hub.overlay, hub.summaries.own(), hub.logs, hub.fetcher),
+      members_(link_, session_, hub.manager.members(), hub.stream),
+      away_since_(now.steady) {
+  session_.relay = &downstream_;
+  update_presence(now.steady);
+}
+
+Attachment::~Attachment() {
+  hand_back(downstream_.stand_by());
+  interests_.clear();
+  hub_.manager.end(session_, {}, false);
+}
+
+void Attachment::follow_link(Instant now) {
+  while (link_.overlay.pop_event()) {
+  }
+  const overlay::Link* link = link_.link();
+  const ConnectionId connection = link != nullptr ? link->connection : ConnectionId::none;
+  if (std::exchange(connection_, connection) == connection) return;
+  greeted_ = informed_ = false;
+  mirrored_.reset();
+  view_.handle_link();
+  fetches_.clear();
+  members_.clear();
+  away_since_ = link != nullptr ? never : now;
+  // Its larger frames come in fragments.
+  if (link != nullptr) hub_.overlay.connections().find(connection)->reader.set_limit(1 * MiB);
+  update_presence(now);
+}
+
+void Attachment::handle_closed(const overlay::Closed& closed, Instant now) {
+  link_.forwarder.handle_closed(closed.connection);
+  link_.overlay.handle_closed(closed, now);
+  follow_link(now);
+}
+
+void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now) {
+  if (std::exchange(greeted_, true)) {
+    greeting_.left = greeting.left;
+    greeting_.continuity = greeting.continuity;
+    return;
+  }
+  if (const Incarnation last = std::exchange(incarnation_, link.incarnation);
+      last != incarnation_) {
+    const bool same_store = greeting.store == greeting_.store;
+    const bool continued =
+        same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
+    if (last != Incarnation::none && !continued && !greeting_.left)
+      losses_.report({}, wire::GapCause::origin_lost, 0, now);
+    if (!same_store) {
+      hand_back(downstream_.stand_by());
+      upstream_.begin_term(false);
+    }
+    downstream_.handle_restart(incarnation_, greeting.store, now);
+    interests_.handle_restart();
+  }
+  greeting_ = greeting;
+  greeting_.left = false;
+  link_.send(wire::GreetingT{.serving = serving()});
+}
+
+void Attachment::serve(const wire::ServeT& serve, Instant now) {
+  const bool serves = serve.term != Incarnation::none;
+  link_.spend(1ms);
+  if (!serves || !serving() || serve.term != link_.overlay.self().incarnation) {
+    if (serves) link_.overlay.begin_term(serve.term);
+    hand_back(serves ? downstream_.serve() : downstream_.stand_by());
+    upstream_.begin_term(serves);
+    fetches_.clear();
+    members_.clear();
+  }
+  mirrored_.reset();
+  informed_ = false;
+  if (serves) {
+    send_mirror(serve.mirror);
+  } else {
+    downstream_.ask_for_marks();
+  }
+  update_presence(now);
+}
+
+void Attachment::send_mirror(std::optional<std::uint64_t> held) {
+  const wire::MirrorT mirror = shared_.mirror.whole(*session_.rights);
+  link_.spend(2us * static_cast<int>(mirror.entries.size()));
+  mirrored_ = mirror.digest;
+  if (mirror.digest != held) link_.send(mirror);
+}
+
+void Attachment::handle_mirror_change() {
+  if (!mirrored_) return;
+  const wire::MirrorT changes = shared_.mirror.changes(*session_.rights, *mirrored_);
+  mirrored_ = changes.digest;
+  if (!changes.entries.empty()) link_.send(changes);
+}
+
+void Attachment::follow_latency() {
+  const overlay::Link* link = link_.link();
+  if (link == nullptr || !link->prober().round_trip().known()) return;
+  const Duration hop = link->prober().round_trip().estimate() / 2;
+  if (std::chrono::abs(hop - link_.hop) < budget_step + (link_.hop / 4)) return;
+  link_.hop = in_budget_steps(hop);
+  if (qos::Outbound* outbound = downstream_.outbound())
+    outbound->take_budgets_of(hub_.overlay.self().id, link_.hop);
+  handle_table_change({}, true);
+}
+
+void Attachment::handle_table_change(std::span<const std::string> moved, bool policies) {
+  if (policies) interests_.request_budgets();
+  if (qos::Outbound* outbound = downstream_.outbound()) {
+    outbound->handle_table_change(moved);
+    if (!outbound->idle()) link_.stir();
+  }
+}
+
+void Attachment::handle_shutdown(Instant now) {
+  // The edge keeps what has not been acknowledged, for its next hub.
+  upstream_.stop_taking();
+  if (qos::Outbound* outbound = downstream_.outbound()) outbound->hurry(now);
+  link_.stir();
+}
+
+void Attachment::handle_rights(RightsPtr rights, Instant now) {
+  if (rights->digest() == session_.rights->digest()) return;
+  hub_.manager.set_rights(session_, std::move(rights), now);
+  within_limits([&] { interests_.handle_rights(); });
+  view_.handle_rights();
+  if (mirrored_) send_mirror(mirrored_);
+  // Its cursors have passed over what it may read now, or were refused it.
+  downstream_.tell({{}, protocol::hubs_name, wire::GapCause::origin_overflow, 0, true}, now);
+}
+
+void Attachment::within_limits(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const protocol::InputError& error) {
+    refused_ = true;
+    hub_.overlay.effects().log(overlay::Severity::warning, "edge {} is refused: {}", link_.name,
+                               error.what());
+    hub_.overlay.connections().close(connection_, wire::CloseCause::limit, error.what());
+  }
+}
+
+void Attachment::dismiss(const std::string& reason, bool for_good, Instant now) {
+  hub_.overlay.connections().close(connection_, wire::CloseCause::other, reason);
+  if (for_good && !greeting_.left) losses_.report({}, wire::GapCause::origin_lost, 0, now);
+}
+
+bool Attachment::over() {
+  if (!link_.overlay.links().all().empty() || link_.overlay.handshaking()) return false;
+  const bool stored = greeting_.store != static_cast<std::uint64_t>(incarnation_);
+  return refused_ || incarnation_ == Incarnation::none || (greeting_.left && !stored);
+}
+
+void Attachment::hand_back(const std::vector<qos::Parcel>& claimed) {
+  for (const qos::Parcel& parcel : claimed)
+    hub_.intake.hand_back({.batch = parcel.batch, .born = parcel.born, .claims = parcel.claims});
+}
+
+/// Publishers wait for an edge that is linked and served, or was so lately. They never wait for a
+/// hub that stands by, though that keeps everything too.
+void Attachment::update_presence(Instant now) {
+  const bool linked = away_since_ == never;
+  const Presence presence = linked && serving() ? Presence::connected : Presence::interrupted;
+  if (presence != session_.presence) hub_.manager.set_presence(session_, presence);
+  session_.outbox.set_away(!serving() ||
+                           (!linked && now >= away_since_ + hub_.options.qos.stuck_after));
+  if (linked) handed_back_ = false;
+  if (!linked && now >= away_since_ + member_grace && !std::exchange(handed_back_, true))
+    hand_back(downstream_.handle_away());
+}
+
+void Attachment::pace_reading(Instant now) {
+  overlay::Connections& connections = hub_.overlay.connections();
+  overlay::Connection* connection = connections.find(connection_);
+  if (connection == nullptr) return;
+  if (!connection->reading) connection->last_heard = now;
+  connections.set_reading(connection_, now >= link_.readable_at());
+  if (connection->output.size() > max_unread) {
+    connections.close(connection_, wire::CloseCause::slow_consumer,
+                      fmt::format("it has left {} MiB of answers unread", max_unread / MiB));
+  }
+}
+
+void Attachment::receive(Now now) {
+  link_.set_time(now.steady);
+  upstream_.advance(now);
+}
+
+void Attachment::send(Now now) {
+  const Instant at = now.steady;
+  link_.set_time(at);
+  pace_reading(at);
+  link_.overlay.advance(at);
+  follow_link(at);
+  update_presence(at);
+  link_.router.advance(at);
+  follow_latency();
+  losses_.advance(at);
+  view_.advance(at);
+  if (greeted_) interests_.answer(incarnation_, false);
+  if (mirrored_ && view_.told() && !std::exchange(informed_, true))
+    link_.send(wire::SummaryDigestT{.ready = true});
+  fetches_.advance(at);
+  members_.advance(at);
+  downstream_.advance(at, interests_.confirmed() > 0);
+  link_.forwarder.advance(at);
+  link_.overlay.transmit(at);
+}
+
+Instant Attachment::next_deadline() {
+  Instant deadline =
+      std::min({link_.overlay.next_deadline(), link_.overlay.next_transmission(),
+                link_.forwarder.next_deadline(), losses_.next_deadline(), view_.next_deadline(),
+                fetches_.next_deadline(), members_.next_deadline(), downstream_.next_deadline(),
+                upstream_.next_deadline()});
+  const overlay::Connection* connection = hub_.overlay.connections().find(connection_);
+  if (connection != nullptr && !connection->reading)
+    deadline = std::min({deadline, link_.readable_at(), connection->last_heard + 1s});
+  if (away_since_ == never) return deadline;
+  if (!handed_back_) deadline = std::min(deadline, away_since_ + member_grace);
+  return session_.outbox.idle() ? deadline
+                                : std::min(deadline, away_since_ + hub_.options.qos.stuck_after);
+}
+
+bool Attachment::handle_field_notice(Session& session, const wire::FieldNoticeT& notice) {
+  if (session.presence != Presence::connected) return true;
+  const routing::Interest interest =
+      hub_.subscriptions.find(session, notice.subscription)->interest();
+  link_.send(wire::FilterNoticeT{
+      .pattern = interest.pattern, .filter = interest.filter, .notice = protocol::pack(notice)});
+  return true;
+}
+
+}  // namespace plait::broker::edge

@@ -1,0 +1,92 @@
+// The marks by which a hub that stands by learns what the serving hub has brought the edge. Both
+// get an origin's lane in the same order, so an offset in it means the same at both.
+#include "broker/edge/hub/downstream.hpp"
+
+namespace plait::broker::edge {
+namespace {
+
+/// A hub asks once its outbox has grown by this much, or has had something for this long.
+constexpr std::size_t marks_spacing = 256 * KiB;
+constexpr Duration marks_interval = 5min;
+/// The serving hub answers only once the edge has caught up, so it keeps few questions open.
+constexpr std::size_t max_queries = 16;
+constexpr Duration answer_timeout = 30s;
+constexpr std::size_t max_passed = 4096;
+
+}  // namespace
+
+void Downstream::handle(const wire::MarksQueryT& query) {
+  if (!lanes_ || lanes_->queries.size() >= max_queries) return;
+  link_.spend(100ns * static_cast<int>(lanes_->marks.size()));
+  lanes_->queries.push_back({query.round, lanes_->marks, session_.outbox.last_number()});
+}
+
+void Downstream::answer_queries() {
+  const Outbox& outbox = session_.outbox;
+  for (Query& query : lanes_->queries) {
+    if (query.fence || (outbox.has_unwritten() && outbox.written_number() < query.number)) continue;
+    lanes_->outbound.extend(query.fence.emplace(), link_.id);
+  }
+  for (auto& queries = lanes_->queries; !queries.empty(); queries.pop_front()) {
+    const Query& query = queries.front();
+    if (!query.fence || !lanes_->outbound.passed(*query.fence)) return;
+    wire::MarksT answer{.round = query.round};
+    for (const auto& [lane, end] : query.marks)
+      answer.marks.emplace_back(lane.origin, lane.lane, end);
+    link_.send(answer);
+  }
+}
+
+void Downstream::handle(const wire::MarksT& marks, Instant now) {
+  if (lanes_ || !std::exchange(asking_, false)) return;
+  if (passed_.size() + marks.marks.size() > max_passed) passed_.clear();
+  if (marks.marks.size() > max_passed) throw protocol::WireError("it has too many marks");
+  for (const wire::LaneMark& mark : marks.marks) passed_[{mark.origin(), mark.lane()}] = mark.end();
+  spilled_ = SIZE_MAX;
+  ask_at_ = never;
+  prune(now);
+
+  // The serving hub has told of the same gaps, or has brought what this one has lost.
+  Outbox& outbox = session_.outbox;
+  while (outbox.has_unwritten() && outbox.slots().front().number <= marks.round) {
+    const Outbox::Item& first = outbox.slots().front().item;
+    if (std::holds_alternative<QueuedDelivery>(first) || outbox.take(now) == nullptr) break;
+    outbox.consume(outbox.written(), now);
+  }
+  asked_bytes_ = outbox.backlog().bytes();
+  if (!outbox.has_unwritten()) ask_at_ = never;
+}
+
+void Downstream::prune(Instant now) {
+  Outbox& outbox = session_.outbox;
+  // Each page that comes back from the store may have more to drop.
+  if (std::exchange(spilled_, outbox.backlog().spilled()) > outbox.backlog().spilled()) {
+    link_.spend(100ns * static_cast<int>(outbox.slots().size()));
+    const auto has_passed = [&](const QueuedDelivery& queued) {
+      const wire::Provenance& provenance = queued.arrival.batch->provenance();
+      const auto mark = passed_.find({provenance.incarnation(), queued.lane});
+      return queued.retained ||
+             (!queued.grouped && mark != passed_.end() &&
+              provenance.first_offset() + queued.arrival.wanted.end() <= mark->second);
+    };
+    outbox.withdraw(has_passed, now);
+  }
+}
+
+void Downstream::ask_if_due(bool subscribed, Instant now) {
+  const Outbox& outbox = session_.outbox;
+  if (link_.link() == nullptr || !subscribed) {
+    ask_at_ = never;
+    return;
+  }
+  const std::size_t bytes = outbox.backlog().bytes();
+  if (std::exchange(first_question_, false)) ask_at_ = now;
+  if (!asking_ && bytes >= asked_bytes_ + std::max(marks_spacing, asked_bytes_ / 4)) ask_at_ = now;
+  if (bytes > 0) ask_at_ = std::min(ask_at_, now + marks_interval);
+  if (now < ask_at_) return;
+  asking_ = true;
+  ask_at_ = now + answer_timeout;
+  link_.send(wire::MarksQueryT{.round = outbox.last_number()});
+}
+
+}  // namespace plait::broker::edge

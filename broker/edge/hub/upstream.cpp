@@ -1,0 +1,247 @@
+#include "broker/edge/hub/upstream.hpp"
+
+#include "protocol/properties.hpp"
+
+namespace plait::broker::edge {
+namespace {
+
+constexpr std::size_t publishers_remembered = 4096;
+/// Unsettled, of all the lanes of one edge. A lane that has nothing unsettled may go further.
+constexpr std::size_t custody_limit = 4 * qos::edge_lane_window;
+/// A broker that is slower than this has its messages from the hub alone, as from any origin.
+constexpr Duration longest_custody = 3s;
+constexpr Duration store_retry = 5s;
+/// Ages that have crossed a link are not exact.
+constexpr Duration age_error = 250ms;
+
+}  // namespace
+
+Upstream::Term::Term(Upstream& owner)
+    : inbound(owner.settings_.qos, owner.settings_.overlay.forget_after, owner.link_.overlay, owner,
+              nullptr, owner.outlet_.saves, owner.memory_, owner.counters_),
+      publishers(publishers_remembered) {}
+
+void Upstream::begin_term(bool serves) {
+  term_ = serves ? std::make_unique<Term>(*this) : nullptr;
+  check_at_ = never;
+  failure_.clear();
+}
+
+void Upstream::handle_data(overlay::Link& link, protocol::Frame& frame, Instant now) {
+  wire::DataT& header = *frame.content.AsData();
+  if (header.destinations.size() != 1 || header.destinations.front().path.size() != 1 ||
+      header.stripe.count() > 0 || qos::lane_of(header).origin != link.incarnation ||
+      header.provenance.first_sequence() >= 2 * protocol::first_result)
+    throw protocol::WireError("an edge sends only its own lanes, and only to its hub");
+  header.owner = link.incarnation;
+  if (const std::optional<qos::Transit> transit = link_.forwarder.receive(link, frame, now);
+      transit && term_ && !stopping_)
+    term_->inbound.handle_data(*transit, now);
+}
+
+bool Upstream::hold(qos::LaneKey key) const {
+  const auto lane = term_->lanes.find(key);
+  if (lane == term_->lanes.end() || lane->second.passages.empty())
+    return term_->bytes >= 4 * custody_limit;
+  return lane->second.retry_at != never || lane->second.bytes >= qos::edge_lane_window ||
+         term_->bytes >= custody_limit || outlet_.intake.crowded();
+}
+
+qos::Subscribers::Custody Upstream::custody(qos::LaneKey key) const {
+  const auto lane = term_->lanes.find(key);
+  return lane != term_->lanes.end() ? lane->second.custody : Custody{UINT64_MAX, UINT64_MAX};
+}
+
+protocol::Selection Upstream::deliver(qos::LaneKey key, const qos::Arrival& arrival,
+                                      qos::Slice& slice, Instant now) {
+  slice.spend(qos::Slice::per_batch + (2 * arrival.wanted.size()));
+  if (now > arrival.expiry()) {
+    counters_.expired += arrival.wanted.size();
+    const std::string_view topic = arrival.batch->message(arrival.wanted.first()).topic;
+    report({arrival.batch->single_topic() ? topic : "",
+            {},
+            wire::GapCause::expired,
+            arrival.wanted.size()},
+           now);
+  } else if (arrival.for_groups_only()) {
+    hand_back(arrival);
+  } else if (qos::Arrival own = translate(key, arrival); own.batch) {
+    Lane& lane = term_->lanes[key];
+    const std::size_t bytes = own.batch->footprint();
+    ++lane.custody.taken;
+    lane.bytes += bytes;
+    term_->bytes += bytes;
+    publish(lane.passages.emplace_back(std::make_shared<Passage>(Passage{std::move(own), bytes})));
+  }
+  return arrival.wanted;
+}
+
+void Upstream::report(const qos::Loss& loss, Instant now) {
+  losses_.report(loss.pattern, loss.cause, loss.count, now);
+}
+
+/// A member needs no right to publish, so the edge may give back only what it was given.
+void Upstream::hand_back(const qos::Arrival& arrival) {
+  for (const auto& [group, claimed] : arrival.claims->groups) {
+    qos::Arrival given{.batch = arrival.batch, .born = arrival.born};
+    claimed.shared_with(arrival.wanted).for_each([&, id = group](std::size_t index) {
+      if (downstream_.take_back(*arrival.batch, index, id) ||
+          session_.rights->allows(Action::publish, arrival.batch->message(index).topic))
+        given.wanted.add(protocol::run_of(index));
+    });
+    link_.spend(1us * static_cast<int>(1 + claimed.size()));
+    if (!given.wanted.empty() && !outlet_.intake.crowded())
+      outlet_.intake.hand_back(std::move(given), group);
+  }
+}
+
+bool Upstream::is_outdated(const protocol::MessageView& message,
+                           const qos::Arrival& arrival) const {
+  const retained::Entry* held = outlet_.retained.find(message.topic);
+  if (held == nullptr) return false;
+  if (held->batch->via() != downstream_.own_via()) return held->born > arrival.born + age_error;
+  return arrival.latest_of > 0 && held->message().payload == message.payload &&
+         held->born > arrival.born - age_error;
+}
+
+qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) {
+  const protocol::Batch& batch = *arrival.batch;
+  const wire::Provenance& claimed = batch.provenance();
+  const std::uint64_t proof = protocol::Via::decode(batch.via()).token;
+  const std::uint64_t secret = proof != 0 ? proof : static_cast<std::uint64_t>(claimed.publisher());
+  Publisher& publisher = term_->publishers[secret];
+  if (publisher.id == PublisherId::none) publisher.id = protocol::publisher_with(secret);
+
+  qos::Arrival own{.wanted = arrival.wanted,
+                   .born = arrival.born,
+                   .epoch = arrival.epoch,
+                   .latest_of = arrival.latest_of};
+  own.epoch.retry = own.epoch.retry || arrival.inherited || batch.durable();
+  if (arrival.claims && arrival.claims->served) own.claims = arrival.claims;
+  const std::string_view first_topic = batch.message(arrival.wanted.first()).topic;
+  if (outlet_.table.lane_of(first_topic).policy.delivery == qos::Delivery::durable) {
+    // Another hub's log may have what lies before, so each term is a producer epoch to readers.
+    if (std::exchange(publisher.edge_epoch, arrival.epoch.first_sequence) !=
+            arrival.epoch.first_sequence ||
+        publisher.epoch == 0)
+      publisher.epoch = claimed.first_sequence() + arrival.wanted.first();
+    own.epoch.first_sequence = publisher.epoch;
+  } else if (arrival.latest_of == 0) {
+    const auto source = static_cast<std::uint64_t>(link_.overlay.self().incarnation) +
+                        static_cast<std::uint64_t>(key.origin) + arrival.epoch.first_sequence;
+    own.wanted = passed_.sort(batch, arrival.wanted, source, true).fresh;
+    counters_.duplicates += arrival.wanted.size() - own.wanted.size();
+  }
+
+  Bytes records;
+  Bytes properties;
+  std::exchange(own.wanted, {}).for_each([&](std::size_t index) {
+    protocol::MessageView message = batch.message(index);
+    if (message.retain && is_outdated(message, arrival)) {
+      if (arrival.latest_of > 0) return;
+      message.retain = false;
+    }
+    if (const protocol::Properties given = protocol::decode_properties(message.properties);
+        given.id) {
+      // Ids count for one user of one edge. The last of a property counts.
+      const std::uint64_t owner =
+          protocol::stable_hash(fmt::format("{}/{}", link_.name, given.id_owner.value_or(0)));
+      properties.assign(message.properties)
+          .append(protocol::encode_properties({.id_owner = owner}));
+      if (properties.size() > protocol::max_attributes_size) return;
+      message.properties = properties;
+    }
+    protocol::append_record(records, message);
+    own.wanted.add(protocol::run_of(index));
+  });
+  if (own.wanted.empty() || records.size() > protocol::max_body_size) return {};
+  own.batch = std::make_shared<protocol::Batch>(
+      wire::Provenance(publisher.id, claimed.first_sequence(), {}, {}, 0, 0), own.wanted, records,
+      wire::Place(), downstream_.own_via());
+  return own;
+}
+
+void Upstream::publish(const std::shared_ptr<Passage>& passage) {
+  const auto done = [this, weak = std::weak_ptr(passage)](const Intake::Outcome& outcome) {
+    const std::shared_ptr<Passage> alive = weak.lock();
+    if (!alive) return;
+    alive->outcome = outcome;
+    link_.stir();
+  };
+  // Nobody else has it yet.
+  const auto batch = std::const_pointer_cast<protocol::Batch>(passage->arrival.batch);
+  for (const Refused& refused :
+       outlet_.intake.relay(session_, batch, passage->arrival, done, now_)) {
+    if (!std::exchange(told_of_denial_, true))
+      link_.overlay.effects().log(overlay::Severity::warning, "refused messages of edge {}: {}",
+                                  link_.name, refused.reason);
+    if (refused.cause != wire::RefusalCause::not_authorized)
+      losses_.report(batch->message(refused.messages.first()).topic,
+                     wire::GapCause::origin_overflow, 0, now_.steady);
+  }
+}
+
+bool Upstream::is_settled(const Passage& passage) const {
+  const Distributor::Sent& sent = passage.outcome.value().sent;
+  const auto has_arrived = [&](const qos::Outbound::Stretch& stretch) {
+    return outlet_.outbound.consumed(stretch) || !outlet_.link_state.reachable(stretch.destination);
+  };
+  return (outlet_.saves.reached(sent.saved_at) || outlet_.saves.failing()) &&
+         (now_.steady >= passage.since + longest_custody ||
+          std::ranges::all_of(sent.fence, has_arrived));
+}
+
+void Upstream::settle(Lane& lane) {
+  const Instant now = now_.steady;
+  for (; !lane.passages.empty() && lane.passages.front()->outcome; lane.passages.pop_front()) {
+    Passage& first = *lane.passages.front();
+    if (const Intake::Outcome& outcome = first.outcome.value(); !outcome.unstored.empty()) {
+      if (std::exchange(failure_, outcome.refusal) != outcome.refusal)
+        link_.overlay.effects().log(overlay::Severity::warning,
+                                    "edge {} keeps its durable messages for now: {}", link_.name,
+                                    failure_);
+      lane.retry_at = std::min(lane.retry_at, now + store_retry);
+      break;
+    }
+    if (first.since == Instant()) {
+      for (const std::shared_ptr<Passage>& each : lane.passages) {
+        if (each->outcome && each->since == Instant()) each->since = now;
+      }
+    }
+    if (!is_settled(first)) {
+      check_at_ = std::min(check_at_, now + std::max<Duration>(2ms, (now - first.since) / 4));
+      break;
+    }
+    ++lane.custody.settled;
+    lane.bytes -= first.bytes;
+    term_->bytes -= first.bytes;
+  }
+  if (now >= lane.retry_at) {
+    lane.retry_at = never;
+    failure_.clear();
+    for (const std::shared_ptr<Passage>& passage : lane.passages) {
+      if (!passage->outcome || passage->outcome->unstored.empty()) continue;
+      qos::Arrival& arrival = passage->arrival;
+      arrival.batch = arrival.batch->part(std::exchange(passage->outcome, {}).value().unstored, {});
+      arrival.epoch.retry = true;
+      publish(passage);
+    }
+  }
+  check_at_ = std::min(check_at_, lane.retry_at);
+}
+
+void Upstream::advance(Now now) {
+  now_ = now;
+  if (!term_) return;
+  check_at_ = never;
+  for (auto& [key, lane] : term_->lanes) settle(lane);
+  term_->inbound.advance(now.steady);
+  // A lane that is not here counts as settled.
+  std::erase_if(term_->lanes, [](const auto& entry) { return entry.second.passages.empty(); });
+}
+
+Instant Upstream::next_deadline() const {
+  return term_ ? std::min(check_at_, term_->inbound.next_deadline()) : never;
+}
+
+}  // namespace plait::broker::edge

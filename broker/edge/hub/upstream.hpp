@@ -1,0 +1,115 @@
+// Publishes in the core what an edge's lanes bring, as that edge's user. Nothing that the edge says
+// about a batch is believed: the hub names its site, derives its publisher, and gives it its time.
+//
+// The edge keeps a message until it is *settled*: stored if it is durable, and consumed by the
+// other brokers that want it. So the next hub can take over with nothing lost.
+#pragma once
+
+#include "broker/edge/hub/downstream.hpp"
+#include "broker/edge/hub/loss_reporter.hpp"
+#include "qos/lanes/inbound.hpp"
+
+namespace plait::broker::edge {
+
+class Upstream final : private qos::Subscribers {
+ public:
+  /// Where its messages go.
+  struct Outlet {
+    Intake& intake;
+    qos::LaneTable& table;
+    const retained::Store& retained;
+    const qos::Outbound& outbound;
+    overlay::LinkStateDatabase& link_state;
+    qos::SavePoints& saves;
+  };
+
+  Upstream(EdgeLink& link, const LinkSettings& settings, Session& session, Downstream& downstream,
+           LossReporter& losses, Outlet outlet, const qos::Memory& memory, qos::Counters& counters)
+      : link_(link),
+        settings_(settings),
+        session_(session),
+        downstream_(downstream),
+        losses_(losses),
+        outlet_(outlet),
+        memory_(memory),
+        counters_(counters) {}
+
+  /// Forgets the last term's lanes, and takes none unless it `serves`.
+  void begin_term(bool serves);
+  void stop_taking() { stopping_ = true; }
+  /// Throws WireError.
+  void handle_data(overlay::Link& link, protocol::Frame& frame, Instant now);
+
+  /// Publishes what has arrived, and acknowledges what is settled.
+  void advance(Now now);
+  [[nodiscard]] Instant next_deadline() const;
+  /// The hub's log has refused the edge's messages for this reason, unless it is empty.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
+
+ private:
+  /// One delivery of a lane.
+  struct Passage {
+    /// As it was given to the Intake.
+    qos::Arrival arrival;
+    std::size_t bytes;
+    std::optional<Intake::Outcome> outcome{};
+    Instant since{};
+  };
+  struct Lane {
+    Custody custody;
+    std::deque<std::shared_ptr<Passage>> passages;
+    std::size_t bytes = 0;
+    /// Set while a log refuses its messages.
+    Instant retry_at = never;
+  };
+  struct Publisher {
+    PublisherId id{};
+    /// Where its producer epoch at the edge began, and its first sequence of that in this term.
+    std::uint64_t edge_epoch = 0;
+    std::uint64_t epoch = 0;
+  };
+  struct Term {
+    explicit Term(Upstream& owner);
+
+    qos::Inbound inbound;
+    std::map<qos::LaneKey, Lane> lanes;
+    protocol::Generations<std::uint64_t, Publisher> publishers;
+    std::size_t bytes = 0;
+  };
+
+  protocol::Selection deliver(qos::LaneKey key, const qos::Arrival& arrival, qos::Slice& slice,
+                              Instant now) override;
+  void report(const qos::Loss& loss, Instant now) override;
+  [[nodiscard]] bool hold(qos::LaneKey key) const override;
+  [[nodiscard]] Custody custody(qos::LaneKey key) const override;
+
+  void hand_back(const qos::Arrival& arrival);
+  /// The messages as they are published here, with no batch if none of them is.
+  qos::Arrival translate(qos::LaneKey key, const qos::Arrival& arrival);
+  /// Whether the retained message that the core has is the younger.
+  [[nodiscard]] bool is_outdated(const protocol::MessageView& message,
+                                 const qos::Arrival& arrival) const;
+  void publish(const std::shared_ptr<Passage>& passage);
+  [[nodiscard]] bool is_settled(const Passage& passage) const;
+  void settle(Lane& lane);
+
+  EdgeLink& link_;
+  const LinkSettings& settings_;
+  Session& session_;
+  Downstream& downstream_;
+  LossReporter& losses_;
+  Outlet outlet_;
+  const qos::Memory& memory_;
+  qos::Counters& counters_;
+
+  std::unique_ptr<Term> term_;
+  /// Knows what an earlier term has passed on, which other brokers would not take for repeats.
+  protocol::StreamMarks passed_{20'000};
+  Now now_;
+  Instant check_at_ = never;
+  std::string failure_;
+  bool stopping_ = false;
+  bool told_of_denial_ = false;
+};
+
+}  // namespace plait::broker::edge

@@ -1,0 +1,135 @@
+#include "broker/edge/hub/view.hpp"
+
+namespace plait::broker::edge {
+namespace {
+
+/// Besides two round trips.
+constexpr Duration view_patience = 2s;
+/// What leaves is looked at this much later, so that clients who come and go cost few frames.
+constexpr Duration removal_delay = 1s;
+constexpr std::size_t max_unanswered = 64;
+constexpr std::size_t max_scopes = 4 * advertised_patterns;
+
+}  // namespace
+
+View::~View() {
+  advertisement_ = {};
+  set_scopes();
+  handle_link();
+}
+
+void View::handle(const wire::AdvertisementT& advertisement) {
+  if (advertisement.patterns.size() > 2 * advertised_patterns)
+    throw protocol::WireError(
+        fmt::format("it advertises over {} patterns", 2 * advertised_patterns));
+  protocol::check_received(
+      [&] { std::ranges::for_each(advertisement.patterns, protocol::check_pattern); });
+  advertisement_ = advertisement;
+  advertised_ = true;
+  handle_rights();
+}
+
+void View::handle_rights() {
+  set_scopes();
+  answer_owed_ = true;
+  review_at_ = {};
+  link_.stir();
+}
+
+void View::set_scopes() {
+  for (const std::string& scope : std::exchange(scopes_, {}))
+    views_.by_scope_.erase({scope, link_.id});
+  denied_.clear();
+  const Rights& rights = *session_.rights;
+  std::set<std::string> scopes;
+  for (const std::string& pattern : advertisement_.patterns) {
+    if (!rights.allows_part(Action::publish, pattern)) {
+      if (!is_reserved(pattern)) denied_.push_back(pattern);
+    } else if (rights.unrestricted()) {
+      scopes.insert(pattern);
+    }
+    for (const std::string& rule : rights.rules_on(Action::publish, true, pattern)) {
+      if (std::string scope = protocol::intersection(pattern, rule);
+          rights.allows_part(Action::publish, scope))
+        scopes.insert(scopes.size() < max_scopes ? std::move(scope) : rule);
+    }
+  }
+  scopes_.assign(scopes.begin(), scopes.end());
+  for (const std::string& scope : scopes_) views_.by_scope_[{scope, link_.id}] = this;
+}
+
+void View::handle_link() {
+  advertised_ = false;
+  whole_ = true;
+  entries_.clear();
+  sent_.clear();
+  unreviewed_ = lags_until_ = 0;
+  note_awaited();
+}
+
+void View::handle(const wire::ViewHeldT& held) {
+  if (held.version > version_) throw protocol::WireError("it holds a view that it was never sent");
+  held_ = std::max(held_, held.version);
+  while (!sent_.empty() && sent_.front().version <= held_) sent_.pop_front();
+  note_awaited();
+}
+
+void View::handle_change(std::optional<std::uint64_t> added_by, Instant now) {
+  if (!advertised_) return;
+  review_at_ = std::min(review_at_, added_by ? now : now + removal_delay);
+  if (added_by && unreviewed_ == 0) unreviewed_ = *added_by;
+  note_awaited();
+  link_.stir();
+}
+
+void View::note_awaited() {
+  std::uint64_t awaited = sent_.empty() ? unreviewed_ : sent_.front().first_update;
+  if (held_ < lags_until_) awaited = 0;
+  const std::uint64_t before = std::exchange(awaited_, awaited);
+  if (before == awaited) return;
+  if (before != 0) views_.awaited_.erase(views_.awaited_.find(before));
+  if (awaited != 0) views_.awaited_.insert(awaited);
+}
+
+void View::advance(Instant now) {
+  if (!sent_.empty() && (now >= sent_.front().overdue_at || sent_.size() > max_unanswered)) {
+    sent_.clear();
+    lags_until_ = answerable_;
+  }
+  if (advertised_ && now >= review_at_) send(now);
+  note_awaited();
+}
+
+void View::send(Instant now) {
+  review_at_ = never;
+  const std::uint64_t first_update = std::exchange(unreviewed_, 0);
+  const overlay::Link* link = link_.link();
+  if (link == nullptr) return;
+  ViewEntries entries;
+  std::size_t looked_at = 0;
+  for (const std::string& scope : scopes_) looked_at += views_.gather(scope, link_.id, entries);
+  wire::ViewT view{.answers = advertisement_.number, .whole = std::exchange(whole_, false)};
+  note_changes(entries_, entries, view);
+  if (std::exchange(answer_owed_, false)) {
+    link_.spend(500ns * static_cast<int>(looked_at));
+    view.denied = denied_;
+  } else if (view.added.empty() && view.removed.empty()) {
+    return;
+  }
+  entries_ = std::move(entries);
+  view.version = ++version_;
+  link_.send(view);
+  if (view.added.empty()) return;
+  // An edge answers only a view that adds something.
+  answerable_ = version_;
+  if (first_update == 0 || held_ < lags_until_) return;
+  const Duration round_trip = std::min<Duration>(link->prober().round_trip().estimate(), 1s);
+  sent_.push_back({version_, first_update, now + view_patience + (2 * round_trip)});
+}
+
+Instant View::next_deadline() const {
+  return std::min(advertised_ ? review_at_ : never,
+                  sent_.empty() ? never : sent_.front().overdue_at);
+}
+
+}  // namespace plait::broker::edge

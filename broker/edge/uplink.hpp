@@ -1,0 +1,93 @@
+// An edge's way to the core. To the rest of the broker the core is one neighbour, the hubs, with
+// ordinary lanes and a summary. This wires the parts of this folder together, and takes the frames
+// that only hubs send.
+#pragma once
+
+#include "broker/core/deliver/live_delivery.hpp"
+#include "broker/core/publish/intake.hpp"
+#include "broker/core/queues/members.hpp"
+#include "broker/edge/hub_commands.hpp"
+#include "broker/edge/mirror_copy.hpp"
+#include "broker/edge/recalls.hpp"
+#include "broker/edge/uploader.hpp"
+#include "protocol/wire/handler_table.hpp"
+#include "routing/interest/readiness.hpp"
+
+namespace plait::broker::edge {
+
+/// The parts of an edge that have to do with the core. Only the Uplink sees them all.
+struct Site {
+  overlay::Overlay& overlay;
+  routing::RemoteSummaries& summaries;
+  const routing::Readiness& readiness;
+  qos::LaneTable& table;
+  qos::Outbound& outbound;
+  qos::Forwarder& forwarder;
+  store::Storage& storage;
+  protocol::Random& random;
+  Subscriptions& subscriptions;
+  LiveDelivery& live;
+  Intake& intake;
+  retained::Store& retained;
+  retained::Delivery& retained_delivery;
+  durable::LogDirectory& logs;
+  const durable::LogStates& log_states;
+  durable::LogWriter& log_writer;
+  queues::Members& members;
+};
+
+class Uplink {
+ public:
+  /// Throws WireError if the store's records are malformed.
+  Uplink(const Site& site, Now now);
+
+  void handle_link_opened(BrokerId hub);
+  /// Returns false if the frame is one that any link has, and counts. Throws WireError.
+  bool handle_frame(overlay::Link& link, protocol::Frame& frame, Instant now);
+
+  /// Chooses a hub. It comes before the rest of the turn, which depends on that.
+  void choose(Now now);
+  /// It comes once the summary has been announced, and before subscriptions are confirmed.
+  void ask(Now now);
+  /// It comes before the lanes are sent.
+  void send(Now now);
+  [[nodiscard]] Instant next_deadline() const;
+  /// Tells the hubs that the edge is going, and whether it `owes` the core anything that is lost.
+  void leave(bool owes);
+
+  [[nodiscard]] const HubChoice& hubs() const { return hubs_; }
+  [[nodiscard]] const CoreView& view() const { return view_; }
+  [[nodiscard]] const Uploader& uploader() const { return uploader_; }
+  HubCommands& commands() { return commands_; }
+
+ private:
+  using Frames = protocol::HandlerTable<wire::ContentUnion, overlay::Link&, ByteView, Instant>;
+
+  [[nodiscard]] wire::GreetingT greeting() const;
+  void start(const HubChoice::Start& start, Instant now);
+  /// A broker that was in the core has copies of others' logs.
+  void drop_others_copies();
+  /// Retained messages that were waiting for the core may have gone with the last incarnation.
+  void offer_own_retained(Instant now);
+  void retire_if_done(Instant now);
+  void tell_of_fields(const wire::FilterNoticeT& notice);
+
+  Site site_;
+  HubChoice hubs_;
+  CoreView view_;
+  MirrorCopy mirror_;
+  Uploader uploader_;
+  Recalls recalls_;
+  HubCommands commands_;
+  /// The frames of any hub, and those that count only from the one that serves.
+  Frames from_any_;
+  Frames from_serving_;
+  Now now_;
+  /// The link on which a hub was last seen to serve.
+  ConnectionId served_on_{};
+  bool ever_served_ = false;
+  bool had_messages_ = false;
+  bool retiring_ = false;
+};
+
+}  // namespace plait::broker::edge
