@@ -208,7 +208,7 @@ std::optional<Agreed> Handshakes::pop_agreed(Instant now) {
                            .token = dialler.token,
                            .terms = terms,
                            .transport = Transport(self_.epoch(), terms, now),
-                           .packer = StreamPacker(terms.compress)},
+                           .packer = StreamPacker(terms.compress, terms.metered)},
                   .replaces = dialler.replaces,
                   .generation = *pending.their_join,
                   .secret = std::move(secret)};

@@ -33,10 +33,10 @@ bool HubChoice::covered(const std::string& hub) const {
 void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT& greeting,
                                 Instant now) {
   Hub& hub = hubs_[link.name];
-  if (hub.incarnation != link.incarnation) hub = {.incarnation = link.incarnation};
+  if (hub.store != greeting.store) hub = {.store = greeting.store};
   hub.connection = link.connection;
   hub.told = false;
-  hub.serves = greeting.serving;
+  hub.term = greeting.serving ? link.incarnation : Incarnation::none;
   review_at_ = now;
 }
 
@@ -67,9 +67,15 @@ void HubChoice::handle(wire::MarksT marks) {
   overlay_.connections().send(hub.connection, marks);
 }
 
+void HubChoice::handle(const overlay::Link& link, const wire::OwingT& owing) {
+  unsure_ = owing.brokers;
+  overlay_.connections().send(link.connection, wire::OwingT{.number = owing.number});
+}
+
 /// An edge that has just started goes on with any term, as its store may hold its places in that.
 bool HubChoice::resumes(const Hub& hub) const {
-  return hub.serves && !hub.told && (term_ == Incarnation::none || hub.incarnation == term_);
+  return hub.term != Incarnation::none && !hub.told &&
+         (term_ == Incarnation::none || hub.term == term_);
 }
 
 const std::string* HubChoice::best(const overlay::Link* silent, Instant now) {
@@ -93,13 +99,6 @@ const std::string* HubChoice::best(const overlay::Link* silent, Instant now) {
   return nullptr;
 }
 
-void HubChoice::stand_by(Hub& hub) {
-  // It drops what was on its way to the edge.
-  if (std::exchange(hub.serves, false)) hub.covered = false;
-  hub.told = true;
-  overlay_.connections().send(hub.connection, wire::ServeT{});
-}
-
 std::optional<HubChoice::Start> HubChoice::advance(std::uint64_t mirror, Instant now) {
   review_at_ = never;
   overlay::Link* server = serving();
@@ -114,19 +113,25 @@ std::optional<HubChoice::Start> HubChoice::advance(std::uint64_t mirror, Instant
   if (const std::string* name = vacant || silent ? best(server, now) : nullptr) {
     Hub& hub = hubs_.at(*name);
     start = {resumes(hub) || covered(*name), served_at_};
-    term_ = resumes(hub) ? hub.incarnation
-                         : protocol::incarnation_of(protocol::hubs_id(), random_.next());
-    hub = {hub.connection, true, term_, true, false, hub.holds};
+    wire::ServeT serve{.mirror = mirror};
+    if (!resumes(hub)) serve.unsure = std::exchange(unsure_, {});
+    serve.term = term_ =
+        resumes(hub) ? hub.term : protocol::incarnation_of(protocol::hubs_id(), random_.next());
+    hub.covered = true;
     offered_at_ = never;
     queries_.clear();
     // The others ask again, as their questions went to the last hub.
-    for (auto& [other, each] : hubs_) each.told = &each == &hub;
+    for (auto& [other, each] : hubs_) {
+      each.told = &each == &hub;
+      each.term = Incarnation::none;
+    }
     server = link_to(*name);
     overlay_.choose_hub(*server, term_, now);
-    overlay_.connections().send(hub.connection, wire::ServeT{.term = term_, .mirror = mirror});
+    overlay_.connections().send(hub.connection, serve);
   }
   for (auto& [name, hub] : hubs_) {
-    if (server != nullptr && !hub.told && link_to(name) != nullptr) stand_by(hub);
+    if (server != nullptr && link_to(name) != nullptr && !std::exchange(hub.told, true))
+      overlay_.connections().send(hub.connection, wire::ServeT{});
   }
   return start;
 }

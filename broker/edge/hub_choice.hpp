@@ -29,6 +29,8 @@ class HubChoice {
   /// Each passes the frame on, between the hub that serves and one that stands by.
   void handle(const overlay::Link& link, const wire::MarksQueryT& query);
   void handle(wire::MarksT marks);
+  /// From the hub that serves.
+  void handle(const overlay::Link& link, const wire::OwingT& owing);
 
   /// Chooses a hub if there is none, or if it has fallen silent. `mirror` is as in wire::Serve.
   std::optional<Start> advance(std::uint64_t mirror, Instant now);
@@ -46,10 +48,10 @@ class HubChoice {
     /// The link on which it has greeted, and whether it has been told its part there.
     ConnectionId connection{};
     bool told = false;
-    /// Its own, which stays the same for as long as it keeps what it has for the edge.
-    Incarnation incarnation{};
-    /// It was serving as it greeted.
-    bool serves = false;
+    /// It stays the same for as long as the hub keeps what it has for the edge.
+    std::uint64_t store = 0;
+    /// The term in which it was serving as it greeted, if any.
+    Incarnation term{};
     bool covered = false;
     std::uint64_t holds = 0;
   };
@@ -62,12 +64,13 @@ class HubChoice {
   /// Null while it has to wait.
   const std::string* best(const overlay::Link* silent, Instant now);
   [[nodiscard]] bool resumes(const Hub& hub) const;
-  void stand_by(Hub& hub);
 
   overlay::Overlay& overlay_;
   protocol::Random& random_;
   std::map<std::string, Hub> hubs_;
   Incarnation term_{};
+  /// The brokers that may lack what a hub has acknowledged in this term.
+  std::vector<BrokerId> unsure_;
   /// The newest version that a serving hub has confirmed.
   std::uint64_t confirmed_ = 0;
   /// When a hub was last seen to serve, and since when one has been ready to.

@@ -31,6 +31,8 @@ Uplink::Uplink(const Site& site, Now now)
   });
   from_serving_.on<wire::MarksT>(
       [this](auto& marks, auto&, ByteView, Instant) { hubs_.handle(std::move(marks)); });
+  from_serving_.on<wire::OwingT>(
+      [this](auto& owing, auto& link, ByteView, Instant) { hubs_.handle(link, owing); });
   from_serving_.on<wire::MirrorT>(
       [this](auto& mirror, auto&, ByteView, Instant) { mirror_.handle(mirror, now_.wall); });
   from_serving_.on<wire::RecalledT>([this](auto& recalled, auto&, ByteView body, Instant at) {

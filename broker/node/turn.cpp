@@ -41,6 +41,10 @@ Turn::Step Turn::once_ready(const Step& inner) const {
   return made;
 }
 
+Turn::Step Turn::in_core(const Step& inner) const {
+  return layers_.uplink ? Step{[](Now) {}} : inner;
+}
+
 Turn::Step Turn::at_edge(std::function<void(Now)> run, std::function<Instant()> deadline) const {
   if (!layers_.uplink) return {[](Now) {}};
   return {std::move(run), std::move(deadline)};
@@ -142,7 +146,7 @@ Turn::Phase Turn::consume() {
           step(layers_.stream),
           step(layers_.inquiries),
           once_ready(step(layers_.durable)),
-          once_ready(step(layers_.log_replicator)),
+          in_core(once_ready(step(layers_.log_replicator))),
           once_ready(step(layers_.log_server)),
           step(layers_.http)};
 }
@@ -176,7 +180,7 @@ Turn::Phase Turn::save() {
                                                          layers_.overlay.next_transmission()));
           }},
           {[this](Now now) { finish_if_drained(now); }, [this] { return layers_.stop_at; }},
-          layers_.uplink ? Step{[](Now) {}} : untimed(layers_.skews),
+          in_core(untimed(layers_.skews)),
           untimed(layers_.audit),
           {[this](Now now) {
             layers_.overlay.registry().set_time(now.steady);

@@ -40,7 +40,8 @@ class Turn {
   static Step step(Part& part);
   /// The step counts only once the broker has heard from its neighbours.
   [[nodiscard]] Step once_ready(const Step& inner) const;
-  /// A step that only an edge has.
+  /// A step that only a broker of the core has, and one that only an edge has.
+  [[nodiscard]] Step in_core(const Step& inner) const;
   [[nodiscard]] Step at_edge(std::function<void(Now)> run,
                              std::function<Instant()> deadline = {}) const;
   Phase expire();

@@ -33,9 +33,12 @@ void add_ids(Database& database) {
                          sequence INTEGER NOT NULL, PRIMARY KEY (log, key)) WITHOUT ROWID)");
 }
 
-/// Format 3 only adds records, of backlogs in pages, which earlier code would overlook.
-constexpr auto all_migrations =
-    std::to_array<Migration>({create_tables, migrate_from_format_1, [](Database&) {}, add_ids});
+/// Formats 3 and 5 only add records, which earlier code would overlook: of backlogs in pages, and
+/// of edges.
+void add_records(Database& /*database*/) {}
+
+constexpr auto all_migrations = std::to_array<Migration>(
+    {create_tables, migrate_from_format_1, add_records, add_ids, add_records});
 
 }  // namespace
 

@@ -58,6 +58,8 @@ bool TrafficMeter::count_frames(ByteView frames, Traffic& traffic) {
 
 bool TrafficMeter::count_frame(ByteView frame, Traffic& traffic) {
   const std::size_t header_size = protocol::load<std::uint32_t>(frame);
+  if (header_size == 0)
+    return count_frames(unpacker_.unpack({}, frame.substr(protocol::frame_prefix_size)), traffic);
   boost::container::small_vector<std::uint64_t, 64> aligned((header_size + 7) / 8,
                                                             boost::container::default_init);
   std::memcpy(aligned.data(), frame.data() + protocol::frame_prefix_size, header_size);

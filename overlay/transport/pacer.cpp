@@ -30,9 +30,9 @@ std::size_t bytes_in(protocol::Bandwidth rate, Duration time) {
 
 }  // namespace
 
-Pacer::Pacer(protocol::Bandwidth ceiling)
+Pacer::Pacer(protocol::Bandwidth ceiling, bool narrow)
     : ceiling_{ceiling.bits_per_second / 100 * ceiling_percent},
-      controller_(ceiling_),
+      controller_(ceiling_, narrow),
       thin_window_(widest_thin_window) {}
 
 void Pacer::handle_sample(const RateController::Sample& sample, Duration round_trip, Instant now) {

@@ -12,7 +12,7 @@ namespace plait::overlay {
 
 class Pacer {
  public:
-  explicit Pacer(protocol::Bandwidth ceiling);
+  explicit Pacer(protocol::Bandwidth ceiling, bool narrow = false);
 
   RateController& controller() { return controller_; }
   [[nodiscard]] const RateController& controller() const { return controller_; }

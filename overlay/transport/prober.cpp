@@ -210,10 +210,11 @@ Instant Prober::stream_probe_at() const {
   // One lost datagram is no reason to ask, so this waits for the second retry.
   if (silent_since_ != never)
     return std::max(silent_since_, stream_asked_) + std::max(retry_spacing_, retries.first);
-  return std::min(stream_asked_ + (metered_ ? metered_keep_alive_interval : keep_alive_interval),
-                  one_sided_since_ == never || stream_asked_ > one_sided_since_
-                      ? never
-                      : one_sided_since_ + idle_interval());
+  return std::min(
+      stream_asked_ + (metered_ ? metered_keep_alive_interval : keep_alive_interval),
+      one_sided_since_ == never || stream_asked_ > one_sided_since_
+          ? never
+          : one_sided_since_ + (metered_ ? metered_keep_alive_interval / 2 : idle_interval()));
 }
 
 std::optional<Prober::Probe> Prober::take_probe(Carrier carrier, Instant now) {

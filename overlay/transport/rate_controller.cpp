@@ -9,6 +9,7 @@ using protocol::to_seconds;
 
 // In bytes a second.
 constexpr double first_rate = 500e3;
+constexpr double narrow_first_rate = 100e3;
 constexpr double greatest_hoped_rate = 12.5e6;
 constexpr double least_rate = 2e3;
 constexpr double greatest_rate = 100e9;
@@ -34,14 +35,18 @@ constexpr double lost_share = 0.6;
 
 }  // namespace
 
-RateController::RateController(protocol::Bandwidth ceiling)
+RateController::RateController(protocol::Bandwidth ceiling, bool narrow)
     : ceiling_(ceiling.limited() ? static_cast<double>(ceiling.bits_per_second) / 8
                                  : greatest_rate),
-      rate_(ceiling.limited() ? ceiling_ : first_rate),
-      hoped_rate_(greatest_hoped_rate) {}
+      rate_(ceiling.limited() ? ceiling_
+            : narrow          ? narrow_first_rate
+                              : first_rate),
+      hoped_rate_(greatest_hoped_rate) {
+  if (narrow) guarded_until_ = never;
+}
 
 void RateController::guard(Duration slack, Instant now) {
-  guarded_until_ = now + guard_time;
+  guarded_until_ = std::max(guarded_until_, now + guard_time);
   if (slack == 0s || (slack > slack_ && now < slack_until_)) return;
   slack_ = slack;
   slack_until_ = now + guard_time;

@@ -28,8 +28,9 @@ class RateController {
     std::uint64_t bytes;
   };
 
-  /// With a `ceiling` it starts there, and never goes above it.
-  explicit RateController(protocol::Bandwidth ceiling);
+  /// With a `ceiling` it starts there, and never goes above it. A link that may be `narrow` starts
+  /// lower, and is guarded for good: a queue that has formed there takes long to drain.
+  explicit RateController(protocol::Bandwidth ceiling, bool narrow = false);
 
   /// Traffic with that much slack is using the link, so its queue has to be kept short.
   void guard(Duration slack, Instant now);

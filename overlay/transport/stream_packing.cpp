@@ -32,7 +32,11 @@ void StreamPacker::flush(Bytes& out) {
         ZSTD_compress(smaller.data(), smaller.size(), pack_.data(), pack_.size(), zstd_level);
     smaller.resize(ZSTD_isError(size) != 0 ? 0 : size);
   }
-  if (smaller.empty()) {
+  if (smaller.empty() && bare_) {
+    protocol::store(out, std::uint32_t{0});
+    protocol::store(out, static_cast<std::uint32_t>(pack_.size()));
+    out += pack_;
+  } else if (smaller.empty()) {
     protocol::append_frame(out, wire::PackedT{}, pack_);
   } else {
     protocol::append_frame(

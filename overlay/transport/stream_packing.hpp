@@ -13,7 +13,8 @@ inline constexpr std::size_t full_pack_size = 64 * KiB;
 
 class StreamPacker {
  public:
-  explicit StreamPacker(bool compress) : compress_(compress) {}
+  /// A `bare` one leaves the header out of a Packed frame that is not compressed.
+  explicit StreamPacker(bool compress, bool bare = false) : compress_(compress), bare_(bare) {}
 
   /// Otherwise the frame gains nothing here, and goes straight into the stream after a flush().
   [[nodiscard]] bool wants(std::size_t size, std::uint64_t series) const {
@@ -27,6 +28,7 @@ class StreamPacker {
 
  private:
   bool compress_;
+  bool bare_;
   HeaderCompressor headers_;
   Bytes pack_;
   std::size_t expanded_ = 0;

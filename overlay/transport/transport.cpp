@@ -20,7 +20,7 @@ constexpr Duration share_half_life = 2s;
 }  // namespace
 
 Transport::Transport(Instant epoch, const LinkTerms& terms, Instant now)
-    : epoch_(epoch), prober_(terms, now), pacer_(terms.ceiling), decayed_at_(now) {}
+    : epoch_(epoch), prober_(terms, now), pacer_(terms.ceiling, terms.metered), decayed_at_(now) {}
 
 Bytes Transport::handle_packet(Carrier carrier, ByteView encoded, Instant arrived, Instant now) {
   const Packet packet = decode_packet(encoded);

@@ -28,9 +28,15 @@ Frame decode_frame(ByteView encoded) {
   if (encoded.size() < frame_prefix_size) throw WireError("a frame is cut short");
   const std::size_t header_size = load<std::uint32_t>(encoded);
   const std::size_t body_size = load<std::uint32_t>(encoded.substr(4));
-  if (header_size == 0 || header_size > max_header_size || body_size > max_body_size ||
+  if (header_size + body_size == 0 || header_size > max_header_size || body_size > max_body_size ||
       frame_prefix_size + header_size + body_size != encoded.size()) {
     throw WireError("a frame has impossible sizes");
+  }
+
+  if (header_size == 0) {
+    Frame bare{.body = encoded.substr(frame_prefix_size), .encoded = encoded};
+    bare.content.Set(wire::PackedT{});
+    return bare;
   }
 
   // FlatBuffers reads in place and needs an alignment that a stream does not give.

@@ -53,6 +53,7 @@ class Planner {
   Plan run(const Policy& policy, const Path& detour, std::size_t usual_size) {
     if (plan_.terms.budgeted())
       plan_.ack_wait = std::clamp<Duration>(limit_ / 4, 1us, longest_ack_wait);
+    plan_.awaited = policy.copies > 1;
     const Path best = router_.best(destination_);
     if (best.empty()) {
       plan_.reason = "No path leads there now; its messages are kept for it.";

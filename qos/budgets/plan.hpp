@@ -29,6 +29,8 @@ struct Plan {
   std::size_t stripes = 0;
   /// How long an acknowledgement may wait at each hop for a packet to ride with.
   Duration ack_wait{};
+  /// A publisher waits for the acknowledgement, as an edge's second copy is in the core.
+  bool awaited = false;
   /// For `plait route`.
   std::string_view reason;
   std::string_view copies_reason;

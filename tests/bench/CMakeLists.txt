@@ -8,6 +8,9 @@ add_test(NAME query_chaos COMMAND chaos --queries --seeds 10)
 add_test(NAME kept_chaos COMMAND chaos --kept --seeds 40)
 add_test(NAME flow_chaos COMMAND chaos --flow --seeds 20)
 add_test(NAME queue_chaos COMMAND chaos --queues --seeds 20)
+add_test(NAME edge_chaos COMMAND chaos --edges --seeds 20)
+add_test(NAME edge_queue_chaos COMMAND chaos --edges --queues --seeds 10)
+add_test(NAME edge_scale COMMAND chaos --edges --scale 100)
 
 # The tests so far are those of chaos. They are the longest, so they start first.
 get_directory_property(chaos_tests TESTS)
@@ -25,6 +28,7 @@ plait_extended_test(flapping_experiment experiments flapping --periods 2 --check
 plait_extended_test(scheduler_experiment experiments scheduler --periods 10 --check)
 plait_extended_test(recovery_experiment experiments recovery --periods 1 --check)
 plait_extended_test(offload_experiment experiments offload --part cache --part link --periods 5 --check)
+add_subdirectory(edges)
 add_subdirectory(faults)
 add_subdirectory(queries)
 add_subdirectory(queues)

@@ -35,9 +35,11 @@ void Caller::greet_as_broker(const std::string& name) {
 }
 
 void Caller::on_bytes(ConnectionId /*connection*/, ByteView bytes) {
+  received += bytes;
   reader_.feed(bytes);
   while (const auto frame = reader_.next()) {
     heard_.insert(frame->content.type);
+    if (on_frame) on_frame(*frame);
     if (const auto* last = frame->content.AsClose()) farewell = *last;
   }
 }

@@ -30,6 +30,9 @@ class Caller : public Host {
 
   [[nodiscard]] bool heard(wire::Content kind) const { return heard_.contains(kind); }
 
+  /// If set, it sees each frame.
+  std::function<void(const protocol::Frame&)> on_frame;
+  Bytes received;
   bool closed = false;
   std::optional<wire::CloseT> farewell;
 

@@ -71,9 +71,10 @@ class World:
 
     def wait_for_full_mesh(self):
         def meshed(host):
-            links = json.loads(host.run("plait status --json --wait 30s"))["links"]
-            up = {(link["from"], link["to"]) for link in links if link["state"] == "up"}
-            return up == set(itertools.permutations(SITES, 2))
+            status = json.loads(host.run("plait status --json --wait 30s"))
+            if host is self.tokyo:
+                return status["uplink"]["hub"] and status["uplink"]["standby"]
+            return [link["state"] for link in status["links"]] == ["up", "up"]
         wait_until(lambda: all(map(meshed, self.servers)), "every link is up")
 
 
@@ -94,10 +95,11 @@ def broker_pid(host):
 
 def three_sites(world, package):
     shutil.copy(package, world.workstation.home / "plait.deb")
-    for _ in range(4):
+    for _ in range(5):
         world.guide.follow("Three sites")
     world.wait_for_full_mesh()
-    world.guide.follow("Three sites")
+    for _ in range(2):
+        world.guide.follow("Three sites")
     received = world.guide.follow("Three sites")
     expect(received == ['{"id": 1}\n'] * 2, received)
 
@@ -152,14 +154,16 @@ def reloading(world):
 
 
 def backup_and_restore(world):
-    # With one copy, only the backup can bring this back.
-    world.tokyo.run("plait topic set 'ledger/#' --delivery durable; plait pub ledger/jp before")
+    # The hubs' rules keep this topic at the edge, so only the backup can bring it back.
+    world.frankfurt.run("plait topic set 'ledger/#' --delivery durable")
+    wait_until(lambda: "ledger" in world.tokyo.run("plait topic list"), "tokyo has the policy")
+    world.tokyo.run("plait pub ledger/jp before")
     world.guide.follow("Backup")
     world.tokyo.run("plait pub ledger/jp forgotten")
     world.guide.follow("Backup")
     world.wait_for_full_mesh()
     world.tokyo.run("plait pub ledger/jp after")
-    replay = world.virginia.run("plait sub 'ledger/#' --from earliest --count 2")
+    replay = world.tokyo.run("plait sub 'ledger/#' --from earliest --count 2")
     expect(replay == "before\nafter\n", replay)
 
 
@@ -167,7 +171,7 @@ class Stream:
     """Numbers on a durable topic, without a pause, from one site to a subscriber at another."""
 
     def __init__(self, source, sink):
-        topic = f"orders/{source.name}"
+        topic = f"orders/tokyo/{source.name}"
         self.sent = 0
         self.file = sink.home / f"from-{source.name}"
         self.file.touch()
@@ -230,10 +234,10 @@ def through_all_three(world):
     world.virginia.run(f"""nft add table ip cut
         nft 'add chain ip cut input {{ type filter hook input priority filter; }}'
         nft add rule ip cut input ip saddr {world.router.address} drop""")
-    subscriber = world.virginia.start("plait sub flights/jp --count 1 --json",
+    subscriber = world.virginia.start("plait sub flights/tokyo --count 1 --json",
                                       stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     expect("subscribed" in subscriber.stderr.readline(), "the subscription failed")
-    world.tokyo.run("plait pub flights/jp hello")
+    world.tokyo.run("plait pub flights/tokyo hello")
     message = json.loads(subscriber.communicate(timeout=PATIENCE)[0])
     expect(message["path"] == ["tokyo", "frankfurt", "virginia"], message)
 

@@ -1,5 +1,5 @@
 if(PLAIT_SANITIZERS MATCHES fuzzer)
-  add_executable(fuzzer fuzzer.cpp targets.cpp datagram_target.cpp packet_target.cpp)
+  add_executable(fuzzer fuzzer.cpp targets.cpp datagram_target.cpp edge_target.cpp packet_target.cpp)
   target_link_libraries(fuzzer PRIVATE Plait::broker_server)
   target_include_directories(fuzzer PRIVATE ../support)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

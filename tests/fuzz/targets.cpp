@@ -4,6 +4,7 @@
 
 #include "datagram_target.hpp"
 #include "driven_node.hpp"
+#include "edge_target.hpp"
 #include "mqtt_packets.hpp"
 #include "overlay/transport/packet.hpp"
 #include "overlay/transport/stream_packing.hpp"
@@ -147,10 +148,11 @@ std::vector<Bytes> filter_seeds() {
 
 }  // namespace
 
-const std::array<FuzzTarget, 5> fuzz_targets{{
+const std::array<FuzzTarget, 6> fuzz_targets{{
     {"mqtt", [](ByteView input) { return converse(broker::Dialect::mqtt, input); }, mqtt_seeds},
     {"native", [](ByteView input) { return converse(broker::Dialect::native, input); },
      native_seeds},
+    {"edge", run_edge, edge_seeds},
     {"filter", run_filter, filter_seeds},
     {"datagram", run_datagrams, datagram_seeds},
     {"packet", run_packets, packet_seeds},

@@ -16,6 +16,6 @@ struct FuzzTarget {
   std::vector<Bytes> (*seeds)();
 };
 
-extern const std::array<FuzzTarget, 5> fuzz_targets;
+extern const std::array<FuzzTarget, 6> fuzz_targets;
 
 }  // namespace plait::testing

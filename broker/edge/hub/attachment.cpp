@@ -30,7 +30,8 @@ Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shar
       view_(shared.views, link_, session_),
       downstream_(link_, shared.settings, hub.overlay.self().id, session_, hub.subscriptions,
                   hub.table, hub.memory, hub.counters, hub.random.next()),
-      losses_(link_, session_, view_, hub.live, hub.summaries.remote(), hub.table, hub.outbound),
+      losses_(hub.overlay.self().id, link_, session_, view_, hub.live, hub.summaries.remote(),
+              hub.table, hub.outbound),
       upstream_(
           link_, shared.settings, session_, downstream_, losses_,
           {hub.intake, hub.table, hub.retained, hub.outbound, hub.overlay.link_state(), hub.saves},
@@ -39,6 +40,7 @@ Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shar
              hub.remote_holds, hub.options.qos.stuck_after),
       fetches_(link_, session_, hub.overlay, hub.summaries.own(), hub.logs, hub.fetcher),
       members_(link_, session_, hub.manager.members(), hub.stream),
+      id_(hub.random.next()),
       away_since_(now.steady) {
   session_.relay = &downstream_;
   update_presence(now.steady);
@@ -57,6 +59,7 @@ void Attachment::follow_link(Instant now) {
   const ConnectionId connection = link != nullptr ? link->connection : ConnectionId::none;
   if (std::exchange(connection_, connection) == connection) return;
   greeted_ = informed_ = false;
+  deferred_.clear();
   mirrored_.reset();
   view_.handle_link();
   fetches_.clear();
@@ -95,7 +98,7 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   }
   greeting_ = greeting;
   greeting_.left = false;
-  link_.send(wire::GreetingT{.serving = serving()});
+  link_.send(wire::GreetingT{.serving = serving(), .store = id_});
 }
 
 void Attachment::serve(const wire::ServeT& serve, Instant now) {
@@ -112,6 +115,8 @@ void Attachment::serve(const wire::ServeT& serve, Instant now) {
   informed_ = false;
   if (serves) {
     send_mirror(serve.mirror);
+    upstream_.arrears()->handle_link();
+    losses_.warn(serve.unsure, now);
   } else {
     downstream_.ask_for_marks();
   }
@@ -138,17 +143,12 @@ void Attachment::follow_latency() {
   const Duration hop = link->prober().round_trip().estimate() / 2;
   if (std::chrono::abs(hop - link_.hop) < budget_step + (link_.hop / 4)) return;
   link_.hop = in_budget_steps(hop);
-  if (qos::Outbound* outbound = downstream_.outbound())
-    outbound->take_budgets_of(hub_.overlay.self().id, link_.hop);
   handle_table_change({}, true);
 }
 
 void Attachment::handle_table_change(std::span<const std::string> moved, bool policies) {
   if (policies) interests_.request_budgets();
-  if (qos::Outbound* outbound = downstream_.outbound()) {
-    outbound->handle_table_change(moved);
-    if (!outbound->idle()) link_.stir();
-  }
+  downstream_.handle_table_change(moved);
 }
 
 void Attachment::handle_shutdown(Instant now) {
@@ -213,7 +213,7 @@ void Attachment::pace_reading(Instant now) {
   overlay::Connection* connection = connections.find(connection_);
   if (connection == nullptr) return;
   if (!connection->reading) connection->last_heard = now;
-  connections.set_reading(connection_, now >= link_.readable_at());
+  connections.set_reading(connection_, deferred_.empty() && now >= link_.readable_at());
   if (connection->output.size() > max_unread) {
     connections.close(connection_, wire::CloseCause::slow_consumer,
                       fmt::format("it has left {} MiB of answers unread", max_unread / MiB));
@@ -222,6 +222,7 @@ void Attachment::pace_reading(Instant now) {
 
 void Attachment::receive(Now now) {
   link_.set_time(now.steady);
+  take_deferred(now);
   upstream_.advance(now);
 }
 

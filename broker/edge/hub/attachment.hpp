@@ -3,6 +3,8 @@
 // frame that none takes closes the link.
 #pragma once
 
+#include <list>
+
 #include "broker/edge/hub/fetch_proxy.hpp"
 #include "broker/edge/hub/hold_proxy.hpp"
 #include "broker/edge/hub/member_proxy.hpp"
@@ -93,6 +95,8 @@ class Attachment final : private SessionListener {
   static const Frames& frames();
   static const Notes& notes();
 
+  void take_deferred(Now now);
+  void take_outer(ConnectionId id, protocol::Frame& frame, Now now);
   void take(overlay::Link& link, protocol::Frame& frame, Now now);
   bool take_inner(ConnectionId id, protocol::Frame& frame, wire::Content wrapper, Now now);
   void follow_link(Instant now);
@@ -130,10 +134,13 @@ class Attachment final : private SessionListener {
   HoldProxy holds_;
   FetchProxy fetches_;
   MemberProxy members_;
+  /// Shows the edge that the hub still has what it has kept for it.
+  std::uint64_t id_;
 
   /// The connection of the link that the parts know of, and whether the edge has greeted on it.
   ConnectionId connection_{};
   bool greeted_ = false;
+  std::list<Bytes> deferred_;
   /// The edge has been sent a SummaryDigest on this link, which ends its wait to be ready.
   bool informed_ = false;
   Incarnation incarnation_{};

@@ -1,6 +1,7 @@
 // What a hub takes from an edge. Everything that is not listed here closes the link.
 #include "broker/edge/hub/attachment.hpp"
 #include "broker/edge/hub/recall_server.hpp"
+#include "protocol/base/text.hpp"
 #include "qos/links/unwrapping.hpp"
 
 namespace plait::broker::edge {
@@ -49,6 +50,9 @@ const Attachment::Frames& Attachment::frames() {
     });
     made.on<wire::RequestT>(
         [](auto& request, Attachment& own, auto&, auto&, Now now) { own.run(request, now); });
+    made.on<wire::OwingT>([](auto& answer, Attachment& own, auto&, auto&, Now) {
+      if (Arrears* arrears = own.upstream_.arrears()) arrears->handle(answer);
+    });
     made.on<wire::RetireT>([](auto&, Attachment& own, auto&, auto&, Now) {
       own.retired_ = own.greeting_.left = true;
     });
@@ -78,6 +82,31 @@ const Attachment::Notes& Attachment::notes() {
 }
 
 void Attachment::handle_frame(ConnectionId id, protocol::Frame& frame, Now now) {
+  if (id != connection_ || (deferred_.empty() && now.steady >= link_.readable_at()))
+    return take_outer(id, frame, now);
+  // The rest of a read that has used up the edge's share of the time.
+  deferred_.emplace_back(frame.encoded);
+  link_.stir();
+  pace_reading(now.steady);
+}
+
+void Attachment::take_deferred(Now now) {
+  overlay::Connections& connections = hub_.overlay.connections();
+  try {
+    while (!deferred_.empty() && now.steady >= link_.readable_at() &&
+           connections.find(connection_) != nullptr) {
+      const Bytes encoded = std::move(deferred_.front());
+      deferred_.pop_front();
+      protocol::Frame frame = protocol::decode_frame(encoded);
+      take_outer(connection_, frame, now);
+    }
+  } catch (const protocol::WireError& error) {
+    ++hub_.counters.bad_frames;
+    connections.close(connection_, wire::CloseCause::bad_frame, protocol::printable(error.what()));
+  }
+}
+
+void Attachment::take_outer(ConnectionId id, protocol::Frame& frame, Now now) {
   link_.set_time(now.steady);
   link_.stir();
   overlay::Link* link = link_.overlay.handle_frame(id, frame, now.steady);
@@ -111,7 +140,7 @@ bool Attachment::take_inner(ConnectionId id, protocol::Frame& frame, wire::Conte
       !(wrapper == Packed && (type == Fragment || type == QueueMessage)))
     refuse_kind(EnumNameContent(type));
   // Datagrams may overtake the greeting.
-  if (greeted_) handle_frame(id, frame, now);
+  if (greeted_) take_outer(id, frame, now);
   return hub_.overlay.connections().find(id) != nullptr;
 }
 

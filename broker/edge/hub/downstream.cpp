@@ -43,16 +43,20 @@ Downstream::Downstream(EdgeLink& link, const LinkSettings& settings, BrokerId hu
 void Downstream::handle_restart(Incarnation incarnation, std::uint64_t store, Instant now) {
   Outbox& outbox = session_.outbox;
   destination_.pass_on(link_.id, incarnation);
+  incarnation_ = incarnation;
   if (lanes_) lanes_->outbound.handle_restart(link_.id, incarnation);
   inherited_until_ = outbox.last_number();
   if (Bytes via = protocol::Via{store, link_.name}.encode(); std::exchange(via_, via) == via)
     return;
+  resting_.reset();
   outbox.withdraw([](const QueuedDelivery& queued) { return !queued.grouped; }, now);
 }
 
 std::vector<qos::Parcel> Downstream::serve() {
   std::vector<qos::Parcel> claimed = stand_by();
-  lanes_ = std::make_unique<Lanes>(*this, settings_);
+  lanes_ = resting_ ? std::move(resting_) : std::make_unique<Lanes>(*this, settings_);
+  lanes_->outbound.handle_restart(link_.id, incarnation_);
+  lanes_->queries.clear();
   inherited_until_ = session_.outbox.last_number();
   passed_.clear();
   return claimed;
@@ -60,7 +64,8 @@ std::vector<qos::Parcel> Downstream::serve() {
 
 std::vector<qos::Parcel> Downstream::stand_by() {
   std::vector<qos::Parcel> claimed = handle_away();
-  lanes_.reset();
+  if (lanes_) resting_ = std::move(lanes_);
+  if (resting_) resting_->outbound.handle_restart(link_.id, Incarnation::none);
   asking_ = false;
   ask_at_ = never;
   return claimed;
@@ -72,6 +77,14 @@ std::vector<qos::Parcel> Downstream::handle_away() {
   for (qos::LaneSender* sender : lanes_->outbound.senders_to(link_.id))
     std::ranges::move(sender->withdraw_claims(), std::back_inserter(claimed));
   return claimed;
+}
+
+void Downstream::handle_table_change(std::span<const std::string> moved) {
+  Lanes* lanes = lanes_ ? lanes_.get() : resting_.get();
+  if (lanes == nullptr) return;
+  lanes->outbound.take_budgets_of(hub_, link_.hop);
+  lanes->outbound.handle_table_change(moved);
+  if (!lanes->outbound.idle()) link_.stir();
 }
 
 bool Downstream::is_behind(LaneId lane, const protocol::Batch& batch) const {

@@ -28,6 +28,7 @@ class Downstream final : public Relay {
   [[nodiscard]] bool serving() const { return lanes_ != nullptr; }
   /// The edge has been away for a while. Returns those parcels too.
   std::vector<qos::Parcel> handle_away();
+  void handle_table_change(std::span<const std::string> moved);
   /// Null while it stands by.
   qos::Outbound* outbound() { return lanes_ ? &lanes_->outbound : nullptr; }
 
@@ -98,7 +99,10 @@ class Downstream final : public Relay {
   Bytes via_;
   /// It holds only the edge's incarnation, as the session has its interests.
   routing::RemoteSummaries destination_;
+  Incarnation incarnation_{};
   std::unique_ptr<Lanes> lanes_;
+  /// Those of the last term, until marks show that another hub has brought the same.
+  std::unique_ptr<Lanes> resting_;
 
   /// The last item in the outbox of each flow that is behind.
   std::map<std::pair<qos::Producer, LaneId>, std::uint64_t> behind_;

@@ -33,18 +33,31 @@ void LossReporter::report(std::string_view pattern, wire::GapCause cause, std::u
   advance(now);
 }
 
+void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {
+  if (brokers.empty() || view_.scopes().empty()) return;
+  const std::set<BrokerId> unsure(brokers.begin(), brokers.end());
+  send(
+      {.patterns = view_.scopes(),
+       .origin = link_.name,
+       .cause = static_cast<std::uint8_t>(wire::GapCause::origin_lost)},
+      [&](BrokerId broker) { return unsure.contains(broker); }, now);
+}
+
 void LossReporter::advance(Instant now) {
   if (!owed_ || now < quiet_until_) return;
   quiet_until_ = now + loss_spacing;
-  send(std::exchange(owed_, std::nullopt).value(), now);
+  send(std::exchange(owed_, std::nullopt).value(), [](BrokerId) { return true; }, now);
 }
 
-void LossReporter::send(const wire::LossT& loss, Instant now) {
-  live_.report(
-      qos::from_wire(loss), [&](const Subscription& each) { return each.session != &session_; },
-      now);
+void LossReporter::send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns,
+                        Instant now) {
+  if (concerns(hub_))
+    live_.report(
+        qos::from_wire(loss), [&](const Subscription& each) { return each.session != &session_; },
+        now);
   for (const auto& [broker, held] : summaries_.all()) {
-    if (std::ranges::any_of(loss.patterns, std::bind_front(wants_any, std::cref(held))))
+    if (concerns(broker) &&
+        std::ranges::any_of(loss.patterns, std::bind_front(wants_any, std::cref(held))))
       outbound_.send_loss(broker, qos::Outbound::loss_lane(table_.plain_lane()), loss, true, now);
   }
 }

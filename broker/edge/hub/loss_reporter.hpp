@@ -9,10 +9,11 @@ namespace plait::broker::edge {
 
 class LossReporter {
  public:
-  LossReporter(const EdgeLink& link, const Session& session, const View& view, LiveDelivery& live,
-               const routing::RemoteSummaries& summaries, qos::LaneTable& table,
+  LossReporter(BrokerId hub, const EdgeLink& link, const Session& session, const View& view,
+               LiveDelivery& live, const routing::RemoteSummaries& summaries, qos::LaneTable& table,
                qos::Outbound& outbound)
-      : link_(link),
+      : hub_(hub),
+        link_(link),
         session_(session),
         view_(view),
         live_(live),
@@ -23,12 +24,15 @@ class LossReporter {
   /// An empty pattern is any. Reports in quick succession become one.
   void report(std::string_view pattern, wire::GapCause cause, std::uint64_t count, Instant now);
 
+  /// The edge's last hub may never bring those brokers what it has acknowledged.
+  void warn(std::span<const BrokerId> brokers, Instant now);
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return owed_ ? quiet_until_ : never; }
 
  private:
-  void send(const wire::LossT& loss, Instant now);
+  void send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns, Instant now);
 
+  BrokerId hub_;
   const EdgeLink& link_;
   const Session& session_;
   const View& view_;

@@ -42,6 +42,7 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
   if (passed_.size() + marks.marks.size() > max_passed) passed_.clear();
   if (marks.marks.size() > max_passed) throw protocol::WireError("it has too many marks");
   for (const wire::LaneMark& mark : marks.marks) passed_[{mark.origin(), mark.lane()}] = mark.end();
+  resting_.reset();
   spilled_ = SIZE_MAX;
   ask_at_ = never;
   prune(now);

@@ -19,6 +19,7 @@ constexpr Duration age_error = 250ms;
 Upstream::Term::Term(Upstream& owner)
     : inbound(owner.settings_.qos, owner.settings_.overlay.forget_after, owner.link_.overlay, owner,
               nullptr, owner.outlet_.saves, owner.memory_, owner.counters_),
+      arrears(owner.link_, owner.outlet_.outbound),
       publishers(publishers_remembered) {}
 
 void Upstream::begin_term(bool serves) {
@@ -181,14 +182,16 @@ void Upstream::publish(const std::shared_ptr<Passage>& passage) {
   }
 }
 
-bool Upstream::is_settled(const Passage& passage) const {
+bool Upstream::is_settled(const Passage& passage) {
   const Distributor::Sent& sent = passage.outcome.value().sent;
+  const bool overdue = now_.steady >= passage.since + longest_custody;
   const auto has_arrived = [&](const qos::Outbound::Stretch& stretch) {
-    return outlet_.outbound.consumed(stretch) || !outlet_.link_state.reachable(stretch.destination);
+    return outlet_.outbound.consumed(stretch) ||
+           ((overdue || !outlet_.link_state.reachable(stretch.destination)) &&
+            term_->arrears.take_over(stretch));
   };
-  return (outlet_.saves.reached(sent.saved_at) || outlet_.saves.failing()) &&
-         (now_.steady >= passage.since + longest_custody ||
-          std::ranges::all_of(sent.fence, has_arrived));
+  return std::ranges::count_if(sent.fence, has_arrived) == std::ssize(sent.fence) &&
+         (outlet_.saves.reached(sent.saved_at) || outlet_.saves.failing());
 }
 
 void Upstream::settle(Lane& lane) {
@@ -209,7 +212,7 @@ void Upstream::settle(Lane& lane) {
       }
     }
     if (!is_settled(first)) {
-      check_at_ = std::min(check_at_, now + std::max<Duration>(2ms, (now - first.since) / 4));
+      check_at_ = std::min(check_at_, now + std::clamp<Duration>((now - first.since) / 4, 2ms, 1s));
       break;
     }
     ++lane.custody.settled;
@@ -235,13 +238,16 @@ void Upstream::advance(Now now) {
   if (!term_) return;
   check_at_ = never;
   for (auto& [key, lane] : term_->lanes) settle(lane);
+  term_->arrears.advance(now.steady);
   term_->inbound.advance(now.steady);
   // A lane that is not here counts as settled.
   std::erase_if(term_->lanes, [](const auto& entry) { return entry.second.passages.empty(); });
 }
 
 Instant Upstream::next_deadline() const {
-  return term_ ? std::min(check_at_, term_->inbound.next_deadline()) : never;
+  return term_
+             ? std::min({check_at_, term_->arrears.next_deadline(), term_->inbound.next_deadline()})
+             : never;
 }
 
 }  // namespace plait::broker::edge

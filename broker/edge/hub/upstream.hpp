@@ -5,6 +5,7 @@
 // other brokers that want it. So the next hub can take over with nothing lost.
 #pragma once
 
+#include "broker/edge/hub/arrears.hpp"
 #include "broker/edge/hub/downstream.hpp"
 #include "broker/edge/hub/loss_reporter.hpp"
 #include "qos/lanes/inbound.hpp"
@@ -36,6 +37,8 @@ class Upstream final : private qos::Subscribers {
 
   /// Forgets the last term's lanes, and takes none unless it `serves`.
   void begin_term(bool serves);
+  /// Null unless it serves.
+  Arrears* arrears() { return term_ ? &term_->arrears : nullptr; }
   void stop_taking() { stopping_ = true; }
   /// Throws WireError.
   void handle_data(overlay::Link& link, protocol::Frame& frame, Instant now);
@@ -72,6 +75,7 @@ class Upstream final : private qos::Subscribers {
     explicit Term(Upstream& owner);
 
     qos::Inbound inbound;
+    Arrears arrears;
     std::map<qos::LaneKey, Lane> lanes;
     protocol::Generations<std::uint64_t, Publisher> publishers;
     std::size_t bytes = 0;
@@ -90,7 +94,7 @@ class Upstream final : private qos::Subscribers {
   [[nodiscard]] bool is_outdated(const protocol::MessageView& message,
                                  const qos::Arrival& arrival) const;
   void publish(const std::shared_ptr<Passage>& passage);
-  [[nodiscard]] bool is_settled(const Passage& passage) const;
+  bool is_settled(const Passage& passage);
   void settle(Lane& lane);
 
   EdgeLink& link_;

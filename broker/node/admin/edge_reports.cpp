@@ -54,7 +54,8 @@ boost::json::value describe_uplink(Layers& layers) {
   const edge::HubChoice& hubs = layers.uplink->hubs();
   boost::json::array standby;
   for (const overlay::PeerOptions& peer : layers.options.overlay.peers) {
-    if (hubs.link_to(peer.name) != nullptr && hubs.covered(peer.name))
+    const overlay::Link* link = hubs.link_to(peer.name);
+    if (link != nullptr && link != hubs.serving() && hubs.covered(peer.name))
       standby.emplace_back(peer.name);
   }
   const std::set<std::string>& denied = layers.uplink->view().denied();

@@ -1,5 +1,7 @@
 #include "faults.hpp"
 
+#include <ranges>
+
 namespace plait::chaos {
 
 void Faults::strike() {
@@ -134,6 +136,8 @@ Duration Faults::any_length() {
 void Faults::note(const std::string& fault, const std::string& victim) {
   ++outcome_.totals["faults: " + fault];
   world_.sim.log("fault", fault + " " + victim);
+  for (const auto name : std::views::split(victim, ' '))
+    world_.struck.emplace(name.begin(), name.end());
 }
 
 }  // namespace plait::chaos

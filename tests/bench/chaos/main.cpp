@@ -60,6 +60,7 @@ int run(int argc, char** argv) {
   add("kept", "the seeds are of stores, MQTT sessions and what was acknowledged");
   add("flow", "the seeds are of slow, paused and dead consumers, and their bystanders");
   add("queues", "the seeds are of a work queue");
+  add("edges", "the overlay has edges; alone, or with --queues or --scale");
   add("scale", po::value<std::uint16_t>(), "run one overlay of this many brokers instead");
   add("help", "print this");
   po::variables_map given;
@@ -70,15 +71,20 @@ int run(int argc, char** argv) {
     return 0;
   }
   const auto seed = given[given.contains("seed") ? "seed" : "first"].as<std::uint64_t>();
+  const bool edges = given.contains("edges");
+  if (edges && given.count("queries") + given.count("flow") + given.count("kept") > 0)
+    throw po::error("--edges goes only with --queues or --scale");
   if (given.contains("scale")) {
     const std::size_t size = given["scale"].as<std::uint16_t>();
+    if (edges && size >= 3) return report_one(seed, run_edge_scale(size, seed));
     if (size < 3 || size > 1024) throw po::error("--scale takes 3 to 1024 brokers");
     return report_one(seed, run_scale(size, seed));
   }
   const auto story = given.contains("queries")  ? run_query_seed
                      : given.contains("flow")   ? run_flow_seed
-                     : given.contains("queues") ? run_queue_seed
+                     : given.contains("queues") ? (edges ? run_edge_queue_seed : run_queue_seed)
                      : given.contains("kept")   ? run_kept_seed
+                     : edges                    ? run_edge_seed
                                                 : run_seed;
   if (given.contains("seed")) return report_one(seed, story(seed, given.contains("verbose")));
   return run_many(story, seed, given["seeds"].as<std::uint32_t>());

@@ -21,6 +21,9 @@ struct Outcome {
 /// A random overlay under random load and faults, which then heals.
 Outcome run_seed(std::uint64_t seed, bool verbose);
 
+/// The same with edges.
+Outcome run_edge_seed(std::uint64_t seed, bool verbose);
+
 /// Queries on a random overlay, once undisturbed and once under faults.
 Outcome run_query_seed(std::uint64_t seed, bool verbose);
 
@@ -32,6 +35,12 @@ Outcome run_flow_seed(std::uint64_t seed, bool verbose);
 
 /// A work queue with bad jobs, under deaths of members and brokers, and partitions.
 Outcome run_queue_seed(std::uint64_t seed, bool verbose);
+
+/// The same with members and publishers at edges.
+Outcome run_edge_queue_seed(std::uint64_t seed, bool verbose);
+
+/// That many edges on 20 hubs exchange messages, come and go, and rejoin a hub.
+Outcome run_edge_scale(std::size_t size, std::uint64_t seed);
 
 /// That many brokers with about eight links each start, exchange messages and survive a crash.
 Outcome run_scale(std::size_t size, std::uint64_t seed);

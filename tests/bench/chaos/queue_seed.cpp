@@ -5,7 +5,7 @@
 
 #include <boost/json/parse.hpp>
 
-#include "lab/sim/simulation.hpp"
+#include "edges.hpp"
 #include "play.hpp"
 
 namespace plait::chaos {
@@ -53,6 +53,17 @@ struct QueueWorld {
   Mood mood;
   qos::Policy policy{.pattern = "jobs/#", .delivery = qos::Delivery::durable};
   std::set<std::pair<std::size_t, std::size_t>> links;
+};
+
+struct EdgeQueueWorld : QueueWorld {
+  explicit EdgeQueueWorld(std::uint64_t seed) : QueueWorld(seed) {
+    add_edges(sim, random, 3, [&](Broker& edge, Broker& hub) {
+      if (!edge.disk) edge.disk = std::make_unique<Disk>(random.next());
+      if (!hub.disk) hub.disk = std::make_unique<Disk>(random.next());
+      sim.link(edge, hub, {.delay = random.between(200us, 60ms)});
+      links.emplace(std::stoul(hub.name().substr(1)), sim.brokers().size() - 1);
+    });
+  }
 };
 
 class QueueStory {
@@ -290,6 +301,10 @@ class QueueStory {
 
 Outcome run_queue_seed(std::uint64_t seed, bool verbose) {
   return play<QueueWorld, QueueStory>(seed, verbose);
+}
+
+Outcome run_edge_queue_seed(std::uint64_t seed, bool verbose) {
+  return play<EdgeQueueWorld, QueueStory>(seed, verbose);
 }
 
 }  // namespace plait::chaos

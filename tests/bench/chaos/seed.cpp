@@ -68,6 +68,7 @@ class Story {
     }
     sim_.log("run", "settled");
     ledger_.settled();
+    world_.struck.clear();
     return true;
   }
 
@@ -121,6 +122,10 @@ class Story {
 
 Outcome run_seed(std::uint64_t seed, bool verbose) {
   return play<World, Story>(seed, verbose);
+}
+
+Outcome run_edge_seed(std::uint64_t seed, bool verbose) {
+  return play<EdgeWorld, Story>(seed, verbose);
 }
 
 }  // namespace plait::chaos

@@ -171,10 +171,26 @@ void Workload::observe(User& user, const client::Event& event) {
     world_.sim.log(user.client->name(), fmt::format("#{} is confirmed, without [{}]",
                                                     std::uint32_t(confirmed->subscription),
                                                     fmt::join(confirmed->unreachable, " ")));
-    ledger_.confirmed(user.readers.at(confirmed->subscription).second, confirmed->unreachable);
+    ledger_.confirmed(user.readers.at(confirmed->subscription).second,
+                      unsure_of(user, confirmed->unreachable));
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     observe(user.readers.at(missed->subscription).second, missed->gap);
   }
+}
+
+/// A confirmation names no edge, and does not wait for one that is away.
+std::vector<std::string> Workload::unsure_of(const User& user, std::vector<std::string> named) {
+  const bool alone = std::ranges::count(named, protocol::hubs_name) > 0;
+  for (const Broker& broker : world_.sim.brokers()) {
+    if (alone && broker.name() != user.client->broker().broker) named.push_back(broker.name());
+  }
+  const auto is_unsure = [&](const std::string& name) {
+    return world_.struck.contains(name) || std::ranges::count(named, name) > 0;
+  };
+  for (const auto& [edge, hubs] : world_.edges) {
+    if (is_unsure(edge) || std::ranges::any_of(hubs, is_unsure)) named.push_back(edge);
+  }
+  return named;
 }
 
 void Workload::observe(ReaderId reader, const Message& message) {
@@ -196,12 +212,15 @@ void Workload::observe(ReaderId reader, const Gap& gap) {
   }
   const bool new_session = gap.cause == GapCause::session_lost;
   ++outcome_.totals["gaps: " + (new_session ? "the session was lost" : gap.reason)];
+  // A gap may name the hub through which its messages were to come.
+  const bool exact = world_.edges.empty() || world_.edges.contains(gap.origin);
+  const std::string origin = exact ? gap.origin : "";
   if (new_session) {
     ledger_.gap(reader, Ledger::Cause::new_session);
   } else if (gap.count > 0) {
-    ledger_.gap(reader, Ledger::Cause::counted, gap.origin, gap.count);
+    ledger_.gap(reader, Ledger::Cause::counted, origin, gap.count);
   } else if (gap.cause == GapCause::origin_lost) {
-    ledger_.gap(reader, Ledger::Cause::origin_lost, gap.origin);
+    ledger_.gap(reader, Ledger::Cause::origin_lost, origin);
   } else if (gap.cause == GapCause::slow_consumer && world_.traits.drains) {
     // A hand-over's cache is shared, and does not know whose messages it drops.
     ledger_.gap(reader, Ledger::Cause::origin_lost);

@@ -35,6 +35,7 @@ class Workload {
   void subscribe(User& user);
   void unsubscribe(User& user);
   void observe(User& user, const client::Event& event);
+  std::vector<std::string> unsure_of(const User& user, std::vector<std::string> named);
   void observe(ReaderId reader, const Message& message);
   void observe(ReaderId reader, const Gap& gap);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "edges.hpp"
 #include "qos/budgets/overrides.hpp"
 
 namespace plait::chaos {
@@ -15,9 +16,9 @@ bool Traits::allow(GapCause cause) const {
     case GapCause::expired:
       return timely;
     case GapCause::origin_lost:
-      return crashes || forgetful || drains;
+      return crashes || forgetful || drains || failovers;
     case GapCause::publisher_moved:
-      return crashes || roaming || drains;
+      return crashes || roaming || drains || failovers;
     case GapCause::session_lost:
       return crashes || roaming || drains || bad_consumers || tight_buffers || timely;
     default:
@@ -37,6 +38,15 @@ World::World(std::uint64_t seed) : sim(seed), random(~seed) {
   }
   pick_options();
   pick_graph();
+}
+
+EdgeWorld::EdgeWorld(std::uint64_t seed) : World(seed) {
+  traits.failovers = random.chance(0.6);
+  add_edges(sim, random, traits.failovers ? 3 : 1, [&](Broker& edge, Broker& hub) {
+    sim.link(edge, hub, links.emplace_back(Link{&edge, &hub, any_shape()}).shape);
+    edge.options.overlay.peers.back().datagrams = random.chance(0.85);
+    edges[edge.name()].insert(hub.name());
+  });
 }
 
 void World::pick_options() {

@@ -19,10 +19,12 @@ struct Traits {
   bool roaming = false;
   bool timely = false;
   bool drains = false;
+  /// An edge may change hubs while one of them is cut off from part of the core.
+  bool failovers = false;
 
   [[nodiscard]] bool lossless() const {
     return !crashes && !tight_buffers && !forgetful && !bad_consumers && !roaming && !timely &&
-           !drains;
+           !drains && !failovers;
   }
   [[nodiscard]] bool allow(GapCause cause) const;
 };
@@ -55,6 +57,10 @@ class World {
   protocol::Random random;
   Traits traits;
   std::vector<Link> links;
+  /// The hubs of each edge.
+  std::map<std::string, std::set<std::string>> edges;
+  /// The brokers that a fault has struck.
+  std::set<std::string> struck;
 
  private:
   void pick_options();
@@ -63,6 +69,10 @@ class World {
 
   std::string graph_;
   std::set<std::pair<std::size_t, std::size_t>> joined_;
+};
+
+struct EdgeWorld : World {
+  explicit EdgeWorld(std::uint64_t seed);
 };
 
 }  // namespace plait::chaos

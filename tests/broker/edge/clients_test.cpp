@@ -1,0 +1,222 @@
+// The clients of an edge use all that those in the core do.
+#include "lab/sim/query_console.hpp"
+#include "rig.hpp"
+
+namespace plait::testing {
+namespace {
+
+Texts readings(int count) {
+  Texts payloads;
+  for (int n = 0; n < count; ++n)
+    payloads.push_back(fmt::format(R"({{"ts":{0},"n":{0},"pad":"{1}"}})", n, n * 2654435761U));
+  return payloads;
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Edged, "messages cross edges in every direction, once and in order") {
+  start_two();
+  for (const char from : {'x', 'y', 'a', 'c'}) {
+    const std::string topic = fmt::format("live/{}", from);
+    std::vector<const Inbox*> inboxes;
+    for (const char to : {'x', 'y', 'a', 'b', 'c'}) inboxes.push_back(&subscribe(to, topic));
+    send(from, topic, numbered(500, 100));
+    for (const Inbox* inbox : inboxes) check_gets(*inbox, numbered(500, 100));
+  }
+}
+
+TEST_CASE_FIXTURE(Edged, "a message keeps its publisher and names its path across edges") {
+  start_two();
+  const Inbox& near = subscribe('x', "live");
+  const Inbox& far = subscribe('y', "live");
+  send('x', "live", {"hello"});
+  REQUIRE(receives(far, 1));
+  CHECK(far.messages[0].publish_id() == near.messages.at(0).publish_id());
+  CHECK(path_of(far.messages[0]) == fmt::format("x{}cy", hub_of('x')));
+  CHECK(far.messages[0].latency() > 40ms);
+}
+
+TEST_CASE_FIXTURE(Edged, "filters run at the source, on either side of an edge's link") {
+  start_two();
+  for (const auto& [from, to] : {std::pair('x', 'c'), std::pair('c', 'x'), std::pair('x', 'y')}) {
+    const std::string topic = fmt::format("live/{}{}", from, to);
+    const Inbox& inbox = subscribe(to, topic, "n = 7");
+    send(from, topic, {"{}"});
+    run_for(1s);
+    const std::uint64_t before = bytes_of('x');
+    send(from, topic, readings(5000));
+    check_gets(inbox, {readings(8).back()});
+    CHECK(bytes_of('x') - before < 3000);
+  }
+}
+
+TEST_CASE_FIXTURE(Edged, "what only an edge's own clients read stays at the edge") {
+  start_two();
+  const Inbox& inbox = subscribe('x', "site/#");
+  send('x', "site/line", {"first"});
+  run_for(3s);
+  const std::uint64_t before = bytes_of('x');
+  send('x', "site/line", readings(5000));
+  CHECK(receives(inbox, 5001));
+  CHECK(bytes_of('x') - before < 3000);
+}
+
+TEST_CASE_FIXTURE(Edged, "a subscription is confirmed only once the edges that publish know it") {
+  add_edge('x', "a", {.delay = 300ms});
+  settle();
+  Client& publisher = connect('x');
+  publisher.publish("live", "unread");
+  run_for(5s);
+  const Inbox& inbox = subscribe('c', "live");
+  publisher.publish("live", "read");
+  check_gets(inbox, {"read"});
+}
+
+TEST_CASE_FIXTURE(Edged, "durable topics are stored and replayed across edges") {
+  start_two();
+  const Texts all = numbered(900, 1000);
+  const Inbox& live = follow(connect('y'), {});
+  store('x', part_of(all, 0, 300));
+  REQUIRE(receives(live, 300));
+  store('b', part_of(all, 300, 600));
+  REQUIRE(receives(live, 600));
+  store('y', part_of(all, 600, 900));
+  check_gets(live, all);
+  for (const char name : {'a', 'c', 'x', 'y'}) {
+    CAPTURE(name);
+    const Inbox& history = replay(name);
+    CHECK(receives(history, all.size()));
+    CHECK(bag_of(history.payloads()) == bag_of(all));
+  }
+}
+
+TEST_CASE_FIXTURE(Edged, "an edge gets the retained messages that its clients ask for, alone") {
+  start_two();
+  retain('c', "state/a", "1");
+  retain('y', "state/b", "2");
+  retain('c', "other", "3");
+  CHECK(status('x', "/retained_topics") == 0);
+  CHECK(status('a', "/retained_topics") == 3);
+
+  Client& first = connect('x');
+  const Inbox& inbox = subscribe(first, "state/#");
+  check_gets(inbox, {"1", "2"});
+  CHECK(status('x', "/retained_topics") == 2);
+
+  first.unsubscribe(inbox);
+  run_for(3s);
+  retain('c', "state/a", "4");
+  retain('c', "state/b", "");
+  check_gets(subscribe('x', "state/#"), {"4"});
+}
+
+TEST_CASE_FIXTURE(Edged, "a group shares messages among members at edges and in the core") {
+  start_two();
+  std::vector<const Inbox*> members;
+  for (const char name : {'x', 'y', 'b'})
+    members.push_back(&confirmed(connect(name), {.pattern = "live", .group = "g"}));
+  for (const char from : {'c', 'x', 'b'}) {
+    Client& publisher = connect(from);
+    for (const std::string& payload : numbered(300)) {
+      publisher.publish("live", from + payload);
+      run_for(5ms);
+    }
+  }
+  run_for(3s);
+  std::set<std::string> got;
+  std::size_t count = 0;
+  for (const Inbox* member : members) {
+    CHECK(!member->messages.empty());
+    count += member->messages.size();
+    for (const std::string& payload : member->payloads()) got.insert(payload);
+  }
+  CHECK(count == 900);
+  CHECK(got.size() == 900);
+}
+
+TEST_CASE_FIXTURE(Edged, "a work queue has members and publishers at edges") {
+  start_two();
+  Bag done;
+  employ('x', done);
+  employ('y', done);
+  const Texts jobs = numbered(400);
+  store('x', part_of(jobs, 0, 200));
+  store('b', part_of(jobs, 200, 400));
+  check_does(done, jobs);
+  CHECK(show('x').at("backlog") == 0);
+  CHECK(show('a').at("members").as_array().size() == 2);
+}
+
+TEST_CASE_FIXTURE(Edged, "the jobs of an edge that has gone go to other members") {
+  start_two();
+  const Hand idle = hire('y');
+  store('a', {"job"});
+  REQUIRE(receives(idle.inbox, 1));
+  Bag done;
+  employ('b', done);
+  at('y').crash();
+  check_does(done, {"job"});
+}
+
+TEST_CASE_FIXTURE(Edged, "a query of an edge runs there, and only its results go up") {
+  start_two();
+  QueryConsole(*this, at('x'))
+      .create("q",
+              R"(SELECT COUNT(*) AS n FROM "raw" GROUP BY TUMBLE(ts, INTERVAL '2000' SECOND))");
+  const Inbox& results = subscribe('c', "out/q");
+  send('x', "raw", readings(1));
+  run_for(3s);
+  const std::uint64_t before = bytes_of('x');
+  send('x', "raw", part_of(readings(4001), 1, 4001));
+  check_gets(results, {R"({"n":2000})", R"({"n":2000})"});
+  CHECK(bytes_of('x') - before < 5000);
+  CHECK(ask('a', "query list").as_array().empty());
+}
+
+TEST_CASE_FIXTURE(Edged, "queries read across an edge's link, in both directions") {
+  start_two();
+  const std::string sql =
+      R"(SELECT COUNT(*) AS n FROM "raw" GROUP BY TUMBLE(ts, INTERVAL '10' SECOND))";
+  QueryConsole(*this, at('c')).create("core", sql);
+  QueryConsole(*this, at('y')).create("edge", sql);
+  const Inbox& of_core = subscribe('x', "out/core");
+  const Inbox& of_edge = subscribe('x', "out/edge");
+  run_for(2s);
+  send('x', "raw", readings(21));
+  check_gets(of_core, {R"({"n":10})", R"({"n":10})"});
+  check_gets(of_edge, {R"({"n":10})", R"({"n":10})"});
+  CHECK(status('x', "/queries") == 0);
+}
+
+TEST_CASE_FIXTURE(Edged, "MQTT clients of an edge publish and subscribe through the core") {
+  start_two();
+  MqttClient& device = add_mqtt_client(at('x'));
+  device.subscribe("live/down", 1);
+  REQUIRE(run_until([&] { return device.settled(); }));
+  const Inbox& inbox = subscribe('y', "live/up");
+  device.publish({.topic = "live/up", .payload = "up", .qos = 2});
+  send('y', "live/down", {"down"});
+  check_gets(inbox, {"up"});
+  REQUIRE(device.received().size() == 1);
+  CHECK(device.received()[0].payload == "down");
+}
+
+TEST_CASE_FIXTURE(Edged, "a slow subscriber at an edge slows its publisher, and loses nothing") {
+  start_two();
+  for (const auto& [from, to] : {std::pair('c', 'x'), std::pair('x', 'c')}) {
+    Client& reader = connect(to);
+    const std::string topic = fmt::format("bulk/{}", to);
+    Inbox& inbox = subscribe(reader, topic);
+    std::size_t next = 0;
+    inbox.on_message = [&](const Message& message) {
+      next += message.payload().starts_with(fmt::format("{}.", next)) ? 1 : 0;
+    };
+    reader.set_pace(4 * MiB);
+    publish_all(connect(from), topic, numbered(2000, 64 * KiB));
+    CHECK(soon([&] { return next == 2000; }, 2min));
+    CHECK(inbox.gaps.empty());
+    inbox.on_message = nullptr;
+  }
+}
+
+}  // namespace plait::testing
