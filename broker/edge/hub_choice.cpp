@@ -8,6 +8,7 @@ constexpr Duration choice_wait = 500ms;
 /// A hub that has left questions unanswered for this long is given up, if another can take over
 /// with nothing lost.
 constexpr Duration longest_silence = 1s;
+constexpr std::size_t max_open_queries = 64;
 constexpr Duration silence_review = 100ms;
 
 }  // namespace
@@ -27,7 +28,10 @@ overlay::Link* HubChoice::link_to(const std::string& hub) const {
 
 bool HubChoice::covered(const std::string& hub) const {
   const auto found = hubs_.find(hub);
-  return found != hubs_.end() && found->second.covered && found->second.holds >= confirmed_;
+  if (found == hubs_.end() || !found->second.covers) return false;
+  const Held& covers = found->second.covers.value();
+  return covers.version >= confirmed_.version &&
+         std::ranges::includes(confirmed_.unreachable, covers.unreachable);
 }
 
 void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT& greeting,
@@ -40,20 +44,19 @@ void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT
   review_at_ = now;
 }
 
-void HubChoice::handle_answer(const overlay::Link& link, std::uint64_t version) {
+void HubChoice::handle_answer(const overlay::Link& link, const wire::SummaryAnswerT& answer) {
   Hub& hub = hubs_[link.name];
-  hub.holds = std::max(hub.holds, version);
-  if (&link == serving()) confirmed_ = std::max(confirmed_, version);
+  hub.holds = {answer.version, {answer.unreachable.begin(), answer.unreachable.end()}};
+  if (&link != serving()) return;
+  hub.covers = hub.holds;
+  if (answer.version >= confirmed_.version) confirmed_ = hub.holds;
 }
 
 void HubChoice::handle(const overlay::Link& link, const wire::MarksQueryT& query) {
   const overlay::Link* server = serving();
   if (server == nullptr || server == &link) return;
-  // Its first question is the one that shows it to be covered the soonest.
-  if (std::ranges::count(queries_, link.connection,
-                         [](const auto& each) { return each.second.connection; }) > 1)
-    return;
-  queries_[++last_round_] = {link.name, link.connection, query.round};
+  if (queries_.size() >= max_open_queries) queries_.erase(queries_.begin());
+  queries_[++last_round_] = {link.name, link.connection, query.round, hubs_[link.name].holds};
   overlay_.connections().send(server->connection, wire::MarksQueryT{.round = last_round_});
 }
 
@@ -62,7 +65,7 @@ void HubChoice::handle(wire::MarksT marks) {
   if (!query) return;
   Hub& hub = hubs_.at(query.mapped().hub);
   if (hub.connection != query.mapped().connection) return;
-  hub.covered = true;
+  hub.covers = query.mapped().holds;
   marks.round = query.mapped().round;
   overlay_.connections().send(hub.connection, marks);
 }
@@ -117,7 +120,7 @@ std::optional<HubChoice::Start> HubChoice::advance(std::uint64_t mirror, Instant
     if (!resumes(hub)) serve.unsure = std::exchange(unsure_, {});
     serve.term = term_ =
         resumes(hub) ? hub.term : protocol::incarnation_of(protocol::hubs_id(), random_.next());
-    hub.covered = true;
+    hub.covers = confirmed_ = hub.holds;
     offered_at_ = never;
     queries_.clear();
     // The others ask again, as their questions went to the last hub.

@@ -25,7 +25,7 @@ class HubChoice {
 
   void handle_greeting(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
   /// That hub holds this version of the edge's summary, and so do the brokers that it reaches.
-  void handle_answer(const overlay::Link& link, std::uint64_t version);
+  void handle_answer(const overlay::Link& link, const wire::SummaryAnswerT& answer);
   /// Each passes the frame on, between the hub that serves and one that stands by.
   void handle(const overlay::Link& link, const wire::MarksQueryT& query);
   void handle(wire::MarksT marks);
@@ -44,6 +44,10 @@ class HubChoice {
   [[nodiscard]] overlay::Link* link_to(const std::string& hub) const;
 
  private:
+  struct Held {
+    std::uint64_t version = 0;
+    std::set<std::string> unreachable{};
+  };
   struct Hub {
     /// The link on which it has greeted, and whether it has been told its part there.
     ConnectionId connection{};
@@ -52,13 +56,15 @@ class HubChoice {
     std::uint64_t store = 0;
     /// The term in which it was serving as it greeted, if any.
     Incarnation term{};
-    bool covered = false;
-    std::uint64_t holds = 0;
+    /// Its last answer, and the one with which it is known to have all that the edge may lack.
+    Held holds{};
+    std::optional<Held> covers{};
   };
   struct Query {
     std::string hub;
     ConnectionId connection;
     std::uint64_t round;
+    Held holds;
   };
 
   /// Null while it has to wait.
@@ -72,7 +78,7 @@ class HubChoice {
   /// The brokers that may lack what a hub has acknowledged in this term.
   std::vector<BrokerId> unsure_;
   /// The newest version that a serving hub has confirmed.
-  std::uint64_t confirmed_ = 0;
+  Held confirmed_;
   /// When a hub was last seen to serve, and since when one has been ready to.
   Instant served_at_ = Instant::min();
   Instant offered_at_ = never;

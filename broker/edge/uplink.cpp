@@ -63,7 +63,7 @@ bool Uplink::handle_frame(overlay::Link& link, protocol::Frame& frame, Instant n
   if (const wire::RoutedT* routed = frame.content.AsRouted()) {
     const wire::SummaryAnswerT* answer = routed->note.AsSummaryAnswer();
     if (answer != nullptr && answer->incarnation == site_.overlay.self().incarnation)
-      hubs_.handle_answer(link, answer->version);
+      hubs_.handle_answer(link, *answer);
   }
   if (from_any_.dispatch(frame.content, link, frame.body, now)) return true;
   // A hub may go on for a moment after it has been told to stand by.

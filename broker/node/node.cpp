@@ -192,8 +192,7 @@ void Node::handle_closed(ConnectionId connection, std::string_view reason, Now n
 void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
   layers_->load.stopping = true;
-  layers_->outbound.hurry(now.steady);
-  layers_->edges.handle_shutdown(now.steady);
+  layers_->edges.handle_shutdown();
   for (Gateway* gateway : layers_->gateways) gateway->handle_shutdown(now);
 }
 

@@ -218,6 +218,7 @@ void Turn::notice_stall(Instant now) {
 
 void Turn::finish_if_drained(Now now) {
   if (layers_.stop_at == never) return;
+  if (layers_.uplink) layers_.outbound.hurry(now.steady);
   if (now.steady < layers_.stop_at &&
       !(layers_.outbound.idle() && layers_.intake.empty() && layers_.edges.flushed() &&
         std::ranges::all_of(layers_.gateways, &Gateway::flushed)))

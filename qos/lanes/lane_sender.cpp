@@ -278,8 +278,8 @@ Instant LaneSender::hedge_at() const {
 /// A poll wants its answer at once.
 Duration LaneSender::ack_wait() const {
   const bool overtaken = unreceived_ < unsent_ && kept_[unreceived_].transmission == hole_;
-  const bool thin = lazy_ && !plan_.awaited && answered_ && bytes_ < thin_lane &&
-                    polls_unanswered_ == 0 && !overtaken;
+  const bool thin = lazy_ && !plan_.awaited && consumed_ >= hurried_until_ && answered_ &&
+                    bytes_ < thin_lane && polls_unanswered_ == 0 && !overtaken;
   return thin ? lazy_ack_wait : plan_.ack_wait;
 }
 

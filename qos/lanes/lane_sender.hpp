@@ -107,8 +107,12 @@ class LaneSender {
   bool handle_ack(const wire::AckT& ack, Instant now);
   void set_plan(Plan plan, Instant now);
   /// Asks for an acknowledgement at once, and has none wait from now on.
-  void hurry(Instant now) {
-    if (std::exchange(lazy_, false)) poll_at_ = now;
+  /// Returns whether that is news.
+  bool hurry(Instant now) {
+    const bool news =
+        lazy_ && !idle() && std::exchange(hurried_until_, next_sequence_) < next_sequence_;
+    if (news) poll_at_ = now;
+    return news;
   }
 
   /// Appends what is to be sent now. The parcels stay valid until the next call of any kind.
@@ -206,6 +210,7 @@ class LaneSender {
   std::size_t full_window_;
   /// Both as Options::edge_lanes has it.
   bool lazy_;
+  std::uint64_t hurried_until_ = 0;
   bool keeps_durable_;
   Backlog& site_;
   Memory& memory_;

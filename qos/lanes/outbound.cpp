@@ -372,6 +372,8 @@ void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& 
   const auto covers = [&](const wire::LaneBarrier& barrier) {
     return barrier.stream() == leftover.stream && barrier.until() >= leftover.until;
   };
+  // Even earlier messages may come to wait for a loss notice, so that must wait for nothing.
+  if (lane.spec.id == loss_lane(LaneId{protocol::stable_hash({})})) return;
   if (leftover.lane == lane.spec.id || std::ranges::any_of(sender.barriers(), covers)) return;
   sender.barriers().emplace_back(sender.next_sequence(), leftover.lane, leftover.until,
                                  leftover.stream);
@@ -425,8 +427,9 @@ Instant Outbound::next_deadline() const {
 
 void Outbound::hurry(Instant now) {
   for (auto& [id, lane] : lanes_) {
-    for (auto& [broker, sender] : lane.senders) sender.hurry(now);
-    touch(lane);
+    for (auto& [broker, sender] : lane.senders) {
+      if (sender.hurry(now)) touch(lane);
+    }
   }
 }
 

@@ -109,7 +109,7 @@ class Outbound {
   }
   /// The lanes that have messages for that broker, which it has not consumed.
   [[nodiscard]] std::vector<const LaneSpec*> lanes_owing(BrokerId destination) const;
-  /// Has no acknowledgement wait any more, as the broker is shutting down.
+  /// Has no acknowledgement of what has been pushed so far wait any more.
   void hurry(Instant now);
   /// For a hub's lanes to an edge, whose subscribers' budgets are among those of `broker`. There
   /// they are less the `hop` to the edge.

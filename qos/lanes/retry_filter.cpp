@@ -9,7 +9,9 @@ constexpr Duration detection_time = 1min;
 
 /// Incarnations are random, so the sum names the producer epoch.
 std::uint64_t source_of(LaneKey lane, const Arrival& arrival) {
-  return static_cast<std::uint64_t>(lane.origin) + arrival.epoch.first_sequence;
+  const std::string_view edge = arrival.batch->edge();
+  return static_cast<std::uint64_t>(lane.origin) + arrival.epoch.first_sequence +
+         (edge.empty() ? 0 : protocol::stable_hash(edge));
 }
 
 }  // namespace

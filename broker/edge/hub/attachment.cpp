@@ -151,10 +151,10 @@ void Attachment::handle_table_change(std::span<const std::string> moved, bool po
   downstream_.handle_table_change(moved);
 }
 
-void Attachment::handle_shutdown(Instant now) {
+void Attachment::handle_shutdown() {
   // The edge keeps what has not been acknowledged, for its next hub.
   upstream_.stop_taking();
-  if (qos::Outbound* outbound = downstream_.outbound()) outbound->hurry(now);
+  downstream_.handle_shutdown();
   link_.stir();
 }
 
@@ -237,7 +237,8 @@ void Attachment::send(Now now) {
   follow_latency();
   losses_.advance(at);
   view_.advance(at);
-  if (greeted_) interests_.answer(incarnation_, false);
+  interests_.review(hub_.overlay.link_state(), at);
+  if (greeted_ && interests_.answer(incarnation_, false)) downstream_.ask_for_marks();
   if (mirrored_ && view_.told() && !std::exchange(informed_, true))
     link_.send(wire::SummaryDigestT{.ready = true});
   fetches_.advance(at);
@@ -252,7 +253,7 @@ Instant Attachment::next_deadline() {
       std::min({link_.overlay.next_deadline(), link_.overlay.next_transmission(),
                 link_.forwarder.next_deadline(), losses_.next_deadline(), view_.next_deadline(),
                 fetches_.next_deadline(), members_.next_deadline(), downstream_.next_deadline(),
-                upstream_.next_deadline()});
+                upstream_.next_deadline(), greeted_ ? interests_.next_deadline() : never});
   const overlay::Connection* connection = hub_.overlay.connections().find(connection_);
   if (connection != nullptr && !connection->reading)
     deadline = std::min({deadline, link_.readable_at(), connection->last_heard + 1s});

@@ -60,7 +60,7 @@ class Attachment final : private SessionListener {
   void handle_closed(const overlay::Closed& closed, Instant now);
   void handle_rights(RightsPtr rights, Instant now);
   void handle_mirror_change();
-  void handle_shutdown(Instant now);
+  void handle_shutdown();
   /// `policies` is whether those have changed, and not only the requested budgets.
   void handle_table_change(std::span<const std::string> moved, bool policies);
   /// Closes its link. If it is given up for good, what it may have owed the core is told as lost.

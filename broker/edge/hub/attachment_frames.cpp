@@ -74,7 +74,7 @@ const Attachment::Notes& Attachment::notes() {
     made.on<wire::FetchT>([](auto& fetch, Attachment& own, Now) { own.fetches_.handle(fetch); });
     made.on<wire::SummaryQueryT>([](auto&, Attachment& own, Now) {
       own.link_.spend(10us);
-      own.interests_.answer(own.incarnation_, true);
+      if (own.interests_.answer(own.incarnation_, true)) own.downstream_.ask_for_marks();
     });
     return made;
   }();

@@ -276,6 +276,7 @@ void Downstream::advance(Instant now, bool subscribed) {
   tell_skipped(now);
   drain(now);
   answer_queries();
+  if (stopping_ || !lanes_->queries.empty()) lanes_->outbound.hurry(now);
   lanes_->outbound.advance(now);
 }
 

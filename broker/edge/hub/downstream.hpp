@@ -28,6 +28,7 @@ class Downstream final : public Relay {
   [[nodiscard]] bool serving() const { return lanes_ != nullptr; }
   /// The edge has been away for a while. Returns those parcels too.
   std::vector<qos::Parcel> handle_away();
+  void handle_shutdown() { stopping_ = true; }
   void handle_table_change(std::span<const std::string> moved);
   /// Null while it stands by.
   qos::Outbound* outbound() { return lanes_ ? &lanes_->outbound : nullptr; }
@@ -113,6 +114,7 @@ class Downstream final : public Relay {
   std::uint64_t inherited_until_ = 0;
   /// The last slice ended before the outbox did.
   bool unfinished_ = false;
+  bool stopping_ = false;
   std::map<BrokerId, Instant> origins_;
   protocol::Generations<std::uint64_t, std::uint32_t> claimed_;
 

@@ -214,8 +214,8 @@ void Edges::send(Now now) {
   shared_.views.advance();
 }
 
-void Edges::handle_shutdown(Instant now) {
-  for (const auto& [edge, attachment] : attachments_) attachment->handle_shutdown(now);
+void Edges::handle_shutdown() {
+  for (const auto& [edge, attachment] : attachments_) attachment->handle_shutdown();
 }
 
 bool Edges::flushed() {

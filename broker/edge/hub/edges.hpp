@@ -35,7 +35,7 @@ class Edges {
     return stirred_.empty() ? agenda_.next_deadline() : Instant();
   }
   /// No acknowledgement waits any more.
-  void handle_shutdown(Instant now);
+  void handle_shutdown();
   /// The edges that are linked have consumed all that they were sent.
   [[nodiscard]] bool flushed();
 

@@ -17,6 +17,7 @@ constexpr std::size_t max_pattern_weight = 256;
 constexpr std::size_t max_edge_weight = 4096;
 /// With more edges than this, each of them has to send for the others anyway.
 constexpr int max_marked = 2;
+constexpr Duration absence_review = 2s;
 constexpr Duration entry_cost = 10us;
 
 std::size_t bytes_of(const routing::Interest& interest) {
@@ -213,7 +214,7 @@ void Interests::clear() {
 
 void Interests::handle_confirmed(SubscriptionId id, const std::vector<std::string>& unreachable) {
   unconfirmed_.erase(id);
-  unreachable_ = unreachable;
+  if (std::exchange(unreachable_, unreachable) != unreachable) told_ = 0;
   link_.stir();
 }
 
@@ -223,12 +224,31 @@ void Interests::handle_revoked(SubscriptionId id) {
   }
 }
 
-void Interests::answer(Incarnation edge, bool asks) {
-  if (confirmed() == 0 || (std::exchange(told_, confirmed()) == confirmed() && !asks)) return;
+void Interests::review(overlay::LinkStateDatabase& link_state, Instant now) {
+  if (now < next_deadline()) return;
+  review_at_ = now + absence_review;
+  const auto is_back = [&](const std::string& name) {
+    const wire::LinkStateT* record = link_state.find(protocol::broker_id(name));
+    return record == nullptr || record->forgotten ||
+           link_state.reachable(protocol::broker_id(name));
+  };
+  if (!unconfirmed_.empty() || std::ranges::none_of(unreachable_, is_back)) return;
+  if (session_.subscriptions.empty()) return handle_confirmed({}, {});
+  const auto subscribed = std::ranges::find_if(
+      entries_, [](const auto& entry) { return entry.second.id != SubscriptionId::none; });
+  unconfirmed_.emplace(subscribed->second.id, version_);
+  subscriptions_.request_confirmation(*subscriptions_.find(session_, subscribed->second.id));
+}
+
+bool Interests::answer(Incarnation edge, bool asks) {
+  if (confirmed() == 0) return false;
+  const bool news = std::exchange(told_, confirmed()) != confirmed();
+  if (!news && !asks) return false;
   link_.send_note(wire::SummaryAnswerT{.incarnation = edge,
                                        .version = told_,
                                        .answerer = link_.overlay.self().incarnation,
                                        .unreachable = unreachable_});
+  return news;
 }
 
 }  // namespace plait::broker::edge

@@ -48,8 +48,11 @@ class Interests {
   [[nodiscard]] std::uint64_t confirmed() const {
     return unconfirmed_.empty() ? version_ : unconfirmed_.begin()->second;
   }
-  /// Tells the edge that version, if it has not been told or `asks`.
-  void answer(Incarnation edge, bool asks);
+  /// Tells the edge that version, if it has not been told or `asks`. Returns whether it is news.
+  bool answer(Incarnation edge, bool asks);
+  /// Asks for another confirmation once a broker that the last one lacked can be reached.
+  void review(overlay::LinkStateDatabase& link_state, Instant now);
+  [[nodiscard]] Instant next_deadline() const { return unreachable_.empty() ? never : review_at_; }
 
  private:
   struct Held {
@@ -92,6 +95,7 @@ class Interests {
   /// Each with the version before the one that brought it.
   std::map<SubscriptionId, std::uint64_t> unconfirmed_;
   std::vector<std::string> unreachable_;
+  Instant review_at_;
   std::uint64_t told_ = 0;
 };
 

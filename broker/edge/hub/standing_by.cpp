@@ -16,7 +16,8 @@ constexpr std::size_t max_passed = 4096;
 }  // namespace
 
 void Downstream::handle(const wire::MarksQueryT& query) {
-  if (!lanes_ || lanes_->queries.size() >= max_queries) return;
+  if (!lanes_) return;
+  if (lanes_->queries.size() >= max_queries) lanes_->queries.erase(lanes_->queries.begin() + 1);
   link_.spend(100ns * static_cast<int>(lanes_->marks.size()));
   lanes_->queries.push_back({query.round, lanes_->marks, session_.outbox.last_number()});
 }
@@ -38,7 +39,8 @@ void Downstream::answer_queries() {
 }
 
 void Downstream::handle(const wire::MarksT& marks, Instant now) {
-  if (lanes_ || !std::exchange(asking_, false)) return;
+  if (lanes_) return;
+  asking_ = false;
   if (passed_.size() + marks.marks.size() > max_passed) passed_.clear();
   if (marks.marks.size() > max_passed) throw protocol::WireError("it has too many marks");
   for (const wire::LaneMark& mark : marks.marks) passed_[{mark.origin(), mark.lane()}] = mark.end();

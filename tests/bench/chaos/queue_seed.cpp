@@ -60,6 +60,7 @@ struct EdgeQueueWorld : QueueWorld {
     add_edges(sim, random, 3, [&](Broker& edge, Broker& hub) {
       if (!edge.disk) edge.disk = std::make_unique<Disk>(random.next());
       if (!hub.disk) hub.disk = std::make_unique<Disk>(random.next());
+      hub.options.qos.policies = {policy};
       sim.link(edge, hub, {.delay = random.between(200us, 60ms)});
       links.emplace(std::stoul(hub.name().substr(1)), sim.brokers().size() - 1);
     });

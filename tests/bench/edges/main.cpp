@@ -8,6 +8,7 @@
 #include <plait/client.hpp>
 
 #include "lab/broker_process.hpp"
+#include "protocol/base/limits.hpp"
 
 namespace plait::edge_bench {
 namespace {
