@@ -25,14 +25,15 @@ Exit run_retire(const Arguments& arguments) {
   const auto ask = [&] { return boost::json::parse(client.request("retire", request)); };
   const Instant end = std::chrono::steady_clock::now() + timeout;
   Json answer = ask();
-  if (member(answer, "retired") != true)
-    tell(fmt::format("broker {} is handing over its queries and logs", name));
+  const char* const task = member(answer, "edge") == true ? "uploading what it has"
+                                                          : "handing over its queries and logs";
+  if (member(answer, "retired") != true) tell(fmt::format("broker {} is {}", name, task));
   for (; member(answer, "retired") != true; answer = ask()) {
     if (std::chrono::steady_clock::now() >= end) {
-      throw std::runtime_error(fmt::format(
-          "broker {} is still handing over its queries and logs, and goes on with it; {} of the "
-          "logs have no other holder yet",
-          name, elements(answer, "sole_logs").size()));
+      throw std::runtime_error(
+          fmt::format("broker {} is still {}, and goes on with it; {} of the "
+                      "logs have no other holder yet",
+                      name, task, elements(answer, "sole_logs").size()));
     }
     std::this_thread::sleep_for(retire_poll);
   }

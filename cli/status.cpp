@@ -89,7 +89,10 @@ std::string uplink_lines(const Json& status) {
   text += fmt::format("\ndurable messages to upload: {}\n", shown(uplink, "waiting"));
   if (!elements(uplink, "denied").empty())
     text += fmt::format("kept here by the hub's rules: {}\n", shown_list(uplink, "denied", ", "));
-  return text;
+  if (!elements(uplink, "unreadable").empty())
+    text += fmt::format("not sent here by the hub's rules: {}\n",
+                        shown_list(uplink, "unreadable", ", "));
+  return text + (member(uplink, "error").is_null() ? "" : shown(uplink, "error") + '\n');
 }
 
 std::string latency_table(const Json& status) {

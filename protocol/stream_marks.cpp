@@ -35,7 +35,12 @@ void StreamMarks::sort_run(const Batch& batch, wire::Run run, std::uint64_t sour
     if (!batch.holds_results())
       sorted.overtaken = sorted.overtaken.united(SequenceRange{0, mark.first}.among(all, base));
     const Selection fresh = all.without(SequenceRange{0, mark.end}.among(all, base));
+    // A source that goes on from what has been delivered leaves no hole.
+    if (!batch.edge().empty() &&
+        fresh.size() + sorted.overtaken.shared_with(all).size() < all.size())
+      mark.repeated_by = source;
     if (fresh.empty()) return;
+    contiguous = contiguous || mark.repeated_by == source;
     run = run_between(fresh.first(), fresh.end());
     mark = {source, contiguous && mark.end != 0 ? mark.first : base + run.first(), 0};
   }

@@ -37,6 +37,8 @@ class StreamMarks {
     std::uint64_t source;
     std::uint64_t first;
     std::uint64_t end;
+    /// Another hub of an edge that has sent some of that range again.
+    std::uint64_t repeated_by = 0;
   };
   /// For a broker that keeps marks through a restart.
   Mark& operator[](const Stream& stream) { return marks_[stream]; }

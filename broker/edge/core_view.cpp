@@ -54,21 +54,23 @@ void CoreView::handle(const overlay::Link& link, const wire::ViewT& view) {
   if (view.whole) entries.clear();
   for (const wire::InterestT& entry : view.removed) entries.erase(ViewEntry::of(entry));
   for (const wire::InterestT& entry : view.added) entries.insert(ViewEntry::of(entry));
+  last_answered_ = std::max(last_answered_, view.answers);
   if (view.answers == number_)
     answered_ = {advertised_.patterns().begin(), advertised_.patterns().end()};
-  for (const std::string& pattern : view.denied) {
-    if (denied_.size() < 4 * advertised_patterns && denied_.insert(pattern).second) {
-      overlay_.effects().log(
-          overlay::Severity::info,
-          "the rules of hub {} do not let this edge publish to {}, so that stays at this site",
-          link.name, protocol::quote(pattern));
-    }
-  }
   drop_stale();
   apply();
   unsaved_ = true;
-  if (!view.added.empty())
-    overlay_.connections().send(link.connection, wire::ViewHeldT{.version = view.version});
+  if (view.added.empty()) return;
+  ++widenings_;
+  overlay_.connections().send(link.connection, wire::ViewHeldT{.version = view.version});
+}
+
+bool CoreView::wants_all_of_some(std::string_view pattern) const {
+  return std::ranges::any_of(views_, [&](const auto& view) {
+    return std::ranges::any_of(view.second, [&](const ViewEntry& entry) {
+      return entry == ViewEntry{entry.pattern} && protocol::overlap(entry.pattern, pattern);
+    });
+  });
 }
 
 bool CoreView::drop_stale() {

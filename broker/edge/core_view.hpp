@@ -26,8 +26,12 @@ class CoreView {
   [[nodiscard]] bool is_current(const overlay::Link& link) const {
     return views_.contains(link.connection);
   }
-  /// The patterns under which the hubs' rules let the edge publish nothing.
-  [[nodiscard]] const std::set<std::string>& denied() const { return denied_; }
+  /// A hub has answered the newest advertisement.
+  [[nodiscard]] bool answered() const { return last_answered_ == number_; }
+  /// Grows whenever the core may have come to want more.
+  [[nodiscard]] std::uint64_t widenings() const { return widenings_; }
+  /// Whether a hub has asked for all the messages of some topic under the pattern.
+  [[nodiscard]] bool wants_all_of_some(std::string_view pattern) const;
 
   /// Sends the advertisement if it has grown, and saves what has changed.
   void advance();
@@ -53,7 +57,8 @@ class CoreView {
   std::set<std::string> answered_;
   /// Each hub that stands by is asked too, so that no subscription is missed at a failover.
   std::map<ConnectionId, ViewEntries> views_;
-  std::set<std::string> denied_;
+  std::uint64_t last_answered_ = 0;
+  std::uint64_t widenings_ = 0;
   /// What the summary has; nothing before it has been made.
   std::optional<ViewEntries> applied_;
   bool unsaved_ = false;

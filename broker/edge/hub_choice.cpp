@@ -40,6 +40,7 @@ void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT
   if (hub.store != greeting.store) hub = {.store = greeting.store};
   hub.connection = link.connection;
   hub.told = false;
+  hub.storeless = greeting.storeless;
   hub.term = greeting.serving ? link.incarnation : Incarnation::none;
   review_at_ = now;
 }
@@ -92,8 +93,11 @@ const std::string* HubChoice::best(const overlay::Link* silent, Instant now) {
     if (link == nullptr || link == silent || (silent != nullptr && link->prober().suspect()))
       continue;
     if (resumes(hubs_.at(name))) return &name;
-    if (safe == nullptr && covered(name)) safe = &name;
-    if (first == nullptr) first = &name;
+    const auto is_better_than = [&](const std::string* other) {
+      return other == nullptr || (hubs_.at(*other).storeless && !hubs_.at(name).storeless);
+    };
+    if (covered(name) && is_better_than(safe)) safe = &name;
+    if (is_better_than(first)) first = &name;
   }
   if (safe != nullptr || silent != nullptr) return safe;
   offered_at_ = first != nullptr ? std::min(offered_at_, now) : never;

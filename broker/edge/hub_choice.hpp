@@ -56,6 +56,7 @@ class HubChoice {
     std::uint64_t store = 0;
     /// The term in which it was serving as it greeted, if any.
     Incarnation term{};
+    bool storeless = false;
     /// Its last answer, and the one with which it is known to have all that the edge may lack.
     Held holds{};
     std::optional<Held> covers{};

@@ -18,6 +18,10 @@ Uplink::Uplink(const Site& site, Now now)
   site.intake.on_taken = std::bind_front(&CoreView::cover, &view_);
   from_any_.on<wire::GreetingT>([this](auto& greeting, auto& link, ByteView, Instant at) {
     hubs_.handle_greeting(link, greeting, at);
+    refusals_by_hub_[link.name] = {};
+  });
+  from_any_.on<wire::RefusalsT>([this](auto& refusals, auto& link, ByteView, Instant) {
+    refusals_by_hub_[link.name] = std::move(refusals);
   });
   from_any_.on<wire::ViewT>(
       [this](auto& view, auto& link, ByteView, Instant) { view_.handle(link, view); });
@@ -102,7 +106,7 @@ void Uplink::start(const HubChoice::Start& start, Instant now) {
   });
   if (std::exchange(ever_served_, true)) return;
   drop_others_copies();
-  if (site_.overlay.announcer().record().after_loss) offer_own_retained(now);
+  offer_own_retained(now);
 }
 
 void Uplink::drop_others_copies() {
@@ -146,14 +150,41 @@ void Uplink::ask(Now now) {
 
 void Uplink::send(Now now) {
   const overlay::Link* link = hubs_.serving();
+  if (link != nullptr && view_.is_current(*link)) follow_refusals(*link, now.steady);
   uploader_.advance(link != nullptr && view_.is_current(*link) && site_.readiness.ready(), now);
   ask(now);
   if (retiring_ && link != nullptr) retire_if_done(now.steady);
 }
 
+void Uplink::follow_refusals(const overlay::Link& hub, Instant now) {
+  const wire::RefusalsT& told = refusals_by_hub_[hub.name];
+  if (told.denied == refusals_.denied && told.unreadable == refusals_.unreadable &&
+      told.failure == refusals_.failure)
+    return;
+  const wire::RefusalsT before = std::exchange(refusals_, told);
+  overlay::Effects& effects = site_.overlay.effects();
+  for (const auto& [list, action] : {std::pair(&wire::RefusalsT::denied, "publish to"),
+                                     std::pair(&wire::RefusalsT::unreadable, "read")}) {
+    for (const std::string& pattern : told.*list) {
+      if (std::ranges::count(before.*list, pattern) > 0) continue;
+      effects.log(overlay::Severity::info,
+                  "the rules of hub {} do not let this edge {} {}, so that works only at this site",
+                  hub.name, action, protocol::quote(pattern));
+    }
+  }
+  if (!told.failure.empty() && told.failure != before.failure)
+    effects.log(overlay::Severity::warning, "the upload waits: {}",
+                protocol::printable(told.failure));
+  const auto is_lifted = [&](const std::string& pattern) {
+    return std::ranges::count(told.denied, pattern) == 0;
+  };
+  if (std::ranges::any_of(before.denied, is_lifted)) offer_own_retained(now);
+}
+
 void Uplink::retire_if_done(Instant now) {
   if (uploader_.waiting() > 0 || !site_.intake.empty() || !site_.outbound.idle()) return;
   retiring_ = false;
+  retired_ = true;
   uploader_.save();
   overlay::Overlay& overlay = site_.overlay;
   overlay.links().flood(protocol::encode_frame(wire::RetireT{}));

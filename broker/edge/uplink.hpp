@@ -56,7 +56,9 @@ class Uplink {
   void leave(bool owes);
 
   [[nodiscard]] const HubChoice& hubs() const { return hubs_; }
-  [[nodiscard]] const CoreView& view() const { return view_; }
+  /// Those of the hub that serves, or last did.
+  [[nodiscard]] const wire::RefusalsT& refusals() const { return refusals_; }
+  [[nodiscard]] bool retired() const { return retired_; }
   [[nodiscard]] const Uploader& uploader() const { return uploader_; }
   HubCommands& commands() { return commands_; }
 
@@ -67,8 +69,10 @@ class Uplink {
   void start(const HubChoice::Start& start, Instant now);
   /// A broker that was in the core has copies of others' logs.
   void drop_others_copies();
-  /// Retained messages that were waiting for the core may have gone with the last incarnation.
+  /// Retained messages that were waiting for the core may have gone with the last incarnation, or
+  /// been denied.
   void offer_own_retained(Instant now);
+  void follow_refusals(const overlay::Link& hub, Instant now);
   void retire_if_done(Instant now);
   void tell_of_fields(const wire::FilterNoticeT& notice);
 
@@ -88,6 +92,9 @@ class Uplink {
   bool ever_served_ = false;
   bool had_messages_ = false;
   bool retiring_ = false;
+  bool retired_ = false;
+  std::map<std::string, wire::RefusalsT> refusals_by_hub_;
+  wire::RefusalsT refusals_;
 };
 
 }  // namespace plait::broker::edge

@@ -30,8 +30,12 @@ Uploader::Uploader(const overlay::Self& self, store::Storage& storage,
       outbound_(outbound),
       matches_(summaries.index()) {
   if (const Bytes value = storage.take_saved(uploads_key)[""]; !value.empty()) {
-    for (const stored::Uploaded& each : protocol::unpack<stored::UploadsT>(value).logs)
-      logs_[each.log()] = {each.end(), each.end()};
+    const auto saved = protocol::unpack<stored::UploadsT>(value);
+    for (const stored::Uploaded& each : saved.logs) logs_[each.log()] = {each.end(), each.end()};
+    for (const stored::WithheldT& each : saved.withheld) {
+      logs_[each.log].withheld_from = each.from;
+      for (const std::string& pattern : each.patterns) logs_[each.log].withheld.add(pattern);
+    }
     return;
   }
   // A broker that has retired from the core has handed its logs over.
@@ -49,7 +53,12 @@ Uploader::Uploader(const overlay::Self& self, store::Storage& storage,
 void Uploader::save() {
   save_at_ = never;
   stored::UploadsT uploads;
-  for (const auto& [id, log] : logs_) uploads.logs.emplace_back(id, log.uploaded);
+  for (const auto& [id, log] : logs_) {
+    uploads.logs.emplace_back(id, log.uploaded);
+    if (log.withheld_from != UINT64_MAX)
+      uploads.withheld.push_back(
+          {.log = id, .from = log.withheld_from, .patterns = log.withheld.patterns()});
+  }
   storage_.put(std::string(uploads_key), protocol::pack(uploads));
 }
 
@@ -66,7 +75,9 @@ void Uploader::follow_directory() {
 
 void Uploader::advance(bool online, Now now) {
   follow_directory();
+  const bool widened = online && std::exchange(widenings_, view_.widenings()) != view_.widenings();
   for (auto& [id, log] : logs_) {
+    if (widened) rewind(id, log);
     settle(id, log, now.steady);
     if (online) read(id, log, now.steady);
   }
@@ -81,6 +92,21 @@ void Uploader::advance(bool online, Now now) {
   }
   unfinished_ = slice.over();
   if (now.steady >= save_at_) save();
+}
+
+void Uploader::rewind(LogId id, Log& log) {
+  if (std::ranges::none_of(log.withheld.patterns(),
+                           std::bind_front(&CoreView::wants_all_of_some, &view_)))
+    return;
+  if (log.uploaded >= log.again_until) log.again.clear();
+  std::ranges::copy(log.withheld.patterns(), std::back_inserter(log.again));
+  log.again_until = std::max(log.again_until, log.uploaded);
+  log.next = log.uploaded =
+      std::min(log.uploaded,
+               std::max(std::exchange(log.withheld_from, UINT64_MAX), storage_.extent(id).trimmed));
+  log.withheld = protocol::PatternSet(advertised_patterns);
+  log.page.clear();
+  log.flights.clear();
 }
 
 void Uploader::settle(LogId id, Log& log, Instant now) {
@@ -107,12 +133,12 @@ void Uploader::read(LogId id, Log& log, Instant now) {
   }
   log.reading = true;
   storage_.read({.log = id, .offset = log.next, .max_bytes = upload_page},
-                [this, id](store::Read& read, bool failed, Instant then) {
+                [this, id, from = log.next](store::Read& read, bool failed, Instant then) {
                   Log& own = logs_.at(id);
                   own.reading = false;
                   if (failed) own.resting_until = then + unreadable_rest;
                   if (failed) save_at_ = std::min(save_at_, own.resting_until);
-                  if (failed || storage_.extent(id).trimmed > own.next) return;
+                  if (failed || own.next != from || storage_.extent(id).trimmed > from) return;
                   std::ranges::move(protocol::LogEntry::decode_all(id, read.frames),
                                     std::back_inserter(own.page));
                   own.next = std::max(own.next, read.page.next);
@@ -129,6 +155,27 @@ bool Uploader::waits_for_others(const Log& log) const {
   });
 }
 
+protocol::Selection Uploader::choose(Log& log, const protocol::Batch& batch, qos::Slice& slice) {
+  const std::uint64_t offset = batch.place().first_offset() + batch.present().first();
+  slice.spend(qos::Slice::per_batch + matcher_.match(batch, batch.present(), {&matches_}).steps);
+  protocol::Selection wanted;
+  for (const routing::Hit& hit : matches_.hits()) wanted.add(hit.run);
+  protocol::Selection chosen;
+  std::string_view noted;
+  batch.present().for_each([&](std::size_t index) {
+    const std::string_view topic = batch.message(index).topic;
+    const auto covers = [&](const std::string& each) { return protocol::matches(each, topic); };
+    if (offset < log.again_until && std::ranges::none_of(log.again, covers)) return;
+    if (wanted.contains(protocol::Selection(protocol::run_of(index)))) {
+      chosen.add(protocol::run_of(index));
+    } else if (std::exchange(noted, topic) != topic) {
+      log.withheld.add(topic);
+      log.withheld_from = std::min(log.withheld_from, offset);
+    }
+  });
+  return chosen;
+}
+
 bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
   const auto& [batch, epoch_first, hole_end] = log.page.front();
   const BrokerId hubs = protocol::hubs_id();
@@ -137,10 +184,10 @@ bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
     return sender != nullptr && sender->bytes() >= qos::edge_lane_window;
   };
   if (std::ranges::any_of(table_.split(*batch, batch->present()), is_full)) return false;
+  // A hub would drop what it has not asked for.
   view_.cover(*batch, batch->present());
-  slice.spend(qos::Slice::per_batch + matcher_.match(*batch, batch->present(), {&matches_}).steps);
-  protocol::Selection wanted;
-  for (const routing::Hit& hit : matches_.hits()) wanted.add(hit.run);
+  if (!view_.answered()) return false;
+  const protocol::Selection wanted = choose(log, *batch, slice);
 
   Flight flight{.end = batch->place().first_offset() + batch->present().end()};
   for (qos::LanePart& part : wanted.empty() ? qos::LaneParts() : table_.split(*batch, wanted)) {

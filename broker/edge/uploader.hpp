@@ -2,6 +2,8 @@
 // of that in the topic's lane, so days of backlog take no memory and no more of the link than any
 // other lane. A message keeps its publisher and sequence, so the core stores it once however often
 // it comes.
+//
+// What the hub's rules or policies keep out is *withheld*, and is offered again when they change.
 #pragma once
 
 #include "broker/core/durable/log_writer.hpp"
@@ -42,9 +44,19 @@ class Uploader {
     bool reading = false;
     Instant resting_until{};
     std::deque<Flight> flights{};
+    /// The topics that are withheld, and the offset of the first such message.
+    protocol::PatternSet withheld{advertised_patterns};
+    std::uint64_t withheld_from = UINT64_MAX;
+    /// Below `again_until` it is read once more, for these topics alone.
+    std::vector<std::string> again{};
+    std::uint64_t again_until = 0;
   };
 
   void follow_directory();
+  /// Goes back, if the core has come to want something that was withheld.
+  void rewind(LogId id, Log& log);
+  /// Those of the messages that are to go now. It notes the topics of the withheld ones.
+  protocol::Selection choose(Log& log, const protocol::Batch& batch, qos::Slice& slice);
   void settle(LogId id, Log& log, Instant now);
   void read(LogId id, Log& log, Instant now);
   /// Whether another log that can have the same topics has an earlier entry to go.
@@ -65,6 +77,7 @@ class Uploader {
 
   std::map<LogId, Log> logs_;
   std::uint64_t followed_ = 0;
+  std::uint64_t widenings_ = 0;
   Instant save_at_ = never;
   bool unfinished_ = false;
 };

@@ -222,6 +222,7 @@ struct Layers {
                      live,
                      intake,
                      retained,
+                     storage,
                      logs,
                      fetcher,
                      [this](const Caller& caller, const wire::RequestT& request, Now now) {

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
+#include <span>
 #include <string>
 
+#include <link.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #ifdef PLAIT_JEMALLOC
@@ -51,6 +54,23 @@ std::size_t available_memory(const std::filesystem::path& root) {
     }
   }
   return least;
+}
+
+void release_code_pages() {
+  const auto release = [](dl_phdr_info* object, std::size_t /*size*/, void* /*context*/) {
+    const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
+    for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      const std::uintptr_t first = (start + page - 1) / page * page;
+      const std::uintptr_t end = (start + segment.p_filesz) / page * page;
+      if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0 && first < end) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
+        ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+      }
+    }
+    return 0;
+  };
+  ::dl_iterate_phdr(release, nullptr);
 }
 
 #ifdef PLAIT_JEMALLOC

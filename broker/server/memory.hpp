@@ -15,5 +15,8 @@ std::size_t available_memory(const std::filesystem::path& root = "/");
 std::size_t allocated_memory();
 /// Gives free pages back to the system now, and not in a second.
 void release_free_memory();
+/// Unmaps the pages of the program's and its libraries' code and constants. Those that are used
+/// again come back from the page cache, and those that only the start has used are free to go.
+void release_code_pages();
 
 }  // namespace plait::broker::server

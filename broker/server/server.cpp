@@ -84,6 +84,10 @@ class Server {
     for (Instant woke = read_clocks().steady;;) {
       const Now now = gather_input();
       measure_memory(now.steady);
+      if (now.steady >= slim_at_) {
+        slim_at_ = now.steady + 1min;
+        release_code_pages();
+      }
       node_.advance(now);
       workers_.dispatch();
       disk_.dispatch(node_);
@@ -100,8 +104,8 @@ class Server {
       node_.handle_turn(last_turn_, turn_clock_.work_in(last_turn_, end));
       if (!chores_.empty() || channels_.has_unread() || workers_.has_ended() || disk_.has_ended())
         continue;
-      const Instant deadline =
-          std::min({node_.next_deadline(), connections_.next_deadline(), log_.next_deadline()});
+      const Instant deadline = std::min(
+          {node_.next_deadline(), connections_.next_deadline(), log_.next_deadline(), slim_at_});
       if (deadline <= end) continue;
       if (moderator_.naps_after(end, connections_.take_largest_read())) {
         std::this_thread::sleep_for(Moderator::nap);
@@ -367,6 +371,8 @@ class Server {
   asio::steady_timer alarm_{io_};
   Instant alarm_at_ = never;
   Instant measure_at_;
+  /// An edge may have a small machine.
+  Instant slim_at_ = settings_.node.overlay.edge ? read_clocks().steady + 2s : never;
   std::size_t peak_memory_ = 0;
   TurnClock turn_clock_;
   Duration last_turn_{};

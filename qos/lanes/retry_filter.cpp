@@ -32,8 +32,8 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   // Whether any other epoch comes after a hole is best judged at its first fresh message.
   Span* known = epoch <= resent_epoch && !arrival.batch->holds_results() ? find_span() : nullptr;
   const bool restarted = known != nullptr && known->restarted;
-  // An edge sends its next hub all that the last may not have passed on, and is sent the same.
-  const bool relayed = !arrival.batch->via().empty() || lane.origin != provenance.incarnation();
+  // An edge's next hub sends it all that the last may not have brought.
+  const bool relayed = !arrival.batch->durable() && lane.origin != provenance.incarnation();
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source, restarted || relayed)};
   if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =

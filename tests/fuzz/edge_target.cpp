@@ -66,7 +66,8 @@ std::vector<Bytes> edge_seeds() {
       summary + encode_frame(wire::ServeT{}) +
       encode_frame(wire::AdvertisementT{.number = 2, .patterns = {"t/+/b", "office"}}) +
       encode_frame(wire::MarksT{.round = 1, .marks = {{frames.run, LaneId{}, 1}}}) +
-      encode_frame(wire::ServeT{.term = frames.run}) + encode_frame(wire::RetireT{});
+      encode_frame(wire::ServeT{.term = frames.run}) + encode_frame(wire::OwingT{.number = 1}) +
+      encode_frame(wire::RetireT{});
   return {messages, questions, standing_by};
 }
 

@@ -74,6 +74,14 @@ void FanOut::sift_durable(Subscription& subscription, const qos::Arrival& arriva
   const protocol::Selection fresh =
       subscription.reader->without_retries(*arrival.batch, arrival.epoch, run);
   counters_.duplicates += run.count() - fresh.size();
+  if (subscription.queueing == Queueing::reader && fresh.size() < run.count()) {
+    const wire::Place& place = arrival.batch->place();
+    const protocol::Selection repeats = protocol::Selection(run).without(fresh);
+    for (const wire::Run part : repeats.runs()) {
+      subscription.reader->repeats[place.log()].push_back(
+          {place.first_offset() + part.first(), place.first_offset() + protocol::end_of(part)});
+    }
+  }
   for (const wire::Run part : fresh.runs()) sift(subscription, *arrival.batch, part, false);
 }
 

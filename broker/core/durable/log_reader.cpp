@@ -97,10 +97,10 @@ protocol::Selection LogReader::without_retries(const protocol::Batch& batch,
     if (other.log == log && other.epoch_first == epoch.first_sequence) {
       own = &other;
     } else if (other.log != log ? other.exact || other.policy == policy : batch.holds_results()) {
-      protocol::Selection repeats = other.sequences.among(fresh, base);
-      if (repeats.empty()) continue;
-      if (other.policy != policy) repeats = matching(batch, repeats, policies[other.log].pattern);
-      fresh = fresh.without(repeats);
+      protocol::Selection seen = other.sequences.among(fresh, base);
+      if (seen.empty()) continue;
+      if (other.policy != policy) seen = matching(batch, seen, policies[other.log].pattern);
+      fresh = fresh.without(seen);
     }
   }
   if (own == nullptr) {

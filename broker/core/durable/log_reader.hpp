@@ -5,6 +5,7 @@
 // from the log until it has caught up with the lane again. Offsets drop whatever comes both ways.
 #pragma once
 
+#include <list>
 #include <set>
 
 #include "broker/core/session_link.hpp"
@@ -135,6 +136,8 @@ struct LogReader {
   };
   /// Null unless two of its logs can have the same topic, or there are results of a query.
   std::unique_ptr<protocol::Generations<PublisherId, std::vector<ProducerEpoch>>> epochs{};
+  /// For a work queue: the messages that it has left out as repeats, in the order of each log.
+  std::map<LogId, std::list<protocol::SequenceRange>> repeats{};
   /// The log in which it has met each of the latest ids. Null unless there are `epochs` and ids.
   std::unique_ptr<protocol::Generations<store::IdDigest, LogId>> ids{};
   struct Policy {

@@ -91,7 +91,7 @@ class Intake {
 
   /// Whether it is among the `tracked_`: it holds results, or is from an edge.
   static bool is_tracked(const qos::Arrival& part) {
-    return part.batch->holds_results() || !part.batch->edge().empty();
+    return part.batch->holds_results() || (!part.batch->edge().empty() && !part.for_groups_only());
   }
 
   std::vector<Refused> take(Publisher& source, PublisherId publisher, const wire::PublishT& header,

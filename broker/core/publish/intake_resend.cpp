@@ -43,6 +43,7 @@ void Intake::hand_back(qos::Arrival arrival, GroupId group) {
 /// The messages start again from here, under identities of their own, so that no filter of repeats
 /// drops them.
 void Intake::hand_back(const qos::Arrival& arrival) {
+  const ByteView via = arrival.batch->edge().empty() ? ByteView() : arrival.batch->via();
   for (const auto& [group, messages] : arrival.claims->groups) {
     const wire::Provenance provenance(PublisherId{static_cast<std::uint64_t>(self_.incarnation)},
                                       next_handed_back_, self_.id, self_.incarnation, next_offset_,
@@ -50,7 +51,8 @@ void Intake::hand_back(const qos::Arrival& arrival) {
     Bytes records;
     arrival.batch->append_records(records, messages);
     const protocol::Selection all(protocol::run_between(0, messages.size()));
-    enqueue({.batch = std::make_shared<const protocol::Batch>(provenance, all, records),
+    enqueue({.batch = std::make_shared<const protocol::Batch>(provenance, all, records,
+                                                              wire::Place(), via),
              .wanted = all,
              .born = arrival.born,
              .trail = trail_,

@@ -60,6 +60,8 @@ void Attachment::follow_link(Instant now) {
   if (std::exchange(connection_, connection) == connection) return;
   greeted_ = informed_ = false;
   deferred_.clear();
+  refusals_ = {};
+  refusals_stale_ = true;
   mirrored_.reset();
   view_.handle_link();
   fetches_.clear();
@@ -98,7 +100,8 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   }
   greeting_ = greeting;
   greeting_.left = false;
-  link_.send(wire::GreetingT{.serving = serving(), .store = id_});
+  link_.send(
+      wire::GreetingT{.serving = serving(), .store = id_, .storeless = !hub_.storage.present()});
 }
 
 void Attachment::serve(const wire::ServeT& serve, Instant now) {
@@ -168,7 +171,16 @@ void Attachment::handle_rights(RightsPtr rights, Instant now) {
   downstream_.tell({{}, protocol::hubs_name, wire::GapCause::origin_overflow, 0, true}, now);
 }
 
+void Attachment::tell_refusals() {
+  if (!std::exchange(refusals_stale_, false) && refusals_.failure == failure()) return;
+  wire::RefusalsT refusals{
+      .denied = view_.denied(), .unreadable = interests_.unreadable(), .failure = failure()};
+  if (protocol::pack(refusals) != protocol::pack(refusals_)) link_.send(refusals);
+  refusals_ = std::move(refusals);
+}
+
 void Attachment::within_limits(const std::function<void()>& work) {
+  refusals_stale_ = true;
   try {
     work();
   } catch (const protocol::InputError& error) {
@@ -236,6 +248,7 @@ void Attachment::send(Now now) {
   link_.router.advance(at);
   follow_latency();
   losses_.advance(at);
+  if (greeted_) tell_refusals();
   view_.advance(at);
   interests_.review(hub_.overlay.link_state(), at);
   if (greeted_ && interests_.answer(incarnation_, false)) downstream_.ask_for_marks();

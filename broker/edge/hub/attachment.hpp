@@ -35,6 +35,7 @@ struct Hub {
   LiveDelivery& live;
   Intake& intake;
   const retained::Store& retained;
+  const store::Storage& storage;
   durable::LogDirectory& logs;
   durable::Fetcher& fetcher;
   RunCommand run_command;
@@ -101,6 +102,7 @@ class Attachment final : private SessionListener {
   bool take_inner(ConnectionId id, protocol::Frame& frame, wire::Content wrapper, Now now);
   void follow_link(Instant now);
   void follow_latency();
+  void tell_refusals();
   void greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
   void serve(const wire::ServeT& serve, Instant now);
   void run(const wire::RequestT& request, Now now);
@@ -150,6 +152,9 @@ class Attachment final : private SessionListener {
   /// The hub has had no room for it.
   bool refused_ = false;
   bool retired_ = false;
+  /// As the edge was last told on this link, and whether the first two may have changed since.
+  wire::RefusalsT refusals_;
+  bool refusals_stale_ = false;
   /// Set while the edge is told of changes.
   std::optional<std::uint64_t> mirrored_;
   /// Its commands that have not been answered. They may outlive it.

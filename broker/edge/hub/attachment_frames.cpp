@@ -1,6 +1,7 @@
 // What a hub takes from an edge. Everything that is not listed here closes the link.
 #include "broker/edge/hub/attachment.hpp"
 #include "broker/edge/hub/recall_server.hpp"
+#include "broker/edge/shared_commands.hpp"
 #include "protocol/base/text.hpp"
 #include "qos/links/unwrapping.hpp"
 
@@ -161,6 +162,8 @@ void Attachment::run(const wire::RequestT& request, Now now) {
   };
   if (++*commands_ > max_commands)
     return reply(Outcome::failed, "too many of this edge's commands wait at its hub; try again");
+  if (!is_for_hub(request.command))
+    return reply(Outcome::forbidden, "a hub does not carry that command out for an edge");
   hub_.run_command({session_.rights, reply}, request, now);
 }
 

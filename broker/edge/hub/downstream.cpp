@@ -298,6 +298,7 @@ std::uint64_t Downstream::digest_of(const protocol::Batch& batch, std::size_t in
   Bytes text;
   protocol::store(text, salt_);
   protocol::store(text, group);
+  protocol::store(text, batch.provenance().time_ns());
   protocol::append_record(text, batch.message(index));
   return protocol::stable_hash(text);
 }

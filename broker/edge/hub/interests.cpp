@@ -17,6 +17,7 @@ constexpr std::size_t max_pattern_weight = 256;
 constexpr std::size_t max_edge_weight = 4096;
 /// With more edges than this, each of them has to send for the others anyway.
 constexpr int max_marked = 2;
+constexpr std::size_t max_unreadable = 16;
 constexpr Duration absence_review = 2s;
 constexpr Duration entry_cost = 10us;
 
@@ -56,7 +57,11 @@ void Interests::handle(const wire::SummaryT& update) {
     for (const routing::RequestedBudget& each : budgets_) removed.push_back(routing::to_wire(each));
   }
   // No message comes between the two, and the hub's summary takes both in one step.
+  const std::size_t awaited = unconfirmed_.size();
+  const std::uint64_t sure = confirmed();
   for (const wire::InterestT& entry : removed) remove(entry);
+  // What is added may stand for an entry that was still waiting to be confirmed.
+  if (unconfirmed_.size() < awaited) version_ = sure;
   for (const wire::InterestT& entry : update.added) add(entry);
   version_ = update.version;
   request_budgets();
@@ -194,6 +199,15 @@ void Interests::request_budgets() {
   });
   for (const routing::RequestedBudget& each : std::exchange(requested_, std::move(wanted)))
     summary_.remove(each);
+}
+
+std::vector<std::string> Interests::unreadable() const {
+  std::set<std::string> patterns;
+  for (const auto& [share, held] : entries_) {
+    if (held.id == SubscriptionId::none && patterns.size() < max_unreadable)
+      patterns.insert(share.interest.pattern);
+  }
+  return {patterns.begin(), patterns.end()};
 }
 
 void Interests::mark_busy(const std::set<routing::ShareId>& shares) {

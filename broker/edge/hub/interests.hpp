@@ -2,6 +2,8 @@
 // hub's own summary speaks for it, and it is confirmed as any client's subscriptions are.
 #pragma once
 
+#include <ranges>
+
 #include "broker/core/session_manager.hpp"
 #include "broker/edge/hub/edge_link.hpp"
 
@@ -44,9 +46,11 @@ class Interests {
   void handle_confirmed(SubscriptionId id, const std::vector<std::string>& unreachable);
   void handle_revoked(SubscriptionId id);
 
+  /// Up to a few of the patterns under which the edge asks for messages and may read none.
+  [[nodiscard]] std::vector<std::string> unreadable() const;
   /// The newest version that every reachable broker holds, or 0.
   [[nodiscard]] std::uint64_t confirmed() const {
-    return unconfirmed_.empty() ? version_ : unconfirmed_.begin()->second;
+    return unconfirmed_.empty() ? version_ : std::ranges::min(std::views::values(unconfirmed_));
   }
   /// Tells the edge that version, if it has not been told or `asks`. Returns whether it is news.
   bool answer(Incarnation edge, bool asks);

@@ -41,6 +41,7 @@ void Upstream::handle_data(overlay::Link& link, protocol::Frame& frame, Instant 
 }
 
 bool Upstream::hold(qos::LaneKey key) const {
+  if (*in_intake_ >= 4 * custody_limit) return true;
   const auto lane = term_->lanes.find(key);
   if (lane == term_->lanes.end() || lane->second.passages.empty())
     return term_->bytes >= 4 * custody_limit;
@@ -83,16 +84,34 @@ void Upstream::report(const qos::Loss& loss, Instant now) {
 
 /// A member needs no right to publish, so the edge may give back only what it was given.
 void Upstream::hand_back(const qos::Arrival& arrival) {
+  const protocol::Batch& batch = *arrival.batch;
   for (const auto& [group, claimed] : arrival.claims->groups) {
-    qos::Arrival given{.batch = arrival.batch, .born = arrival.born};
+    protocol::Selection given;
+    protocol::Selection own;
     claimed.shared_with(arrival.wanted).for_each([&, id = group](std::size_t index) {
-      if (downstream_.take_back(*arrival.batch, index, id) ||
-          session_.rights->allows(Action::publish, arrival.batch->message(index).topic))
-        given.wanted.add(protocol::run_of(index));
+      if (downstream_.take_back(batch, index, id)) {
+        given.add(protocol::run_of(index));
+      } else if (session_.rights->allows(Action::publish, batch.message(index).topic)) {
+        own.add(protocol::run_of(index));
+      }
     });
-    link_.spend(1us * static_cast<int>(1 + claimed.size()));
-    if (!given.wanted.empty() && !outlet_.intake.crowded())
-      outlet_.intake.hand_back(std::move(given), group);
+    link_.spend((1us * static_cast<int>(1 + claimed.size())) +
+                (1ns * static_cast<int>(batch.footprint())));
+    if (!own.empty() && outlet_.intake.crowded())
+      losses_.report({}, wire::GapCause::origin_overflow, std::exchange(own, {}).size(),
+                     now_.steady);
+    for (const auto& [messages, time, via] : {std::tuple(&given, batch.taken(), ByteView()),
+                                              std::tuple(&own, now_.wall, downstream_.own_via())}) {
+      if (messages->empty()) continue;
+      Bytes records;
+      batch.append_records(records, *messages);
+      const wire::Provenance provenance({}, 0, {}, {}, 0, time.time_since_epoch().count());
+      outlet_.intake.hand_back({.batch = std::make_shared<const protocol::Batch>(
+                                    provenance, *messages, records, wire::Place(), via),
+                                .wanted = *messages,
+                                .born = arrival.born},
+                               group);
+    }
   }
 }
 
@@ -163,12 +182,15 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
 }
 
 void Upstream::publish(const std::shared_ptr<Passage>& passage) {
-  const auto done = [this, weak = std::weak_ptr(passage)](const Intake::Outcome& outcome) {
+  const auto done = [this, weak = std::weak_ptr(passage), count = in_intake_,
+                     bytes = passage->bytes](const Intake::Outcome& outcome) {
+    *count -= bytes;
     const std::shared_ptr<Passage> alive = weak.lock();
     if (!alive) return;
     alive->outcome = outcome;
     link_.stir();
   };
+  *in_intake_ += passage->bytes;
   // Nobody else has it yet.
   const auto batch = std::const_pointer_cast<protocol::Batch>(passage->arrival.batch);
   for (const Refused& refused :
@@ -215,18 +237,18 @@ void Upstream::settle(Lane& lane) {
       check_at_ = std::min(check_at_, now + std::clamp<Duration>((now - first.since) / 4, 2ms, 1s));
       break;
     }
+    if (first.retried) failure_.clear();
     ++lane.custody.settled;
     lane.bytes -= first.bytes;
     term_->bytes -= first.bytes;
   }
   if (now >= lane.retry_at) {
     lane.retry_at = never;
-    failure_.clear();
     for (const std::shared_ptr<Passage>& passage : lane.passages) {
       if (!passage->outcome || passage->outcome->unstored.empty()) continue;
       qos::Arrival& arrival = passage->arrival;
       arrival.batch = arrival.batch->part(std::exchange(passage->outcome, {}).value().unstored, {});
-      arrival.epoch.retry = true;
+      arrival.epoch.retry = passage->retried = true;
       publish(passage);
     }
   }
@@ -238,6 +260,7 @@ void Upstream::advance(Now now) {
   if (!term_) return;
   check_at_ = never;
   for (auto& [key, lane] : term_->lanes) settle(lane);
+  if (*in_intake_ >= 4 * custody_limit) check_at_ = std::min(check_at_, now.steady + 100ms);
   term_->arrears.advance(now.steady);
   term_->inbound.advance(now.steady);
   // A lane that is not here counts as settled.

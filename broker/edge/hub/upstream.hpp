@@ -57,6 +57,7 @@ class Upstream final : private qos::Subscribers {
     std::size_t bytes;
     std::optional<Intake::Outcome> outcome{};
     Instant since{};
+    bool retried = false;
   };
   struct Lane {
     Custody custody;
@@ -109,6 +110,8 @@ class Upstream final : private qos::Subscribers {
   std::unique_ptr<Term> term_;
   /// Knows what an earlier term has passed on, which other brokers would not take for repeats.
   protocol::StreamMarks passed_{20'000};
+  /// What the Intake has yet to pass on, of all terms. Its messages may outlive this.
+  std::shared_ptr<std::size_t> in_intake_ = std::make_shared<std::size_t>();
   Now now_;
   Instant check_at_ = never;
   std::string failure_;

@@ -112,7 +112,6 @@ void View::send(Instant now) {
   note_changes(entries_, entries, view);
   if (std::exchange(answer_owed_, false)) {
     link_.spend(500ns * static_cast<int>(looked_at));
-    view.denied = denied_;
   } else if (view.added.empty() && view.removed.empty()) {
     return;
   }

@@ -54,6 +54,7 @@ class View {
   void handle_rights();
   /// The advertised patterns, as far as the edge may publish under them.
   [[nodiscard]] const std::vector<std::string>& scopes() const { return scopes_; }
+  [[nodiscard]] const std::vector<std::string>& denied() const { return denied_; }
   /// The edge has been sent a view on this link.
   [[nodiscard]] bool told() const { return !whole_; }
 

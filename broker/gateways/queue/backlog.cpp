@@ -125,6 +125,7 @@ void Backlog::admit(std::size_t part, const qos::Arrival& arrival) {
     Job& job = at->second;
     if (!job.parcel) {
       job.parcel = parcel;
+      job.order = admitted_;
       job.size =
           static_cast<std::uint32_t>(batch.size_of(protocol::Selection(protocol::run_of(index))));
       if (const auto earlier = earlier_tries_.extract(id)) job.tries = earlier.mapped();
@@ -133,6 +134,21 @@ void Backlog::admit(std::size_t part, const qos::Arrival& arrival) {
     job.parts.push_back(static_cast<std::uint16_t>(part));
     if (job.state == Job::State::ready) queue_up(part, id, job, Line::fresh);
   });
+  ++admitted_;
+}
+
+bool Backlog::finish_repeats() {
+  for (std::size_t index = 0; index < parts_.size(); ++index) {
+    for (const wire::JobRun& messages : part(index).take_repeats())
+      repeats_.push_back({index, messages, admitted_});
+  }
+  if (repeats_.empty()) return false;
+  std::uint64_t oldest = admitted_;
+  for (const auto& [id, job] : jobs_) oldest = std::min(oldest, job.order);
+  if (oldest < repeats_.front().order) return false;
+  for (; !repeats_.empty() && repeats_.front().order <= oldest; repeats_.pop_front())
+    part(repeats_.front().part).progress().finish(repeats_.front().messages);
+  return true;
 }
 
 void Backlog::queue_up(std::size_t part, JobId id, const Job& job, Line line) {

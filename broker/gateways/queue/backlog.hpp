@@ -40,6 +40,8 @@ struct Job {
   /// It has been lost with a member.
   bool suspected = false;
   Worker* worker = nullptr;
+  /// How many batches had been admitted before its own.
+  std::uint64_t order = 0;
 };
 
 class Backlog {
@@ -66,6 +68,10 @@ class Backlog {
 
   /// Reads until each part has enough jobs ready, and returns the gaps that it has met.
   std::vector<wire::GapT> read(Instant now);
+  /// A message that two logs have is a job in one. Its repeat is finished only after all the jobs
+  /// that were read before it, or two owners that read the logs in different orders could each
+  /// finish the other's job. Returns whether any has been finished.
+  bool finish_repeats();
   /// Returns when to call again.
   Instant advance(Instant now);
 
@@ -128,7 +134,15 @@ class Backlog {
   routing::MatchIndex filters_;
   routing::BatchMatcher matcher_;
 
+  struct Repeat {
+    std::size_t part;
+    wire::JobRun messages;
+    std::uint64_t order;
+  };
+
   Jobs jobs_;
+  std::uint64_t admitted_ = 0;
+  std::list<Repeat> repeats_;
   std::multimap<Instant, JobId> resting_;
   std::size_t aside_ = 0;
   std::size_t aside_bytes_ = 0;

@@ -21,7 +21,15 @@ class Part {
   /// With at most that many finished ranges of each log.
   stored::QueuePartT state(std::size_t most_ranges);
 
+  /// Messages that are read, but are neither jobs nor finished: another log has given the same.
+  std::vector<wire::JobRun> take_repeats() { return std::exchange(repeats_, {}); }
+
  private:
+  void read_repeats(LogId log, std::uint64_t before);
+  /// If all that its reader has given has been taken.
+  void read_last_repeats();
+
+  std::vector<wire::JobRun> repeats_;
   std::string filter_;
   Progress progress_;
   std::unique_ptr<Reader> reader_;

@@ -238,6 +238,7 @@ Instant Queue::advance(Now now) {
     return !closing_ && now.steady >= opens_at_ && services_.membership.up(worker.id.first);
   };
   tell_gaps(backlog_.read(now.steady));
+  changed_ = backlog_.finish_repeats() || changed_;
   const Instant retry_at = backlog_.advance(now.steady);
   // What it has given out has made room for more.
   const bool gave = workers_.dispatch(is_open);

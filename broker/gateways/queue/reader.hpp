@@ -24,6 +24,11 @@ class Reader final : private SessionListener {
   /// A gap for each log that it waits for, because no holder can be reached.
   [[nodiscard]] std::vector<wire::GapT> delays() const;
 
+  /// What it has left out because another log has given the same, as ranges of offsets.
+  [[nodiscard]] decltype(durable::LogReader::repeats)& repeats() const {
+    return subscription().reader->repeats;
+  }
+
   /// The next messages, or a gap in a log.
   std::optional<std::variant<qos::Arrival, wire::GapT>> take(Instant now);
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "broker/core/durable/named_positions.hpp"
+#include "broker/edge/shared_commands.hpp"
 #include "broker/node/admin/edge_inquiry.hpp"
 #include "broker/node/admin/reports.hpp"
 #include "protocol/base/text.hpp"
@@ -59,24 +60,22 @@ void authorise(const Rights& rights, const wire::RequestT& request) {
   }
 }
 
-std::string report_for(Layers& layers, const wire::RequestT& request, Now now) {
-  if (request.command == "status")
-    return status_report(layers, now.steady, find_argument(request, "edges").has_value());
+std::string report_for(Layers& layers, const Rights& rights, const wire::RequestT& request,
+                       Now now) {
+  if (request.command == "status") {
+    // The names of edges are for those who run the whole overlay.
+    const std::size_t edges = find_argument(request, "edges") ? SIZE_MAX : edges_listed;
+    return status_report(layers, now.steady, rights.allows(Action::admin, "#") ? edges : 0);
+  }
   if (request.command == "metrics") return metrics_report(layers, now.steady);
   if (request.command == "flows") return records::json_text(layers.offload.flows(now.steady));
-  if (request.command == "topic list") return topics_report(layers);
+  if (request.command == "topic list") return topics_report(layers, rights);
   throw protocol::InputError(fmt::format("this broker, version {}, has no command {}",
                                          PLAIT_VERSION, protocol::quote(request.command)));
 }
 
-/// Policies, work queues and the set of brokers are the core's, so an edge asks its hub.
-bool is_for_hub(const wire::RequestT& request) {
-  return request.command == "topic set" || request.command == "topic rm" ||
-         request.command == "retire" || request.command.starts_with("group ");
-}
-
 void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& request, Now now) {
-  if (layers.uplink && is_for_hub(request)) {
+  if (layers.uplink && edge::is_for_hub(request.command)) {
     authorise(*caller.rights, request);
     // Its caller's rights here do not show which groups it may see.
     if (request.command.starts_with("group ")) caller.rights->require(Action::admin, "#");
@@ -104,7 +103,7 @@ void carry_out(Layers& layers, const Caller& caller, const wire::RequestT& reque
   } else if (request.command == "survey") {
     start_survey(layers, caller, find_argument(request, "topic").value_or(""), now.steady);
   } else {
-    caller.reply(Outcome::done, report_for(layers, request, now));
+    caller.reply(Outcome::done, report_for(layers, *caller.rights, request, now));
   }
 }
 

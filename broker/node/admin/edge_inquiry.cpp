@@ -20,6 +20,7 @@ void reply_retired(const Caller& caller, const std::string& name, bool retired, 
                records::json_text(boost::json::object{{"name", name},
                                                       {"retired", retired},
                                                       {"running", running},
+                                                      {"edge", true},
                                                       {"sole_logs", boost::json::array()}}));
 }
 

@@ -58,12 +58,20 @@ boost::json::value describe_uplink(Layers& layers) {
     if (link != nullptr && link != hubs.serving() && hubs.covered(peer.name))
       standby.emplace_back(peer.name);
   }
-  const std::set<std::string>& denied = layers.uplink->view().denied();
+  const wire::RefusalsT& refusals = layers.uplink->refusals();
+  std::string error = refusals.failure;
+  for (const overlay::Dialler::Peer& peer : layers.overlay.dialler().peers()) {
+    if (hubs.serving() == nullptr && !peer.last_failure.empty())
+      error = fmt::format("{}: {}", peer.options.name, peer.last_failure);
+  }
+  if (layers.uplink->retired()) error = "it has retired";
   return boost::json::object{
       {"hub", records::text_or_null(hubs.serving() != nullptr ? hubs.serving()->name : "")},
       {"standby", std::move(standby)},
       {"waiting", layers.uplink->uploader().waiting()},
-      {"denied", boost::json::array(denied.begin(), denied.end())}};
+      {"error", records::text_or_null(error)},
+      {"denied", boost::json::array(refusals.denied.begin(), refusals.denied.end())},
+      {"unreadable", boost::json::array(refusals.unreadable.begin(), refusals.unreadable.end())}};
 }
 
 std::string shown_name(Layers& layers, BrokerId broker) {

@@ -5,10 +5,11 @@
 
 namespace plait::broker::admin {
 
-std::string status_report(Layers& layers, Instant now, bool all_edges = false);
+inline constexpr std::size_t edges_listed = 20;
+std::string status_report(Layers& layers, Instant now, std::size_t edges = edges_listed);
 
-/// The policies in force here.
-std::string topics_report(Layers& layers);
+/// The policies in force here, for the topics on which the user has any right.
+std::string topics_report(Layers& layers, const Rights& rights);
 
 /// The way to an edge is asked of its hub. Throws InputError, which may be a Refusal.
 void report_route(Layers& layers, const Caller& caller, const std::string& topic,

@@ -105,7 +105,8 @@ void report_route(Layers& layers, const Caller& caller, const std::string& topic
       return std::pair(state == "serving", state == "away");
     };
     const auto* hub = std::ranges::max_element(reports, {}, rank);
-    const bool is_edge = hub != reports.end() && hub->value().at("state") != "retired";
+    const bool is_edge = caller.rights->allows(Action::admin, "#") && hub != reports.end() &&
+                         hub->value().at("state") != "retired";
     json::object route = describe_route(
         layers, topic,
         broker_named(layers.overlay.link_state(), is_edge ? std::string(hub->key()) : to),

@@ -179,8 +179,7 @@ std::string unreadiness(const Layers& layers) {
   return "its store cannot be written";
 }
 
-std::string status_report(Layers& layers, Instant now, bool all_edges) {
-  constexpr std::size_t edges_listed = 20;
+std::string status_report(Layers& layers, Instant now, std::size_t edges) {
   layers.router.advance(now);
   const overlay::Self& self = layers.overlay.self();
   json::array brokers;
@@ -205,7 +204,7 @@ std::string status_report(Layers& layers, Instant now, bool all_edges) {
                    {"brokers", std::move(brokers)},
                    {"links", std::move(links)},
                    {"role", layers.uplink ? "edge" : "core"},
-                   {"edges", describe_edges(layers, all_edges ? SIZE_MAX : edges_listed, now)},
+                   {"edges", describe_edges(layers, edges, now)},
                    {"uplink", describe_uplink(layers)},
                    {"clients", layers.clients()},
                    {"sessions_away", layers.mqtt_sessions.away()},

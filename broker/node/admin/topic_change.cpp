@@ -148,7 +148,7 @@ class TopicChange {
     } else {
       qos::set_override(layers_.overlay, from_file(), pattern_, fields_in(request_), now);
     }
-    caller_.reply_once_saved(layers_.metadata, topics_report(layers_));
+    caller_.reply_once_saved(layers_.metadata, topics_report(layers_, *caller_.rights));
   }
 
   Layers& layers_;
@@ -180,12 +180,15 @@ boost::json::object report_doomed(Layers& layers, const wire::HostQueryT& asked,
   return report;
 }
 
-std::string topics_report(Layers& layers) {
+std::string topics_report(Layers& layers, const Rights& rights) {
   boost::json::array topics;
   for (const auto& [pattern, entry] :
        qos::effective_policies(layers.options.qos.policies, layers.overlay.registry())) {
     const qos::Policy& policy = entry.policy;
-
+    const auto may = [&](Action action) { return rights.allows_part(action, policy.pattern); };
+    if (!rights.allows(Action::admin, "#") &&
+        std::ranges::none_of(std::array{Action::admin, Action::publish, Action::subscribe}, may))
+      continue;
     const bool durable = policy.delivery == qos::Delivery::durable;
     const auto [age, size] = policy.retention;
     topics.push_back(boost::json::object{

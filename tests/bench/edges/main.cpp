@@ -83,6 +83,7 @@ int run(std::size_t count) {
   while (sites.size() < count)
     sites.emplace_back(fmt::format("e{}", sites.size()), std::span(core).first(2));
   std::size_t idle = 0;
+  std::this_thread::sleep_for(3s);
   for (Site& site : sites) {
     if (!lab::eventually([&] { return !site.hub().is_null(); }))
       throw std::runtime_error(site.broker.name() + " does not link to both hubs");

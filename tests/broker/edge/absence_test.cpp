@@ -83,6 +83,18 @@ TEST_CASE_FIXTURE(Streaming, "a hub that dies owing a broker messages leaves a g
   CHECK(inboxes[0]->payloads().back() == sent.back());
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge prefers a hub with a store, and says why an upload waits") {
+  at('a').disk.reset();
+  add_edge('x', "ab");
+  add_edge('y', "a");
+  settle();
+  CHECK(hub_of('x') == 'b');
+  store('y', {"waits"});
+  run_for(1s);
+  CHECK(status('y', "/uplink/error").as_string().ends_with("has no data_dir"));
+  CHECK(status('y', "/uplink/waiting") == 1);
+}
+
 TEST_CASE_FIXTURE(Edged, "an edge's second copy is the one in the core") {
   add_edge('x', "a");
   settle();

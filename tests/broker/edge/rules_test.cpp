@@ -73,6 +73,37 @@ TEST_CASE_FIXTURE(Ruled, "a change of the hub's rules binds an edge at once") {
   check_gets(inbox, {"allowed"});
 }
 
+TEST_CASE_FIXTURE(Ruled, "what a rule has kept at an edge goes up once the rule is corrected") {
+  store('y', {"allowed"}, "t/up/y/a");
+  store('y', numbered(50), "t/late");
+  retain('y', "state", "kept");
+  subscribe('y', "news");
+  run_for(10s);
+  CHECK(serialize(status('y', "/uplink/unreadable")) == R"(["news"])");
+  SUBCASE("while it runs") {}
+  SUBCASE("after a restart") {
+    restart('y');
+    settle();
+  }
+  at('c').options.access.rules.push_back({{"y"}, true, {config::Action::publish}, "#"});
+  at('c').reload();
+  run_for(2s);
+  Texts all = numbered(50);
+  all.insert(all.begin(), "allowed");
+  check_gets(replay('a'), all);
+  check_gets(subscribe('a', "state"), {"kept"});
+  CHECK(status('y', "/uplink/denied").as_array().empty());
+}
+
+TEST_CASE_FIXTURE(Ruled, "an edge that manages its own topics learns nothing of other sites") {
+  at('c').options.access.rules.push_back({{"y"}, true, {config::Action::admin}, "up/y/#"});
+  at('c').reload();
+  REQUIRE(ask('a', "topic set", {"pattern", "up/x/#", "budget", "1s"}).is_array());
+  const std::string answer = request('y', "topic set", {"pattern", "up/y/#", "budget", "1s"}).text;
+  CHECK(answer.find("up/y/#") != std::string::npos);
+  CHECK(answer.find("up/x") == std::string::npos);
+}
+
 TEST_CASE_FIXTURE(Ruled, "an edge cannot take the name of a broker in the core") {
   Broker& impostor = add_edge('z', "a");
   impostor.options.overlay.name = "c";
