@@ -93,4 +93,20 @@ TEST_CASE_FIXTURE(StoringBroker, "an old store keeps a work queue, its dead lett
   CHECK(run({"sub", "$dead/#", "--from", "earliest", "--count", "1"}) == "failing\n");
 }
 
+TEST_CASE_FIXTURE(StoringBroker, "an old store of an edge keeps its policies and its upload") {
+  std::filesystem::create_directory(data);
+  std::filesystem::copy(PLAIT_SYSTEM_TESTS "/stores/format-5-edge.db", data / "plait.db");
+  lab::BrokerProcess hub(PLAIT_EXECUTABLE, "hub");
+  hub.add_top_settings("data_dir = 'data'");
+  hub.add_settings("[[topic]]\npattern = 't/#'\ndelivery = 'durable'");
+  add_role({.edge = true});
+  add_peer("hub", {"127.0.0.1", hub.port()});
+  start();
+  run({"pub", "t/x", "three"});
+  CHECK(history(4) == "uploaded\none\ntwo\nthree\n");
+  hub.start();
+  CHECK(output_of(command_at(hub, {"sub", "t/#", "--from", "earliest", "--count", "3"})) ==
+        "one\ntwo\nthree\n");
+}
+
 }  // namespace plait::testing::commands
