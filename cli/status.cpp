@@ -57,6 +57,7 @@ std::string link_table(const Json& status) {
 
 std::string edge_table(const Json& status) {
   const Json& edges = member(status, "edges");
+  if (edges.is_null()) return {};
   Cells rows{{"EDGE", "STATE", "ROUND TRIP", "TRANSPORT", "LOSS", "SENT", "RECEIVED", "WAITING"}};
   std::string errors;
   for (const Json& edge : elements(edges, "list")) {

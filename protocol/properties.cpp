@@ -19,7 +19,8 @@ enum class PropertyTag : std::uint8_t {
   payload_is_utf8,
   id,
   needs_listener,
-  id_owner
+  id_owner,
+  done_by
 };
 
 constexpr std::size_t property_head_size = 3;
@@ -68,6 +69,7 @@ Bytes encode_properties(const Properties& properties) {
   append(PropertyTag::id, "id", properties.id);
   if (properties.needs_listener) append(PropertyTag::needs_listener, "", ByteView());
   if (properties.id_owner) append_number(PropertyTag::id_owner, *properties.id_owner);
+  append(PropertyTag::done_by, "list of groups", properties.done_by);
   return out;
 }
 
@@ -102,6 +104,9 @@ Properties decode_properties(ByteView encoded) {
         break;
       case PropertyTag::id_owner:
         properties.id_owner = property_number<std::uint64_t>(value);
+        break;
+      case PropertyTag::done_by:
+        properties.done_by = value;
         break;
     }
     encoded.remove_prefix(property_head_size + size);

@@ -24,6 +24,8 @@ struct Properties {
   bool needs_listener = false;
   /// Stands for the user whose id it is. The origin sets it, unless the user is anonymous.
   std::optional<std::uint64_t> id_owner;
+  /// The ids of the groups whose members did this job at an edge that was alone. Its hub sets it.
+  std::optional<ByteView> done_by;
 };
 
 /// Nothing if there are none. Throws InputError for a bad topic or text, or a part over 65,535

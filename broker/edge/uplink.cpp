@@ -5,6 +5,12 @@
 
 namespace plait::broker::edge {
 
+namespace {
+
+constexpr Duration alone_after = 5s;
+
+}  // namespace
+
 Uplink::Uplink(const Site& site, Now now)
     : site_(site),
       hubs_(site.overlay, site.random),
@@ -14,7 +20,8 @@ Uplink::Uplink(const Site& site, Now now)
                 view_, site.summaries, site.table, site.outbound),
       recalls_(site.overlay, hubs_, site.retained, site.retained_delivery, site.subscriptions),
       commands_(site.overlay.connections(), hubs_),
-      now_(now) {
+      now_(now),
+      alone_at_(now.steady + alone_after) {
   site.intake.on_taken = std::bind_front(&CoreView::cover, &view_);
   from_any_.on<wire::GreetingT>([this](auto& greeting, auto& link, ByteView, Instant at) {
     hubs_.handle_greeting(link, greeting, at);
@@ -80,14 +87,21 @@ void Uplink::choose(Now now) {
   now_ = now;
   if (const std::optional<HubChoice::Start> started = hubs_.advance(mirror_.digest(), now.steady))
     start(*started, now.steady);
-  if (hubs_.serving() == nullptr && std::exchange(served_on_, {}) != ConnectionId::none)
-    site_.members.use_hub(nullptr);
+  if (hubs_.serving() == nullptr && std::exchange(served_on_, {}) != ConnectionId::none) {
+    site_.members.use_hub(nullptr, now.wall);
+    alone_at_ = now.steady + alone_after;
+  }
+  if (now.steady >= alone_at_) {
+    alone_at_ = never;
+    site_.members.stand_alone(uploader_.unsent().text(), uploader_.done_jobs());
+  }
   commands_.advance();
 }
 
 void Uplink::start(const HubChoice::Start& start, Instant now) {
   const overlay::Link& link = *hubs_.serving();
   served_on_ = link.connection;
+  alone_at_ = never;
   site_.overlay.effects().log(overlay::Severity::info, "hub {} serves this edge", link.name);
   // No hub keeps durable messages for an edge, as its cursors fetch what they lack.
   site_.live.report({{}, protocol::hubs_name, wire::GapCause::origin_lost, 0, true}, now);
@@ -99,11 +113,14 @@ void Uplink::start(const HubChoice::Start& start, Instant now) {
                       promised, now);
   }
   recalls_.handle_start(start.seamless);
-  site_.members.use_hub([this](control::AboutQueueT& about) {
-    if (const overlay::Link* hub = hubs_.serving())
-      site_.forwarder.send_bulk(
-          *hub, protocol::encode_frame(wire::QueueMessageT{}, protocol::pack(about)), now_.steady);
-  });
+  site_.members.use_hub(
+      [this](control::AboutQueueT& about) {
+        if (const overlay::Link* hub = hubs_.serving())
+          site_.forwarder.send_bulk(
+              *hub, protocol::encode_frame(wire::QueueMessageT{}, protocol::pack(about)),
+              now_.steady);
+      },
+      now_.wall);
   if (std::exchange(ever_served_, true)) return;
   drop_others_copies();
   offer_own_retained(now);
@@ -195,7 +212,8 @@ void Uplink::retire_if_done(Instant now) {
 }
 
 Instant Uplink::next_deadline() const {
-  return std::min({hubs_.next_deadline(), view_.next_deadline(), uploader_.next_deadline()});
+  return std::min(
+      {hubs_.next_deadline(), view_.next_deadline(), uploader_.next_deadline(), alone_at_});
 }
 
 void Uplink::leave(bool owes) {

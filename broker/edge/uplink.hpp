@@ -89,6 +89,8 @@ class Uplink {
   Now now_;
   /// The link on which a hub was last seen to serve.
   ConnectionId served_on_{};
+  /// When the edge is to serve its own work queues, unless a hub is back.
+  Instant alone_at_;
   bool ever_served_ = false;
   bool had_messages_ = false;
   bool retiring_ = false;

@@ -32,6 +32,8 @@ Uploader::Uploader(const overlay::Self& self, store::Storage& storage,
   if (const Bytes value = storage.take_saved(uploads_key)[""]; !value.empty()) {
     const auto saved = protocol::unpack<stored::UploadsT>(value);
     for (const stored::Uploaded& each : saved.logs) logs_[each.log()] = {each.end(), each.end()};
+    for (const stored::DoneJobs& each : saved.done)
+      done_.offsets[{each.log(), each.group()}][each.first()] = each.end();
     for (const stored::WithheldT& each : saved.withheld) {
       logs_[each.log].withheld_from = each.from;
       for (const std::string& pattern : each.patterns) logs_[each.log].withheld.add(pattern);
@@ -59,6 +61,17 @@ void Uploader::save() {
       uploads.withheld.push_back(
           {.log = id, .from = log.withheld_from, .patterns = log.withheld.patterns()});
   }
+  for (auto& [key, ranges] : done_.offsets) {
+    const auto log = logs_.find(key.first);
+    const std::uint64_t needed =
+        log == logs_.end() ? UINT64_MAX
+                           : std::max(storage_.extent(key.first).trimmed,
+                                      std::min(log->second.uploaded, log->second.withheld_from));
+    ranges.erase(ranges.begin(), queues::first_after(ranges, needed));
+    for (const auto& [first, end] : ranges)
+      uploads.done.emplace_back(key.first, key.second, first, end);
+  }
+  std::erase_if(done_.offsets, [](const auto& entry) { return entry.second.empty(); });
   storage_.put(std::string(uploads_key), protocol::pack(uploads));
 }
 
@@ -91,6 +104,8 @@ void Uploader::advance(bool online, Now now) {
     }
   }
   unfinished_ = slice.over();
+  if (std::exchange(done_.unsaved, false))
+    save_at_ = std::min(save_at_, now.steady + uploads_save_delay);
   if (now.steady >= save_at_) save();
 }
 
@@ -195,13 +210,31 @@ bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
                                .wanted = std::move(part.selection),
                                .born = now.steady - std::max(0ns, now.wall - batch->taken()),
                                .epoch = {.first_sequence = epoch_first, .hole_end = hole_end}};
-    outbound_.push(part.lane, arrival, {{hubs, arrival.wanted}}, {}, now.steady);
+    qos::ClaimsByBroker claims;
+    for (const auto& [key, ranges] : done_.offsets) {
+      if (key.first != batch->place().log()) continue;
+      if (auto done = queues::offsets_among(ranges, batch->place().first_offset(), arrival.wanted);
+          !done.empty())
+        claims.try_emplace(hubs, qos::Claims{.served = true}).first->second.groups[key.second] =
+            std::move(done);
+    }
+    outbound_.push(part.lane, arrival, {{hubs, arrival.wanted}}, claims, now.steady);
     if (const qos::LaneSender* sender = outbound_.owing(part.lane, hubs))
       flight.stretches.push_back({hubs, part.lane, sender->stream(), sender->next_sequence()});
   }
   log.flights.push_back(std::move(flight));
   log.page.pop_front();
   return true;
+}
+
+protocol::Position Uploader::unsent() const {
+  protocol::Position position = protocol::Position::parse("earliest");
+  for (const auto& [id, log] : logs_) {
+    if (const std::uint64_t sent = log.flights.empty() ? log.uploaded : log.flights.back().end;
+        sent > 0)
+      position.next[id] = sent;
+  }
+  return position;
 }
 
 std::uint64_t Uploader::waiting() const {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "broker/core/durable/log_writer.hpp"
+#include "broker/core/queues/done_jobs.hpp"
 #include "broker/edge/core_view.hpp"
 #include "protocol/wire/log_entry.hpp"
 #include "qos/lanes/outbound.hpp"
@@ -26,6 +27,10 @@ class Uploader {
     return std::min(save_at_, unfinished_ ? Instant() : never);
   }
   void save();
+  /// Where the messages begin that no hub has been sent.
+  [[nodiscard]] protocol::Position unsent() const;
+  /// They go up marked, so that the core does not give them out again.
+  queues::DoneJobs& done_jobs() { return done_; }
   /// How many durable messages the core has yet to be offered, or to store.
   [[nodiscard]] std::uint64_t waiting() const;
 
@@ -76,6 +81,7 @@ class Uploader {
   routing::BatchMatcher matcher_;
 
   std::map<LogId, Log> logs_;
+  queues::DoneJobs done_;
   std::uint64_t followed_ = 0;
   std::uint64_t widenings_ = 0;
   Instant save_at_ = never;

@@ -33,7 +33,7 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   Span* known = epoch <= resent_epoch && !arrival.batch->holds_results() ? find_span() : nullptr;
   const bool restarted = known != nullptr && known->restarted;
   // An edge's next hub sends it all that the last may not have brought.
-  const bool relayed = !arrival.batch->durable() && lane.origin != provenance.incarnation();
+  const bool relayed = protocol::is_incarnation_of(protocol::hubs_id(), lane.origin);
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source, restarted || relayed)};
   if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =

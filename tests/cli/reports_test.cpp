@@ -9,6 +9,17 @@
 namespace plait::cli {
 namespace {
 
+TEST_CASE("status lists a few of a hub's edges, and counts the rest") {
+  const std::string report = status_report(R"({"edges":{"serving":999,"standby":0,"away":1,
+    "list":[{"name":"oslo","state":"away","away_s":61,"backlog_bytes":2048}]}})");
+  CHECK(report.ends_with(R"(
+edges: 999 served, 0 on standby, 1 away
+EDGE  STATE             ROUND TRIP  TRANSPORT  LOSS  SENT  RECEIVED  WAITING
+oslo  away for 0:01:01  -           -          -     -     -         2.0 KiB
+and 999 more; --edges lists all
+)"));
+}
+
 TEST_CASE("status as tables, with another broker's text made harmless") {
   CHECK(status_report(R"({"name":"uk","version":"1.2","uptime_s":3725.5,"ready":true,
     "brokers":[{"name":"uk","site":"eu","reachable":true,"latency_ms":0,"interests":2},

@@ -50,7 +50,7 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
   const bool subscribed = entry.session != nullptr && !entry.leaving;
   if (!entry.placed) {
     try {
-      const QueueId known = overlay_.is_edge() ? entry.enrolment.queue : catalog_.of(entry.group);
+      const QueueId known = by_hub() ? entry.enrolment.queue : catalog_.of(entry.group);
       place(entry, subscribed ? queue_for(entry, now) : known, now.steady);
     } catch (const protocol::InputError& error) {
       revoke(entry, error.what());
@@ -68,7 +68,7 @@ Instant Members::attend(Number number, Entry& entry, Now now) {
     if (enrolment.request.due(now.steady)) {
       const std::string_view name = entry.session != nullptr ? entry.session->label() : "";
       control::EnrolT enrol{.filter = entry.filter, .name = std::string(name)};
-      if (overlay_.is_edge())
+      if (by_hub())
         std::tie(enrol.group, enrol.pattern, enrol.from) =
             std::tie(entry.definition.group, entry.definition.pattern, entry.definition.from);
       send(number, entry, std::move(enrol));
@@ -132,7 +132,11 @@ QueueId Members::queue_for(Entry& entry, Now now) {
     const bool durable = reaches_durable(definition.pattern);
     if (first_look && definition.from.empty() && !(durable && hub_))
       definition.from = present_position(definition.pattern, now.wall);
-    return durable ? QueueId{static_cast<std::uint64_t>(entry.group)} : QueueId::none;
+    if (!durable || by_hub())
+      return durable ? QueueId{static_cast<std::uint64_t>(entry.group)} : QueueId::none;
+    Definition own{.group = definition.group, .pattern = definition.pattern, .from = alone_from_};
+    const QueueId queue = catalog_.of(entry.group);
+    return queue != QueueId::none ? queue : create_queue(own, now);
   }
   if (const QueueId queue = catalog_.of(entry.group); queue != QueueId::none) {
     entry.had_queue = true;
@@ -181,8 +185,7 @@ Members::Seat Members::seat_for(Definition definition, Now now) {
 }
 
 Members::Seat Members::seat_of(QueueId queue, Instant now) {
-  if (overlay_.is_edge())
-    return {queue, queue != QueueId::none && hub_ ? hub_instance_ : qos::Instance()};
+  if (by_hub()) return {queue, queue != QueueId::none && hub_ ? hub_instance_ : qos::Instance()};
   membership_.advance(now);
   const qos::Assignment* assignment = ownership_.find(key_of(queue));
   if (assignment == nullptr) return {queue};
@@ -216,10 +219,9 @@ void Members::start_over(Entry& entry, Enrolment enrolment) {
 bool Members::confirm(Entry& entry) {
   Subscription& subscription = *subscriptions_.find(*entry.session, entry.id);
   if (subscription.queueing == Queueing::undecided) {
-    const bool stored =
-        entry.enrolment.admitted ||
-        (entry.enrolment.queue == QueueId::none &&
-         (overlay_.is_edge() || catalog_.position(catalog_.of(entry.group)) != nullptr));
+    const bool stored = entry.enrolment.admitted ||
+                        (entry.enrolment.queue == QueueId::none &&
+                         (by_hub() || catalog_.position(catalog_.of(entry.group)) != nullptr));
     if (entry.queueing != Queueing::none && !stored) return false;
     subscriptions_.request_confirmation(subscription);
   }
@@ -233,6 +235,7 @@ void Members::report(Number number, Entry& entry, Instant now) {
   control::MemberReportT report{.results = entry.member.take_results(),
                                 .window = static_cast<std::uint32_t>(window),
                                 .present = present};
+  if (done_alone_ != nullptr) note_done(entry, report.results);
   Enrolment& enrolment = entry.enrolment;
   if (report.results.empty() && window == enrolment.window && present == enrolment.present) return;
   enrolment.window = window;

@@ -160,7 +160,7 @@ void Members::handle(const qos::Instance& from, control::AboutQueueT& about, Ins
   }
   entry.enrolment.admitted = true;
   // A queue that is removed from now on starts empty again.
-  if (overlay_.is_edge()) entry.definition.from.clear();
+  if (by_hub()) entry.definition.from.clear();
   if (control::JobsT* jobs = about.content.AsJobs()) return deliver(entry, *jobs, now);
   control::GapsT* gaps = about.content.AsGaps();
   if (gaps == nullptr || entry.session == nullptr) return;
@@ -175,6 +175,19 @@ void Members::deliver(Entry& entry, control::JobsT& jobs, Instant now) {
   protocol::Selection present = protocol::Selection::from_wire(jobs.present);
   if (present.empty() || jobs.tries == 0 || jobs.place.log() == LogId::none)
     throw protocol::WireError("its jobs are malformed");
+  if (done_alone_ != nullptr) {
+    const protocol::Selection done = offsets_among(
+        done_alone_->offsets[{jobs.place.log(), entry.group}], jobs.place.first_offset(), present);
+    for (const wire::Run run : done.runs())
+      entry.member.note(Fate::done, {jobs_at(jobs.place, run)});
+    if (done.size() == present.size()) return;
+    if (!done.empty()) {
+      const protocol::Batch all(jobs.provenance, present, jobs.records, jobs.place);
+      present = present.without(done);
+      jobs.records.clear();
+      all.append_records(jobs.records, present);
+    }
+  }
   if (!takes_jobs(entry, now) || entry.stale || entry.member.window() == 0) {
     for (const wire::Run run : present.runs())
       entry.member.note(Fate::returned, {jobs_at(jobs.place, run)});
@@ -206,14 +219,36 @@ Members::Number Members::add_guest(Channel channel) {
   return last_number_;
 }
 
-void Members::use_hub(Channel channel) {
+void Members::use_hub(Channel channel, WallTime now) {
   hub_ = std::move(channel);
+  for (auto& [number, entry] : entries_) {
+    if (done_alone_ != nullptr) note_done(entry, entry.member.take_results());
+  }
+  done_alone_ = nullptr;
+  while (hub_ && !catalog_.all().empty()) catalog_.erase(catalog_.all().begin()->first, now);
   hub_instance_ = {protocol::hubs_id(), Incarnation{++last_number_}};
   followed_.reset();
 }
 
+void Members::stand_alone(std::string from, DoneJobs& done) {
+  alone_from_ = std::move(from);
+  done_alone_ = &done;
+  followed_.reset();
+}
+
+void Members::note_done(const Entry& entry, std::span<const control::JobResultsT> results) {
+  for (const control::JobResultsT& each : results) {
+    for (const wire::JobRun& run :
+         each.fate == Fate::done ? std::span(each.jobs) : std::span<const wire::JobRun>()) {
+      add_offsets(done_alone_->offsets[{run.log(), entry.group}], run.first_offset(), run.count());
+      done_alone_->unsaved = true;
+    }
+  }
+}
+
 void Members::post(const qos::Instance& to, control::AboutQueueT about) {
-  if (!overlay_.is_edge()) return stream_.send(to, std::move(about));
+  if (!overlay_.is_edge() || to.broker() == overlay_.self().id)
+    return stream_.send(to, std::move(about));
   if (hub_) hub_(about);
 }
 

@@ -3,13 +3,14 @@
 // control stream and go into the member's outbox, and their results go back the same way.
 //
 // The queues of an edge's members are in the core. Its hub passes their messages on, as a guest
-// here.
+// here. While an edge is alone, it has queues of its own for the jobs that it has not uploaded.
 //
 // A member stays an ordinary member of its group for the topics that are not durable.
 #pragma once
 
 #include "broker/core/deliver/durable_delivery.hpp"
 #include "broker/core/queues/catalog.hpp"
+#include "broker/core/queues/done_jobs.hpp"
 #include "broker/core/queues/member.hpp"
 #include "qos/control/ownership.hpp"
 
@@ -67,7 +68,10 @@ class Members {
   Number add_guest(Channel channel);
   void remove_guest(Number number) { guests_.erase(number); }
   /// At an edge: the way to its hub, or null while it has none.
-  void use_hub(Channel channel);
+  void use_hub(Channel channel, WallTime now);
+  /// Until then the edge serves its own members, with the jobs from that position on. `done` gets
+  /// those that they do, and is asked which they have done before.
+  void stand_alone(std::string from, DoneJobs& done);
 
   /// Throws WireError.
   void handle(const qos::Instance& from, control::AboutQueueT& about, Instant now);
@@ -124,8 +128,9 @@ class Members {
   Entry* touch(const Session& session, SubscriptionId id);
   [[nodiscard]] std::vector<SubscriptionId> ids_of(const Session& session) const;
   [[nodiscard]] bool is_up(const qos::Instance& owner) const {
-    return overlay_.is_edge() ? hub_ && owner == hub_instance_ : membership_.up(owner);
+    return by_hub() ? hub_ && owner == hub_instance_ : membership_.up(owner);
   }
+  [[nodiscard]] bool by_hub() const { return overlay_.is_edge() && done_alone_ == nullptr; }
   /// The versions of all that says which queue a member has, and where.
   [[nodiscard]] std::uint64_t basis() const {
     return catalog_.version() + logs_.version() + ownership_.version() + membership_.version();
@@ -147,6 +152,7 @@ class Members {
   [[nodiscard]] bool takes_jobs(const Entry& entry, Instant now) const;
   void report(Number number, Entry& entry, Instant now);
   void deliver(Entry& entry, control::JobsT& jobs, Instant now);
+  void note_done(const Entry& entry, std::span<const control::JobResultsT> results);
   void revoke(Entry& entry, const std::string& reason);
   static void start_over(Entry& entry, Enrolment enrolment);
   void post(const qos::Instance& to, control::AboutQueueT about);
@@ -171,6 +177,9 @@ class Members {
   Channel hub_;
   /// Another for each channel.
   qos::Instance hub_instance_;
+  /// Null unless this is an edge that stands alone.
+  DoneJobs* done_alone_ = nullptr;
+  std::string alone_from_;
   Number last_number_ = 0;
   protocol::TimerQueue<Number> agenda_;
   std::optional<std::uint64_t> followed_;

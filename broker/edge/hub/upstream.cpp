@@ -10,6 +10,7 @@ constexpr std::size_t publishers_remembered = 4096;
 constexpr std::size_t custody_limit = 4 * qos::edge_lane_window;
 /// A broker that is slower than this has its messages from the hub alone, as from any origin.
 constexpr Duration longest_custody = 3s;
+constexpr std::size_t max_done_groups = 32;
 constexpr Duration store_retry = 5s;
 /// Ages that have crossed a link are not exact.
 constexpr Duration age_error = 250ms;
@@ -124,6 +125,26 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
          held->born > arrival.born - age_error;
 }
 
+Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,
+                                 std::size_t index) const {
+  protocol::Properties added;
+  // Ids count for one user of one edge.
+  if (const protocol::Properties given = protocol::decode_properties(message.properties); given.id)
+    added.id_owner =
+        protocol::stable_hash(fmt::format("{}/{}", link_.name, given.id_owner.value_or(0)));
+  Bytes groups;
+  if (arrival.claims && arrival.batch->durable() &&
+      arrival.claims->groups.size() <= max_done_groups &&
+      session_.rights->allows(Action::subscribe, message.topic)) {
+    for (const auto& [group, done] : arrival.claims->groups) {
+      if (done.contains(protocol::Selection(protocol::run_of(index))))
+        protocol::store(groups, group);
+    }
+  }
+  if (!groups.empty()) added.done_by = groups;
+  return protocol::encode_properties(added);
+}
+
 qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) {
   const protocol::Batch& batch = *arrival.batch;
   const wire::Provenance& claimed = batch.provenance();
@@ -137,7 +158,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
                    .epoch = arrival.epoch,
                    .latest_of = arrival.latest_of};
   own.epoch.retry = own.epoch.retry || arrival.inherited || batch.durable();
-  if (arrival.claims && arrival.claims->served) own.claims = arrival.claims;
+  if (arrival.claims && arrival.claims->served && !batch.durable()) own.claims = arrival.claims;
   const std::string_view first_topic = batch.message(arrival.wanted.first()).topic;
   if (outlet_.table.lane_of(first_topic).policy.delivery == qos::Delivery::durable) {
     // Another hub's log may have what lies before, so each term is a producer epoch to readers.
@@ -161,13 +182,9 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
       if (arrival.latest_of > 0) return;
       message.retain = false;
     }
-    if (const protocol::Properties given = protocol::decode_properties(message.properties);
-        given.id) {
-      // Ids count for one user of one edge. The last of a property counts.
-      const std::uint64_t owner =
-          protocol::stable_hash(fmt::format("{}/{}", link_.name, given.id_owner.value_or(0)));
-      properties.assign(message.properties)
-          .append(protocol::encode_properties({.id_owner = owner}));
+    // The last of a property counts.
+    if (const Bytes added = added_properties(message, arrival, index); !added.empty()) {
+      properties.assign(message.properties).append(added);
       if (properties.size() > protocol::max_attributes_size) return;
       message.properties = properties;
     }

@@ -91,6 +91,8 @@ class Upstream final : private qos::Subscribers {
   void hand_back(const qos::Arrival& arrival);
   /// The messages as they are published here, with no batch if none of them is.
   qos::Arrival translate(qos::LaneKey key, const qos::Arrival& arrival);
+  [[nodiscard]] Bytes added_properties(const protocol::MessageView& message,
+                                       const qos::Arrival& arrival, std::size_t index) const;
   /// Whether the retained message that the core has is the younger.
   [[nodiscard]] bool is_outdated(const protocol::MessageView& message,
                                  const qos::Arrival& arrival) const;

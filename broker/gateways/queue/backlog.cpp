@@ -1,5 +1,6 @@
 #include "broker/gateways/queue/backlog.hpp"
 
+#include "protocol/properties.hpp"
 #include "protocol/refusal.hpp"
 
 namespace plait::broker::queue {
@@ -27,12 +28,26 @@ std::shared_ptr<const Parcel> parcel_of(const protocol::BatchPtr& batch, Instant
       Parcel{batch, born, std::move(trail), {memory, batch, jobs * job_size}});
 }
 
+protocol::Selection done_at_edge(const qos::Arrival& arrival, GroupId group) {
+  protocol::Selection done;
+  if (arrival.batch->edge().empty() || !arrival.batch->has_properties()) return done;
+  arrival.wanted.for_each([&](std::size_t index) {
+    const ByteView properties = arrival.batch->message(index).properties;
+    for (ByteView groups = protocol::decode_properties(properties).done_by.value_or("");
+         groups.size() >= sizeof group; groups.remove_prefix(sizeof group)) {
+      if (protocol::load<GroupId>(groups) == group) return done.add(protocol::run_of(index));
+    }
+  });
+  return done;
+}
+
 }  // namespace
 
-Backlog::Backlog(std::string pattern, std::string from, const stored::QueueStateT& state, Open open,
+Backlog::Backlog(const queues::Definition& definition, const stored::QueueStateT& state, Open open,
                  qos::Memory& memory, Instant now)
-    : pattern_(std::move(pattern)),
-      from_(std::move(from)),
+    : group_(protocol::group_id(definition.group, definition.pattern)),
+      pattern_(definition.pattern),
+      from_(definition.from),
       open_(std::move(open)),
       memory_(memory) {
   if (!state.start.empty()) start_ = protocol::Position::parse(state.start);
@@ -112,7 +127,7 @@ Backlog::Sorted Backlog::sort(const qos::Arrival& arrival) {
 void Backlog::admit(std::size_t part, const qos::Arrival& arrival) {
   const protocol::Batch& batch = *arrival.batch;
   const wire::Place& place = batch.place();
-  const protocol::Selection finished = sort(arrival).finished;
+  const protocol::Selection finished = sort(arrival).finished.united(done_at_edge(arrival, group_));
   for (const wire::Run run : finished.runs())
     parts_[part].part.progress().finish(queues::jobs_at(place, run));
   const protocol::Selection wanted = arrival.wanted.without(finished);

@@ -5,6 +5,7 @@
 // A job that several parts' filters want is here once, and any of their members may take it.
 #pragma once
 
+#include "broker/core/queues/catalog.hpp"
 #include "broker/gateways/queue/census.hpp"
 #include "broker/gateways/queue/part.hpp"
 #include "routing/match/batch_matcher.hpp"
@@ -54,8 +55,9 @@ class Backlog {
   /// Jobs that are ready for one part's members, in the order in which to serve them.
   enum class Line : std::uint8_t { suspects, retries, fresh };
 
-  /// It goes on from `state`, or if that has no parts, will start at `from`. Throws InputError.
-  Backlog(std::string pattern, std::string from, const stored::QueueStateT& state, Open open,
+  /// It goes on from `state`, or if that has no parts, will start where the definition says. Throws
+  /// InputError.
+  Backlog(const queues::Definition& definition, const stored::QueueStateT& state, Open open,
           qos::Memory& memory, Instant now);
 
   /// It knows where it has begun, and misses nothing from there on.
@@ -124,6 +126,7 @@ class Backlog {
   /// Counts it out of those that are set aside.
   void take_up(const Job& job);
 
+  GroupId group_;
   std::string pattern_;
   std::string from_;
   std::optional<protocol::Position> start_;

@@ -33,24 +33,15 @@ void Progress::handle_caught_up(const protocol::Position& position) {
     floor_ = position;
 }
 
-Progress::Ranges::const_iterator Progress::first_after(const Ranges& ranges, std::uint64_t offset) {
-  const auto next = ranges.upper_bound(offset);
-  return next != ranges.begin() && std::prev(next)->second > offset ? std::prev(next) : next;
+void Progress::finish(LogId log, std::uint64_t first, std::uint64_t count) {
+  if (count > 0) queues::add_offsets(logs_[log].done, first, count);
 }
 
-void Progress::finish(LogId log, std::uint64_t first, std::uint64_t count) {
-  if (count == 0) return;
-  Ranges& done = logs_[log].done;
-  auto range = done.upper_bound(first);
-  if (range != done.begin() && std::prev(range)->second >= first) {
-    --range;
-  } else {
-    range = done.emplace_hint(range, first, first);
-  }
-  range->second = std::max(range->second, first + count);
-  for (auto next = std::next(range); next != done.end() && next->first <= range->second;
-       next = done.erase(next))
-    range->second = std::max(range->second, next->second);
+protocol::Selection Progress::finished_among(const wire::Place& place,
+                                             const protocol::Selection& messages) const {
+  const auto log = logs_.find(place.log());
+  if (log == logs_.end()) return {};
+  return queues::offsets_among(log->second.done, place.first_offset(), messages);
 }
 
 void Progress::merge(std::span<const stored::Stretch> done) {
@@ -64,26 +55,11 @@ void Progress::forget(const std::function<bool(LogId)>& exists) {
       logs_, [&](const auto& entry) { return entry.second.read.empty() && !exists(entry.first); });
 }
 
-protocol::Selection Progress::finished_among(const wire::Place& place,
-                                             const protocol::Selection& messages) const {
-  const auto log = logs_.find(place.log());
-  if (log == logs_.end() || messages.empty()) return {};
-  const std::uint64_t base = place.first_offset();
-  const std::uint64_t end = base + messages.end();
-  protocol::Selection finished;
-  const Ranges& done = log->second.done;
-  for (auto at = first_after(done, base); at != done.end() && at->first < end; ++at) {
-    finished.add(
-        protocol::run_between(std::max(base, at->first) - base, std::min(end, at->second) - base));
-  }
-  return finished.shared_with(messages);
-}
-
 const protocol::Position& Progress::floor() {
   for (auto& [id, log] : logs_) {
     for (; !log.read.empty(); log.read.pop_front()) {
       auto& [first, end] = log.read.front();
-      if (const auto done = first_after(log.done, first);
+      if (const auto done = queues::first_after(log.done, first);
           done != log.done.end() && done->first <= first)
         first = std::min(end, done->second);
       floor_.pass(id, first);
@@ -91,7 +67,7 @@ const protocol::Position& Progress::floor() {
     }
     const auto floor = floor_.next.find(id);
     if (floor == floor_.next.end()) continue;
-    const auto kept = first_after(log.done, floor->second);
+    const auto kept = queues::first_after(log.done, floor->second);
     for (auto old = std::distance(log.done.cbegin(), kept); old > max_old_ranges; --old)
       log.done.erase(log.done.begin());
   }

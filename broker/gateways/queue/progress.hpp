@@ -12,6 +12,7 @@
 #include <stored_generated.h>
 
 #include "broker/core/queues/job.hpp"
+#include "broker/core/queues/offset_set.hpp"
 #include "protocol/position.hpp"
 #include "protocol/selection.hpp"
 
@@ -45,16 +46,12 @@ class Progress {
   [[nodiscard]] std::vector<stored::Stretch> done(std::size_t most) const;
 
  private:
-  /// The end of each range by its first offset. No two touch.
-  using Ranges = std::map<std::uint64_t, std::uint64_t>;
   struct Log {
-    Ranges done;
+    queues::OffsetSet done;
     /// What has been read since the floor, in that order: a range for each leader epoch.
     std::deque<std::pair<std::uint64_t, std::uint64_t>> read;
   };
 
-  /// The first range that ends after that offset.
-  static Ranges::const_iterator first_after(const Ranges& ranges, std::uint64_t offset);
   void finish(LogId log, std::uint64_t first, std::uint64_t count);
 
   std::map<LogId, Log> logs_;

@@ -108,21 +108,23 @@ int run(std::size_t count) {
     std::this_thread::sleep_until(start + ((round + 1) * 200ms));
   }
   std::uint64_t faults = 0;
-  Duration slowest{};
+  std::array<Duration, 4> slowest{};
   const Instant end = steady_clock::now() + 1min;
   for (Site& site : sites) {
-    for (Stream& stream : site.streams) {
+    for (std::size_t kind = 0; kind < slowest.size(); ++kind) {
+      Stream& stream = site.streams.at(kind);
       const bool whole =
           lab::eventually([&] { return stream.next == rounds; }, end - steady_clock::now());
       faults += stream.faults + (whole ? 0 : 1);
-      slowest = std::max<Duration>(slowest, stream.slowest);
+      slowest.at(kind) = std::max<Duration>(slowest.at(kind), stream.slowest);
     }
   }
   fmt::print(
       "{} edges, the largest {:.1f} MiB idle; the killed hub served {} in {} MiB\n"
-      "{} deliveries, with {} losses, repeats or gaps; the slowest took {} ms\n",
+      "{} deliveries, with {} losses, repeats or gaps\n"
+      "the slowest, live and durable: {} and {} ms up, {} and {} ms down\n",
       count, static_cast<double>(idle) / MiB, moved, hub_memory / MiB, 4 * rounds * count, faults,
-      slowest / 1ms);
+      slowest[0] / 1ms, slowest[1] / 1ms, slowest[2] / 1ms, slowest[3] / 1ms);
   return faults == 0 && moved > 0 ? 0 : 1;
 }
 

@@ -161,6 +161,32 @@ TEST_CASE_FIXTURE(Edged, "an edge that restarts alone knows its policies, and up
   check_gets(replay('b'), all);
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge that is alone does its own jobs, and nobody does them again") {
+  start_two();
+  Bag done;
+  employ('x', done);
+  const Texts jobs = numbered(400);
+  store('x', part_of(jobs, 0, 100));
+  check_does(done, part_of(jobs, 0, 100));
+  for (const int spell : {1, 2}) {
+    cut_off('x');
+    run_for(1min);
+    store('x', part_of(jobs, spell * 100, (spell + 1) * 100));
+    check_does(done, part_of(jobs, 0, (spell + 1) * 100));
+    if (spell == 2) {
+      restart('x');
+      employ('b', done);
+      run_for(10s);
+    }
+    bring_back('x');
+    settle();
+  }
+  store('x', part_of(jobs, 300, 400));
+  check_does(done, jobs);
+  CHECK(show().at("backlog") == 0);
+  check_gets(replay('c'), jobs);
+}
+
 TEST_CASE_FIXTURE(Edged, "an upload leaves live topics their budgets") {
   for (const char name : {'a', 'b', 'c'})
     at(name).options.qos.policies.push_back({.pattern = "alarm", .budget = 150ms});
