@@ -78,7 +78,9 @@ RetryFilter::Span& RetryFilter::span_of(LaneKey lane, BrokerId origin, Publisher
                                         std::uint64_t epoch) {
   Spans& spans = spans_[{publisher, family_of(lane.lane)}];
   bool seamless = epoch <= resent_epoch;
-  bool restarted = !spans.empty();
+  // A publisher that moves between a hub and its edge has several epochs in one incarnation.
+  bool restarted =
+      std::ranges::any_of(spans, [&](const Span& span) { return span.origin != lane.origin; });
   for (Span& span : spans) {
     if (span.origin == lane.origin && span.epoch == epoch) return span;
     restarted = restarted && protocol::is_incarnation_of(origin, span.origin);
