@@ -305,7 +305,9 @@ std::uint64_t Downstream::digest_of(const protocol::Batch& batch, std::size_t in
 
 bool Downstream::take_back(const protocol::Batch& batch, std::size_t index, GroupId group) {
   std::uint32_t& sent = claimed_[digest_of(batch, index, group)];
-  return sent > 0 && sent-- > 0;
+  if (sent == 0) return false;
+  --sent;
+  return true;
 }
 
 std::size_t Downstream::backlog() {

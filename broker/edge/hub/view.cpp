@@ -49,9 +49,9 @@ void View::set_scopes() {
       scopes.insert(pattern);
     }
     for (const std::string& rule : rights.rules_on(Action::publish, true, pattern)) {
-      if (std::string scope = protocol::intersection(pattern, rule);
+      if (const std::string scope = protocol::intersection(pattern, rule);
           rights.allows_part(Action::publish, scope))
-        scopes.insert(scopes.size() < max_scopes ? std::move(scope) : rule);
+        scopes.insert(scopes.size() < max_scopes ? scope : rule);
     }
   }
   scopes_.assign(scopes.begin(), scopes.end());

@@ -94,7 +94,8 @@ function troublesOf({ status, brokers, links, queries }) {
     ["Links fallen back to TCP", linksThat(hasFallenBack)],
     ["Overloaded", brokers.flatMap(({ name, report }) =>
       (report?.state === "overloaded" ? name + (report.hindrance ? ` (${report.hindrance})` : "") : []))],
-    ["Edges away", brokers.flatMap(({ name, report }) => (report?.edges?.away ? `${report.edges.away} from ${name}` : []))],
+    ["Edges away", brokers.flatMap(({ name, report }) =>
+      (report?.edges?.away ? `${report.edges.away} from ${name}` : []))],
     ["Queries failed", (queries ?? []).filter(({ state }) => state === "failed").map(({ name }) => name)],
     ["Store", status?.store?.error ? [status.store.error] : []],
     ["Not ready", status && !status.ready ? [status.name] : []],
