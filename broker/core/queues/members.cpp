@@ -221,8 +221,8 @@ Members::Number Members::add_guest(Channel channel) {
 
 void Members::use_hub(Channel channel, WallTime now) {
   hub_ = std::move(channel);
-  for (auto& [number, entry] : entries_) {
-    if (done_alone_ != nullptr) note_done(entry, entry.member.take_results());
+  if (done_alone_ != nullptr) {
+    for (auto& [number, entry] : entries_) note_done(entry, entry.member.take_results());
   }
   done_alone_ = nullptr;
   while (hub_ && !catalog_.all().empty()) catalog_.erase(catalog_.all().begin()->first, now);
@@ -238,8 +238,8 @@ void Members::stand_alone(std::string from, DoneJobs& done) {
 
 void Members::note_done(const Entry& entry, std::span<const control::JobResultsT> results) {
   for (const control::JobResultsT& each : results) {
-    for (const wire::JobRun& run :
-         each.fate == Fate::done ? std::span(each.jobs) : std::span<const wire::JobRun>()) {
+    if (each.fate != Fate::done) continue;
+    for (const wire::JobRun& run : each.jobs) {
       add_offsets(done_alone_->offsets[{run.log(), entry.group}], run.first_offset(), run.count());
       done_alone_->unsaved = true;
     }

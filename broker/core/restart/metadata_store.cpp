@@ -1,6 +1,8 @@
 #include "broker/core/restart/metadata_store.hpp"
 
+#include "broker/core/durable/log_directory.hpp"
 #include "protocol/wire/record.hpp"
+#include "qos/budgets/overrides.hpp"
 
 namespace plait::broker::restart {
 namespace {
@@ -12,7 +14,8 @@ constexpr std::string_view edge_registry_prefix = "edge-registry/";
 /// Subscribers' places, and what the broker needs to read its logs and keep its topics as they
 /// were.
 bool goes_to_edge(std::string_view key) {
-  return key.starts_with("name/") || key.starts_with("log/") || key.starts_with("policy/");
+  return key.starts_with("name/") || key.starts_with(durable::log_prefix) ||
+         key.starts_with(qos::policy_prefix);
 }
 
 }  // namespace
