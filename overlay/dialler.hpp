@@ -33,6 +33,11 @@ class Dialler {
   /// Hangs up on those no longer listed. A changed address or bandwidth is for the next link.
   void set_peers(const std::vector<PeerOptions>& listed, Instant now);
 
+  /// No dial begins before then.
+  void postpone(Instant until) {
+    for (Peer& peer : peers_) peer.due = std::max(peer.due, until);
+  }
+
   /// Returns the peer that this connection was dialled for, if it was.
   const Peer* handle_connected(ConnectionId connection);
   void handle_closed(const Closed& closed, Instant now);

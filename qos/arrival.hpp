@@ -69,6 +69,8 @@ struct Loss {
   bool unlikely = false;
   /// If there are any, they take the place of `pattern`.
   std::span<const std::string> patterns{};
+  /// Subscriptions that were confirmed before this have missed nothing.
+  Instant confirmed_since = Instant::min();
 
   /// Whether `test` holds for a pattern that may be affected.
   template <class Test>

@@ -10,18 +10,26 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr std::string_view view_key = "view";
+constexpr std::uint64_t longest_absence_us = std::chrono::microseconds(24h * 3650).count();
 
 }  // namespace
 
 CoreView::CoreView(overlay::Overlay& overlay, routing::RemoteSummaries& summaries,
                    qos::StableStorage& storage)
-    : overlay_(overlay), summaries_(summaries), storage_(storage) {
+    : overlay_(overlay),
+      summaries_(summaries),
+      storage_(storage),
+      known_until_(overlay.self().started.steady - 1ns),
+      now_(overlay.self().started.steady) {
   if (const Bytes value = storage.take_saved(view_key)[""]; !value.empty()) {
     const auto saved = protocol::unpack<stored::ViewT>(value);
     for (const std::string& pattern : saved.advertised) advertised_.add(pattern);
+    for (const std::string& pattern : saved.unanswered) advertised_.add(pattern);
+    for (const std::string& pattern : saved.unheard) omissions_.handle_taken(pattern, now_);
+    known_until_ = Instant::min();
     answered_.insert(saved.advertised.begin(), saved.advertised.end());
     for (const stored::ViewEntryT& entry : saved.entries)
-      views_[ConnectionId::none].insert(ViewEntry::of(entry));
+      views_[""].entries.insert(ViewEntry::of(entry));
   }
   apply();
 }
@@ -29,28 +37,62 @@ CoreView::CoreView(overlay::Overlay& overlay, routing::RemoteSummaries& summarie
 void CoreView::cover(const protocol::Batch& batch, const protocol::Selection& messages) {
   bool changed = false;
   std::string_view topic;
-  const auto note = [&](std::size_t index) {
+  const auto visit = [&](std::size_t index) {
     if (const std::string_view next = batch.message(index).topic;
-        std::exchange(topic, next) == next)
-      return;
-    const auto covers = [&](const std::string& pattern) {
-      return protocol::matches(pattern, topic);
-    };
-    if (std::ranges::any_of(advertised_.patterns(), covers)) return;
-    changed = advertised_.add(topic) || !std::exchange(overflowed_, true) || changed;
+        std::exchange(topic, next) != next)
+      changed = note(topic) || changed;
   };
-  batch.single_topic() ? note(messages.first()) : messages.for_each(note);
-  if (changed) ++number_;
-  unsent_ = unsent_ || changed;
+  batch.single_topic() ? visit(messages.first()) : messages.for_each(visit);
+  handle_covered(changed);
+}
+
+void CoreView::cover(std::string_view topic) {
+  handle_covered(note(topic));
+}
+
+bool CoreView::note(std::string_view topic) {
+  const auto covering = std::ranges::find_if(
+      advertised_.patterns(),
+      [&](const std::string& pattern) { return protocol::matches(pattern, topic); });
+  if (covering != advertised_.patterns().end()) {
+    omissions_.handle_taken(*covering, now_);
+    return false;
+  }
+  if (!advertised_.add(topic)) return !std::exchange(overflowed_, true);
+  omissions_.handle_taken(std::string(topic), now_);
+  omissions_.handle_advertised(advertised_.patterns());
+  return true;
+}
+
+void CoreView::handle_covered(bool changed) {
+  if (changed) {
+    ++number_;
+    unsent_ = unsaved_ = true;
+  }
   if (changed || !summaries_.all().contains(protocol::hubs_id())) apply();
 }
 
-void CoreView::handle_link_opened(const overlay::Link& link) {
+void CoreView::handle_link_opened(const overlay::Link& link, Instant now) {
+  opened_[link.name] = now;
   overlay_.connections().send(link.connection, advertisement());
 }
 
-void CoreView::handle(const overlay::Link& link, const wire::ViewT& view) {
-  ViewEntries& entries = views_[link.connection];
+Instant CoreView::last_heard(const std::string& hub) const {
+  const auto found = views_.find(hub);
+  return found != views_.end() ? found->second.heard : known_until_;
+}
+
+CoreView::Missed CoreView::handle(const overlay::Link& link, const wire::ViewT& view, Instant now) {
+  Instant since = view.whole ? last_heard(link.name) : now;
+  if (view.unawaited_us && *view.unawaited_us < longest_absence_us)
+    since = opened_.at(link.name) - std::chrono::microseconds(*view.unawaited_us);
+  if (view.awaited_until_us)
+    since = std::min(
+        since, link.prober().peer_clock().to_local(overlay::Stamp(*view.awaited_until_us), now));
+  Missed missed{omissions_.find(view.added, applied_.value(), since), since};
+  Held& held = views_[link.name];
+  held = {std::move(held.entries), link.connection, view.answers, now};
+  ViewEntries& entries = held.entries;
   if (view.whole) entries.clear();
   for (const wire::InterestT& entry : view.removed) entries.erase(ViewEntry::of(entry));
   for (const wire::InterestT& entry : view.added) entries.insert(ViewEntry::of(entry));
@@ -60,29 +102,41 @@ void CoreView::handle(const overlay::Link& link, const wire::ViewT& view) {
   drop_stale();
   apply();
   unsaved_ = true;
-  if (view.added.empty()) return;
+  if (view.added.empty()) return missed;
   ++widenings_;
   overlay_.connections().send(link.connection, wire::ViewHeldT{.version = view.version});
+  return missed;
 }
 
 bool CoreView::wants_all_of_some(std::string_view pattern) const {
   return std::ranges::any_of(views_, [&](const auto& view) {
-    return std::ranges::any_of(view.second, [&](const ViewEntry& entry) {
+    return std::ranges::any_of(view.second.entries, [&](const ViewEntry& entry) {
       return entry == ViewEntry{entry.pattern} && protocol::overlap(entry.pattern, pattern);
     });
   });
 }
 
 bool CoreView::drop_stale() {
-  const auto is_stale = [&](const auto& view) {
-    return overlay_.connections().find(view.first) == nullptr;
-  };
-  return !std::ranges::all_of(views_, is_stale) && std::erase_if(views_, is_stale) > 0;
+  for (auto& [hub, held] : views_) {
+    if (overlay_.connections().find(held.connection) == nullptr)
+      held.lost = std::min(held.lost, now_);
+  }
+  bool dropped = false;
+  for (auto& [hub, stale] : views_) {
+    const auto is_newer = [&old = stale](const auto& other) {
+      const Held& held = other.second;
+      return held.lost == never && held.answers >= old.answers && held.heard > old.lost;
+    };
+    if (stale.entries.empty() || std::ranges::none_of(views_, is_newer)) continue;
+    stale.entries.clear();
+    dropped = true;
+  }
+  return dropped;
 }
 
 void CoreView::apply() {
   ViewEntries wanted;
-  for (const auto& [connection, entries] : views_) wanted.insert(entries.begin(), entries.end());
+  for (const auto& [hub, held] : views_) wanted.insert(held.entries.begin(), held.entries.end());
   std::erase_if(wanted, [&](const ViewEntry& entry) {
     return entry.away && wanted.contains({entry.pattern, entry.filter, entry.group});
   });
@@ -105,9 +159,29 @@ void CoreView::advance() {
   if (drop_stale() || !summaries_.all().contains(protocol::hubs_id())) apply();
   if (std::exchange(unsent_, false))
     overlay_.links().flood(protocol::encode_frame(advertisement()));
-  if (!std::exchange(unsaved_, false) || !storage_.present()) return;
+  for (const auto& [peer, link] : overlay_.links().all()) {
+    const overlay::Connection* connection = overlay_.connections().find(link.connection);
+    if (connection != nullptr && is_current(link))
+      views_.at(link.name).heard = connection->last_heard;
+  }
+  if (unsaved_) save({});
+}
+
+void CoreView::leave() {
+  Instant heard = now_;
+  for (const overlay::Dialler::Peer& hub : overlay_.dialler().peers())
+    heard = std::min(heard, last_heard(hub.options.name));
+  save(omissions_.taken_after(heard));
+}
+
+void CoreView::save(std::vector<std::string> unheard) {
+  unsaved_ = false;
+  if (!storage_.present()) return;
   stored::ViewT saved;
   saved.advertised.assign(answered_.begin(), answered_.end());
+  std::ranges::copy_if(advertised_.patterns(), std::back_inserter(saved.unanswered),
+                       [&](const std::string& pattern) { return !answered_.contains(pattern); });
+  saved.unheard = std::move(unheard);
   for (const ViewEntry& entry : applied_.value())
     saved.entries.push_back(entry.as<stored::ViewEntryT>());
   storage_.put(std::string(view_key), protocol::pack(saved));

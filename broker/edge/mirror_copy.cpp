@@ -7,11 +7,13 @@
 
 namespace plait::broker::edge {
 
-void MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
+std::vector<std::string> MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
   std::map<std::string, std::optional<std::string>> changes;
+  const std::string guests = guest_key_prefix();
+  const std::array<std::string_view, 3> prefixes{qos::policy_prefix, durable::log_prefix, guests};
   if (mirror.whole) {
     holders_.clear();
-    for (const std::string_view prefix : {qos::policy_prefix, durable::log_prefix}) {
+    for (const std::string_view prefix : prefixes) {
       for (const auto& [key, value] : overlay_.registry().under(prefix))
         changes[std::string(prefix) + key];
     }
@@ -23,10 +25,16 @@ void MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
       std::from_chars(entry.value.data(), entry.value.data() + entry.value.size(), incarnation);
       holders_[protocol::broker_id(name)] = {name, Incarnation{incarnation}};
       if (entry.erased) holders_.erase(protocol::broker_id(name));
-    } else if (entry.key.starts_with(qos::policy_prefix) ||
-               entry.key.starts_with(durable::log_prefix)) {
+    } else if (std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+                 return entry.key.starts_with(prefix);
+               })) {
       changes[entry.key] = entry.erased ? std::nullopt : std::optional(entry.value);
     }
+  }
+  std::vector<std::string> ended;
+  for (const auto& [name, value] : overlay_.registry().under(guests)) {
+    const auto definition = query_layer::Definition::decode(value);
+    if (mirror.whole && definition && !changes.at(guests + name)) ended.push_back(definition->into);
   }
   try {
     for (const auto& [key, value] : changes) write(key, value, now);
@@ -35,6 +43,7 @@ void MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
     throw protocol::WireError(error.what());
   }
   overlay_.link_state().set_distant(holders_);
+  return ended;
 }
 
 void MirrorCopy::write(const std::string& key, const std::optional<std::string>& value,

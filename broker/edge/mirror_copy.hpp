@@ -1,4 +1,4 @@
-// An edge's copy of the policies and the records of logs that its hub lets it know. They go into
+// An edge's copy of the policies, records of logs and queries that its hub gives it. They go into
 // its own registry, so they are stored, and hold while it is alone.
 #pragma once
 
@@ -10,8 +10,9 @@ class MirrorCopy {
  public:
   explicit MirrorCopy(overlay::Overlay& overlay) : overlay_(overlay) {}
 
-  /// Throws WireError if the registry is full.
-  void handle(const wire::MirrorT& mirror, WallTime now);
+  /// Returns the topics of the queries that it has ended only because a whole mirror lacks them,
+  /// as a hub's does that has yet to hear of them. Throws WireError if the registry is full.
+  std::vector<std::string> handle(const wire::MirrorT& mirror, WallTime now);
   /// For wire::Serve.
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 

@@ -2,12 +2,14 @@
 
 #include "protocol/wire/header_check.hpp"
 #include "protocol/wire/packing.hpp"
+#include "qos/lanes/loss_notice.hpp"
 
 namespace plait::broker::edge {
 
 namespace {
 
 constexpr Duration alone_after = 5s;
+constexpr Duration resumption_poll = 20ms;
 
 }  // namespace
 
@@ -16,22 +18,28 @@ Uplink::Uplink(const Site& site, Now now)
       hubs_(site.overlay, site.random),
       view_(site.overlay, site.summaries, site.storage),
       mirror_(site.overlay),
+      first_backlog_(site.storage, site.archive, site.outbound, site.saves),
       uploader_(site.overlay.self(), site.storage, site.logs, site.log_states, site.log_writer,
                 view_, site.summaries, site.table, site.outbound),
       recalls_(site.overlay, hubs_, site.retained, site.retained_delivery, site.subscriptions),
       commands_(site.overlay.connections(), hubs_),
       now_(now),
       alone_at_(now.steady + alone_after) {
-  site.intake.on_taken = std::bind_front(&CoreView::cover, &view_);
+  wait_for_queries(now.steady);
+  site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
+  site.query_client.on_loss = std::bind_front(&Uplink::report, this);
   from_any_.on<wire::GreetingT>([this](auto& greeting, auto& link, ByteView, Instant at) {
     hubs_.handle_greeting(link, greeting, at);
+    if (site_.storage.present()) site_.history.check(greeting.sighting);
     refusals_by_hub_[link.name] = {};
   });
   from_any_.on<wire::RefusalsT>([this](auto& refusals, auto& link, ByteView, Instant) {
     refusals_by_hub_[link.name] = std::move(refusals);
   });
-  from_any_.on<wire::ViewT>(
-      [this](auto& view, auto& link, ByteView, Instant) { view_.handle(link, view); });
+  from_any_.on<wire::ViewT>([this](auto& view, auto& link, ByteView, Instant at) {
+    if (const auto [patterns, since] = view_.handle(link, view, at); !patterns.empty())
+      report({{}, {}, wire::GapCause::origin_lost, 0, false, false, patterns, since}, at);
+  });
   from_any_.on<wire::MarksQueryT>(
       [this](auto& query, auto& link, ByteView, Instant) { hubs_.handle(link, query); });
   from_any_.on<wire::ReplyT>(
@@ -44,8 +52,11 @@ Uplink::Uplink(const Site& site, Now now)
       [this](auto& marks, auto&, ByteView, Instant) { hubs_.handle(std::move(marks)); });
   from_serving_.on<wire::OwingT>(
       [this](auto& owing, auto& link, ByteView, Instant) { hubs_.handle(link, owing); });
-  from_serving_.on<wire::MirrorT>(
-      [this](auto& mirror, auto&, ByteView, Instant) { mirror_.handle(mirror, now_.wall); });
+  from_serving_.on<wire::MirrorT>([this](auto& mirror, auto&, ByteView, Instant at) {
+    for (const std::string& topic : mirror_.handle(mirror, now_.wall))
+      site_.query_client.report_loss(topic, site_.overlay.self().name, at);
+    first_backlog_.handle_policies();
+  });
   from_serving_.on<wire::RecalledT>([this](auto& recalled, auto&, ByteView body, Instant at) {
     recalls_.handle(recalled, body, at);
   });
@@ -59,15 +70,29 @@ Uplink::Uplink(const Site& site, Now now)
 
 wire::GreetingT Uplink::greeting() const {
   const auto incarnation = static_cast<std::uint64_t>(site_.overlay.self().incarnation);
+  const wire::LinkStateT& record = site_.overlay.announcer().record();
   return {.store = site_.storage.present() ? site_.storage.id() : incarnation,
-          .continuity = site_.overlay.announcer().record().continuity};
+          .continuity = record.continuity,
+          .crashed = record.after_loss && !ever_served_ && !first_backlog_.was_kept(),
+          .takes_queries = record.capacity > 0,
+          .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}};
 }
 
-void Uplink::handle_link_opened(BrokerId hub) {
+void Uplink::report(const qos::Loss& loss, Instant now) {
+  if (loss.cause == wire::GapCause::query_loss) view_.cover(loss.pattern);
+  site_.outbound.send_loss(protocol::hubs_id(), qos::Outbound::loss_lane(site_.table.plain_lane()),
+                           qos::to_wire(loss, now), true, now);
+}
+
+void Uplink::wait_for_queries(Instant now) {
+  if (site_.units.resuming()) site_.overlay.dialler().postpone(now + resumption_poll);
+}
+
+void Uplink::handle_link_opened(BrokerId hub, Instant now) {
   const overlay::Link* link = site_.overlay.links().find(hub);
   if (link == nullptr) return;
   site_.overlay.connections().send(link->connection, greeting());
-  view_.handle_link_opened(*link);
+  view_.handle_link_opened(*link, now);
 }
 
 bool Uplink::handle_frame(overlay::Link& link, protocol::Frame& frame, Instant now) {
@@ -79,12 +104,15 @@ bool Uplink::handle_frame(overlay::Link& link, protocol::Frame& frame, Instant n
   if (from_any_.dispatch(frame.content, link, frame.body, now)) return true;
   // A hub may go on for a moment after it has been told to stand by.
   if (&link != hubs_.serving()) return frame.content.type != wire::Content::SummaryRequest;
+  if (stopping_ && frame.content.type == wire::Content::Data) return true;
   had_messages_ = had_messages_ || frame.content.type == wire::Content::Data;
   return from_serving_.dispatch(frame.content, link, frame.body, now);
 }
 
 void Uplink::choose(Now now) {
   now_ = now;
+  view_.set_time(now.steady);
+  wait_for_queries(now.steady);
   if (const std::optional<HubChoice::Start> started = hubs_.advance(mirror_.digest(), now.steady))
     start(*started, now.steady);
   if (hubs_.serving() == nullptr && std::exchange(served_on_, {}) != ConnectionId::none) {
@@ -168,8 +196,12 @@ void Uplink::ask(Now now) {
 void Uplink::send(Now now) {
   const overlay::Link* link = hubs_.serving();
   if (link != nullptr && view_.is_current(*link)) follow_refusals(*link, now.steady);
-  uploader_.advance(link != nullptr && view_.is_current(*link) && site_.readiness.ready(), now);
+  const bool uploaded =
+      uploader_.advance(link != nullptr && view_.is_current(*link) && site_.readiness.ready(), now);
+  // Whatever is unacknowledged at a failover goes into the next hub's log too.
+  if (uploaded && site_.overlay.dialler().peers().size() > 1) site_.outbound.hurry(now.steady);
   ask(now);
+  first_backlog_.advance();
   if (retiring_ && link != nullptr) retire_if_done(now.steady);
 }
 
@@ -218,6 +250,7 @@ Instant Uplink::next_deadline() const {
 
 void Uplink::leave(bool owes) {
   uploader_.save();
+  view_.leave();
   wire::GreetingT last = greeting();
   last.left = !owes;
   site_.overlay.links().flood(protocol::encode_frame(last));

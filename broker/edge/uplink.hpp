@@ -6,11 +6,15 @@
 #include "broker/core/deliver/live_delivery.hpp"
 #include "broker/core/publish/intake.hpp"
 #include "broker/core/queues/members.hpp"
+#include "broker/core/restart/incarnation_history.hpp"
+#include "broker/edge/first_backlog.hpp"
 #include "broker/edge/hub_commands.hpp"
 #include "broker/edge/mirror_copy.hpp"
 #include "broker/edge/recalls.hpp"
 #include "broker/edge/uploader.hpp"
+#include "broker/gateways/query/client.hpp"
 #include "protocol/wire/handler_table.hpp"
+#include "query_layer/cluster/unit_manager.hpp"
 #include "routing/interest/readiness.hpp"
 
 namespace plait::broker::edge {
@@ -34,6 +38,11 @@ struct Site {
   const durable::LogStates& log_states;
   durable::LogWriter& log_writer;
   queues::Members& members;
+  restart::PeerArchive& archive;
+  restart::IncarnationHistory& history;
+  qos::SavePoints& saves;
+  query::Client& query_client;
+  const query_layer::UnitManager& units;
 };
 
 class Uplink {
@@ -41,7 +50,7 @@ class Uplink {
   /// Throws WireError if the store's records are malformed.
   Uplink(const Site& site, Now now);
 
-  void handle_link_opened(BrokerId hub);
+  void handle_link_opened(BrokerId hub, Instant now);
   /// Returns false if the frame is one that any link has, and counts. Throws WireError.
   bool handle_frame(overlay::Link& link, protocol::Frame& frame, Instant now);
 
@@ -52,6 +61,8 @@ class Uplink {
   /// It comes before the lanes are sent.
   void send(Now now);
   [[nodiscard]] Instant next_deadline() const;
+  /// The hub keeps what it sends from now on, for the next incarnation.
+  void handle_shutdown() { stopping_ = true; }
   /// Tells the hubs that the edge is going, and whether it `owes` the core anything that is lost.
   void leave(bool owes);
 
@@ -74,12 +85,17 @@ class Uplink {
   void offer_own_retained(Instant now);
   void follow_refusals(const overlay::Link& hub, Instant now);
   void retire_if_done(Instant now);
+  /// Gives the core's subscribers a gap.
+  void report(const qos::Loss& loss, Instant now);
+  /// A hub would drop what it has kept for queries that have yet to subscribe again.
+  void wait_for_queries(Instant now);
   void tell_of_fields(const wire::FilterNoticeT& notice);
 
   Site site_;
   HubChoice hubs_;
   CoreView view_;
   MirrorCopy mirror_;
+  FirstBacklog first_backlog_;
   Uploader uploader_;
   Recalls recalls_;
   HubCommands commands_;
@@ -93,6 +109,7 @@ class Uplink {
   Instant alone_at_;
   bool ever_served_ = false;
   bool had_messages_ = false;
+  bool stopping_ = false;
   bool retiring_ = false;
   bool retired_ = false;
   std::map<std::string, wire::RefusalsT> refusals_by_hub_;

@@ -86,7 +86,7 @@ void Uploader::follow_directory() {
   });
 }
 
-void Uploader::advance(bool online, Now now) {
+bool Uploader::advance(bool online, Now now) {
   follow_directory();
   const bool widened = online && std::exchange(widenings_, view_.widenings()) != view_.widenings();
   for (auto& [id, log] : logs_) {
@@ -95,10 +95,11 @@ void Uploader::advance(bool online, Now now) {
     if (online) read(id, log, now.steady);
   }
   qos::Slice slice;
+  bool sent = false;
   for (bool moved = online; std::exchange(moved, false) && !slice.over();) {
     for (auto& [id, log] : logs_) {
       if (log.page.empty() || waits_for_others(log) || !send_next(log, slice, now)) continue;
-      moved = true;
+      sent = moved = true;
       settle(id, log, now.steady);
       read(id, log, now.steady);
     }
@@ -107,6 +108,7 @@ void Uploader::advance(bool online, Now now) {
   if (std::exchange(done_.unsaved, false))
     save_at_ = std::min(save_at_, now.steady + uploads_save_delay);
   if (now.steady >= save_at_) save();
+  return sent;
 }
 
 void Uploader::rewind(LogId id, Log& log) {
@@ -143,7 +145,7 @@ void Uploader::read(LogId id, Log& log, Instant now) {
   if (extent.trimmed > log.next) {
     log.next = extent.trimmed;
     outbound_.send_loss(protocol::hubs_id(), qos::Outbound::loss_lane(table_.plain_lane()),
-                        qos::to_wire({log.pattern, self_.name, wire::GapCause::retention, 0}),
+                        qos::to_wire({log.pattern, self_.name, wire::GapCause::retention, 0}, now),
                         false, now);
   }
   log.reading = true;
@@ -219,8 +221,7 @@ bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
             std::move(done);
     }
     outbound_.push(part.lane, arrival, {{hubs, arrival.wanted}}, claims, now.steady);
-    if (const qos::LaneSender* sender = outbound_.owing(part.lane, hubs))
-      flight.stretches.push_back({hubs, part.lane, sender->stream(), sender->next_sequence()});
+    outbound_.extend(flight.stretches, hubs, part.lane);
   }
   log.flights.push_back(std::move(flight));
   log.page.pop_front();

@@ -21,8 +21,9 @@ class Uploader {
            const durable::LogStates& states, durable::LogWriter& writer, CoreView& view,
            routing::RemoteSummaries& summaries, qos::LaneTable& table, qos::Outbound& outbound);
 
-  /// `online` is whether a hub serves the edge, and has said what the core wants.
-  void advance(bool online, Now now);
+  /// `online` is whether a hub serves the edge, and has said what the core wants. Returns whether
+  /// it has given the lanes anything.
+  bool advance(bool online, Now now);
   [[nodiscard]] Instant next_deadline() const {
     return std::min(save_at_, unfinished_ ? Instant() : never);
   }

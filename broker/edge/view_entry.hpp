@@ -1,4 +1,4 @@
-// One thing that the core wants of an edge: messages, perhaps for a group, or a budget.
+// One thing that the core wants of an edge: messages, perhaps for a group, a budget, or the time.
 #pragma once
 
 #include <set>
@@ -17,13 +17,16 @@ struct ViewEntry {
   GroupId group{};
   bool away = false;
   std::uint32_t budget_us = 0;
+  /// As in routing::Watch.
+  std::string clock{};
 
   auto operator<=>(const ViewEntry&) const = default;
 
   /// From its form on the wire or in the store.
   template <class Interest>
   static ViewEntry of(const Interest& interest) {
-    return {interest.pattern, interest.filter, interest.group, interest.away, interest.budget_us};
+    return {interest.pattern, interest.filter,    interest.group,
+            interest.away,    interest.budget_us, interest.clock};
   }
   template <class Interest>
   [[nodiscard]] Interest as() const {
@@ -33,6 +36,7 @@ struct ViewEntry {
     interest.group = group;
     interest.away = away;
     interest.budget_us = budget_us;
+    interest.clock = clock;
     return interest;
   }
 };

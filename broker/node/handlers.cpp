@@ -187,7 +187,7 @@ void Handlers::take_overlay_events(Instant now) {
   while (const std::optional<overlay::Event> event = layers_.overlay.pop_event()) {
     const auto take = [&]<class Event>(const Event& which) {
       if constexpr (std::is_same_v<Event, overlay::LinkOpened>) {
-        layers_.uplink ? layers_.uplink->handle_link_opened(which.peer)
+        layers_.uplink ? layers_.uplink->handle_link_opened(which.peer, now)
                        : layers_.retained_exchange.handle_link_opened(which.peer);
         layers_.summaries.handle_link_opened(which.peer, layers_.readiness.ready());
       } else {

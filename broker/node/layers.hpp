@@ -157,8 +157,9 @@ struct Layers {
                                         membership, ownership, lanes,   storage, succession};
   query_layer::JobTasks job_tasks{host, stream, overlay.link_state()};
   query::Jobs jobs{query_client, options.queries, stream, membership};
-  query::Commands query_commands{query_client, options.queries, catalog,  membership,
-                                 ownership,    inquiries,       metadata, random};
+  query::Commands query_commands{query_client, options.queries, catalog,
+                                 membership,   ownership,       inquiries,
+                                 metadata,     random,          overlay.is_edge()};
 
   // Gateways.
   query::Gateway queries{overlay, query_client, host, unit_manager, jobs};
@@ -225,6 +226,9 @@ struct Layers {
                      storage,
                      logs,
                      fetcher,
+                     watermarks,
+                     catalog,
+                     query_client,
                      [this](const Caller& caller, const wire::RequestT& request, Now now) {
                        admin::answer(*this, caller, request, now);
                      }},
@@ -233,13 +237,30 @@ struct Layers {
                     started};
   /// Null unless this is an edge.
   std::unique_ptr<edge::Uplink> uplink =
-      !overlay.is_edge()
-          ? nullptr
-          : std::make_unique<edge::Uplink>(
-                edge::Site{overlay, summaries.remote(), readiness, lanes, outbound, forwarder,
-                           storage, random, subscriptions, live, intake, retained,
-                           retained_delivery, logs, log_states, log_writer, members},
-                started);
+      !overlay.is_edge() ? nullptr
+                         : std::make_unique<edge::Uplink>(edge::Site{overlay,
+                                                                     summaries.remote(),
+                                                                     readiness,
+                                                                     lanes,
+                                                                     outbound,
+                                                                     forwarder,
+                                                                     storage,
+                                                                     random,
+                                                                     subscriptions,
+                                                                     live,
+                                                                     intake,
+                                                                     retained,
+                                                                     retained_delivery,
+                                                                     logs,
+                                                                     log_states,
+                                                                     log_writer,
+                                                                     members,
+                                                                     peers.archive(),
+                                                                     incarnation_history,
+                                                                     saves,
+                                                                     query_client,
+                                                                     unit_manager},
+                                                          started);
 
   // Offload.
   offload::Load load{options.offload, overlay.link_state(), meter};

@@ -193,6 +193,7 @@ void Node::handle_shutdown(Now now) {
   layers_->stop_at = std::min(layers_->stop_at, now.steady + drain_time);
   layers_->load.stopping = true;
   layers_->edges.handle_shutdown();
+  if (layers_->uplink) layers_->uplink->handle_shutdown();
   for (Gateway* gateway : layers_->gateways) gateway->handle_shutdown(now);
 }
 

@@ -34,10 +34,12 @@ class QueryConsole {
   }
 
   boost::json::array list() { return ask("query list").as_array(); }
-  /// Every query runs, and has a backup that could take over.
+  /// Every query runs, and has a backup that could take over unless it is at an edge.
   bool all_protected() {
     return std::ranges::all_of(list(), [](const boost::json::value& query) {
-      return query.at("state") == "running" && query.at("protected") == true;
+      return query.at("state") == "running" &&
+             (query.at("protected") == true ||
+              query.at_pointer("/parts/0/voters").as_array().empty());
     });
   }
 

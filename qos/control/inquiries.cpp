@@ -54,7 +54,7 @@ void Inquiries::handle_answer(BrokerId from, const wire::HostAnswerT& answer) {
 }
 
 void Inquiries::take(Open& open, BrokerId host, const boost::json::object& reports) {
-  if (!open.question.content(reports) || open.question.hosts.erase(host) == 0) return;
+  if (!open.question.content(host, reports) || open.question.hosts.erase(host) == 0) return;
   for (const auto& [name, report] : reports) open.reports[name] = report;
 }
 

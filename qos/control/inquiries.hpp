@@ -20,10 +20,12 @@ class Inquiries {
     wire::HostQueryT asked;
     Duration timeout;
     /// Whether a host's reports settle the matter for that host.
-    std::function<bool(const boost::json::object&)> content;
+    std::function<bool(BrokerId host, const boost::json::object&)> content;
     /// Called once, with the reports that `content` accepted.
     std::function<void(const boost::json::object&, Now)> conclude;
   };
+
+  static bool any_answer(BrokerId /*host*/, const boost::json::object& /*reports*/) { return true; }
 
   /// Gives this broker's reports. Throws WireError.
   using Reporter = std::function<boost::json::object(const wire::HostQueryT&, Instant)>;

@@ -268,7 +268,7 @@ bool Inbound::drain(LaneKey key, Lane& lane, Slice& slice, Instant now) {
 std::size_t Inbound::deliver(LaneKey key, Lane& lane, const Arrival& arrival, Slice& slice,
                              Instant now) {
   if (is_loss_notice(*arrival.batch)) {
-    subscribers_.report(from_wire(read_loss_notice(*arrival.batch)), now);
+    subscribers_.report(from_wire(read_loss_notice(*arrival.batch), arrival.born), now);
     slice.spend(Slice::length / 16);
     return arrival.wanted.size();
   }

@@ -23,8 +23,7 @@ LaneSender::LaneSender(const Options& options, Incarnation destination, std::uin
     : destination_(destination),
       stream_(stream),
       full_window_(options.lane_window),
-      lazy_(options.edge_lanes),
-      keeps_durable_(options.edge_lanes),
+      edge_lane_(options.edge_lanes),
       site_(site),
       memory_(memory),
       counters_(counters),
@@ -152,7 +151,7 @@ void LaneSender::poll(std::vector<Sending>& out, Instant now) {
     out.push_back(sending(nullptr, 0));
     poll_at_ = never;
   }
-  if (poll_at_ == never || lazy_) poll_at_ = std::min(poll_at_, now + poll_interval());
+  if (poll_at_ == never || edge_lane_) poll_at_ = std::min(poll_at_, now + poll_interval());
 }
 
 std::uint64_t LaneSender::next_order() const {
@@ -278,7 +277,7 @@ Instant LaneSender::hedge_at() const {
 /// A poll wants its answer at once.
 Duration LaneSender::ack_wait() const {
   const bool overtaken = unreceived_ < unsent_ && kept_[unreceived_].transmission == hole_;
-  const bool thin = lazy_ && !plan_.awaited && consumed_ >= hurried_until_ && answered_ &&
+  const bool thin = edge_lane_ && !plan_.awaited && consumed_ >= hurried_until_ && answered_ &&
                     bytes_ < thin_lane && polls_unanswered_ == 0 && !overtaken;
   return thin ? lazy_ack_wait : plan_.ack_wait;
 }

@@ -106,11 +106,11 @@ class LaneSender {
   /// Returns false if it is for another stream or incarnation.
   bool handle_ack(const wire::AckT& ack, Instant now);
   void set_plan(Plan plan, Instant now);
-  /// Asks for an acknowledgement at once, and has none wait from now on.
-  /// Returns whether that is news.
+  /// Asks for an acknowledgement of all that it has been given, at once. Returns whether that is
+  /// news.
   bool hurry(Instant now) {
     const bool news =
-        lazy_ && !idle() && std::exchange(hurried_until_, next_sequence_) < next_sequence_;
+        edge_lane_ && !idle() && std::exchange(hurried_until_, next_sequence_) < next_sequence_;
     if (news) poll_at_ = now;
     return news;
   }
@@ -162,7 +162,7 @@ class LaneSender {
     return kept_.empty() ? next_sequence_ : kept_.front().sequence;
   }
   /// Nothing may be dropped from it.
-  [[nodiscard]] bool keeps_all() const { return keeps_durable_ && plan_.terms.durable; }
+  [[nodiscard]] bool keeps_all() const { return edge_lane_ && plan_.terms.durable; }
   /// The destination has accounted for every message.
   [[nodiscard]] bool idle() const { return consumed_ == next_sequence_; }
 
@@ -208,10 +208,9 @@ class LaneSender {
   Incarnation destination_;
   std::uint32_t stream_;
   std::size_t full_window_;
-  /// Both as Options::edge_lanes has it.
-  bool lazy_;
+  /// As Options::edge_lanes.
+  bool edge_lane_;
   std::uint64_t hurried_until_ = 0;
-  bool keeps_durable_;
   Backlog& site_;
   Memory& memory_;
   Counters& counters_;

@@ -71,7 +71,7 @@ bool LaneTable::refresh(LaneSpec& lane) const {
   lane.budgets.clear();
   // A log is one ordered stream, so it has one lane, with every requested budget that concerns it.
   if (lane.policy.delivery == Delivery::durable) {
-    if (lane.id != LaneId{protocol::stable_hash(lane.policy.pattern)}) return false;
+    if (lane.id != id_of(lane.policy.pattern)) return false;
     lane.budget_patterns.clear();
     std::ranges::copy_if(budget_patterns_, std::back_inserter(lane.budget_patterns),
                          [&](const std::string& pattern) { return lane.may_carry(pattern); });
@@ -139,7 +139,7 @@ LaneSpec LaneTable::spec_for(const Key& key) const {
       name += '\0' + spec.budget_patterns.emplace_back(budget_patterns_[id - policies_.size()]);
     }
   }
-  spec.id = LaneId{protocol::stable_hash(name)};
+  spec.id = id_of(name);
   refresh(spec);
   return spec;
 }

@@ -78,6 +78,8 @@ class LaneTable {
   const LaneSpec& lane_of(std::string_view topic);
   /// Of the topics that have neither a policy nor a requested budget.
   LaneId plain_lane();
+  /// Of the lane with those patterns, each after a zero byte but its policy's.
+  static LaneId id_of(std::string_view patterns) { return LaneId{protocol::stable_hash(patterns)}; }
   /// Null if the table has no such lane any more. A side lane gives the lane that it runs beside.
   [[nodiscard]] const LaneSpec* find(LaneId id) const;
 

@@ -9,10 +9,13 @@ namespace plait::qos {
 namespace {
 
 constexpr std::size_t max_loss_patterns = 128;
+/// Ages that have crossed links are not exact.
+constexpr Duration window_margin = 250ms;
+constexpr std::uint64_t longest_window_us = std::chrono::microseconds(24h * 3650).count();
 
 }  // namespace
 
-wire::LossT to_wire(const Loss& loss) {
+wire::LossT to_wire(const Loss& loss, Instant now) {
   wire::LossT notice{.origin = std::string(loss.origin),
                      .cause = static_cast<std::uint8_t>(loss.cause),
                      .count = loss.count,
@@ -20,6 +23,8 @@ wire::LossT to_wire(const Loss& loss) {
                      .unlikely = loss.unlikely};
   notice.patterns.assign(loss.patterns.begin(), loss.patterns.end());
   if (!loss.pattern.empty()) notice.patterns.emplace_back(loss.pattern);
+  if (loss.confirmed_since != Instant::min())
+    notice.within_us = (std::max(now - loss.confirmed_since, 0ns) + window_margin) / 1us;
   return notice;
 }
 
@@ -42,13 +47,16 @@ wire::LossT read_loss_notice(const protocol::Batch& batch) {
   return loss;
 }
 
-Loss from_wire(const wire::LossT& loss) {
-  if (loss.patterns.size() == 1)
-    return {loss.patterns.front(), loss.origin,  wire::GapCause{loss.cause}, loss.count,
-            loss.durable,          loss.unlikely};
-  return {{},           loss.origin,  wire::GapCause{loss.cause},
-          loss.count,   loss.durable, loss.unlikely,
-          loss.patterns};
+Loss from_wire(const wire::LossT& loss, Instant born) {
+  Loss read{{}, loss.origin, wire::GapCause{loss.cause}, loss.count, loss.durable, loss.unlikely};
+  if (loss.patterns.size() == 1) {
+    read.pattern = loss.patterns.front();
+  } else {
+    read.patterns = loss.patterns;
+  }
+  if (loss.within_us != 0 && loss.within_us < longest_window_us)
+    read.confirmed_since = born - std::chrono::microseconds(loss.within_us);
+  return read;
 }
 
 }  // namespace plait::qos

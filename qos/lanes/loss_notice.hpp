@@ -11,11 +11,11 @@ inline bool is_loss_notice(const protocol::Batch& batch) {
   return batch.provenance().publisher() == PublisherId::none;
 }
 
-wire::LossT to_wire(const Loss& loss);
+wire::LossT to_wire(const Loss& loss, Instant now);
 protocol::BatchPtr make_loss_notice(const overlay::Self& sender, const wire::LossT& loss);
 /// Throws WireError.
 wire::LossT read_loss_notice(const protocol::Batch& batch);
 /// The result borrows from `loss`.
-Loss from_wire(const wire::LossT& loss);
+Loss from_wire(const wire::LossT& loss, Instant born);
 
 }  // namespace plait::qos

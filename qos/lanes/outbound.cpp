@@ -28,11 +28,13 @@ const LaneSender* Outbound::owing(LaneId lane, BrokerId destination) const {
   return sender == found->second.senders.end() || sender->second.idle() ? nullptr : &sender->second;
 }
 
+void Outbound::extend(Fence& fence, BrokerId destination, LaneId id) const {
+  if (const LaneSender* sender = owing(id, destination))
+    fence.push_back({destination, id, sender->stream(), sender->next_sequence()});
+}
+
 void Outbound::extend(Fence& fence, BrokerId destination) const {
-  for (const auto& [id, lane] : lanes_) {
-    if (const LaneSender* sender = owing(id, destination))
-      fence.push_back({destination, id, sender->stream(), sender->next_sequence()});
-  }
+  for (const auto& [id, lane] : lanes_) extend(fence, destination, id);
 }
 
 Outbound::Fence Outbound::fence_of(LaneId id) const {
@@ -123,6 +125,7 @@ void Outbound::push(LaneId id, const Arrival& arrival, const Recipients& recipie
     if (const auto claimed = claims.find(destination); claimed != claims.end()) {
       parcel.claims = std::make_shared<const Claims>(claimed->second);
     }
+    if (on_owed) on_owed(destination, parcel);
     sender.push(std::move(parcel), now);
     const Backlog& site = sites_.at(destination);
     const bool away = away_.contains(destination);
@@ -145,6 +148,7 @@ void Outbound::push_to(BrokerId destination, LaneId id, Parcel parcel, Instant n
   Lane& lane = open(id);
   parcel.order = ++parcels_;
   if (!parcel.batch) large_.insert(destination);
+  if (on_owed) on_owed(destination, parcel);
   sender_for(lane, destination, now).push(std::move(parcel), now);
   absent_.handle_newcomer();
   touch(lane);
@@ -373,7 +377,7 @@ void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& 
     return barrier.stream() == leftover.stream && barrier.until() >= leftover.until;
   };
   // Even earlier messages may come to wait for a loss notice, so that must wait for nothing.
-  if (lane.spec.id == loss_lane(LaneId{protocol::stable_hash({})})) return;
+  if (lane.spec.id == loss_lane(LaneTable::id_of({}))) return;
   if (leftover.lane == lane.spec.id || std::ranges::any_of(sender.barriers(), covers)) return;
   sender.barriers().emplace_back(sender.next_sequence(), leftover.lane, leftover.until,
                                  leftover.stream);

@@ -83,6 +83,9 @@ class Outbound {
   [[nodiscard]] const LaneSender* owing(LaneId lane, BrokerId destination) const;
   /// Adds to the fence all that `destination` has yet to consume.
   void extend(Fence& fence, BrokerId destination) const;
+  void extend(Fence& fence, BrokerId destination, LaneId id) const;
+  /// If it is set, it is shown each parcel that enters a lane.
+  std::function<void(BrokerId destination, const Parcel&)> on_owed;
   /// All that the destinations of one lane have yet to consume.
   [[nodiscard]] Fence fence_of(LaneId id) const;
   /// What `next` is given from now on waits at each destination for what `last` has been given.

@@ -99,7 +99,7 @@ void FlowMeter::advance(Instant now) {
   throttle_.advance(now);
   period_began_ = std::max(period_began_, now - longest_memory * FlowCache::period);
   for (; now - period_began_ >= FlowCache::period; period_began_ += FlowCache::period) {
-    cache_.end_period();
+    if (enabled_) cache_.end_period();
     period_ = Period{static_cast<std::uint32_t>(period_) + 1};
   }
   span_ = protocol::to_seconds(FlowCache::period) * FlowCache::decay / (1 - FlowCache::decay) +

@@ -8,31 +8,38 @@
 #include "protocol/base/text.hpp"
 #include "protocol/refusal.hpp"
 #include "protocol/topic.hpp"
+#include "query_layer/operators/rejects.hpp"
 
 namespace plait::query_layer {
 namespace {
 
-constexpr std::string_view key_prefix = "query/";
 /// Half of the registry, and little enough for a list of all to fit a frame.
 constexpr std::size_t max_catalog_size = 8 * MiB;
 
-std::string encode(const Definition& definition) {
-  return boost::json::serialize(
-      boost::json::object{{"id", definition.id},
-                          {"sql", definition.sql},
-                          {"sources", boost::json::value_from(definition.sources)},
-                          {"into", definition.into},
-                          {"lateness_ns", definition.time.lateness.count()},
-                          {"idle_ns", definition.time.idle.count()},
-                          {"corrections_ns", definition.time.corrections.count()},
-                          {"on", definition.on},
-                          {"user", definition.user},
-                          {"password_at", definition.password_at},
-                          {"from", definition.from}});
+bool reads(const Definition& definition, std::string_view topic) {
+  return std::ranges::any_of(definition.sources, [&](const std::string& pattern) {
+    return protocol::matches(pattern, topic);
+  });
 }
 
-/// Nothing if this release cannot read it.
-std::optional<Definition> decode(const std::string& encoded) {
+}  // namespace
+
+std::string Definition::encode() const {
+  return boost::json::serialize(boost::json::object{{"id", id},
+                                                    {"sql", sql},
+                                                    {"sources", boost::json::value_from(sources)},
+                                                    {"into", into},
+                                                    {"lateness_ns", time.lateness.count()},
+                                                    {"idle_ns", time.idle.count()},
+                                                    {"corrections_ns", time.corrections.count()},
+                                                    {"on", on},
+                                                    {"user", user},
+                                                    {"password_at", password_at},
+                                                    {"from", from},
+                                                    {"edge", edge}});
+}
+
+std::optional<Definition> Definition::decode(const std::string& encoded) {
   try {
     const boost::json::value json = boost::json::parse(encoded);
     const auto text = [&](std::string_view name) {
@@ -52,6 +59,7 @@ std::optional<Definition> decode(const std::string& encoded) {
                           text("from")};
     if (json.as_object().contains("corrections_ns"))
       definition.time.corrections = wait("corrections_ns");
+    if (json.as_object().contains("edge")) definition.edge = text("edge");
     protocol::check_topic(definition.into);
     std::ranges::for_each(definition.sources, protocol::check_pattern);
     return definition;
@@ -60,13 +68,10 @@ std::optional<Definition> decode(const std::string& encoded) {
   }
 }
 
-bool reads(const Definition& definition, std::string_view topic) {
-  return std::ranges::any_of(definition.sources, [&](const std::string& pattern) {
-    return protocol::matches(pattern, topic);
-  });
+std::string Definition::rejects_topic() const {
+  return std::string(rejects_prefix) +
+         name.substr(name.starts_with(guest_prefix) ? guest_prefix.size() : 0);
 }
-
-}  // namespace
 
 void check_query_name(std::string_view name) {
   constexpr std::string_view allowed =
@@ -80,12 +85,12 @@ void check_query_name(std::string_view name) {
 }
 
 void Catalog::follow_registry() {
-  for (const auto& [name, text] : overlay_.registry().take_changes(key_prefix)) {
-    std::optional<Definition> definition = text ? decode(*text) : std::nullopt;
+  for (const auto& [name, text] : overlay_.registry().take_changes(query_prefix)) {
+    std::optional<Definition> definition = text ? Definition::decode(*text) : std::nullopt;
     if (definition) definition->name = name;
     const auto old = definitions_.find(name);
     if (old == definitions_.end() ? !definition
-                                  : definition && encode(old->second) == encode(*definition))
+                                  : definition && old->second.encode() == definition->encode())
       continue;
     definitions_.erase(name);
     if (definition) definitions_.emplace(name, std::move(*definition));
@@ -110,19 +115,19 @@ std::set<std::string> Catalog::take_changed() {
 
 void Catalog::add(const std::string& name, const Definition& definition, WallTime now) {
   follow_registry();
-  std::string encoded = encode(definition);
-  if (const auto [count, bytes] = overlay_.registry().extent(key_prefix);
+  std::string encoded = definition.encode();
+  if (const auto [count, bytes] = overlay_.registry().extent(query_prefix);
       count >= max_queries || bytes + encoded.size() > max_catalog_size) {
     throw protocol::Refusal(
         wire::RefusalCause::limit,
         fmt::format("the overlay has its limit of {} queries, or of {} MiB for their statements",
                     max_queries, max_catalog_size / MiB));
   }
-  overlay_.write_registry(std::string(key_prefix) + name, std::move(encoded), now);
+  overlay_.write_registry(std::string(query_prefix) + name, std::move(encoded), now);
 }
 
 void Catalog::erase(const std::string& name, WallTime now) {
-  overlay_.write_registry(std::string(key_prefix) + name, std::nullopt, now);
+  overlay_.write_registry(std::string(query_prefix) + name, std::nullopt, now);
 }
 
 bool Catalog::is_read(const Definition& definition) {

@@ -8,6 +8,11 @@ namespace plait::query_layer {
 
 /// The limit for one broker, and also for the named queries of a whole overlay.
 inline constexpr std::size_t max_queries = 4096;
+inline constexpr std::string_view query_prefix = "query/";
+/// At an edge, a query of the core has this before its name, and this user. No client can give
+/// either.
+inline constexpr std::string_view guest_prefix = "core:";
+inline constexpr std::string_view guest_user = "$core";
 
 struct Definition {
   /// Random, to tell it from an earlier query of its name.
@@ -24,8 +29,15 @@ struct Definition {
   std::string password_at;
   /// The text of a position, or empty for a query that started at the present.
   std::string from{};
+  /// The edge that runs it, if it is the core's. It has no assignment in the core then.
+  std::string edge{};
   /// Set by the catalog.
   std::string name{};
+
+  [[nodiscard]] std::string encode() const;
+  /// Nothing if this release cannot read it.
+  static std::optional<Definition> decode(const std::string& encoded);
+  [[nodiscard]] std::string rejects_topic() const;
 };
 
 /// Throws InputError unless it is 1 to 128 letters, digits, '-', '_' and '.'.

@@ -20,6 +20,11 @@ boost::json::object presumed(const qos::Membership& membership, const Assignment
           {"error", "its broker cannot be reached, nor enough of its voters to move it"}};
 }
 
+boost::json::object presumed_at_edge(const Definition& definition) {
+  return {{"state", "unreachable"},
+          {"error", fmt::format("it runs at edge {}, which cannot be reached", definition.edge)}};
+}
+
 /// Makes `total` the figure of two parts together.
 void combine(std::string_view member, boost::json::value& total, const boost::json::value& part) {
   if (member == "state" && part.is_string()) {
@@ -53,7 +58,13 @@ void combine(std::string_view member, boost::json::value& total, const boost::js
 boost::json::array describe_parts(const qos::Membership& membership,
                                   const qos::Ownership& ownership, const Definition& definition) {
   boost::json::array parts;
-  for (const Assignment* assignment : ownership.of(definition.id)) {
+  std::vector<const Assignment*> assignments = ownership.of(definition.id);
+  const Assignment at_edge{.key = {definition.id, 1, 0},
+                           .epoch = 1,
+                           .reason = definition.on.empty() ? "that edge owns its topics"
+                                                           : "it was asked to start there"};
+  if (assignments.empty() && !definition.edge.empty()) assignments = {&at_edge};
+  for (const Assignment* assignment : assignments) {
     boost::json::array partitions;
     for (std::size_t at = assignment->key.index(); at < protocol::partitions;
          at += assignment->key.of())
@@ -64,7 +75,8 @@ boost::json::array describe_parts(const qos::Membership& membership,
     boost::json::value backup;
     if (assignment->backup != Instance()) backup = membership.name_of(assignment->backup);
     parts.push_back({{"partitions", partitions},
-                     {"broker", membership.name_of_owner(*assignment)},
+                     {"broker", assignment == &at_edge ? definition.edge
+                                                       : membership.name_of_owner(*assignment)},
                      {"backup", backup},
                      {"reason", assignment->reason},
                      {"epoch", assignment->epoch},
@@ -87,6 +99,12 @@ boost::json::object describe_query(const qos::Membership& membership,
     for (const auto& [member, value] :
          report != nullptr ? report->get_object() : presumed(membership, *assignment))
       combine(member, figures[member], value);
+  }
+  if (brokers.empty() && !definition.edge.empty()) {
+    brokers.emplace_back(definition.edge);
+    const boost::json::value* report = reports.if_contains(qos::text_of({definition.id, 1, 0}));
+    figures = report != nullptr ? report->get_object() : presumed_at_edge(definition);
+    figures.erase(awaited_member);
   }
   boost::json::object description{
       {"name", name},

@@ -9,6 +9,9 @@
 
 namespace plait::query_layer {
 
+/// A hub's report on a query at an edge has this member while a newer one is on its way.
+inline constexpr std::string_view awaited_member = "awaited";
+
 /// For each part: which partitions it has, where it runs and why, its backup and its voters.
 boost::json::array describe_parts(const qos::Membership& membership,
                                   const qos::Ownership& ownership, const Definition& definition);

@@ -22,7 +22,9 @@ Subscription::Request request_for(const Scan& scan, const std::optional<StartPoi
           .start = resumption.position ? StartPoint{*resumption.position} : start,
           .retained = scan.retained && !resumption.seamless,
           .started = resumption.seamless,
-          .continues = resumption.seamless ? std::optional(resumption.replaying) : std::nullopt};
+          .continues = resumption.seamless ? std::optional(resumption.replaying) : std::nullopt,
+          .resumes = resumption.position && !resumption.seamless &&
+                     resumption.missed == Resumption::Missed::nothing};
 }
 
 }  // namespace
@@ -187,6 +189,8 @@ void Feed::add(News news, Instant now) {
       frontier_.pass(*messages);
       measure(*messages, now);
     }
+    // The core's catalog lacks the queries that edges have made for themselves.
+    if (timed_ && batch.holds_results()) reader_.subscription().watch_time();
     messages->skew = skews_.for_batch(batch);
     messages->logged = messages->retained && replays_ && reader_.subscription().history().durable;
     if (timed_ && !messages->retained) sources[messages->source] = now;

@@ -57,6 +57,8 @@ class Subscription {
     bool started = false;
     /// Set if it goes on from a subscription at another broker: whether that was replaying.
     std::optional<bool> continues{};
+    /// It goes on from a subscription of this broker's last incarnation, which had read all.
+    bool resumes = false;
   };
   /// No call may end the subscription.
   struct Listener {

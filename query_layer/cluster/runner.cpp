@@ -158,8 +158,7 @@ std::size_t Runner::write(ResultReader& results, Now now) {
   const Spot first = stateless_ ? results.front().spot : Spot{0, count};
   protocol::Selection rows;
   Bytes records;
-  const std::string topic =
-      rejects ? std::string(rejects_prefix) + definition_.name : definition_.into;
+  const std::string topic = rejects ? definition_.rejects_topic() : definition_.into;
   results.append_records(records, topic, [&](const ResultReader::Row& row) {
     const Spot spot = stateless_ ? row.spot : Spot{0, count + rows.size()};
     const std::uint64_t index = spot.position - first.position;

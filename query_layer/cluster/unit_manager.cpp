@@ -128,7 +128,23 @@ void UnitManager::follow(Now now) {
   std::set<Key> changed = ownership_.take_changed();
   changed.merge(unseen_);
   for (const Key& key : changed) follow_assignment(key, now);
-  for (const std::string& name : std::exchange(unchecked_, {})) stop_loop_through(name, now.steady);
+  for (const std::string& name : std::exchange(unchecked_, {})) {
+    stop_loop_through(name, now.steady);
+    if (name.starts_with(guest_prefix)) admit_guest(*catalog_.find(name), now);
+  }
+}
+
+void UnitManager::admit_guest(const Definition& definition, Now now) {
+  if (!ownership_.of(definition.id).empty()) return;
+  membership_.advance(now.steady);
+  try {
+    ownership_.found(membership_.hand_over({.key = {definition.id, 1, 0}}, membership_.self(), 0,
+                                           "the core has placed it here", now.steady),
+                     now.wall);
+  } catch (const protocol::InputError& error) {
+    overlay_.effects().log(overlay::Severity::warning, "query {} cannot start: {}",
+                           protocol::quote(definition.name), error.what());
+  }
 }
 
 void UnitManager::follow_catalog(WallTime now) {

@@ -76,6 +76,8 @@ class UnitManager {
   /// The replica of a unit that was split goes to the half that this broker is to run.
   void pass_backup_unit_to_half(Unit& unit, const Assignment& split);
   void start(const Assignment& assignment, Unit& unit, Now now);
+  /// At an edge: a query of the core comes without an assignment.
+  void admit_guest(const Definition& definition, Now now);
   void stop_loop_through(const std::string& name, Instant now);
   [[nodiscard]] const Definition& definition_of(const Key& key) const {
     return *catalog_.find(name_of(key));

@@ -10,12 +10,16 @@ namespace {
 constexpr Duration watermark_interval = 20ms;
 /// A watermark whose messages take longer than this has been overtaken by them, or by a gap.
 constexpr Duration watermark_lifetime = 10s;
+/// Windows mostly end on such a step of event time, so its first message closes them as early as
+/// all would. An edge also shows at least this often that it is not idle.
+using SampleStep = std::chrono::duration<std::int64_t, std::ratio<1, 4>>;
+constexpr Duration longest_unsampled = 1s;
+
+}  // namespace
 
 WatchId id_of(const routing::Watch& watch) {
   return WatchId{protocol::stable_hash(watch.pattern + '\0' + watch.clock)};
 }
-
-}  // namespace
 
 std::optional<Watermarks::Listeners::iterator> Watermarks::listen(const routing::Watch& watch,
                                                                   Listener listener) {
@@ -35,6 +39,7 @@ void Watermarks::follow_summaries() {
   if (std::exchange(version_, version) == version) return;
   watches_.clear();
   indexed_.clear();
+  samples_.clear();
   index_ = {};
   for (const routing::Watch& watch : summaries_.own().watches().announced())
     add_watch(overlay_.self().id, watch);
@@ -59,22 +64,57 @@ void Watermarks::add_watch(BrokerId watcher, const routing::Watch& watch) {
   watches_.at(id).watchers.push_back(watcher);
 }
 
-void Watermarks::observe(LaneId lane, const qos::Arrival& part) {
-  follow_summaries();
-  if (watches_.empty()) return;
+void Watermarks::for_each_newest(
+    const qos::Arrival& part, const std::function<void(WatchId, EventTime, std::size_t)>& visit) {
   const WallTime taken = part.batch->taken();
-  const PublisherId results_of =
-      part.batch->holds_results() ? part.batch->provenance().publisher() : PublisherId::none;
   matcher_.match(*part.batch, part.wanted, {&matches_});
   for (const routing::Hit& hit : matches_.hits()) {
     const protocol::Filter& clock = *watches_.at(indexed_[hit.id]).clock;
-    std::optional<protocol::EventTime> newest;
+    std::pair<std::optional<EventTime>, std::size_t> newest;
     for (std::size_t index = hit.run.first(); index < protocol::end_of(hit.run); ++index) {
       fields_.load(part.batch->message(index), taken);
       if (const auto time = clock.time_of(fields_))
-        newest = std::max(newest, credible_time(*time, taken));
+        newest = std::max(newest, {credible_time(*time, taken), index});
     }
-    if (newest) note(indexed_[hit.id], lane, results_of, *newest);
+    if (newest.first) visit(indexed_[hit.id], *newest.first, newest.second);
+  }
+}
+
+void Watermarks::observe(LaneId lane, const qos::Arrival& part) {
+  follow_summaries();
+  if (watches_.empty()) return;
+  const PublisherId results_of =
+      part.batch->holds_results() ? part.batch->provenance().publisher() : PublisherId::none;
+  for_each_newest(part, [&](WatchId watch, EventTime time, std::size_t /*index*/) {
+    note(watch, lane, results_of, time);
+  });
+}
+
+protocol::Selection Watermarks::samples(LaneId lane, const qos::Arrival& part, Instant now) {
+  follow_summaries();
+  protocol::Selection chosen;
+  if (watches_.empty()) return chosen;
+  for_each_newest(part, [&](WatchId watch, EventTime time, std::size_t index) {
+    if (std::ranges::count(watches_.at(watch).watchers, protocol::hubs_id()) == 0) return;
+    Sample& last = samples_[{watch, lane}];
+    const EventTime step = std::chrono::floor<SampleStep>(time);
+    if (step <= last.step && now < last.at + longest_unsampled) return;
+    last = {std::max(last.step, step), now};
+    chosen = chosen.united(protocol::Selection(protocol::run_of(index)));
+  });
+  return chosen;
+}
+
+void Watermarks::relay(const routing::Watch& watch, PublisherId results_of, std::int64_t time_us,
+                       WallTime now) {
+  follow_summaries();
+  const EventTime told{protocol::Micros(time_us)};
+  const std::optional<EventTime> time =
+      told > dawn_of_time && told < end_of_time ? credible_time(told, now) : std::nullopt;
+  for (const auto& [id, watched] : watches_) {
+    if (time && watched.clock->text() == watch.clock &&
+        protocol::covers(watched.pattern, watch.pattern))
+      note(id, {}, results_of, *time);
   }
 }
 
@@ -146,6 +186,7 @@ void Watermarks::advance(Instant now) {
                                      .lane = lane,
                                      .results_of = results_of};
       for (const BrokerId watcher : watched->second.watchers) {
+        if (watcher == protocol::hubs_id() && lane != LaneId{}) continue;
         send(watcher, progress, now);
         Sent& sent = sent_[{key, watcher}];
         sent = {progress, now, router_.steered(watcher), sent.at_risk || is_troubled(watcher)};

@@ -6,6 +6,9 @@
 //
 // A query that reads another's results has a watch too, which that one's owner answers with its own
 // watermark. So a long window's silence is not taken for idleness.
+//
+// A hub believes no more of an edge than it could publish. So in place of a watermark an edge sends
+// the message with that time, a few times a second, and the hub makes the watermark from it.
 #pragma once
 
 #include "qos/lanes/inbound.hpp"
@@ -16,6 +19,7 @@
 namespace plait::query_layer {
 
 enum class WatchId : std::uint64_t {};
+WatchId id_of(const routing::Watch& watch);
 
 class Watermarks {
  public:
@@ -40,6 +44,11 @@ class Watermarks {
 
   /// Notes the event times of messages that were published here and have been routed.
   void observe(LaneId lane, const qos::Arrival& part);
+  /// At an edge: those of the messages that its hub needs to tell the time.
+  protocol::Selection samples(LaneId lane, const qos::Arrival& part, Instant now);
+  /// At a hub: an edge's query has come this far with its results under that watch.
+  void relay(const routing::Watch& watch, PublisherId results_of, std::int64_t time_us,
+             WallTime now);
   /// As PubSub::publish_watermark.
   void announce(std::string_view topic, PublisherId publisher, const LeastTime& least);
   void handle_note(BrokerId from, const wire::ProgressT& progress, Instant now);
@@ -66,6 +75,15 @@ class Watermarks {
     bool at_risk = false;
   };
 
+  struct Sample {
+    EventTime step{dawn_of_time};
+    Instant at{};
+  };
+
+  /// Calls `visit` with each watch that covers some of the messages, the newest of their times, and
+  /// the message that has it.
+  void for_each_newest(const qos::Arrival& part,
+                       const std::function<void(WatchId, EventTime, std::size_t)>& visit);
   bool is_troubled(BrokerId watcher);
   void repeat_at_risk(Instant now);
   void follow_summaries();
@@ -93,6 +111,7 @@ class Watermarks {
   std::map<std::tuple<WatchId, LaneId, PublisherId>, protocol::EventTime> newest_;
   /// The last watermark of each key that was sent to each watcher.
   std::map<std::pair<decltype(newest_)::key_type, BrokerId>, Sent> sent_;
+  std::map<std::pair<WatchId, LaneId>, Sample> samples_;
   std::uint64_t routes_ = 0;
   Instant quiet_until_;
   std::map<std::pair<WatchId, Source>, Awaited> awaited_;

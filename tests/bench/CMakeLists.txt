@@ -10,6 +10,9 @@ add_test(NAME flow_chaos COMMAND chaos --flow --seeds 20)
 add_test(NAME queue_chaos COMMAND chaos --queues --seeds 20)
 add_test(NAME edge_chaos COMMAND chaos --edges --seeds 20)
 add_test(NAME edge_queue_chaos COMMAND chaos --edges --queues --first 108 --seeds 10)
+add_test(NAME edge_query_chaos COMMAND chaos --edges --queries --seeds 5)
+add_test(NAME edge_kept_chaos COMMAND chaos --edges --kept --seeds 20)
+add_test(NAME edge_flow_chaos COMMAND chaos --edges --flow --seeds 10)
 add_test(NAME edge_scale COMMAND chaos --edges --scale 100)
 
 # The tests so far are those of chaos. They are the longest, so they start first.

@@ -33,7 +33,8 @@ Rights::Rights(Login login, const config::Access& access)
   for (const config::Rule& rule : access.rules) {
     if (!applies_to(rule, login_.user)) continue;
     for (const Action action : rule.actions) {
-      grants_.push_back({action, rule.allow, pattern_for(rule, login_.user)});
+      const std::string pattern = pattern_for(rule, login_.user);
+      grants_.push_back({action, rule.allow, pattern, pattern != rule.pattern});
     }
   }
 }
@@ -45,15 +46,24 @@ bool Rights::any(Action action, bool allow, Relation holds, std::string_view pat
 }
 
 bool Rights::allows(Action action, std::string_view pattern) const {
-  if (action == Action::publish && is_reserved(pattern)) return false;
+  if (action == Action::publish && is_reserved(pattern))
+    return std::ranges::count(reserved_, pattern) > 0;
   return unrestricted_ || (any(action, true, protocol::covers, pattern) &&
                            !any(action, false, protocol::overlap, pattern));
 }
 
 bool Rights::allows_part(Action action, std::string_view pattern) const {
-  if (action == Action::publish && is_reserved(pattern)) return false;
+  if (action == Action::publish && is_reserved(pattern))
+    return std::ranges::any_of(reserved_, std::bind_front(protocol::matches, pattern));
   return unrestricted_ || (any(action, true, protocol::overlap, pattern) &&
                            !any(action, false, protocol::covers, pattern));
+}
+
+bool Rights::owns(std::string_view pattern) const {
+  return allows(Action::publish, pattern) && std::ranges::any_of(grants_, [&](const Grant& grant) {
+           return grant.personal && grant.allow && grant.action == Action::publish &&
+                  protocol::covers(grant.pattern, pattern);
+         });
 }
 
 bool Rights::allows_anywhere(Action action) const {
@@ -65,6 +75,11 @@ bool Rights::allows_anywhere(Action action) const {
 std::vector<std::string> Rights::rules_on(Action action, bool allow,
                                           std::string_view pattern) const {
   std::vector<std::string> rules;
+  if (action == Action::publish && allow && is_reserved(pattern)) {
+    std::ranges::copy_if(reserved_, std::back_inserter(rules),
+                         std::bind_front(protocol::matches, pattern));
+    return rules;
+  }
   for (const Grant& grant : grants_) {
     if (grant.action == action && grant.allow == allow && protocol::overlap(grant.pattern, pattern))
       rules.push_back(grant.pattern);
@@ -73,7 +88,7 @@ std::vector<std::string> Rights::rules_on(Action action, bool allow,
 }
 
 std::uint64_t Rights::digest() const {
-  std::set<std::string> lines;
+  std::set<std::string> lines(reserved_.begin(), reserved_.end());
   for (const Grant& grant : grants_)
     lines.insert(
         fmt::format("{} {} {}", fmt::underlying(grant.action), grant.allow, grant.pattern));

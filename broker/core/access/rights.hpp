@@ -41,10 +41,15 @@ class Rights {
   [[nodiscard]] bool allows(Action action, std::string_view pattern) const;
   /// On some topic of the pattern.
   [[nodiscard]] bool allows_part(Action action, std::string_view pattern) const;
+  /// A rule with the user's name in its pattern lets it publish on all of those topics.
+  [[nodiscard]] bool owns(std::string_view pattern) const;
   [[nodiscard]] bool allows_anywhere(Action action) const;
   /// The patterns of the rules that allow, or else deny, the action on some topic of the pattern.
   [[nodiscard]] std::vector<std::string> rules_on(Action action, bool allow,
                                                   std::string_view pattern) const;
+
+  /// For an edge, which publishes the rejects of the core's queries that it runs.
+  void allow_reserved(std::string topic) { reserved_.push_back(std::move(topic)); }
 
   /// Equal for equal grants, in whatever order the rules give them.
   [[nodiscard]] std::uint64_t digest() const;
@@ -59,6 +64,7 @@ class Rights {
     Action action;
     bool allow;
     std::string pattern;
+    bool personal;
   };
   using Relation = bool (*)(std::string_view rule, std::string_view asked);
 
@@ -67,6 +73,7 @@ class Rights {
   Login login_;
   bool unrestricted_;
   std::vector<Grant> grants_;
+  std::vector<std::string> reserved_;
 };
 
 /// A digest of all users' rights, and of who may log in.

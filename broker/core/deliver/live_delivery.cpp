@@ -287,6 +287,7 @@ void LiveDelivery::report(const qos::Loss& loss,
                                            loss.origin == protocol::hubs_name)));
     if (!subscription.started || subscription.session == nullptr || repaired ||
         (loss.unlikely && subscription.trusting) ||
+        subscription.confirmed_at < loss.confirmed_since ||
         !loss.any_pattern(std::bind_front(may_get, std::cref(subscription))) ||
         !concerns(subscription)) {
       continue;

@@ -22,6 +22,12 @@ bool listens_to(const Subscription& subscription, const protocol::Batch& batch, 
           session.rights->allows(Action::subscribe, batch.message(index).topic));
 }
 
+void add_samples(const protocol::Selection& samples, qos::Outbound::Recipients& recipients) {
+  if (samples.empty()) return;
+  recipients = {{protocol::hubs_id(),
+                 recipients.empty() ? samples : samples.united(recipients.front().second)}};
+}
+
 /// An edge may not know the core's groups, so it names those that it has served, and its hub sees
 /// to the rest. `recipients` has what the core is known to want.
 void address_hubs(const qos::Arrival& part, const qos::Claims* own, qos::ClaimsByBroker& claims,
@@ -101,7 +107,10 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   }
   auto own = claims.extract(self_.id);
   qos::Outbound::Recipients recipients = outbound_.recipients_of(part, routed.remote, claims);
-  if (at_edge_) address_hubs(part, own ? &own.mapped() : nullptr, claims, recipients);
+  if (at_edge_) {
+    if (!groups_only) add_samples(watermarks_.samples(spec.id, part, now), recipients);
+    address_hubs(part, own ? &own.mapped() : nullptr, claims, recipients);
+  }
   // A log is one ordered stream.
   if (!part.terms.durable) {
     std::size_t bytes = 0;
@@ -126,10 +135,7 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   if (!groups_only) watermarks_.observe(lane, part);
   if (!groups_only) surveys_.observe_published(part, routed.local.unreadable, recipients, now);
   if (!part.batch->edge().empty()) {
-    for (const auto& [broker, messages] : recipients) {
-      if (const qos::LaneSender* sender = outbound_.owing(lane, broker))
-        sent.fence.push_back({broker, lane, sender->stream(), sender->next_sequence()});
-    }
+    for (const auto& [broker, messages] : recipients) outbound_.extend(sent.fence, broker, lane);
   }
   if (!part.batch->holds_results()) return sent;
   for (const auto& [broker, messages] : recipients) sent.audience.push_back(broker);

@@ -43,8 +43,11 @@ MetadataStore::MetadataStore(store::Storage& storage, overlay::Overlay& overlay,
   const bool leaves_core =
       becomes_edge &&
       std::ranges::any_of(update.entries, [&](const auto& entry) { return entry.writer != self; });
-  if (leaves_core)
+  if (leaves_core) {
     std::erase_if(update.entries, [](const auto& entry) { return !goes_to_edge(entry.key); });
+    for (const auto& [key, value] : other)
+      storage.put(std::string(registry_prefix) + key, std::nullopt);
+  }
   registry_.merge(update);
   for (const auto& [topic, value] : storage.take_saved(retained_prefix)) {
     const auto entry = protocol::unpack<stored::RetainedT>(value);

@@ -2,6 +2,7 @@
 
 #include "broker/store/batch_record.hpp"
 #include "broker/store/session_keys.hpp"
+#include "protocol/stream_marks.hpp"
 #include "protocol/wire/packing.hpp"
 
 namespace plait::broker::restart {
@@ -13,6 +14,24 @@ constexpr std::string_view owed_prefix = "owed/";
 constexpr std::string_view continuity_key = "continuity";
 
 }  // namespace
+
+std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
+  std::vector<qos::Parcel> fresh;
+  protocol::StreamMarks marks;
+  const bool paged = std::ranges::any_of(parcels, [](const auto& each) { return !each.batch; });
+  for (qos::Parcel parcel : parcels) {
+    std::uint64_t& epoch = parcel.epoch.first_sequence;
+    if (paged) {
+      epoch += epoch == qos::resent_epoch && parcel.epoch.retry ? 1 : 0;
+    } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
+               !parcel.claims && parcel.dropped_before == 0) {
+      parcel.wanted = sorted.fresh.united(sorted.overtaken);
+    }
+    epoch = std::max(epoch, qos::resent_epoch);
+    if (!parcel.wanted.empty()) fresh.push_back(std::move(parcel));
+  }
+  return fresh;
+}
 
 std::map<BrokerId, stored::PeerT> PeerArchive::load() {
   std::map<BrokerId, stored::PeerT> peers;
@@ -122,14 +141,22 @@ void PeerArchive::put(LeftOver left) {
 }
 
 void PeerArchive::put_owed(std::vector<qos::Owed> owed) {
+  for (; owed_count_ > owed.size(); --owed_count_)
+    storage_.put(store::key_of(owed_prefix, owed_count_), std::nullopt);
+  owed_count_ = 0;
+  owed_pages_.clear();
+  add_owed(std::move(owed));
+}
+
+void PeerArchive::add_owed(std::vector<qos::Owed> owed) {
   std::ranges::stable_sort(owed, {}, [](const qos::Owed& each) { return each.parcel.order; });
   std::map<const protocol::Batch*, std::uint64_t> written;
-  std::uint64_t number = 0;
   for (const auto& [destination, parcel] : owed) {
     stored::OwedT record;
     record.destination = destination;
-    ++number;
+    const std::uint64_t number = ++owed_count_;
     if (!parcel.batch) {
+      owed_pages_.insert(parcel.paged.page);
       record.page = parcel.paged.page->key;
       record.page_index = parcel.paged.index;
       record.bytes = parcel.paged.footprint;

@@ -17,6 +17,11 @@ struct LeftOver {
   std::vector<qos::Owed> owed{};
 };
 
+/// Drops the retries among the parcels. A destination knows a retry by its producer epoch, and
+/// first epochs all become `resent_epoch` in the next incarnation. Parcels in the store cannot be
+/// compared, so there a retry gets the next epoch, and is left to the destination.
+std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels);
+
 /// Whatever reads the store throws WireError.
 class PeerArchive {
  public:
@@ -34,17 +39,22 @@ class PeerArchive {
   /// Writes those that have changed.
   void put_summaries(const std::map<BrokerId, stored::PeerT>& peers);
   void put(LeftOver left);
+  /// Replaces what the store has of that.
+  void put_owed(std::vector<qos::Owed> owed);
+  /// A batch that several brokers are owed is written once.
+  void add_owed(std::vector<qos::Owed> owed);
 
  private:
   std::vector<qos::Owed> take_owed();
-  /// A batch that several brokers are owed is written once.
-  void put_owed(std::vector<qos::Owed> owed);
 
   routing::RemoteSummaries& summaries_;
   store::Storage& storage_;
   store::PageStore& pages_;
   /// The incarnation and the version of each summary that the store has.
   std::map<BrokerId, std::pair<Incarnation, std::uint64_t>> versions_;
+  /// How many records of what is owed the store has, and the pages that they name.
+  std::uint64_t owed_count_ = 0;
+  std::set<qos::PagePtr> owed_pages_;
 };
 
 }  // namespace plait::broker::restart

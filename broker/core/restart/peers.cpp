@@ -28,27 +28,6 @@ bool stops_waiting(const Subscription& subscription) {
   return subscription.trusting || subscription.carried;
 }
 
-/// Drops the retries among the parcels. A destination knows a retry by its producer epoch, and
-/// first epochs all become `resent_epoch` in the next incarnation. Parcels in the store cannot be
-/// compared, so there a retry gets the next epoch, and is left to the destination.
-std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
-  std::vector<qos::Parcel> fresh;
-  protocol::StreamMarks marks;
-  const bool paged = std::ranges::any_of(parcels, [](const auto& each) { return !each.batch; });
-  for (qos::Parcel parcel : parcels) {
-    std::uint64_t& epoch = parcel.epoch.first_sequence;
-    if (paged) {
-      epoch += epoch == qos::resent_epoch && parcel.epoch.retry ? 1 : 0;
-    } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
-               !parcel.claims && parcel.dropped_before == 0) {
-      parcel.wanted = sorted.fresh.united(sorted.overtaken);
-    }
-    epoch = std::max(epoch, qos::resent_epoch);
-    if (!parcel.wanted.empty()) fresh.push_back(std::move(parcel));
-  }
-  return fresh;
-}
-
 }  // namespace
 
 Peers::Peers(const overlay::Options& options, overlay::Overlay& overlay,
@@ -380,7 +359,8 @@ void Peers::leave(const Subscriptions& subscriptions, Instant now) {
     if (!storage_.full()) archive_.put_summaries(known_);
     archive_.put({continuity_, std::move(owed)});
     routing::OwnSummary last(overlay_.self().id, overlay_.self().incarnation, overlay_.is_edge());
-    subscriptions.summarise_stored(last);
+    // An edge's queries have no backups, and resume from its store.
+    subscriptions.summarise_stored(last, overlay_.is_edge());
     summaries_.announce_last(last);
   }
   announce_store(now);

@@ -23,6 +23,7 @@ class Peers {
   /// Until the store has forgotten that the last incarnation ended well, no publish may be taken.
   [[nodiscard]] bool resuming() const { return !saves_.reached(resumed_at_) && !saves_.failing(); }
 
+  PeerArchive& archive() { return archive_; }
   [[nodiscard]] bool inherited_store() const { return history_.inherited(); }
 
   void handle(const overlay::NewIncarnation& event, Instant now);

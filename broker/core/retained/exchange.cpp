@@ -73,6 +73,7 @@ void Exchange::send_piece(const overlay::Link& link, Neighbour& neighbour, Insta
   wire::RetainedUpdateT update;
   Bytes records;
   std::size_t heads = 0;
+  const bool transit = overlay_.announcer().record().transit;
   auto next = store_.log().upper_bound(neighbour.cursor);
   for (; next != store_.log().end() && heads + records.size() < protocol::full_batch_size; ++next) {
     const Entry& entry = *next->second;
@@ -81,7 +82,10 @@ void Exchange::send_piece(const overlay::Link& link, Neighbour& neighbour, Insta
         entry.logged <= neighbour.opened_at
             ? neighbour.differing && !neighbour.differing->test(bucket_of(entry.message().topic))
             : entry.source == link.peer;
-    if (known) continue;
+    // Whoever can reach the origin of a new message has it by another way.
+    const bool relayed = entry.logged > neighbour.opened_at &&
+                         entry.batch->provenance().origin() != overlay_.self().id;
+    if (known || (relayed && !transit)) continue;
     update.entries.emplace_back(entry.to_wire(records, now)).audience = entry.audience;
     heads += sizeof(wire::RetainedEntryT) + entry.audience.size() * sizeof(Incarnation);
   }

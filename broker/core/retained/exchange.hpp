@@ -1,7 +1,7 @@
 // Floods retained messages. Each link has a cursor into the store's log and is sent a piece at a
 // time, among the traffic that has no budget, so a slow link skips the values that were replaced
 // before its turn came. A new link is sent only the buckets in which the two ends' digests differ
-// (anti-entropy; Demers et al., 1987).
+// (anti-entropy; Demers et al., 1987). Besides those, a broker without transit sends only its own.
 #pragma once
 
 #include <bitset>

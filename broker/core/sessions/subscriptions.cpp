@@ -297,9 +297,10 @@ Subscription* Subscriptions::find(const Session& session, SubscriptionId id) {
   return held == session.subscriptions.end() ? nullptr : &slots_[held->second];
 }
 
-void Subscriptions::summarise_stored(routing::OwnSummary& summary) const {
+void Subscriptions::summarise_stored(routing::OwnSummary& summary, bool queries) const {
   for (const Subscription& subscription : slots_) {
-    if (subscription.session == nullptr || !subscription.session->stored ||
+    const Session* session = subscription.session;
+    if (session == nullptr || !(session->stored || (queries && session->internal)) ||
         subscription.at_most_once)
       continue;
     if (subscription.group == GroupId::none) {

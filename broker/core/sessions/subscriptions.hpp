@@ -205,8 +205,9 @@ class Subscriptions {
   /// Confirms those whose summary every reachable broker now holds.
   void confirm(Instant now);
 
-  /// Adds what other brokers are to keep for the stored sessions while this one is down.
-  void summarise_stored(routing::OwnSummary& summary) const;
+  /// Adds what other brokers are to keep while this one is down: for the stored sessions, and
+  /// perhaps for its queries.
+  void summarise_stored(routing::OwnSummary& summary, bool queries) const;
 
   Subscription& operator[](routing::MatchIndex::Id id) { return slots_[id]; }
   /// Free slots included.

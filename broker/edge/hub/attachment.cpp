@@ -63,7 +63,7 @@ void Attachment::follow_link(Instant now) {
   refusals_ = {};
   refusals_stale_ = true;
   mirrored_.reset();
-  view_.handle_link();
+  view_.handle_link(now);
   fetches_.clear();
   members_.clear();
   away_since_ = link != nullptr ? never : now;
@@ -82,6 +82,8 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   if (std::exchange(greeted_, true)) {
     greeting_.left = greeting.left;
     greeting_.continuity = greeting.continuity;
+    sighting_ = greeting.sighting;
+    if (greeting.left) shared_.storeless.forget(link_.name);
     return;
   }
   if (const Incarnation last = std::exchange(incarnation_, link.incarnation);
@@ -89,8 +91,12 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     const bool same_store = greeting.store == greeting_.store;
     const bool continued =
         same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
-    if (last != Incarnation::none && !continued && !greeting_.left)
-      losses_.report({}, wire::GapCause::origin_lost, 0, now);
+    const stored::KnownEdgeT* known = shared_.storeless.find(link_.name);
+    if (last != Incarnation::none ? !continued && !greeting_.left : greeting.crashed) {
+      losses_.handle_crash(view_.scopes(), now);
+    } else if (known != nullptr && known->incarnation != incarnation_) {
+      losses_.handle_crash(known->scopes, now);
+    }
     if (!same_store) {
       hand_back(downstream_.stand_by());
       upstream_.begin_term(false);
@@ -100,8 +106,27 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   }
   greeting_ = greeting;
   greeting_.left = false;
-  link_.send(
-      wire::GreetingT{.serving = serving(), .store = id_, .storeless = !hub_.storage.present()});
+  link_.send(wire::GreetingT{.serving = serving(),
+                             .store = id_,
+                             .storeless = !hub_.storage.present(),
+                             .sighting = sighting_});
+  if (sighting_.incarnation() != incarnation_) sighting_ = greeting.sighting;
+}
+
+void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant now) {
+  view_.handle(advertisement);
+  losses_.handle_advertisement(now);
+  has_store()
+      ? shared_.storeless.forget(link_.name)
+      : shared_.storeless.note(link_.name, {.incarnation = incarnation_, .scopes = view_.scopes()});
+  within_limits([&] { interests_.set_advertised(view_.scopes()); });
+}
+
+void Attachment::follow_store() {
+  qos::Outbound* outbound = downstream_.outbound();
+  if (const std::int64_t time = outbound != nullptr ? outbound->take_saved_time(link_.id) : 0;
+      time > sighting_.time_ns())
+    sighting_ = {greeting_.store, incarnation_, time};
 }
 
 void Attachment::serve(const wire::ServeT& serve, Instant now) {
@@ -193,13 +218,14 @@ void Attachment::within_limits(const std::function<void()>& work) {
 
 void Attachment::dismiss(const std::string& reason, bool for_good, Instant now) {
   hub_.overlay.connections().close(connection_, wire::CloseCause::other, reason);
-  if (for_good && !greeting_.left) losses_.report({}, wire::GapCause::origin_lost, 0, now);
+  if (!for_good) return;
+  if (!greeting_.left) losses_.handle_crash(view_.scopes(), now);
+  shared_.storeless.forget(link_.name);
 }
 
 bool Attachment::over() {
   if (!link_.overlay.links().all().empty() || link_.overlay.handshaking()) return false;
-  const bool stored = greeting_.store != static_cast<std::uint64_t>(incarnation_);
-  return refused_ || incarnation_ == Incarnation::none || (greeting_.left && !stored);
+  return refused_ || incarnation_ == Incarnation::none || (greeting_.left && !has_store());
 }
 
 void Attachment::hand_back(const std::vector<qos::Parcel>& claimed) {
@@ -247,6 +273,7 @@ void Attachment::send(Now now) {
   update_presence(at);
   link_.router.advance(at);
   follow_latency();
+  follow_store();
   losses_.advance(at);
   if (greeted_) tell_refusals();
   view_.advance(at);

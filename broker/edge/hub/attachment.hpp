@@ -9,6 +9,7 @@
 #include "broker/edge/hub/hold_proxy.hpp"
 #include "broker/edge/hub/member_proxy.hpp"
 #include "broker/edge/hub/mirror.hpp"
+#include "broker/edge/hub/storeless_edges.hpp"
 #include "broker/edge/hub/upstream.hpp"
 #include "broker/gateways/command.hpp"
 #include "protocol/wire/handler_table.hpp"
@@ -35,9 +36,12 @@ struct Hub {
   LiveDelivery& live;
   Intake& intake;
   const retained::Store& retained;
-  const store::Storage& storage;
+  store::Storage& storage;
   durable::LogDirectory& logs;
   durable::Fetcher& fetcher;
+  query_layer::Watermarks& watermarks;
+  query_layer::Catalog& catalog;
+  query::Client& query_client;
   RunCommand run_command;
 };
 
@@ -47,7 +51,9 @@ class Attachment final : private SessionListener {
   struct Shared {
     LinkSettings settings;
     Views views;
+    PlacedQueries queries;
     Mirror mirror;
+    StorelessEdges storeless;
     MarkedInterests marked{};
   };
 
@@ -82,6 +88,8 @@ class Attachment final : private SessionListener {
   [[nodiscard]] const std::string& failure() const { return upstream_.failure(); }
   /// The edge's, as it last greeted.
   [[nodiscard]] Incarnation incarnation() const { return incarnation_; }
+  [[nodiscard]] bool has_store() const { return greeting_.store != fmt::underlying(incarnation_); }
+  [[nodiscard]] bool takes_queries() const { return greeting_.takes_queries; }
   /// Never while it is linked.
   [[nodiscard]] Instant away_since() const { return away_since_; }
   /// Nothing needs to be kept for the edge, and it has no connection.
@@ -104,6 +112,8 @@ class Attachment final : private SessionListener {
   void follow_latency();
   void tell_refusals();
   void greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
+  void advertise(const wire::AdvertisementT& advertisement, Instant now);
+  void follow_store();
   void serve(const wire::ServeT& serve, Instant now);
   void run(const wire::RequestT& request, Now now);
   void send_mirror(std::optional<std::uint64_t> held);
@@ -147,6 +157,8 @@ class Attachment final : private SessionListener {
   bool informed_ = false;
   Incarnation incarnation_{};
   wire::GreetingT greeting_;
+  /// It shows the edge's next incarnation whether its store has gone back.
+  wire::Sighting sighting_;
   Instant away_since_;
   bool handed_back_ = true;
   /// The hub has had no room for it.

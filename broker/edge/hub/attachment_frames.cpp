@@ -32,9 +32,8 @@ const Attachment::Frames& Attachment::frames() {
     made.on<wire::SummaryT>([](auto& update, Attachment& own, auto&, auto&, Now) {
       own.within_limits([&] { own.interests_.handle(update); });
     });
-    made.on<wire::AdvertisementT>([](auto& advertisement, Attachment& own, auto&, auto&, Now) {
-      own.view_.handle(advertisement);
-      own.within_limits([&] { own.interests_.set_advertised(own.view_.scopes()); });
+    made.on<wire::AdvertisementT>([](auto& advertisement, Attachment& own, auto&, auto&, Now now) {
+      own.advertise(advertisement, now.steady);
     });
     made.on<wire::ViewHeldT>(
         [](auto& held, Attachment& own, auto&, auto&, Now) { own.view_.handle(held); });
@@ -73,6 +72,16 @@ const Attachment::Notes& Attachment::notes() {
       if (own.serving()) own.holds_.handle(holds, now.steady);
     });
     made.on<wire::FetchT>([](auto& fetch, Attachment& own, Now) { own.fetches_.handle(fetch); });
+    made.on<wire::ProgressT>([](auto& progress, Attachment& own, Now now) {
+      own.link_.spend(20us);
+      if (const routing::Watch* watch = own.view_.find(query_layer::WatchId{progress.watch}))
+        own.hub_.watermarks.relay(*watch,
+                                  protocol::publisher_with(fmt::underlying(progress.results_of)),
+                                  progress.time_us, now.wall);
+    });
+    made.on<wire::HostAnswerT>([](auto& answer, Attachment& own, Now now) {
+      own.shared_.queries.handle(own.link_, answer, now.steady);
+    });
     made.on<wire::SummaryQueryT>([](auto&, Attachment& own, Now) {
       own.link_.spend(10us);
       if (own.interests_.answer(own.incarnation_, true)) own.downstream_.ask_for_marks();

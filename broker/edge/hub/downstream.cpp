@@ -46,6 +46,7 @@ void Downstream::handle_restart(Incarnation incarnation, std::uint64_t store, In
   incarnation_ = incarnation;
   if (lanes_) lanes_->outbound.handle_restart(link_.id, incarnation);
   inherited_until_ = outbox.last_number();
+  restarted_at_ = now;
   if (Bytes via = protocol::Via{store, link_.name}.encode(); std::exchange(via_, via) == via)
     return;
   resting_.reset();
@@ -158,12 +159,13 @@ void Downstream::send(const QueuedDelivery& queued, const qos::LaneParts& parts,
   for (const qos::LanePart& part : parts) {
     for (qos::LanePart& side : lanes_->side_lanes.split(part.lane, batch, part.selection)) {
       // This broker has told the edge if a publisher's move may have lost anything.
-      qos::Arrival piece{.batch = queued.arrival.batch,
-                         .wanted = std::move(side.selection),
-                         .born = queued.arrival.born,
-                         .trail = queued.arrival.trail,
-                         .inherited = inherited || queued.arrival.inherited,
-                         .latest_of = queued.arrival.latest_of};
+      qos::Arrival piece{
+          .batch = queued.arrival.batch,
+          .wanted = std::move(side.selection),
+          .born = queued.arrival.born,
+          .trail = queued.arrival.trail,
+          .inherited = inherited || queued.arrival.inherited || queued.arrival.born < restarted_at_,
+          .latest_of = queued.arrival.latest_of};
       qos::ClaimsByBroker claims;
       if (queued.grouped) {
         claims[link_.id] = {{{member->group, piece.wanted}}, true};
@@ -195,7 +197,7 @@ void Downstream::tell_skipped(Instant now) {
     if (!gone && !has_room(lane, true)) return false;
     const qos::Loss loss{gone ? std::string_view() : table_.find(lane)->policy.pattern,
                          protocol::hubs_name, wire::GapCause::origin_overflow, 0, true};
-    lanes_->outbound.send_loss(link_.id, gone ? table_.plain_lane() : lane, qos::to_wire(loss),
+    lanes_->outbound.send_loss(link_.id, gone ? table_.plain_lane() : lane, qos::to_wire(loss, now),
                                false, now);
     return true;
   });
@@ -205,7 +207,7 @@ bool Downstream::tell(const qos::Loss& loss, Instant now) {
   // An edge resets its cursors whenever a hub begins to serve it.
   if (!lanes_ || (link_.link() == nullptr && loss.durable)) return loss.durable;
   if (!has_room(qos::Outbound::loss_lane(table_.plain_lane()), false)) return false;
-  wire::LossT notice = qos::to_wire(loss);
+  wire::LossT notice = qos::to_wire(loss, now);
   std::erase_if(notice.patterns, [&](const std::string& pattern) {
     return !session_.rights->allows_part(Action::subscribe, pattern);
   });
@@ -217,7 +219,8 @@ bool Downstream::tell(const qos::Loss& loss, Instant now) {
 void Downstream::send_gap(const wire::GapT& gap, Instant now) {
   const Subscription* subscription = subscriptions_.find(session_, gap.subscription);
   send_loss(qos::to_wire({subscription != nullptr ? subscription->pattern : std::string_view(),
-                          gap.origin, gap.cause, gap.count}),
+                          gap.origin, gap.cause, gap.count},
+                         now),
             now);
 }
 
@@ -228,7 +231,7 @@ void Downstream::send_loss(const wire::LossT& loss, Instant now) {
   std::vector<LaneId> busy;
   for (const qos::LaneSpec* lane : outbound.lanes_owing(link_.id)) {
     const bool concerned =
-        qos::from_wire(loss).any_pattern(std::bind_front(&qos::LaneSpec::may_carry, lane));
+        qos::from_wire(loss, now).any_pattern(std::bind_front(&qos::LaneSpec::may_carry, lane));
     if (concerned && lane->id != own_lane && lane->policy.delivery == qos::Delivery::reliable &&
         !has_room(lane->id, true) && !loss.durable)
       busy.push_back(lane->id);

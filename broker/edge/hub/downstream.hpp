@@ -112,6 +112,8 @@ class Downstream final : public Relay {
   std::uint64_t in_order_until_ = 0;
   /// Items up to this one are older than the term, or than the edge's incarnation.
   std::uint64_t inherited_until_ = 0;
+  /// Older messages that come late were for the edge's last incarnation too.
+  Instant restarted_at_;
   /// The last slice ended before the outbox did.
   bool unfinished_ = false;
   bool stopping_ = false;

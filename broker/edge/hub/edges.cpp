@@ -31,7 +31,9 @@ Edges::Edges(Hub hub, qos::Confirmations& confirmations, Authenticator& authenti
       authenticator_(authenticator),
       shared_{settings_for(hub_.options, now.steady),
               Views(hub_.summaries, hub_.router, hub_.table, confirmations),
-              Mirror(hub_.overlay.link_state(), hub_.logs, hub_.table)},
+              PlacedQueries(hub_.overlay, hub_.catalog, hub_.query_client),
+              Mirror(hub_.overlay.link_state(), hub_.logs, hub_.table, shared_.queries),
+              StorelessEdges(hub_.storage, max_edges)},
       now_(now) {}
 
 Attachment* Edges::find(BrokerId edge) const {
@@ -52,7 +54,7 @@ bool Edges::handle_frame(ConnectionId id, protocol::Frame& frame, Instant now) {
     attachment = admit(id, *hello, at(now));
   }
   // What it is told at first has to be up to date, as it gets only the changes afterwards.
-  if (frame.content.type == wire::Content::Serve) follow_mirror();
+  if (frame.content.type == wire::Content::Serve) follow_mirror(now);
   if (attachment != nullptr) attachment->handle_frame(id, frame, at(now));
   return true;
 }
@@ -92,7 +94,7 @@ Attachment* Edges::admit(ConnectionId id, const wire::PeerHelloT& hello, Now now
   std::unique_ptr<Attachment>& attachment = attachments_[edge];
   if (!attachment) {
     attachment = std::make_unique<Attachment>(
-        hello.name, authenticator_.renew({hello.name, {}}), hub_, shared_,
+        hello.name, shared_.queries.rights_of(hello.name), hub_, shared_,
         [this, edge] { stirred_.insert(edge); }, now);
   }
   by_connection_[id] = edge;
@@ -159,24 +161,43 @@ void Edges::handle_closed(const overlay::Closed& closed, Instant now) {
 }
 
 void Edges::handle_reload(Instant now) {
-  follow_mirror();
+  shared_.queries.handle_reload();
+  follow_mirror(now);
   for (const auto& [edge, attachment] : attachments_)
-    attachment->handle_rights(authenticator_.renew(attachment->session().rights->login()), now);
+    attachment->handle_rights(shared_.queries.rights_of(attachment->link().name), now);
 }
 
 void Edges::handle_table_change(std::span<const std::string> moved) {
   const bool policies = std::exchange(policies_, hub_.table.policies()) != hub_.table.policies();
   if (policies) {
-    shared_.mirror.handle_policies();
+    shared_.mirror.handle_change();
     shared_.views.handle_policies();
   }
   for (const auto& [edge, attachment] : attachments_)
     attachment->handle_table_change(moved, policies);
 }
 
-void Edges::follow_mirror() {
-  if (attachments_.empty() || !shared_.mirror.refresh()) return;
-  for (const auto& [edge, attachment] : attachments_) attachment->handle_mirror_change();
+void Edges::follow_mirror(Instant now) {
+  if (attachments_.empty()) return;
+  const std::set<BrokerId> hosts = shared_.queries.refresh();
+  if (!hosts.empty()) shared_.mirror.handle_change();
+  if (shared_.mirror.refresh()) {
+    for (const auto& [edge, attachment] : attachments_) attachment->handle_mirror_change();
+  }
+  for (const BrokerId host : hosts) {
+    if (Attachment* attachment = find(host))
+      attachment->handle_rights(shared_.queries.rights_of(attachment->link().name), now);
+  }
+}
+
+void Edges::add_query_reports(boost::json::object& reports, std::string_view name, Instant now) {
+  follow_mirror(now);
+  const auto served = [this](BrokerId edge) {
+    Attachment* attachment = find(edge);
+    const bool linked = attachment != nullptr && attachment->away_since() == never;
+    return linked && attachment->serving() ? &attachment->link() : nullptr;
+  };
+  shared_.queries.add_reports(reports, name, served, now);
 }
 
 void Edges::receive(Now now) {
@@ -199,7 +220,7 @@ std::vector<BrokerId> Edges::next_in_turn() const {
 }
 
 void Edges::send(Now now) {
-  follow_mirror();
+  follow_mirror(now.steady);
   for (const BrokerId edge : next_in_turn()) {
     last_served_ = edge;
     Attachment* attachment = find(edge);

@@ -28,6 +28,9 @@ class Edges {
   void retire(BrokerId edge, Instant now);
   [[nodiscard]] bool has_retired(BrokerId edge) const { return retired_.contains(edge); }
 
+  /// As PlacedQueries::add_reports.
+  void add_query_reports(boost::json::object& reports, std::string_view name, Instant now);
+
   /// As in Attachment.
   void receive(Now now);
   void send(Now now);
@@ -52,7 +55,7 @@ class Edges {
   /// Closes the edge's link, and drops all that is kept for it.
   void remove(BrokerId edge, const std::string& reason, Instant now);
   bool make_room(Instant now);
-  void follow_mirror();
+  void follow_mirror(Instant now);
   /// The first of the stirred ones, round robin.
   [[nodiscard]] std::vector<BrokerId> next_in_turn() const;
   [[nodiscard]] Now at(Instant now) const { return {now, now_.wall + (now - now_.steady)}; }

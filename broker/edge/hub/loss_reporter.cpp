@@ -10,27 +10,50 @@ constexpr Duration loss_spacing = 50ms;
 
 }  // namespace
 
-void LossReporter::report(std::string_view pattern, wire::GapCause cause, std::uint64_t count,
+void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>& scopes,
                           Instant now) {
   using enum wire::GapCause;
   protocol::PatternSet patterns(advertised_patterns);
-  for (const std::string& scope : view_.scopes()) {
-    if (pattern.empty() || protocol::overlap(scope, pattern))
-      patterns.add(pattern.empty() ? scope : protocol::intersection(scope, pattern));
+  link_.spend(50ns * static_cast<int>(scopes.size() * loss.patterns.size()));
+  for (const std::string& scope : scopes) {
+    const auto add_part = [&](std::string_view pattern) {
+      if (protocol::overlap(scope, pattern)) patterns.add(protocol::intersection(scope, pattern));
+      return false;
+    };
+    if (loss.any_pattern(add_part)) patterns.add(scope);
   }
   if (patterns.patterns().empty()) return;
-  if (cause != expired && cause != origin_overflow && cause != retention) cause = origin_lost;
-  if (owed_) {
-    for (const std::string& earlier : owed_->patterns) patterns.add(earlier);
-    count = count == 0 || owed_->count == 0 ? 0 : count + owed_->count;
-    // Only this one reaches the readers of logs.
-    if (wire::GapCause{owed_->cause} == retention) cause = retention;
+  const bool plausible = loss.cause == expired || loss.cause == origin_overflow ||
+                         loss.cause == retention || loss.cause == query_loss;
+  qos::Loss own{.pattern = {},
+                .origin = link_.name,
+                .cause = plausible ? loss.cause : origin_lost,
+                .count = loss.count,
+                .confirmed_since = loss.confirmed_since};
+  if (const auto owed = owed_.find(own.cause); owed != owed_.end()) {
+    const qos::Loss& earlier = owed->second.loss;
+    for (const std::string& pattern : owed->second.patterns) patterns.add(pattern);
+    own.count = own.count == 0 || earlier.count == 0 ? 0 : own.count + earlier.count;
+    own.confirmed_since = std::min(own.confirmed_since, earlier.confirmed_since);
   }
-  owed_ = {.patterns = patterns.patterns(),
-           .origin = link_.name,
-           .cause = static_cast<std::uint8_t>(cause),
-           .count = count};
+  owed_.insert_or_assign(own.cause, Owed{patterns.patterns(), own});
   advance(now);
+}
+
+void LossReporter::handle_crash(const std::vector<std::string>& scopes, Instant now) {
+  report({{}, {}, wire::GapCause::origin_lost, 0}, scopes, now);
+  reported_ = scopes;
+}
+
+void LossReporter::handle_advertisement(Instant now) {
+  if (!reported_) return;
+  const std::vector<std::string> reported = std::exchange(reported_, std::nullopt).value();
+  std::vector<std::string> rest = view_.scopes();
+  std::erase_if(rest, [&](const std::string& scope) {
+    return std::ranges::any_of(
+        reported, [&](const std::string& each) { return protocol::covers(each, scope); });
+  });
+  report({{}, {}, wire::GapCause::origin_lost, 0}, rest, now);
 }
 
 void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {
@@ -44,17 +67,20 @@ void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {
 }
 
 void LossReporter::advance(Instant now) {
-  if (!owed_ || now < quiet_until_) return;
+  if (owed_.empty() || now < quiet_until_) return;
   quiet_until_ = now + loss_spacing;
-  send(std::exchange(owed_, std::nullopt).value(), [](BrokerId) { return true; }, now);
+  for (auto& [cause, owed] : std::exchange(owed_, {})) {
+    owed.loss.patterns = owed.patterns;
+    send(qos::to_wire(owed.loss, now), [](BrokerId) { return true; }, now);
+  }
 }
 
 void LossReporter::send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns,
                         Instant now) {
   if (concerns(hub_))
     live_.report(
-        qos::from_wire(loss), [&](const Subscription& each) { return each.session != &session_; },
-        now);
+        qos::from_wire(loss, now),
+        [&](const Subscription& each) { return each.session != &session_; }, now);
   for (const auto& [broker, held] : summaries_.all()) {
     if (concerns(broker) &&
         std::ranges::any_of(loss.patterns, std::bind_front(wants_any, std::cref(held))))

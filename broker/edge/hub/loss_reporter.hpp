@@ -9,7 +9,7 @@ namespace plait::broker::edge {
 
 class LossReporter {
  public:
-  LossReporter(BrokerId hub, const EdgeLink& link, const Session& session, const View& view,
+  LossReporter(BrokerId hub, EdgeLink& link, const Session& session, const View& view,
                LiveDelivery& live, const routing::RemoteSummaries& summaries, qos::LaneTable& table,
                qos::Outbound& outbound)
       : hub_(hub),
@@ -21,19 +21,29 @@ class LossReporter {
         table_(table),
         outbound_(outbound) {}
 
-  /// An empty pattern is any. Reports in quick succession become one.
-  void report(std::string_view pattern, wire::GapCause cause, std::uint64_t count, Instant now);
+  /// Its origin is the edge, whatever it says. Reports of a cause in quick succession become one.
+  void report(const qos::Loss& loss, Instant now) { report(loss, view_.scopes(), now); }
+  /// Whatever the edge had for the core may be lost: under the scopes that it had, and under those
+  /// that it is about to advertise.
+  void handle_crash(const std::vector<std::string>& scopes, Instant now);
+  void handle_advertisement(Instant now);
 
   /// The edge's last hub may never bring those brokers what it has acknowledged.
   void warn(std::span<const BrokerId> brokers, Instant now);
   void advance(Instant now);
-  [[nodiscard]] Instant next_deadline() const { return owed_ ? quiet_until_ : never; }
+  [[nodiscard]] Instant next_deadline() const { return owed_.empty() ? never : quiet_until_; }
 
  private:
+  struct Owed {
+    std::vector<std::string> patterns;
+    qos::Loss loss;
+  };
+
+  void report(const qos::Loss& loss, const std::vector<std::string>& scopes, Instant now);
   void send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns, Instant now);
 
   BrokerId hub_;
-  const EdgeLink& link_;
+  EdgeLink& link_;
   const Session& session_;
   const View& view_;
   LiveDelivery& live_;
@@ -41,7 +51,9 @@ class LossReporter {
   qos::LaneTable& table_;
   qos::Outbound& outbound_;
   Instant quiet_until_;
-  std::optional<wire::LossT> owed_;
+  std::map<wire::GapCause, Owed> owed_;
+  /// From a crash to the next advertisement: the scopes that have been reported.
+  std::optional<std::vector<std::string>> reported_;
 };
 
 }  // namespace plait::broker::edge

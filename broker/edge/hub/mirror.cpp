@@ -44,6 +44,13 @@ bool Mirror::refresh() {
       holder.patterns.insert(record.pattern);
     }
   }
+  for (const auto& [id, placed] : queries_.all()) {
+    if (!placed.objection.empty()) continue;
+    query_layer::Definition guest = placed.definition;
+    guest.user = query_layer::guest_user;
+    guest.password_at.clear();
+    entries[guest_key_prefix() + guest.name] = {guest.encode(), {}, guest.edge};
+  }
   const auto differing = [](const Entries& these, const Entries& others) {
     Entries found;
     for (const auto& [key, entry] : these) {
@@ -59,6 +66,7 @@ bool Mirror::refresh() {
 }
 
 bool Mirror::shows(const Entries::value_type& entry, const Rights& rights) {
+  if (!entry.second.edge.empty()) return entry.second.edge == rights.login().user;
   return std::ranges::any_of(entry.second.patterns, [&](const std::string& pattern) {
     return rights.allows_part(Action::subscribe, pattern) ||
            (entry.first.starts_with(qos::policy_prefix) &&

@@ -80,7 +80,7 @@ protocol::Selection Upstream::deliver(qos::LaneKey key, const qos::Arrival& arri
 }
 
 void Upstream::report(const qos::Loss& loss, Instant now) {
-  losses_.report(loss.pattern, loss.cause, loss.count, now);
+  losses_.report(loss, now);
 }
 
 /// A member needs no right to publish, so the edge may give back only what it was given.
@@ -99,8 +99,7 @@ void Upstream::hand_back(const qos::Arrival& arrival) {
     link_.spend((1us * static_cast<int>(1 + claimed.size())) +
                 (1ns * static_cast<int>(batch.footprint())));
     if (!own.empty() && outlet_.intake.crowded())
-      losses_.report({}, wire::GapCause::origin_overflow, std::exchange(own, {}).size(),
-                     now_.steady);
+      report({{}, {}, wire::GapCause::origin_overflow, std::exchange(own, {}).size()}, now_.steady);
     for (const auto& [messages, time, via] : {std::tuple(&given, batch.taken(), ByteView()),
                                               std::tuple(&own, now_.wall, downstream_.own_via())}) {
       if (messages->empty()) continue;
@@ -216,8 +215,9 @@ void Upstream::publish(const std::shared_ptr<Passage>& passage) {
       link_.overlay.effects().log(overlay::Severity::warning, "refused messages of edge {}: {}",
                                   link_.name, refused.reason);
     if (refused.cause != wire::RefusalCause::not_authorized)
-      losses_.report(batch->message(refused.messages.first()).topic,
-                     wire::GapCause::origin_overflow, 0, now_.steady);
+      report(
+          {batch->message(refused.messages.first()).topic, {}, wire::GapCause::origin_overflow, 0},
+          now_.steady);
   }
 }
 

@@ -15,7 +15,7 @@ constexpr std::size_t max_scopes = 4 * advertised_patterns;
 View::~View() {
   advertisement_ = {};
   set_scopes();
-  handle_link();
+  handle_link(never);
 }
 
 void View::handle(const wire::AdvertisementT& advertisement) {
@@ -45,7 +45,7 @@ void View::set_scopes() {
   for (const std::string& pattern : advertisement_.patterns) {
     if (!rights.allows_part(Action::publish, pattern)) {
       if (!is_reserved(pattern)) denied_.push_back(pattern);
-    } else if (rights.unrestricted()) {
+    } else if (rights.unrestricted() && !is_reserved(pattern)) {
       scopes.insert(pattern);
     }
     for (const std::string& rule : rights.rules_on(Action::publish, true, pattern)) {
@@ -58,10 +58,12 @@ void View::set_scopes() {
   for (const std::string& scope : scopes_) views_.by_scope_[{scope, link_.id}] = this;
 }
 
-void View::handle_link() {
+void View::handle_link(Instant now) {
+  if (held_ > 0) unawaited_since_ = std::min(unawaited_since_, now);
   advertised_ = false;
   whole_ = true;
   entries_.clear();
+  watches_.clear();
   sent_.clear();
   unreviewed_ = lags_until_ = 0;
   note_awaited();
@@ -70,6 +72,7 @@ void View::handle_link() {
 void View::handle(const wire::ViewHeldT& held) {
   if (held.version > version_) throw protocol::WireError("it holds a view that it was never sent");
   held_ = std::max(held_, held.version);
+  if (!whole_ && held_ >= answerable_) unawaited_since_ = never;
   while (!sent_.empty() && sent_.front().version <= held_) sent_.pop_front();
   note_awaited();
 }
@@ -92,9 +95,10 @@ void View::note_awaited() {
 }
 
 void View::advance(Instant now) {
-  if (!sent_.empty() && (now >= sent_.front().overdue_at || sent_.size() > max_unanswered)) {
+  if (!sent_.empty() && now >= sent_.front().overdue_at) {
     sent_.clear();
     lags_until_ = answerable_;
+    unawaited_since_ = std::min(unawaited_since_, now);
   }
   if (advertised_ && now >= review_at_) send(now);
   note_awaited();
@@ -110,20 +114,34 @@ void View::send(Instant now) {
   for (const std::string& scope : scopes_) looked_at += views_.gather(scope, link_.id, entries);
   wire::ViewT view{.answers = advertisement_.number, .whole = std::exchange(whole_, false)};
   note_changes(entries_, entries, view);
+  if (view.whole && unawaited_since_ != never) view.unawaited_us = (now - unawaited_since_) / 1us;
   if (std::exchange(answer_owed_, false)) {
     link_.spend(500ns * static_cast<int>(looked_at));
   } else if (view.added.empty() && view.removed.empty()) {
     return;
   }
   entries_ = std::move(entries);
+  watches_.clear();
+  for (const ViewEntry& entry : entries_) {
+    const routing::Watch watch{entry.pattern, entry.clock};
+    if (!watch.clock.empty()) watches_.emplace(query_layer::id_of(watch), watch);
+  }
   view.version = ++version_;
-  link_.send(view);
-  if (view.added.empty()) return;
   // An edge answers only a view that adds something.
-  answerable_ = version_;
-  if (first_update == 0 || held_ < lags_until_) return;
-  const Duration round_trip = std::min<Duration>(link->prober().round_trip().estimate(), 1s);
-  sent_.push_back({version_, first_update, now + view_patience + (2 * round_trip)});
+  if (!view.added.empty()) answerable_ = version_;
+  if (!view.added.empty() && first_update != 0)
+    view.awaited_until_us = link->transport.stamp(await(first_update, *link, now)).count();
+  link_.send(view);
+}
+
+Instant View::await(std::uint64_t first_update, const overlay::Link& link, Instant now) {
+  if (held_ < lags_until_) return now;
+  if (sent_.size() < max_unanswered) {
+    const Duration round_trip = std::min<Duration>(link.prober().round_trip().estimate(), 1s);
+    sent_.push_back({version_, first_update, now + view_patience + (2 * round_trip)});
+  }
+  sent_.back().version = version_;
+  return sent_.front().overdue_at;
 }
 
 Instant View::next_deadline() const {

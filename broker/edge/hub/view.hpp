@@ -9,7 +9,7 @@
 #include "protocol/overlapping.hpp"
 #include "qos/control/confirmations.hpp"
 #include "qos/lanes/lane_table.hpp"
-#include "routing/interest/summary_exchange.hpp"
+#include "query_layer/cluster/watermarks.hpp"
 
 namespace plait::broker::edge {
 
@@ -50,7 +50,7 @@ class View {
   void handle(const wire::AdvertisementT& advertisement);
   void handle(const wire::ViewHeldT& held);
   /// The link is another, or there is none. The edge is told all again once it has advertised.
-  void handle_link();
+  void handle_link(Instant now);
   void handle_rights();
   /// The advertised patterns, as far as the edge may publish under them.
   [[nodiscard]] const std::vector<std::string>& scopes() const { return scopes_; }
@@ -64,6 +64,12 @@ class View {
   /// Whether the edge sends all under that scope already.
   [[nodiscard]] bool takes_all(const std::string& scope) const {
     return entries_.contains({scope});
+  }
+
+  /// Null unless the edge has been told of such a watch.
+  [[nodiscard]] const routing::Watch* find(query_layer::WatchId id) const {
+    const auto found = watches_.find(id);
+    return found != watches_.end() ? &found->second : nullptr;
   }
 
   /// It may have changed in ways that the edge does not know yet.
@@ -82,6 +88,8 @@ class View {
 
   void set_scopes();
   void send(Instant now);
+  /// Has subscriptions wait for the newest version. Returns when they will give up.
+  Instant await(std::uint64_t first_update, const overlay::Link& link, Instant now);
   void note_awaited();
 
   Views& views_;
@@ -91,6 +99,7 @@ class View {
   std::vector<std::string> scopes_;
   std::vector<std::string> denied_;
   ViewEntries entries_;
+  std::map<query_layer::WatchId, routing::Watch> watches_;
   std::uint64_t version_ = 0;
   bool advertised_ = false;
   bool whole_ = true;
@@ -104,6 +113,8 @@ class View {
   /// Nothing waits for the edge until it holds this version.
   std::uint64_t lags_until_ = 0;
   std::uint64_t awaited_ = 0;
+  /// Since when subscriptions have been confirmed that the edge may not know of.
+  Instant unawaited_since_ = never;
 };
 
 /// All the views of one hub. A subscription is confirmed only once the edges that may publish for

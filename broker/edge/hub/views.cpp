@@ -11,6 +11,7 @@ constexpr std::size_t max_view_patterns = 16;
 constexpr std::size_t max_view_entries = 256;
 constexpr std::size_t max_view_bytes = 16 * KiB;
 constexpr std::size_t max_view_budgets = 16;
+constexpr std::size_t max_view_watches = 16;
 
 /// The entries for one scope, cut down to it.
 class Gathering {
@@ -35,6 +36,18 @@ class Gathering {
     return std::exchange(filter.edge, {}) == edge_ ||
            add(ViewEntry{interest.pattern, filter.announced()});
   }
+  void add(const routing::Watch& watch) {
+    ++looked_at_;
+    if (!protocol::overlap(watch.pattern, scope_)) return;
+    const ViewEntry entry{.pattern = protocol::intersection(watch.pattern, scope_),
+                          .clock = watch.clock};
+    // Without a watch, a query tells the time by all of the messages.
+    if (watches_.size() < max_view_watches) {
+      watches_.insert(entry);
+    } else if (!watches_.contains(entry)) {
+      add(ViewEntry{watch.pattern});
+    }
+  }
   /// It is of a subscriber that is `onward` from the hub.
   void add(const routing::RequestedBudget& requested, Duration onward) {
     ++looked_at_;
@@ -53,13 +66,13 @@ class Gathering {
     if (!all_)
       for_each_interest(interests, scope_,
                         [&](const routing::Interest& each) { return add(each); });
-    // A query tells the time by the messages that fail its filter too.
-    for (const routing::Watch& watch : watches) add(ViewEntry{watch.pattern});
+    for (const routing::Watch& watch : watches) add(watch);
     for (const routing::RequestedBudget& requested : budgets) add(requested, onward);
   }
 
   std::size_t finish(ViewEntries& entries) {
     entries.merge(all_ ? ViewEntries{{scope_}} : std::move(entries_));
+    entries.merge(watches_);
     for (const auto& [pattern, budget] : budgets_)
       entries.insert({.pattern = pattern, .budget_us = protocol::to_micros(budget)});
     return looked_at_;
@@ -69,6 +82,7 @@ class Gathering {
   const std::string& scope_;
   BrokerId edge_;
   ViewEntries entries_;
+  ViewEntries watches_;
   std::map<std::string, Duration> budgets_;
   std::set<std::string> patterns_;
   std::size_t bytes_ = 0;
@@ -134,8 +148,8 @@ void Views::touch(const wire::InterestT& entry, std::optional<std::uint64_t> add
   const auto visit = [&](const auto& each) {
     const auto& [scope, edge] = each.first;
     const bool own = routing::MarkedFilter::parse(entry.filter).edge == edge;
-    if (own || (added_by && entry.budget_us == 0 && !budgeted && each.second->takes_all(scope) &&
-                !each.second->unsettled()))
+    if (own || (added_by && entry.budget_us == 0 && entry.clock.empty() && !budgeted &&
+                each.second->takes_all(scope) && !each.second->unsettled()))
       return true;
     each.second->handle_change(added_by, now_);
     touched_ = touched_ || added_by;

@@ -3,6 +3,7 @@
 #include "broker/gateways/query/scan_subscription.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/refusal.hpp"
+#include "query_layer/cluster/catalog.hpp"
 
 namespace plait::broker::query {
 
@@ -38,6 +39,9 @@ query_layer::AccountPtr Client::account_for(RightsPtr rights) {
 }
 
 query_layer::AccountPtr Client::log_in(const std::string& user, bool needs_password) {
+  // The hub has checked the creator's rights.
+  if (user == query_layer::guest_user && options_.overlay.edge)
+    return account_for(std::make_shared<const Rights>(Login{user, {}}, config::Access()));
   const bool removed =
       needs_password && options_.access.enforced() && !options_.access.passwords.contains(user);
   if (RightsPtr rights = removed ? nullptr : authenticator_.renew({user, {}}))
@@ -45,6 +49,12 @@ query_layer::AccountPtr Client::log_in(const std::string& user, bool needs_passw
   throw protocol::Refusal(wire::RefusalCause::not_authorized,
                           fmt::format("broker {} does not admit the user {}", options_.overlay.name,
                                       protocol::quote(user)));
+}
+
+void Client::report_loss(std::string_view topic, std::string_view origin, Instant now) {
+  const qos::Loss loss{topic, origin, wire::GapCause::query_loss, 0};
+  live_.report(loss, now);
+  if (on_loss) on_loss(loss, now);
 }
 
 Client::Fence Client::fence(const std::set<BrokerId>& audience) const {

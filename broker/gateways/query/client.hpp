@@ -23,6 +23,12 @@ class Client final : public query_layer::PubSub {
 
   /// For a user who is logged in here.
   query_layer::AccountPtr account_for(RightsPtr rights);
+  /// As the rules here have them.
+  [[nodiscard]] Rights rights_of_edge(const std::string& name) const {
+    return {{name, {}}, options_.access};
+  }
+  /// At an edge, whose hubs pass a query's gaps on.
+  std::function<void(const qos::Loss&, Instant)> on_loss;
   query_layer::AccountPtr log_in(const std::string& user, bool needs_password) override;
 
   void publish(const protocol::Batch& results, std::uint64_t epoch, Published done,
@@ -33,9 +39,7 @@ class Client final : public query_layer::PubSub {
                          const query_layer::LeastTime& least) override {
     watermarks_.announce(topic, publisher, least);
   }
-  void report_loss(std::string_view topic, std::string_view origin, Instant now) override {
-    live_.report({topic, origin, wire::GapCause::query_loss, 0}, now);
-  }
+  void report_loss(std::string_view topic, std::string_view origin, Instant now) override;
   [[nodiscard]] Fence fence(const std::set<BrokerId>& audience) const override;
   [[nodiscard]] bool passed(const Fence& fence) const override { return outbound_.passed(fence); }
   [[nodiscard]] bool had_publish() const override { return intake_.had_publish(); }

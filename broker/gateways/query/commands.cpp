@@ -3,6 +3,7 @@
 #include <boost/json/value_from.hpp>
 #include <fmt/ranges.h>
 
+#include "broker/gateways/query/edge_placement.hpp"
 #include "protocol/base/text.hpp"
 #include "protocol/topic.hpp"
 #include "query_layer/cluster/description.hpp"
@@ -45,6 +46,24 @@ bool is_repeat(const Definition& a, const Definition& b) {
 std::string text_in(const boost::json::object& description, std::string_view name) {
   const boost::json::value& member = description.at(name);
   return member.is_string() ? std::string(member.get_string()) : "";
+}
+
+bool has_begun(const boost::json::key_value_pair& report) {
+  const boost::json::value* state = report.value().get_object().if_contains("state");
+  return state != nullptr && *state != "starting" && *state != "recovering";
+}
+
+/// What the hub that serves an edge says of it; null if none does.
+const boost::json::object* served_edge(const boost::json::object& reports) {
+  for (const auto& [hub, report] : reports) {
+    const boost::json::value* state = report.get_object().if_contains("state");
+    if (state != nullptr && *state == "serving") return &report.get_object();
+  }
+  return nullptr;
+}
+
+bool says(const boost::json::object& report, std::string_view flag) {
+  return report.contains(flag) && report.at(flag) == true;
 }
 
 }  // namespace
@@ -130,7 +149,13 @@ qos::Assignment Commands::first_assignment(const Definition& definition, Instant
   return assignment;
 }
 
+std::set<BrokerId> Commands::everybody() const {
+  const std::vector<BrokerId> fellows = membership_.link_state().fellows();
+  return {fellows.begin(), fellows.end()};
+}
+
 std::set<BrokerId> Commands::owners_of(const Definition& definition) const {
+  if (!definition.edge.empty()) return everybody();
   std::set<BrokerId> owners;
   for (const qos::Assignment* assignment : ownership_.of(definition.id))
     owners.insert(assignment->owner.broker());
@@ -141,6 +166,45 @@ void Commands::create(const Caller& caller, const wire::RequestT& request, Now n
   const std::string name(argument(request, "name"));
   query_layer::check_query_name(name);
   Definition definition = define(caller.rights, request);
+  definition.name = name;
+  std::string edge =
+      definition.on.empty() ? owner_of_topics(client_, catalog_, definition) : definition.on;
+  if (edge.empty() || at_edge_ || catalog_.find(name) != nullptr ||
+      membership_.link_state().reachable(protocol::broker_id(edge)))
+    return start(caller, std::move(definition), now);
+  offer_to_edge(caller, edge, std::move(definition), now.steady);
+}
+
+void Commands::offer_to_edge(const Caller& caller, const std::string& edge, Definition definition,
+                             Instant now) {
+  const auto conclude = [this, caller, edge, definition = std::move(definition)](
+                            const boost::json::object& reports, Now then) mutable {
+    try {
+      const boost::json::object* served = served_edge(reports);
+      const bool willing = served != nullptr && says(*served, "takes_queries");
+      if (!definition.on.empty() && !reports.empty()) {
+        require_edge_rights(client_.rights_of_edge(edge), definition);
+        if (!willing)
+          throw protocol::InputError(fmt::format(
+              "edge {} {}", edge, served != nullptr ? "takes no queries" : "cannot be reached"));
+      }
+      // Without a store, a restart there would cost the query its state.
+      if (willing && (!definition.on.empty() || says(*served, "has_store"))) definition.edge = edge;
+      start(caller, definition, then);
+    } catch (const protocol::InputError& error) {
+      caller.reply(outcome_of(error), error.what());
+    }
+  };
+  inquiries_.ask({everybody(),
+                  {.name = edge, .edge = wire::EdgeQuery::report},
+                  report_timeout,
+                  qos::Inquiries::any_answer,
+                  conclude},
+                 now);
+}
+
+void Commands::start(const Caller& caller, Definition definition, Now now) {
+  const std::string name = definition.name;
   const Definition* old = catalog_.find(name);
   const bool fresh = old == nullptr;
   if (fresh) {
@@ -148,7 +212,8 @@ void Commands::create(const Caller& caller, const wire::RequestT& request, Now n
       throw protocol::InputError(protocol::printable(fmt::format(
           "the results would feed back into this query through {}", fmt::join(loop, ", "))));
     }
-    ownership_.found(first_assignment(definition, now.steady), now.wall);
+    if (definition.edge.empty())
+      ownership_.found(first_assignment(definition, now.steady), now.wall);
     catalog_.add(name, definition, now.wall);
   } else if (is_repeat(*old, definition) && (old->on == definition.on || definition.on.empty())) {
     definition = *old;
@@ -157,11 +222,11 @@ void Commands::create(const Caller& caller, const wire::RequestT& request, Now n
         "there is already another query called {}; drop it first", protocol::quote(name)));
   }
 
-  const auto settled = [](const boost::json::object& reports) {
-    return std::ranges::any_of(reports, [](const boost::json::key_value_pair& member) {
-      const boost::json::value* state = member.value().get_object().if_contains("state");
-      return state != nullptr && *state != "starting" && *state != "recovering";
-    });
+  const auto settled = [definition](BrokerId /*host*/, const boost::json::object& reports) {
+    // A broker that is not the edge's hub has only the query's id to show.
+    const bool bystander = !definition.edge.empty() && reports.size() == 1 &&
+                           reports.contains(std::to_string(definition.id));
+    return bystander || std::ranges::any_of(reports, has_begun);
   };
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
     const boost::json::object description =
@@ -185,18 +250,18 @@ void Commands::create(const Caller& caller, const wire::RequestT& request, Now n
 
 void Commands::drop(const Caller& caller, const std::string& name, Now now) {
   const std::uint64_t id = visible(caller, name).id;
+  if (name.starts_with(query_layer::guest_prefix))
+    throw protocol::InputError(
+        fmt::format("{} is a query of the core; drop it there", protocol::quote(name)));
   catalog_.erase(name, now.wall);
-  const auto gone = [id](const boost::json::object& reports) {
+  const auto gone = [id](BrokerId /*host*/, const boost::json::object& reports) {
     return !reports.contains(std::to_string(id));
   };
   // A broker that cannot be reached drops the query when its registry catches up.
   const auto conclude = [this, caller](const boost::json::object& /*reports*/, Now /*then*/) {
     caller.reply_once_saved(metadata_, "{}");
   };
-  const std::vector<BrokerId> everybody = membership_.link_state().fellows();
-  inquiries_.ask(
-      {{everybody.begin(), everybody.end()}, {.name = name}, report_timeout, gone, conclude},
-      now.steady);
+  inquiries_.ask({everybody(), {.name = name}, report_timeout, gone, conclude}, now.steady);
 }
 
 void Commands::list(const Caller& caller, Instant now) {
@@ -214,12 +279,12 @@ void Commands::list(const Caller& caller, Instant now) {
     }
     caller.reply(Outcome::done, records::json_text(queries));
   };
-  inquiries_.ask({std::move(hosts),
-                  {},
-                  report_timeout,
-                  [](const boost::json::object& /*reports*/) { return true; },
-                  conclude},
-                 now);
+  const auto current = [](BrokerId /*host*/, const boost::json::object& reports) {
+    return std::ranges::none_of(reports, [](const boost::json::key_value_pair& report) {
+      return says(report.value().get_object(), query_layer::awaited_member);
+    });
+  };
+  inquiries_.ask({std::move(hosts), {}, report_timeout, current, conclude}, now);
 }
 
 void Commands::explain(const Caller& caller, const wire::RequestT& request) {

@@ -14,7 +14,8 @@ class Commands {
  public:
   Commands(Client& client, const query_layer::RuntimeOptions& options,
            query_layer::Catalog& catalog, qos::Membership& membership, qos::Ownership& ownership,
-           qos::Inquiries& inquiries, qos::StableStorage& metadata, protocol::Random& random)
+           qos::Inquiries& inquiries, qos::StableStorage& metadata, protocol::Random& random,
+           bool at_edge)
       : client_(client),
         options_(options),
         catalog_(catalog),
@@ -22,7 +23,8 @@ class Commands {
         ownership_(ownership),
         inquiries_(inquiries),
         metadata_(metadata),
-        random_(random) {}
+        random_(random),
+        at_edge_(at_edge) {}
 
   /// Returns false, having done nothing, unless it is one of these commands. Throws InputError.
   bool handle_request(const Caller& caller, const wire::RequestT& request, Now now);
@@ -31,10 +33,16 @@ class Commands {
   using Definition = query_layer::Definition;
 
   void create(const Caller& caller, const wire::RequestT& request, Now now);
+  /// Asks the hubs about that name, and starts the query there if it is an edge's that will do.
+  void offer_to_edge(const Caller& caller, const std::string& edge, Definition definition,
+                     Instant now);
+  void start(const Caller& caller, Definition definition, Now now);
   Definition define(const RightsPtr& login, const wire::RequestT& request);
   /// Throws InputError if no broker will do.
   [[nodiscard]] qos::Assignment first_assignment(const Definition& definition, Instant now) const;
+  /// Those that may report on it.
   [[nodiscard]] std::set<BrokerId> owners_of(const Definition& definition) const;
+  [[nodiscard]] std::set<BrokerId> everybody() const;
   void drop(const Caller& caller, const std::string& name, Now now);
   void list(const Caller& caller, Instant now);
   void explain(const Caller& caller, const wire::RequestT& request);
@@ -50,6 +58,7 @@ class Commands {
   qos::Inquiries& inquiries_;
   qos::StableStorage& metadata_;
   protocol::Random& random_;
+  bool at_edge_;
 };
 
 }  // namespace plait::broker::query

@@ -60,6 +60,8 @@ ScanSubscription::ScanSubscription(SessionManager& manager, query_layer::Waterma
   broker::Subscription& made = subscription();
   made.trusting = true;
   made.started = made.started || request.started;
+  // A hub keeps the messages of an edge's queries while that restarts.
+  if (request.resumes) made.started = made.restored = true;
   if (!request.continues) return;
   made.confirmed_at = now;
   made.reader->replaying = *request.continues;

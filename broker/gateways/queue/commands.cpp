@@ -107,22 +107,27 @@ void Commands::report(const Caller& caller, std::vector<QueueId> queues, bool as
                       Instant now) {
   inquiries_.check_room();
   membership_.advance(now);
+  std::map<BrokerId, std::vector<QueueId>> expected;
   std::set<BrokerId> owners;
   for (const QueueId queue : queues) {
-    if (const qos::Instance server = server_of(queue, now); server != qos::Instance())
-      owners.insert(server.broker());
+    const qos::Assignment* assignment = ownership_.find(queues::key_of(queue));
+    if (assignment == nullptr) continue;
+    // A broker that has just started again is about to take its queues back.
+    const qos::Instance server = server_of(queue, now);
+    const BrokerId owner = (server != qos::Instance() ? server : assignment->owner).broker();
+    owners.insert(owner);
+    expected[owner].push_back(queue);
   }
   // A count that takes too long is reported as far as it has come.
   const auto latest = std::make_shared<boost::json::object>();
-  const auto counted = [latest, queues](const boost::json::object& reports) {
+  const auto counted = [latest, expected](BrokerId host, const boost::json::object& reports) {
     for (const auto& [id, each] : reports) (*latest)[id] = each;
-    return std::ranges::none_of(queues, [&](QueueId queue) {
-      const boost::json::value* each = reports.if_contains(text_of(queue));
-      const boost::json::value* counting = each != nullptr && each->is_object()
-                                               ? each->get_object().if_contains("counting")
-                                               : nullptr;
-      return counting != nullptr && *counting == true;
-    });
+    return expected.contains(host) && std::ranges::all_of(expected.at(host), [&](QueueId queue) {
+             const boost::json::value* each = reports.if_contains(text_of(queue));
+             const boost::json::value* counting =
+                 each != nullptr ? each->get_object().if_contains("counting") : nullptr;
+             return counting != nullptr && *counting == false;
+           });
   };
   const auto conclude = [this, caller, latest, as_array, queues = std::move(queues)](
                             const boost::json::object& /*reports*/, Now then) {

@@ -41,7 +41,7 @@ void ask_about_edge(Layers& layers, const Caller& caller, const std::string& nam
   layers.inquiries.ask({{everybody.begin(), everybody.end()},
                         {.name = name, .edge = what},
                         edge_inquiry_timeout,
-                        [](const boost::json::object& /*reports*/) { return true; },
+                        qos::Inquiries::any_answer,
                         finish},
                        now);
 }

@@ -160,7 +160,11 @@ json::object report_on(Layers& layers, const wire::HostQueryT& asked, Instant no
   if (!asked.overrides.empty()) return report_doomed(layers, asked, now);
   if (asked.edge != wire::EdgeQuery::none) return answer_about_edge(layers, asked, now);
   if (asked.queues) return layers.work_queues.reports(now);
-  if (!asked.survey) return layers.unit_manager.reports(asked.name, now);
+  if (!asked.survey) {
+    json::object reports = layers.unit_manager.reports(asked.name, now);
+    layers.edges.add_query_reports(reports, asked.name, now);
+    return reports;
+  }
   try {
     if (!asked.name.empty()) protocol::check_topic(asked.name);
   } catch (const protocol::InputError& error) {
@@ -179,7 +183,7 @@ void start_survey(Layers& layers, const Caller& caller, std::string_view topic, 
   layers.inquiries.ask({{everybody.begin(), everybody.end()},
                         {.name = std::string(topic), .survey = true},
                         survey_timeout,
-                        [](const json::object& /*reports*/) { return true; },
+                        qos::Inquiries::any_answer,
                         conclude},
                        now);
 }

@@ -66,7 +66,7 @@ class TopicChange {
          {.name = pattern_,
           .overrides = boost::json::serialize(boost::json::value_from(overrides_))},
          count_timeout,
-         [](const boost::json::object& /*reports*/) { return true; },
+         qos::Inquiries::any_answer,
          std::bind_front(&TopicChange::conclude, *this)},
         now.steady);
   }

@@ -37,7 +37,9 @@ bool Facts::has_path(const std::string& a, const std::string& b, Instant time) c
   for (std::size_t before = 0; before < reached.size();) {
     before = reached.size();
     for (const auto& [from, to] : records_.links) {
-      if (reached.contains(from) != reached.contains(to) && whole(from, to))
+      const std::string& near = reached.contains(from) ? from : to;
+      if (reached.contains(from) != reached.contains(to) && whole(from, to) &&
+          (near == a || !records_.hubs.contains(near)))
         reached.insert({from, to});
     }
   }
@@ -67,7 +69,9 @@ bool Facts::could_fill(std::size_t buffer, const std::string& origin, Instant ti
   constexpr std::size_t overhead = 1024;
   std::size_t bytes = 0;
   for (const Sent& message : records_.messages) {
-    if (message.published > time || (!origin.empty() && message.origin != origin)) continue;
+    if (message.published > time ||
+        (!origin.empty() && message.origin != origin && !is_hub_of(message.origin, origin)))
+      continue;
     // A restarted origin may hold both what it had stored and the publisher's repeat of that.
     const bool twice =
         message.repeated || any(Kind::stop, message.origin, [&](const Incident& stop) {
@@ -88,18 +92,47 @@ bool Facts::damaged_sessions(const Incident& stop) const {
   return any(Kind::full_disk, stop.broker, was_full) || any(Kind::rollback, stop.broker, meanwhile);
 }
 
+bool Facts::is_hub_of(const std::string& edge, const std::string& broker) const {
+  return records_.hubs.contains(edge) && records_.hubs.at(edge).contains(broker);
+}
+
+bool Facts::may_have_failed_over(const std::string& edge, Instant time) const {
+  const auto earlier = [&](const Incident& each) { return each.from <= time; };
+  return records_.hubs.contains(edge) && records_.hubs.at(edge).size() > 1 &&
+         (any(Kind::stop, {}, earlier) || any(Kind::outage, {}, earlier));
+}
+
+bool Facts::may_name(const Report& gap, const Sent& message, const Reader& reader) const {
+  return gap.origin.empty() || gap.origin == message.origin ||
+         is_hub_of(message.origin, gap.origin) || is_hub_of(reader.broker, gap.origin);
+}
+
+bool Facts::is_of_edge(const Reader& reader, const Report& gap) const {
+  const std::string& at = gap.broker.empty() ? reader.broker : gap.broker;
+  const std::string& edge = is_hub_of(at, gap.origin) ? at : gap.origin;
+  if (!records_.hubs.contains(edge)) return false;
+  const auto was_late = [&](Instant confirmed) {
+    return confirmed <= gap.time && in_touch(edge, at, confirmed) > confirmed;
+  };
+  const auto stops_hub = [&](const Incident& stop) {
+    return stop.from <= gap.time && is_hub_of(at, stop.broker);
+  };
+  return std::ranges::any_of(reader.confirmations, was_late) ||
+         may_have_failed_over(edge, gap.time) || (edge == at && any(Kind::stop, {}, stops_hub));
+}
+
 bool Facts::is_true(const Reader& reader, const Report& gap) const {
   const auto earlier = [&](const Incident& each) { return each.from <= gap.time; };
   switch (gap.cause) {
     case GapCause::origin_lost:
-      return any(Kind::stop, gap.origin, earlier);
+      return any(Kind::stop, gap.origin, earlier) || is_of_edge(reader, gap);
     case GapCause::origin_overflow:
       return could_fill(records_.destination_buffer, gap.origin, gap.time);
     case GapCause::slow_consumer:
       return could_fill(records_.client_buffer, {}, gap.time);
     case GapCause::retention:
       return std::ranges::any_of(records_.messages, [&](const Sent& message) {
-        return message.durable && (gap.origin.empty() || message.origin == gap.origin) &&
+        return message.durable && may_name(gap, message, reader) &&
                message.published <= gap.time - records_.retention;
       });
     case GapCause::session_lost:
@@ -112,15 +145,22 @@ bool Facts::is_true(const Reader& reader, const Report& gap) const {
     case GapCause::unreachable:
       return any(Kind::stop, {}, earlier) || any(Kind::outage, {}, earlier) ||
              any(Kind::birth, {}, [&](const Incident& birth) { return birth.until <= gap.time; });
+    case GapCause::publisher_moved:
+      return std::ranges::any_of(records_.hubs, [&](const auto& edge) {
+        return edge.second.contains(gap.origin) && may_have_failed_over(edge.first, gap.time);
+      });
     default:
-      // No topic is timely, no query runs, and no publisher changes brokers.
+      // No topic is timely, and no query runs.
       return false;
   }
 }
 
 bool Facts::erased(const Sent& message) const {
-  return any(Kind::rollback, message.origin, [&](const Incident& rollback) {
-    return message.acknowledged > rollback.from && message.published <= rollback.until;
+  return any(Kind::rollback, {}, [&](const Incident& rollback) {
+    const bool had_it = rollback.broker == message.origin
+                            ? message.acknowledged > rollback.from
+                            : message.durable && is_hub_of(message.origin, rollback.broker);
+    return had_it && message.published <= rollback.until;
   });
 }
 
@@ -142,6 +182,13 @@ bool Facts::left_no_trace(const Sent& message, const Reader& reader) const {
 
 bool Facts::retried_past_retention(const Sent& message, Instant time) const {
   const Instant outlived = message.published + records_.retention;
+  // An edge's upload is a retry too, after either end has restarted.
+  if (message.durable && time >= outlived && records_.hubs.contains(message.origin) &&
+      any(Kind::stop, {}, [&](const Incident& stop) {
+        return message.published <= stop.until && stop.until <= time &&
+               (stop.broker == message.origin || is_hub_of(message.origin, stop.broker));
+      }))
+    return true;
   if (!message.durable || std::min(message.acknowledged, time) < outlived) return false;
   return any(Kind::stop, message.origin, [&](const Incident& stop) {
     return message.published <= stop.until && stop.until <= std::min(message.acknowledged, time);

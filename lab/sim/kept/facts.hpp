@@ -32,12 +32,20 @@ class Facts {
   [[nodiscard]] Instant in_touch(const std::string& a, const std::string& b, Instant since) const;
   [[nodiscard]] Instant birth_of(const std::string& broker) const;
 
+  [[nodiscard]] bool is_hub_of(const std::string& edge, const std::string& broker) const;
+  /// It is an edge with several hubs, and a fault had begun by then.
+  [[nodiscard]] bool may_have_failed_over(const std::string& edge, Instant time) const;
+  /// The gap names the message's origin, a hub on its way to the reader, or nobody.
+  [[nodiscard]] bool may_name(const Report& gap, const Sent& message, const Reader& reader) const;
+  /// Whether a fault had made an edge change hubs or miss a subscription, as the gap may say.
+  [[nodiscard]] bool is_of_edge(const Reader& reader, const Report& gap) const;
+
   /// Whether the cause that the gap gives had happened by its time.
   [[nodiscard]] bool is_true(const Reader& reader, const Report& gap) const;
   /// Whether the stop cost the broker's stored sessions some state, by a full disk or a rollback.
   [[nodiscard]] bool damaged_sessions(const Incident& stop) const;
 
-  /// A rollback took the message from its origin's store, if that had it.
+  /// A rollback took the message from its origin's store, or from the log of that edge's hub.
   [[nodiscard]] bool erased(const Sent& message) const;
   /// Rollbacks took it from every store that had it for this reader.
   [[nodiscard]] bool destroyed(const Sent& message, const Reader& reader) const;

@@ -135,6 +135,8 @@ class ReaderCheck {
 
   [[nodiscard]] bool may_be_late(const Sent& message, Instant time) const {
     if (facts_.retried_past_retention(message, time)) return true;
+    // The log of the edge's last hub may have been out of reach.
+    if (message.durable && facts_.may_have_failed_over(message.origin, time)) return true;
     // The session was offline for the message, and has been rolled back to before then.
     if (message.durable && message.qos == 0 && reader_.mqtt && place_went_back(message, time))
       return true;
@@ -158,6 +160,13 @@ class ReaderCheck {
     if (facts_.any(Kind::rollback, message.origin, publisher_repeated)) return true;
     const bool resumed = first.resumed != again.resumed;
     if (resumed && first.saved > again.resumed) return true;
+    // Two hubs' logs may have it, which only a subscription that has run throughout can tell.
+    const auto between = [&](const Incident& stop) {
+      return first.time <= stop.until && stop.until <= again.time;
+    };
+    if (message.durable && facts_.may_have_failed_over(message.origin, again.time) &&
+        (resumed || facts_.any(Kind::stop, reader_.broker, between)))
+      return true;
     return (reader_.mqtt || resumed) && place_went_back(message, again.time);
   }
 
@@ -232,7 +241,7 @@ class ReaderCheck {
     if (facts_.left_no_trace(message, reader_)) return "taken by a run that left no trace";
     if (told_when_known(hole)) return "in a gap that had to wait for a copy's return";
     // A gap that names no origin is kept for the messages that have no other.
-    return count_in(hole, message.origin) || count_in(hole, {}) ? "in a gap" : "";
+    return count_in(hole, true) || count_in(hole, false) ? "in a gap" : "";
   }
 
   /// An origin that was rolled back cannot know it, or report a gap, while the other holder of its
@@ -274,10 +283,11 @@ class ReaderCheck {
 
   [[nodiscard]] bool covers(const Report& gap, const Hole& hole) const {
     const Sent& message = records_.messages[hole.number];
-    if (!gap.origin.empty() && gap.origin != message.origin) return false;
+    if (!facts_.may_name(gap, message, reader_)) return false;
     switch (gap.cause) {
       case GapCause::origin_lost:
         if (message.durable) return facts_.erased(message) && message.published <= gap.time;
+        if (facts_.is_of_edge(reader_, gap) && message.published <= gap.time) return true;
         // With no origin: the overlay took the reader's broker for its earlier incarnation.
         if (gap.origin.empty() && message.published <= gap.time + Facts::first_contact &&
             gap.time - message.published < Facts::linking &&
@@ -286,16 +296,19 @@ class ReaderCheck {
                 [&](const Incident& stop) { return stop.until <= gap.time; })) {
           return true;
         }
-        return facts_.any(Kind::stop, message.origin, [&](const Incident& stop) {
-          const Instant delayed = std::min(gap.time, stop.until + Facts::hung_handshake + 1s);
-          return stop.from <= gap.time &&
-                 (before_in_touch(hole, stop.until) ||
-                  (hole.previous <= stop.until && message.published <= delayed));
-        });
+        return facts_.any(Kind::stop, gap.origin.empty() ? message.origin : gap.origin,
+                          [&](const Incident& stop) {
+                            const Instant delayed =
+                                std::min(gap.time, stop.until + Facts::hung_handshake + 1s);
+                            return stop.from <= gap.time &&
+                                   (before_in_touch(hole, stop.until) ||
+                                    (hole.previous <= stop.until && message.published <= delayed));
+                          });
       case GapCause::session_lost:
         return covers_lost_session(gap, hole);
       case GapCause::retention:
         return message.durable && message.published <= gap.time - records_.retention;
+      case GapCause::publisher_moved:
       case GapCause::origin_overflow:
       case GapCause::slow_consumer:
         return !message.durable && message.published <= gap.time;
@@ -317,9 +330,9 @@ class ReaderCheck {
            before_in_touch(hole, *confirmed);
   }
 
-  bool count_in(const Hole& hole, const std::string& origin) {
+  bool count_in(const Hole& hole, bool named) {
     for (auto& [gap, used] : true_gaps_) {
-      if (gap.origin != origin || used == gap.count || !covers(gap, hole)) continue;
+      if (gap.origin.empty() == named || used == gap.count || !covers(gap, hole)) continue;
       ++used;
       return true;
     }

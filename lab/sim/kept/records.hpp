@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -106,6 +107,8 @@ struct RetainedView {
 struct Records {
   std::set<std::string> stores;
   std::vector<std::pair<std::string, std::string>> links;
+  /// Of each edge.
+  std::map<std::string, std::set<std::string>> hubs;
   Duration retention{};
   std::size_t copies = 1;
   std::size_t destination_buffer = 0;

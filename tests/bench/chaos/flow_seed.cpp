@@ -2,6 +2,7 @@
 // are slow, pause or die, and some of those publish in turn. Light flows run beside them.
 #include <set>
 
+#include "edges.hpp"
 #include "lab/sim/flow_judge.hpp"
 #include "lab/sim/simulation.hpp"
 #include "play.hpp"
@@ -26,6 +27,7 @@ struct FlowWorld {
     for (std::size_t index = 0; index <= core; ++index) {
       Broker& broker = sim.add_broker(fmt::format("b{}", index));
       if (random.chance(0.5)) broker.disk = std::make_unique<Disk>(random.next());
+      if (index < core) sites.push_back(&broker);
     }
     std::set<std::pair<std::size_t, std::size_t>> links;
     for (std::size_t index = 0; index < core; ++index) {
@@ -43,10 +45,24 @@ struct FlowWorld {
     sim.link(outpost(), sim.brokers()[0], spur);
   }
 
+  /// The outpost becomes one too.
+  void add_edges() {
+    Duration longest_hop{};
+    attach_edges(sim, random, 1, core, [&](Broker& edge, Broker& hub) {
+      if (random.chance(0.5)) edge.disk = std::make_unique<Disk>(random.next());
+      const Duration delay = random.between(200us, 10ms);
+      sim.link(edge, hub, {.delay = delay});
+      longest_hop = std::max(longest_hop, delay);
+      sites.push_back(&edge);
+    });
+    longest_way += 2 * longest_hop;
+    make_edge(outpost());
+  }
+
   std::size_t between(std::size_t low, std::size_t high) {
     return low + random.below(high - low + 1);
   }
-  Broker& any_site() { return sim.brokers()[between(0, core - 1)]; }
+  Broker& any_site() { return *sites[between(0, sites.size() - 1)]; }
   /// It hangs on the first broker by a link that may be narrow, or be cut. No bystander is there.
   Broker& outpost() { return sim.brokers()[core]; }
   [[nodiscard]] std::string describe() const {
@@ -59,7 +75,9 @@ struct FlowWorld {
   Simulation sim;
   protocol::Random random;
   std::size_t core = 0;
-  /// Of any path between two brokers of the core.
+  /// All but the outpost.
+  std::vector<Broker*> sites;
+  /// Of any path between two of them.
   Duration longest_way{};
 };
 
@@ -78,6 +96,8 @@ class FlowStory {
     for (std::size_t count = world_.between(1, 4); count > 0; --count) add_heavy();
     for (std::size_t count = world_.between(2, 4); count > 0; --count) add_bystander();
     sim_.run_for(2s);
+    // An edge's link is presumed narrow until a flood has measured it.
+    measured_at_ = sim_.now() + (world_.sites.size() > world_.core ? 1s : 0s);
     const Instant end = sim_.now() + random_.between(8s, 20s);
     for (; sim_.now() < end; sim_.run_for(tick)) act(true);
     // Nothing but the brokers' own timers ends a wait for the dead.
@@ -204,6 +224,7 @@ class FlowStory {
     for (Source& source : sources_) {
       if (source.heavy && (!flooding || source.waiting() * source.size > 2 * MiB)) continue;
       if (!flooding && !random_.chance(0.1)) continue;
+      if (!source.heavy && sim_.now() < measured_at_) continue;
       for (std::size_t count = 0; count < source.per_tick; ++count) {
         Bytes payload = fmt::format("{} ", judge_.published(source.flow, sim_.now()));
         payload.resize(source.size, '.');
@@ -294,12 +315,13 @@ class FlowStory {
   std::deque<Source> sources_;
   std::deque<Consumer> consumers_;
   Instant cut_after_;
+  Instant measured_at_;
 };
 
 }  // namespace
 
-Outcome run_flow_seed(std::uint64_t seed, bool verbose) {
-  return play<FlowWorld, FlowStory>(seed, verbose);
+Outcome run_flow_seed(const Seed& seed) {
+  return play<FlowWorld, FlowStory>(seed);
 }
 
 }  // namespace plait::chaos

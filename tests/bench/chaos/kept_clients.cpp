@@ -124,7 +124,13 @@ void KeptClients::tend_name(Application& application) {
   application.client->unsubscribe(*std::exchange(application.inbox, nullptr));
   world_.sim.after(world_.random.between(0s, 3s), [this, &application] {
     // At a broker that has yet to hear of the name, only `from` keeps it from missing messages.
-    if (application.reader->from_earliest) connect(application, world_.pick(world_.sim.brokers()));
+    const auto shares_names = [&](const Broker& broker) {
+      return !world_.records.hubs.contains(broker.name());
+    };
+    if (application.reader->from_earliest) {
+      Broker& next = world_.pick(world_.sim.brokers());
+      if (shares_names(next) && shares_names(*application.broker)) connect(application, next);
+    }
     subscribe(application);
   });
 }

@@ -106,8 +106,8 @@ class KeptStory {
 
 }  // namespace
 
-Outcome run_kept_seed(std::uint64_t seed, bool verbose) {
-  Outcome outcome = play<KeptWorld, KeptStory>(seed, verbose);
+Outcome run_kept_seed(const Seed& seed) {
+  Outcome outcome = play<KeptWorld, KeptStory>(seed);
   // One fault often loses many messages, which must not hide a fault of another kind.
   std::map<std::string, std::size_t> seen;
   std::vector<std::string> further;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "edges.hpp"
+
 namespace plait::chaos {
 
 KeptWorld::KeptWorld(std::uint64_t seed) : sim(seed), random(~seed) {
@@ -29,12 +31,30 @@ KeptWorld::KeptWorld(std::uint64_t seed) : sim(seed), random(~seed) {
       const std::size_t second = random.below(index);
       if (second != parent && random.chance(0.6)) join(sim.brokers()[second], added);
     }
-    if (!has_store[index]) continue;
-    added.disk = std::make_unique<Disk>(random.next());
-    stores.push_back(&added);
-    records.stores.insert(added.name());
+    if (has_store[index]) add_store(added);
   }
   if (traits.rollbacks) fragile = {pick(stores), pick(stores)};
+}
+
+void KeptWorld::add_edges() {
+  attach_edges(sim, random, random.chance(0.4) ? 2 : 1, sim.brokers().size(),
+               [&](Broker& edge, Broker& hub) {
+                 if (!hub.disk) add_store(hub);
+                 if (!records.hubs.contains(edge.name())) {
+                   if (random.chance(0.85)) add_store(edge);
+                   if (traits.bad_clocks && random.chance(0.5))
+                     edge.step_wall_clock(any_clock_error());
+                 }
+                 records.hubs[edge.name()].insert(hub.name());
+                 join(edge, hub);
+               });
+  if (traits.rollbacks) fragile = {pick(stores), pick(stores)};
+}
+
+void KeptWorld::add_store(Broker& broker) {
+  broker.disk = std::make_unique<Disk>(random.next());
+  stores.push_back(&broker);
+  records.stores.insert(broker.name());
 }
 
 void KeptWorld::pick_options() {
@@ -62,10 +82,17 @@ Broker& KeptWorld::add_broker() {
 }
 
 Broker& KeptWorld::add_clone(Broker& original) {
-  Broker& neighbour = pick(sim.brokers());
+  Broker* neighbour = &pick(sim.brokers());
+  const bool edge = records.hubs.contains(original.name());
+  if (const std::string& near = (edge ? original : *neighbour).name(); records.hubs.contains(near))
+    neighbour = &sim.broker(*records.hubs.at(near).begin());
   Broker& clone = add_broker();
   clone.disk = original.disk->copy();
-  join(clone, neighbour);
+  if (edge) {
+    make_edge(clone);
+    records.hubs[clone.name()] = {neighbour->name()};
+  }
+  join(clone, *neighbour);
   records.stores.insert(clone.name());
   records.incidents.push_back({kept::Incident::Kind::birth, clone.name(), {}, sim.now()});
   return clone;

@@ -26,6 +26,7 @@ struct KeptTraits {
 class KeptWorld {
  public:
   explicit KeptWorld(std::uint64_t seed);
+  void add_edges();
 
   template <class Range>
   auto& pick(Range& range) {
@@ -51,6 +52,7 @@ class KeptWorld {
  private:
   void pick_options();
   Broker& add_broker();
+  void add_store(Broker& broker);
   void join(Broker& from, Broker& to);
 };
 

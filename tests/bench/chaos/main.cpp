@@ -30,13 +30,14 @@ int report_one(std::uint64_t seed, const Outcome& outcome) {
   return outcome.violations.empty() ? 0 : 1;
 }
 
-int run_many(Outcome (*run_seed)(std::uint64_t, bool), std::uint64_t first, std::uint64_t count) {
+int run_many(Outcome (*run_seed)(const Seed&), std::uint64_t first, std::uint64_t count,
+             bool edges) {
   constexpr std::uint64_t replay_every = 20;
   Outcome all;
   std::uint64_t failed = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    Outcome outcome = run_seed(seed, false);
-    if ((seed - first) % replay_every == 0 && run_seed(seed, false).digest != outcome.digest) {
+    Outcome outcome = run_seed({seed, edges});
+    if ((seed - first) % replay_every == 0 && run_seed({seed, edges}).digest != outcome.digest) {
       outcome.violations.emplace_back("it does not replay exactly");
     }
     print_violations(seed, outcome, std::max<std::size_t>(outcome.kinds, 1));
@@ -60,7 +61,7 @@ int run(int argc, char** argv) {
   add("kept", "the seeds are of stores, MQTT sessions and what was acknowledged");
   add("flow", "the seeds are of slow, paused and dead consumers, and their bystanders");
   add("queues", "the seeds are of a work queue");
-  add("edges", "the overlay has edges; alone, or with --queues or --scale");
+  add("edges", "the overlay has edges");
   add("scale", po::value<std::uint16_t>(), "run one overlay of this many brokers instead");
   add("help", "print this");
   po::variables_map given;
@@ -72,8 +73,6 @@ int run(int argc, char** argv) {
   }
   const auto seed = given[given.contains("seed") ? "seed" : "first"].as<std::uint64_t>();
   const bool edges = given.contains("edges");
-  if (edges && given.count("queries") + given.count("flow") + given.count("kept") > 0)
-    throw po::error("--edges goes only with --queues or --scale");
   if (given.contains("scale")) {
     const std::size_t size = given["scale"].as<std::uint16_t>();
     if (edges && size >= 3) return report_one(seed, run_edge_scale(size, seed));
@@ -82,12 +81,12 @@ int run(int argc, char** argv) {
   }
   const auto story = given.contains("queries")  ? run_query_seed
                      : given.contains("flow")   ? run_flow_seed
-                     : given.contains("queues") ? (edges ? run_edge_queue_seed : run_queue_seed)
+                     : given.contains("queues") ? run_queue_seed
                      : given.contains("kept")   ? run_kept_seed
-                     : edges                    ? run_edge_seed
                                                 : run_seed;
-  if (given.contains("seed")) return report_one(seed, story(seed, given.contains("verbose")));
-  return run_many(story, seed, given["seeds"].as<std::uint32_t>());
+  if (given.contains("seed"))
+    return report_one(seed, story({seed, edges, given.contains("verbose")}));
+  return run_many(story, seed, given["seeds"].as<std::uint32_t>(), edges);
 }
 
 }  // namespace

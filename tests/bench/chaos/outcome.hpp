@@ -8,6 +8,13 @@
 
 namespace plait::chaos {
 
+struct Seed {
+  std::uint64_t number;
+  /// The overlay has edges, with clients.
+  bool edges = false;
+  bool verbose = false;
+};
+
 struct Outcome {
   /// One line each.
   std::vector<std::string> violations;
@@ -19,25 +26,19 @@ struct Outcome {
 };
 
 /// A random overlay under random load and faults, which then heals.
-Outcome run_seed(std::uint64_t seed, bool verbose);
-
-/// The same with edges.
-Outcome run_edge_seed(std::uint64_t seed, bool verbose);
+Outcome run_seed(const Seed& seed);
 
 /// Queries on a random overlay, once undisturbed and once under faults.
-Outcome run_query_seed(std::uint64_t seed, bool verbose);
+Outcome run_query_seed(const Seed& seed);
 
 /// Brokers with stores, and MQTT and SDK clients, under faults of processes, disks and clocks.
-Outcome run_kept_seed(std::uint64_t seed, bool verbose);
+Outcome run_kept_seed(const Seed& seed);
 
 /// Heavy flows to slow, paused and dead consumers, and light ones beside them.
-Outcome run_flow_seed(std::uint64_t seed, bool verbose);
+Outcome run_flow_seed(const Seed& seed);
 
 /// A work queue with bad jobs, under deaths of members and brokers, and partitions.
-Outcome run_queue_seed(std::uint64_t seed, bool verbose);
-
-/// The same with members and publishers at edges.
-Outcome run_edge_queue_seed(std::uint64_t seed, bool verbose);
+Outcome run_queue_seed(const Seed& seed);
 
 /// That many edges on 20 hubs exchange messages, come and go, and rejoin a hub.
 Outcome run_edge_scale(std::size_t size, std::uint64_t seed);

@@ -9,10 +9,11 @@ namespace plait::chaos {
 
 /// An exception, such as that of a broker which spins, is a violation too.
 template <class AnyWorld, class AnyStory>
-Outcome play(std::uint64_t seed, bool verbose) {
+Outcome play(const Seed& seed) {
   Outcome outcome;
-  AnyWorld world(seed);
-  if (verbose) world.sim.on_log = [](const std::string& line) { fmt::print("{}\n", line); };
+  AnyWorld world(seed.number);
+  if (seed.edges) world.add_edges();
+  if (seed.verbose) world.sim.on_log = [](const std::string& line) { fmt::print("{}\n", line); };
   world.sim.log("run", world.describe());
   try {
     AnyStory(world, outcome).run();

@@ -14,10 +14,24 @@ using Results = std::map<std::string, std::multiset<std::string>>;
 
 constexpr Duration storm_length = 25s;
 
-Results results_in(const lab::sim::Inbox& inbox) {
+/// No query waits for an edge, so with edges it is the `revised` results that have to be right.
+Results results_in(const lab::sim::Inbox& inbox, bool revised) {
   Results results;
-  for (const Message& message : inbox.messages)
-    results[std::string(message.topic())].emplace(message.payload());
+  std::map<std::pair<std::string, std::string>, std::string> standing;
+  for (const Message& message : inbox.messages) {
+    const std::string topic(message.topic());
+    std::string row(message.payload());
+    if (revised) {
+      boost::json::object members = boost::json::parse(row).as_object();
+      std::string& last = standing[{topic, boost::json::serialize(members.at("id"))}];
+      if (const auto old = results[topic].find(last);
+          members.erase("revision") > 0 && old != results[topic].end())
+        results[topic].erase(old);
+      if (members.contains("deleted")) continue;
+      row = last = boost::json::serialize(members);
+    }
+    results[topic].insert(row);
+  }
   return results;
 }
 
@@ -135,9 +149,10 @@ class QueryStorm {
 };
 
 /// Whatever happens, a result that does not say that it is incomplete has its one right value.
-void judge(const lab::sim::Inbox& reader, const Results& expected, bool gentle, Outcome& outcome) {
+void judge(const lab::sim::Inbox& reader, const Results& expected, bool gentle, bool revised,
+           Outcome& outcome) {
   const bool gap = std::ranges::count(reader.gaps, GapCause::query_loss, &Gap::cause) > 0;
-  const Results results = results_in(reader);
+  const Results results = results_in(reader, revised);
   outcome.totals["results"] += reader.messages.size();
   ++outcome.totals[gap ? "readers that were told of a gap"
                        : "readers that got the undisturbed results"];
@@ -182,7 +197,7 @@ void wait_for_quiet(QueryWorld& world) {
 
 }  // namespace
 
-Outcome run_query_seed(std::uint64_t seed, bool verbose) {
+Outcome run_query_seed(const Seed& seed) {
   Outcome outcome;
   try {
     QueryWorld calm(seed);
@@ -190,12 +205,12 @@ Outcome run_query_seed(std::uint64_t seed, bool verbose) {
     calm.publish_for(storm_length);
     calm.sim.run_for(storm_length);
     wait_for_quiet(calm);
-    const Results expected = results_in(*calm.readers[0]);
+    const Results expected = results_in(*calm.readers[0], seed.edges);
 
     QueryWorld world(seed);
-    QueryStorm storm(world, seed, outcome);
+    QueryStorm storm(world, seed.number, outcome);
     world.sim.on_log = [&](const std::string& line) {
-      if (verbose) fmt::print("{}\n", line);
+      if (seed.verbose) fmt::print("{}\n", line);
       if (line.find("runs here now") == std::string::npos) return;
       storm.note_handover();
       std::string_view kind = "moves by placement";
@@ -214,7 +229,7 @@ Outcome run_query_seed(std::uint64_t seed, bool verbose) {
     storm.run();
     wait_for_quiet(world);
     for (const lab::sim::Inbox* reader : world.readers)
-      judge(*reader, expected, storm.gentle(), outcome);
+      judge(*reader, expected, storm.gentle(), seed.edges, outcome);
     outcome.totals["gentle storms"] += storm.gentle() ? 1 : 0;
     outcome.digest = world.sim.digest();
   } catch (const std::exception& error) {

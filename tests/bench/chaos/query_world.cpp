@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "edges.hpp"
+
 namespace plait::chaos {
 namespace {
 
@@ -29,9 +31,20 @@ constexpr auto statements = std::to_array<std::pair<std::string_view, std::strin
 
 }  // namespace
 
-QueryWorld::QueryWorld(std::uint64_t seed) : sim(seed), random_(~seed) {
+QueryWorld::QueryWorld(const Seed& seed) : sim(seed.number), random_(~seed.number) {
   add_brokers();
   add_links();
+  if (seed.edges) add_edges();
+}
+
+void QueryWorld::add_edges() {
+  attach_edges(sim, random_, 1, fixtures, [&](Broker& edge, Broker& hub) {
+    edge.row_time = 20us;
+    edge.disk = std::make_unique<lab::sim::Disk>(random_.next());
+    links.emplace_back(&edge, &hub);
+    sim.link(edge, hub, {.delay = random_.between(1ms, 60ms)});
+    edges_.push_back(&edge);
+  });
 }
 
 void QueryWorld::add_brokers() {
@@ -68,15 +81,19 @@ void QueryWorld::start() {
   sim.run_for(1s);
   std::deque<Broker>& brokers = sim.brokers();
   console.emplace(sim, brokers[0]);
-  sources_ = {&sim.add_client(brokers[0]), &sim.add_client(brokers[1])};
-  readers = {&sim.add_client(brokers[1]).subscribe("out/#"),
-             &sim.add_client(brokers[2]).subscribe("out/#")};
+  const auto client_at = [&](std::size_t fixture) {
+    const bool at_edge = !edges_.empty() && (fixture == 0 || random_.chance(0.5));
+    return &sim.add_client(at_edge ? *edges_[random_.below(edges_.size())] : brokers[fixture]);
+  };
+  sources_ = {client_at(0), client_at(1)};
+  readers = {&client_at(1)->subscribe("out/#"), &client_at(2)->subscribe("out/#")};
   const bool chained = random_.chance(0.3);
   for (const auto& [name, sql] : statements) {
     if (name == "chain" ? !chained : name != "tumble" && random_.chance(0.5)) continue;
     const bool placed = random_.chance(0.6);
+    const std::vector<Broker*>& hosts = !edges_.empty() && random_.chance(0.5) ? edges_ : mortals;
     console->create(std::string(name), std::string(sql),
-                    placed ? "" : mortals[random_.below(mortals.size())]->name());
+                    placed ? "" : hosts[random_.below(hosts.size())]->name());
   }
   // A source counts from its first message.
   for (std::size_t source = 0; source < sources_.size(); ++source) {

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "lab/sim/query_console.hpp"
+#include "outcome.hpp"
 
 namespace plait::chaos {
 
 class QueryWorld {
  public:
-  explicit QueryWorld(std::uint64_t seed);
+  explicit QueryWorld(const Seed& seed);
 
   /// Starts the brokers and the queries. Throws std::runtime_error.
   void start();
@@ -26,11 +27,14 @@ class QueryWorld {
  private:
   void add_brokers();
   void add_links();
+  void add_edges();
   void publish(std::size_t source, std::uint64_t time_ms);
 
   /// Only the layout and the workload draw from it, so faults do not change them.
   protocol::Random random_;
   std::vector<lab::sim::Client*> sources_;
+  /// They never crash either.
+  std::vector<lab::sim::Broker*> edges_;
   std::uint64_t events_ = 0;
 };
 

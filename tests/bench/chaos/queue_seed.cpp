@@ -48,16 +48,8 @@ struct QueueWorld {
                        links.size(), policy.copies, policy.max_deliveries);
   }
 
-  Simulation sim;
-  protocol::Random random;
-  Mood mood;
-  qos::Policy policy{.pattern = "jobs/#", .delivery = qos::Delivery::durable};
-  std::set<std::pair<std::size_t, std::size_t>> links;
-};
-
-struct EdgeQueueWorld : QueueWorld {
-  explicit EdgeQueueWorld(std::uint64_t seed) : QueueWorld(seed) {
-    add_edges(sim, random, 3, [&](Broker& edge, Broker& hub) {
+  void add_edges() {
+    attach_edges(sim, random, 3, sim.brokers().size(), [&](Broker& edge, Broker& hub) {
       if (!edge.disk) edge.disk = std::make_unique<Disk>(random.next());
       if (!hub.disk) hub.disk = std::make_unique<Disk>(random.next());
       hub.options.qos.policies = {policy};
@@ -65,6 +57,12 @@ struct EdgeQueueWorld : QueueWorld {
       links.emplace(std::stoul(hub.name().substr(1)), sim.brokers().size() - 1);
     });
   }
+
+  Simulation sim;
+  protocol::Random random;
+  Mood mood;
+  qos::Policy policy{.pattern = "jobs/#", .delivery = qos::Delivery::durable};
+  std::set<std::pair<std::size_t, std::size_t>> links;
 };
 
 class QueueStory {
@@ -300,12 +298,8 @@ class QueueStory {
 
 }  // namespace
 
-Outcome run_queue_seed(std::uint64_t seed, bool verbose) {
-  return play<QueueWorld, QueueStory>(seed, verbose);
-}
-
-Outcome run_edge_queue_seed(std::uint64_t seed, bool verbose) {
-  return play<EdgeQueueWorld, QueueStory>(seed, verbose);
+Outcome run_queue_seed(const Seed& seed) {
+  return play<QueueWorld, QueueStory>(seed);
 }
 
 }  // namespace plait::chaos

@@ -120,12 +120,8 @@ class Story {
 
 }  // namespace
 
-Outcome run_seed(std::uint64_t seed, bool verbose) {
-  return play<World, Story>(seed, verbose);
-}
-
-Outcome run_edge_seed(std::uint64_t seed, bool verbose) {
-  return play<EdgeWorld, Story>(seed, verbose);
+Outcome run_seed(const Seed& seed) {
+  return play<World, Story>(seed);
 }
 
 }  // namespace plait::chaos

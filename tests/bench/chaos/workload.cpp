@@ -178,17 +178,17 @@ void Workload::observe(User& user, const client::Event& event) {
   }
 }
 
-/// A confirmation names no edge, and does not wait for one that is away.
+/// A hub that a confirmation names stands for its edges.
 std::vector<std::string> Workload::unsure_of(const User& user, std::vector<std::string> named) {
   const bool alone = std::ranges::count(named, protocol::hubs_name) > 0;
   for (const Broker& broker : world_.sim.brokers()) {
     if (alone && broker.name() != user.client->broker().broker) named.push_back(broker.name());
   }
-  const auto is_unsure = [&](const std::string& name) {
-    return world_.struck.contains(name) || std::ranges::count(named, name) > 0;
+  const auto is_named = [&](const std::string& name) {
+    return std::ranges::count(named, name) > 0;
   };
   for (const auto& [edge, hubs] : world_.edges) {
-    if (is_unsure(edge) || std::ranges::any_of(hubs, is_unsure)) named.push_back(edge);
+    if (std::ranges::any_of(hubs, is_named)) named.push_back(edge);
   }
   return named;
 }
@@ -207,7 +207,8 @@ void Workload::observe(ReaderId reader, const Gap& gap) {
     ++outcome_.totals["notices: an origin is unreachable"];
     return;
   }
-  if (!world_.traits.allow(gap.cause)) {
+  const bool unheard = gap.cause == GapCause::origin_lost && world_.may_have_been_away(gap.origin);
+  if (!unheard && !world_.traits.allow(gap.cause)) {
     outcome_.violations.push_back("nothing in this run explains the gap: " + to_string(gap));
   }
   const bool new_session = gap.cause == GapCause::session_lost;

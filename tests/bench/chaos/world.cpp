@@ -40,13 +40,14 @@ World::World(std::uint64_t seed) : sim(seed), random(~seed) {
   pick_graph();
 }
 
-EdgeWorld::EdgeWorld(std::uint64_t seed) : World(seed) {
+void World::add_edges() {
   traits.failovers = random.chance(0.6);
-  add_edges(sim, random, traits.failovers ? 3 : 1, [&](Broker& edge, Broker& hub) {
-    sim.link(edge, hub, links.emplace_back(Link{&edge, &hub, any_shape()}).shape);
-    edge.options.overlay.peers.back().datagrams = random.chance(0.85);
-    edges[edge.name()].insert(hub.name());
-  });
+  attach_edges(sim, random, traits.failovers ? 3 : 1, sim.brokers().size(),
+               [&](Broker& edge, Broker& hub) {
+                 sim.link(edge, hub, links.emplace_back(Link{&edge, &hub, any_shape()}).shape);
+                 edge.options.overlay.peers.back().datagrams = random.chance(0.85);
+                 edges[edge.name()].insert(hub.name());
+               });
 }
 
 void World::pick_options() {
@@ -123,6 +124,12 @@ Shape World::any_shape() {
   if (random.chance(0.3)) shape.burst = random.between(1ms, 20ms);
   if (random.chance(0.2)) shape.reorder = 0.2 * random.fraction();
   return shape;
+}
+
+bool World::may_have_been_away(const std::string& broker) const {
+  const auto was_struck = [&](const std::string& name) { return struck.contains(name); };
+  return edges.contains(broker) &&
+         (was_struck(broker) || std::ranges::any_of(edges.at(broker), was_struck));
 }
 
 std::string World::describe() const {

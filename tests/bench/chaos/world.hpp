@@ -38,6 +38,7 @@ class World {
   };
 
   explicit World(std::uint64_t seed);
+  void add_edges();
 
   [[nodiscard]] std::string describe() const;
 
@@ -49,6 +50,8 @@ class World {
     return range[random.below(std::size(range))];
   }
   Shape any_shape();
+  /// It is an edge that a fault may have kept from hearing of a subscription in time.
+  [[nodiscard]] bool may_have_been_away(const std::string& broker) const;
   /// Fields and their values, as `plait topic set` takes them.
   std::map<std::string, std::string> any_policy();
 
@@ -69,10 +72,6 @@ class World {
 
   std::string graph_;
   std::set<std::pair<std::size_t, std::size_t>> joined_;
-};
-
-struct EdgeWorld : World {
-  explicit EdgeWorld(std::uint64_t seed);
 };
 
 }  // namespace plait::chaos

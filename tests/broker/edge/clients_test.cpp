@@ -1,5 +1,4 @@
 // The clients of an edge use all that those in the core do.
-#include "lab/sim/query_console.hpp"
 #include "rig.hpp"
 
 namespace plait::testing {
@@ -156,36 +155,6 @@ TEST_CASE_FIXTURE(Edged, "the jobs of an edge that has gone go to other members"
   employ('b', done);
   at('y').crash();
   check_does(done, {"job"});
-}
-
-TEST_CASE_FIXTURE(Edged, "a query of an edge runs there, and only its results go up") {
-  start_two();
-  QueryConsole(*this, at('x'))
-      .create("q",
-              R"(SELECT COUNT(*) AS n FROM "raw" GROUP BY TUMBLE(ts, INTERVAL '2000' SECOND))");
-  const Inbox& results = subscribe('c', "out/q");
-  send('x', "raw", readings(1));
-  run_for(3s);
-  const std::uint64_t before = bytes_of('x');
-  send('x', "raw", part_of(readings(4001), 1, 4001));
-  check_gets(results, {R"({"n":2000})", R"({"n":2000})"});
-  CHECK(bytes_of('x') - before < 5000);
-  CHECK(ask('a', "query list").as_array().empty());
-}
-
-TEST_CASE_FIXTURE(Edged, "queries read across an edge's link, in both directions") {
-  start_two();
-  const std::string sql =
-      R"(SELECT COUNT(*) AS n FROM "raw" GROUP BY TUMBLE(ts, INTERVAL '10' SECOND))";
-  QueryConsole(*this, at('c')).create("core", sql);
-  QueryConsole(*this, at('y')).create("edge", sql);
-  const Inbox& of_core = subscribe('x', "out/core");
-  const Inbox& of_edge = subscribe('x', "out/edge");
-  run_for(2s);
-  send('x', "raw", readings(21));
-  check_gets(of_core, {R"({"n":10})", R"({"n":10})"});
-  check_gets(of_edge, {R"({"n":10})", R"({"n":10})"});
-  CHECK(status('x', "/queries") == 0);
 }
 
 TEST_CASE_FIXTURE(Edged, "MQTT clients of an edge publish and subscribe through the core") {

@@ -78,6 +78,7 @@ TEST_CASE_FIXTURE(Edged, "a broker of the core becomes an edge with its store") 
     CHECK(bag_of(history.payloads()) == bag_of(all));
   }
   check_gets(subscribe('d', "state"), {"kept"});
+  for (const auto& [key, value] : site.disk->load().values) CHECK(!key.starts_with("registry/"));
 }
 
 TEST_CASE_FIXTURE(Edged, "an edge's link costs little, idle or with a message a second") {

@@ -28,6 +28,19 @@ class Shortcut : public Budgeted {
 
 }  // namespace
 
+TEST_CASE_FIXTURE(Shortcut, "a broker without transit passes on no retained message of another") {
+  start_shortcut();
+  const auto sent_by_d = [&] {
+    return channel(at('d'), at('b')).traffic.bytes() + channel(at('d'), at('c')).traffic.bytes();
+  };
+  const std::uint64_t before = sent_by_d();
+  connect('a').retain("big", std::string(200'000, 'a'));
+  connect('d').retain("own", "d");
+  run_for(2s);
+  CHECK(sent_by_d() - before < 20'000);
+  for (const char name : {'b', 'c', 'd'}) CHECK(receives(subscribe(name, "#"), 2));
+}
+
 TEST_CASE_FIXTURE(Shortcut, "no routing mode leads through a broker without transit") {
   using enum qos::RoutingMode;
   qos::Policy policy{.pattern = "t", .budget = 100ms};

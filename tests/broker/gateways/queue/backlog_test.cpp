@@ -189,6 +189,18 @@ TEST_CASE_FIXTURE(Queued, "a backlog is counted, and slows no publisher of its o
   CHECK(show()["backlog"] == 30'000);
 }
 
+TEST_CASE_FIXTURE(Queued, "a report waits for an owner that has just started again") {
+  start_with_disks({"ab"});
+  found_queue('a');
+  store('a', numbered(100, 20));
+  run_for(1s);
+  at('b').crash();
+  at('a').crash();
+  at('b').start();
+  at('a').start();
+  CHECK(show()["backlog"] == 100);
+}
+
 TEST_CASE_FIXTURE(Queued, "retention that overtakes a queue gives its next member a gap") {
   start_with_disks({"ab"}, {.retention = {.age = 10s}});
   found_queue('b');

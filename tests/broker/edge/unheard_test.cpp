@@ -1,0 +1,142 @@
+// What an edge publishes before it has heard of a policy or a subscription.
+#include "rig.hpp"
+
+namespace plait::testing {
+
+TEST_CASE_FIXTURE(Edged, "an edge that has never linked keeps what it acknowledges") {
+  settle();
+  const Inbox& live = subscribe('c', "live");
+  add_edge('x', "ab");
+  cut_off('x');
+  at('x').start();
+  run_for(10s);
+  const Texts all = numbered(400, 100);
+  for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 0, 100));
+  restart('x');
+  for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 100, 200));
+  at('x').shut_down();
+  REQUIRE(run_until([&] { return !at('x').running(); }));
+  at('x').start();
+  for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 200, 400));
+  restart('x');
+  bring_back('x');
+  settle();
+  check_gets(live, all);
+  check_gets(replay('c'), all);
+
+  // It has no second copy to send.
+  at('x').shut_down();
+  REQUIRE(run_until([&] { return !at('x').running(); }));
+  for (const auto& [key, value] : at('x').disk->load().values) CHECK(!key.starts_with("owed/"));
+}
+
+TEST_CASE_FIXTURE(Edged, "a long first backlog is kept in pages") {
+  settle();
+  add_edge('x', "a", {.delay = 1ms}).options.qos.destination_buffer = 4 * MiB;
+  cut_off('x');
+  at('x').start();
+  run_for(10s);
+  const Texts all = numbered(1100, 64 * KiB);
+  send('x', "t/x", all);
+  std::size_t in_records = 0;
+  for (const auto& [key, value] : at('x').disk->load().values)
+    in_records += key.starts_with("owed/") ? value.size() : 0;
+  CHECK(in_records < 32 * MiB);
+  restart('x');
+  bring_back('x');
+  settle();
+  check_gets(replay('a'), all);
+}
+
+TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap if it missed any") {
+  start_two();
+  send('x', "up/used", {"{}"});
+  send('x', "up/unused", {"{}"});
+  const Inbox& older = subscribe('c', "up/used", "n = 1");
+  run_for(2min);
+  std::function<void()> end = [&] { bring_back('x'); };
+  SUBCASE("it is cut off") {
+    cut_off('x');
+    run_for(1min);
+  }
+  SUBCASE("it restarts meanwhile") {
+    cut_off('x');
+    run_for(1min);
+    end = [&] {
+      at('x').shut_down();
+      REQUIRE(run_until([&] { return !at('x').running(); }));
+      bring_back('x');
+      at('x').start();
+    };
+  }
+  SUBCASE("its link stalls for a few seconds") {
+    cut_off('x');
+  }
+  const Inbox& newer = subscribe('c', "up/used");
+  const Inbox& at_edge = subscribe('y', "up/#");
+  const Inbox& idle = subscribe('c', "up/unused");
+  send('x', "up/used", {R"({"n":0})", R"({"n":1})"});
+  end();
+  settle();
+  send('x', "up/used", {R"({"n":2})"});
+  for (const Inbox* inbox : {&newer, &at_edge}) {
+    REQUIRE(
+        soon([&] { return !inbox->messages.empty() && inbox->payloads().back() == R"({"n":2})"; }));
+    REQUIRE(inbox->gaps.size() == 1);
+    CHECK(inbox->gaps[0].origin == "x");
+  }
+  check_gets(older, {R"({"n":1})"});
+  check_gets(idle, {});
+}
+
+TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topics") {
+  add_edge('x', "a");
+  settle();
+  const Inbox& inbox = subscribe('c', "new");
+  cut_off('x');
+  SUBCASE("its hub remembers it") {}
+  SUBCASE("its hub has restarted") {
+    at('a').shut_down();
+    REQUIRE(run_until([&] { return !at('a').running(); }));
+    at('a').start();
+  }
+  run_for(1min);
+  send('x', "new", {"lost"});
+  run_for(1s);
+  restart('x');
+  bring_back('x');
+  CHECK(soon([&] { return std::ranges::count(inbox.gaps, "x", &Gap::origin) > 0; }, 1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "a hub that was down tells of the crash of an edge without a store") {
+  add_edge('x', "a").disk.reset();
+  settle();
+  const Inbox& inbox = subscribe('c', "up");
+  send('x', "up", {"first"});
+  REQUIRE(receives(inbox, 1));
+  run_for(1s);
+  at('a').shut_down();
+  REQUIRE(run_until([&] { return !at('a').running(); }));
+  send('x', "up", {"lost"});
+  restart('x');
+  at('a').start();
+  CHECK(soon([&] { return std::ranges::count(inbox.gaps, "x", &Gap::origin) > 0; }, 1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "an edge goes by a lost hub's view until another is known to be newer") {
+  start_two();
+  const Inbox& inbox = subscribe('c', "up");
+  const char silent = hub_of('x');
+  const char other = silent == 'a' ? 'b' : 'a';
+  cut(at('x'), at(silent));
+  send('x', "up", {"1"});
+  run_for(200ms);
+  cut(at('x'), at(other));
+  at('x').break_connections(at(other));
+  run_for(100ms);
+  send('x', "up", {"2"});
+  bring_back('x');
+  check_gets(inbox, {"1", "2"});
+}
+
+}  // namespace plait::testing
