@@ -90,7 +90,7 @@ void FanOut::sift_durable(Subscription& subscription, const qos::Arrival& arriva
 bool FanOut::was_given(Subscription& subscription, const protocol::Batch& batch,
                        std::size_t index) const {
   const retained::Entry* entry = retained_.find(batch.message(index).topic);
-  if (entry == nullptr || entry->stored > subscription.retained_at.value_or(0)) return false;
+  if (entry == nullptr || !subscription.is_given(entry->stored, entry->source)) return false;
   const wire::Provenance& stored = entry->batch->provenance();
   const std::uint64_t offset = batch.provenance().first_offset() + index;
   const bool same_incarnation = stored.incarnation() == batch.provenance().incarnation();

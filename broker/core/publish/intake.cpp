@@ -33,7 +33,9 @@ Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& di
       conditions_(distributor, overlay.link_state(), memory),
       trail_(std::make_shared<const std::vector<std::string>>(1, self_.name)),
       parked_(gate, [this](const qos::Arrival& part, std::string_view topic) {
-        publishers_.handle_held(part, topic, now_);
+        if (!is_tracked(part)) return publishers_.handle_held(part, topic, now_);
+        const Tracker& tracker = tracked_.at(part.batch->provenance().first_offset()).tracker;
+        if (tracker.held) tracker.held(topic);
       }) {}
 
 std::size_t Intake::waiting() const {
@@ -372,7 +374,7 @@ void Intake::finish(const qos::Arrival& part, std::uint64_t first_offset,
   if (!refusal.empty()) tracked.outcome.refusal = refusal;
   if ((tracked.messages -= part.wanted.size()) > 0) return;
   const auto over = tracked_.extract(first_offset);
-  over.mapped().done(over.mapped().outcome);
+  over.mapped().tracker.done(over.mapped().outcome);
 }
 
 std::uint64_t Intake::policies_digest() const {

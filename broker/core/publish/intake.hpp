@@ -43,11 +43,16 @@ class Intake {
     /// Those that a log refused.
     protocol::Selection unstored{};
   };
+  struct Tracker {
+    /// It is called once, perhaps at once.
+    std::function<void(const Outcome&)> done;
+    /// If it is set, it hears of each topic that begins to wait for a consumer.
+    std::function<void(std::string_view topic)> held{};
+  };
   /// Takes a batch that was published at an edge, as from that edge's session. `arrival` has all
-  /// else that is known of it. `done` is called once, perhaps at once.
+  /// else that is known of it.
   std::vector<Refused> relay(Session& session, const std::shared_ptr<protocol::Batch>& batch,
-                             qos::Arrival arrival, std::function<void(const Outcome&)> done,
-                             Now now);
+                             qos::Arrival arrival, Tracker tracker, Now now);
   /// Half as much waits here as may.
   [[nodiscard]] bool crowded() const { return 2 * waiting() > max_waiting(); }
   /// Called with each batch before it is matched, unless it is for groups alone.
@@ -84,7 +89,7 @@ class Intake {
  private:
   using Publisher = Publishers::Publisher;
   struct Tracked {
-    std::function<void(const Outcome&)> done;
+    Tracker tracker;
     std::size_t messages;
     Outcome outcome{};
   };

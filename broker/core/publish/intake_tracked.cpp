@@ -13,15 +13,14 @@ void Intake::publish_results(const protocol::Batch& results, std::uint64_t epoch
   const auto tell = [done = std::move(done)](const Outcome& outcome) {
     done(outcome.sent.audience, outcome.refusal);
   };
-  tracked_.emplace(next_offset_, Tracked{tell, results.present().size()});
+  tracked_.emplace(next_offset_, Tracked{{tell}, results.present().size()});
   next_offset_ += results.present().end();
   has_news_ = true;
   enqueue({results.relabelled(provenance), results.present(), now.steady, trail_, {epoch}});
 }
 
 std::vector<Refused> Intake::relay(Session& session, const std::shared_ptr<protocol::Batch>& batch,
-                                   qos::Arrival arrival, std::function<void(const Outcome&)> done,
-                                   Now now) {
+                                   qos::Arrival arrival, Tracker tracker, Now now) {
   const wire::Provenance old = batch->provenance();
   const std::uint64_t offset = std::exchange(next_offset_, next_offset_ + batch->present().end());
   batch->set_provenance(
@@ -33,13 +32,13 @@ std::vector<Refused> Intake::relay(Session& session, const std::shared_ptr<proto
   counters_.publishes_refused += barred.size();
   arrival.wanted = batch->present().without(barred);
   if (arrival.wanted.empty()) {
-    done({});
+    tracker.done({});
     return refused;
   }
   stamp(*batch, now);
   arrival.batch = batch;
   arrival.trail = trail_;
-  tracked_.emplace(offset, Tracked{std::move(done), arrival.wanted.size()});
+  tracked_.emplace(offset, Tracked{std::move(tracker), arrival.wanted.size()});
   has_news_ = true;
   enqueue(arrival);
   return refused;

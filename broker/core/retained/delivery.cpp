@@ -5,26 +5,24 @@ namespace plait::broker::retained {
 std::size_t Delivery::deliver_retained(Subscription& subscription, Instant now) {
   if (subscription.recalling) return 0;
   subscription.recalling = recall && recall(subscription);
-  if (!subscription.recalling) return deliver_held(subscription, UINT64_MAX, now);
   subscription.retained_at = retained_.changes();
-  return 0;
+  return subscription.recalling ? 0 : deliver_held(subscription, now);
 }
 
 void Delivery::finish_recall(Subscription& subscription, Instant now) {
   if (!std::exchange(subscription.recalling, false)) return;
-  deliver_held(subscription, subscription.retained_at.value_or(0), now);
+  subscription.recalled_at = retained_.changes();
+  deliver_held(subscription, now);
   subscriptions_.request_confirmation(subscription);
 }
 
-std::size_t Delivery::deliver_held(Subscription& subscription, std::uint64_t live_from,
-                                   Instant now) {
+std::size_t Delivery::deliver_held(Subscription& subscription, Instant now) {
   std::size_t searched = 0;
-  subscription.retained_at = retained_.changes();
   FieldChecks& checks = subscriptions_.field_checks();
   std::optional<routing::FieldSurvey> survey = checks.survey_for(subscription.ledger);
   retained_.for_each(subscription.pattern, now, [&](const Entry& entry) {
     ++searched;
-    if (entry.stored > live_from && entry.source != protocol::hubs_id()) return;
+    if (!subscription.is_given(entry.stored, entry.source)) return;
     fields_.load(entry.message(), entry.batch->taken());
     if (!subscription.filter || subscription.filter->accepts(fields_)) {
       enqueue_retained(subscription, entry, now);

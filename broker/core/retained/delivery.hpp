@@ -26,8 +26,7 @@ class Delivery {
   void deliver_missed(const Entry& entry, bool replaces, Instant now);
 
  private:
-  /// It leaves out what has been stored since `live_from`, unless a hub has given that.
-  std::size_t deliver_held(Subscription& subscription, std::uint64_t live_from, Instant now);
+  std::size_t deliver_held(Subscription& subscription, Instant now);
   void enqueue_retained(Subscription& subscription, const Entry& entry, Instant now);
 
   const Store& retained_;

@@ -59,6 +59,7 @@ Subscription& Subscriptions::add(Session& session, SubscriptionId id, Wanted wan
   // The old one goes second, so that the summary never lacks what both want.
   if (old != nullptr) {
     subscription.retained_at = old->retained_at;
+    subscription.recalled_at = old->recalled_at;
     subscription.started = old->started;
     subscription.restored = old->restored;
     subscription.confirmed_at = old->confirmed_at;

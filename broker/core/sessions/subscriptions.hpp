@@ -106,6 +106,8 @@ struct Subscription {
   std::shared_ptr<const protocol::Filter> filter;
   /// The retained store's count of changes when it was given what that held, if it was.
   std::optional<std::uint64_t> retained_at;
+  /// At an edge: the same for the messages of its hub, which it is given later.
+  std::uint64_t recalled_at = 0;
   /// Where its delivery promise starts.
   Instant confirmed_at = never;
   /// Names its place in the queue for confirmation, or is 0.
@@ -118,6 +120,12 @@ struct Subscription {
   LedgerId ledger{};
 
   /// It is given no message that is not durable.
+  /// A retained message that was stored then, and came from there, is among those that it starts
+  /// with.
+  [[nodiscard]] bool is_given(std::uint64_t stored, BrokerId source) const {
+    return stored <= retained_at.value_or(0) ||
+           (source == protocol::hubs_id() && stored <= recalled_at);
+  }
   [[nodiscard]] bool takes_only_history() const {
     return queueing == Queueing::reader || (reader && reader->replay.until);
   }

@@ -21,6 +21,7 @@ Upstream::Term::Term(Upstream& owner)
     : inbound(owner.settings_.qos, owner.settings_.overlay.forget_after, owner.link_.overlay, owner,
               nullptr, owner.outlet_.saves, owner.memory_, owner.counters_),
       arrears(owner.link_, owner.outlet_.outbound),
+      held(owner.link_),
       publishers(publishers_remembered) {}
 
 void Upstream::begin_term(bool serves) {
@@ -74,7 +75,8 @@ protocol::Selection Upstream::deliver(qos::LaneKey key, const qos::Arrival& arri
     ++lane.custody.taken;
     lane.bytes += bytes;
     term_->bytes += bytes;
-    publish(lane.passages.emplace_back(std::make_shared<Passage>(Passage{std::move(own), bytes})));
+    publish(lane.passages.emplace_back(std::make_shared<Passage>(
+        Passage{std::move(own), bytes, key, arrival.batch->provenance().publisher()})));
   }
   return arrival.wanted;
 }
@@ -204,13 +206,19 @@ void Upstream::publish(const std::shared_ptr<Passage>& passage) {
     const std::shared_ptr<Passage> alive = weak.lock();
     if (!alive) return;
     alive->outcome = outcome;
+    term_->lanes.at(alive->lane).waiting -= bytes;
     link_.stir();
   };
+  const auto held = [this, weak = std::weak_ptr(passage)](std::string_view topic) {
+    if (const std::shared_ptr<Passage> alive = weak.lock())
+      term_->held.add(alive->lane, alive->publisher, topic);
+  };
+  term_->lanes.at(passage->lane).waiting += passage->bytes;
   *in_intake_ += passage->bytes;
   // Nobody else has it yet.
   const auto batch = std::const_pointer_cast<protocol::Batch>(passage->arrival.batch);
   for (const Refused& refused :
-       outlet_.intake.relay(session_, batch, passage->arrival, done, now_)) {
+       outlet_.intake.relay(session_, batch, passage->arrival, {done, held}, now_)) {
     if (!std::exchange(told_of_denial_, true))
       link_.overlay.effects().log(overlay::Severity::warning, "refused messages of edge {}: {}",
                                   link_.name, refused.reason);
@@ -280,14 +288,19 @@ void Upstream::advance(Now now) {
   if (*in_intake_ >= 4 * custody_limit) check_at_ = std::min(check_at_, now.steady + 100ms);
   term_->arrears.advance(now.steady);
   term_->inbound.advance(now.steady);
+  const auto waiting = [this](qos::LaneKey key) {
+    const auto lane = term_->lanes.find(key);
+    return lane != term_->lanes.end() ? lane->second.waiting : 0;
+  };
+  term_->held.advance(waiting, now.steady);
   // A lane that is not here counts as settled.
   std::erase_if(term_->lanes, [](const auto& entry) { return entry.second.passages.empty(); });
 }
 
 Instant Upstream::next_deadline() const {
-  return term_
-             ? std::min({check_at_, term_->arrears.next_deadline(), term_->inbound.next_deadline()})
-             : never;
+  return term_ ? std::min({check_at_, term_->arrears.next_deadline(), term_->held.next_deadline(),
+                           term_->inbound.next_deadline()})
+               : never;
 }
 
 }  // namespace plait::broker::edge

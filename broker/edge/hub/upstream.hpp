@@ -7,6 +7,7 @@
 
 #include "broker/edge/hub/arrears.hpp"
 #include "broker/edge/hub/downstream.hpp"
+#include "broker/edge/hub/held_topics.hpp"
 #include "broker/edge/hub/loss_reporter.hpp"
 #include "qos/lanes/inbound.hpp"
 
@@ -55,6 +56,9 @@ class Upstream final : private qos::Subscribers {
     /// As it was given to the Intake.
     qos::Arrival arrival;
     std::size_t bytes;
+    qos::LaneKey lane;
+    /// As the edge knows it.
+    PublisherId publisher;
     std::optional<Intake::Outcome> outcome{};
     Instant since{};
     bool retried = false;
@@ -63,6 +67,8 @@ class Upstream final : private qos::Subscribers {
     Custody custody;
     std::deque<std::shared_ptr<Passage>> passages;
     std::size_t bytes = 0;
+    /// Of the passages that have no outcome yet.
+    std::size_t waiting = 0;
     /// Set while a log refuses its messages.
     Instant retry_at = never;
   };
@@ -77,6 +83,7 @@ class Upstream final : private qos::Subscribers {
 
     qos::Inbound inbound;
     Arrears arrears;
+    HeldTopics held;
     std::map<qos::LaneKey, Lane> lanes;
     protocol::Generations<std::uint64_t, Publisher> publishers;
     std::size_t bytes = 0;

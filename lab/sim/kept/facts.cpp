@@ -115,10 +115,10 @@ bool Facts::is_of_edge(const Reader& reader, const Report& gap) const {
     return confirmed <= gap.time && in_touch(edge, at, confirmed) > confirmed;
   };
   const auto stops_hub = [&](const Incident& stop) {
-    return stop.from <= gap.time && is_hub_of(at, stop.broker);
+    return stop.from <= gap.time && is_hub_of(edge, stop.broker);
   };
   return std::ranges::any_of(reader.confirmations, was_late) ||
-         may_have_failed_over(edge, gap.time) || (edge == at && any(Kind::stop, {}, stops_hub));
+         may_have_failed_over(edge, gap.time) || any(Kind::stop, {}, stops_hub);
 }
 
 bool Facts::is_true(const Reader& reader, const Report& gap) const {

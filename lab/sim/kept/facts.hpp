@@ -37,7 +37,7 @@ class Facts {
   [[nodiscard]] bool may_have_failed_over(const std::string& edge, Instant time) const;
   /// The gap names the message's origin, a hub on its way to the reader, or nobody.
   [[nodiscard]] bool may_name(const Report& gap, const Sent& message, const Reader& reader) const;
-  /// Whether a fault had made an edge change hubs or miss a subscription, as the gap may say.
+  /// Whether a fault had made an edge lose its hub or miss a subscription, as the gap may say.
   [[nodiscard]] bool is_of_edge(const Reader& reader, const Report& gap) const;
 
   /// Whether the cause that the gap gives had happened by its time.

@@ -157,6 +157,38 @@ TEST_CASE_FIXTURE(Edged, "the jobs of an edge that has gone go to other members"
   check_does(done, {"job"});
 }
 
+TEST_CASE_FIXTURE(Edged,
+                  "a flood that waits in the core does not hold up its client's other topic") {
+  at('c').options.clients.buffer = 1 * MiB;
+  at('c').options.clients.window = 256 * KiB;
+  at('c').options.qos.spill = 0;
+  start_two();
+  Client& stuck = connect('c');
+  subscribe(stuck, "flood/#");
+  const Inbox& light = subscribe('c', "light");
+  stuck.set_pace(0);
+  Client& flooder = connect('x');
+  for (std::size_t sent = 0; sent < 400; ++sent, run_for(20ms)) {
+    for (int n = 0; n < 10 && flooder.unacknowledged() < 400; ++n)
+      flooder.publish(fmt::format("flood/{}", random().below(300)), std::string(4000, 'f'));
+    flooder.publish("light", "x");
+    if (sent > 100) REQUIRE(light.messages.size() + 50 > sent);
+  }
+  CHECK(flooder.unacknowledged() >= 400);
+}
+
+TEST_CASE_FIXTURE(Edged, "a retained message that comes while the hub is asked is not left out") {
+  add_edge('x', "a", {.delay = 200ms});
+  settle();
+  store('x', {"old"});
+  Client& publisher = connect('x');
+  Client& reader = connect('x');
+  const Inbox& inbox = reader.subscribe({.pattern = "t/#", .retained = true, .from = "earliest"});
+  run_for(50ms);
+  publisher.retain("t/state", "new");
+  check_gets(inbox, {"old", "new"});
+}
+
 TEST_CASE_FIXTURE(Edged, "MQTT clients of an edge publish and subscribe through the core") {
   start_two();
   MqttClient& device = add_mqtt_client(at('x'));
