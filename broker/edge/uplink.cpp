@@ -149,9 +149,8 @@ void Uplink::start(const HubChoice::Start& start, Instant now) {
               now_.steady);
       },
       now_.wall);
-  if (std::exchange(ever_served_, true)) return;
-  drop_others_copies();
-  offer_own_retained(now);
+  if (!ever_served_) drop_others_copies();
+  if (!std::exchange(ever_served_, true) || !start.seamless) offer_own_retained(now);
 }
 
 void Uplink::drop_others_copies() {
@@ -163,12 +162,17 @@ void Uplink::drop_others_copies() {
 }
 
 void Uplink::offer_own_retained(Instant now) {
+  offer_retained(false, now);
+  durable_offer_due_ = true;
+}
+
+void Uplink::offer_retained(bool durable, Instant now) {
   const BrokerId hubs = protocol::hubs_id();
   for (const auto& [topic, entry] : site_.retained.all()) {
     const protocol::Selection& one = entry.batch->present();
     if (entry.batch->provenance().origin() != site_.overlay.self().id) continue;
     const qos::LaneSpec& lane = site_.table.lane_of(topic);
-    if (lane.policy.delivery == qos::Delivery::durable) continue;
+    if ((lane.policy.delivery == qos::Delivery::durable) != durable) continue;
     view_.cover(*entry.batch, one);
     site_.outbound.push(site_.table.plain_lane(),
                         {.batch = entry.batch, .wanted = one, .born = entry.born, .latest_of = 1},
@@ -200,6 +204,11 @@ void Uplink::send(Now now) {
       uploader_.advance(link != nullptr && view_.is_current(*link) && site_.readiness.ready(), now);
   // Whatever is unacknowledged at a failover goes into the next hub's log too.
   if (uploaded && site_.overlay.dialler().peers().size() > 1) site_.outbound.hurry(now.steady);
+  durable_offer_due_ = uploader_.take_overtaken() || durable_offer_due_;
+  if (durable_offer_due_ && link != nullptr && uploader_.waiting() == 0) {
+    durable_offer_due_ = false;
+    offer_retained(true, now.steady);
+  }
   ask(now);
   first_backlog_.advance();
   if (retiring_ && link != nullptr) retire_if_done(now.steady);

@@ -80,9 +80,10 @@ class Uplink {
   void start(const HubChoice::Start& start, Instant now);
   /// A broker that was in the core has copies of others' logs.
   void drop_others_copies();
-  /// Retained messages that were waiting for the core may have gone with the last incarnation, or
-  /// been denied.
+  /// The core may lack the site's retained messages: they were denied, or went with the edge's last
+  /// incarnation, a hub's, or a log's retention. Those of durable topics wait for the upload.
   void offer_own_retained(Instant now);
+  void offer_retained(bool durable, Instant now);
   void follow_refusals(const overlay::Link& hub, Instant now);
   void retire_if_done(Instant now);
   /// Gives the core's subscribers a gap.
@@ -109,6 +110,7 @@ class Uplink {
   Instant alone_at_;
   bool ever_served_ = false;
   bool had_messages_ = false;
+  bool durable_offer_due_ = false;
   bool stopping_ = false;
   bool retiring_ = false;
   bool retired_ = false;

@@ -144,6 +144,7 @@ void Uploader::read(LogId id, Log& log, Instant now) {
     return;
   if (extent.trimmed > log.next) {
     log.next = extent.trimmed;
+    overtaken_ = true;
     outbound_.send_loss(protocol::hubs_id(), qos::Outbound::loss_lane(table_.plain_lane()),
                         qos::to_wire({log.pattern, self_.name, wire::GapCause::retention, 0}, now),
                         false, now);

@@ -28,6 +28,8 @@ class Uploader {
     return std::min(save_at_, unfinished_ ? Instant() : never);
   }
   void save();
+  /// Whether retention has taken messages before their upload, since the last call.
+  bool take_overtaken() { return std::exchange(overtaken_, false); }
   /// Where the messages begin that no hub has been sent.
   [[nodiscard]] protocol::Position unsent() const;
   /// They go up marked, so that the core does not give them out again.
@@ -87,6 +89,7 @@ class Uploader {
   std::uint64_t widenings_ = 0;
   Instant save_at_ = never;
   bool unfinished_ = false;
+  bool overtaken_ = false;
 };
 
 }  // namespace plait::broker::edge

@@ -90,7 +90,8 @@ struct Layers {
   Holds holds{overlay, router, subscriptions, memory};
   retained::Delivery retained_delivery{retained, subscriptions, connections, counters};
   retained::Exchange retained_exchange{retained, overlay, forwarder, retained_delivery, counters};
-  restart::MetadataStore metadata{storage, overlay, retained, started};
+  restart::MetadataStore metadata{storage, overlay, retained, incarnation_history.inherited(),
+                                  started};
 
   // Durable topics.
   durable::LogDirectory logs{overlay};

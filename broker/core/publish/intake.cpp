@@ -145,7 +145,10 @@ void Intake::stamp(protocol::Batch& batch, Now now) {
 void Intake::enqueue(const qos::Arrival& arrival) {
   if (on_taken && !arrival.for_groups_only()) on_taken(*arrival.batch, arrival.wanted);
   Publisher* source = storage_.present() ? publishers_.publisher_of(arrival) : nullptr;
-  for (qos::LanePart& part : table_.split(*arrival.batch, arrival.wanted)) {
+  // An edge's offer of a retained message is no new message for a log.
+  for (qos::LanePart& part : arrival.latest_of > 0
+                                 ? qos::LaneParts{{table_.plain_lane(), arrival.wanted}}
+                                 : table_.split(*arrival.batch, arrival.wanted)) {
     if (source != nullptr) {
       source->epoch_labels.handle_taken(
           table_.find(part.lane)->policy.pattern,

@@ -21,7 +21,7 @@ bool goes_to_edge(std::string_view key) {
 }  // namespace
 
 MetadataStore::MetadataStore(store::Storage& storage, overlay::Overlay& overlay,
-                             retained::Store& retained, Now now)
+                             retained::Store& retained, bool inherited, Now now)
     : storage_(storage),
       registry_(overlay.registry()),
       retained_(retained),
@@ -51,7 +51,8 @@ MetadataStore::MetadataStore(store::Storage& storage, overlay::Overlay& overlay,
   registry_.merge(update);
   for (const auto& [topic, value] : storage.take_saved(retained_prefix)) {
     const auto entry = protocol::unpack<stored::RetainedT>(value);
-    if (leaves_core && entry.provenance.origin() != self) {
+    // An edge has other sites' messages only as its hub gives them.
+    if ((leaves_core || (inherited && overlay.is_edge())) && entry.provenance.origin() != self) {
       storage.put(std::string(retained_prefix) + topic, std::nullopt);
       continue;
     }

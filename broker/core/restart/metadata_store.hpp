@@ -15,7 +15,7 @@ class MetadataStore final : public qos::StableStorage {
  public:
   /// Fills both from the store. Throws WireError.
   MetadataStore(store::Storage& storage, overlay::Overlay& overlay, retained::Store& retained,
-                Now now);
+                bool inherited, Now now);
 
   void save();
   /// It also waits for the changes to both maps so far.

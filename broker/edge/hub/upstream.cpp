@@ -161,7 +161,8 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
   own.epoch.retry = own.epoch.retry || arrival.inherited || batch.durable();
   if (arrival.claims && arrival.claims->served && !batch.durable()) own.claims = arrival.claims;
   const std::string_view first_topic = batch.message(arrival.wanted.first()).topic;
-  if (outlet_.table.lane_of(first_topic).policy.delivery == qos::Delivery::durable) {
+  if (arrival.latest_of == 0 &&
+      outlet_.table.lane_of(first_topic).policy.delivery == qos::Delivery::durable) {
     // Another hub's log may have what lies before, so each term is a producer epoch to readers.
     if (std::exchange(publisher.edge_epoch, arrival.epoch.first_sequence) !=
             arrival.epoch.first_sequence ||

@@ -33,13 +33,20 @@ bool Facts::has_path(const std::string& a, const std::string& b, Instant time) c
       return on_link(each.broker) && (each.other.empty() || on_link(each.other));
     });
   };
+  // Any of an edge's hubs may be the one that serves it.
+  for (const auto& [edge, other] : {std::tie(a, b), std::tie(b, a)}) {
+    if (!records_.hubs.contains(edge)) continue;
+    return std::ranges::all_of(records_.hubs.at(edge),
+                               [&, &near = edge, &far = other](const std::string& hub) {
+                                 return whole(near, hub) && has_path(hub, far, time);
+                               });
+  }
   std::set<std::string> reached{a};
   for (std::size_t before = 0; before < reached.size();) {
     before = reached.size();
     for (const auto& [from, to] : records_.links) {
-      const std::string& near = reached.contains(from) ? from : to;
       if (reached.contains(from) != reached.contains(to) && whole(from, to) &&
-          (near == a || !records_.hubs.contains(near)))
+          !records_.hubs.contains(from))
         reached.insert({from, to});
     }
   }

@@ -158,11 +158,16 @@ class ReaderCheck {
       return message.published <= rollback.until && rollback.until <= message.acknowledged;
     };
     if (facts_.any(Kind::rollback, message.origin, publisher_repeated)) return true;
+    const auto uploaded_again = [&](const Incident& rollback) {
+      return facts_.is_hub_of(message.origin, rollback.broker) &&
+             message.published <= rollback.until;
+    };
+    if (facts_.any(Kind::rollback, {}, uploaded_again)) return true;
     const bool resumed = first.resumed != again.resumed;
     if (resumed && first.saved > again.resumed) return true;
     // Two hubs' logs may have it, which only a subscription that has run throughout can tell.
     const auto between = [&](const Incident& stop) {
-      return first.time <= stop.until && stop.until <= again.time;
+      return message.published <= stop.until && stop.until <= again.time;
     };
     if (message.durable && facts_.may_have_failed_over(message.origin, again.time) &&
         (resumed || facts_.any(Kind::stop, reader_.broker, between)))

@@ -139,4 +139,31 @@ TEST_CASE_FIXTURE(Edged, "an edge goes by a lost hub's view until another is kno
   check_gets(inbox, {"1", "2"});
 }
 
+TEST_CASE_FIXTURE(Edged,
+                  "an edge gives the core its retained messages again if that may lack them") {
+  for (const char name : {'a', 'b', 'c'}) at(name).options.qos.policies[0].retention.age = 1min;
+  add_edge('x', "a");
+  settle();
+  SUBCASE("the core has lost them") {
+    retain('x', "state", "live");
+    retain('x', "t/state", "durable");
+    run_for(10s);
+    for (const char name : {'a', 'b', 'c'}) at(name).crash();
+    for (const char name : {'a', 'b', 'c'}) replace_disk(name);
+    for (const char name : {'a', 'b', 'c'}) at(name).start();
+  }
+  SUBCASE("the edge was away for longer than the retention") {
+    cut_off('x');
+    run_for(1min);
+    retain('x', "state", "live");
+    retain('x', "t/state", "durable");
+    run_for(10min);
+    bring_back('x');
+  }
+  settle();
+  run_for(10s);
+  check_gets(subscribe('c', "state"), {"live"});
+  check_gets(subscribe('c', "t/state"), {"durable"});
+}
+
 }  // namespace plait::testing
