@@ -69,6 +69,13 @@ std::string Simulation::discord() {
         return fmt::format("{} does not reach {}", each.name(), other.name());
       }
     }
+    // An idle edge may not have noticed yet that its hub has started again.
+    const auto is_edge_here = [&](const auto& link) {
+      return link.second == &each && link.first->options.overlay.edge && link.first->running();
+    };
+    if (std::cmp_less(status.edges_served + status.edges_on_standby,
+                      std::ranges::count_if(links_, is_edge_here)))
+      return fmt::format("{} lacks a link to one of its edges", each.name());
     for (const auto& [a, b] : links_) {
       if (!a->running() || !b->running() || a->options.overlay.edge) continue;
       for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {

@@ -11,6 +11,7 @@ Status Status::parse(std::string_view json) {
   const auto text = [](const boost::json::value& value) { return std::string(value.as_string()); };
   Status status{.ready = report.at("ready").as_bool(),
                 .edges_served = report.at_pointer("/edges/serving").to_number<std::size_t>(),
+                .edges_on_standby = report.at_pointer("/edges/standby").to_number<std::size_t>(),
                 .clients = report.at("clients").to_number<std::size_t>(),
                 .subscriptions = report.at("subscriptions").to_number<std::size_t>(),
                 .memory_bytes = report.at("memory_bytes").to_number<std::size_t>(),

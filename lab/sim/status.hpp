@@ -28,6 +28,7 @@ struct Status {
   std::string hub{};
   std::size_t hubs_on_standby = 0;
   std::size_t edges_served = 0;
+  std::size_t edges_on_standby = 0;
   std::size_t clients = 0;
   std::size_t subscriptions = 0;
   std::size_t memory_bytes = 0;

@@ -325,7 +325,8 @@ void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
   if (part.batch->holds_results()) return;
   std::uint64_t& end = lane_ends_[lane];
   if (const wire::Provenance old = part.batch->provenance();
-      old.first_offset() + part.wanted.first() < end) {
+      old.first_offset() + part.wanted.first() <
+      std::max(end, part.batch->retains() ? retained_end_ : 0)) {
     if (part.batch.use_count() > 1) part.batch = part.batch->part(part.wanted, {});
     // Nobody else has it.
     const auto batch = std::const_pointer_cast<protocol::Batch>(part.batch);
@@ -335,6 +336,7 @@ void Intake::keep_order(LaneId lane, qos::Arrival& part, Now now) {
     next_offset_ += part.wanted.end();
   }
   end = part.batch->provenance().first_offset() + part.wanted.end();
+  if (part.batch->retains()) retained_end_ = end;
 }
 
 void Intake::pass_on(const qos::LaneSpec& spec, LaneId lane, qos::Arrival& part, Routed routed,

@@ -48,6 +48,8 @@ class Intake {
     std::function<void(const Outcome&)> done;
     /// If it is set, it hears of each topic that begins to wait for a consumer.
     std::function<void(std::string_view topic)> held{};
+    /// If it is set, it says whether a log has refused earlier messages, which these must not pass.
+    std::function<bool()> blocked{};
   };
   /// Takes a batch that was published at an edge, as from that edge's session. `arrival` has all
   /// else that is known of it.
@@ -170,6 +172,8 @@ class Intake {
   ParkedParts parked_;
   /// One past the last offset that each lane was given.
   std::map<LaneId, std::uint64_t> lane_ends_;
+  /// The same for retained messages in any lane, as the later offset replaces the earlier.
+  std::uint64_t retained_end_ = 0;
   /// Of the messages that are queued, parked or being stored, and the number of queued parts.
   std::size_t waiting_bytes_ = 0;
   std::size_t queued_parts_ = 0;

@@ -10,6 +10,10 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
     part.wanted.for_each(
         [&](std::size_t index) { behind_refusal |= blocked->blocks(*part.batch, index); });
   }
+  if (is_tracked(part)) {
+    const Tracker& tracker = tracked_.at(part.batch->provenance().first_offset()).tracker;
+    behind_refusal = tracker.blocked && tracker.blocked();
+  }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
   const Publisher* source = publishers_.publisher_of(part);
   if (source != nullptr) source->epoch_labels.complete(part.epoch, spec.policy.pattern);

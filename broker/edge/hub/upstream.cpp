@@ -47,7 +47,7 @@ bool Upstream::hold(qos::LaneKey key) const {
   const auto lane = term_->lanes.find(key);
   if (lane == term_->lanes.end() || lane->second.passages.empty())
     return term_->bytes >= 4 * custody_limit;
-  return lane->second.retry_at != never || lane->second.bytes >= qos::edge_lane_window ||
+  return lane->second.refused || lane->second.bytes >= qos::edge_lane_window ||
          term_->bytes >= custody_limit || outlet_.intake.crowded();
 }
 
@@ -122,8 +122,9 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
   const retained::Entry* held = outlet_.retained.find(message.topic);
   if (held == nullptr) return false;
   if (held->batch->via() != downstream_.own_via()) return held->born > arrival.born + age_error;
-  return arrival.latest_of > 0 && held->message().payload == message.payload &&
-         held->born > arrival.born - age_error;
+  // An offer takes another lane than the site's later messages may.
+  return arrival.latest_of > 0 &&
+         held->born > arrival.born - (held->message().payload == message.payload ? age_error : 0ms);
 }
 
 Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,
@@ -207,19 +208,25 @@ void Upstream::publish(const std::shared_ptr<Passage>& passage) {
     const std::shared_ptr<Passage> alive = weak.lock();
     if (!alive) return;
     alive->outcome = outcome;
-    term_->lanes.at(alive->lane).waiting -= bytes;
+    Lane& lane = term_->lanes.at(alive->lane);
+    lane.waiting -= bytes;
+    lane.refused = lane.refused || !outcome.unstored.empty();
     link_.stir();
   };
   const auto held = [this, weak = std::weak_ptr(passage)](std::string_view topic) {
     if (const std::shared_ptr<Passage> alive = weak.lock())
       term_->held.add(alive->lane, alive->publisher, topic);
   };
+  const auto blocked = [this, weak = std::weak_ptr(passage)] {
+    const std::shared_ptr<Passage> alive = weak.lock();
+    return !alive || term_->lanes.at(alive->lane).refused;
+  };
   term_->lanes.at(passage->lane).waiting += passage->bytes;
   *in_intake_ += passage->bytes;
   // Nobody else has it yet.
   const auto batch = std::const_pointer_cast<protocol::Batch>(passage->arrival.batch);
   for (const Refused& refused :
-       outlet_.intake.relay(session_, batch, passage->arrival, {done, held}, now_)) {
+       outlet_.intake.relay(session_, batch, passage->arrival, {done, held, blocked}, now_)) {
     if (!std::exchange(told_of_denial_, true))
       link_.overlay.effects().log(overlay::Severity::warning, "refused messages of edge {}: {}",
                                   link_.name, refused.reason);
@@ -270,6 +277,7 @@ void Upstream::settle(Lane& lane) {
   }
   if (now >= lane.retry_at) {
     lane.retry_at = never;
+    lane.refused = false;
     for (const std::shared_ptr<Passage>& passage : lane.passages) {
       if (!passage->outcome || passage->outcome->unstored.empty()) continue;
       qos::Arrival& arrival = passage->arrival;

@@ -69,7 +69,8 @@ class Upstream final : private qos::Subscribers {
     std::size_t bytes = 0;
     /// Of the passages that have no outcome yet.
     std::size_t waiting = 0;
-    /// Set while a log refuses its messages.
+    /// A log has refused some of its messages, and when those are tried again.
+    bool refused = false;
     Instant retry_at = never;
   };
   struct Publisher {

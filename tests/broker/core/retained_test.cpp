@@ -26,6 +26,32 @@ struct Retaining : Scenario {
 }  // namespace
 
 TEST_CASE_FIXTURE(Retaining,
+                  "the last value stays when its publisher is overtaken and changes lanes") {
+  start({"ab"});
+  subscribe('b', "#");
+  // Publishes wait until a broker that starts is ready.
+  at('a').crash();
+  cut(at('a'), at('b'));
+  at('a').start();
+  Client& other = connect('a');
+  Client& publisher = connect('a');
+  const auto pause = [&] { run_for(5ms); };
+  other.publish("other", "1");
+  pause();
+  publisher.retain("state", "old");
+  pause();
+  for (int n = 0; n < 20; ++n, pause()) publisher.retain("state", std::string(20'000, 'x'));
+  publisher.retain("state", "new");
+  pause();
+  other.publish("other", "2");
+  pause();
+  heal(at('a'), at('b'));
+  REQUIRE(flushes(publisher));
+  run_for(5s);
+  for (const char name : {'a', 'b'}) CHECK(kept_at(name, "state") == Texts{"new"});
+}
+
+TEST_CASE_FIXTURE(Retaining,
                   "a new subscriber at any site starts with what is retained and wanted") {
   start({"ab", "bc"});
   retain('a', "t/1", R"({"v":0})");

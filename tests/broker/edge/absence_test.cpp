@@ -243,4 +243,19 @@ TEST_CASE_FIXTURE(Edged, "an edge whose only hub has crashed tells its subscribe
   CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
+TEST_CASE_FIXTURE(Edged, "no upload passes one that the hub's full disk has refused") {
+  add_edge('x', "a");
+  settle();
+  const Inbox& inbox = subscribe('c', "t/x");
+  const Texts all = numbered(300);
+  Client& publisher = connect('x');
+  // The hub keeps the first in its custody while c takes nothing.
+  at('c').pause(2s);
+  for (std::size_t sent = 0; sent < all.size(); ++sent, run_for(10ms)) {
+    at('a').disk->full = sent >= 50 && sent < 60;
+    publisher.publish("t/x", all[sent]);
+  }
+  check_gets(inbox, all);
+}
+
 }  // namespace plait::testing
