@@ -27,6 +27,7 @@ Uplink::Uplink(const Site& site, Now now)
       alone_at_(now.steady + alone_after) {
   wait_for_queries(now.steady);
   site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
+  site.log_cleaner.awaited_from = std::bind_front(&Uploader::awaited_from, &uploader_);
   site.query_client.on_loss = std::bind_front(&Uplink::report, this);
   from_any_.on<wire::GreetingT>([this](auto& greeting, auto& link, ByteView, Instant at) {
     hubs_.handle_greeting(link, greeting, at);

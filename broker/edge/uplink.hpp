@@ -37,6 +37,7 @@ struct Site {
   durable::LogDirectory& logs;
   const durable::LogStates& log_states;
   durable::LogWriter& log_writer;
+  durable::LogCleaner& log_cleaner;
   queues::Members& members;
   restart::PeerArchive& archive;
   restart::IncarnationHistory& history;

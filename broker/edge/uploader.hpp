@@ -30,6 +30,11 @@ class Uploader {
   void save();
   /// Whether retention has taken messages before their upload, since the last call.
   bool take_overtaken() { return std::exchange(overtaken_, false); }
+  /// As LogCleaner::awaited_from.
+  [[nodiscard]] std::uint64_t awaited_from(LogId log) const {
+    const auto found = logs_.find(log);
+    return found != logs_.end() ? found->second.uploaded : UINT64_MAX;
+  }
   /// Where the messages begin that no hub has been sent.
   [[nodiscard]] protocol::Position unsent() const;
   /// They go up marked, so that the core does not give them out again.

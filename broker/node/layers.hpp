@@ -230,6 +230,7 @@ struct Layers {
                      watermarks,
                      catalog,
                      query_client,
+                     [this] { return readiness.ready() && !unit_manager.resuming(); },
                      [this](const Caller& caller, const wire::RequestT& request, Now now) {
                        admin::answer(*this, caller, request, now);
                      }},
@@ -255,6 +256,7 @@ struct Layers {
                                                                      logs,
                                                                      log_states,
                                                                      log_writer,
+                                                                     log_cleaner,
                                                                      members,
                                                                      peers.archive(),
                                                                      incarnation_history,

@@ -159,8 +159,10 @@ void LogCleaner::advance(Instant now) {
     const auto [age, size] = applied(log);
     const std::uint64_t floor =
         age > 0s ? states_.find(log).ages.taken_by(storage_.clock().at(now) - age) : 0;
-    const store::Trim trim{
-        .log = log, .size = size > 0 ? size : UINT64_MAX, .floor = std::min(floor, extent.end)};
+    const std::uint64_t awaited = storage_.full() ? UINT64_MAX : awaited_from(log);
+    const store::Trim trim{.log = log,
+                           .size = size > 0 ? size : UINT64_MAX,
+                           .floor = std::min({floor, awaited, extent.end})};
     if (trim.floor > extent.trimmed || extent.bytes > trim.size) storage_.trim(trim);
   }
 }

@@ -38,6 +38,10 @@ class LogCleaner {
   std::map<LogId, std::uint64_t> doomed(const std::string& pattern, const qos::Overrides& overrides,
                                         Instant now);
 
+  /// At an edge: the offset from which the core has yet to get the log. Age takes none of that
+  /// while the store has room.
+  std::function<std::uint64_t(LogId)> awaited_from = [](LogId) { return UINT64_MAX; };
+
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return storage_.logs().empty() ? never : trim_at_; }
 

@@ -61,6 +61,7 @@ class Intake {
   std::function<void(const protocol::Batch&, const protocol::Selection&)> on_taken;
   /// Whether a client has ever published here.
   [[nodiscard]] bool had_publish() const { return had_publish_; }
+  void note_publish() { had_publish_ = true; }
   /// Equal at two brokers that treat a publisher's messages alike. Never 0.
   [[nodiscard]] std::uint64_t policies_digest() const;
   Publishers& publishers() { return publishers_; }

@@ -276,7 +276,9 @@ void Attachment::send(Now now) {
   follow_store();
   losses_.advance(at);
   if (greeted_) tell_refusals();
-  view_.advance(at);
+  if (hub_.ready()) view_.advance(at);
+  // What the edge keeps back by this view has been published here, for all that others can tell.
+  if (view_.told() && !view_.scopes().empty()) hub_.intake.note_publish();
   interests_.review(hub_.overlay.link_state(), at);
   if (greeted_ && interests_.answer(incarnation_, false)) downstream_.ask_for_marks();
   if (mirrored_ && view_.told() && !std::exchange(informed_, true))
@@ -291,9 +293,10 @@ void Attachment::send(Now now) {
 Instant Attachment::next_deadline() {
   Instant deadline =
       std::min({link_.overlay.next_deadline(), link_.overlay.next_transmission(),
-                link_.forwarder.next_deadline(), losses_.next_deadline(), view_.next_deadline(),
-                fetches_.next_deadline(), members_.next_deadline(), downstream_.next_deadline(),
-                upstream_.next_deadline(), greeted_ ? interests_.next_deadline() : never});
+                link_.forwarder.next_deadline(), losses_.next_deadline(),
+                hub_.ready() ? view_.next_deadline() : never, fetches_.next_deadline(),
+                members_.next_deadline(), downstream_.next_deadline(), upstream_.next_deadline(),
+                greeted_ ? interests_.next_deadline() : never});
   const overlay::Connection* connection = hub_.overlay.connections().find(connection_);
   if (connection != nullptr && !connection->reading)
     deadline = std::min({deadline, link_.readable_at(), connection->last_heard + 1s});

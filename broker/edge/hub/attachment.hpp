@@ -42,6 +42,8 @@ struct Hub {
   query_layer::Watermarks& watermarks;
   query_layer::Catalog& catalog;
   query::Client& query_client;
+  /// It knows what the core wants, as it must to take publishes.
+  std::function<bool()> ready;
   RunCommand run_command;
 };
 

@@ -203,6 +203,10 @@ void Edges::add_query_reports(boost::json::object& reports, std::string_view nam
 void Edges::receive(Now now) {
   now_ = now;
   shared_.views.set_time(now.steady);
+  if (!was_ready_ && hub_.ready()) {
+    was_ready_ = true;
+    for (const auto& [edge, attachment] : attachments_) stirred_.insert(edge);
+  }
   while (const std::optional<BrokerId> edge = agenda_.pop(now.steady)) stirred_.insert(*edge);
   for (const BrokerId edge : next_in_turn()) {
     if (Attachment* attachment = find(edge)) attachment->receive(now);

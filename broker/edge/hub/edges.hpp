@@ -64,6 +64,7 @@ class Edges {
   Authenticator& authenticator_;
   Attachment::Shared shared_;
   Now now_;
+  bool was_ready_ = false;
   std::vector<qos::Policy> policies_;
   std::set<BrokerId> stirred_;
   BrokerId last_served_{};

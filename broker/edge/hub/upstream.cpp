@@ -22,7 +22,8 @@ Upstream::Term::Term(Upstream& owner)
               nullptr, owner.outlet_.saves, owner.memory_, owner.counters_),
       arrears(owner.link_, owner.outlet_.outbound),
       held(owner.link_),
-      publishers(publishers_remembered) {}
+      publishers(publishers_remembered),
+      retained_before(owner.outlet_.retained.changes()) {}
 
 void Upstream::begin_term(bool serves) {
   term_ = serves ? std::make_unique<Term>(*this) : nullptr;
@@ -122,9 +123,11 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
   const retained::Entry* held = outlet_.retained.find(message.topic);
   if (held == nullptr) return false;
   if (held->batch->via() != downstream_.own_via()) return held->born > arrival.born + age_error;
+  if (arrival.latest_of == 0) return false;
   // An offer takes another lane than the site's later messages may.
-  return arrival.latest_of > 0 &&
-         held->born > arrival.born - (held->message().payload == message.payload ? age_error : 0ms);
+  return held->message().payload == message.payload
+             ? held->born > arrival.born - age_error
+             : held->stored > term_->retained_before && held->born > arrival.born;
 }
 
 Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,

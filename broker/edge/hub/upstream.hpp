@@ -87,6 +87,8 @@ class Upstream final : private qos::Subscribers {
     HeldTopics held;
     std::map<qos::LaneKey, Lane> lanes;
     protocol::Generations<std::uint64_t, Publisher> publishers;
+    /// The retained store's count of changes as it began.
+    std::uint64_t retained_before;
     std::size_t bytes = 0;
   };
 

@@ -172,6 +172,13 @@ bool Facts::erased(const Sent& message) const {
 }
 
 bool Facts::destroyed(const Sent& message, const Reader& reader) const {
+  // An edge is no witness of its hub's store.
+  const auto took_it = [&](const Incident& rollback) {
+    return rollback.from <= message.acknowledged && message.published <= rollback.until;
+  };
+  if (reader.mqtt && is_hub_of(message.origin, reader.broker) &&
+      any(Kind::rollback, reader.broker, took_it))
+    return true;
   if (!erased(message)) return false;
   // Another broker can tell that the origin has restarted, and so can an SDK client.
   if (!message.durable) return reader.mqtt && reader.broker == message.origin;

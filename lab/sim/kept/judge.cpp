@@ -246,7 +246,11 @@ class ReaderCheck {
     if (facts_.left_no_trace(message, reader_)) return "taken by a run that left no trace";
     if (told_when_known(hole)) return "in a gap that had to wait for a copy's return";
     // A gap that names no origin is kept for the messages that have no other.
-    return count_in(hole, true) || count_in(hole, false) ? "in a gap" : "";
+    const auto of_hub = [&](const std::string& origin) { return !origin.empty(); };
+    return count_in(hole, std::bind_front(std::equal_to(), message.origin)) ||
+                   count_in(hole, of_hub) || count_in(hole, std::not_fn(of_hub))
+               ? "in a gap"
+               : "";
   }
 
   /// An origin that was rolled back cannot know it, or report a gap, while the other holder of its
@@ -335,9 +339,9 @@ class ReaderCheck {
            before_in_touch(hole, *confirmed);
   }
 
-  bool count_in(const Hole& hole, bool named) {
+  bool count_in(const Hole& hole, const std::function<bool(const std::string&)>& names) {
     for (auto& [gap, used] : true_gaps_) {
-      if (gap.origin.empty() == named || used == gap.count || !covers(gap, hole)) continue;
+      if (!names(gap.origin) || used == gap.count || !covers(gap, hole)) continue;
       ++used;
       return true;
     }

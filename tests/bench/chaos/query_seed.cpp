@@ -171,7 +171,8 @@ void judge(const lab::sim::Inbox& reader, const Results& expected, bool gentle, 
     for (const std::string& row : got) {
       const bool marked = row.ends_with(R"("incomplete":true})");
       outcome.totals["results marked as incomplete"] += marked ? 1 : 0;
-      if (!marked && !wanted.contains(row))
+      // A gap may have taken the revision that would have put it right.
+      if (!marked && !(revised && gap) && !wanted.contains(row))
         outcome.violations.push_back(fmt::format("{} has the wrong result {}", topic, row));
     }
   }

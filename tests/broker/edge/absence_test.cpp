@@ -258,4 +258,19 @@ TEST_CASE_FIXTURE(Edged, "no upload passes one that the hub's full disk has refu
   check_gets(inbox, all);
 }
 
+TEST_CASE_FIXTURE(Edged, "the retention's age counts from the upload") {
+  for (const char name : {'a', 'b', 'c'}) at(name).options.qos.policies[0].retention.age = 1min;
+  add_edge('x', "a");
+  settle();
+  cut_off('x');
+  store('x', numbered(100));
+  run_for(5min);
+  restart('x');
+  run_for(5min);
+  bring_back('x');
+  settle();
+  check_gets(replay('c'), numbered(100));
+  CHECK(soon([&] { return bytes_at('x') == 0; }));
+}
+
 }  // namespace plait::testing

@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(Edged, "an edge goes by a lost hub's view until another is kno
 
 TEST_CASE_FIXTURE(Edged,
                   "an edge gives the core its retained messages again if that may lack them") {
-  for (const char name : {'a', 'b', 'c'}) at(name).options.qos.policies[0].retention.age = 1min;
+  for (const char name : {'a', 'b', 'c'}) at(name).options.qos.policies[0].retention.size = 1 * MiB;
   add_edge('x', "a");
   settle();
   SUBCASE("the core has lost them") {
@@ -152,18 +152,40 @@ TEST_CASE_FIXTURE(Edged,
     for (const char name : {'a', 'b', 'c'}) replace_disk(name);
     for (const char name : {'a', 'b', 'c'}) at(name).start();
   }
-  SUBCASE("the edge was away for longer than the retention") {
+  SUBCASE("its log overflowed while it was away") {
     cut_off('x');
     run_for(1min);
     retain('x', "state", "live");
     retain('x', "t/state", "durable");
-    run_for(10min);
+    store('x', numbered(400, 20'000));
+    run_for(1min);
     bring_back('x');
   }
   settle();
   run_for(10s);
   check_gets(subscribe('c', "state"), {"live"});
   check_gets(subscribe('c', "t/state"), {"durable"});
+}
+
+TEST_CASE_FIXTURE(Edged,
+                  "a hub that has just started tells its edges nothing until it knows the core") {
+  at('a').disk.reset();
+  add_edge('x', "a", {.delay = 1ms});
+  settle();
+  const Inbox& inbox = subscribe('c', "up");
+  Client& publisher = connect('x');
+  send('x', "up", {"0"});
+  run_for(10s);
+  at('a').shut_down();
+  REQUIRE(run_until([&] { return !at('a').running(); }));
+  for (const char other : {'b', 'c'}) shape(at('a'), at(other), {.delay = 150ms});
+  at('a').start();
+  const Texts all = numbered(300);
+  for (const std::string& payload : part_of(all, 1, 300)) {
+    publisher.publish("up", payload);
+    run_for(10ms);
+  }
+  CHECK(soon([&] { return inbox.messages.size() == all.size(); }));
 }
 
 }  // namespace plait::testing
