@@ -28,7 +28,10 @@ class Interests {
   ~Interests() { clear(); }
 
   /// A new incarnation's summary will replace what is held.
-  void handle_restart() { version_ = told_ = 0; }
+  void handle_restart() {
+    version_ = told_ = 0;
+    for (auto& [id, before] : unconfirmed_) before = 0;
+  }
   void handle(const wire::SummaryDigestT& digest);
   /// Throws WireError, or Refusal if the hub has no room.
   void handle(const wire::SummaryT& update);
