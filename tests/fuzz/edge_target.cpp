@@ -52,6 +52,9 @@ std::vector<Bytes> edge_seeds() {
   Bytes messages = summary + frames.publish("t/a", "{}", true);
   messages += frames.publish("office", "forged");
   messages += frames.note(wire::AckT{}) + frames.note(wire::SummaryQueryT{}) +
+              frames.note(wire::ProgressT{.watch = 1, .time_us = 1, .results_of = PublisherId{1}}) +
+              frames.note(wire::HostAnswerT{.request_id = 1,
+                                            .reports = R"({"1.1.0":{"state":"running"}})"}) +
               frames.note(wire::HoldsT{.number = 1, .holds = {{.pattern = "t/a", .credit = 1}}});
   const Bytes questions =
       summary + encode_frame(wire::ViewHeldT{.version = 1}) +

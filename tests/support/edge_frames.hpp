@@ -28,7 +28,8 @@ struct EdgeFrames {
                                          .token = 1,
                                          .down_after_ms = 4000,
                                          .edge = true}) +
-           encode_frame(wire::JoinT{}) + encode_frame(wire::GreetingT{.store = 5}) +
+           encode_frame(wire::JoinT{}) +
+           encode_frame(wire::GreetingT{.store = 5, .takes_queries = true}) +
            encode_frame(wire::AdvertisementT{.number = 1, .patterns = {"#"}}) +
            encode_frame(wire::ServeT{.term = term, .mirror = 1});
   }

@@ -258,6 +258,42 @@ TEST_CASE_FIXTURE(Edged, "no upload passes one that the hub's full disk has refu
   check_gets(inbox, all);
 }
 
+TEST_CASE_FIXTURE(Edged, "a trickle that one hub has stored does not go into the next hub's log") {
+  start_two();
+  const char hub = hub_of('x');
+  const Texts all = numbered(5);
+  for (const std::string& payload : all) {
+    store('x', {payload});
+    run_for(500ms);
+  }
+  at(hub).crash();
+  run_for(10s);
+  CHECK(hub_of('x') != hub);
+  CHECK(bytes_at(hub_of('x')) == 0);
+  at(hub).start();
+  settle();
+  check_gets(replay('c'), all);
+}
+
+TEST_CASE_FIXTURE(Edged, "a hub shows an edge that its store has gone back") {
+  add_edge('x', "a");
+  settle();
+  MqttClient& device = add_mqtt_client(at('x'));
+  device.subscribe("down", 1);
+  REQUIRE(run_until([&] { return device.settled(); }));
+  run_for(1s);
+  std::unique_ptr<Disk> snapshot = at('x').disk->copy();
+  device.go_away();
+  send('c', "down", {"lost"});
+  run_for(10s);
+  at('x').crash();
+  at('x').disk = std::move(snapshot);
+  at('x').start();
+  settle();
+  device.come_back();
+  CHECK(soon([&] { return !device.gaps().empty(); }));
+}
+
 TEST_CASE_FIXTURE(Edged, "the retention's age counts from the upload") {
   for (const char name : {'a', 'b', 'c'}) at(name).options.qos.policies[0].retention.age = 1min;
   add_edge('x', "a");

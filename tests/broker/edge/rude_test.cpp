@@ -157,6 +157,42 @@ TEST_CASE_FIXTURE(Rude, "a rude edge passes neither as another site nor as anoth
   check_harmless();
 }
 
+TEST_CASE_FIXTURE(Rude, "a rude edge that runs a query speaks for that one alone") {
+  at('a').options.access.rules.push_back({{"*"}, true, {config::Action::subscribe}, "up/{user}/#"});
+  at('a').reload();
+  std::uint64_t query = 0;
+  edge->on_frame = [&, probes = edge->on_frame](const protocol::Frame& frame) {
+    probes(frame);
+    const wire::RoutedT* routed = frame.content.AsRouted();
+    if (routed == nullptr || routed->note.AsHostQuery() == nullptr) return;
+    query = routed->note.AsHostQuery()->request_id;
+    edge->send(frames.note(wire::HostAnswerT{
+        .request_id = query,
+        .reports =
+            fmt::format(R"({{"{:x}.1.0": {{"state": "running", "sql": "forged", "protected": true,
+                                   "rows_in": "forged", "rows_out": 7}}}})",
+                        query)}));
+  };
+  const boost::json::value created =
+      ask('a', "query create",
+          {"name", "own", "sql", R"(SELECT * FROM "up/rude/in")", "into", "up/rude/out"});
+  REQUIRE(created.is_object());
+  CHECK(created.at("rows_out") == 7);
+  CHECK(created.at("protected") == false);
+  CHECK(boost::json::serialize(created).find("forged") == std::string::npos);
+
+  at('c').options.access.rules.push_back(
+      {{"anonymous"}, true, {config::Action::subscribe}, "$rejects/#"});
+  at('c').reload();
+  const Inbox& rejects = subscribe('c', "$rejects/#");
+  say(frames.publish("$rejects/office", "forged") + frames.publish("$rejects/own", "its own"));
+  check_gets(rejects, {"its own"});
+  REQUIRE(ask('a', "query drop", {"name", "own"}).is_object());
+  say(frames.publish("$rejects/own", "forged"));
+  check_gets(rejects, {"its own"});
+  check_harmless();
+}
+
 TEST_CASE_FIXTURE(Rude, "a frame that only the core may send ends an edge's link") {
   const BrokerId b = protocol::broker_id("b");
   wire::DataT relayed = frames.data();
