@@ -10,6 +10,7 @@ namespace {
 
 constexpr Duration alone_after = 5s;
 constexpr Duration resumption_poll = 20ms;
+constexpr std::string_view crashed_key = "crashed";
 
 }  // namespace
 
@@ -25,7 +26,11 @@ Uplink::Uplink(const Site& site, Now now)
       commands_(site.overlay.connections(), hubs_),
       now_(now),
       alone_at_(now.steady + alone_after) {
+  const bool untold = !site.storage.take_saved(crashed_key).empty();
+  crashed_ = untold || (site.overlay.announcer().record().after_loss && !first_backlog_.was_kept());
+  if (crashed_) site.storage.put(std::string(crashed_key), "1");
   wait_for_queries(now.steady);
+  site.intake.on_retained_again = [this] { durable_offer_due_ = true; };
   site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
   site.log_cleaner.awaited_from = std::bind_front(&Uploader::awaited_from, &uploader_);
   site.query_client.on_loss = std::bind_front(&Uplink::report, this);
@@ -74,7 +79,7 @@ wire::GreetingT Uplink::greeting() const {
   const wire::LinkStateT& record = site_.overlay.announcer().record();
   return {.store = site_.storage.present() ? site_.storage.id() : incarnation,
           .continuity = record.continuity,
-          .crashed = record.after_loss && !ever_served_ && !first_backlog_.was_kept(),
+          .crashed = crashed_,
           .takes_queries = record.capacity > 0,
           .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}};
 }
@@ -150,6 +155,7 @@ void Uplink::start(const HubChoice::Start& start, Instant now) {
               now_.steady);
       },
       now_.wall);
+  if (std::exchange(crashed_, false)) site_.storage.put(std::string(crashed_key), std::nullopt);
   if (!ever_served_) drop_others_copies();
   if (!std::exchange(ever_served_, true) || !start.seamless) offer_own_retained(now);
 }

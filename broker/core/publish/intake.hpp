@@ -59,6 +59,8 @@ class Intake {
   [[nodiscard]] bool crowded() const { return 2 * waiting() > max_waiting(); }
   /// Called with each batch before it is matched, unless it is for groups alone.
   std::function<void(const protocol::Batch&, const protocol::Selection&)> on_taken;
+  /// If it is set, it hears that a repeat has been retained, whose first copy is only in a log.
+  std::function<void()> on_retained_again;
   /// Whether a client has ever published here.
   [[nodiscard]] bool had_publish() const { return had_publish_; }
   void note_publish() { had_publish_ = true; }

@@ -35,6 +35,7 @@ void Intake::take_log_news(Instant now) {
       leave_out_duplicates(part, part.batch->retains() ? saves_.require() : qos::SavePoint::none);
     } else {
       if (part.batch->retains() && distributor_.retain_repeat(part, now)) {
+        if (on_retained_again) on_retained_again();
         if (Publishers::Unfinished* frame = publishers_.frame_of(part))
           frame->saved_at = saves_.require();
       }

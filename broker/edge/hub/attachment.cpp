@@ -103,6 +103,7 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     }
     downstream_.handle_restart(incarnation_, greeting.store, now);
     interests_.handle_restart();
+    upstream_.handle_restart();
   }
   greeting_ = greeting;
   greeting_.left = false;

@@ -22,8 +22,7 @@ Upstream::Term::Term(Upstream& owner)
               nullptr, owner.outlet_.saves, owner.memory_, owner.counters_),
       arrears(owner.link_, owner.outlet_.outbound),
       held(owner.link_),
-      publishers(publishers_remembered),
-      retained_before(owner.outlet_.retained.changes()) {}
+      publishers(publishers_remembered) {}
 
 void Upstream::begin_term(bool serves) {
   term_ = serves ? std::make_unique<Term>(*this) : nullptr;
@@ -127,7 +126,7 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
   // An offer takes another lane than the site's later messages may.
   return held->message().payload == message.payload
              ? held->born > arrival.born - age_error
-             : held->stored > term_->retained_before && held->born > arrival.born;
+             : held->stored > retained_before_ && held->born > arrival.born;
 }
 
 Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,

@@ -40,6 +40,7 @@ class Upstream final : private qos::Subscribers {
   void begin_term(bool serves);
   /// Null unless it serves.
   Arrears* arrears() { return term_ ? &term_->arrears : nullptr; }
+  void handle_restart() { retained_before_ = outlet_.retained.changes(); }
   void stop_taking() { stopping_ = true; }
   /// Throws WireError.
   void handle_data(overlay::Link& link, protocol::Frame& frame, Instant now);
@@ -87,8 +88,6 @@ class Upstream final : private qos::Subscribers {
     HeldTopics held;
     std::map<qos::LaneKey, Lane> lanes;
     protocol::Generations<std::uint64_t, Publisher> publishers;
-    /// The retained store's count of changes as it began.
-    std::uint64_t retained_before;
     std::size_t bytes = 0;
   };
 
@@ -124,6 +123,8 @@ class Upstream final : private qos::Subscribers {
   protocol::StreamMarks passed_{20'000};
   /// What the Intake has yet to pass on, of all terms. Its messages may outlive this.
   std::shared_ptr<std::size_t> in_intake_ = std::make_shared<std::size_t>();
+  /// The retained store's count of changes as the edge's incarnation first came.
+  std::uint64_t retained_before_ = 0;
   Now now_;
   Instant check_at_ = never;
   std::string failure_;

@@ -174,7 +174,8 @@ bool Facts::erased(const Sent& message) const {
 bool Facts::destroyed(const Sent& message, const Reader& reader) const {
   // An edge is no witness of its hub's store.
   const auto took_it = [&](const Incident& rollback) {
-    return rollback.from <= message.acknowledged && message.published <= rollback.until;
+    return rollback.from <= message.acknowledged + catching_up &&
+           message.published <= rollback.until;
   };
   if (reader.mqtt && is_hub_of(message.origin, reader.broker) &&
       any(Kind::rollback, reader.broker, took_it))

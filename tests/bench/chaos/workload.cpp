@@ -214,7 +214,8 @@ void Workload::observe(ReaderId reader, const Gap& gap) {
   const bool new_session = gap.cause == GapCause::session_lost;
   ++outcome_.totals["gaps: " + (new_session ? "the session was lost" : gap.reason)];
   // A gap may name the hub through which its messages were to come.
-  const bool exact = world_.edges.empty() || world_.edges.contains(gap.origin);
+  const bool exact = std::ranges::none_of(
+      world_.edges, [&](const auto& edge) { return edge.second.contains(gap.origin); });
   const std::string origin = exact ? gap.origin : "";
   if (new_session) {
     ledger_.gap(reader, Ledger::Cause::new_session);

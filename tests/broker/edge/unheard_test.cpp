@@ -104,6 +104,10 @@ TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topi
   send('x', "new", {"lost"});
   run_for(1s);
   restart('x');
+  run_for(10s);
+  at('x').shut_down();
+  REQUIRE(run_until([&] { return !at('x').running(); }));
+  at('x').start();
   bring_back('x');
   CHECK(soon([&] { return std::ranges::count(inbox.gaps, "x", &Gap::origin) > 0; }, 1min));
 }
