@@ -52,14 +52,20 @@ Exit create_query(const Arguments& arguments) {
   arguments.parsed("into", protocol::check_topic);
   plan_statement(arguments.text("SQL"), arguments.text("into"));
   const auto [lateness, idle, corrections] = time_options(arguments);
-  connect_for_query(arguments).create_query(arguments.text("NAME"), arguments.text("SQL"),
-                                            arguments.text("into"),
-                                            {.lateness = lateness,
-                                             .idle = idle,
-                                             .on = arguments.has("on") ? arguments.text("on") : "",
-                                             .from = moment_in(arguments, "from"),
-                                             .corrections = corrections});
-  tell(fmt::format("query {} is running, with its results on {}", arguments.text("NAME"),
+  Client client = connect_for_query(arguments);
+  client.create_query(arguments.text("NAME"), arguments.text("SQL"), arguments.text("into"),
+                      {.lateness = lateness,
+                       .idle = idle,
+                       .on = arguments.has("on") ? arguments.text("on") : "",
+                       .from = moment_in(arguments, "from"),
+                       .corrections = corrections});
+  std::string place;
+  const Json plan =
+      boost::json::parse(client.request("query explain", {{"name", arguments.text("NAME")}}));
+  for (const Json& part : elements(plan, "parts")) {
+    if (elements(part, "voters").empty()) place = " at edge " + shown(part, "broker");
+  }
+  tell(fmt::format("query {} is running{}, with its results on {}", arguments.text("NAME"), place,
                    protocol::quote(arguments.text("into"))));
   return Exit::done;
 }
@@ -210,13 +216,15 @@ std::string placement_report(std::string_view json) {
   std::string text;
   for (const Json& part : elements(plan, "parts")) {
     const bool whole = elements(plan, "parts").size() == 1;
-    text += fmt::format("\n{} on {}, because {}.\n  backup: {}\n  voters: {} (epoch {})\n",
-                        whole ? "It runs"
-                              : fmt::format("The part with partitions {} runs",
-                                            shown_list(part, "partitions", ", ")),
-                        shown(part, "broker"), shown(part, "reason"),
-                        member(part, "backup").is_null() ? "none" : shown(part, "backup"),
-                        shown_list(part, "voters", ", "), shown(part, "epoch"));
+    text += fmt::format(
+        "\n{} on {}, because {}.\n  backup: {}\n  voters: {} (epoch {})\n",
+        whole
+            ? "It runs"
+            : fmt::format("The part with partitions {} runs", shown_list(part, "partitions", ", ")),
+        shown(part, "broker"), shown(part, "reason"),
+        member(part, "backup").is_null() ? "none" : shown(part, "backup"),
+        elements(part, "voters").empty() ? "none" : shown_list(part, "voters", ", "),
+        shown(part, "epoch"));
   }
   return text;
 }

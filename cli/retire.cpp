@@ -39,6 +39,8 @@ Exit run_retire(const Arguments& arguments) {
   }
   for (const Json& log : elements(answer, "sole_logs"))
     tell(fmt::format("lost: the log of {} from {}", shown(log, "pattern"), shown(log, "origin")));
+  if (!elements(answer, "queries").empty())
+    tell("these queries start again in the core: " + shown_list(answer, "queries", ", "));
   tell(fmt::format("broker {} is retired{}", name,
                    member(answer, "running") == true ? ", and can be stopped" : ""));
   return Exit::done;

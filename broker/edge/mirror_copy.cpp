@@ -7,7 +7,7 @@
 
 namespace plait::broker::edge {
 
-std::vector<std::string> MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
+void MirrorCopy::handle(const wire::MirrorT& mirror, WallTime now) {
   std::map<std::string, std::optional<std::string>> changes;
   const std::string guests = guest_key_prefix();
   const std::array<std::string_view, 3> prefixes{qos::policy_prefix, durable::log_prefix, guests};
@@ -31,11 +31,6 @@ std::vector<std::string> MirrorCopy::handle(const wire::MirrorT& mirror, WallTim
       changes[entry.key] = entry.erased ? std::nullopt : std::optional(entry.value);
     }
   }
-  std::vector<std::string> ended;
-  for (const auto& [name, value] : overlay_.registry().under(guests)) {
-    const auto definition = query_layer::Definition::decode(value);
-    if (mirror.whole && definition && !changes.at(guests + name)) ended.push_back(definition->into);
-  }
   try {
     for (const auto& [key, value] : changes) write(key, value, now);
     digest_ = mirror.digest;
@@ -43,7 +38,6 @@ std::vector<std::string> MirrorCopy::handle(const wire::MirrorT& mirror, WallTim
     throw protocol::WireError(error.what());
   }
   overlay_.link_state().set_distant(holders_);
-  return ended;
 }
 
 void MirrorCopy::write(const std::string& key, const std::optional<std::string>& value,

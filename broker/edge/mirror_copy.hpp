@@ -10,9 +10,8 @@ class MirrorCopy {
  public:
   explicit MirrorCopy(overlay::Overlay& overlay) : overlay_(overlay) {}
 
-  /// Returns the topics of the queries that it has ended only because a whole mirror lacks them,
-  /// as a hub's does that has yet to hear of them. Throws WireError if the registry is full.
-  std::vector<std::string> handle(const wire::MirrorT& mirror, WallTime now);
+  /// Throws WireError if the registry is full.
+  void handle(const wire::MirrorT& mirror, WallTime now);
   /// For wire::Serve.
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 

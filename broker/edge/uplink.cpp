@@ -33,6 +33,8 @@ Uplink::Uplink(const Site& site, Now now)
   site.intake.on_retained_again = [this] { durable_offer_due_ = true; };
   site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
   site.log_cleaner.awaited_from = std::bind_front(&Uploader::awaited_from, &uploader_);
+  site.distributor.is_private = uploader_.is_private =
+      std::bind_front(&query_layer::Catalog::is_private, &site.catalog);
   site.query_client.on_loss = std::bind_front(&Uplink::report, this);
   from_any_.on<wire::GreetingT>([this](auto& greeting, auto& link, ByteView, Instant at) {
     hubs_.handle_greeting(link, greeting, at);
@@ -58,9 +60,8 @@ Uplink::Uplink(const Site& site, Now now)
       [this](auto& marks, auto&, ByteView, Instant) { hubs_.handle(std::move(marks)); });
   from_serving_.on<wire::OwingT>(
       [this](auto& owing, auto& link, ByteView, Instant) { hubs_.handle(link, owing); });
-  from_serving_.on<wire::MirrorT>([this](auto& mirror, auto&, ByteView, Instant at) {
-    for (const std::string& topic : mirror_.handle(mirror, now_.wall))
-      site_.query_client.report_loss(topic, site_.overlay.self().name, at);
+  from_serving_.on<wire::MirrorT>([this](auto& mirror, auto&, ByteView, Instant) {
+    mirror_.handle(mirror, now_.wall);
     first_backlog_.handle_policies();
   });
   from_serving_.on<wire::RecalledT>([this](auto& recalled, auto&, ByteView body, Instant at) {

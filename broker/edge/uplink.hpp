@@ -42,6 +42,8 @@ struct Site {
   restart::PeerArchive& archive;
   restart::IncarnationHistory& history;
   qos::SavePoints& saves;
+  Distributor& distributor;
+  query_layer::Catalog& catalog;
   query::Client& query_client;
   const query_layer::UnitManager& units;
 };

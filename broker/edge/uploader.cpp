@@ -205,7 +205,8 @@ bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
   // A hub would drop what it has not asked for.
   view_.cover(*batch, batch->present());
   if (!view_.answered()) return false;
-  const protocol::Selection wanted = choose(log, *batch, slice);
+  const protocol::Selection wanted =
+      is_private(*batch) ? protocol::Selection() : choose(log, *batch, slice);
 
   Flight flight{.end = batch->place().first_offset() + batch->present().end()};
   for (qos::LanePart& part : wanted.empty() ? qos::LaneParts() : table_.split(*batch, wanted)) {

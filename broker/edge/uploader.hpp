@@ -28,6 +28,8 @@ class Uploader {
     return std::min(save_at_, unfinished_ ? Instant() : never);
   }
   void save();
+  /// As Distributor::is_private.
+  std::function<bool(const protocol::Batch&)> is_private;
   /// Whether retention has taken messages before their upload, since the last call.
   bool take_overtaken() { return std::exchange(overtaken_, false); }
   /// As LogCleaner::awaited_from.

@@ -261,6 +261,8 @@ struct Layers {
                                                                      peers.archive(),
                                                                      incarnation_history,
                                                                      saves,
+                                                                     distributor,
+                                                                     catalog,
                                                                      query_client,
                                                                      unit_manager},
                                                           started);

@@ -9,6 +9,7 @@
 #include "protocol/refusal.hpp"
 #include "protocol/topic.hpp"
 #include "query_layer/operators/rejects.hpp"
+#include "query_layer/recovery/series.hpp"
 
 namespace plait::query_layer {
 namespace {
@@ -36,7 +37,8 @@ std::string Definition::encode() const {
                                                     {"user", user},
                                                     {"password_at", password_at},
                                                     {"from", from},
-                                                    {"edge", edge}});
+                                                    {"edge", edge},
+                                                    {"begun", begun}});
 }
 
 std::optional<Definition> Definition::decode(const std::string& encoded) {
@@ -59,7 +61,10 @@ std::optional<Definition> Definition::decode(const std::string& encoded) {
                           text("from")};
     if (json.as_object().contains("corrections_ns"))
       definition.time.corrections = wait("corrections_ns");
-    if (json.as_object().contains("edge")) definition.edge = text("edge");
+    if (json.as_object().contains("edge")) {
+      definition.edge = text("edge");
+      definition.begun = json.at("begun").as_bool();
+    }
     protocol::check_topic(definition.into);
     std::ranges::for_each(definition.sources, protocol::check_pattern);
     return definition;
@@ -71,6 +76,11 @@ std::optional<Definition> Definition::decode(const std::string& encoded) {
 std::string Definition::rejects_topic() const {
   return std::string(rejects_prefix) +
          name.substr(name.starts_with(guest_prefix) ? guest_prefix.size() : 0);
+}
+
+qos::Assignment Definition::before_its_first() const {
+  const std::uint64_t epoch = begun ? 1 : 0;
+  return {.key = {id, 1, 0}, .epoch = epoch, .term = epoch};
 }
 
 void check_query_name(std::string_view name) {
@@ -126,8 +136,21 @@ void Catalog::add(const std::string& name, const Definition& definition, WallTim
   overlay_.write_registry(std::string(query_prefix) + name, std::move(encoded), now);
 }
 
+void Catalog::update(const Definition& definition, WallTime now) {
+  overlay_.write_registry(std::string(query_prefix) + definition.name, definition.encode(), now);
+}
+
 void Catalog::erase(const std::string& name, WallTime now) {
   overlay_.write_registry(std::string(query_prefix) + name, std::nullopt, now);
+}
+
+bool Catalog::is_private(const protocol::Batch& batch) {
+  const std::string_view topic = batch.message(batch.present().first()).topic;
+  if (!batch.holds_results() || !topic.starts_with(rejects_prefix)) return false;
+  const Definition* guest =
+      find(fmt::format("{}{}", guest_prefix, topic.substr(rejects_prefix.size())));
+  return guest == nullptr ||
+         origin_of_results(guest->id) != source_of_results(batch.provenance().publisher()).origin;
 }
 
 bool Catalog::is_read(const Definition& definition) {

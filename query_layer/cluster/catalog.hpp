@@ -2,6 +2,7 @@
 #pragma once
 
 #include "overlay/overlay.hpp"
+#include "qos/control/assignment.hpp"
 #include "query_layer/operators/operator.hpp"
 
 namespace plait::query_layer {
@@ -31,6 +32,8 @@ struct Definition {
   std::string from{};
   /// The edge that runs it, if it is the core's. It has no assignment in the core then.
   std::string edge{};
+  /// It has run at that edge, so a start without its state is a restart.
+  bool begun = false;
   /// Set by the catalog.
   std::string name{};
 
@@ -38,6 +41,8 @@ struct Definition {
   /// Nothing if this release cannot read it.
   static std::optional<Definition> decode(const std::string& encoded);
   [[nodiscard]] std::string rejects_topic() const;
+  /// The assignment that is handed over to make its first.
+  [[nodiscard]] qos::Assignment before_its_first() const;
 };
 
 /// Throws InputError unless it is 1 to 128 letters, digits, '-', '_' and '.'.
@@ -57,8 +62,12 @@ class Catalog {
 
   /// Throws InputError, which may be a Refusal.
   void add(const std::string& name, const Definition& definition, WallTime now);
+  /// For one that is there under its name. Throws InputError if the registry is full.
+  void update(const Definition& definition, WallTime now);
   void erase(const std::string& name, WallTime now);
 
+  /// At an edge: these are the rejects of one of its own queries, whose topic may be a guest's too.
+  bool is_private(const protocol::Batch& batch);
   /// Whether some query reads this one's results.
   bool is_read(const Definition& definition);
   /// The queries through which its results would come back to it, in that order. Empty if none.

@@ -10,6 +10,7 @@ constexpr Duration longest_batch_time = 50ms;
 /// A checkpoint has to wait for what the dataflow has been given, so the rest waits outside.
 constexpr Duration longest_lead = 1s;
 constexpr Duration reread_interval = 5s;
+constexpr Duration series_memory = 1h;
 /// Further topics of an origin are measured as one.
 constexpr std::size_t max_substreams = 256;
 
@@ -276,6 +277,11 @@ void Feed::tick(Tick tick, const std::set<BrokerId>& stalled, Instant now) {
     if (stalled.contains(source.origin)) tick.unreachable.push_back(source.origin);
     if (std::ranges::count(tick.unreachable, source.origin) > 0) heard = now;
   }
+  // The series of a query's results come and go.
+  std::erase_if(sources, [&](const auto& each) {
+    return now - each.second > idle_ + series_memory &&
+           !link_state_.members().contains(each.first.origin);
+  });
   if ((!start_.unconfirmed.empty() || reader_.has_watermarks() || catching_up_ || rereads_) &&
       !pump(now))
     stirred_.insert(id_);

@@ -138,7 +138,7 @@ void UnitManager::admit_guest(const Definition& definition, Now now) {
   if (!ownership_.of(definition.id).empty()) return;
   membership_.advance(now.steady);
   try {
-    ownership_.found(membership_.hand_over({.key = {definition.id, 1, 0}}, membership_.self(), 0,
+    ownership_.found(membership_.hand_over(definition.before_its_first(), membership_.self(), 0,
                                            "the core has placed it here", now.steady),
                      now.wall);
   } catch (const protocol::InputError& error) {

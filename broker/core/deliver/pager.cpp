@@ -190,7 +190,8 @@ void Pager::fetch(const LogReaderPtr& reader, LogId log, BrokerId holder, Now no
       .filter = interest.filter,
       .max_bytes = seeks_start(*reader, cursor) ? 1 : cursor.page_size,
       .incarnation = overlay_.self().incarnation,
-      .summary_version = reader->summary_version};
+      .summary_version = reader->summary_version,
+      .history = reader->replaying};
   if (!cursor.next && !fetch.from_end) set_start_time(fetch, *reader, cursor, now);
   const LedgerId ledger = subscription.ledger;
   if (!seeks_start(*reader, cursor)) subscriptions_.field_checks().extend(fetch, ledger);

@@ -109,6 +109,7 @@ Distributor::Sent Distributor::send(const qos::LaneSpec& spec, LaneId lane, qos:
   qos::Outbound::Recipients recipients = outbound_.recipients_of(part, routed.remote, claims);
   if (at_edge_) {
     if (!groups_only) add_samples(watermarks_.samples(spec.id, part, now), recipients);
+    if (is_private(*part.batch)) recipients.clear();
     address_hubs(part, own ? &own.mapped() : nullptr, claims, recipients);
   }
   // A log is one ordered stream.

@@ -78,6 +78,8 @@ class Distributor {
   /// The log had the batch already, yet the broker may have died between storing it and retaining
   /// it. Returns whether it has retained any.
   bool retain_repeat(const qos::Arrival& part, Instant now);
+  /// At an edge: whether the batch stays at the site, whatever the core wants.
+  std::function<bool(const protocol::Batch&)> is_private;
   std::vector<qos::Arrival> take_unclaimed() { return live_.take_unclaimed(); }
 
  private:

@@ -176,7 +176,9 @@ struct Session {
                   now);
   }
   [[nodiscard]] bool has_published(const protocol::Batch& batch) const {
-    if (relay != nullptr) return batch.via() == relay->own_via();
+    if (relay != nullptr)
+      return protocol::Via::decode(batch.via())
+          .has_source_of(protocol::Via::decode(relay->own_via()));
     const auto bits = [&](PublisherId id) { return static_cast<std::uint64_t>(id) & own_bits; };
     return bits(batch.provenance().publisher()) == bits(publisher);
   }

@@ -119,13 +119,13 @@ struct Subscription {
   /// Gathers what is found out about the fields that it names.
   LedgerId ledger{};
 
-  /// It is given no message that is not durable.
   /// A retained message that was stored then, and came from there, is among those that it starts
   /// with.
   [[nodiscard]] bool is_given(std::uint64_t stored, BrokerId source) const {
     return stored <= retained_at.value_or(0) ||
            (source == protocol::hubs_id() && stored <= recalled_at);
   }
+  /// It is given no message that is not durable.
   [[nodiscard]] bool takes_only_history() const {
     return queueing == Queueing::reader || (reader && reader->replay.until);
   }

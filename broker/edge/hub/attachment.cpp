@@ -115,8 +115,11 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
 }
 
 void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant now) {
+  const std::vector<std::string> before = view_.scopes();
   view_.handle(advertisement);
-  losses_.handle_advertisement(now);
+  losses_.handle_advertisement(before, now);
+  // The hub's store may have to be written.
+  if (!has_store() && view_.scopes() != before) link_.spend(1ms);
   has_store()
       ? shared_.storeless.forget(link_.name)
       : shared_.storeless.note(link_.name, {.incarnation = incarnation_, .scopes = view_.scopes()});

@@ -76,7 +76,7 @@ const Attachment::Notes& Attachment::notes() {
       own.link_.spend(20us);
       if (const routing::Watch* watch = own.view_.find(query_layer::WatchId{progress.watch}))
         own.hub_.watermarks.relay(*watch,
-                                  protocol::publisher_with(fmt::underlying(progress.results_of)),
+                                  own.upstream_.id_of(fmt::underlying(progress.results_of), true),
                                   progress.time_us, now.wall);
     });
     made.on<wire::HostAnswerT>([](auto& answer, Attachment& own, Now now) {

@@ -51,16 +51,17 @@ void FetchProxy::advance(Instant now) {
     wire::FetchT& fetch = waiting_.front();
     const std::uint64_t request_id = fetch.request_id;
     if (!allows(fetch)) {
-      answer(request_id, {.state = wire::PageEnd::unavailable}, {});
+      answer(request_id, {.state = wire::PageEnd::unavailable}, {}, false);
       continue;
     }
     if (!session_.rights->allows(Action::subscribe, fetch.pattern)) fetch.check.clear();
     fetch.max_bytes = std::min(fetch.max_bytes, largest_edge_page);
     fetch.incarnation = core_.self().incarnation;
     fetch.summary_version = summary_.version();
-    const auto receive = [this, request_id](durable::Fetcher::Page& page, Instant /*then*/) {
+    const auto receive = [this, request_id, history = fetch.history](durable::Fetcher::Page& page,
+                                                                     Instant /*then*/) {
       running_.erase(request_id);
-      answer(request_id, std::move(page.head), page.entries);
+      answer(request_id, std::move(page.head), page.entries, history);
     };
     const BrokerId holder = std::exchange(fetch.holder, {});
     running_[request_id] = {fetcher_.fetch(holder, std::move(fetch), receive, now),
@@ -69,12 +70,14 @@ void FetchProxy::advance(Instant now) {
 }
 
 void FetchProxy::answer(std::uint64_t request_id, wire::PageT head,
-                        std::span<const protocol::LogEntry> entries) {
+                        std::span<const protocol::LogEntry> entries, bool history) {
   const Rights& rights = *session_.rights;
   Bytes frames;
   for (const protocol::LogEntry& entry : entries) {
     const protocol::Batch& batch = *entry.batch;
-    if (session_.has_published(batch)) continue;
+    // The edge reads its own messages in its own logs, but for those that it did not know to log.
+    if (history ? batch.via() == session_.relay->own_via() : session_.has_published(batch))
+      continue;
     protocol::Selection readable;
     batch.present().for_each([&](std::size_t index) {
       if (rights.allows(Action::subscribe, batch.message(index).topic))

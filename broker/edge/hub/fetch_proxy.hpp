@@ -41,7 +41,7 @@ class FetchProxy {
 
   [[nodiscard]] bool allows(const wire::FetchT& fetch);
   void answer(std::uint64_t request_id, wire::PageT head,
-              std::span<const protocol::LogEntry> entries);
+              std::span<const protocol::LogEntry> entries, bool history);
 
   EdgeLink& link_;
   const Session& session_;

@@ -7,8 +7,27 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr Duration loss_spacing = 50ms;
+/// An advertisement takes the stream, and may be this far behind the datagrams.
+constexpr Duration advertisement_lag = 5s;
+
+std::vector<std::string> beyond(std::vector<std::string> scopes,
+                                const std::vector<std::string>& known) {
+  std::erase_if(scopes, [&](const std::string& scope) {
+    return std::ranges::any_of(
+        known, [&](const std::string& each) { return protocol::covers(each, scope); });
+  });
+  return scopes;
+}
 
 }  // namespace
+
+void LossReporter::report(const qos::Loss& loss, Instant now) {
+  report(loss, view_.scopes(), now);
+  if (loss.cause != wire::GapCause::expired || loss.count == 0) return;
+  auto& [count, at] = recent_;
+  count = loss.count + (now < at + advertisement_lag ? count : 0);
+  at = now;
+}
 
 void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>& scopes,
                           Instant now) {
@@ -45,15 +64,12 @@ void LossReporter::handle_crash(const std::vector<std::string>& scopes, Instant 
   reported_ = scopes;
 }
 
-void LossReporter::handle_advertisement(Instant now) {
-  if (!reported_) return;
-  const std::vector<std::string> reported = std::exchange(reported_, std::nullopt).value();
-  std::vector<std::string> rest = view_.scopes();
-  std::erase_if(rest, [&](const std::string& scope) {
-    return std::ranges::any_of(
-        reported, [&](const std::string& each) { return protocol::covers(each, scope); });
-  });
-  report({{}, {}, wire::GapCause::origin_lost, 0}, rest, now);
+void LossReporter::handle_advertisement(const std::vector<std::string>& before, Instant now) {
+  link_.spend(50ns * static_cast<int>(before.size() * view_.scopes().size()));
+  if (const auto reported = std::exchange(reported_, std::nullopt))
+    report({{}, {}, wire::GapCause::origin_lost, 0}, beyond(view_.scopes(), *reported), now);
+  if (const auto [count, at] = recent_; now < at + advertisement_lag)
+    report({{}, {}, wire::GapCause::expired, count}, beyond(view_.scopes(), before), now);
 }
 
 void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {

@@ -22,11 +22,12 @@ class LossReporter {
         outbound_(outbound) {}
 
   /// Its origin is the edge, whatever it says. Reports of a cause in quick succession become one.
-  void report(const qos::Loss& loss, Instant now) { report(loss, view_.scopes(), now); }
+  void report(const qos::Loss& loss, Instant now);
   /// Whatever the edge had for the core may be lost: under the scopes that it had, and under those
   /// that it is about to advertise.
   void handle_crash(const std::vector<std::string>& scopes, Instant now);
-  void handle_advertisement(Instant now);
+  /// The scopes were those `before`. A lane may have told of a loss ahead of its topic.
+  void handle_advertisement(const std::vector<std::string>& before, Instant now);
 
   /// The edge's last hub may never bring those brokers what it has acknowledged.
   void warn(std::span<const BrokerId> brokers, Instant now);
@@ -52,6 +53,8 @@ class LossReporter {
   qos::Outbound& outbound_;
   Instant quiet_until_;
   std::map<wire::GapCause, Owed> owed_;
+  /// How many messages have expired lately, and when the last did.
+  std::pair<std::uint64_t, Instant> recent_{0, Instant::min()};
   /// From a crash to the next advertisement: the scopes that have been reported.
   std::optional<std::vector<std::string>> reported_;
 };

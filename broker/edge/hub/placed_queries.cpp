@@ -75,7 +75,8 @@ std::set<BrokerId> PlacedQueries::refresh() {
     if (placed.objection.empty())
       rejects_by_edge_.emplace(definition.edge, definition.rejects_topic());
     auto old = before.extract(definition.id);
-    if (old && old.mapped().objection == placed.objection) {
+    if (old && old.mapped().objection == placed.objection &&
+        old.mapped().definition.begun == definition.begun) {
       placed_.insert(std::move(old));
     } else {
       changed.insert(protocol::broker_id(definition.edge));

@@ -121,7 +121,7 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
                            const qos::Arrival& arrival) const {
   const retained::Entry* held = outlet_.retained.find(message.topic);
   if (held == nullptr) return false;
-  if (held->batch->via() != downstream_.own_via()) return held->born > arrival.born + age_error;
+  if (!session_.has_published(*held->batch)) return held->born > arrival.born + age_error;
   if (arrival.latest_of == 0) return false;
   // An offer takes another lane than the site's later messages may.
   return held->message().payload == message.payload
@@ -149,13 +149,19 @@ Bytes Upstream::added_properties(const protocol::MessageView& message, const qos
   return protocol::encode_properties(added);
 }
 
+PublisherId Upstream::id_of(std::uint64_t secret, bool results) {
+  if (results && !std::exchange(result_publishers_[secret], true)) link_.spend(2ms);
+  return protocol::publisher_with(secret);
+}
+
 qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) {
   const protocol::Batch& batch = *arrival.batch;
   const wire::Provenance& claimed = batch.provenance();
   const std::uint64_t proof = protocol::Via::decode(batch.via()).token;
   const std::uint64_t secret = proof != 0 ? proof : static_cast<std::uint64_t>(claimed.publisher());
   Publisher& publisher = term_->publishers[secret];
-  if (publisher.id == PublisherId::none) publisher.id = protocol::publisher_with(secret);
+  if (publisher.id == PublisherId::none || batch.holds_results())
+    publisher.id = id_of(secret, batch.holds_results());
 
   qos::Arrival own{.wanted = arrival.wanted,
                    .born = arrival.born,
@@ -163,6 +169,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
                    .latest_of = arrival.latest_of};
   own.epoch.retry = own.epoch.retry || arrival.inherited || batch.durable();
   if (arrival.claims && arrival.claims->served && !batch.durable()) own.claims = arrival.claims;
+  protocol::Via via = protocol::Via::decode(downstream_.own_via());
   const std::string_view first_topic = batch.message(arrival.wanted.first()).topic;
   if (arrival.latest_of == 0 &&
       outlet_.table.lane_of(first_topic).policy.delivery == qos::Delivery::durable) {
@@ -172,6 +179,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
         publisher.epoch == 0)
       publisher.epoch = claimed.first_sequence() + arrival.wanted.first();
     own.epoch.first_sequence = publisher.epoch;
+    if (!batch.durable()) via.token ^= protocol::Via::unlogged;
   } else if (arrival.latest_of == 0) {
     const auto source = static_cast<std::uint64_t>(link_.overlay.self().incarnation) +
                         static_cast<std::uint64_t>(key.origin) + arrival.epoch.first_sequence;
@@ -199,7 +207,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
   if (own.wanted.empty() || records.size() > protocol::max_body_size) return {};
   own.batch = std::make_shared<protocol::Batch>(
       wire::Provenance(publisher.id, claimed.first_sequence(), {}, {}, 0, 0), own.wanted, records,
-      wire::Place(), downstream_.own_via());
+      wire::Place(), via.encode());
   return own;
 }
 

@@ -40,6 +40,9 @@ class Upstream final : private qos::Subscribers {
   void begin_term(bool serves);
   /// Null unless it serves.
   Arrears* arrears() { return term_ ? &term_->arrears : nullptr; }
+  /// The core's id for the publisher with that secret. Each new one of `results` is a source of
+  /// time to the queries that read it, and is charged for.
+  PublisherId id_of(std::uint64_t secret, bool results);
   void handle_restart() { retained_before_ = outlet_.retained.changes(); }
   void stop_taking() { stopping_ = true; }
   /// Throws WireError.
@@ -125,6 +128,7 @@ class Upstream final : private qos::Subscribers {
   std::shared_ptr<std::size_t> in_intake_ = std::make_shared<std::size_t>();
   /// The retained store's count of changes as the edge's incarnation first came.
   std::uint64_t retained_before_ = 0;
+  protocol::Generations<std::uint64_t, bool> result_publishers_{4096};
   Now now_;
   Instant check_at_ = never;
   std::string failure_;

@@ -140,7 +140,7 @@ qos::Assignment Commands::first_assignment(const Definition& definition, Instant
     owner = others.front().instance;
   }
   qos::Assignment assignment =
-      membership_.hand_over({.key = {definition.id, 1, 0}}, owner, 0, std::move(reason), now);
+      membership_.hand_over(definition.before_its_first(), owner, 0, std::move(reason), now);
   assignment.pinned = !definition.on.empty();
   if (!membership_.in_majority(assignment))
     throw protocol::Refusal(
@@ -185,8 +185,10 @@ void Commands::offer_to_edge(const Caller& caller, const std::string& edge, Defi
       if (!definition.on.empty() && !reports.empty()) {
         require_edge_rights(client_.rights_of_edge(edge), definition);
         if (!willing)
-          throw protocol::InputError(fmt::format(
-              "edge {} {}", edge, served != nullptr ? "takes no queries" : "cannot be reached"));
+          throw protocol::Refusal(
+              wire::RefusalCause::limit,
+              fmt::format("edge {} {}", edge,
+                          served != nullptr ? "takes no queries" : "cannot be reached"));
       }
       // Without a store, a restart there would cost the query its state.
       if (willing && (!definition.on.empty() || says(*served, "has_store"))) definition.edge = edge;
@@ -231,8 +233,10 @@ void Commands::start(const Caller& caller, Definition definition, Now now) {
   const auto conclude = [=, this](const boost::json::object& reports, Now then) {
     const boost::json::object description =
         query_layer::describe_query(membership_, ownership_, name, definition, reports);
-    if (text_in(description, "state") == "running")
+    if (text_in(description, "state") == "running") {
+      note_begun(name, then.wall);
       return caller.reply_once_saved(metadata_, records::json_text(description));
+    }
     if (const Definition* held = catalog_.find(name);
         fresh && held != nullptr && held->id == definition.id)
       catalog_.erase(name, then.wall);
@@ -246,6 +250,38 @@ void Commands::start(const Caller& caller, Definition definition, Now now) {
   };
   inquiries_.ask({owners_of(definition), {.name = name}, start_timeout, settled, conclude},
                  now.steady);
+}
+
+void Commands::note_begun(const std::string& name, WallTime now) {
+  const Definition* held = catalog_.find(name);
+  if (held == nullptr || held->edge.empty() || held->begun) return;
+  Definition definition = *held;
+  definition.begun = true;
+  try {
+    catalog_.update(definition, now);
+  } catch (const protocol::InputError&) {
+    // The registry is full, which refuses the next command too.
+    return;
+  }
+}
+
+std::vector<std::string> Commands::take_back(const std::string& edge, Now now) {
+  membership_.advance(now.steady);
+  std::vector<Definition> placed;
+  for (const auto& [name, definition] : catalog_.all()) {
+    if (definition.edge == edge) placed.push_back(definition);
+  }
+  std::vector<std::string> names;
+  for (Definition& definition : placed) {
+    definition.edge.clear();
+    definition.on.clear();
+    qos::Assignment assignment = first_assignment(definition, now.steady);
+    assignment.reason = fmt::format("edge {} was retired", edge);
+    ownership_.found(assignment, now.wall);
+    catalog_.update(definition, now.wall);
+    names.push_back(definition.name);
+  }
+  return names;
 }
 
 void Commands::drop(const Caller& caller, const std::string& name, Now now) {

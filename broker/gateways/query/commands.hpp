@@ -28,6 +28,8 @@ class Commands {
 
   /// Returns false, having done nothing, unless it is one of these commands. Throws InputError.
   bool handle_request(const Caller& caller, const wire::RequestT& request, Now now);
+  /// Has that edge's queries start again in the core, and returns their names. Throws InputError.
+  std::vector<std::string> take_back(const std::string& edge, Now now);
 
  private:
   using Definition = query_layer::Definition;
@@ -37,6 +39,7 @@ class Commands {
   void offer_to_edge(const Caller& caller, const std::string& edge, Definition definition,
                      Instant now);
   void start(const Caller& caller, Definition definition, Now now);
+  void note_begun(const std::string& name, WallTime now);
   Definition define(const RightsPtr& login, const wire::RequestT& request);
   /// Throws InputError if no broker will do.
   [[nodiscard]] qos::Assignment first_assignment(const Definition& definition, Instant now) const;

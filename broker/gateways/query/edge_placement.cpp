@@ -1,12 +1,21 @@
 #include "broker/gateways/query/edge_placement.hpp"
 
+#include "protocol/refusal.hpp"
+
 namespace plait::broker::query {
 
 void require_edge_rights(const Rights& edge, const query_layer::Definition& definition) {
-  edge.require(Action::publish, definition.into);
+  const auto require = [&](Action action, const std::string& pattern) {
+    if (edge.allows(action, pattern)) return;
+    throw protocol::Refusal(wire::RefusalCause::not_authorized,
+                            fmt::format("an edge runs a query only if it may publish on all of its "
+                                        "topics, and read its input; {}",
+                                        edge.denial(action, pattern)));
+  };
+  require(Action::publish, definition.into);
   for (const std::string& source : definition.sources) {
-    edge.require(Action::publish, source);
-    edge.require(Action::subscribe, source);
+    require(Action::publish, source);
+    require(Action::subscribe, source);
   }
 }
 

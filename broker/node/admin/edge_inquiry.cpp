@@ -15,13 +15,15 @@ bool any_hub_says(const boost::json::object& reports, std::string_view state) {
   });
 }
 
-void reply_retired(const Caller& caller, const std::string& name, bool retired, bool running) {
-  caller.reply(Outcome::done,
-               records::json_text(boost::json::object{{"name", name},
-                                                      {"retired", retired},
-                                                      {"running", running},
-                                                      {"edge", true},
-                                                      {"sole_logs", boost::json::array()}}));
+void reply_retired(const Caller& caller, const std::string& name, bool retired, bool running,
+                   const std::vector<std::string>& queries = {}) {
+  caller.reply(Outcome::done, records::json_text(boost::json::object{
+                                  {"name", name},
+                                  {"retired", retired},
+                                  {"running", running},
+                                  {"edge", true},
+                                  {"queries", boost::json::array(queries.begin(), queries.end())},
+                                  {"sole_logs", boost::json::array()}}));
 }
 
 }  // namespace
@@ -73,9 +75,10 @@ void retire(Layers& layers, const Caller& caller, const std::string& name, bool 
                       "wait for it would be lost; --force retires it all the same",
                       name));
     }
-    const auto dropped = [caller, name, running = linked || retired](auto& /*reports*/, Now) {
+    const auto dropped = [&layers, caller, name, running = linked || retired](auto& /*reports*/,
+                                                                              Now at) {
       caller.changed();
-      reply_retired(caller, name, true, running);
+      reply_retired(caller, name, true, running, layers.query_commands.take_back(name, at));
     };
     ask_about_edge(layers, caller, name, wire::EdgeQuery::drop, dropped, then.steady);
   };

@@ -208,4 +208,46 @@ TEST_CASE_FIXTURE(Owning, "the core's subscribers get a gap when a query's edge 
   CHECK(soon([&] { return listed("/state") == "running"; }));
 }
 
+TEST_CASE_FIXTURE(Owning, "a query that starts again without its state gives a gap") {
+  const Inbox& results = begin_counting();
+  CHECK(results.gaps.empty());
+  std::string broker = "x";
+  SUBCASE("a rule has stopped it for a while") {
+    for (const char hub : {'a', 'b'}) {
+      at(hub).options.access.rules.push_back(
+          {{"x"}, false, {config::Action::subscribe}, "sites/x/raw"});
+      at(hub).reload();
+    }
+    run_for(2s);
+    for (const char hub : {'a', 'b'}) {
+      at(hub).options.access.rules.pop_back();
+      at(hub).reload();
+    }
+  }
+  SUBCASE("the edge has a new disk") {
+    at('x').shut_down();
+    REQUIRE(run_until([&] { return !at('x').running(); }));
+    replace_disk('x');
+    at('x').start();
+  }
+  SUBCASE("the edge is retired") {
+    REQUIRE(soon([&] { return ask('c', "retire", {"name", "x"}).at("retired") == true; }));
+    broker = "c";
+  }
+  CHECK(soon([&] { return has_gap(results, GapCause::query_loss); }, 1min));
+  CHECK(soon([&] { return listed("/state") == "running"; }));
+  CHECK(listed("/brokers/0") == broker.c_str());
+}
+
+TEST_CASE_FIXTURE(Owning, "the rejects of a site's own query stay there, whatever its name") {
+  begin_counting();
+  const Inbox& rejects = subscribe('c', "$rejects/q");
+  QueryConsole(*this, at('x')).create("q", counting("private", 10));
+  send('x', "private", {R"({"salary":1})"});
+  send('x', "sites/x/raw", {R"({"public":1})"});
+  run_for(2s);
+  REQUIRE(rejects.messages.size() == 1);
+  CHECK(rejects.payloads()[0].c_str() == doctest::Contains("public"));
+}
+
 }  // namespace plait::testing

@@ -19,10 +19,13 @@ TEST_CASE_FIXTURE(Edged, "an edge that has never linked keeps what it acknowledg
   at('x').start();
   for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 200, 400));
   restart('x');
+  const Inbox& at_site = subscribe('x', "t/x");
   bring_back('x');
   settle();
   check_gets(live, all);
+  CHECK(at_site.messages.empty());
   check_gets(replay('c'), all);
+  check_gets(replay('x'), all);
 
   // It has no second copy to send.
   at('x').shut_down();
