@@ -213,6 +213,7 @@ void Uplink::send(Now now) {
   // Whatever is unacknowledged at a failover goes into the next hub's log too.
   if (uploaded && site_.overlay.dialler().peers().size() > 1) site_.outbound.hurry(now.steady);
   durable_offer_due_ = uploader_.take_overtaken() || durable_offer_due_;
+  if (durable_offer_due_) site_.outbound.hurry(now.steady);
   if (durable_offer_due_ && link != nullptr && uploader_.waiting() == 0) {
     durable_offer_due_ = false;
     offer_retained(true, now.steady);
