@@ -12,6 +12,8 @@ using protocol::Selection;
 /// A frame that comes to a link already stale still goes if it need not queue, so that a
 /// destination beyond its budget learns why it gets nothing.
 constexpr Duration queue_grace = 5ms;
+/// While memory is short, a lane whose turn has not come for this long gives its frames up.
+constexpr Duration stalled_after = 500ms;
 constexpr LaneKey bulk_lane{};
 /// Each datagram costs both brokers time, so an overloaded one gets larger frames by the stream.
 constexpr std::size_t largest_for_overloaded = 4 * KiB;
@@ -190,6 +192,7 @@ void Forwarder::advance(Instant now) {
   for (auto& [connection, end] : ends_) {
     // The link of a closed connection may be gone.
     if (connections_.find(connection) == nullptr) continue;
+    if (memory_.crowded()) end.queue.shed(now - stalled_after);
     end.queue.advance(now);
     if (now >= end.queue.next_poll()) connections_.wake(connection);
   }

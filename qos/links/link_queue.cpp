@@ -176,6 +176,17 @@ bool LinkQueue::send_fragment(Flow& flow, Bytes& out, Instant now) {
   return last;
 }
 
+void LinkQueue::shed(Instant before) {
+  for (Flow& flow : flows_) {
+    if (flow.frames.front().queued_at >= before) continue;
+    for (; flow.frames.size() > 1 && flow.frames.back().batch; flow.frames.pop_back()) {
+      flow.bytes -= flow.frames.back().size();
+      bytes_ -= flow.frames.back().size();
+      ++counters_.frames_dropped;
+    }
+  }
+}
+
 bool LinkQueue::pop_frame(Flows::iterator flow) {
   const std::size_t size = flow->frames.front().size();
   by_due_.erase({flow->frames.front().due, flow->lane});

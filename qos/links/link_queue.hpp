@@ -51,6 +51,8 @@ class LinkQueue {
 
   /// Drops the frame if the queue is full and this lane has more than its share.
   void push(LaneKey lane, QueuedFrame frame);
+  /// Drops the messages behind each first frame that was queued before then.
+  void shed(Instant before);
   /// Gives the transport the urgent frames that it takes.
   void advance(Instant now);
   /// Appends the stream's next frames and fragments.
