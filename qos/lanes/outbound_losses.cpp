@@ -33,6 +33,12 @@ void Outbound::send_loss(BrokerId destination, LaneId id, const wire::LossT& los
         barrier = {barrier.from(), id, notice.until, notice.stream};
     }
     wait_for(notice, lane, sender->second);
+    if (loss.within_us == 0) continue;
+    // The messages that were left out lie among those that wait.
+    for (wire::LaneBarrier& barrier : sender->second.barriers()) {
+      if (barrier.stream() == notice.stream)
+        barrier = {sender->second.floor(), id, notice.until, notice.stream};
+    }
   }
 }
 

@@ -60,10 +60,17 @@ bool Rights::allows_part(Action action, std::string_view pattern) const {
 }
 
 bool Rights::owns(std::string_view pattern) const {
-  return allows(Action::publish, pattern) && std::ranges::any_of(grants_, [&](const Grant& grant) {
-           return grant.personal && grant.allow && grant.action == Action::publish &&
-                  protocol::covers(grant.pattern, pattern);
-         });
+  const auto covers = [&](const std::string& own) { return protocol::covers(own, pattern); };
+  return allows(Action::publish, pattern) && std::ranges::any_of(owned(), covers);
+}
+
+std::vector<std::string> Rights::owned() const {
+  std::vector<std::string> patterns;
+  for (const Grant& grant : grants_) {
+    if (grant.personal && grant.allow && grant.action == Action::publish)
+      patterns.push_back(grant.pattern);
+  }
+  return patterns;
 }
 
 bool Rights::allows_anywhere(Action action) const {

@@ -43,6 +43,8 @@ class Rights {
   [[nodiscard]] bool allows_part(Action action, std::string_view pattern) const;
   /// A rule with the user's name in its pattern lets it publish on all of those topics.
   [[nodiscard]] bool owns(std::string_view pattern) const;
+  /// The patterns of those rules.
+  [[nodiscard]] std::vector<std::string> owned() const;
   [[nodiscard]] bool allows_anywhere(Action action) const;
   /// The patterns of the rules that allow, or else deny, the action on some topic of the pattern.
   [[nodiscard]] std::vector<std::string> rules_on(Action action, bool allow,

@@ -21,7 +21,7 @@ std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
   const bool paged = std::ranges::any_of(parcels, [](const auto& each) { return !each.batch; });
   for (qos::Parcel parcel : parcels) {
     std::uint64_t& epoch = parcel.epoch.first_sequence;
-    if (paged) {
+    if (paged || parcel.latest_of > 0) {
       epoch += epoch == qos::resent_epoch && parcel.epoch.retry ? 1 : 0;
     } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
                !parcel.claims && parcel.dropped_before == 0) {
@@ -96,6 +96,7 @@ std::vector<qos::Owed> PeerArchive::take_owed() {
           .epoch = {record.epoch_first},
           .claims = claims.groups.empty() ? nullptr : std::make_shared<const qos::Claims>(claims),
           .dropped_before = record.dropped_before,
+          .latest_of = record.latest_of,
           .paged = {batch ? nullptr : pages[record.page], record.page_index, record.bytes}}});
   }
   return owed;
@@ -170,6 +171,7 @@ void PeerArchive::add_owed(std::vector<qos::Owed> owed) {
     record.born_ns = storage_.clock().presumed_at(parcel.born).count();
     record.epoch_first = parcel.epoch.first_sequence;
     record.dropped_before = parcel.dropped_before;
+    record.latest_of = parcel.latest_of;
     if (parcel.claims) {
       record.claims_only = parcel.claims->exclusive;
       record.claims_served = parcel.claims->served;

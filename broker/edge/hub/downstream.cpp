@@ -156,11 +156,13 @@ void Downstream::send(const QueuedDelivery& queued, const qos::LaneParts& parts,
   // The messages of members that have left have been handed back.
   if (queued.grouped ? member == nullptr : session_.subscriptions.empty()) return;
   origins_[batch.provenance().origin()] = now;
+  const protocol::BatchPtr sent =
+      session_.has_published(batch) ? as_returned(batch) : queued.arrival.batch;
   for (const qos::LanePart& part : parts) {
     for (qos::LanePart& side : lanes_->side_lanes.split(part.lane, batch, part.selection)) {
       // This broker has told the edge if a publisher's move may have lost anything.
       qos::Arrival piece{
-          .batch = queued.arrival.batch,
+          .batch = sent,
           .wanted = std::move(side.selection),
           .born = queued.arrival.born,
           .trail = queued.arrival.trail,
@@ -177,6 +179,15 @@ void Downstream::send(const QueuedDelivery& queued, const qos::LaneParts& parts,
       lanes_->outbound.push(lane, piece, {{link_.id, piece.wanted}}, claims, now);
     }
   }
+}
+
+/// The site's own member may have had later messages of that publisher, and the edge would then
+/// take these for repeats.
+protocol::BatchPtr Downstream::as_returned(const protocol::Batch& batch) {
+  const wire::Provenance& old = batch.provenance();
+  return batch.relabelled({session_.publisher,
+                           std::exchange(next_returned_, next_returned_ + batch.present().end()),
+                           old.origin(), old.incarnation(), old.first_offset(), old.time_ns()});
 }
 
 void Downstream::send_durable(const QueuedDelivery& queued, const qos::LaneParts& parts,

@@ -77,6 +77,7 @@ class Downstream final : public Relay {
   [[nodiscard]] bool has_room(LaneId lane, bool latest) const;
   [[nodiscard]] bool has_room(const QueuedDelivery& queued, const qos::LaneParts& parts) const;
   void send(const QueuedDelivery& queued, const qos::LaneParts& parts, bool inherited, Instant now);
+  protocol::BatchPtr as_returned(const protocol::Batch& batch);
   void send_durable(const QueuedDelivery& queued, const qos::LaneParts& parts, Instant now);
   void send_gap(const wire::GapT& gap, Instant now);
   void send_loss(const wire::LossT& loss, Instant now);
@@ -114,6 +115,8 @@ class Downstream final : public Relay {
   std::uint64_t inherited_until_ = 0;
   /// Older messages that come late were for the edge's last incarnation too.
   Instant restarted_at_;
+  /// The next sequence for messages that go back to a group's member at their own edge.
+  std::uint64_t next_returned_ = 1;
   /// The last slice ended before the outbox did.
   bool unfinished_ = false;
   bool stopping_ = false;

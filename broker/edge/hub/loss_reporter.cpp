@@ -60,8 +60,9 @@ void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>&
 }
 
 void LossReporter::handle_crash(const std::vector<std::string>& scopes, Instant now) {
-  report({{}, {}, wire::GapCause::origin_lost, 0}, scopes, now);
-  reported_ = scopes;
+  reported_ = session_.rights->owned();
+  std::ranges::copy(beyond(scopes, *reported_), std::back_inserter(*reported_));
+  report({{}, {}, wire::GapCause::origin_lost, 0}, *reported_, now);
 }
 
 void LossReporter::handle_advertisement(const std::vector<std::string>& before, Instant now) {

@@ -23,8 +23,8 @@ class LossReporter {
 
   /// Its origin is the edge, whatever it says. Reports of a cause in quick succession become one.
   void report(const qos::Loss& loss, Instant now);
-  /// Whatever the edge had for the core may be lost: under the scopes that it had, and under those
-  /// that it is about to advertise.
+  /// Whatever the edge had for the core may be lost: under the topics that it owns, the scopes
+  /// that it had, and those that it is about to advertise.
   void handle_crash(const std::vector<std::string>& scopes, Instant now);
   /// The scopes were those `before`. A lane may have told of a loss ahead of its topic.
   void handle_advertisement(const std::vector<std::string>& before, Instant now);

@@ -214,8 +214,10 @@ void Workload::observe(ReaderId reader, const Gap& gap) {
   const bool new_session = gap.cause == GapCause::session_lost;
   ++outcome_.totals["gaps: " + (new_session ? "the session was lost" : gap.reason)];
   // A gap may name the hub through which its messages were to come.
-  const bool exact = std::ranges::none_of(
-      world_.edges, [&](const auto& edge) { return edge.second.contains(gap.origin); });
+  const bool exact = gap.origin != protocol::hubs_name &&
+                     std::ranges::none_of(world_.edges, [&](const auto& edge) {
+                       return edge.second.contains(gap.origin);
+                     });
   const std::string origin = exact ? gap.origin : "";
   if (new_session) {
     ledger_.gap(reader, Ledger::Cause::new_session);

@@ -177,6 +177,31 @@ TEST_CASE_FIXTURE(Edged,
   CHECK(flooder.unacknowledged() >= 400);
 }
 
+TEST_CASE_FIXTURE(Edged,
+                  "a busy group loses nothing that the hub gives back to the publisher's edge") {
+  for (const char name : {'a', 'b', 'c'}) at(name).options.clients.window = 64 * KiB;
+  at('a').options.clients.buffer = 256 * KiB;
+  Broker& edge = add_edge('x', "a");
+  edge.options.clients.window = 64 * KiB;
+  edge.options.clients.buffer = 256 * KiB;
+  settle();
+  std::vector<const Inbox*> members;
+  for (const char name : {'x', 'a'}) {
+    Client& member = connect(name);
+    members.push_back(&confirmed(member, {.pattern = "jobs", .group = "g"}));
+    member.set_pace(name == 'x' ? 300 * KiB : 100 * KiB);
+  }
+  const Texts all = numbered(1500, 4000);
+  Client& publisher = connect('x');
+  for (const std::string& payload : all) {
+    publisher.publish("jobs", payload);
+    run_for(3ms);
+  }
+  CHECK(
+      soon([&] { return members[0]->messages.size() + members[1]->messages.size() == all.size(); },
+           1min));
+}
+
 TEST_CASE_FIXTURE(Edged, "a retained message that comes while the hub is asked is not left out") {
   add_edge('x', "a", {.delay = 200ms});
   settle();

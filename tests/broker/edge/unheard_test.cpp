@@ -57,6 +57,7 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
   send('x', "up/unused", {"{}"});
   const Inbox& older = subscribe('c', "up/used", "n = 1");
   run_for(2min);
+  bool on_their_way = false;
   std::function<void()> end = [&] { bring_back('x'); };
   SUBCASE("it is cut off") {
     cut_off('x');
@@ -74,17 +75,24 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
   }
   SUBCASE("its link stalls for a few seconds") {
     cut_off('x');
+    on_their_way = true;
   }
-  const Inbox& newer = subscribe('c', "up/used");
+  Texts late;
+  Inbox& newer = subscribe('c', "up/used");
+  newer.on_message = [&](const Message& message) {
+    CHECK((on_their_way || newer.gaps.size() == 1));
+    late.emplace_back(message.payload());
+  };
   const Inbox& at_edge = subscribe('y', "up/#");
   const Inbox& idle = subscribe('c', "up/unused");
   send('x', "up/used", {R"({"n":0})", R"({"n":1})"});
   end();
   settle();
   send('x', "up/used", {R"({"n":2})"});
-  for (const Inbox* inbox : {&newer, &at_edge}) {
-    REQUIRE(
-        soon([&] { return !inbox->messages.empty() && inbox->payloads().back() == R"({"n":2})"; }));
+  CHECK(receives(at_edge, 2));
+  run_for(1s);
+  CHECK(late == Texts{R"({"n":1})", R"({"n":2})"});
+  for (const Inbox* inbox : {&std::as_const(newer), &at_edge}) {
     REQUIRE(inbox->gaps.size() == 1);
     CHECK(inbox->gaps[0].origin == "x");
   }
@@ -113,6 +121,20 @@ TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topi
   at('x').start();
   bring_back('x');
   CHECK(soon([&] { return std::ranges::count(inbox.gaps, "x", &Gap::origin) > 0; }, 1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "the crash of an edge without a store gives a gap on all that it owns") {
+  set_rules();
+  add_edge('x', "a").disk.reset();
+  settle();
+  const Inbox& own = subscribe('c', "up/x/new");
+  const Inbox& stranger = subscribe('c', "up/y/new");
+  cut_off('x');
+  send('x', "up/x/new", {"lost"});
+  restart('x');
+  bring_back('x');
+  CHECK(soon([&] { return has_gap(own, GapCause::origin_lost); }, 1min));
+  check_gets(stranger, {});
 }
 
 TEST_CASE_FIXTURE(Edged, "a hub that was down tells of the crash of an edge without a store") {
