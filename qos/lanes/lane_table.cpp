@@ -9,7 +9,10 @@
 namespace plait::qos {
 
 bool LaneSpec::may_carry(std::string_view pattern) const {
-  return policy.pattern.empty() || protocol::overlap(policy.pattern, pattern);
+  const auto overlaps = [&](const std::string& own) { return protocol::overlap(own, pattern); };
+  return (policy.pattern.empty() || overlaps(policy.pattern)) &&
+         (policy.delivery == Delivery::durable || budget_patterns.empty() ||
+          std::ranges::any_of(budget_patterns, overlaps));
 }
 
 Terms LaneSpec::terms_for(BrokerId destination, Duration added) const {

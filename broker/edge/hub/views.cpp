@@ -119,8 +119,10 @@ std::size_t Views::gather(const std::string& scope, BrokerId edge, ViewEntries& 
   for (const auto& [broker, held] : remote.all()) {
     const Duration onward = in_budget_steps(router_.latency_to(broker));
     gathering.add_summary(held.interests, held.watches, held.budgets, onward);
+    // Even with no way onward: an entry that came and went with the latency would move the edge's
+    // topics between lanes, each time behind all that is held back there.
     for (const qos::Policy& policy : table_.policies()) {
-      if (policy.budget && onward > 0s && protocol::overlap(policy.pattern, scope) &&
+      if (policy.budget && protocol::overlap(policy.pattern, scope) &&
           wants_any(held, protocol::intersection(policy.pattern, scope)))
         gathering.add({policy.pattern, *policy.budget}, onward);
     }

@@ -32,4 +32,16 @@ TEST_CASE("past its limit of lanes, a table gives a topic a tighter budget and n
   CHECK(lanes.size() == LaneTable::max_lanes + 1);
 }
 
+TEST_CASE("a lane for one requested budget carries nothing under another, unless it is a log's") {
+  const BudgetByBroker asked{{BrokerId{1}, 10ms}};
+  LaneTable table;
+  table.set(
+      {{.pattern = "#", .budget = 100ms}, {.pattern = "log/#", .delivery = Delivery::durable}},
+      {{"a/#", asked}, {"b/#", asked}, {"log/a", asked}});
+  CHECK(table.lane_of("a/1").may_carry("+/1"));
+  CHECK_FALSE(table.lane_of("a/1").may_carry("b/#"));
+  CHECK(table.lane_of("c/1").may_carry("b/#"));
+  CHECK(table.lane_of("log/a").may_carry("log/b"));
+}
+
 }  // namespace plait::qos
