@@ -51,6 +51,19 @@ TEST_CASE_FIXTURE(NamedFlows, "traffic without a budget keeps an eighth of the l
   CHECK(share == doctest::Approx(0.125).epsilon(0.03));
 }
 
+TEST_CASE("a frame that is larger than the whole queue leaves other lanes their share") {
+  Counters counters;
+  overlay::Transport transport({}, {}, {});
+  overlay::StreamPacker packer(false);
+  LinkQueue queue(64 * KiB, transport, packer, counters);
+  const LaneKey large{Incarnation{1}, LaneId{1}};
+  queue.push(large, {.head = Bytes(MiB, 'x')});
+  queue.push(large, {.head = Bytes(KiB, 'x')});
+  CHECK(queue.bytes() == MiB);
+  queue.push({Incarnation{1}, LaneId{2}}, {.head = Bytes(KiB, 'y')});
+  CHECK(queue.bytes() == MiB + KiB);
+}
+
 TEST_CASE("a paced link sends small pieces, a little below its bandwidth") {
   Counters counters;
   const Instant start{1h};
