@@ -7,6 +7,8 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr Duration loss_spacing = 50ms;
+/// A report that waits is overtaken by the edge's next messages, so a few go without spacing.
+constexpr int loss_burst = 16;
 /// An advertisement takes the stream, and may be this far behind the datagrams.
 constexpr Duration advertisement_lag = 5s;
 
@@ -85,7 +87,7 @@ void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {
 
 void LossReporter::advance(Instant now) {
   if (owed_.empty() || now < quiet_until_) return;
-  quiet_until_ = now + loss_spacing;
+  quiet_until_ = std::max(quiet_until_, now - (loss_burst * loss_spacing)) + loss_spacing;
   for (auto& [cause, owed] : std::exchange(owed_, {})) {
     owed.loss.patterns = owed.patterns;
     send(qos::to_wire(owed.loss, now), [](BrokerId) { return true; }, now);

@@ -21,7 +21,7 @@ class LossReporter {
         table_(table),
         outbound_(outbound) {}
 
-  /// Its origin is the edge, whatever it says. Reports of a cause in quick succession become one.
+  /// Its origin is the edge, whatever it says. In a flood of reports, those of a cause merge.
   void report(const qos::Loss& loss, Instant now);
   /// Whatever the edge had for the core may be lost: under the topics that it owns, the scopes
   /// that it had, and those that it is about to advertise.
