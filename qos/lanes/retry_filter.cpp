@@ -22,7 +22,7 @@ protocol::StreamMarks::Sorted RetryFilter::check_claim(LaneKey lane, const Arriv
                      source_of(lane, arrival), false, group);
 }
 
-RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
+RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Instant now) {
   const wire::Provenance& provenance = arrival.batch->provenance();
   const std::uint64_t epoch = arrival.epoch.first_sequence;
   const std::uint64_t source = source_of(lane, arrival);
@@ -34,7 +34,17 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival) {
   const bool restarted = known != nullptr && known->restarted;
   // An edge's next hub sends it all that the last may not have brought.
   const bool relayed = protocol::is_incarnation_of(protocol::hubs_id(), lane.origin);
+  // What has expired waits at no barrier, so repeats from its source may still follow it.
+  std::map<protocol::StreamMarks::Stream, protocol::StreamMarks::Mark> unmoved;
+  if (now > arrival.expiry()) {
+    arrival.wanted.for_each([&](std::size_t index) {
+      const auto stream = protocol::StreamMarks::stream_of(*arrival.batch, index, GroupId::none);
+      if (const auto& mark = marks_[stream]; mark.end != 0 && mark.source != source)
+        unmoved.emplace(stream, mark);
+    });
+  }
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source, restarted || relayed)};
+  for (const auto& [stream, mark] : unmoved) marks_[stream] = mark;
   if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =
       arrival.inherited ||

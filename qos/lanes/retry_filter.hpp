@@ -31,7 +31,7 @@ class RetryFilter {
     /// Our earlier incarnation may have delivered the fresh ones without saving a mark.
     bool maybe_seen = false;
   };
-  Result check(LaneKey lane, const Arrival& arrival);
+  Result check(LaneKey lane, const Arrival& arrival, Instant now);
   /// For the messages that a group has claimed here. This broker may have had them before for
   /// other subscribers, while the group's copies went to a broker that has lost them.
   protocol::StreamMarks::Sorted check_claim(LaneKey lane, const Arrival& arrival, GroupId group);

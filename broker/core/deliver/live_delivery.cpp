@@ -63,12 +63,13 @@ void LiveDelivery::distribute(const qos::Arrival& arrival, const Matched& matche
   }
 }
 
-LiveDelivery::Sorted LiveDelivery::sort(qos::LaneKey lane, const qos::Arrival& arrival) {
+LiveDelivery::Sorted LiveDelivery::sort(qos::LaneKey lane, const qos::Arrival& arrival,
+                                        Instant now) {
   const bool durable = arrival.batch->durable();
   // Cursors know a durable repeat by its offset, and miss nothing when a publisher moves.
   // Nor is the newest value of a topic in any order that a retry could break.
   Sorted sorted{durable || arrival.latest_of > 0 ? qos::RetryFilter::Result{{arrival.wanted}}
-                                                 : retries_.check(lane, arrival),
+                                                 : retries_.check(lane, arrival, now),
                 {}};
   if (durable) durable_.handle_arrival(arrival);
   if (!arrival.claims) return sorted;
@@ -84,7 +85,7 @@ void LiveDelivery::hand_out(qos::LaneKey lane, const qos::Arrival& arrival, cons
                             Instant now) {
   meter_.charge_arrival(lane, arrival, now);
   if (matched.hits.empty() && matched.unmatched.empty() && !arrival.claims) return;
-  const Sorted sorted = sort(lane, arrival);
+  const Sorted sorted = sort(lane, arrival, now);
   counters_.duplicates += arrival.wanted.size() - sorted.fresh.size() - sorted.overtaken.size();
   give_up(arrival, matched, sorted.overtaken, sorted.cause, now);
   if (sorted.fresh.empty() && sorted.claimed.empty()) return;

@@ -72,7 +72,7 @@ class LiveDelivery final : public qos::Subscribers {
     std::map<GroupId, protocol::Selection> claimed;
   };
 
-  Sorted sort(qos::LaneKey lane, const qos::Arrival& arrival);
+  Sorted sort(qos::LaneKey lane, const qos::Arrival& arrival, Instant now);
   /// Puts the hits into their sessions' drafts, and has `take` empty each: first for ordinary
   /// subscriptions, then for each claim.
   template <class Take>
