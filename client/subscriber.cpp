@@ -149,14 +149,12 @@ Bytes Subscriber::copies() const {
 
 void Subscriber::handle_seam(const wire::TransferT& seam) {
   expect_serial(seam.serial);
-  if (seam.step == wire::Step::cut) newest_carried_ = newest_id_;
   take_serial(0);
   ++sessions_;
 }
 
 void Subscriber::begin_serials(std::uint64_t received) {
   ++sessions_;
-  newest_carried_ = newest_id_;
   settlements_.begin_session(received > 0);
   unsubscribes_.clear();
   unsubscribes_written_ = 0;
@@ -220,19 +218,17 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
       deliver.targets.empty() ? held_.end() : held_.find(deliver.targets.front().subscription());
   const bool grouped = first != held_.end() && !first->second.spec.group.empty();
   if (grouped) last_grouped_ = deliver.serial;
-  // Drop repeats from an earlier session. A lane reaches brokers at different times, so the new
-  // broker may send what the old one already had. The gap for the lost session covers whatever was
-  // missed. Retained and durable messages are outside that order, and a group's messages go to one
+  // Retained and durable messages are outside a publisher's order, and a group's messages go to one
   // member only.
-  const protocol::Selection fresh = deliver.retained || delivery->batch.durable() || grouped
-                                        ? present
-                                        : marks_.sort(delivery->batch, present, sessions_).fresh;
+  const bool ordered = !deliver.retained && !delivery->batch.durable() && !grouped;
   std::size_t receipts = 0;
   for (auto& [id, wanted] : shares_of(deliver.targets, present)) {
     const auto found = held_.find(id);
     if (found == held_.end()) continue;
-    if (fresh.size() < present.size() && id <= newest_carried_ && found->second.spec.group.empty())
-      wanted = wanted.shared_with(fresh);
+    // A lane reaches brokers at different times, so this one may repeat what the last had. Each
+    // subscription has its own marks, as a broker may send them one message in different frames.
+    if (ordered && found->second.spec.group.empty())
+      wanted = marks_.sort(delivery->batch, wanted, {sessions_}, fmt::underlying(id)).fresh;
     const wire::Place& place = delivery->batch.place();
     protocol::Position& position = found->second.received;
     if (found->second.overlapped && !deliver.retained && position.next.contains(place.log())) {

@@ -147,8 +147,6 @@ class Subscriber {
   std::uint64_t changes_ = 0;
   std::map<SubscriptionId, Held> held_;
   SubscriptionId newest_id_ = SubscriptionId::none;
-  /// Subscriptions after this one have had nothing from an earlier session, so they see no repeats.
-  SubscriptionId newest_carried_ = SubscriptionId::none;
   std::set<SubscriptionId> to_subscribe_;
   std::set<SubscriptionId> to_pause_;
   std::deque<PendingUnsubscribe> unsubscribes_;

@@ -23,15 +23,23 @@ class StreamMarks {
     Selection overtaken;
   };
 
-  /// Classifies the messages, and records the fresh ones as delivered. `source` names an unbroken
-  /// stretch of one source. `contiguous` says that the last source has ended and nothing is still
-  /// to come between the two. Each shared group has marks of its own.
-  Sorted sort(const Batch& batch, const Selection& messages, std::uint64_t source,
-              bool contiguous = false, GroupId group = GroupId::none);
+  struct Source {
+    /// Names an unbroken stretch of one source.
+    std::uint64_t id;
+    /// The last source has ended, and nothing is still to come between the two.
+    bool contiguous = false;
+    /// These messages may be ahead of their source's order, so repeats can still follow them.
+    bool early = false;
+  };
 
-  /// A publisher, and the hash of a topic and a group.
+  /// Classifies the messages, and records the fresh ones as delivered. Each `reader`, which is a
+  /// shared group or a client's subscription, has marks of its own.
+  Sorted sort(const Batch& batch, const Selection& messages, Source source,
+              std::uint64_t reader = 0);
+
+  /// A publisher, and the hash of a topic and a reader.
   using Stream = std::pair<PublisherId, std::uint64_t>;
-  static Stream stream_of(const Batch& batch, std::size_t index, GroupId group);
+  static Stream stream_of(const Batch& batch, std::size_t index, std::uint64_t reader);
   /// The range of sequences that the newest source has delivered.
   struct Mark {
     std::uint64_t source;
@@ -44,8 +52,8 @@ class StreamMarks {
   Mark& operator[](const Stream& stream) { return marks_[stream]; }
 
  private:
-  void sort_run(const Batch& batch, wire::Run run, std::uint64_t source, bool contiguous,
-                GroupId group, Sorted& sorted);
+  void sort_run(const Batch& batch, wire::Run run, Source source, std::uint64_t reader,
+                Sorted& sorted);
 
   Generations<Stream, Mark> marks_;
 };

@@ -27,8 +27,11 @@ void Handlers::route_client_frames() {
 /// The overlay has taken its own before these: handshakes and the registry.
 void Handlers::route_link_frames() {
   queued_frames_.on<wire::DataT>([this](auto&, auto& link, auto& frame, Instant now) {
-    if (const auto transit = layers_.forwarder.receive(link, frame, now))
-      layers_.inbound.handle_data(*transit, now);
+    const std::optional<qos::Transit> transit = layers_.forwarder.receive(link, frame, now);
+    if (!transit) return;
+    layers_.unconfirmed.handle_messages({transit->sender, qos::lane_of(transit->header).origin},
+                                        now);
+    layers_.inbound.handle_data(*transit, now);
   });
   queued_frames_.on<wire::PageT>(
       [this](auto&, auto&, auto& frame, Instant now) { layers_.fetcher.handle_page(frame, now); });

@@ -18,14 +18,23 @@ void UnconfirmedOrigins::report(Session& session, const wire::LinkStateT* origin
       {.cause = wire::GapCause::origin_lost, .origin = origin != nullptr ? origin->name : ""}, now);
 }
 
+void UnconfirmedOrigins::report(const Origin& origin, const wire::LinkStateT* record, Instant now) {
+  for (const PublisherId client : origin.clients) {
+    if (Session* session = sessions_.find(client)) report(*session, record, now);
+  }
+}
+
+void UnconfirmedOrigins::handle_messages(const Instance& instance, Instant now) {
+  if (const auto origin = unconfirmed_.extract(instance))
+    report(origin.mapped(), overlay_.link_state().find(instance.broker()), now);
+}
+
 bool UnconfirmedOrigins::resolve(const Instance& instance, Origin& origin, Instant now) {
   const wire::LinkStateT* record = overlay_.link_state().find(instance.broker());
   // An incarnation that has ended is reported as any lost origin is.
   if (record == nullptr || record->incarnation != instance.incarnation()) return true;
   if (record->published) {
-    for (const PublisherId client : origin.clients) {
-      if (Session* session = sessions_.find(client)) report(*session, record, now);
-    }
+    report(origin, record, now);
     return true;
   }
   if (!overlay_.link_state().reachable(instance.broker(), instance.incarnation())) {

@@ -18,6 +18,8 @@ class UnconfirmedOrigins {
   /// Reports a gap for each origin that proves to have published. It also follows each link-state
   /// record, so that the gap comes before that origin's messages.
   void review(Instant now);
+  /// The same for an origin whose messages have overtaken its record, as datagrams may.
+  void handle_messages(const Instance& instance, Instant now);
   /// Forgets the clients that have gone, and the origins that then concern nobody.
   void sweep();
 
@@ -30,6 +32,7 @@ class UnconfirmedOrigins {
 
   /// Returns whether the origin is done with: confirmed, reported or gone.
   bool resolve(const Instance& instance, Origin& origin, Instant now);
+  void report(const Origin& origin, const wire::LinkStateT* record, Instant now);
   void report(Session& session, const wire::LinkStateT* origin, Instant now);
 
   overlay::Overlay& overlay_;

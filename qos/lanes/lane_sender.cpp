@@ -63,6 +63,25 @@ void LaneSender::drop_oldest(Instant now) {
   site_.discard(pop_front(), now);
 }
 
+/// A stream's barriers ascend, so a later one stands for those that hold back no earlier message.
+/// Otherwise the barriers for a broker that stays away would outgrow its messages.
+void LaneSender::add_barrier(const wire::LaneBarrier& barrier) {
+  const auto covers = [&](const wire::LaneBarrier& each) {
+    return each.stream() == barrier.stream() && each.until() >= barrier.until() &&
+           each.from() <= barrier.from();
+  };
+  if (std::ranges::any_of(barriers_, covers)) return;
+  std::uint64_t kept_until = 0;
+  for (const wire::LaneBarrier& each : barriers_) {
+    if (each.stream() == barrier.stream() && each.from() <= floor()) kept_until = each.until();
+  }
+  std::erase_if(barriers_, [&](const wire::LaneBarrier& each) {
+    return each.stream() == barrier.stream() && each.until() <= barrier.until() &&
+           (each.until() < kept_until || std::max(each.from(), floor()) >= barrier.from());
+  });
+  barriers_.push_back(barrier);
+}
+
 void LaneSender::handle_restart(Incarnation destination) {
   // After a restart of this broker, the incarnation that it hears of may be the one that it knew.
   if (std::exchange(destination_, destination) == destination) return;

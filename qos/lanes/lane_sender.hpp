@@ -149,6 +149,9 @@ class LaneSender {
   [[nodiscard]] auto parcels() const { return std::views::transform(kept_, &Kept::parcel); }
   /// Strips the kept parcels of their groups' claims, and returns copies of those that had any.
   std::vector<Parcel> withdraw_claims();
+  /// Has its messages from sequence `from` on wait at the destination, until that has had those
+  /// below `until` in the other lane's `stream`.
+  void add_barrier(const wire::LaneBarrier& barrier);
   std::vector<wire::LaneBarrier>& barriers() { return barriers_; }
 
   [[nodiscard]] const Plan& plan() const { return plan_; }

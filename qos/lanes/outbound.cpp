@@ -51,7 +51,7 @@ void Outbound::chain(LaneId last, LaneId next, Instant now) {
   for (const Stretch& stretch : fence_of(last)) {
     // A broker whose summary has been dropped is sent nothing until that is back.
     if (!summaries_.all().contains(stretch.destination)) {
-      leftovers_.push_back(stretch);
+      add_leftover(stretch);
       if (!lanes_.contains(next) || !lanes_.at(next).senders.contains(stretch.destination))
         continue;
     }
@@ -62,7 +62,7 @@ void Outbound::chain(LaneId last, LaneId next, Instant now) {
 
 bool Outbound::passed(const Fence& fence) const {
   return std::ranges::all_of(fence, [&](const Stretch& stretch) {
-    return away_.contains(stretch.destination) || drained(stretch);
+    return away_.contains(stretch.destination) || consumed(stretch);
   });
 }
 
@@ -258,7 +258,7 @@ void Outbound::wake(BrokerId destination) {
 
 void Outbound::put_first(LaneId id, BrokerId destination) {
   const LaneSender& sender = lanes_.at(id).senders.at(destination);
-  leftovers_.push_back({destination, id, sender.stream(), sender.next_sequence()});
+  add_leftover({destination, id, sender.stream(), sender.next_sequence()});
 }
 
 void Outbound::handle_ack(BrokerId from, const wire::AckT& ack, Instant now) {
@@ -367,31 +367,21 @@ void Outbound::handle_table_change(std::span<const std::string> moved) {
       if (sender != lane.senders.end()) wait_for(leftover, lane, sender->second);
     }
   }
-  for (const Leftover& leftover : leftovers) {
-    if (std::ranges::find(leftovers_, leftover) == leftovers_.end()) leftovers_.push_back(leftover);
-  }
+  for (const Leftover& leftover : leftovers) add_leftover(leftover);
 }
 
-void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender) {
-  const auto covers = [&](const wire::LaneBarrier& barrier) {
-    return barrier.stream() == leftover.stream && barrier.until() >= leftover.until;
-  };
+void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender,
+                        std::optional<std::uint64_t> from) {
   // Even earlier messages may come to wait for a loss notice, so that must wait for nothing.
-  if (lane.spec.id == loss_lane(LaneTable::id_of({}))) return;
-  if (leftover.lane == lane.spec.id || std::ranges::any_of(sender.barriers(), covers)) return;
-  sender.barriers().emplace_back(sender.next_sequence(), leftover.lane, leftover.until,
-                                 leftover.stream);
+  if (lane.spec.id == loss_lane(LaneTable::id_of({})) || leftover.lane == lane.spec.id) return;
+  sender.add_barrier(
+      {from.value_or(sender.next_sequence()), leftover.lane, leftover.until, leftover.stream});
 }
 
-bool Outbound::drained(const Leftover& leftover) const {
-  const auto lane = lanes_.find(leftover.lane);
-  if (lane == lanes_.end()) return true;
-  const auto sender = lane->second.senders.find(leftover.destination);
-  if (sender == lane->second.senders.end() || sender->second.stream() != leftover.stream)
-    return true;
-  // Otherwise the barriers for a broker that stays away would outgrow its messages.
-  return leftover.until <= (away_.contains(leftover.destination) ? sender->second.floor()
-                                                                 : sender->second.consumed());
+void Outbound::add_leftover(const Leftover& leftover) {
+  const auto same = std::ranges::find(leftovers_, leftover.stream, &Leftover::stream);
+  if (same == leftovers_.end()) return leftovers_.push_back(leftover);
+  same->until = std::max(same->until, leftover.until);
 }
 
 void Outbound::touch(Lane& lane) {
@@ -399,7 +389,7 @@ void Outbound::touch(Lane& lane) {
 }
 
 void Outbound::advance(Instant now) {
-  std::erase_if(leftovers_, [&](const Leftover& leftover) { return drained(leftover); });
+  std::erase_if(leftovers_, [&](const Leftover& leftover) { return consumed(leftover); });
   for (auto& [broker, site] : sites_) {
     if (memory_.crowded() || slow_.contains(broker)) site.advance(now);
   }

@@ -216,8 +216,11 @@ class Outbound {
   /// Charges a pushed batch to the buffer of the brokers that are away, and enforces its limit.
   void enforce_shared_buffer(const protocol::Batch& added, Instant now);
   void send(Lane& lane, Instant now);
-  [[nodiscard]] bool drained(const Leftover& leftover) const;
-  static void wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender);
+  /// The sender's messages wait for it, from that sequence on or else from the next.
+  static void wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender,
+                       std::optional<std::uint64_t> from = {});
+  /// Senders that are yet to be made will wait for it.
+  void add_leftover(const Leftover& leftover);
   void touch(Lane& lane);
 
   const Options& options_;

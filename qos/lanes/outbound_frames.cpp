@@ -27,7 +27,7 @@ void Outbound::send(Lane& lane, Instant now) {
   const bool over = lane.retired && lane.idle();
   for (auto& [broker, sender] : lane.senders) {
     std::erase_if(sender.barriers(), [&, to = broker](const wire::LaneBarrier& barrier) {
-      return drained({to, barrier.lane(), barrier.stream(), barrier.until()});
+      return consumed({to, barrier.lane(), barrier.stream(), barrier.until()});
     });
     if (!sender.idle()) update_plan(lane, broker, sender, now);
     sender.poll(sendings_, now);

@@ -20,25 +20,18 @@ void Outbound::send_loss(BrokerId destination, LaneId id, const wire::LossT& los
   if (!ahead) return;
   const LaneSender& own = lanes_.at(id).senders.at(destination);
   const Leftover notice{destination, id, own.stream(), own.next_sequence()};
-  // One barrier stands for all such notices, however long their broker stays away.
-  std::erase_if(leftovers_, [&](const Leftover& each) {
-    return each.destination == destination && each.lane == id;
-  });
-  leftovers_.push_back(notice);
+  add_leftover(notice);
   for (auto& [other, lane] : lanes_) {
-    const auto sender = lane.senders.find(destination);
-    if (sender == lane.senders.end()) continue;
-    for (wire::LaneBarrier& barrier : sender->second.barriers()) {
-      if (barrier.stream() == notice.stream)
-        barrier = {barrier.from(), id, notice.until, notice.stream};
+    const auto found = lane.senders.find(destination);
+    if (found == lane.senders.end()) continue;
+    LaneSender& sender = found->second;
+    // Messages that were left out for a time lie among those that wait.
+    std::uint64_t from = loss.within_us != 0 ? sender.floor() : sender.next_sequence();
+    // One barrier stands for all such notices, however long their broker stays away.
+    for (const wire::LaneBarrier& barrier : sender.barriers()) {
+      if (barrier.stream() == notice.stream) from = std::min(from, barrier.from());
     }
-    wait_for(notice, lane, sender->second);
-    if (loss.within_us == 0) continue;
-    // The messages that were left out lie among those that wait.
-    for (wire::LaneBarrier& barrier : sender->second.barriers()) {
-      if (barrier.stream() == notice.stream)
-        barrier = {sender->second.floor(), id, notice.until, notice.stream};
-    }
+    wait_for(notice, lane, sender, from);
   }
 }
 

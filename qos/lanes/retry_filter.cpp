@@ -19,13 +19,12 @@ std::uint64_t source_of(LaneKey lane, const Arrival& arrival) {
 protocol::StreamMarks::Sorted RetryFilter::check_claim(LaneKey lane, const Arrival& arrival,
                                                        GroupId group) {
   return marks_.sort(*arrival.batch, arrival.claims->groups.at(group).shared_with(arrival.wanted),
-                     source_of(lane, arrival), false, group);
+                     {source_of(lane, arrival)}, static_cast<std::uint64_t>(group));
 }
 
 RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Instant now) {
   const wire::Provenance& provenance = arrival.batch->provenance();
   const std::uint64_t epoch = arrival.epoch.first_sequence;
-  const std::uint64_t source = source_of(lane, arrival);
   const auto find_span = [&] {
     return &span_of(lane, provenance.origin(), provenance.publisher(), epoch);
   };
@@ -34,17 +33,10 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   const bool restarted = known != nullptr && known->restarted;
   // An edge's next hub sends it all that the last may not have brought.
   const bool relayed = protocol::is_incarnation_of(protocol::hubs_id(), lane.origin);
-  // What has expired waits at no barrier, so repeats from its source may still follow it.
-  std::map<protocol::StreamMarks::Stream, protocol::StreamMarks::Mark> unmoved;
-  if (now > arrival.expiry()) {
-    arrival.wanted.for_each([&](std::size_t index) {
-      const auto stream = protocol::StreamMarks::stream_of(*arrival.batch, index, GroupId::none);
-      if (const auto& mark = marks_[stream]; mark.end != 0 && mark.source != source)
-        unmoved.emplace(stream, mark);
-    });
-  }
-  Result result{marks_.sort(*arrival.batch, arrival.wanted, source, restarted || relayed)};
-  for (const auto& [stream, mark] : unmoved) marks_[stream] = mark;
+  // What has expired waits at no barrier.
+  Result result{
+      marks_.sort(*arrival.batch, arrival.wanted,
+                  {source_of(lane, arrival), restarted || relayed, now > arrival.expiry()})};
   if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =
       arrival.inherited ||

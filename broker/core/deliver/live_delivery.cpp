@@ -118,7 +118,8 @@ void LiveDelivery::note_unsaved(qos::LaneKey lane, const qos::Arrival& arrival) 
     messages.for_each([&](std::size_t index) {
       const std::string_view next = arrival.batch->message(index).topic;
       if (std::exchange(topic, next) == next) return;
-      const auto stream = protocol::StreamMarks::stream_of(*arrival.batch, index, group);
+      const auto stream =
+          protocol::StreamMarks::stream_of(*arrival.batch, index, fmt::underlying(group));
       unsaved_.insert_or_assign(
           stream, qos::RetryFilter::Memory{stream, lane, arrival.epoch.first_sequence});
     });

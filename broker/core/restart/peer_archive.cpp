@@ -23,7 +23,7 @@ std::vector<qos::Parcel> to_resend(const std::vector<qos::Parcel>& parcels) {
     std::uint64_t& epoch = parcel.epoch.first_sequence;
     if (paged || parcel.latest_of > 0) {
       epoch += epoch == qos::resent_epoch && parcel.epoch.retry ? 1 : 0;
-    } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, epoch);
+    } else if (const auto sorted = marks.sort(*parcel.batch, parcel.wanted, {epoch});
                !parcel.claims && parcel.dropped_before == 0) {
       parcel.wanted = sorted.fresh.united(sorted.overtaken);
     }

@@ -183,7 +183,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
   } else if (arrival.latest_of == 0) {
     const auto source = static_cast<std::uint64_t>(link_.overlay.self().incarnation) +
                         static_cast<std::uint64_t>(key.origin) + arrival.epoch.first_sequence;
-    own.wanted = passed_.sort(batch, arrival.wanted, source, true).fresh;
+    own.wanted = passed_.sort(batch, arrival.wanted, {source, true}).fresh;
     counters_.duplicates += arrival.wanted.size() - own.wanted.size();
   }
 

@@ -112,6 +112,8 @@ void Workload::publish(User& user, const std::string& topic, std::size_t size) {
   Bytes payload = fmt::format("{} ", std::size_t(id));
   payload.append(size, static_cast<char>('a' + value % 26));
   hashes_.push_back(protocol::stable_hash(payload));
+  if (world_.sim.on_log)
+    world_.sim.log(user.client->name(), fmt::format("sends m{} on {}", std::size_t(id), topic));
   Bytes attributes;
   protocol::append_attribute(attributes, {"v", value});
   user.client->publish(topic, std::move(payload), std::move(attributes),
@@ -144,7 +146,14 @@ void Workload::subscribe(User& user) {
     return filter.passes(message.value) && pattern.topics.contains(message.topic);
   });
   if (user.client->connected()) ledger_.requested(reader, user.client->broker());
-  inbox.on_message = [this, reader](const Message& message) { observe(reader, message); };
+  inbox.on_message = [this, reader, name](const Message& message) {
+    if (world_.sim.on_log) {
+      const std::string_view payload = message.payload();
+      world_.sim.log(name, fmt::format("gets m{} on {} by {}", payload.substr(0, payload.find(' ')),
+                                       message.topic(), fmt::join(message.path(), " ")));
+    }
+    observe(reader, message);
+  };
   user.readers[inbox.id] = {&inbox, reader};
 }
 
