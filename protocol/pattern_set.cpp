@@ -31,8 +31,7 @@ std::optional<std::string> closest_merge(const std::vector<std::string>& pattern
 }  // namespace
 
 bool PatternSet::add(std::string_view pattern) {
-  if (std::ranges::any_of(patterns_, [&](const auto& held) { return covers(held, pattern); }))
-    return false;
+  if (any_covers(patterns_, pattern)) return false;
   if (patterns_.size() >= 2 * limit_) return false;
   put(std::string(pattern));
   if (auto merged = patterns_.size() > limit_ ? closest_merge(patterns_) : std::nullopt)

@@ -30,6 +30,8 @@ class StreamMarks {
     bool contiguous = false;
     /// These messages may be ahead of their source's order, so repeats can still follow them.
     bool early = false;
+    /// It may send again what it has sent, and never sends anything else out of order.
+    bool repeats = false;
   };
 
   /// Classifies the messages, and records the fresh ones as delivered. Each `reader`, which is a

@@ -121,6 +121,10 @@ std::string intersection(std::string_view a, std::string_view b) {
   }
 }
 
+bool any_covers(std::span<const std::string> wide, std::string_view narrow) {
+  return std::ranges::any_of(wide, [&](const std::string& each) { return covers(each, narrow); });
+}
+
 std::optional<std::string> widened(std::string_view a, std::string_view b) {
   Levels left(a);
   Levels right(b);

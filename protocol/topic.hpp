@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,7 @@ bool overlap(std::string_view a, std::string_view b);
 
 /// Whether every topic that matches `narrow` matches `wide`.
 bool covers(std::string_view wide, std::string_view narrow);
+bool any_covers(std::span<const std::string> wide, std::string_view narrow);
 
 /// A pattern that covers both, and little else. If only one starts with '$', none does: that gives
 /// nothing.

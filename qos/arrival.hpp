@@ -17,6 +17,9 @@ namespace plait::qos {
 /// The names of the brokers that a message passed, from its origin to here.
 using Trail = std::shared_ptr<const std::vector<std::string>>;
 
+/// Ages that have crossed links are exact only to this.
+inline constexpr Duration age_error = 250ms;
+
 /// An unbroken stretch of a publisher's sequences that one origin took.
 struct ProducerEpoch {
   /// 0 for a publisher's first epoch.
@@ -69,8 +72,9 @@ struct Loss {
   bool unlikely = false;
   /// If there are any, they take the place of `pattern`.
   std::span<const std::string> patterns{};
-  /// Subscriptions that were confirmed before this have missed nothing.
+  /// Subscriptions that were confirmed before the first, or after the second, have missed nothing.
   Instant confirmed_since = Instant::min();
+  Instant confirmed_until = never;
 
   /// Whether `test` holds for a pattern that may be affected.
   template <class Test>

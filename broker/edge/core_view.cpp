@@ -10,7 +10,6 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr std::string_view view_key = "view";
-constexpr std::uint64_t longest_absence_us = std::chrono::microseconds(24h * 3650).count();
 
 }  // namespace
 
@@ -84,8 +83,7 @@ Instant CoreView::last_heard(const std::string& hub) const {
 
 CoreView::Missed CoreView::handle(const overlay::Link& link, const wire::ViewT& view, Instant now) {
   Instant since = view.whole ? last_heard(link.name) : now;
-  if (view.unawaited_us && *view.unawaited_us < longest_absence_us)
-    since = opened_.at(link.name) - std::chrono::microseconds(*view.unawaited_us);
+  if (view.unawaited_us) since = protocol::micros_before(opened_.at(link.name), *view.unawaited_us);
   if (view.awaited_until_us)
     since = std::min(
         since, link.prober().peer_clock().to_local(overlay::Stamp(*view.awaited_until_us), now));
@@ -102,9 +100,7 @@ CoreView::Missed CoreView::handle(const overlay::Link& link, const wire::ViewT& 
   drop_stale();
   apply();
   unsaved_ = true;
-  if (view.added.empty()) return missed;
-  ++widenings_;
-  overlay_.connections().send(link.connection, wire::ViewHeldT{.version = view.version});
+  if (!view.added.empty()) ++widenings_;
   return missed;
 }
 

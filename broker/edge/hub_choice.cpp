@@ -41,6 +41,7 @@ void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT
   hub.connection = link.connection;
   hub.told = false;
   hub.storeless = greeting.storeless;
+  hub.incarnation = greeting.incarnation;
   hub.term = greeting.serving ? link.incarnation : Incarnation::none;
   review_at_ = now;
 }
@@ -121,7 +122,11 @@ std::optional<HubChoice::Start> HubChoice::advance(std::uint64_t mirror, Instant
     Hub& hub = hubs_.at(*name);
     start = {resumes(hub) || covered(*name), served_at_};
     wire::ServeT serve{.mirror = mirror};
-    if (!resumes(hub)) serve.unsure = std::exchange(unsure_, {});
+    if (!resumes(hub)) {
+      serve.unsure = std::exchange(unsure_, {});
+      std::tie(serve.last_hub, serve.last_incarnation) = server_;
+    }
+    server_ = {protocol::broker_id(*name), hub.incarnation};
     serve.term = term_ =
         resumes(hub) ? hub.term : protocol::incarnation_of(protocol::hubs_id(), random_.next());
     hub.covers = confirmed_ = hub.holds;

@@ -57,6 +57,7 @@ class HubChoice {
     /// The term in which it was serving as it greeted, if any.
     Incarnation term{};
     bool storeless = false;
+    Incarnation incarnation{};
     /// Its last answer, and the one with which it is known to have all that the edge may lack.
     Held holds{};
     std::optional<Held> covers{};
@@ -76,6 +77,8 @@ class HubChoice {
   protocol::Random& random_;
   std::map<std::string, Hub> hubs_;
   Incarnation term_{};
+  /// The hub of that term.
+  std::pair<BrokerId, Incarnation> server_{};
   /// The brokers that may lack what a hub has acknowledged in this term.
   std::vector<BrokerId> unsure_;
   /// The newest version that a serving hub has confirmed.

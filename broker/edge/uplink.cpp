@@ -44,10 +44,8 @@ Uplink::Uplink(const Site& site, Now now)
   from_any_.on<wire::RefusalsT>([this](auto& refusals, auto& link, ByteView, Instant) {
     refusals_by_hub_[link.name] = std::move(refusals);
   });
-  from_any_.on<wire::ViewT>([this](auto& view, auto& link, ByteView, Instant at) {
-    if (const auto [patterns, since] = view_.handle(link, view, at); !patterns.empty())
-      report({{}, {}, wire::GapCause::origin_lost, 0, false, false, patterns, since}, at);
-  });
+  from_any_.on<wire::ViewT>(
+      [this](auto& view, auto& link, ByteView, Instant at) { take_view(link, view, at); });
   from_any_.on<wire::MarksQueryT>(
       [this](auto& query, auto& link, ByteView, Instant) { hubs_.handle(link, query); });
   from_any_.on<wire::ReplyT>(
@@ -85,9 +83,20 @@ wire::GreetingT Uplink::greeting() const {
           .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}};
 }
 
+void Uplink::take_view(const overlay::Link& link, const wire::ViewT& view, Instant now) {
+  if (const auto [patterns, since] = view_.handle(link, view, now); !patterns.empty())
+    report({{}, {}, wire::GapCause::origin_lost, 0, false, false, patterns, since}, now);
+  if (view.added.empty()) return;
+  wire::ViewHeldT held{.version = view.version};
+  const LaneId lane = qos::Outbound::notice_lane();
+  if (const qos::LaneSender* notices = site_.outbound.owing(lane, protocol::hubs_id()))
+    held.notices = {0, lane, notices->next_sequence(), notices->stream()};
+  site_.overlay.connections().send(link.connection, held);
+}
+
 void Uplink::report(const qos::Loss& loss, Instant now) {
   if (loss.cause == wire::GapCause::query_loss) view_.cover(loss.pattern);
-  site_.outbound.send_loss(protocol::hubs_id(), qos::Outbound::loss_lane(site_.table.plain_lane()),
+  site_.outbound.send_loss(protocol::hubs_id(), qos::Outbound::notice_lane(),
                            qos::to_wire(loss, now), true, now);
 }
 
@@ -182,7 +191,7 @@ void Uplink::offer_retained(bool durable, Instant now) {
     const qos::LaneSpec& lane = site_.table.lane_of(topic);
     if ((lane.policy.delivery == qos::Delivery::durable) != durable) continue;
     view_.cover(*entry.batch, one);
-    site_.outbound.push(site_.table.plain_lane(),
+    site_.outbound.push(qos::LaneTable::plain_lane(),
                         {.batch = entry.batch, .wanted = one, .born = entry.born, .latest_of = 1},
                         {{hubs, one}}, {}, now);
   }

@@ -80,6 +80,7 @@ class Uplink {
   using Frames = protocol::HandlerTable<wire::ContentUnion, overlay::Link&, ByteView, Instant>;
 
   [[nodiscard]] wire::GreetingT greeting() const;
+  void take_view(const overlay::Link& link, const wire::ViewT& view, Instant now);
   void start(const HubChoice::Start& start, Instant now);
   /// A broker that was in the core has copies of others' logs.
   void drop_others_copies();

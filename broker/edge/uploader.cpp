@@ -145,7 +145,7 @@ void Uploader::read(LogId id, Log& log, Instant now) {
   if (extent.trimmed > log.next) {
     log.next = extent.trimmed;
     overtaken_ = true;
-    outbound_.send_loss(protocol::hubs_id(), qos::Outbound::loss_lane(table_.plain_lane()),
+    outbound_.send_loss(protocol::hubs_id(), qos::Outbound::notice_lane(),
                         qos::to_wire({log.pattern, self_.name, wire::GapCause::retention, 0}, now),
                         false, now);
   }
@@ -182,8 +182,7 @@ protocol::Selection Uploader::choose(Log& log, const protocol::Batch& batch, qos
   std::string_view noted;
   batch.present().for_each([&](std::size_t index) {
     const std::string_view topic = batch.message(index).topic;
-    const auto covers = [&](const std::string& each) { return protocol::matches(each, topic); };
-    if (offset < log.again_until && std::ranges::none_of(log.again, covers)) return;
+    if (offset < log.again_until && !protocol::any_covers(log.again, topic)) return;
     if (wanted.contains(protocol::Selection(protocol::run_of(index)))) {
       chosen.add(protocol::run_of(index));
     } else if (std::exchange(noted, topic) != topic) {

@@ -28,11 +28,13 @@ bool Ledger::is_requested(ReaderId reader) const {
   return !readers_.at(std::size_t(reader)).sessions.empty();
 }
 
-void Ledger::confirmed(ReaderId reader, std::vector<std::string> unreachable) {
+void Ledger::confirmed(ReaderId reader, std::vector<std::string> unreachable,
+                       Instant hubs_started) {
   Session& session = at(reader).sessions.back();
   if (session.confirmed != never) return;
   session.confirmed = clock_.now();
   session.unreachable = std::move(unreachable);
+  session.hubs_started = hubs_started;
 }
 
 void Ledger::delivered(ReaderId reader, MessageId message) {

@@ -61,7 +61,9 @@ class Ledger {
   /// The reader's client asks `broker` for it, in a new session or for the first time.
   void requested(ReaderId reader, const Instance& broker);
   [[nodiscard]] bool is_requested(ReaderId reader) const;
-  void confirmed(ReaderId reader, std::vector<std::string> unreachable);
+  /// An edge names the brokers that its hubs do, so it knows no more than one that started at
+  /// `hubs_started`.
+  void confirmed(ReaderId reader, std::vector<std::string> unreachable, Instant hubs_started = {});
   void delivered(ReaderId reader, MessageId message);
   void gap(ReaderId reader, Cause cause, std::string origin = {}, std::uint64_t count = 0);
   void unsubscribed(ReaderId reader);
@@ -82,6 +84,7 @@ class Ledger {
     Instant requested;
     Instant confirmed = never;
     std::vector<std::string> unreachable;
+    Instant hubs_started;
     std::map<MessageId, Instant> deliveries;
     std::vector<Gap> gaps;
   };

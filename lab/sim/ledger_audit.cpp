@@ -75,8 +75,8 @@ class Ledger::Audit {
 
   /// Whether the reader's broker surely knew of `origin` when it was asked for the subscription.
   [[nodiscard]] bool was_known(const Instance& origin) const {
-    const Instant since =
-        std::max({origin.started, session_.broker.started, session_.confirmed - ledger_.memory_});
+    const Instant since = std::max({origin.started, session_.broker.started, session_.hubs_started,
+                                    session_.confirmed - ledger_.memory_});
     const auto in_time = [&](Instant time) { return since <= time && time <= session_.requested; };
     const auto proves = [&](const auto& delivery) {
       const Message& message = ledger_.at(delivery.first);

@@ -35,6 +35,12 @@ constexpr Duration from_micros(std::uint32_t micros) {
   return std::chrono::microseconds(micros);
 }
 
+/// For a number from the wire. It goes back ten years at most.
+constexpr Instant micros_before(Instant time, std::uint64_t micros) {
+  constexpr std::uint64_t longest = std::chrono::microseconds(24h * 3650).count();
+  return time - std::chrono::microseconds(std::min(micros, longest));
+}
+
 constexpr double to_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }

@@ -126,11 +126,6 @@ const LaneSpec& LaneTable::lane_of(std::string_view topic) {
   return *(by_key_[matched_] = &lanes_.try_emplace(spec.id, spec).first->second);
 }
 
-LaneId LaneTable::plain_lane() {
-  const LaneSpec spec = spec_for({});
-  return lanes_.try_emplace(spec.id, spec).first->first;
-}
-
 LaneSpec LaneTable::spec_for(const Key& key) const {
   LaneSpec spec;
   std::string name;

@@ -64,6 +64,8 @@ class LaneTable {
   /// one more travels in a lane with all of them: tighter than was asked for, and never looser.
   static constexpr std::size_t max_lanes = 4096;
 
+  LaneTable() { lanes_.emplace(plain_lane(), spec_for({})); }
+
   /// Returns the patterns under which topics may have changed lanes.
   std::vector<std::string> set(std::vector<Policy> policies, RequestedBudgets budgets);
   /// The patterns that clients keep a window for: the policies', and requested budgets' that fit.
@@ -77,7 +79,7 @@ class LaneTable {
   LaneParts split(const protocol::Batch& batch, const protocol::Selection& selection);
   const LaneSpec& lane_of(std::string_view topic);
   /// Of the topics that have neither a policy nor a requested budget.
-  LaneId plain_lane();
+  static LaneId plain_lane() { return id_of({}); }
   /// Of the lane with those patterns, each after a zero byte but its policy's.
   static LaneId id_of(std::string_view patterns) { return LaneId{protocol::stable_hash(patterns)}; }
   /// Null if the table has no such lane any more. A side lane gives the lane that it runs beside.

@@ -9,9 +9,6 @@ namespace plait::qos {
 namespace {
 
 constexpr std::size_t max_loss_patterns = 128;
-/// Ages that have crossed links are not exact.
-constexpr Duration window_margin = 250ms;
-constexpr std::uint64_t longest_window_us = std::chrono::microseconds(24h * 3650).count();
 
 }  // namespace
 
@@ -24,7 +21,9 @@ wire::LossT to_wire(const Loss& loss, Instant now) {
   notice.patterns.assign(loss.patterns.begin(), loss.patterns.end());
   if (!loss.pattern.empty()) notice.patterns.emplace_back(loss.pattern);
   if (loss.confirmed_since != Instant::min())
-    notice.within_us = (std::max(now - loss.confirmed_since, 0ns) + window_margin) / 1us;
+    notice.within_us = (std::max(now - loss.confirmed_since, 0ns) + age_error) / 1us;
+  if (loss.confirmed_until != never)
+    notice.before_us = std::max<Duration>(now - loss.confirmed_until, 1us) / 1us;
   return notice;
 }
 
@@ -54,8 +53,8 @@ Loss from_wire(const wire::LossT& loss, Instant born) {
   } else {
     read.patterns = loss.patterns;
   }
-  if (loss.within_us != 0 && loss.within_us < longest_window_us)
-    read.confirmed_since = born - std::chrono::microseconds(loss.within_us);
+  if (loss.within_us != 0) read.confirmed_since = protocol::micros_before(born, loss.within_us);
+  if (loss.before_us != 0) read.confirmed_until = protocol::micros_before(born, loss.before_us);
   return read;
 }
 

@@ -373,7 +373,7 @@ void Outbound::handle_table_change(std::span<const std::string> moved) {
 void Outbound::wait_for(const Leftover& leftover, const Lane& lane, LaneSender& sender,
                         std::optional<std::uint64_t> from) {
   // Even earlier messages may come to wait for a loss notice, so that must wait for nothing.
-  if (lane.spec.id == loss_lane(LaneTable::id_of({})) || leftover.lane == lane.spec.id) return;
+  if (lane.spec.id == notice_lane() || leftover.lane == lane.spec.id) return;
   sender.add_barrier(
       {from.value_or(sender.next_sequence()), leftover.lane, leftover.until, leftover.stream});
 }

@@ -110,6 +110,8 @@ class Outbound {
   static LaneId loss_lane(LaneId id) {
     return LaneId{static_cast<std::uint64_t>(id) ^ side_lane_bits};
   }
+  /// The one whose notices others may wait for. It waits for nothing itself.
+  static LaneId notice_lane() { return loss_lane(LaneTable::plain_lane()); }
   /// The lanes that have messages for that broker, which it has not consumed.
   [[nodiscard]] std::vector<const LaneSpec*> lanes_owing(BrokerId destination) const;
   /// Has no acknowledgement of what has been pushed so far wait any more.

@@ -7,11 +7,13 @@ constexpr std::size_t max_spans = 8;
 /// Ample for the overlay to notice that a broker has died.
 constexpr Duration detection_time = 1min;
 
-/// Incarnations are random, so the sum names the producer epoch.
-std::uint64_t source_of(LaneKey lane, const Arrival& arrival) {
+protocol::StreamMarks::Source source_of(LaneKey lane, const Arrival& arrival) {
   const std::string_view edge = arrival.batch->edge();
-  return static_cast<std::uint64_t>(lane.origin) + arrival.epoch.first_sequence +
-         (edge.empty() ? 0 : protocol::stable_hash(edge));
+  // Incarnations are random, so the sum names the producer epoch.
+  return {.id = static_cast<std::uint64_t>(lane.origin) + arrival.epoch.first_sequence +
+                (edge.empty() ? 0 : protocol::stable_hash(edge)),
+          // A hub that has restarted sends what it had kept, and then the same from the edge.
+          .repeats = !edge.empty()};
 }
 
 }  // namespace
@@ -19,7 +21,7 @@ std::uint64_t source_of(LaneKey lane, const Arrival& arrival) {
 protocol::StreamMarks::Sorted RetryFilter::check_claim(LaneKey lane, const Arrival& arrival,
                                                        GroupId group) {
   return marks_.sort(*arrival.batch, arrival.claims->groups.at(group).shared_with(arrival.wanted),
-                     {source_of(lane, arrival)}, static_cast<std::uint64_t>(group));
+                     source_of(lane, arrival), static_cast<std::uint64_t>(group));
 }
 
 RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Instant now) {
@@ -31,12 +33,12 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   // Whether any other epoch comes after a hole is best judged at its first fresh message.
   Span* known = epoch <= resent_epoch && !arrival.batch->holds_results() ? find_span() : nullptr;
   const bool restarted = known != nullptr && known->restarted;
+  protocol::StreamMarks::Source source = source_of(lane, arrival);
   // An edge's next hub sends it all that the last may not have brought.
-  const bool relayed = protocol::is_incarnation_of(protocol::hubs_id(), lane.origin);
+  source.contiguous = restarted || protocol::is_incarnation_of(protocol::hubs_id(), lane.origin);
   // What has expired waits at no barrier.
-  Result result{
-      marks_.sort(*arrival.batch, arrival.wanted,
-                  {source_of(lane, arrival), restarted || relayed, now > arrival.expiry()})};
+  source.early = now > arrival.expiry();
+  Result result{marks_.sort(*arrival.batch, arrival.wanted, source)};
   if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =
       arrival.inherited ||

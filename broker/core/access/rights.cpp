@@ -60,8 +60,7 @@ bool Rights::allows_part(Action action, std::string_view pattern) const {
 }
 
 bool Rights::owns(std::string_view pattern) const {
-  const auto covers = [&](const std::string& own) { return protocol::covers(own, pattern); };
-  return allows(Action::publish, pattern) && std::ranges::any_of(owned(), covers);
+  return allows(Action::publish, pattern) && protocol::any_covers(owned(), pattern);
 }
 
 std::vector<std::string> Rights::owned() const {

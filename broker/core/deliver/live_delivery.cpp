@@ -290,6 +290,7 @@ void LiveDelivery::report(const qos::Loss& loss,
     if (!subscription.started || subscription.session == nullptr || repaired ||
         (loss.unlikely && subscription.trusting) ||
         subscription.confirmed_at < loss.confirmed_since ||
+        (subscription.confirmed_at > loss.confirmed_until && !subscription.restored) ||
         !loss.any_pattern(std::bind_front(may_get, std::cref(subscription))) ||
         !concerns(subscription)) {
       continue;

@@ -147,7 +147,7 @@ void Intake::enqueue(const qos::Arrival& arrival) {
   Publisher* source = storage_.present() ? publishers_.publisher_of(arrival) : nullptr;
   // An edge's offer of a retained message is no new message for a log.
   for (qos::LanePart& part : arrival.latest_of > 0
-                                 ? qos::LaneParts{{table_.plain_lane(), arrival.wanted}}
+                                 ? qos::LaneParts{{qos::LaneTable::plain_lane(), arrival.wanted}}
                                  : table_.split(*arrival.batch, arrival.wanted)) {
     if (source != nullptr) {
       source->epoch_labels.handle_taken(

@@ -9,7 +9,7 @@ void Intake::resend(std::vector<qos::Owed> owed, Instant now) {
   for (const auto& [destination, parcel] : owed) {
     if (!parcel.batch) paged.insert(destination);
   }
-  const LaneId one_lane = table_.plain_lane();
+  const LaneId one_lane = qos::LaneTable::plain_lane();
   std::map<protocol::BatchPtr, protocol::BatchPtr> relabelled;
   for (auto& [destination, parcel] : owed) {
     if (!parcel.batch) {

@@ -28,6 +28,20 @@ void stamp_after(Entry& entry, const Entry& other) {
   entry.source = BrokerId::none;
 }
 
+/// Whether both came from one edge, which took `entry` later. Nothing if that cannot be told. Each
+/// has the stamp of the hub that it came through, and those hubs may not have been in touch.
+std::optional<bool> is_later_at_edge(const Entry& entry, const Entry& other) {
+  if (entry.batch->edge().empty() || entry.batch->edge() != other.batch->edge())
+    return std::nullopt;
+  const wire::Provenance& ours = entry.batch->provenance();
+  const wire::Provenance& theirs = other.batch->provenance();
+  if (ours.incarnation() == theirs.incarnation()) return std::nullopt;
+  if (ours.publisher() == theirs.publisher() && !entry.batch->holds_results())
+    return ours.first_sequence() > theirs.first_sequence();
+  if (std::chrono::abs(entry.born - other.born) <= qos::age_error) return std::nullopt;
+  return entry.born > other.born;
+}
+
 std::size_t weight_of(const protocol::MessageView& message) {
   constexpr std::size_t bookkeeping = 512;
   return bookkeeping + 2 * message.topic.size() + message.attributes.size() +
@@ -127,9 +141,9 @@ Store::Outcome Store::put(Entry& entry, Instant now) {
   } else {
     Entry& held = at->second;
     if (version_of(entry) <= version_of(held)) {
-      if (entry.source != BrokerId::none || !is_own_successor(entry, held)) return Outcome::stale;
+      if (entry.source != BrokerId::none || !is_successor(entry, held)) return Outcome::stale;
       stamp_after(entry, held);
-    } else if (is_own_successor(held, entry)) {
+    } else if (is_successor(held, entry)) {
       account(held, false);
       stamp_after(held, entry);
       account(held, true);
@@ -145,7 +159,8 @@ Store::Outcome Store::put(Entry& entry, Instant now) {
   return outcome;
 }
 
-bool Store::is_own_successor(const Entry& entry, const Entry& other) const {
+bool Store::is_successor(const Entry& entry, const Entry& other) const {
+  if (const std::optional<bool> later = is_later_at_edge(entry, other)) return *later;
   const wire::Provenance& ours = entry.batch->provenance();
   const wire::Provenance& theirs = other.batch->provenance();
   const auto later = std::ranges::find(own_incarnations_, ours.incarnation());

@@ -31,9 +31,9 @@ Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shar
       downstream_(link_, shared.settings, hub.overlay.self().id, session_, hub.subscriptions,
                   hub.table, hub.memory, hub.counters, hub.random.next()),
       losses_(hub.overlay.self().id, link_, session_, view_, hub.live, hub.summaries.remote(),
-              hub.table, hub.outbound),
+              hub.outbound),
       upstream_(
-          link_, shared.settings, session_, downstream_, losses_,
+          link_, shared.settings, session_, downstream_, view_, losses_,
           {hub.intake, hub.table, hub.retained, hub.outbound, hub.overlay.link_state(), hub.saves},
           hub.memory, hub.counters),
       holds_(link_, session_, downstream_, interests_, hub.overlay.self().id, hub.holds,
@@ -64,6 +64,7 @@ void Attachment::follow_link(Instant now) {
   refusals_stale_ = true;
   mirrored_.reset();
   view_.handle_link(now);
+  upstream_.await_notices({}, {});
   fetches_.clear();
   members_.clear();
   away_since_ = link != nullptr ? never : now;
@@ -110,7 +111,8 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   link_.send(wire::GreetingT{.serving = serving(),
                              .store = id_,
                              .storeless = !hub_.storage.present(),
-                             .sighting = sighting_});
+                             .sighting = sighting_,
+                             .incarnation = hub_.overlay.self().incarnation});
   if (sighting_.incarnation() != incarnation_) sighting_ = greeting.sighting;
 }
 
@@ -148,7 +150,7 @@ void Attachment::serve(const wire::ServeT& serve, Instant now) {
   if (serves) {
     send_mirror(serve.mirror);
     upstream_.arrears()->handle_link();
-    losses_.warn(serve.unsure, now);
+    losses_.handle_takeover(serve, hub_.overlay.link_state(), now);
   } else {
     downstream_.ask_for_marks();
   }

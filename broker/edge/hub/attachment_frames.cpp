@@ -35,8 +35,10 @@ const Attachment::Frames& Attachment::frames() {
     made.on<wire::AdvertisementT>([](auto& advertisement, Attachment& own, auto&, auto&, Now now) {
       own.advertise(advertisement, now.steady);
     });
-    made.on<wire::ViewHeldT>(
-        [](auto& held, Attachment& own, auto&, auto&, Now) { own.view_.handle(held); });
+    made.on<wire::ViewHeldT>([](auto& held, Attachment& own, auto&, auto&, Now) {
+      own.view_.handle(held);
+      own.upstream_.await_notices(own.incarnation_, held.notices);
+    });
     made.on<wire::MarksQueryT>(
         [](auto& query, Attachment& own, auto&, auto&, Now) { own.downstream_.handle(query); });
     made.on<wire::MarksT>([](auto& marks, Attachment& own, auto&, auto&, Now now) {

@@ -208,8 +208,8 @@ void Downstream::tell_skipped(Instant now) {
     if (!gone && !has_room(lane, true)) return false;
     const qos::Loss loss{gone ? std::string_view() : table_.find(lane)->policy.pattern,
                          protocol::hubs_name, wire::GapCause::origin_overflow, 0, true};
-    lanes_->outbound.send_loss(link_.id, gone ? table_.plain_lane() : lane, qos::to_wire(loss, now),
-                               false, now);
+    lanes_->outbound.send_loss(link_.id, gone ? qos::LaneTable::plain_lane() : lane,
+                               qos::to_wire(loss, now), false, now);
     return true;
   });
 }
@@ -217,7 +217,7 @@ void Downstream::tell_skipped(Instant now) {
 bool Downstream::tell(const qos::Loss& loss, Instant now) {
   // An edge resets its cursors whenever a hub begins to serve it.
   if (!lanes_ || (link_.link() == nullptr && loss.durable)) return loss.durable;
-  if (!has_room(qos::Outbound::loss_lane(table_.plain_lane()), false)) return false;
+  if (!has_room(qos::Outbound::notice_lane(), false)) return false;
   wire::LossT notice = qos::to_wire(loss, now);
   std::erase_if(notice.patterns, [&](const std::string& pattern) {
     return !session_.rights->allows_part(Action::subscribe, pattern);
@@ -238,7 +238,7 @@ void Downstream::send_gap(const wire::GapT& gap, Instant now) {
 /// No later message overtakes the notice, and it follows the earlier ones in their lanes too.
 void Downstream::send_loss(const wire::LossT& loss, Instant now) {
   qos::Outbound& outbound = lanes_->outbound;
-  const LaneId own_lane = qos::Outbound::loss_lane(table_.plain_lane());
+  const LaneId own_lane = qos::Outbound::notice_lane();
   std::vector<LaneId> busy;
   for (const qos::LaneSpec* lane : outbound.lanes_owing(link_.id)) {
     const bool concerned =
@@ -259,7 +259,7 @@ void Downstream::drain(Instant now) {
     if (unfinished_) return;
     const auto* next = std::get_if<QueuedDelivery>(&outbox.at(outbox.written() + 1));
     if (next != nullptr ? !has_room(*next, table_.split(*next->arrival.batch, next->arrival.wanted))
-                        : !has_room(qos::Outbound::loss_lane(table_.plain_lane()), false))
+                        : !has_room(qos::Outbound::notice_lane(), false))
       return;
     const Outbox::Item* item = outbox.take(now);
     if (item == nullptr) return;

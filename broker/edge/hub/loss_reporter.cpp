@@ -11,13 +11,13 @@ constexpr Duration loss_spacing = 50ms;
 constexpr int loss_burst = 16;
 /// An advertisement takes the stream, and may be this far behind the datagrams.
 constexpr Duration advertisement_lag = 5s;
+/// More than the scopes that an edge's advertisement passes through as it widens.
+constexpr std::size_t max_reported = 16 * advertised_patterns;
 
 std::vector<std::string> beyond(std::vector<std::string> scopes,
                                 const std::vector<std::string>& known) {
-  std::erase_if(scopes, [&](const std::string& scope) {
-    return std::ranges::any_of(
-        known, [&](const std::string& each) { return protocol::covers(each, scope); });
-  });
+  std::erase_if(scopes,
+                [&](const std::string& scope) { return protocol::any_covers(known, scope); });
   return scopes;
 }
 
@@ -50,39 +50,68 @@ void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>&
                 .origin = link_.name,
                 .cause = plausible ? loss.cause : origin_lost,
                 .count = loss.count,
-                .confirmed_since = loss.confirmed_since};
+                .confirmed_since = loss.confirmed_since,
+                .confirmed_until = loss.confirmed_until};
   if (const auto owed = owed_.find(own.cause); owed != owed_.end()) {
     const qos::Loss& earlier = owed->second.loss;
     for (const std::string& pattern : owed->second.patterns) patterns.add(pattern);
     own.count = own.count == 0 || earlier.count == 0 ? 0 : own.count + earlier.count;
     own.confirmed_since = std::min(own.confirmed_since, earlier.confirmed_since);
+    own.confirmed_until = std::max(own.confirmed_until, earlier.confirmed_until);
   }
   owed_.insert_or_assign(own.cause, Owed{patterns.patterns(), own});
   advance(now);
 }
 
 void LossReporter::handle_crash(const std::vector<std::string>& scopes, Instant now) {
-  reported_ = session_.rights->owned();
-  std::ranges::copy(beyond(scopes, *reported_), std::back_inserter(*reported_));
-  report({{}, {}, wire::GapCause::origin_lost, 0}, *reported_, now);
+  std::vector<std::string> reported = session_.rights->owned();
+  std::ranges::copy(beyond(scopes, reported), std::back_inserter(reported));
+  report({{}, {}, wire::GapCause::origin_lost, 0}, reported, now);
+  crash_ = {now, std::move(reported)};
+}
+
+void LossReporter::report_crash(const std::vector<std::string>& scopes, Instant now) {
+  if (!crash_) return;
+  link_.spend(50ns * static_cast<int>(scopes.size() * crash_->reported.size()));
+  const std::vector<std::string> further = beyond(scopes, crash_->reported);
+  crash_->reported = beyond(std::move(crash_->reported), further);
+  std::ranges::copy(further, std::back_inserter(crash_->reported));
+  const Instant at = crash_->at;
+  if (crash_->reported.size() > max_reported) crash_.reset();
+  report({.cause = wire::GapCause::origin_lost, .confirmed_until = at}, further, now);
+}
+
+void LossReporter::handle_messages(const protocol::Batch& batch, Instant now) {
+  if (!crash_) return;
+  std::string_view last;
+  batch.present().for_each([&](std::size_t index) {
+    const std::string_view topic = batch.message(index).topic;
+    if (std::exchange(last, topic) != topic && crash_ &&
+        !protocol::any_covers(crash_->reported, topic) &&
+        session_.rights->allows(Action::publish, topic))
+      report_crash({std::string(topic)}, now);
+  });
 }
 
 void LossReporter::handle_advertisement(const std::vector<std::string>& before, Instant now) {
   link_.spend(50ns * static_cast<int>(before.size() * view_.scopes().size()));
-  if (const auto reported = std::exchange(reported_, std::nullopt))
-    report({{}, {}, wire::GapCause::origin_lost, 0}, beyond(view_.scopes(), *reported), now);
+  report_crash(view_.scopes(), now);
   if (const auto [count, at] = recent_; now < at + advertisement_lag)
     report({{}, {}, wire::GapCause::expired, count}, beyond(view_.scopes(), before), now);
 }
 
-void LossReporter::warn(std::span<const BrokerId> brokers, Instant now) {
-  if (brokers.empty() || view_.scopes().empty()) return;
-  const std::set<BrokerId> unsure(brokers.begin(), brokers.end());
+void LossReporter::handle_takeover(const wire::ServeT& serve,
+                                   overlay::LinkStateDatabase& link_state, Instant now) {
+  const wire::LinkStateT* last = link_state.find(serve.last_hub);
+  const bool apart = serve.last_hub != BrokerId::none && !link_state.reachable(serve.last_hub) &&
+                     (last == nullptr || last->incarnation != serve.last_incarnation);
+  if ((serve.unsure.empty() && !apart) || view_.scopes().empty()) return;
+  const std::set<BrokerId> unsure(serve.unsure.begin(), serve.unsure.end());
   send(
       {.patterns = view_.scopes(),
        .origin = link_.name,
        .cause = static_cast<std::uint8_t>(wire::GapCause::origin_lost)},
-      [&](BrokerId broker) { return unsure.contains(broker); }, now);
+      [&](BrokerId broker) { return apart || unsure.contains(broker); }, now);
 }
 
 void LossReporter::advance(Instant now) {
@@ -103,7 +132,7 @@ void LossReporter::send(const wire::LossT& loss, const std::function<bool(Broker
   for (const auto& [broker, held] : summaries_.all()) {
     if (concerns(broker) &&
         std::ranges::any_of(loss.patterns, std::bind_front(wants_any, std::cref(held))))
-      outbound_.send_loss(broker, qos::Outbound::loss_lane(table_.plain_lane()), loss, true, now);
+      outbound_.send_loss(broker, qos::Outbound::notice_lane(), loss, true, now);
   }
 }
 

@@ -10,7 +10,7 @@ namespace plait::broker::edge {
 class LossReporter {
  public:
   LossReporter(BrokerId hub, EdgeLink& link, const Session& session, const View& view,
-               LiveDelivery& live, const routing::RemoteSummaries& summaries, qos::LaneTable& table,
+               LiveDelivery& live, const routing::RemoteSummaries& summaries,
                qos::Outbound& outbound)
       : hub_(hub),
         link_(link),
@@ -18,19 +18,23 @@ class LossReporter {
         view_(view),
         live_(live),
         summaries_(summaries),
-        table_(table),
         outbound_(outbound) {}
 
   /// Its origin is the edge, whatever it says. In a flood of reports, those of a cause merge.
   void report(const qos::Loss& loss, Instant now);
-  /// Whatever the edge had for the core may be lost: under the topics that it owns, the scopes
-  /// that it had, and those that it is about to advertise.
+  /// Whatever the edge had for the core may be lost, under the topics that it owns and the `scopes`
+  /// that it had. It may have had others that it never advertised, so the subscriptions from before
+  /// the crash are also told as each further topic of the edge turns up.
   void handle_crash(const std::vector<std::string>& scopes, Instant now);
   /// The scopes were those `before`. A lane may have told of a loss ahead of its topic.
   void handle_advertisement(const std::vector<std::string>& before, Instant now);
+  /// These are about to be published. They may have overtaken their advertisement.
+  void handle_messages(const protocol::Batch& batch, Instant now);
+  /// Warns the brokers that may never get what the edge's last hub has acknowledged: those that it
+  /// was behind with, or all if it was apart from this one since it started.
+  void handle_takeover(const wire::ServeT& serve, overlay::LinkStateDatabase& link_state,
+                       Instant now);
 
-  /// The edge's last hub may never bring those brokers what it has acknowledged.
-  void warn(std::span<const BrokerId> brokers, Instant now);
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return owed_.empty() ? never : quiet_until_; }
 
@@ -39,8 +43,14 @@ class LossReporter {
     std::vector<std::string> patterns;
     qos::Loss loss;
   };
+  struct Crash {
+    Instant at;
+    std::vector<std::string> reported{};
+  };
 
   void report(const qos::Loss& loss, const std::vector<std::string>& scopes, Instant now);
+  /// Reports the crash under those of the scopes that have not had it.
+  void report_crash(const std::vector<std::string>& scopes, Instant now);
   void send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns, Instant now);
 
   BrokerId hub_;
@@ -49,14 +59,12 @@ class LossReporter {
   const View& view_;
   LiveDelivery& live_;
   const routing::RemoteSummaries& summaries_;
-  qos::LaneTable& table_;
   qos::Outbound& outbound_;
   Instant quiet_until_;
   std::map<wire::GapCause, Owed> owed_;
   /// How many messages have expired lately, and when the last did.
   std::pair<std::uint64_t, Instant> recent_{0, Instant::min()};
-  /// From a crash to the next advertisement: the scopes that have been reported.
-  std::optional<std::vector<std::string>> reported_;
+  std::optional<Crash> crash_;
 };
 
 }  // namespace plait::broker::edge

@@ -12,8 +12,6 @@ constexpr std::size_t custody_limit = 4 * qos::edge_lane_window;
 constexpr Duration longest_custody = 3s;
 constexpr std::size_t max_done_groups = 32;
 constexpr Duration store_retry = 5s;
-/// Ages that have crossed a link are not exact.
-constexpr Duration age_error = 250ms;
 
 }  // namespace
 
@@ -42,8 +40,16 @@ void Upstream::handle_data(overlay::Link& link, protocol::Frame& frame, Instant 
     term_->inbound.handle_data(*transit, now);
 }
 
+bool Upstream::may_owe_gaps(qos::LaneKey key) const {
+  const auto& [incarnation, notices] = term_->notices;
+  return view_.lags() ||
+         (notices.until() > 0 && key.origin == incarnation && key.lane != notices.lane() &&
+          !term_->inbound.delivered({incarnation, notices.lane()}, notices.stream(),
+                                    notices.until()));
+}
+
 bool Upstream::hold(qos::LaneKey key) const {
-  if (*in_intake_ >= 4 * custody_limit) return true;
+  if (*in_intake_ >= 4 * custody_limit || may_owe_gaps(key)) return true;
   const auto lane = term_->lanes.find(key);
   if (lane == term_->lanes.end() || lane->second.passages.empty())
     return term_->bytes >= 4 * custody_limit;
@@ -70,6 +76,7 @@ protocol::Selection Upstream::deliver(qos::LaneKey key, const qos::Arrival& arri
   } else if (arrival.for_groups_only()) {
     hand_back(arrival);
   } else if (qos::Arrival own = translate(key, arrival); own.batch) {
+    losses_.handle_messages(*own.batch, now);
     Lane& lane = term_->lanes[key];
     const std::size_t bytes = own.batch->footprint();
     ++lane.custody.taken;
@@ -121,11 +128,11 @@ bool Upstream::is_outdated(const protocol::MessageView& message,
                            const qos::Arrival& arrival) const {
   const retained::Entry* held = outlet_.retained.find(message.topic);
   if (held == nullptr) return false;
-  if (!session_.has_published(*held->batch)) return held->born > arrival.born + age_error;
+  if (!session_.has_published(*held->batch)) return held->born > arrival.born + qos::age_error;
   if (arrival.latest_of == 0) return false;
   // An offer takes another lane than the site's later messages may.
   return held->message().payload == message.payload
-             ? held->born > arrival.born - age_error
+             ? held->born > arrival.born - qos::age_error
              : held->stored > retained_before_ && held->born > arrival.born;
 }
 

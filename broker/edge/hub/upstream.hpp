@@ -26,11 +26,13 @@ class Upstream final : private qos::Subscribers {
   };
 
   Upstream(EdgeLink& link, const LinkSettings& settings, Session& session, Downstream& downstream,
-           LossReporter& losses, Outlet outlet, const qos::Memory& memory, qos::Counters& counters)
+           const View& view, LossReporter& losses, Outlet outlet, const qos::Memory& memory,
+           qos::Counters& counters)
       : link_(link),
         settings_(settings),
         session_(session),
         downstream_(downstream),
+        view_(view),
         losses_(losses),
         outlet_(outlet),
         memory_(memory),
@@ -44,6 +46,10 @@ class Upstream final : private qos::Subscribers {
   /// time to the queries that read it, and is charged for.
   PublisherId id_of(std::uint64_t secret, bool results);
   void handle_restart() { retained_before_ = outlet_.retained.changes(); }
+  /// The messages of the edge's `incarnation` wait for those notices, in place of any earlier ones.
+  void await_notices(Incarnation incarnation, const wire::LaneBarrier& notices) {
+    if (term_) term_->notices = {incarnation, notices};
+  }
   void stop_taking() { stopping_ = true; }
   /// Throws WireError.
   void handle_data(overlay::Link& link, protocol::Frame& frame, Instant now);
@@ -92,6 +98,7 @@ class Upstream final : private qos::Subscribers {
     std::map<qos::LaneKey, Lane> lanes;
     protocol::Generations<std::uint64_t, Publisher> publishers;
     std::size_t bytes = 0;
+    std::pair<Incarnation, wire::LaneBarrier> notices{};
   };
 
   protocol::Selection deliver(qos::LaneKey key, const qos::Arrival& arrival, qos::Slice& slice,
@@ -100,6 +107,9 @@ class Upstream final : private qos::Subscribers {
   [[nodiscard]] bool hold(qos::LaneKey key) const override;
   [[nodiscard]] Custody custody(qos::LaneKey key) const override;
 
+  /// Whether a subscription that the edge knew nothing of may still be owed a gap. That has to come
+  /// before the lane's messages.
+  [[nodiscard]] bool may_owe_gaps(qos::LaneKey key) const;
   void hand_back(const qos::Arrival& arrival);
   /// The messages as they are published here, with no batch if none of them is.
   qos::Arrival translate(qos::LaneKey key, const qos::Arrival& arrival);
@@ -116,6 +126,7 @@ class Upstream final : private qos::Subscribers {
   const LinkSettings& settings_;
   Session& session_;
   Downstream& downstream_;
+  const View& view_;
   LossReporter& losses_;
   Outlet outlet_;
   const qos::Memory& memory_;

@@ -65,7 +65,7 @@ void View::handle_link(Instant now) {
   entries_.clear();
   watches_.clear();
   sent_.clear();
-  unreviewed_ = lags_until_ = 0;
+  unreviewed_ = lags_until_ = unawaited_until_ = 0;
   note_awaited();
 }
 
@@ -97,7 +97,7 @@ void View::note_awaited() {
 void View::advance(Instant now) {
   if (!sent_.empty() && now >= sent_.front().overdue_at) {
     sent_.clear();
-    lags_until_ = answerable_;
+    lags_until_ = unawaited_until_ = answerable_;
     unawaited_since_ = std::min(unawaited_since_, now);
   }
   if (advertised_ && now >= review_at_) send(now);
@@ -129,6 +129,7 @@ void View::send(Instant now) {
   view.version = ++version_;
   // An edge answers only a view that adds something.
   if (!view.added.empty()) answerable_ = version_;
+  if (!view.added.empty() && (view.whole || held_ < lags_until_)) unawaited_until_ = version_;
   if (!view.added.empty() && first_update != 0)
     view.awaited_until_us = link->transport.stamp(await(first_update, *link, now)).count();
   link_.send(view);

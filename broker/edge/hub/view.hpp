@@ -57,6 +57,8 @@ class View {
   [[nodiscard]] const std::vector<std::string>& denied() const { return denied_; }
   /// The edge has been sent a view on this link.
   [[nodiscard]] bool told() const { return !whole_; }
+  /// Subscriptions may have been confirmed that the edge does not know of.
+  [[nodiscard]] bool lags() const { return whole_ || held_ < unawaited_until_; }
 
   /// Something under that scope has changed. If it has been added, by the update with that number,
   /// a subscription waits until the edge knows.
@@ -113,8 +115,10 @@ class View {
   /// Nothing waits for the edge until it holds this version.
   std::uint64_t lags_until_ = 0;
   std::uint64_t awaited_ = 0;
-  /// Since when subscriptions have been confirmed that the edge may not know of.
+  /// Since when subscriptions have been confirmed that the edge may not know of, and the version
+  /// that has them all.
   Instant unawaited_since_ = never;
+  std::uint64_t unawaited_until_ = 0;
 };
 
 /// All the views of one hub. A subscription is confirmed only once the edges that may publish for

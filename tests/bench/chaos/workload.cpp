@@ -181,7 +181,8 @@ void Workload::observe(User& user, const client::Event& event) {
                                                     std::uint32_t(confirmed->subscription),
                                                     fmt::join(confirmed->unreachable, " ")));
     ledger_.confirmed(user.readers.at(confirmed->subscription).second,
-                      unsure_of(user, confirmed->unreachable));
+                      unsure_of(user, confirmed->unreachable),
+                      world_.last_start_of_hubs(user.client->broker().broker));
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
     observe(user.readers.at(missed->subscription).second, missed->gap);
   }

@@ -132,6 +132,14 @@ bool World::may_have_been_away(const std::string& broker) const {
          (was_struck(broker) || std::ranges::any_of(edges.at(broker), was_struck));
 }
 
+Instant World::last_start_of_hubs(const std::string& broker) {
+  Instant last;
+  if (!edges.contains(broker)) return last;
+  for (const std::string& hub : edges.at(broker))
+    last = std::max(last, sim.broker(hub).instance().started);
+  return last;
+}
+
 std::string World::describe() const {
   const config::NodeOptions& options = sim.defaults;
   std::string text = graph_ + ":";

@@ -52,6 +52,8 @@ class World {
   Shape any_shape();
   /// It is an edge that a fault may have kept from hearing of a subscription in time.
   [[nodiscard]] bool may_have_been_away(const std::string& broker) const;
+  /// Zero unless the broker is an edge.
+  Instant last_start_of_hubs(const std::string& broker);
   /// Fields and their values, as `plait topic set` takes them.
   std::map<std::string, std::string> any_policy();
 
