@@ -65,8 +65,7 @@ std::vector<qos::Parcel> Downstream::serve() {
 
 std::vector<qos::Parcel> Downstream::stand_by() {
   std::vector<qos::Parcel> claimed = handle_away();
-  if (lanes_) resting_ = std::move(lanes_);
-  if (resting_) resting_->outbound.handle_restart(link_.id, Incarnation::none);
+  if (lanes_) rest();
   asking_ = false;
   ask_at_ = never;
   return claimed;
@@ -125,11 +124,11 @@ bool Downstream::take(QueuedDelivery queued, Instant now) {
     if (lanes_ && link_.link() != nullptr) send_durable(queued, parts, now);
     return true;
   }
+  if (marks_.size() >= max_marks) marks_.clear();
+  if (!queued.grouped)
+    marks_[{provenance.incarnation(), queued.lane}] =
+        provenance.first_offset() + queued.arrival.wanted.end();
   if (lanes_) {
-    if (lanes_->marks.size() >= max_marks) lanes_->marks.clear();
-    if (!queued.grouped)
-      lanes_->marks[{provenance.incarnation(), queued.lane}] =
-          provenance.first_offset() + queued.arrival.wanted.end();
     if (outbox.has_unwritten()) drain(now);
     const auto waits = [&](const qos::LanePart& part) { return is_behind(part.lane, *batch); };
     if (std::ranges::none_of(parts, waits) && has_room(queued, parts)) {

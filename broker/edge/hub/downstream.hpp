@@ -68,7 +68,8 @@ class Downstream final : public Relay {
 
     qos::Outbound outbound;
     qos::SideLanes side_lanes;
-    Marks marks;
+    /// While they rest: the marks by which another hub will have brought all that is in them.
+    Marks unconsumed;
     std::deque<Query> queries;
     /// The durable lanes that have left messages out, and have yet to say so.
     std::set<LaneId> skipped;
@@ -84,6 +85,7 @@ class Downstream final : public Relay {
   void tell_skipped(Instant now);
   void drain(Instant now);
   void answer_queries();
+  void rest();
   void prune(Instant now);
   void ask_if_due(bool subscribed, Instant now);
   [[nodiscard]] std::uint64_t digest_of(const protocol::Batch& batch, std::size_t index,
@@ -106,6 +108,8 @@ class Downstream final : public Relay {
   /// Those of the last term, until marks show that another hub has brought the same.
   std::unique_ptr<Lanes> resting_;
 
+  /// How far it has been given each origin's lane.
+  Marks marks_;
   /// The last item in the outbox of each flow that is behind.
   std::map<std::pair<qos::Producer, LaneId>, std::uint64_t> behind_;
   /// The version of the lane table that those are by. No flow overtakes items from before a change.

@@ -1,6 +1,7 @@
 // The marks by which a hub that stands by learns what the serving hub has brought the edge. Both
 // get an origin's lane in the same order, so an offset in it means the same at both.
 #include "broker/edge/hub/downstream.hpp"
+#include "qos/lanes/loss_notice.hpp"
 
 namespace plait::broker::edge {
 namespace {
@@ -18,8 +19,8 @@ constexpr std::size_t max_passed = 4096;
 void Downstream::handle(const wire::MarksQueryT& query) {
   if (!lanes_) return;
   if (lanes_->queries.size() >= max_queries) lanes_->queries.erase(lanes_->queries.begin() + 1);
-  link_.spend(100ns * static_cast<int>(lanes_->marks.size()));
-  lanes_->queries.push_back({query.round, lanes_->marks, session_.outbox.last_number()});
+  link_.spend(100ns * static_cast<int>(marks_.size()));
+  lanes_->queries.push_back({query.round, marks_, session_.outbox.last_number()});
 }
 
 void Downstream::answer_queries() {
@@ -38,13 +39,37 @@ void Downstream::answer_queries() {
   }
 }
 
+void Downstream::rest() {
+  resting_ = std::move(lanes_);
+  std::map<Incarnation, std::uint64_t> firsts;
+  for (const qos::LaneSender* sender : resting_->outbound.senders_to(link_.id)) {
+    for (const qos::Parcel& parcel : sender->parcels()) {
+      const wire::Provenance& provenance = parcel.batch->provenance();
+      if (parcel.at_stake() == 0 || qos::is_loss_notice(*parcel.batch)) continue;
+      const std::uint64_t offset = provenance.first_offset() + parcel.wanted.first();
+      std::uint64_t& first = firsts.try_emplace(provenance.incarnation(), offset).first->second;
+      first = std::min(first, offset);
+    }
+  }
+  resting_->unconsumed = marks_;
+  std::erase_if(resting_->unconsumed, [&](const auto& mark) {
+    const auto first = firsts.find(mark.first.origin);
+    return first == firsts.end() || mark.second <= first->second;
+  });
+  resting_->outbound.handle_restart(link_.id, Incarnation::none);
+}
+
 void Downstream::handle(const wire::MarksT& marks, Instant now) {
   if (lanes_) return;
   asking_ = false;
   if (passed_.size() + marks.marks.size() > max_passed) passed_.clear();
   if (marks.marks.size() > max_passed) throw protocol::WireError("it has too many marks");
   for (const wire::LaneMark& mark : marks.marks) passed_[{mark.origin(), mark.lane()}] = mark.end();
-  resting_.reset();
+  const auto has_passed = [&](const auto& mark) {
+    const auto passed = passed_.find(mark.first);
+    return passed != passed_.end() && passed->second >= mark.second;
+  };
+  if (resting_ && std::ranges::all_of(resting_->unconsumed, has_passed)) resting_.reset();
   spilled_ = SIZE_MAX;
   ask_at_ = never;
   prune(now);
@@ -85,7 +110,7 @@ void Downstream::ask_if_due(bool subscribed, Instant now) {
   const std::size_t bytes = outbox.backlog().bytes();
   if (std::exchange(first_question_, false)) ask_at_ = now;
   if (!asking_ && bytes >= asked_bytes_ + std::max(marks_spacing, asked_bytes_ / 4)) ask_at_ = now;
-  if (bytes > 0) ask_at_ = std::min(ask_at_, now + marks_interval);
+  if (bytes > 0 || resting_) ask_at_ = std::min(ask_at_, now + marks_interval);
   if (now < ask_at_) return;
   asking_ = true;
   ask_at_ = now + answer_timeout;

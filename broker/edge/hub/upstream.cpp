@@ -191,6 +191,14 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
     const auto source = static_cast<std::uint64_t>(link_.overlay.self().incarnation) +
                         static_cast<std::uint64_t>(key.origin) + arrival.epoch.first_sequence;
     own.wanted = passed_.sort(batch, arrival.wanted, {source, true}).fresh;
+    // The edge has retained a publisher's retry, though it may have offered an older value since
+    // the first try. Other brokers know it for a repeat.
+    if (arrival.epoch.retry && batch.retains()) {
+      arrival.wanted.for_each([&](std::size_t index) {
+        if (batch.message(index).retain)
+          own.wanted = own.wanted.united(protocol::Selection(protocol::run_of(index)));
+      });
+    }
     counters_.duplicates += arrival.wanted.size() - own.wanted.size();
   }
 
