@@ -40,6 +40,9 @@ struct Options {
 
 /// The most of one lane that is on its way between an edge and its hub.
 inline constexpr std::size_t edge_lane_window = 2 * MiB;
+/// The most of one lane that a hub has not acknowledged as consumed. What waits there for a slow
+/// consumer takes no room in the window, so the lane's other topics go on.
+inline constexpr std::size_t edge_lane_custody = 3 * edge_lane_window;
 
 struct OffloadOptions {
   bool enabled = true;

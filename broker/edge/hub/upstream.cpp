@@ -6,8 +6,9 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr std::size_t publishers_remembered = 4096;
-/// Unsettled, of all the lanes of one edge. A lane that has nothing unsettled may go further.
+/// Unsettled, of all the lanes of one edge. A lane with less than `light_lane` may go further.
 constexpr std::size_t custody_limit = 4 * qos::edge_lane_window;
+constexpr std::size_t light_lane = 32 * KiB;
 /// A broker that is slower than this has its messages from the hub alone, as from any origin.
 constexpr Duration longest_custody = 3s;
 constexpr std::size_t max_done_groups = 32;
@@ -53,8 +54,9 @@ bool Upstream::hold(qos::LaneKey key) const {
   const auto lane = term_->lanes.find(key);
   if (lane == term_->lanes.end() || lane->second.passages.empty())
     return term_->bytes >= 4 * custody_limit;
-  return lane->second.refused || lane->second.bytes >= qos::edge_lane_window ||
-         term_->bytes >= custody_limit || outlet_.intake.crowded();
+  const std::size_t bytes = lane->second.bytes;
+  return lane->second.refused || bytes >= qos::edge_lane_custody ||
+         term_->bytes >= (bytes < light_lane ? 2 : 1) * custody_limit || outlet_.intake.crowded();
 }
 
 qos::Subscribers::Custody Upstream::custody(qos::LaneKey key) const {
