@@ -196,7 +196,8 @@ void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
     Kept& kept = kept_[unsent_];
     const bool follows = kept.transmission == 0 && kept.parcel.order <= followed_;
     const std::uint64_t unconsumed = kept.offset - kept_.front().offset;
-    const std::uint64_t in_flight = edge_lane_ ? kept.offset - kept_[unreceived_].offset : unconsumed;
+    const std::uint64_t in_flight =
+        edge_lane_ ? kept.offset - kept_[unreceived_].offset : unconsumed;
     if (!kept.parcel.batch || in_flight >= (follows ? 2 : 1) * window_ ||
         (edge_lane_ && unconsumed >= edge_lane_custody))
       break;

@@ -66,10 +66,8 @@ const Attachment::Frames& Attachment::frames() {
 const Attachment::Notes& Attachment::notes() {
   static const Notes table = [] {
     Notes made;
-    made.on<wire::AckT>([](auto& ack, Attachment& own, Now now) {
-      if (qos::Outbound* outbound = own.downstream_.outbound())
-        outbound->handle_ack(own.link_.id, ack, now.steady);
-    });
+    made.on<wire::AckT>(
+        [](auto& ack, Attachment& own, Now now) { own.downstream_.handle(ack, now.steady); });
     made.on<wire::HoldsT>([](auto& holds, Attachment& own, Now now) {
       if (own.serving()) own.holds_.handle(holds, now.steady);
     });

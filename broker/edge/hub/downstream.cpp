@@ -87,6 +87,14 @@ void Downstream::handle_table_change(std::span<const std::string> moved) {
   if (!lanes->outbound.idle()) link_.stir();
 }
 
+void Downstream::handle(const wire::AckT& ack, Instant now) {
+  if (!lanes_) return;
+  const std::size_t before = backlog();
+  lanes_->outbound.handle_ack(link_.id, ack, now);
+  // The outbox may wait for one lane, while the edge takes what that has to follow in another.
+  if (backlog() < before) session_.outbox.handle_progress(now);
+}
+
 bool Downstream::is_behind(LaneId lane, const protocol::Batch& batch) const {
   const Outbox& outbox = session_.outbox;
   if (!outbox.has_unwritten()) return false;

@@ -33,6 +33,7 @@ class Downstream final : public Relay {
   /// Null while it stands by.
   qos::Outbound* outbound() { return lanes_ ? &lanes_->outbound : nullptr; }
 
+  void handle(const wire::AckT& ack, Instant now);
   /// Throws WireError.
   void handle(const wire::MarksQueryT& query);
   void handle(const wire::MarksT& marks, Instant now);

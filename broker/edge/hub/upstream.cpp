@@ -6,9 +6,9 @@ namespace plait::broker::edge {
 namespace {
 
 constexpr std::size_t publishers_remembered = 4096;
-/// Unsettled, of all the lanes of one edge. A lane with less than `light_lane` may go further.
+/// Unsettled, of all the lanes of one edge. A lane with less than `light_custody` may go further.
 constexpr std::size_t custody_limit = 4 * qos::edge_lane_window;
-constexpr std::size_t light_lane = 32 * KiB;
+constexpr std::size_t light_custody = 32 * KiB;
 /// A broker that is slower than this has its messages from the hub alone, as from any origin.
 constexpr Duration longest_custody = 3s;
 constexpr std::size_t max_done_groups = 32;
@@ -56,7 +56,8 @@ bool Upstream::hold(qos::LaneKey key) const {
     return term_->bytes >= 4 * custody_limit;
   const std::size_t bytes = lane->second.bytes;
   return lane->second.refused || bytes >= qos::edge_lane_custody ||
-         term_->bytes >= (bytes < light_lane ? 2 : 1) * custody_limit || outlet_.intake.crowded();
+         term_->bytes >= (bytes < light_custody ? 2 : 1) * custody_limit ||
+         outlet_.intake.crowded();
 }
 
 qos::Subscribers::Custody Upstream::custody(qos::LaneKey key) const {
