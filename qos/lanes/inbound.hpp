@@ -26,7 +26,8 @@ class Inbound {
           Subscribers& subscribers, LatencyBook* latencies, SavePoints& saves, const Memory& memory,
           Counters& counters)
       : options_(options),
-        buffer_(std::max(options.destination_buffer, options.lane_window)),
+        buffer_(std::max({options.destination_buffer, options.lane_window,
+                          options.edge_lanes ? edge_lane_custody : 0})),
         forget_after_(forget_after),
         overlay_(overlay),
         subscribers_(subscribers),

@@ -157,6 +157,10 @@ class LaneSender {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// Of the kept parcels.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// The same, without those that have reached the destination.
+  [[nodiscard]] std::size_t unreceived_bytes() const {
+    return unreceived_ < kept_.size() ? next_offset_ - kept_[unreceived_].offset : 0;
+  }
   [[nodiscard]] std::uint32_t stream() const { return stream_; }
   [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
   [[nodiscard]] std::uint64_t consumed() const { return consumed_; }

@@ -23,7 +23,11 @@ bool Outbound::holds(LaneId lane, BrokerId destination) const {
       site.room_for_store(options_.lane_window, spill_mark(destination)) > 0)
     return false;
   const LaneSender* sender = owing(lane, destination);
-  return sender != nullptr && sender->bytes() >= std::min(light_lane, site.bytes() / 2);
+  if (sender == nullptr) return false;
+  // A hub itself holds back the topics that wait there, and no others.
+  const std::size_t bytes =
+      options_.edge_lanes && !memory_.tight() ? sender->unreceived_bytes() : sender->bytes();
+  return bytes >= std::min(light_lane, site.bytes() / 2);
 }
 
 std::size_t Outbound::busy_with(BrokerId destination) const {
