@@ -240,11 +240,28 @@ void Subscriber::handle(wire::DeliverT& deliver, const protocol::Frame& frame, I
     found->second.started = true;
     if (found->second.lost_session && !deliver.retained && !delivery->batch.durable())
       found->second.may_have_holes = true;
-    if (delivery->batch.durable()) position.pass(place.log(), place.first_offset() + wanted.end());
+    if (delivery->batch.durable()) {
+      position.pass(place.log(), place.first_offset() + wanted.end());
+      if (!deliver.retained && !grouped) wanted = without_retries(id, delivery->batch, wanted);
+      if (wanted.empty()) continue;
+    }
     events_.emplace_back(Delivered{id, delivery, std::move(wanted), receipt, frame.encoded.size()});
     ++receipts;
   }
   take_serial(receipts);
+}
+
+/// A retry at another broker is in two logs. A broker gives only one copy to a subscription, but it
+/// does not know what an earlier session has had.
+protocol::Selection Subscriber::without_retries(SubscriptionId id, const protocol::Batch& batch,
+                                                const protocol::Selection& messages) {
+  if (batch.holds_results()) return messages;
+  protocol::SequenceSet& had = durable_sequences_[{batch.provenance().publisher(), id}];
+  const std::uint64_t base = batch.provenance().first_sequence();
+  protocol::Selection fresh = messages.without(had.among(messages, base));
+  for (const wire::Run run : fresh.runs())
+    had.add(base + run.first(), base + protocol::end_of(run), base + run.first());
+  return fresh;
 }
 
 /// Jobs come in any order and again for each try, so none is a repeat, and they move no position.

@@ -8,6 +8,7 @@
 
 #include "client/session_events.hpp"
 #include "client/settlements.hpp"
+#include "protocol/sequences.hpp"
 #include "protocol/stream_marks.hpp"
 #include "protocol/wire/frame.hpp"
 
@@ -135,6 +136,8 @@ class Subscriber {
   static wire::SubscribeT frame_of(SubscriptionId id, const Held& held);
   /// Starts the serials of another session, after `received`.
   void begin_serials(std::uint64_t received);
+  protocol::Selection without_retries(SubscriptionId id, const protocol::Batch& batch,
+                                      const protocol::Selection& messages);
   void handle_jobs(wire::DeliverT& deliver, const protocol::Frame& frame, Instant now);
   void expect_serial(std::uint64_t serial) const;
   /// Takes the next serial, which is finished once `receipts` receipts have come back.
@@ -143,6 +146,9 @@ class Subscriber {
 
   std::deque<Event>& events_;
   protocol::StreamMarks marks_;
+  /// Of the latest publishers of durable messages.
+  protocol::Generations<std::pair<PublisherId, SubscriptionId>, protocol::SequenceSet>
+      durable_sequences_{1024};
   std::uint64_t sessions_ = 0;
   std::uint64_t changes_ = 0;
   std::map<SubscriptionId, Held> held_;

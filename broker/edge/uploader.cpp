@@ -214,8 +214,10 @@ bool Uploader::send_next(Log& log, qos::Slice& slice, Now now) {
                                .born = now.steady - std::max(0ns, now.wall - batch->taken()),
                                .epoch = {.first_sequence = epoch_first, .hole_end = hole_end}};
     qos::ClaimsByBroker claims;
-    for (const auto& [key, ranges] : done_.offsets) {
-      if (key.first != batch->place().log()) continue;
+    const LogId id = batch->place().log();
+    for (auto at = done_.offsets.lower_bound({id, {}});
+         at != done_.offsets.end() && at->first.first == id; ++at) {
+      const auto& [key, ranges] = *at;
       if (auto done = queues::offsets_among(ranges, batch->place().first_offset(), arrival.wanted);
           !done.empty())
         claims.try_emplace(hubs, qos::Claims{.served = true}).first->second.groups[key.second] =

@@ -44,6 +44,10 @@ using Assignment = control::AssignmentT;
 
 inline constexpr std::size_t max_voters = 9;
 
+/// Of a resource that has not been split.
+inline Key whole_key(std::uint64_t resource) {
+  return {resource, 1, 0};
+}
 /// The key as it is spelled in the registry and the store.
 std::string text_of(const Key& key);
 

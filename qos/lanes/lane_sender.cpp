@@ -195,11 +195,8 @@ void LaneSender::send_originals(std::vector<Sending>& out, Instant now) {
   for (; unsent_ < kept_.size(); ++unsent_) {
     Kept& kept = kept_[unsent_];
     const bool follows = kept.transmission == 0 && kept.parcel.order <= followed_;
-    const std::uint64_t unconsumed = kept.offset - kept_.front().offset;
-    const std::uint64_t in_flight =
-        edge_lane_ ? kept.offset - kept_[unreceived_].offset : unconsumed;
-    if (!kept.parcel.batch || in_flight >= (follows ? 2 : 1) * window_ ||
-        (edge_lane_ && unconsumed >= edge_lane_custody))
+    if (!kept.parcel.batch || kept.offset - window_start() >= (follows ? 2 : 1) * window_ ||
+        (edge_lane_ && kept.offset - kept_.front().offset >= edge_lane_custody))
       break;
     if (plan_.stripes > 0 && kept.transmission == 0) {
       for (std::size_t route = 0; route < plan_.routes.size(); ++route) {

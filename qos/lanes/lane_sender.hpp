@@ -157,10 +157,8 @@ class LaneSender {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// Of the kept parcels.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// The same, without those that have reached the destination.
-  [[nodiscard]] std::size_t unreceived_bytes() const {
-    return unreceived_ < kept_.size() ? next_offset_ - kept_[unreceived_].offset : 0;
-  }
+  /// The same, without those that have left the window.
+  [[nodiscard]] std::size_t outstanding() const { return next_offset_ - window_start(); }
   [[nodiscard]] std::uint32_t stream() const { return stream_; }
   [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
   [[nodiscard]] std::uint64_t consumed() const { return consumed_; }
@@ -197,6 +195,12 @@ class LaneSender {
     }
   };
 
+  /// The offset of the first parcel that takes room in the window. On an edge's link, one leaves it
+  /// as it arrives, and elsewhere as it is consumed.
+  [[nodiscard]] std::uint64_t window_start() const {
+    const std::size_t first = edge_lane_ ? unreceived_ : 0;
+    return first < kept_.size() ? kept_[first].offset : next_offset_;
+  }
   /// Returns the bytes that leave the backlog of the site.
   std::size_t pop_front();
   void drop_expired(Instant now);

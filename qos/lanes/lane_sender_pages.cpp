@@ -13,7 +13,7 @@ std::size_t LaneSender::page_out(
            (!kept.parcel.claims || kept.parcel.claims->served) && !kept.parcel.emptied &&
            kept.transmission == 0 && !kept.parcel.batch->durable();
   };
-  const std::uint64_t soon = kept_.front().offset + full_window_ + full_window_ / 4;
+  const std::uint64_t soon = window_start() + full_window_ + full_window_ / 4;
   auto first = std::max(std::ranges::lower_bound(kept_, paged_until_, {}, &Kept::sequence),
                         std::ranges::lower_bound(kept_, soon, {}, &Kept::offset));
   first = std::find_if(first, kept_.end(), can_go);
@@ -47,7 +47,7 @@ const PagePtr* LaneSender::page_due() const {
   constexpr std::size_t read_ahead_parcels = 64;
   if (plan_.routes.empty()) return nullptr;
   for (std::size_t at = unsent_; at < std::min(kept_.size(), unsent_ + read_ahead_parcels); ++at) {
-    if (kept_[at].offset - kept_.front().offset >= window_ + full_window_ / 4) break;
+    if (kept_[at].offset - window_start() >= window_ + full_window_ / 4) break;
     if (!kept_[at].parcel.batch) return &kept_[at].parcel.paged.page;
   }
   return nullptr;

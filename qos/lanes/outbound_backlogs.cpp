@@ -25,8 +25,7 @@ bool Outbound::holds(LaneId lane, BrokerId destination) const {
   const LaneSender* sender = owing(lane, destination);
   if (sender == nullptr) return false;
   // A hub itself holds back the topics that wait there, and no others.
-  const std::size_t bytes =
-      options_.edge_lanes && !memory_.tight() ? sender->unreceived_bytes() : sender->bytes();
+  const std::size_t bytes = memory_.tight() ? sender->bytes() : sender->outstanding();
   return bytes >= std::min(light_lane, site.bytes() / 2);
 }
 

@@ -23,12 +23,12 @@ void LinkQueue::push(LaneKey lane, QueuedFrame frame) {
   auto found = by_lane_.find(lane);
   if (bytes_ >= limit_) {
     const std::size_t queued = found == by_lane_.end() ? 0 : found->second->bytes;
-    // One large frame may have overshot the limit, and must not shut out every other lane.
-    if (bytes_ >= (2 * limit_) + protocol::max_body_size ||
-        queued + frame.size() >= limit_ / flows_.size()) {
+    if (bytes_ >= (2 * limit_) + overshooting_ || queued + frame.size() >= limit_ / flows_.size()) {
       ++counters_.frames_dropped;
       return;
     }
+  } else {
+    overshooting_ = frame.size();
   }
   if (found == by_lane_.end()) {
     found = by_lane_.emplace(lane, flows_.insert(flows_.end(), Flow{.lane = lane})).first;

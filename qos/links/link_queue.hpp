@@ -102,6 +102,9 @@ class LinkQueue {
   Bytes whole_;
 
   std::size_t bytes_ = 0;
+  /// The size of the last frame that came in under the limit. However large, it must not shut out
+  /// every other lane.
+  std::size_t overshooting_ = 0;
   std::uint32_t frames_cut_ = 0;
   /// In the order of their turns.
   Flows flows_;

@@ -80,7 +80,7 @@ std::string Definition::rejects_topic() const {
 
 qos::Assignment Definition::before_its_first() const {
   const std::uint64_t epoch = begun ? 1 : 0;
-  return {.key = {id, 1, 0}, .epoch = epoch, .term = epoch};
+  return {.key = qos::whole_key(id), .epoch = epoch, .term = epoch};
 }
 
 void check_query_name(std::string_view name) {

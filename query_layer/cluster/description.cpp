@@ -59,7 +59,7 @@ boost::json::array describe_parts(const qos::Membership& membership,
                                   const qos::Ownership& ownership, const Definition& definition) {
   boost::json::array parts;
   std::vector<const Assignment*> assignments = ownership.of(definition.id);
-  const Assignment at_edge{.key = {definition.id, 1, 0},
+  const Assignment at_edge{.key = qos::whole_key(definition.id),
                            .epoch = 1,
                            .reason = definition.on.empty() ? "that edge owns its topics"
                                                            : "it was asked to start there"};
@@ -102,7 +102,8 @@ boost::json::object describe_query(const qos::Membership& membership,
   }
   if (brokers.empty() && !definition.edge.empty()) {
     brokers.emplace_back(definition.edge);
-    const boost::json::value* report = reports.if_contains(qos::text_of({definition.id, 1, 0}));
+    const boost::json::value* report =
+        reports.if_contains(qos::text_of(qos::whole_key(definition.id)));
     figures = report != nullptr ? report->get_object() : presumed_at_edge(definition);
     figures.erase(awaited_member);
   }

@@ -155,6 +155,21 @@ TEST_CASE_FIXTURE(TwoSubscriptions, "messages before a new session's confirmatio
   }
 }
 
+TEST_CASE_FIXTURE(ScriptedSession, "each subscription drops its own repeats from a new session") {
+  session.subscribe({.pattern = "t"});
+  session.subscribe({.pattern = "t"});
+  feed(subscribed(first_id) + subscribed(second_id));
+  feed(deliver(1, {first_id}, {"a", "b"}) + deliver(2, {second_id}, {"a"}));
+  events<Delivered>();
+  connect(welcome(false, 8));
+  feed(subscribed(first_id) + subscribed(second_id));
+  feed(deliver(1, {first_id}, {"a", "b", "c"}) + deliver(2, {second_id}, {"a", "b", "c"}));
+  const std::vector<Delivered> delivered = events<Delivered>();
+  REQUIRE(delivered.size() == 2);
+  CHECK(delivered[0].wanted.size() == 1);
+  CHECK(delivered[1].wanted.size() == 2);
+}
+
 TEST_CASE_FIXTURE(TwoSubscriptions, "a refused subscription is forgotten") {
   feed(subscribed(second_id, "too many"));
   CHECK(events<Confirmed>().at(0).error == "too many");

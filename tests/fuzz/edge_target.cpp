@@ -23,6 +23,8 @@ bool run_edge(ByteView input) {
 
   const ConnectionId edge = node.accept(broker::Dialect::native);
   node.send(edge, EdgeFrames().opening());
+  node.run_for(1ms);
+  node.send(edge, protocol::encode_frame(wire::ViewHeldT{.version = 1}));
   node.send(edge, input);
   node.run_for(20ms);
   node.send(bystander, secret + mqtt::publish(5, {"t/a", R"({"n":2})"}));
@@ -57,7 +59,7 @@ std::vector<Bytes> edge_seeds() {
                                             .reports = R"({"1.1.0":{"state":"running"}})"}) +
               frames.note(wire::HoldsT{.number = 1, .holds = {{.pattern = "t/a", .credit = 1}}});
   const Bytes questions =
-      summary + encode_frame(wire::ViewHeldT{.version = 1}) +
+      summary + encode_frame(wire::ViewHeldT{.version = 1, .notices = {0, LaneId{1}, 1, 1}}) +
       encode_frame(wire::RecallT{.request_id = 1, .pattern = "#", .filter = "n > 1"}) +
       encode_frame(wire::RecallT{.request_id = 2, .pattern = "+", .until = "z"}) +
       frames.note(wire::FetchT{.request_id = 1, .log = LogId{1}, .pattern = "#"}) +
@@ -69,8 +71,8 @@ std::vector<Bytes> edge_seeds() {
       summary + encode_frame(wire::ServeT{}) +
       encode_frame(wire::AdvertisementT{.number = 2, .patterns = {"t/+/b", "office"}}) +
       encode_frame(wire::MarksT{.round = 1, .marks = {{frames.run, LaneId{}, 1}}}) +
-      encode_frame(wire::ServeT{.term = frames.run}) + encode_frame(wire::OwingT{.number = 1}) +
-      encode_frame(wire::RetireT{});
+      encode_frame(wire::ServeT{.term = frames.run, .last_hub = BrokerId{1}}) +
+      encode_frame(wire::OwingT{.number = 1}) + encode_frame(wire::RetireT{});
   return {messages, questions, standing_by};
 }
 

@@ -34,7 +34,7 @@ Intake::Intake(overlay::Overlay& overlay, qos::LaneTable& table, Distributor& di
       trail_(std::make_shared<const std::vector<std::string>>(1, self_.name)),
       parked_(gate, [this](const qos::Arrival& part, std::string_view topic) {
         if (!is_tracked(part)) return publishers_.handle_held(part, topic, now_);
-        const Tracker& tracker = tracked_.at(part.batch->provenance().first_offset()).tracker;
+        const Tracker& tracker = tracked(part).tracker;
         if (tracker.held) tracker.held(topic);
       }) {}
 

@@ -104,6 +104,10 @@ class Intake {
     return part.batch->holds_results() || (!part.batch->edge().empty() && !part.for_groups_only());
   }
 
+  Tracked& tracked(const qos::Arrival& part) {
+    return tracked_.at(part.batch->provenance().first_offset());
+  }
+
   std::vector<Refused> take(Publisher& source, PublisherId publisher, const wire::PublishT& header,
                             ByteView records, ByteView via, Now now);
   [[nodiscard]] std::size_t max_waiting() const {

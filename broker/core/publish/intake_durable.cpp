@@ -11,7 +11,7 @@ void Intake::store(const qos::LaneSpec& spec, qos::Arrival& part) {
         [&](std::size_t index) { behind_refusal |= blocked->blocks(*part.batch, index); });
   }
   if (is_tracked(part)) {
-    const Tracker& tracker = tracked_.at(part.batch->provenance().first_offset()).tracker;
+    const Tracker& tracker = tracked(part).tracker;
     behind_refusal = tracker.blocked && tracker.blocked();
   }
   if (behind_refusal) return refuse_unstored(part, BlockedTopics::reason);
@@ -52,7 +52,7 @@ void Intake::refuse_unstored(const qos::Arrival& part, const std::string& reason
     publishers_.refuse_unstored(provenance.publisher(), provenance.first_sequence(), part.wanted,
                                 reason);
   } else {
-    protocol::Selection& unstored = tracked_.at(provenance.first_offset()).outcome.unstored;
+    protocol::Selection& unstored = tracked(part).outcome.unstored;
     unstored = unstored.united(part.wanted);
   }
   finish(part, provenance.first_offset(), reason);

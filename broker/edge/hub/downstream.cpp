@@ -246,10 +246,10 @@ void Downstream::send_gap(const wire::GapT& gap, Instant now) {
 void Downstream::send_loss(const wire::LossT& loss, Instant now) {
   qos::Outbound& outbound = lanes_->outbound;
   const LaneId own_lane = qos::Outbound::notice_lane();
+  const qos::Loss read = qos::from_wire(loss, now);
   std::vector<LaneId> busy;
   for (const qos::LaneSpec* lane : outbound.lanes_owing(link_.id)) {
-    const bool concerned =
-        qos::from_wire(loss, now).any_pattern(std::bind_front(&qos::LaneSpec::may_carry, lane));
+    const bool concerned = read.any_pattern(std::bind_front(&qos::LaneSpec::may_carry, lane));
     if (concerned && lane->id != own_lane && lane->policy.delivery == qos::Delivery::reliable &&
         !has_room(lane->id, true) && !loss.durable)
       busy.push_back(lane->id);

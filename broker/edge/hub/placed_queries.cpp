@@ -19,7 +19,7 @@ constexpr Duration report_lifetime = 1s;
 constexpr std::size_t max_report_size = 16 * KiB;
 
 std::string report_key(std::uint64_t query) {
-  return qos::text_of({query, 1, 0});
+  return qos::text_of(qos::whole_key(query));
 }
 
 /// Only the members that a query's report has, each of its type.

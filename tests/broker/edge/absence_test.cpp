@@ -184,7 +184,11 @@ TEST_CASE_FIXTURE(Edged, "an edge that is alone does its own jobs, and nobody do
   store('x', part_of(jobs, 300, 400));
   check_does(done, jobs);
   CHECK(show().at("backlog") == 0);
-  check_gets(replay('c'), jobs);
+  // Each hundred has a publisher of its own, and may be in either hub's log.
+  const Inbox& history = replay('c');
+  REQUIRE(receives(history, jobs.size()));
+  run_for(1s);
+  CHECK(std::ranges::is_permutation(history.payloads(), jobs));
 }
 
 TEST_CASE_FIXTURE(Edged, "an upload leaves live topics their budgets") {

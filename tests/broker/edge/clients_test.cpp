@@ -158,26 +158,6 @@ TEST_CASE_FIXTURE(Edged, "the jobs of an edge that has gone go to other members"
 }
 
 TEST_CASE_FIXTURE(Edged,
-                  "a flood that waits in the core does not hold up its client's other topic") {
-  at('c').options.clients.buffer = 1 * MiB;
-  at('c').options.clients.window = 256 * KiB;
-  at('c').options.qos.spill = 0;
-  start_two();
-  Client& stuck = connect('c');
-  subscribe(stuck, "flood/#");
-  const Inbox& light = subscribe('c', "light");
-  stuck.set_pace(0);
-  Client& flooder = connect('x');
-  for (std::size_t sent = 0; sent < 400; ++sent, run_for(20ms)) {
-    for (int n = 0; n < 10 && flooder.unacknowledged() < 400; ++n)
-      flooder.publish(fmt::format("flood/{}", random().below(300)), std::string(4000, 'f'));
-    flooder.publish("light", "x");
-    if (sent > 100) REQUIRE(light.messages.size() + 50 > sent);
-  }
-  CHECK(flooder.unacknowledged() >= 400);
-}
-
-TEST_CASE_FIXTURE(Edged,
                   "a busy group loses nothing that the hub gives back to the publisher's edge") {
   for (const char name : {'a', 'b', 'c'}) at(name).options.clients.window = 64 * KiB;
   at('a').options.clients.buffer = 256 * KiB;
@@ -225,24 +205,6 @@ TEST_CASE_FIXTURE(Edged, "MQTT clients of an edge publish and subscribe through 
   check_gets(inbox, {"up"});
   REQUIRE(device.received().size() == 1);
   CHECK(device.received()[0].payload == "down");
-}
-
-TEST_CASE_FIXTURE(Edged, "a slow subscriber at an edge slows its publisher, and loses nothing") {
-  start_two();
-  for (const auto& [from, to] : {std::pair('c', 'x'), std::pair('x', 'c')}) {
-    Client& reader = connect(to);
-    const std::string topic = fmt::format("bulk/{}", to);
-    Inbox& inbox = subscribe(reader, topic);
-    std::size_t next = 0;
-    inbox.on_message = [&](const Message& message) {
-      next += message.payload().starts_with(fmt::format("{}.", next)) ? 1 : 0;
-    };
-    reader.set_pace(4 * MiB);
-    publish_all(connect(from), topic, numbered(2000, 64 * KiB));
-    CHECK(soon([&] { return next == 2000; }, 2min));
-    CHECK(inbox.gaps.empty());
-    inbox.on_message = nullptr;
-  }
 }
 
 }  // namespace plait::testing

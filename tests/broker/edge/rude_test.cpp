@@ -29,7 +29,7 @@ struct Rude : Edged {
     REQUIRE(edge->heard(wire::Content::View));
   }
 
-  /// It does answer probes, or the hub would send it nothing.
+  /// It does answer probes and views, or the hub would send it nothing and take nothing.
   void dial() {
     edge = &call('a');
     const Instant start = edge->now().steady;
@@ -39,6 +39,8 @@ struct Rude : Edged {
       const Instant now = caller->now().steady;
       if (frame.content.AsPacket() != nullptr)
         transport->handle_packet(overlay::Carrier::stream, frame.body, now, now);
+      if (const wire::ViewT* view = frame.content.AsView())
+        caller->send_frame(wire::ViewHeldT{.version = view->version});
     };
     edge->send(frames.opening());
     every(10ms, [transport, caller = edge] {

@@ -57,7 +57,6 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
   send('x', "up/unused", {"{}"});
   const Inbox& older = subscribe('c', "up/used", "n = 1");
   run_for(2min);
-  bool on_their_way = false;
   std::function<void()> end = [&] { bring_back('x'); };
   SUBCASE("it is cut off") {
     cut_off('x');
@@ -75,12 +74,14 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
   }
   SUBCASE("its link stalls for a few seconds") {
     cut_off('x');
-    on_their_way = true;
+  }
+  SUBCASE("only the way to it stalls") {
+    for (const char hub : {'a', 'b'}) cut_one_way(at(hub), at('x'));
   }
   Texts late;
   Inbox& newer = subscribe('c', "up/used");
   newer.on_message = [&](const Message& message) {
-    CHECK((on_their_way || newer.gaps.size() == 1));
+    CHECK(newer.gaps.size() == 1);
     late.emplace_back(message.payload());
   };
   const Inbox& at_edge = subscribe('y', "up/#");
@@ -134,6 +135,25 @@ TEST_CASE_FIXTURE(Edged, "the crash of an edge without a store gives a gap on al
   restart('x');
   bring_back('x');
   CHECK(soon([&] { return has_gap(own, GapCause::origin_lost); }, 1min));
+  check_gets(stranger, {});
+}
+
+TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises only later") {
+  add_edge('x', "a").disk.reset();
+  settle();
+  Inbox& older = subscribe('c', "new");
+  const Inbox& stranger = subscribe('c', "other");
+  cut_off('x');
+  send('x', "new", {"lost"});
+  restart('x');
+  bring_back('x');
+  settle();
+  const Inbox& newer = subscribe('c', "new");
+  std::vector<std::size_t> gaps_before;
+  older.on_message = [&](const Message&) { gaps_before.push_back(older.gaps.size()); };
+  send('x', "new", {"1", "2"});
+  check_gets(newer, {"1", "2"});
+  CHECK(gaps_before == std::vector<std::size_t>{1, 1});
   check_gets(stranger, {});
 }
 
@@ -194,6 +214,28 @@ TEST_CASE_FIXTURE(Edged,
   run_for(10s);
   check_gets(subscribe('c', "state"), {"live"});
   check_gets(subscribe('c', "t/state"), {"durable"});
+}
+
+TEST_CASE_FIXTURE(Edged, "a retained message is back in the core once its publisher has retried") {
+  add_edge('x', "a", {.delay = 1ms});
+  settle();
+  const Inbox& live = subscribe('c', "state");
+  Client& publisher = connect('x');
+  publisher.retain("state", "old");
+  run_for(5s);
+  std::unique_ptr<Disk> unsaved = at('x').disk->copy();
+  cut_one_way(at('x'), publisher);
+  publisher.retain("state", "new");
+  REQUIRE(receives(live, 2));
+  at('x').crash();
+  at('x').disk = std::move(unsaved);
+  at('x').start();
+  settle();
+  run_for(2s);
+  heal(at('x'), publisher);
+  REQUIRE(flushes(publisher));
+  run_for(1s);
+  check_gets(subscribe('b', "state"), {"new"});
 }
 
 TEST_CASE_FIXTURE(Edged,

@@ -75,6 +75,31 @@ TEST_CASE("an origin that was silent during a hand-over causes a gap only if it 
   CHECK(inbox.gaps.size() == gaps);
 }
 
+TEST_CASE_FIXTURE(Scenario,
+                  "a silent origin's gap comes first, though its messages overtake its record") {
+  defaults.qos.policies = {{.pattern = "t", .budget = 200ms}};
+  start({"ab", "bc", "ac", "ad"});
+  Client& mover = connect('b');
+  Inbox& inbox = subscribe(mover, "t");
+  Client& source = connect('d');
+  cut(at('a'), at('d'));
+  mover.request("drain", {});
+  REQUIRE(soon([&] { return mover.broker().broker == "c"; }));
+  run_for(10s);
+  // Only datagrams get through to c.
+  for (const char name : {'a', 'b'})
+    channel(at(name), at('c')).tamper = [](Bytes& bytes) { bytes.clear(); };
+  source.publish("t", "lost");
+  heal(at('a'), at('d'));
+  std::vector<std::size_t> gaps_before;
+  inbox.on_message = [&](const Message&) { gaps_before.push_back(inbox.gaps.size()); };
+  REQUIRE(soon([&] {
+    source.publish("t", "next");
+    return !gaps_before.empty();
+  }));
+  CHECK(gaps_before.front() == 1);
+}
+
 TEST_CASE_FIXTURE(Scenario, "a broker refuses an invitation that was meant for its last run") {
   start({"ab"});
   Client& mover = connect('b');

@@ -34,4 +34,27 @@ TEST_CASE("a message goes down a path again only when it is known to be lost") {
   CHECK(messages_sent() == 1);
 }
 
+TEST_CASE("barriers do not outgrow the messages that wait at them") {
+  Counters counters;
+  const Options options;
+  Memory memory(1024 * MiB);
+  Backlog site(options.lane_window, options.destination_buffer, options, memory);
+  LaneSender sender(options, Incarnation{1}, 1, site, memory, counters);
+  const Instant now{1h};
+  const Arrival arrival = arrival_of(1);
+  for (std::uint64_t round = 1; round <= 100; ++round) {
+    sender.add_barrier({sender.next_sequence(), LaneId{7}, 10 * round, 2});
+    sender.push({round, arrival.batch, arrival.wanted, now}, now);
+    if (round > 3) sender.drop_oldest(now);
+  }
+  CHECK(sender.barriers().size() <= 4);
+  for (std::uint64_t sequence = sender.floor(); sequence < sender.next_sequence(); ++sequence) {
+    std::uint64_t until = 0;
+    for (const wire::LaneBarrier& barrier : sender.barriers()) {
+      if (barrier.from() <= sequence) until = std::max(until, barrier.until());
+    }
+    CHECK(until == 10 * (sequence + 1));
+  }
+}
+
 }  // namespace plait::qos

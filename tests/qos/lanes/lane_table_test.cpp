@@ -20,6 +20,7 @@ TEST_CASE("past its limit of lanes, a table gives a topic a tighter budget and n
   table.set({}, budgets);
   std::set<LaneId> lanes;
   int looser = 0;
+  lanes.insert(LaneTable::plain_lane());
   for (unsigned bits = 1; bits < 1U << levels; ++bits) {
     std::string topic;
     for (int i = 0; i < levels; ++i) topic += (bits >> i & 1U) != 0 ? "1/" : "0/";
