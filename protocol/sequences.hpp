@@ -4,7 +4,8 @@
 //
 // The origin keeps one range for each publisher, and its logs keep one for each entry. A
 // destination and the SDK keep one for each of a publisher's topics (stream_marks.hpp), as lanes
-// overtake each other. A reader of logs keeps a SequenceSet for each producer epoch.
+// overtake each other. A reader of logs keeps a SequenceSet for each producer epoch, and the SDK one
+// for each publisher of durable messages.
 #pragma once
 
 #include "protocol/selection.hpp"
