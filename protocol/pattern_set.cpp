@@ -44,4 +44,10 @@ void PatternSet::put(std::string pattern) {
   patterns_.push_back(std::move(pattern));
 }
 
+std::vector<std::string> beyond(std::vector<std::string> patterns,
+                                std::span<const std::string> known) {
+  std::erase_if(patterns, [&](const std::string& pattern) { return any_covers(known, pattern); });
+  return patterns;
+}
+
 }  // namespace plait::protocol

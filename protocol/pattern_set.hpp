@@ -2,6 +2,7 @@
 // alike, and so covers more.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,5 +26,9 @@ class PatternSet {
   std::size_t limit_;
   std::vector<std::string> patterns_;
 };
+
+/// Those of the patterns that none of the `known` ones covers.
+std::vector<std::string> beyond(std::vector<std::string> patterns,
+                                std::span<const std::string> known);
 
 }  // namespace plait::protocol

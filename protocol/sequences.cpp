@@ -5,12 +5,16 @@
 namespace plait::protocol {
 
 void SequenceSet::add(std::uint64_t first, std::uint64_t end, std::uint64_t hole_end) {
-  if (!ranges_.empty() && std::min(first, hole_end) <= ranges_.back().end) {
-    ranges_.back().end = std::max(ranges_.back().end, end);
+  const auto next = first >= this->end()
+                        ? ranges_.end()
+                        : std::ranges::upper_bound(ranges_, first, {}, &SequenceRange::first);
+  if (next != ranges_.end()) end = std::min(end, next->first);
+  if (next != ranges_.begin() && std::min(first, hole_end) <= std::prev(next)->end) {
+    std::prev(next)->end = std::max(std::prev(next)->end, end);
     return;
   }
-  if (ranges_.size() == max_ranges) ranges_.erase(ranges_.begin());
-  ranges_.push_back({first, end});
+  ranges_.insert(next, {first, end});
+  if (ranges_.size() > max_ranges) ranges_.erase(ranges_.begin());
 }
 
 Selection SequenceSet::among(const Selection& messages, std::uint64_t base) const {

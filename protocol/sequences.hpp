@@ -4,8 +4,8 @@
 //
 // The origin keeps one range for each publisher, and its logs keep one for each entry. A
 // destination and the SDK keep one for each of a publisher's topics (stream_marks.hpp), as lanes
-// overtake each other. A reader of logs keeps a SequenceSet for each producer epoch, and the SDK one
-// for each publisher of durable messages.
+// overtake each other. A reader of logs keeps a SequenceSet for each producer epoch, and the SDK
+// one for each publisher of durable messages.
 #pragma once
 
 #include "protocol/selection.hpp"
@@ -30,7 +30,7 @@ class SequenceSet {
   /// Older ones are forgotten, so that their retries come twice.
   static constexpr std::size_t max_ranges = 1024;
 
-  /// Sequences ascend. No hole lies between `hole_end` and `end`.
+  /// No hole lies between `hole_end` and `end`.
   void add(std::uint64_t first, std::uint64_t end, std::uint64_t hole_end);
   /// Those of `messages` that are in the set. `base` is their batch's first sequence.
   [[nodiscard]] Selection among(const Selection& messages, std::uint64_t base) const;

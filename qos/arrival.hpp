@@ -61,11 +61,11 @@ struct Arrival {
 
 struct Loss {
   /// Whose topics may be affected; empty for any.
-  std::string_view pattern;
-  std::string_view origin;
+  std::string_view pattern{};
+  std::string_view origin{};
   wire::GapCause cause;
   /// 0 for an unknown number.
-  std::uint64_t count;
+  std::uint64_t count = 0;
   /// The messages are in a log.
   bool durable = false;
   /// As far as is known, the origin never took a publish.
@@ -75,6 +75,8 @@ struct Loss {
   /// Subscriptions that were confirmed before the first, or after the second, have missed nothing.
   Instant confirmed_since = Instant::min();
   Instant confirmed_until = never;
+  /// Subscriptions that overlap one of these have been told already.
+  std::span<const std::string> told{};
 
   /// Whether `test` holds for a pattern that may be affected.
   template <class Test>
@@ -98,6 +100,10 @@ class Subscribers {
   virtual void report(const Loss& loss, Instant now) = 0;
   /// Whether the broker is so short of time or memory that the whole lane has to wait.
   [[nodiscard]] virtual bool hold(LaneKey lane) const = 0;
+  /// Whether the lane has to wait before these messages, for a gap that may have to precede them.
+  [[nodiscard]] virtual bool awaits_gap(LaneKey /*lane*/, const Arrival& /*next*/) const {
+    return false;
+  }
   /// For one that passes messages on, and answers for them until they have arrived: how many
   /// deliveries of the lane it has taken, and how many of those are settled. A lane is
   /// acknowledged only as far as that.

@@ -67,6 +67,7 @@ void CoreView::handle_covered(bool changed) {
   if (changed) {
     ++number_;
     unsent_ = unsaved_ = true;
+    on_advertised();
   }
   if (changed || !summaries_.all().contains(protocol::hubs_id())) apply();
 }

@@ -18,6 +18,12 @@ class CoreView {
   CoreView(overlay::Overlay& overlay, routing::RemoteSummaries& summaries,
            qos::StableStorage& storage);
 
+  /// Hears of each change of the advertised patterns.
+  std::function<void()> on_advertised;
+  [[nodiscard]] const std::vector<std::string>& advertised() const {
+    return advertised_.patterns();
+  }
+
   /// Call it before those messages are matched.
   void cover(const protocol::Batch& batch, const protocol::Selection& messages);
   void cover(std::string_view topic);

@@ -59,7 +59,11 @@ void HubChoice::handle(const overlay::Link& link, const wire::MarksQueryT& query
   if (server == nullptr || server == &link) return;
   if (queries_.size() >= max_open_queries) queries_.erase(queries_.begin());
   queries_[++last_round_] = {link.name, link.connection, query.round, hubs_[link.name].holds};
-  overlay_.connections().send(server->connection, wire::MarksQueryT{.round = last_round_});
+  overlay_.connections().send(
+      server->connection,
+      wire::MarksQueryT{.round = last_round_,
+                        .standby = hubs_[link.name].covers_all() ? BrokerId::none
+                                                                 : protocol::broker_id(link.name)});
 }
 
 void HubChoice::handle(wire::MarksT marks) {
@@ -67,7 +71,12 @@ void HubChoice::handle(wire::MarksT marks) {
   if (!query) return;
   Hub& hub = hubs_.at(query.mapped().hub);
   if (hub.connection != query.mapped().connection) return;
-  hub.covers = query.mapped().holds;
+  if (marks.covers) {
+    hub.covers.emplace(query.mapped().holds)
+        .unreachable.insert(marks.unsure.begin(), marks.unsure.end());
+  }
+  marks.covers = hub.covers_all();
+  marks.unsure.clear();
   marks.round = query.mapped().round;
   overlay_.connections().send(hub.connection, marks);
 }
@@ -123,7 +132,7 @@ std::optional<HubChoice::Start> HubChoice::advance(std::uint64_t mirror, Instant
     start = {resumes(hub) || covered(*name), served_at_};
     wire::ServeT serve{.mirror = mirror};
     if (!resumes(hub)) {
-      serve.unsure = std::exchange(unsure_, {});
+      serve.unsure = unsure_;
       std::tie(serve.last_hub, serve.last_incarnation) = server_;
     }
     server_ = {protocol::broker_id(*name), hub.incarnation};

@@ -61,6 +61,11 @@ class HubChoice {
     /// Its last answer, and the one with which it is known to have all that the edge may lack.
     Held holds{};
     std::optional<Held> covers{};
+
+    [[nodiscard]] bool covers_all() const {
+      return covers && covers->version >= holds.version &&
+             std::ranges::includes(holds.unreachable, covers->unreachable);
+    }
   };
   struct Query {
     std::string hub;
@@ -79,7 +84,7 @@ class HubChoice {
   Incarnation term_{};
   /// The hub of that term.
   std::pair<BrokerId, Incarnation> server_{};
-  /// The brokers that may lack what a hub has acknowledged in this term.
+  /// The brokers that may lack what a hub has acknowledged, as the last hub has said.
   std::vector<BrokerId> unsure_;
   /// The newest version that a serving hub has confirmed.
   Held confirmed_;

@@ -18,6 +18,7 @@ Uplink::Uplink(const Site& site, Now now)
     : site_(site),
       hubs_(site.overlay, site.random),
       view_(site.overlay, site.summaries, site.storage),
+      crash_notices_(now.steady, [this](const qos::Loss& loss) { report(loss, now_.steady); }),
       mirror_(site.overlay),
       first_backlog_(site.storage, site.archive, site.outbound, site.saves),
       uploader_(site.overlay.self(), site.storage, site.logs, site.log_states, site.log_writer,
@@ -30,6 +31,7 @@ Uplink::Uplink(const Site& site, Now now)
   crashed_ = untold || (site.overlay.announcer().record().after_loss && !first_backlog_.was_kept());
   if (crashed_) site.storage.put(std::string(crashed_key), "1");
   wait_for_queries(now.steady);
+  view_.on_advertised = [this] { crash_notices_.handle_advertised(view_.advertised()); };
   site.intake.on_retained_again = [this] { durable_offer_due_ = true; };
   site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
   site.log_cleaner.awaited_from = std::bind_front(&Uploader::awaited_from, &uploader_);
@@ -40,6 +42,9 @@ Uplink::Uplink(const Site& site, Now now)
     hubs_.handle_greeting(link, greeting, at);
     if (site_.storage.present()) site_.history.check(greeting.sighting);
     refusals_by_hub_[link.name] = {};
+    if (!greeting.crashed) return;
+    crash_notices_.handle_crash(greeting.told);
+    crash_notices_.handle_advertised(view_.advertised());
   });
   from_any_.on<wire::RefusalsT>([this](auto& refusals, auto& link, ByteView, Instant) {
     refusals_by_hub_[link.name] = std::move(refusals);

@@ -7,6 +7,7 @@
 #include "broker/core/publish/intake.hpp"
 #include "broker/core/queues/members.hpp"
 #include "broker/core/restart/incarnation_history.hpp"
+#include "broker/edge/crash_notices.hpp"
 #include "broker/edge/first_backlog.hpp"
 #include "broker/edge/hub_commands.hpp"
 #include "broker/edge/mirror_copy.hpp"
@@ -99,6 +100,7 @@ class Uplink {
   Site site_;
   HubChoice hubs_;
   CoreView view_;
+  CrashNotices crash_notices_;
   MirrorCopy mirror_;
   FirstBacklog first_backlog_;
   Uploader uploader_;

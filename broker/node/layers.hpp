@@ -214,6 +214,7 @@ struct Layers {
                      outbound,
                      remote_holds,
                      stream,
+                     barriers,
                      saves,
                      memory,
                      counters,

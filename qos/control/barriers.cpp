@@ -34,13 +34,17 @@ void Barriers::advance() {
 
   for (auto at = pending_.begin(); at != pending_.end();) {
     const auto& [asker, witness] = at->first;
-    auto& [barrier, fence] = at->second;
+    auto& [barrier, fence, next] = at->second;
     if (!fence && knows(barrier)) outbound_.extend(fence.emplace(), asker.broker());
     const bool done = fence && outbound_.passed(*fence);
     if (done)
       stream_.send(asker,
                    control::BarrierPassedT{.request_id = barrier.request_id, .witness = witness});
-    at = done ? pending_.erase(at) : std::next(at);
+    if (done && next) {
+      at->second = {.barrier = *next};
+    } else {
+      at = done ? pending_.erase(at) : std::next(at);
+    }
   }
 }
 

@@ -26,7 +26,8 @@ class Barriers {
                               std::uint64_t request_id) const;
 
   void handle(const Instance& from, const control::BarrierT& barrier) {
-    pending_[{from, barrier.witness}] = {barrier, {}};
+    Pending& pending = pending_[{from, barrier.witness}];
+    (pending.fence ? pending.next.emplace() : pending.barrier) = barrier;
   }
   void handle(const Instance& from, const control::BarrierPassedT& passed) {
     answers_[{from, passed.witness}] = passed.request_id;
@@ -43,6 +44,8 @@ class Barriers {
     control::BarrierT barrier;
     /// Set once the witness's summary is here.
     std::optional<Outbound::Fence> fence;
+    /// A later one does not move the fence, or a stream of them would never be answered.
+    std::optional<control::BarrierT> next;
   };
 
   [[nodiscard]] bool knows(const control::BarrierT& barrier) const;

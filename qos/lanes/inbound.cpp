@@ -255,7 +255,8 @@ bool Inbound::drain(LaneKey key, Lane& lane, Slice& slice, Instant now) {
         arrival.terms.slows_publishers() || overlay_.self().id == protocol::hubs_id();
     const bool held = may_wait && (subscribers_.hold(key) || is_held_before(key, lane));
     if (held) held_.emplace(std::pair(lane.origin, family_of(key.lane)), key.origin);
-    lane.waits = held || !std::ranges::all_of(next->barriers, is_passed);
+    lane.waits = held || subscribers_.awaits_gap(key, arrival) ||
+                 !std::ranges::all_of(next->barriers, is_passed);
     // What has expired becomes a gap, which has nothing to wait for.
     if (lane.waits && now <= arrival.expiry()) break;
     lane.receiver.pop(deliver(key, lane, arrival, slice, now));

@@ -1,5 +1,7 @@
 #include "qos/lanes/loss_notice.hpp"
 
+#include <ranges>
+
 #include "protocol/base/text.hpp"
 #include "protocol/topic.hpp"
 #include "protocol/wire/header_check.hpp"
@@ -20,6 +22,8 @@ wire::LossT to_wire(const Loss& loss, Instant now) {
                      .unlikely = loss.unlikely};
   notice.patterns.assign(loss.patterns.begin(), loss.patterns.end());
   if (!loss.pattern.empty()) notice.patterns.emplace_back(loss.pattern);
+  std::ranges::copy(loss.told | std::views::take(max_loss_patterns),
+                    std::back_inserter(notice.told));
   if (loss.confirmed_since != Instant::min())
     notice.within_us = (std::max(now - loss.confirmed_since, 0ns) + age_error) / 1us;
   if (loss.confirmed_until != never)
@@ -39,9 +43,12 @@ wire::LossT read_loss_notice(const protocol::Batch& batch) {
   auto loss =
       protocol::unpack_checked<wire::LossT>(Bytes(batch.message(batch.present().first()).payload));
   if (loss.cause > static_cast<std::uint8_t>(wire::GapCause::MAX) ||
-      loss.patterns.size() > max_loss_patterns)
+      std::max(loss.patterns.size(), loss.told.size()) > max_loss_patterns)
     throw protocol::WireError("a notice of loss is malformed");
-  protocol::check_received([&] { std::ranges::for_each(loss.patterns, protocol::check_pattern); });
+  protocol::check_received([&] {
+    std::ranges::for_each(loss.patterns, protocol::check_pattern);
+    std::ranges::for_each(loss.told, protocol::check_pattern);
+  });
   loss.origin = protocol::printable(loss.origin);
   return loss;
 }
@@ -53,6 +60,7 @@ Loss from_wire(const wire::LossT& loss, Instant born) {
   } else {
     read.patterns = loss.patterns;
   }
+  read.told = loss.told;
   if (loss.within_us != 0) read.confirmed_since = protocol::micros_before(born, loss.within_us);
   if (loss.before_us != 0) read.confirmed_until = protocol::micros_before(born, loss.before_us);
   return read;

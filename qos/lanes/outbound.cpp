@@ -353,7 +353,10 @@ void Outbound::handle_table_change(std::span<const std::string> moved) {
     lane.spec.id = id;
     if (moved.empty()) continue;
     for (const auto& [destination, sender] : lane.senders) {
-      const Leftover leftover{destination, id, sender.stream(), sender.end_of_last(has_moved)};
+      // The gap for what it has dropped comes first too.
+      const std::uint64_t dropped = sender.consumed() < sender.floor() ? sender.floor() : 0;
+      const Leftover leftover{destination, id, sender.stream(),
+                              std::max(dropped, sender.end_of_last(has_moved))};
       if (leftover.until > 0) leftovers.push_back(leftover);
     }
   }

@@ -25,8 +25,9 @@ void Outbound::send_loss(BrokerId destination, LaneId id, const wire::LossT& los
     const auto found = lane.senders.find(destination);
     if (found == lane.senders.end()) continue;
     LaneSender& sender = found->second;
-    // Messages that were left out for a time lie among those that wait.
-    std::uint64_t from = loss.within_us != 0 ? sender.floor() : sender.next_sequence();
+    // A loss of some earlier time lies before or among the messages that wait.
+    std::uint64_t from =
+        loss.within_us != 0 || loss.before_us != 0 ? sender.floor() : sender.next_sequence();
     // One barrier stands for all such notices, however long their broker stays away.
     for (const wire::LaneBarrier& barrier : sender.barriers()) {
       if (barrier.stream() == notice.stream) from = std::min(from, barrier.from());

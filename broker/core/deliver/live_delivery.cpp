@@ -12,6 +12,16 @@ bool may_get(const Subscription& subscription, std::string_view pattern) {
           subscription.session->rights->allows_part(Action::subscribe, pattern));
 }
 
+bool may_have_missed(const Subscription& subscription, const qos::Loss& loss) {
+  const auto overlaps = std::bind_front(may_get, std::cref(subscription));
+  if (subscription.confirmed_at < loss.confirmed_since || !loss.any_pattern(overlaps)) return false;
+  // An edge's subscription here stands for its own, which may be older or narrower.
+  if (subscription.session->relay != nullptr) return true;
+  return (subscription.confirmed_at <= loss.confirmed_until || subscription.restored ||
+          subscription.carried) &&
+         std::ranges::none_of(loss.told, overlaps);
+}
+
 }  // namespace
 
 protocol::Selection LiveDelivery::deliver(qos::LaneKey lane, const qos::Arrival& arrival,
@@ -191,11 +201,15 @@ void LiveDelivery::warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arr
   }
   for (const routing::Hit& hit : matched.hits) {
     const Subscription& subscription = subscriptions_[hit.id];
-    if (!subscription.restored && subscription.confirmed_at > moved) continue;
-    if (!warned.emplace(subscription.session->publisher, subscription.id).second) continue;
-    subscription.session->outbox.add(
-        wire::GapT{.subscription = subscription.id, .cause = wire::GapCause::publisher_moved}, now);
-    fan_out_.wake(*subscription.session);
+    const qos::Loss loss{.pattern = subscription.pattern,
+                         .cause = wire::GapCause::publisher_moved,
+                         .confirmed_until = moved};
+    Session& session = *subscription.session;
+    if (!may_have_missed(subscription, loss) ||
+        !warned.emplace(session.publisher, subscription.id).second)
+      continue;
+    if (session.relay == nullptr || !session.relay->tell(loss, now))
+      add_gap(subscription, loss, now);
   }
 }
 
@@ -273,7 +287,6 @@ void LiveDelivery::report(const qos::Loss& loss, Instant now) {
 
 void LiveDelivery::report(const qos::Loss& loss,
                           const std::function<bool(const Subscription&)>& concerns, Instant now) {
-  wire::GapT gap{.cause = loss.cause, .count = loss.count, .origin = std::string(loss.origin)};
   // Results that were never published are in no log, nor is what an edge could not upload in time.
   const bool in_transit =
       loss.cause != wire::GapCause::query_loss && loss.cause != wire::GapCause::retention;
@@ -288,10 +301,7 @@ void LiveDelivery::report(const qos::Loss& loss,
         (only_durable || (loss.durable && (reader || subscription.group != GroupId::none ||
                                            loss.origin == protocol::hubs_name)));
     if (!subscription.started || subscription.session == nullptr || repaired ||
-        (loss.unlikely && subscription.trusting) ||
-        subscription.confirmed_at < loss.confirmed_since ||
-        (subscription.confirmed_at > loss.confirmed_until && !subscription.restored) ||
-        !loss.any_pattern(std::bind_front(may_get, std::cref(subscription))) ||
+        (loss.unlikely && subscription.trusting) || !may_have_missed(subscription, loss) ||
         !concerns(subscription)) {
       continue;
     }
@@ -301,10 +311,17 @@ void LiveDelivery::report(const qos::Loss& loss,
       if (fresh) enough->second = session.relay->tell(loss, now);
       if (enough->second) continue;
     }
-    gap.subscription = subscription.id;
-    subscription.session->outbox.add(gap, now);
-    fan_out_.wake(*subscription.session);
+    add_gap(subscription, loss, now);
   }
+}
+
+void LiveDelivery::add_gap(const Subscription& subscription, const qos::Loss& loss, Instant now) {
+  subscription.session->outbox.add(wire::GapT{.subscription = subscription.id,
+                                              .cause = loss.cause,
+                                              .count = loss.count,
+                                              .origin = std::string(loss.origin)},
+                                   now);
+  fan_out_.wake(*subscription.session);
 }
 
 void LiveDelivery::report(Session& session, wire::GapT gap, Instant now) {

@@ -86,6 +86,7 @@ class LiveDelivery final : public qos::Subscribers {
              bool maybe_seen);
   void give_up(const qos::Arrival& arrival, const Matched& matched,
                const protocol::Selection& messages, wire::GapCause cause, Instant now);
+  void add_gap(const Subscription& subscription, const qos::Loss& loss, Instant now);
   void note_unsaved(qos::LaneKey lane, const qos::Arrival& arrival);
   void warn_of_move(qos::RetryFilter::Warned& warned, const qos::Arrival& arrival,
                     const Matched& matched, Instant now);

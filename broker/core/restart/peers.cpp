@@ -167,10 +167,10 @@ void Peers::handle(const overlay::PossibleLoss& event, Instant now) {
 
 void Peers::handle(const overlay::UnheardLoss& event, Instant now) {
   // Restored subscriptions were told at the NewIncarnation, by what the store knows.
-  const auto older = [&](const Subscription& each) {
-    return !each.restored && each.confirmed_at < event.by;
-  };
-  live_.report({{}, event.origin, wire::GapCause::origin_lost, 0}, older, now);
+  live_.report({.origin = event.origin,
+                .cause = wire::GapCause::origin_lost,
+                .confirmed_until = event.by - 1ns},
+               std::not_fn(&Subscription::restored), now);
 }
 
 void Peers::drop(BrokerId broker) {

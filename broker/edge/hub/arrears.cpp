@@ -16,6 +16,12 @@ bool Arrears::take_over(const qos::Outbound::Stretch& stretch) {
   return known_ >= owed->second.since;
 }
 
+void Arrears::handle_takeover() {
+  for (const qos::Outbound::Stretch& stretch : outbound_.fence_of(qos::Outbound::notice_lane()))
+    take_over(stretch);
+  changed_ = true;
+}
+
 void Arrears::advance(Instant now) {
   if (now >= next_deadline()) {
     review_at_ = now + arrears_review;

@@ -17,6 +17,9 @@ class Arrears {
   void handle(const wire::OwingT& answer) { known_ = std::min(answer.number, number_); }
   /// The edge is told again.
   void handle_link() { changed_ = number_ > 0; }
+  /// The brokers that have just been warned are behind until they have had that, in case the edge
+  /// moves on again.
+  void handle_takeover();
 
   void advance(Instant now);
   [[nodiscard]] Instant next_deadline() const { return owed_.empty() ? never : review_at_; }

@@ -29,7 +29,9 @@ Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shar
                  shared.marked),
       view_(shared.views, link_, session_),
       downstream_(link_, shared.settings, hub.overlay.self().id, session_, hub.subscriptions,
-                  hub.table, hub.memory, hub.counters, hub.random.next()),
+                  hub.table, hub.memory, hub.counters,
+                  {hub.overlay.link_state(), hub.summaries.remote(), hub.barriers},
+                  hub.random.next()),
       losses_(hub.overlay.self().id, link_, session_, view_, hub.live, hub.summaries.remote(),
               hub.outbound),
       upstream_(
@@ -93,10 +95,11 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     const bool continued =
         same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
     const stored::KnownEdgeT* known = shared_.storeless.find(link_.name);
-    if (last != Incarnation::none ? !continued && !greeting_.left : greeting.crashed) {
-      losses_.handle_crash(view_.scopes(), now);
+    told_of_crash_.reset();
+    if (greeting.crashed || (last != Incarnation::none && !continued && !greeting_.left)) {
+      told_of_crash_ = losses_.handle_crash(view_.scopes(), now);
     } else if (known != nullptr && known->incarnation != incarnation_) {
-      losses_.handle_crash(known->scopes, now);
+      told_of_crash_ = losses_.handle_crash(known->scopes, now);
     }
     if (!same_store) {
       hand_back(downstream_.stand_by());
@@ -111,8 +114,10 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   link_.send(wire::GreetingT{.serving = serving(),
                              .store = id_,
                              .storeless = !hub_.storage.present(),
+                             .crashed = told_of_crash_.has_value(),
                              .sighting = sighting_,
-                             .incarnation = hub_.overlay.self().incarnation});
+                             .incarnation = hub_.overlay.self().incarnation,
+                             .told = told_of_crash_.value_or(std::vector<std::string>())});
   if (sighting_.incarnation() != incarnation_) sighting_ = greeting.sighting;
 }
 
@@ -151,6 +156,7 @@ void Attachment::serve(const wire::ServeT& serve, Instant now) {
     send_mirror(serve.mirror);
     upstream_.arrears()->handle_link();
     losses_.handle_takeover(serve, hub_.overlay.link_state(), now);
+    if (serve.last_hub != BrokerId::none) upstream_.arrears()->handle_takeover();
   } else {
     downstream_.ask_for_marks();
   }
@@ -267,6 +273,7 @@ void Attachment::pace_reading(Instant now) {
 void Attachment::receive(Now now) {
   link_.set_time(now.steady);
   take_deferred(now);
+  losses_.advance(now.steady);
   upstream_.advance(now);
 }
 

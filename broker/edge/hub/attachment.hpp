@@ -26,6 +26,7 @@ struct Hub {
   qos::Outbound& outbound;
   qos::RemoteHolds& remote_holds;
   qos::ControlStream& stream;
+  qos::Barriers& barriers;
   qos::SavePoints& saves;
   qos::Memory& memory;
   qos::Counters& counters;
@@ -159,6 +160,8 @@ class Attachment final : private SessionListener {
   bool informed_ = false;
   Incarnation incarnation_{};
   wire::GreetingT greeting_;
+  /// Set if its last incarnation has crashed.
+  std::optional<std::vector<std::string>> told_of_crash_;
   /// It shows the edge's next incarnation whether its store has gone back.
   wire::Sighting sighting_;
   Instant away_since_;

@@ -39,8 +39,9 @@ const Attachment::Frames& Attachment::frames() {
       own.view_.handle(held);
       own.upstream_.await_notices(own.incarnation_, held.notices);
     });
-    made.on<wire::MarksQueryT>(
-        [](auto& query, Attachment& own, auto&, auto&, Now) { own.downstream_.handle(query); });
+    made.on<wire::MarksQueryT>([](auto& query, Attachment& own, auto&, auto&, Now now) {
+      own.downstream_.handle(query, now.steady);
+    });
     made.on<wire::MarksT>([](auto& marks, Attachment& own, auto&, auto&, Now now) {
       own.downstream_.handle(marks, now.steady);
     });

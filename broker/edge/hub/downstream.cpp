@@ -26,7 +26,7 @@ Downstream::Lanes::Lanes(Downstream& owner, const LinkSettings& settings)
 
 Downstream::Downstream(EdgeLink& link, const LinkSettings& settings, BrokerId hub, Session& session,
                        Subscriptions& subscriptions, qos::LaneTable& table, qos::Memory& memory,
-                       qos::Counters& counters, std::uint64_t salt)
+                       qos::Counters& counters, CoverCheck::Core core, std::uint64_t salt)
     : link_(link),
       settings_(settings),
       hub_(hub),
@@ -35,6 +35,7 @@ Downstream::Downstream(EdgeLink& link, const LinkSettings& settings, BrokerId hu
       table_(table),
       memory_(memory),
       counters_(counters),
+      core_(core),
       salt_(salt),
       claimed_(claims_remembered) {
   destination_.apply({.broker = link.id});
@@ -226,9 +227,11 @@ bool Downstream::tell(const qos::Loss& loss, Instant now) {
   if (!lanes_ || (link_.link() == nullptr && loss.durable)) return loss.durable;
   if (!has_room(qos::Outbound::notice_lane(), false)) return false;
   wire::LossT notice = qos::to_wire(loss, now);
-  std::erase_if(notice.patterns, [&](const std::string& pattern) {
-    return !session_.rights->allows_part(Action::subscribe, pattern);
-  });
+  for (std::vector<std::string>* patterns : {&notice.patterns, &notice.told}) {
+    std::erase_if(*patterns, [&](const std::string& pattern) {
+      return !session_.rights->allows_part(Action::subscribe, pattern);
+    });
+  }
   send_loss(notice, now);
   link_.stir();
   return loss.durable || !session_.outbox.has_unwritten();
@@ -296,14 +299,18 @@ void Downstream::advance(Instant now, bool subscribed) {
   }
   tell_skipped(now);
   drain(now);
-  answer_queries();
+  answer_queries(now);
   if (stopping_ || !lanes_->queries.empty()) lanes_->outbound.hurry(now);
   lanes_->outbound.advance(now);
 }
 
 Instant Downstream::next_deadline() const {
   if (!lanes_) return ask_at_;
-  return unfinished_ ? Instant() : lanes_->outbound.next_deadline();
+  Instant deadline = unfinished_ ? Instant() : lanes_->outbound.next_deadline();
+  for (const Query& query : lanes_->queries) {
+    if (query.check) deadline = std::min(deadline, query.check->next_deadline());
+  }
+  return deadline;
 }
 
 std::set<BrokerId> Downstream::origins(Instant now) const {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "broker/core/publish/intake.hpp"
+#include "broker/edge/hub/cover_check.hpp"
 #include "broker/edge/hub/edge_link.hpp"
 #include "protocol/base/generations.hpp"
 
@@ -17,7 +18,7 @@ class Downstream final : public Relay {
  public:
   Downstream(EdgeLink& link, const LinkSettings& settings, BrokerId hub, Session& session,
              Subscriptions& subscriptions, qos::LaneTable& table, qos::Memory& memory,
-             qos::Counters& counters, std::uint64_t salt);
+             qos::Counters& counters, CoverCheck::Core core, std::uint64_t salt);
 
   /// The edge has started with that store. With another than before, nothing is kept for it.
   void handle_restart(Incarnation incarnation, std::uint64_t store, Instant now);
@@ -34,8 +35,8 @@ class Downstream final : public Relay {
   qos::Outbound* outbound() { return lanes_ ? &lanes_->outbound : nullptr; }
 
   void handle(const wire::AckT& ack, Instant now);
+  void handle(const wire::MarksQueryT& query, Instant now);
   /// Throws WireError.
-  void handle(const wire::MarksQueryT& query);
   void handle(const wire::MarksT& marks, Instant now);
   /// Asks for marks as soon as it can, which shows the edge that a failover would lose nothing.
   void ask_for_marks() { first_question_ = true; }
@@ -57,11 +58,12 @@ class Downstream final : public Relay {
 
  private:
   using Marks = std::map<qos::LaneKey, std::uint64_t>;
-  /// Its marks hold once the outbox has given out `number`, and the edge has consumed the `fence`.
+  /// Its marks are taken once the `check` is over. They hold once the outbox has given out
+  /// `number`, and the edge has consumed the `fence`.
   struct Query {
-    std::uint64_t round;
-    Marks marks;
-    std::uint64_t number;
+    wire::MarksT answer;
+    std::optional<CoverCheck> check;
+    std::optional<std::uint64_t> number{};
     std::optional<qos::Outbound::Fence> fence{};
   };
   struct Lanes {
@@ -85,7 +87,7 @@ class Downstream final : public Relay {
   void send_loss(const wire::LossT& loss, Instant now);
   void tell_skipped(Instant now);
   void drain(Instant now);
-  void answer_queries();
+  void answer_queries(Instant now);
   void rest();
   void prune(Instant now);
   void ask_if_due(bool subscribed, Instant now);
@@ -100,6 +102,7 @@ class Downstream final : public Relay {
   qos::LaneTable& table_;
   qos::Memory& memory_;
   qos::Counters& counters_;
+  CoverCheck::Core core_;
   std::uint64_t salt_;
   Bytes via_;
   /// It holds only the edge's incarnation, as the session has its interests.
@@ -134,6 +137,8 @@ class Downstream final : public Relay {
   std::size_t asked_bytes_ = 0;
   std::size_t spilled_ = 0;
   Instant ask_at_ = never;
+  /// How long it waits to ask again, while it is not known to cover the edge.
+  Duration uncovered_wait_{};
   bool asking_ = false;
   bool first_question_ = false;
 };

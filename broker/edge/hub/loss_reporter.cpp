@@ -11,19 +11,17 @@ constexpr Duration loss_spacing = 50ms;
 constexpr int loss_burst = 16;
 /// An advertisement takes the stream, and may be this far behind the datagrams.
 constexpr Duration advertisement_lag = 5s;
-/// More than the scopes that an edge's advertisement passes through as it widens.
-constexpr std::size_t max_reported = 16 * advertised_patterns;
-
-std::vector<std::string> beyond(std::vector<std::string> scopes,
-                                const std::vector<std::string>& known) {
-  std::erase_if(scopes,
-                [&](const std::string& scope) { return protocol::any_covers(known, scope); });
-  return scopes;
-}
 
 }  // namespace
 
 void LossReporter::report(const qos::Loss& loss, Instant now) {
+  if (loss.confirmed_until != never) {
+    // It may have overtaken the advertisement of its patterns.
+    std::vector<std::string> patterns(loss.patterns.begin(), loss.patterns.end());
+    if (!loss.pattern.empty()) patterns.emplace_back(loss.pattern);
+    link_.spend(5us * static_cast<int>(patterns.size()));
+    return report(loss, scopes_of(patterns, *session_.rights), now);
+  }
   report(loss, view_.scopes(), now);
   if (loss.cause != wire::GapCause::expired || loss.count == 0) return;
   auto& [count, at] = recent_;
@@ -52,73 +50,68 @@ void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>&
                 .count = loss.count,
                 .confirmed_since = loss.confirmed_since,
                 .confirmed_until = loss.confirmed_until};
+  std::vector<std::string> told(loss.told.begin(), loss.told.end());
   if (const auto owed = owed_.find(own.cause); owed != owed_.end()) {
+    told = owed->second.told;
+    if (loss.told.empty()) told.clear();
     const qos::Loss& earlier = owed->second.loss;
     for (const std::string& pattern : owed->second.patterns) patterns.add(pattern);
     own.count = own.count == 0 || earlier.count == 0 ? 0 : own.count + earlier.count;
     own.confirmed_since = std::min(own.confirmed_since, earlier.confirmed_since);
     own.confirmed_until = std::max(own.confirmed_until, earlier.confirmed_until);
   }
-  owed_.insert_or_assign(own.cause, Owed{patterns.patterns(), own});
+  owed_.insert_or_assign(own.cause, Owed{patterns.patterns(), std::move(told), own});
   advance(now);
 }
 
-void LossReporter::handle_crash(const std::vector<std::string>& scopes, Instant now) {
-  std::vector<std::string> reported = session_.rights->owned();
-  std::ranges::copy(beyond(scopes, reported), std::back_inserter(reported));
-  report({{}, {}, wire::GapCause::origin_lost, 0}, reported, now);
-  crash_ = {now, std::move(reported)};
-}
-
-void LossReporter::report_crash(const std::vector<std::string>& scopes, Instant now) {
-  if (!crash_) return;
-  link_.spend(50ns * static_cast<int>(scopes.size() * crash_->reported.size()));
-  const std::vector<std::string> further = beyond(scopes, crash_->reported);
-  crash_->reported = beyond(std::move(crash_->reported), further);
-  std::ranges::copy(further, std::back_inserter(crash_->reported));
-  const Instant at = crash_->at;
-  if (crash_->reported.size() > max_reported) crash_.reset();
-  report({.cause = wire::GapCause::origin_lost, .confirmed_until = at}, further, now);
-}
-
-void LossReporter::handle_messages(const protocol::Batch& batch, Instant now) {
-  if (!crash_) return;
-  std::string_view last;
-  batch.present().for_each([&](std::size_t index) {
-    const std::string_view topic = batch.message(index).topic;
-    if (std::exchange(last, topic) != topic && crash_ &&
-        !protocol::any_covers(crash_->reported, topic) &&
-        session_.rights->allows(Action::publish, topic))
-      report_crash({std::string(topic)}, now);
-  });
+std::vector<std::string> LossReporter::handle_crash(const std::vector<std::string>& scopes,
+                                                    Instant now) {
+  std::vector<std::string> told = session_.rights->owned();
+  std::ranges::copy(protocol::beyond(scopes, told), std::back_inserter(told));
+  report({{}, {}, wire::GapCause::origin_lost, 0}, told, now);
+  return told;
 }
 
 void LossReporter::handle_advertisement(const std::vector<std::string>& before, Instant now) {
   link_.spend(50ns * static_cast<int>(before.size() * view_.scopes().size()));
-  report_crash(view_.scopes(), now);
   if (const auto [count, at] = recent_; now < at + advertisement_lag)
-    report({{}, {}, wire::GapCause::expired, count}, beyond(view_.scopes(), before), now);
+    report({{}, {}, wire::GapCause::expired, count}, protocol::beyond(view_.scopes(), before), now);
 }
 
 void LossReporter::handle_takeover(const wire::ServeT& serve,
                                    overlay::LinkStateDatabase& link_state, Instant now) {
   const wire::LinkStateT* last = link_state.find(serve.last_hub);
-  const bool apart = serve.last_hub != BrokerId::none && !link_state.reachable(serve.last_hub) &&
-                     (last == nullptr || last->incarnation != serve.last_incarnation);
-  if ((serve.unsure.empty() && !apart) || view_.scopes().empty()) return;
+  if (serve.last_hub != BrokerId::none && !link_state.reachable(serve.last_hub) &&
+      (last == nullptr || last->incarnation != serve.last_incarnation)) {
+    warned_.emplace();
+    return warn_newcomers(now);
+  }
   const std::set<BrokerId> unsure(serve.unsure.begin(), serve.unsure.end());
-  send(
-      {.patterns = view_.scopes(),
-       .origin = link_.name,
-       .cause = static_cast<std::uint8_t>(wire::GapCause::origin_lost)},
-      [&](BrokerId broker) { return apart || unsure.contains(broker); }, now);
+  if (!unsure.empty()) warn([&](BrokerId broker) { return unsure.contains(broker); }, now);
+}
+
+void LossReporter::warn_newcomers(Instant now) {
+  if (!warned_ || warned_->size() == summaries_.all().size() + 1) return;
+  warn([&](BrokerId broker) { return !warned_->contains(broker); }, now);
+  warned_ = {hub_};
+  for (const auto& [broker, held] : summaries_.all()) warned_->insert(broker);
+}
+
+void LossReporter::warn(const std::function<bool(BrokerId)>& concerns, Instant now) {
+  if (view_.scopes().empty()) return;
+  send({.patterns = view_.scopes(),
+        .origin = link_.name,
+        .cause = static_cast<std::uint8_t>(wire::GapCause::origin_lost)},
+       concerns, now);
 }
 
 void LossReporter::advance(Instant now) {
+  warn_newcomers(now);
   if (owed_.empty() || now < quiet_until_) return;
   quiet_until_ = std::max(quiet_until_, now - (loss_burst * loss_spacing)) + loss_spacing;
   for (auto& [cause, owed] : std::exchange(owed_, {})) {
     owed.loss.patterns = owed.patterns;
+    owed.loss.told = owed.told;
     send(qos::to_wire(owed.loss, now), [](BrokerId) { return true; }, now);
   }
 }

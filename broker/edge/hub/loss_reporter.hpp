@@ -23,15 +23,13 @@ class LossReporter {
   /// Its origin is the edge, whatever it says. In a flood of reports, those of a cause merge.
   void report(const qos::Loss& loss, Instant now);
   /// Whatever the edge had for the core may be lost, under the topics that it owns and the `scopes`
-  /// that it had. It may have had others that it never advertised, so the subscriptions from before
-  /// the crash are also told as each further topic of the edge turns up.
-  void handle_crash(const std::vector<std::string>& scopes, Instant now);
+  /// that it had. Returns those patterns. The edge tells of any others (crash_notices.hpp).
+  std::vector<std::string> handle_crash(const std::vector<std::string>& scopes, Instant now);
   /// The scopes were those `before`. A lane may have told of a loss ahead of its topic.
   void handle_advertisement(const std::vector<std::string>& before, Instant now);
-  /// These are about to be published. They may have overtaken their advertisement.
-  void handle_messages(const protocol::Batch& batch, Instant now);
   /// Warns the brokers that may never get what the edge's last hub has acknowledged: those that it
-  /// was behind with, or all if it was apart from this one since it started.
+  /// was behind with, or all if the two hubs have never met. Then this one may not know the whole
+  /// core either, so it also warns those that it meets later.
   void handle_takeover(const wire::ServeT& serve, overlay::LinkStateDatabase& link_state,
                        Instant now);
 
@@ -41,16 +39,13 @@ class LossReporter {
  private:
   struct Owed {
     std::vector<std::string> patterns;
+    std::vector<std::string> told;
     qos::Loss loss;
-  };
-  struct Crash {
-    Instant at;
-    std::vector<std::string> reported{};
   };
 
   void report(const qos::Loss& loss, const std::vector<std::string>& scopes, Instant now);
-  /// Reports the crash under those of the scopes that have not had it.
-  void report_crash(const std::vector<std::string>& scopes, Instant now);
+  void warn_newcomers(Instant now);
+  void warn(const std::function<bool(BrokerId)>& concerns, Instant now);
   void send(const wire::LossT& loss, const std::function<bool(BrokerId)>& concerns, Instant now);
 
   BrokerId hub_;
@@ -64,7 +59,8 @@ class LossReporter {
   std::map<wire::GapCause, Owed> owed_;
   /// How many messages have expired lately, and when the last did.
   std::pair<std::uint64_t, Instant> recent_{0, Instant::min()};
-  std::optional<Crash> crash_;
+  /// Set once it has taken over from a hub that it had never met.
+  std::optional<std::set<BrokerId>> warned_;
 };
 
 }  // namespace plait::broker::edge

@@ -9,6 +9,7 @@ namespace {
 /// A hub asks once its outbox has grown by this much, or has had something for this long.
 constexpr std::size_t marks_spacing = 256 * KiB;
 constexpr Duration marks_interval = 5min;
+constexpr protocol::BackOff asking_again{1s, marks_interval};
 /// The serving hub answers only once the edge has caught up, so it keeps few questions open.
 constexpr std::size_t max_queries = 16;
 constexpr Duration answer_timeout = 30s;
@@ -16,26 +17,37 @@ constexpr std::size_t max_passed = 4096;
 
 }  // namespace
 
-void Downstream::handle(const wire::MarksQueryT& query) {
+void Downstream::handle(const wire::MarksQueryT& query, Instant now) {
   if (!lanes_) return;
   if (lanes_->queries.size() >= max_queries) lanes_->queries.erase(lanes_->queries.begin() + 1);
-  link_.spend(100ns * static_cast<int>(marks_.size()));
-  lanes_->queries.push_back({query.round, marks_, session_.outbox.last_number()});
+  const std::optional<CoverCheck> check = CoverCheck::begin(core_, query.standby, now);
+  link_.spend((100ns * static_cast<int>(marks_.size())) +
+              (check ? 200us * static_cast<int>(core_.summaries.all().size()) : 0us));
+  lanes_->queries.push_back({{.round = query.round, .covers = check.has_value()}, check});
 }
 
-void Downstream::answer_queries() {
+void Downstream::answer_queries(Instant now) {
   const Outbox& outbox = session_.outbox;
   for (Query& query : lanes_->queries) {
-    if (query.fence || (outbox.has_unwritten() && outbox.written_number() < query.number)) continue;
+    if (query.check) {
+      std::optional<std::vector<std::string>> unsure = query.check->result(core_, now);
+      if (!unsure) continue;
+      query.answer.unsure = std::move(*unsure);
+      query.check.reset();
+    }
+    if (!query.number) {
+      query.number = outbox.last_number();
+      for (const auto& [lane, end] : marks_)
+        query.answer.marks.emplace_back(lane.origin, lane.lane, end);
+    }
+    if (query.fence || (outbox.has_unwritten() && outbox.written_number() < *query.number))
+      continue;
     lanes_->outbound.extend(query.fence.emplace(), link_.id);
   }
   for (auto& queries = lanes_->queries; !queries.empty(); queries.pop_front()) {
     const Query& query = queries.front();
     if (!query.fence || !lanes_->outbound.passed(*query.fence)) return;
-    wire::MarksT answer{.round = query.round};
-    for (const auto& [lane, end] : query.marks)
-      answer.marks.emplace_back(lane.origin, lane.lane, end);
-    link_.send(answer);
+    link_.send(query.answer);
   }
 }
 
@@ -71,7 +83,6 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
   };
   if (resting_ && std::ranges::all_of(resting_->unconsumed, has_passed)) resting_.reset();
   spilled_ = SIZE_MAX;
-  ask_at_ = never;
   prune(now);
 
   // The serving hub has told of the same gaps, or has brought what this one has lost.
@@ -82,7 +93,8 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
     outbox.consume(outbox.written(), now);
   }
   asked_bytes_ = outbox.backlog().bytes();
-  if (!outbox.has_unwritten()) ask_at_ = never;
+  uncovered_wait_ = marks.covers ? 0s : asking_again.after(uncovered_wait_);
+  ask_at_ = marks.covers ? never : now + uncovered_wait_;
 }
 
 void Downstream::prune(Instant now) {

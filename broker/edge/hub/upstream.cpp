@@ -1,6 +1,7 @@
 #include "broker/edge/hub/upstream.hpp"
 
 #include "protocol/properties.hpp"
+#include "qos/lanes/loss_notice.hpp"
 
 namespace plait::broker::edge {
 namespace {
@@ -41,16 +42,18 @@ void Upstream::handle_data(overlay::Link& link, protocol::Frame& frame, Instant 
     term_->inbound.handle_data(*transit, now);
 }
 
-bool Upstream::may_owe_gaps(qos::LaneKey key) const {
+/// A subscription that the edge knew nothing of may be owed one.
+bool Upstream::awaits_gap(qos::LaneKey key, const qos::Arrival& next) const {
+  if (next.batch->durable() || qos::is_loss_notice(*next.batch)) return false;
   const auto& [incarnation, notices] = term_->notices;
-  return view_.lags() ||
-         (notices.until() > 0 && key.origin == incarnation && key.lane != notices.lane() &&
+  return view_.may_have_omitted_before(next) ||
+         (notices.until() > 0 && key.origin == incarnation &&
           !term_->inbound.delivered({incarnation, notices.lane()}, notices.stream(),
                                     notices.until()));
 }
 
 bool Upstream::hold(qos::LaneKey key) const {
-  if (*in_intake_ >= 4 * custody_limit || may_owe_gaps(key)) return true;
+  if (*in_intake_ >= 4 * custody_limit) return true;
   const auto lane = term_->lanes.find(key);
   if (lane == term_->lanes.end() || lane->second.passages.empty())
     return term_->bytes >= 4 * custody_limit;
@@ -79,7 +82,6 @@ protocol::Selection Upstream::deliver(qos::LaneKey key, const qos::Arrival& arri
   } else if (arrival.for_groups_only()) {
     hand_back(arrival);
   } else if (qos::Arrival own = translate(key, arrival); own.batch) {
-    losses_.handle_messages(*own.batch, now);
     Lane& lane = term_->lanes[key];
     const std::size_t bytes = own.batch->footprint();
     ++lane.custody.taken;

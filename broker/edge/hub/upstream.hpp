@@ -105,11 +105,9 @@ class Upstream final : private qos::Subscribers {
                               Instant now) override;
   void report(const qos::Loss& loss, Instant now) override;
   [[nodiscard]] bool hold(qos::LaneKey key) const override;
+  [[nodiscard]] bool awaits_gap(qos::LaneKey key, const qos::Arrival& next) const override;
   [[nodiscard]] Custody custody(qos::LaneKey key) const override;
 
-  /// Whether a subscription that the edge knew nothing of may still be owed a gap. That has to come
-  /// before the lane's messages.
-  [[nodiscard]] bool may_owe_gaps(qos::LaneKey key) const;
   void hand_back(const qos::Arrival& arrival);
   /// The messages as they are published here, with no batch if none of them is.
   qos::Arrival translate(qos::LaneKey key, const qos::Arrival& arrival);

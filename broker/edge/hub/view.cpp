@@ -12,6 +12,21 @@ constexpr std::size_t max_scopes = 4 * advertised_patterns;
 
 }  // namespace
 
+std::vector<std::string> scopes_of(std::span<const std::string> patterns, const Rights& rights) {
+  std::set<std::string> scopes;
+  for (const std::string& pattern : patterns) {
+    if (rights.unrestricted() && !is_reserved(pattern) &&
+        rights.allows_part(Action::publish, pattern))
+      scopes.insert(pattern);
+    for (const std::string& rule : rights.rules_on(Action::publish, true, pattern)) {
+      if (const std::string scope = protocol::intersection(pattern, rule);
+          rights.allows_part(Action::publish, scope))
+        scopes.insert(scopes.size() < max_scopes ? scope : rule);
+    }
+  }
+  return {scopes.begin(), scopes.end()};
+}
+
 View::~View() {
   advertisement_ = {};
   set_scopes();
@@ -41,20 +56,11 @@ void View::set_scopes() {
     views_.by_scope_.erase({scope, link_.id});
   denied_.clear();
   const Rights& rights = *session_.rights;
-  std::set<std::string> scopes;
   for (const std::string& pattern : advertisement_.patterns) {
-    if (!rights.allows_part(Action::publish, pattern)) {
-      if (!is_reserved(pattern)) denied_.push_back(pattern);
-    } else if (rights.unrestricted() && !is_reserved(pattern)) {
-      scopes.insert(pattern);
-    }
-    for (const std::string& rule : rights.rules_on(Action::publish, true, pattern)) {
-      if (const std::string scope = protocol::intersection(pattern, rule);
-          rights.allows_part(Action::publish, scope))
-        scopes.insert(scopes.size() < max_scopes ? scope : rule);
-    }
+    if (!rights.allows_part(Action::publish, pattern) && !is_reserved(pattern))
+      denied_.push_back(pattern);
   }
-  scopes_.assign(scopes.begin(), scopes.end());
+  scopes_ = scopes_of(advertisement_.patterns, rights);
   for (const std::string& scope : scopes_) views_.by_scope_[{scope, link_.id}] = this;
 }
 
@@ -65,7 +71,8 @@ void View::handle_link(Instant now) {
   entries_.clear();
   watches_.clear();
   sent_.clear();
-  unreviewed_ = lags_until_ = unawaited_until_ = 0;
+  unanswered_.clear();
+  unreviewed_ = lags_until_ = 0;
   note_awaited();
 }
 
@@ -73,6 +80,7 @@ void View::handle(const wire::ViewHeldT& held) {
   if (held.version > version_) throw protocol::WireError("it holds a view that it was never sent");
   held_ = std::max(held_, held.version);
   if (!whole_ && held_ >= answerable_) unawaited_since_ = never;
+  std::erase_if(unanswered_, [&](const Unanswered& each) { return each.version <= held_; });
   while (!sent_.empty() && sent_.front().version <= held_) sent_.pop_front();
   note_awaited();
 }
@@ -97,7 +105,7 @@ void View::note_awaited() {
 void View::advance(Instant now) {
   if (!sent_.empty() && now >= sent_.front().overdue_at) {
     sent_.clear();
-    lags_until_ = unawaited_until_ = answerable_;
+    lags_until_ = answerable_;
     unawaited_since_ = std::min(unawaited_since_, now);
   }
   if (advertised_ && now >= review_at_) send(now);
@@ -128,11 +136,32 @@ void View::send(Instant now) {
   }
   view.version = ++version_;
   // An edge answers only a view that adds something.
-  if (!view.added.empty()) answerable_ = version_;
-  if (!view.added.empty() && (view.whole || held_ < lags_until_)) unawaited_until_ = version_;
-  if (!view.added.empty() && first_update != 0)
-    view.awaited_until_us = link->transport.stamp(await(first_update, *link, now)).count();
+  if (view.added.empty()) return link_.send(view);
+  answerable_ = version_;
+  const Instant awaited_until = first_update != 0 ? await(first_update, *link, now) : never;
+  if (first_update != 0) view.awaited_until_us = link->transport.stamp(awaited_until).count();
+  note_unanswered(view, view.whole ? Instant::min() : awaited_until);
   link_.send(view);
+}
+
+void View::note_unanswered(const wire::ViewT& view, Instant unawaited_from) {
+  if (unanswered_.size() < max_unanswered) unanswered_.push_back({0, unawaited_from});
+  Unanswered& last = unanswered_.back();
+  last.version = view.version;
+  last.unawaited_from = std::min(last.unawaited_from, unawaited_from);
+  for (const wire::InterestT& entry : view.added) last.added.add(entry.pattern);
+}
+
+bool View::may_have_omitted_before(const qos::Arrival& arrival) const {
+  return whole_ || std::ranges::any_of(unanswered_, [&](const Unanswered& view) {
+           if (arrival.born + qos::age_error < view.unawaited_from) return false;
+           bool wanted = false;
+           arrival.wanted.for_each([&](std::size_t index) {
+             wanted = wanted || protocol::any_covers(view.added.patterns(),
+                                                     arrival.batch->message(index).topic);
+           });
+           return wanted;
+         });
 }
 
 Instant View::await(std::uint64_t first_update, const overlay::Link& link, Instant now) {

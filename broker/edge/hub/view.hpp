@@ -7,6 +7,7 @@
 #include "broker/edge/hub/edge_link.hpp"
 #include "broker/edge/view_entry.hpp"
 #include "protocol/overlapping.hpp"
+#include "protocol/pattern_set.hpp"
 #include "qos/control/confirmations.hpp"
 #include "qos/lanes/lane_table.hpp"
 #include "query_layer/cluster/watermarks.hpp"
@@ -36,6 +37,9 @@ inline bool wants_any(const routing::RemoteSummaries::Held& held, std::string_vi
   }) || std::ranges::any_of(held.shares, overlaps);
 }
 
+/// The patterns, as far as those rights let an edge publish under them.
+std::vector<std::string> scopes_of(std::span<const std::string> patterns, const Rights& rights);
+
 class Views;
 
 class View {
@@ -57,8 +61,9 @@ class View {
   [[nodiscard]] const std::vector<std::string>& denied() const { return denied_; }
   /// The edge has been sent a view on this link.
   [[nodiscard]] bool told() const { return !whole_; }
-  /// Subscriptions may have been confirmed that the edge does not know of.
-  [[nodiscard]] bool lags() const { return whole_ || held_ < unawaited_until_; }
+  /// Whether the edge may have kept earlier messages on those topics from a subscription that was
+  /// confirmed without it, and has yet to say so.
+  [[nodiscard]] bool may_have_omitted_before(const qos::Arrival& arrival) const;
 
   /// Something under that scope has changed. If it has been added, by the update with that number,
   /// a subscription waits until the edge knows.
@@ -88,7 +93,15 @@ class View {
     Instant overdue_at;
   };
 
+  struct Unanswered {
+    std::uint64_t version;
+    /// From then on its subscriptions may have been confirmed.
+    Instant unawaited_from;
+    protocol::PatternSet added{16};
+  };
+
   void set_scopes();
+  void note_unanswered(const wire::ViewT& view, Instant unawaited_from);
   void send(Instant now);
   /// Has subscriptions wait for the newest version. Returns when they will give up.
   Instant await(std::uint64_t first_update, const overlay::Link& link, Instant now);
@@ -115,10 +128,10 @@ class View {
   /// Nothing waits for the edge until it holds this version.
   std::uint64_t lags_until_ = 0;
   std::uint64_t awaited_ = 0;
-  /// Since when subscriptions have been confirmed that the edge may not know of, and the version
-  /// that has them all.
+  /// Since when subscriptions have been confirmed that the edge may not know of.
   Instant unawaited_since_ = never;
-  std::uint64_t unawaited_until_ = 0;
+  /// The views that add something and have not been answered, oldest first.
+  std::deque<Unanswered> unanswered_;
 };
 
 /// All the views of one hub. A subscription is confirmed only once the edges that may publish for
