@@ -15,10 +15,6 @@ struct Parted : Edged {
       if (other != hub) heal(at(hub), at(other));
     }
   }
-  void shut_down(char name) {
-    at(name).shut_down();
-    REQUIRE(run_until([&] { return !at(name).running(); }));
-  }
   /// Ends x's link to the hub that serves it, until that is healed.
   void fail_over_to(char hub) {
     const char last = hub_of('x');
@@ -74,6 +70,66 @@ TEST_CASE_FIXTURE(Parted, "a hub that has never met the core leaves a gap when i
   CHECK(inbox.payloads() == Texts{"next"});
   REQUIRE(inbox.gaps.size() == 1);
   CHECK(inbox.gaps[0].origin == "x");
+}
+
+TEST_CASE_FIXTURE(Parted, "a hub that meets the core only after it has taken over leaves a gap") {
+  add_edge('x', "ab");
+  isolate('b');
+  run_for(30s);
+  REQUIRE(hub_of('x') == 'a');
+  const Inbox& up = subscribe('c', "up");
+  const Inbox& down = subscribe('x', "down");
+  REQUIRE(up.confirmation->unreachable.empty());
+  send('x', "up", {"0"});
+  run_for(10s);
+  fail_over_to('b');
+  send('x', "up", {"lost"});
+  send('c', "down", {"lost"});
+  run_for(1s);
+  rejoin('b');
+  run_for(30s);
+  send('x', "up", {"1"});
+  send('c', "down", {"1"});
+  REQUIRE(receives(up, 2));
+  REQUIRE(receives(down, 1));
+  CHECK(has_gap(up, GapCause::origin_lost));
+  CHECK(has_gap(down, GapCause::origin_lost));
+}
+
+TEST_CASE_FIXTURE(Parted, "a warning that the next hub cannot deliver is given by the one after") {
+  add_edge('x', "abc");
+  settle();
+  REQUIRE(hub_of('x') == 'a');
+  const Inbox& inbox = subscribe('c', "up");
+  isolate('a');
+  isolate('b');
+  send('x', "up", {"stranded"});
+  run_for(10s);
+  fail_over_to('b');
+  run_for(1s);
+  fail_over_to('c');
+  send('x', "up", {"next"});
+  REQUIRE(receives(inbox, 1));
+  CHECK(has_gap(inbox, GapCause::origin_lost));
+}
+
+TEST_CASE_FIXTURE(Parted, "a hub covers an edge only once what it was never sent has come") {
+  add_edge('x', "ab");
+  settle();
+  REQUIRE(hub_of('x') == 'a');
+  cut(at('x'), at('b'));
+  at('x').break_connections(at('b'));
+  const Inbox& inbox = subscribe('x', "down");
+  Client& publisher = connect('b');
+  for (const char other : {'b', 'c'}) cut_one_way(at(other), at('a'));
+  publisher.publish("down", "stranded");
+  heal(at('x'), at('b'));
+  run_for(20s);
+  fail_over_to('b');
+  publisher.publish("down", "next");
+  REQUIRE(receives(inbox, 1));
+  CHECK(inbox.payloads() == Texts{"next"});
+  CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
 TEST_CASE_FIXTURE(Parted, "an edge that returns to a hub gets what the other never had") {

@@ -189,8 +189,7 @@ TEST_CASE_FIXTURE(Owning, "a query at an edge loses nothing while that is away o
     send('x', "sites/x/raw", series(3, 6));
   }
   SUBCASE("it is stopped while the core publishes its input") {
-    at('x').shut_down();
-    REQUIRE(run_until([&] { return !at('x').running(); }));
+    shut_down('x');
     send('c', "sites/x/raw", series(3, 6));
     at('x').start();
   }
@@ -225,8 +224,7 @@ TEST_CASE_FIXTURE(Owning, "a query that starts again without its state gives a g
     }
   }
   SUBCASE("the edge has a new disk") {
-    at('x').shut_down();
-    REQUIRE(run_until([&] { return !at('x').running(); }));
+    shut_down('x');
     replace_disk('x');
     at('x').start();
   }

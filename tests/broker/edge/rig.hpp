@@ -55,6 +55,10 @@ struct Edged : Queued {
     REQUIRE(flushes(client));
     run_for(1s);
   }
+  void shut_down(char name) {
+    at(name).shut_down();
+    REQUIRE(run_until([&] { return !at(name).running(); }));
+  }
   void cut_off(char edge) {
     for (const char hub : {'a', 'b', 'c'}) cut(at(edge), at(hub));
   }

@@ -14,8 +14,7 @@ TEST_CASE_FIXTURE(Edged, "an edge that has never linked keeps what it acknowledg
   for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 0, 100));
   restart('x');
   for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 100, 200));
-  at('x').shut_down();
-  REQUIRE(run_until([&] { return !at('x').running(); }));
+  shut_down('x');
   at('x').start();
   for (const std::string topic : {"t/x", "live"}) send('x', topic, part_of(all, 200, 400));
   restart('x');
@@ -28,8 +27,7 @@ TEST_CASE_FIXTURE(Edged, "an edge that has never linked keeps what it acknowledg
   check_gets(replay('x'), all);
 
   // It has no second copy to send.
-  at('x').shut_down();
-  REQUIRE(run_until([&] { return !at('x').running(); }));
+  shut_down('x');
   for (const auto& [key, value] : at('x').disk->load().values) CHECK(!key.starts_with("owed/"));
 }
 
@@ -66,8 +64,7 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
     cut_off('x');
     run_for(1min);
     end = [&] {
-      at('x').shut_down();
-      REQUIRE(run_until([&] { return !at('x').running(); }));
+      shut_down('x');
       bring_back('x');
       at('x').start();
     };
@@ -108,8 +105,7 @@ TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topi
   cut_off('x');
   SUBCASE("its hub remembers it") {}
   SUBCASE("its hub has restarted") {
-    at('a').shut_down();
-    REQUIRE(run_until([&] { return !at('a').running(); }));
+    shut_down('a');
     at('a').start();
   }
   run_for(1min);
@@ -117,8 +113,7 @@ TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topi
   run_for(1s);
   restart('x');
   run_for(10s);
-  at('x').shut_down();
-  REQUIRE(run_until([&] { return !at('x').running(); }));
+  shut_down('x');
   at('x').start();
   bring_back('x');
   CHECK(soon([&] { return std::ranges::count(inbox.gaps, "x", &Gap::origin) > 0; }, 1min));
@@ -141,20 +136,70 @@ TEST_CASE_FIXTURE(Edged, "the crash of an edge without a store gives a gap on al
 TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises only later") {
   add_edge('x', "a").disk.reset();
   settle();
-  Inbox& older = subscribe('c', "new");
-  const Inbox& stranger = subscribe('c', "other");
+  Client& reader = connect('c');
+  Inbox& older = subscribe(reader, "new/1");
+  const Inbox& wide = subscribe('b', "new/#");
+  const Inbox& stranger = subscribe('b', "other");
   cut_off('x');
-  send('x', "new", {"lost"});
+  send('x', "new/1", {"lost"});
   restart('x');
   bring_back('x');
   settle();
-  const Inbox& newer = subscribe('c', "new");
-  std::vector<std::size_t> gaps_before;
-  older.on_message = [&](const Message&) { gaps_before.push_back(older.gaps.size()); };
-  send('x', "new", {"1", "2"});
+  SUBCASE("nothing else happens") {}
+  SUBCASE("its hub restarts meanwhile") {
+    shut_down('a');
+    at('a').start();
+    settle();
+  }
+  SUBCASE("the subscriber is handed over meanwhile") {
+    reader.request("drain", {});
+    REQUIRE(soon([&] { return reader.broker().broker != "c"; }));
+    run_for(5s);
+  }
+  const Inbox& newer = subscribe('b', "new/1");
+  const auto gaps_of = [](const Inbox& inbox) {
+    return std::ranges::count(inbox.gaps, "x", &Gap::origin);
+  };
+  std::vector<std::ptrdiff_t> gaps_before;
+  older.on_message = [&](const Message&) { gaps_before.push_back(gaps_of(older)); };
+  send('x', "new/1", {"1", "2"});
   check_gets(newer, {"1", "2"});
-  CHECK(gaps_before == std::vector<std::size_t>{1, 1});
-  check_gets(stranger, {});
+  send('x', "new/2", {"3"});
+  REQUIRE(receives(wide, 3));
+  CHECK(gaps_before == std::vector<std::ptrdiff_t>{1, 1});
+  CHECK(gaps_of(wide) == 1);
+  CHECK(gaps_of(stranger) == 0);
+}
+
+TEST_CASE_FIXTURE(Edged, "a crash is told of though the last run that a hub saw ended well") {
+  add_edge('x', "a");
+  settle();
+  const Inbox& inbox = subscribe('c', "up");
+  send('x', "up", {"before"});
+  shut_down('x');
+  cut_off('x');
+  at('x').start();
+  run_for(10s);
+  send('x', "up", {"lost"});
+  restart('x');
+  bring_back('x');
+  CHECK(soon([&] { return has_gap(inbox, GapCause::origin_lost); }, 1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "only the topics of a subscription that an edge lacks wait for it") {
+  for (const char name : {'a', 'b', 'c'})
+    at(name).options.qos.policies.push_back({.pattern = "up/#", .budget = 200ms});
+  add_edge('x', "a");
+  settle();
+  const Inbox& inbox = subscribe('c', "up/old");
+  send('x', "up/old", {"0"});
+  send('x', "up/new", {"0"});
+  run_for(1s);
+  // Only datagrams reach the edge.
+  channel(at('a'), at('x')).tamper = [](Bytes& bytes) { bytes.clear(); };
+  subscribe('c', "up/new");
+  send('x', "up/old", {"1"});
+  CHECK(receives(inbox, 2, 200ms));
 }
 
 TEST_CASE_FIXTURE(Edged, "a hub that was down tells of the crash of an edge without a store") {
@@ -164,8 +209,7 @@ TEST_CASE_FIXTURE(Edged, "a hub that was down tells of the crash of an edge with
   send('x', "up", {"first"});
   REQUIRE(receives(inbox, 1));
   run_for(1s);
-  at('a').shut_down();
-  REQUIRE(run_until([&] { return !at('a').running(); }));
+  shut_down('a');
   send('x', "up", {"lost"});
   restart('x');
   at('a').start();
@@ -247,8 +291,7 @@ TEST_CASE_FIXTURE(Edged,
   Client& publisher = connect('x');
   send('x', "up", {"0"});
   run_for(10s);
-  at('a').shut_down();
-  REQUIRE(run_until([&] { return !at('a').running(); }));
+  shut_down('a');
   for (const char other : {'b', 'c'}) shape(at('a'), at(other), {.delay = 150ms});
   at('a').start();
   const Texts all = numbered(300);
