@@ -294,11 +294,12 @@ Instant LaneSender::hedge_at() const {
                                                   : never;
 }
 
-/// A poll wants its answer at once.
+/// A poll wants its answer at once, and the gap for what was dropped waits for one.
 Duration LaneSender::ack_wait() const {
   const bool overtaken = unreceived_ < unsent_ && kept_[unreceived_].transmission == hole_;
   const bool thin = edge_lane_ && !plan_.awaited && consumed_ >= hurried_until_ && answered_ &&
-                    bytes_ < thin_lane && polls_unanswered_ == 0 && !overtaken;
+                    bytes_ < thin_lane && polls_unanswered_ == 0 && !overtaken &&
+                    consumed_ >= floor();
   return thin ? lazy_ack_wait : plan_.ack_wait;
 }
 

@@ -28,18 +28,12 @@ void stamp_after(Entry& entry, const Entry& other) {
   entry.source = BrokerId::none;
 }
 
-/// Whether both came from one edge, which took `entry` later. Nothing if that cannot be told. Each
-/// has the stamp of the hub that it came through, and those hubs may not have been in touch.
-std::optional<bool> is_later_at_edge(const Entry& entry, const Entry& other) {
-  if (entry.batch->edge().empty() || entry.batch->edge() != other.batch->edge())
-    return std::nullopt;
-  const wire::Provenance& ours = entry.batch->provenance();
-  const wire::Provenance& theirs = other.batch->provenance();
-  if (ours.incarnation() == theirs.incarnation()) return std::nullopt;
-  if (ours.publisher() == theirs.publisher() && !entry.batch->holds_results())
-    return ours.first_sequence() > theirs.first_sequence();
-  if (std::chrono::abs(entry.born - other.born) <= qos::age_error) return std::nullopt;
-  return entry.born > other.born;
+/// Whether one publisher at an edge wrote both, through different hubs. Each has the stamp of its
+/// hub, and those may not have been in touch.
+bool spans_failover(const protocol::Batch& one, const protocol::Batch& other) {
+  return !one.edge().empty() && one.edge() == other.edge() && !one.holds_results() &&
+         one.provenance().publisher() == other.provenance().publisher() &&
+         one.provenance().incarnation() != other.provenance().incarnation();
 }
 
 std::size_t weight_of(const protocol::MessageView& message) {
@@ -160,9 +154,10 @@ Store::Outcome Store::put(Entry& entry, Instant now) {
 }
 
 bool Store::is_successor(const Entry& entry, const Entry& other) const {
-  if (const std::optional<bool> later = is_later_at_edge(entry, other)) return *later;
   const wire::Provenance& ours = entry.batch->provenance();
   const wire::Provenance& theirs = other.batch->provenance();
+  if (spans_failover(*entry.batch, *other.batch))
+    return ours.first_sequence() > theirs.first_sequence();
   const auto later = std::ranges::find(own_incarnations_, ours.incarnation());
   if (later == own_incarnations_.end() || ours.origin() != theirs.origin()) return false;
   if (ours.incarnation() == theirs.incarnation())

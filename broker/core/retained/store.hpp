@@ -3,8 +3,9 @@
 // write. A broker's clock follows another's only a little way. Beyond that the entry alone is
 // stamped anew, alike at its origin and where its lane leads. If an origin meets a write of its own
 // earlier incarnation that a faster clock has stamped later still, it also stamps its message anew,
-// as an OSPF router does (RFC 2328, 13.4). Any broker does the same between two writes of one edge.
-// A deletion stays as a tombstone, so that a broker that was away cannot bring the message back.
+// as an OSPF router does (RFC 2328, 13.4). Any broker does the same between two writes of one
+// publisher at an edge. A deletion stays as a tombstone, so that a broker that was away cannot
+// bring the message back.
 //
 // A message gets here in up to two ways, in either order. It is flooded to all brokers. If a
 // subscriber here wants it, it also comes in its lane, and is stored from there too, so that a new
@@ -118,7 +119,7 @@ class Store {
   /// Stamps the entry anew if the one that is held was written earlier, yet is `lead` or more
   /// ahead.
   void overtake(Entry& entry, Duration lead) const;
-  /// Both are this broker's, or one edge's, and `entry` was written later.
+  /// Both are this broker's, or one publisher's at an edge, and `entry` was written later.
   [[nodiscard]] bool is_successor(const Entry& entry, const Entry& other) const;
   void account(const Entry& entry, bool present);
   void announce(Entry& entry);

@@ -156,11 +156,20 @@ void Attachment::serve(const wire::ServeT& serve, Instant now) {
     send_mirror(serve.mirror);
     upstream_.arrears()->handle_link();
     losses_.handle_takeover(serve, hub_.overlay.link_state(), now);
-    if (serve.last_hub != BrokerId::none) upstream_.arrears()->handle_takeover();
+    if (serve.last_hub != BrokerId::none) {
+      upstream_.arrears()->handle_takeover();
+      last_hub_ = serve.last_hub;
+    }
+    follow_last_hub();
   } else {
     downstream_.ask_for_marks();
   }
   update_presence(now);
+}
+
+void Attachment::follow_last_hub() {
+  if (!serving() || hub_.overlay.link_state().find(last_hub_) != nullptr) last_hub_ = BrokerId::none;
+  interests_.set_apart(last_hub_ != BrokerId::none);
 }
 
 void Attachment::send_mirror(std::optional<std::uint64_t> held) {
@@ -292,6 +301,7 @@ void Attachment::send(Now now) {
   if (hub_.ready()) view_.advance(at);
   // What the edge keeps back by this view has been published here, for all that others can tell.
   if (view_.told() && !view_.scopes().empty()) hub_.intake.note_publish();
+  follow_last_hub();
   interests_.review(hub_.overlay.link_state(), at);
   if (greeted_ && interests_.answer(incarnation_, false)) downstream_.ask_for_marks();
   if (mirrored_ && view_.told() && !std::exchange(informed_, true))

@@ -117,6 +117,7 @@ class Attachment final : private SessionListener {
   void greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
   void advertise(const wire::AdvertisementT& advertisement, Instant now);
   void follow_store();
+  void follow_last_hub();
   void serve(const wire::ServeT& serve, Instant now);
   void run(const wire::RequestT& request, Now now);
   void send_mirror(std::optional<std::uint64_t> held);
@@ -160,6 +161,8 @@ class Attachment final : private SessionListener {
   bool informed_ = false;
   Incarnation incarnation_{};
   wire::GreetingT greeting_;
+  /// The one that this has taken over from, until the two meet.
+  BrokerId last_hub_{};
   /// Set if its last incarnation has crashed.
   std::optional<std::vector<std::string>> told_of_crash_;
   /// It shows the edge's next incarnation whether its store has gone back.

@@ -258,10 +258,12 @@ bool Interests::answer(Incarnation edge, bool asks) {
   if (confirmed() == 0) return false;
   const bool news = std::exchange(told_, confirmed()) != confirmed();
   if (!news && !asks) return false;
-  link_.send_note(wire::SummaryAnswerT{.incarnation = edge,
+  wire::SummaryAnswerT answer{.incarnation = edge,
                                        .version = told_,
                                        .answerer = link_.overlay.self().incarnation,
-                                       .unreachable = unreachable_});
+                                       .unreachable = unreachable_};
+  if (apart_) answer.unreachable.emplace_back(protocol::hubs_name);
+  link_.send_note(std::move(answer));
   return news;
 }
 

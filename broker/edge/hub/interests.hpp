@@ -55,6 +55,10 @@ class Interests {
   [[nodiscard]] std::uint64_t confirmed() const {
     return unconfirmed_.empty() ? version_ : std::ranges::min(std::views::values(unconfirmed_));
   }
+  /// While this hub has never met the edge's last, it cannot name all the brokers that it lacks.
+  void set_apart(bool apart) {
+    if (std::exchange(apart_, apart) != apart) told_ = 0;
+  }
   /// Tells the edge that version, if it has not been told or `asks`. Returns whether it is news.
   bool answer(Incarnation edge, bool asks);
   /// Asks for another confirmation once a broker that the last one lacked can be reached.
@@ -102,6 +106,7 @@ class Interests {
   /// Each with the version before the one that brought it.
   std::map<SubscriptionId, std::uint64_t> unconfirmed_;
   std::vector<std::string> unreachable_;
+  bool apart_ = false;
   Instant review_at_;
   std::uint64_t told_ = 0;
 };

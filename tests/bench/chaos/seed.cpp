@@ -68,7 +68,6 @@ class Story {
     }
     sim_.log("run", "settled");
     ledger_.settled();
-    world_.struck.clear();
     return true;
   }
 

@@ -83,6 +83,8 @@ TEST_CASE_FIXTURE(Parted, "a hub that meets the core only after it has taken ove
   send('x', "up", {"0"});
   run_for(10s);
   fail_over_to('b');
+  run_for(1s);
+  CHECK(subscribe('x', "meanwhile").confirmation->unreachable == Texts{"(hubs)"});
   send('x', "up", {"lost"});
   send('c', "down", {"lost"});
   run_for(1s);
@@ -94,6 +96,7 @@ TEST_CASE_FIXTURE(Parted, "a hub that meets the core only after it has taken ove
   REQUIRE(receives(down, 1));
   CHECK(has_gap(up, GapCause::origin_lost));
   CHECK(has_gap(down, GapCause::origin_lost));
+  CHECK(subscribe('x', "later").confirmation->unreachable.empty());
 }
 
 TEST_CASE_FIXTURE(Parted, "a warning that the next hub cannot deliver is given by the one after") {
@@ -162,12 +165,7 @@ TEST_CASE_FIXTURE(Parted, "an edge's later retained message wins, whatever its h
   publisher.retain("state", "old");
   run_for(10s);
   fail_over_to('b');
-  SUBCASE("from the same publisher") {
-    publisher.retain("state", "new");
-  }
-  SUBCASE("from another") {
-    retain('x', "state", "new");
-  }
+  publisher.retain("state", "new");
   run_for(1s);
   rejoin('a');
   bring_back('x');
