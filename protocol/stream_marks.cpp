@@ -41,15 +41,14 @@ void StreamMarks::sort_run(const Batch& batch, wire::Run run, Source source, std
       mark.repeated_by = source.id;
     if (fresh.empty()) return;
     run = run_between(fresh.first(), fresh.end());
-    if (source.early && mark.end != 0) return sorted.fresh.add(run);
+    if (source.early) return sorted.fresh.add(run);
     const bool contiguous = source.contiguous || mark.repeated_by == source.id;
     mark = {source.id, contiguous && mark.end != 0 ? mark.first : base + run.first(), 0};
   } else if (source.repeats) {
     if (mark.end >= base + end_of(run)) return;
     if (mark.end > base + run.first()) run = run_between(mark.end - base, end_of(run));
-    if (source.early) return sorted.fresh.add(run);
   }
-  mark.end = std::max(mark.end, base + end_of(run));
+  if (!source.early) mark.end = std::max(mark.end, base + end_of(run));
   sorted.fresh.add(run);
 }
 

@@ -28,7 +28,7 @@ class StreamMarks {
     std::uint64_t id;
     /// The last source has ended, and nothing is still to come between the two.
     bool contiguous = false;
-    /// These messages may be ahead of their source's order, so repeats can still follow them.
+    /// These messages may be ahead of their source's order, so they are not recorded.
     bool early = false;
     /// It may send again what it has sent, and never sends anything else out of order.
     bool repeats = false;

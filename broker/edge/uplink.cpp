@@ -42,8 +42,9 @@ Uplink::Uplink(const Site& site, Now now)
     hubs_.handle_greeting(link, greeting, at);
     if (site_.storage.present()) site_.history.check(greeting.sighting);
     refusals_by_hub_[link.name] = {};
-    if (!greeting.crashed) return;
-    crash_notices_.handle_crash(greeting.told);
+  });
+  from_any_.on<wire::CrashT>([this](auto& crash, auto&, ByteView, Instant) {
+    crash_notices_.handle_crash(crash.told);
     crash_notices_.handle_advertised(view_.advertised());
   });
   from_any_.on<wire::RefusalsT>([this](auto& refusals, auto& link, ByteView, Instant) {
@@ -85,7 +86,7 @@ wire::GreetingT Uplink::greeting() const {
           .continuity = record.continuity,
           .crashed = crashed_,
           .takes_queries = record.capacity > 0,
-          .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}};
+          .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}, .unserved = !ever_served_};
 }
 
 void Uplink::take_view(const overlay::Link& link, const wire::ViewT& view, Instant now) {

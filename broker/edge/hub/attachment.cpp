@@ -33,7 +33,7 @@ Attachment::Attachment(const std::string& name, RightsPtr rights, Hub& hub, Shar
                   {hub.overlay.link_state(), hub.summaries.remote(), hub.barriers},
                   hub.random.next()),
       losses_(hub.overlay.self().id, link_, session_, view_, hub.live, hub.summaries.remote(),
-              hub.outbound),
+              hub.outbound, hub.ready),
       upstream_(
           link_, shared.settings, session_, downstream_, view_, losses_,
           {hub.intake, hub.table, hub.retained, hub.outbound, hub.overlay.link_state(), hub.saves},
@@ -60,7 +60,7 @@ void Attachment::follow_link(Instant now) {
   const overlay::Link* link = link_.link();
   const ConnectionId connection = link != nullptr ? link->connection : ConnectionId::none;
   if (std::exchange(connection_, connection) == connection) return;
-  greeted_ = informed_ = false;
+  greeted_ = briefed_ = informed_ = false;
   deferred_.clear();
   refusals_ = {};
   refusals_stale_ = true;
@@ -96,6 +96,8 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
         same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
     const stored::KnownEdgeT* known = shared_.storeless.find(link_.name);
     told_of_crash_.reset();
+    untraced_ = last == Incarnation::none && greeting.unserved && !hub_.storage.present() &&
+                greeting.store == fmt::underlying(incarnation_);
     if (greeting.crashed || (last != Incarnation::none && !continued && !greeting_.left)) {
       told_of_crash_ = losses_.handle_crash(view_.scopes(), now);
     } else if (known != nullptr && known->incarnation != incarnation_) {
@@ -114,11 +116,17 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
   link_.send(wire::GreetingT{.serving = serving(),
                              .store = id_,
                              .storeless = !hub_.storage.present(),
-                             .crashed = told_of_crash_.has_value(),
                              .sighting = sighting_,
-                             .incarnation = hub_.overlay.self().incarnation,
-                             .told = told_of_crash_.value_or(std::vector<std::string>())});
+                             .incarnation = hub_.overlay.self().incarnation});
   if (sighting_.incarnation() != incarnation_) sighting_ = greeting.sighting;
+}
+
+void Attachment::tell_of_crash(Instant now) {
+  const wire::LinkStateT* own = hub_.overlay.link_state().find(hub_.overlay.self().id);
+  // This hub's last incarnation may have been the only one to know the edge's.
+  if (std::exchange(untraced_, false) && own != nullptr && own->generation > 0)
+    told_of_crash_ = losses_.handle_crash({}, now);
+  if (told_of_crash_) link_.send(wire::CrashT{.told = *told_of_crash_});
 }
 
 void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant now) {
@@ -298,6 +306,7 @@ void Attachment::send(Now now) {
   follow_store();
   losses_.advance(at);
   if (greeted_) tell_refusals();
+  if (hub_.ready() && greeted_ && !std::exchange(briefed_, true)) tell_of_crash(at);
   if (hub_.ready()) view_.advance(at);
   // What the edge keeps back by this view has been published here, for all that others can tell.
   if (view_.told() && !view_.scopes().empty()) hub_.intake.note_publish();

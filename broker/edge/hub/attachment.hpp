@@ -116,6 +116,7 @@ class Attachment final : private SessionListener {
   void tell_refusals();
   void greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
   void advertise(const wire::AdvertisementT& advertisement, Instant now);
+  void tell_of_crash(Instant now);
   void follow_store();
   void follow_last_hub();
   void serve(const wire::ServeT& serve, Instant now);
@@ -163,6 +164,10 @@ class Attachment final : private SessionListener {
   wire::GreetingT greeting_;
   /// The one that this has taken over from, until the two meet.
   BrokerId last_hub_{};
+  /// Neither end has a store, so the edge may be new or may have restarted.
+  bool untraced_ = false;
+  /// On this link, it has been sent a Crash if one is due.
+  bool briefed_ = false;
   /// Set if its last incarnation has crashed.
   std::optional<std::vector<std::string>> told_of_crash_;
   /// It shows the edge's next incarnation whether its store has gone back.

@@ -137,8 +137,8 @@ class Downstream final : public Relay {
   std::size_t asked_bytes_ = 0;
   std::size_t spilled_ = 0;
   Instant ask_at_ = never;
-  /// How long it waits to ask again, while it is not known to cover the edge.
-  Duration uncovered_wait_{};
+  /// While it is not known to cover the edge it asks again, ever less often.
+  Instant uncovered_since_ = never;
   bool asking_ = false;
   bool first_question_ = false;
 };

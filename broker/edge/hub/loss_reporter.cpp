@@ -107,7 +107,7 @@ void LossReporter::warn(const std::function<bool(BrokerId)>& concerns, Instant n
 
 void LossReporter::advance(Instant now) {
   warn_newcomers(now);
-  if (owed_.empty() || now < quiet_until_) return;
+  if (now < next_deadline()) return;
   quiet_until_ = std::max(quiet_until_, now - (loss_burst * loss_spacing)) + loss_spacing;
   for (auto& [cause, owed] : std::exchange(owed_, {})) {
     owed.loss.patterns = owed.patterns;

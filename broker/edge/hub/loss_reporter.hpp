@@ -11,14 +11,14 @@ class LossReporter {
  public:
   LossReporter(BrokerId hub, EdgeLink& link, const Session& session, const View& view,
                LiveDelivery& live, const routing::RemoteSummaries& summaries,
-               qos::Outbound& outbound)
+               qos::Outbound& outbound, const std::function<bool()>& ready)
       : hub_(hub),
         link_(link),
         session_(session),
         view_(view),
         live_(live),
         summaries_(summaries),
-        outbound_(outbound) {}
+        outbound_(outbound), ready_(ready) {}
 
   /// Its origin is the edge, whatever it says. In a flood of reports, those of a cause merge.
   void report(const qos::Loss& loss, Instant now);
@@ -34,7 +34,8 @@ class LossReporter {
                        Instant now);
 
   void advance(Instant now);
-  [[nodiscard]] Instant next_deadline() const { return owed_.empty() ? never : quiet_until_; }
+  /// A hub that has just started would not know whom to tell.
+  [[nodiscard]] Instant next_deadline() const { return owed_.empty() || !ready_() ? never : quiet_until_; }
 
  private:
   struct Owed {
@@ -55,6 +56,7 @@ class LossReporter {
   LiveDelivery& live_;
   const routing::RemoteSummaries& summaries_;
   qos::Outbound& outbound_;
+  const std::function<bool()>& ready_;
   Instant quiet_until_;
   std::map<wire::GapCause, Owed> owed_;
   /// How many messages have expired lately, and when the last did.

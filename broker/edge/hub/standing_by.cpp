@@ -9,7 +9,6 @@ namespace {
 /// A hub asks once its outbox has grown by this much, or has had something for this long.
 constexpr std::size_t marks_spacing = 256 * KiB;
 constexpr Duration marks_interval = 5min;
-constexpr protocol::BackOff asking_again{1s, marks_interval};
 /// The serving hub answers only once the edge has caught up, so it keeps few questions open.
 constexpr std::size_t max_queries = 16;
 constexpr Duration answer_timeout = 30s;
@@ -93,8 +92,10 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
     outbox.consume(outbox.written(), now);
   }
   asked_bytes_ = outbox.backlog().bytes();
-  uncovered_wait_ = marks.covers ? 0s : asking_again.after(uncovered_wait_);
-  ask_at_ = marks.covers ? never : now + uncovered_wait_;
+  uncovered_since_ = marks.covers ? never : std::min(uncovered_since_, now);
+  ask_at_ = marks.covers
+                ? never
+                : now + std::clamp<Duration>((now - uncovered_since_) / 2, 1s, marks_interval);
 }
 
 void Downstream::prune(Instant now) {

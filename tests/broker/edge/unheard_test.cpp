@@ -171,6 +171,26 @@ TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises
   CHECK(gaps_of(stranger) == 0);
 }
 
+TEST_CASE_FIXTURE(Edged, "a gap comes though neither the edge nor its hub has a store to remember") {
+  at('a').disk.reset();
+  add_edge('x', "a").disk.reset();
+  add_edge('y', "a").disk.reset();
+  settle();
+  shut_down('a');
+  const Inbox& inbox = subscribe('c', "up/x");
+  const Inbox& unharmed = subscribe('c', "up/y");
+  send('x', "up/x", {"lost"});
+  restart('x');
+  at('a').start();
+  settle();
+  send('x', "up/x", {"next"});
+  send('y', "up/y", {"next"});
+  REQUIRE(receives(inbox, 1));
+  REQUIRE(receives(unharmed, 1));
+  CHECK(std::ranges::count(inbox.gaps, "x", &Gap::origin) == 1);
+  CHECK(std::ranges::count(unharmed.gaps, "y", &Gap::origin) == 0);
+}
+
 TEST_CASE_FIXTURE(Edged, "a crash is told of though the last run that a hub saw ended well") {
   add_edge('x', "a");
   settle();
