@@ -70,10 +70,13 @@ void RateController::advance(Instant now) {
   hoped_rate_ = doublings > 0 ? std::min(rate_ * std::exp2(doublings), greatest_hoped_rate) : 0;
 }
 
+Duration RateController::wanted_target() const {
+  return slack_ > 0s ? std::clamp<Duration>(slack_ / 5, 4ms, 25ms) : 25ms;
+}
+
 Duration RateController::target() const {
   constexpr std::size_t two_packets = 3000;
-  const Duration wanted = slack_ > 0s ? std::clamp<Duration>(slack_ / 5, 4ms, 25ms) : 25ms;
-  return std::max(wanted, std::chrono::round<Duration>(1s * two_packets / rate_));
+  return std::max(wanted_target(), std::chrono::round<Duration>(1s * two_packets / rate_));
 }
 
 Duration RateController::record(const Sample& sample, Instant now) {
@@ -126,6 +129,7 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   // One from the other carrier may have been overtaken.
   if (!points_.empty() && sample.sent < points_.back().sample.sent) return false;
   const Duration queue = record(sample, now);
+  least_drained_ = std::min(least_drained_, queue);
   const Duration passed = now - std::exchange(sampled_at_, now);
   const Duration round = round_trip + 10ms;
   const bool limited = std::exchange(limited_, false);
@@ -173,7 +177,16 @@ bool RateController::handle_sample(const Sample& sample, Duration round_trip, In
   return true;
 }
 
+/// The target grows as the rate falls. So a path that has become longer could hold the rate down
+/// for good, at the point where the target equals its added delay, with no cut being in vain.
+void RateController::look_for_longer_path() {
+  const Duration least = std::exchange(least_drained_, Duration::max());
+  if (target() > wanted_target() && std::chrono::abs(least - target()) < target() / 4)
+    base_delay_ = base_delay_.value_or(0s) + least;
+}
+
 void RateController::back_off(double delivered, Duration queue, Duration round, Instant now) {
+  look_for_longer_path();
   const bool in_vain = congested_since_ < drained_at_ || delivered < 0.97 * last_full_;
   strikes_ = in_vain && now < drained_at_ + 20 * (round + queue) ? strikes_ + 1 : 0;
   const bool remembered = !competition_.forgotten(now);
@@ -199,9 +212,8 @@ void RateController::back_off(double delivered, Duration queue, Duration round, 
   base_delay_ = base_delay_.value_or(0s) + least_queue_;
 }
 
-void RateController::grow(Duration queue, Duration round,
-                          Duration passed) {  // A round passes before an excess shows, and what
-                                              // builds up meanwhile has to fit the slack.
+void RateController::grow(Duration queue, Duration round, Duration passed) {
+  // A round passes before an excess shows, and what builds up meanwhile has to fit the slack.
   double growth = std::clamp(to_seconds(target()) / to_seconds(round), 0.22, 0.7);
   if (last_full_ > 0) {
     const double beyond = queue < target() / 4 ? (rate_ / last_full_) - plateau : 0;

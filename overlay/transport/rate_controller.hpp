@@ -74,6 +74,9 @@ class RateController {
   [[nodiscard]] const Point& queue_began() const;
   /// Follows a stream that TCP alone controls. It takes bytes in bursts, so this is by seconds.
   void follow_unpaced(const Sample& sample, bool congested);
+  /// The target, but for the time that packets take on a narrow link.
+  [[nodiscard]] Duration wanted_target() const;
+  void look_for_longer_path();
   void set_rate(double rate);
   void back_off(double delivered, Duration queue, Duration round, Instant now);
   void grow(Duration queue, Duration round, Duration passed);
@@ -114,6 +117,8 @@ class RateController {
   int strikes_ = 0;
   /// The shortest queue that the later ones saw.
   Duration least_queue_{};
+  /// The shortest queue since the last back-off, which should have emptied it.
+  Duration least_drained_{};
   bool deep_queue_ = false;
   std::optional<Sample> unpaced_from_;
   protocol::Damper competition_{competition_damping};

@@ -33,4 +33,13 @@ TEST_CASE("an epoch with too many holes forgets its oldest range, and covers no 
   CHECK(covers(sequences, 4));
 }
 
+TEST_CASE("a set of sequences takes those that come late") {
+  SequenceSet set;
+  for (const std::uint64_t first : {10U, 2U, 6U, 4U}) set.add(first, first + 2, first);
+  const Selection had = set.among(Selection(run_between(0, 14)), 0);
+  CHECK(had.size() == 8);
+  CHECK(had.contains(Selection(run_between(2, 8))));
+  CHECK(had.contains(Selection(run_between(10, 12))));
+}
+
 }  // namespace plait::protocol

@@ -129,16 +129,17 @@ void Upstream::hand_back(const qos::Arrival& arrival) {
   }
 }
 
-bool Upstream::is_outdated(const protocol::MessageView& message,
-                           const qos::Arrival& arrival) const {
+bool Upstream::is_outdated(const protocol::MessageView& message, const qos::Arrival& arrival) {
+  // An offer takes another lane than the site's later messages may, and those may not be stored
+  // yet.
+  Instant& newest = retained_born_[protocol::stable_hash(message.topic)];
+  if (arrival.latest_of == 0) newest = arrival.born;
+  if (newest != Instant() && newest > arrival.born) return true;
   const retained::Entry* held = outlet_.retained.find(message.topic);
   if (held == nullptr) return false;
   if (!session_.has_published(*held->batch)) return held->born > arrival.born + qos::age_error;
-  if (arrival.latest_of == 0) return false;
-  // An offer takes another lane than the site's later messages may.
-  return held->message().payload == message.payload
-             ? held->born > arrival.born - qos::age_error
-             : held->stored > retained_before_ && held->born > arrival.born;
+  return arrival.latest_of > 0 && held->message().payload == message.payload &&
+         held->born > arrival.born - qos::age_error;
 }
 
 Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,

@@ -45,7 +45,7 @@ class Upstream final : private qos::Subscribers {
   /// The core's id for the publisher with that secret. Each new one of `results` is a source of
   /// time to the queries that read it, and is charged for.
   PublisherId id_of(std::uint64_t secret, bool results);
-  void handle_restart() { retained_before_ = outlet_.retained.changes(); }
+  void handle_restart() { retained_born_ = Births(retained_remembered); }
   /// The messages of the edge's `incarnation` wait for those notices, in place of any earlier ones.
   void await_notices(Incarnation incarnation, const wire::LaneBarrier& notices) {
     if (term_) term_->notices = {incarnation, notices};
@@ -61,6 +61,9 @@ class Upstream final : private qos::Subscribers {
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:
+  using Births = protocol::Generations<std::uint64_t, Instant>;
+  static constexpr std::size_t retained_remembered = 20'000;
+
   /// One delivery of a lane.
   struct Passage {
     /// As it was given to the Intake.
@@ -114,8 +117,7 @@ class Upstream final : private qos::Subscribers {
   [[nodiscard]] Bytes added_properties(const protocol::MessageView& message,
                                        const qos::Arrival& arrival, std::size_t index) const;
   /// Whether the retained message that the core has is the younger.
-  [[nodiscard]] bool is_outdated(const protocol::MessageView& message,
-                                 const qos::Arrival& arrival) const;
+  bool is_outdated(const protocol::MessageView& message, const qos::Arrival& arrival);
   void publish(const std::shared_ptr<Passage>& passage);
   bool is_settled(const Passage& passage);
   void settle(Lane& lane);
@@ -135,8 +137,8 @@ class Upstream final : private qos::Subscribers {
   protocol::StreamMarks passed_{20'000};
   /// What the Intake has yet to pass on, of all terms. Its messages may outlive this.
   std::shared_ptr<std::size_t> in_intake_ = std::make_shared<std::size_t>();
-  /// The retained store's count of changes as the edge's incarnation first came.
-  std::uint64_t retained_before_ = 0;
+  /// When this incarnation of the edge took its last retained message on each topic, by its hash.
+  Births retained_born_{retained_remembered};
   protocol::Generations<std::uint64_t, bool> result_publishers_{4096};
   Now now_;
   Instant check_at_ = never;

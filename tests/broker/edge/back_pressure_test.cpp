@@ -99,28 +99,20 @@ TEST_CASE_FIXTURE(Edged, "an edge with small buffers takes its hub's whole windo
   CHECK(at('x').status().counters.at("frames_dropped") == 0);
 }
 
-TEST_CASE_FIXTURE(Edged, "an edge's link keeps its speed when its path becomes longer") {
-  add_edge('x', "a", {.delay = 10ms});
+TEST_CASE_FIXTURE(Edged, "an edge's link speeds up on a path that is wider, but longer") {
+  add_edge('x', "a", {.delay = 10ms, .rate = {150'000}});
   settle();
   const Inbox& inbox = subscribe('x', "down");
   Client& publisher = connect('a');
-  Duration longer{};
-  SUBCASE("by 40 ms") {
-    longer = 40ms;
-  }
-  SUBCASE("by 70 ms") {
-    longer = 70ms;
-  }
-  SUBCASE("by 150 ms") {
-    longer = 150ms;
-  }
-  shape(at('a'), at('x'), {.delay = 10ms + longer});
   Bytes noise(40'000, 0);
-  for (std::size_t sent = 0; sent < 200; ++sent, run_for(100ms)) {
+  for (std::size_t sent = 0; sent < 150; ++sent) {
     std::ranges::generate(noise, [&] { return static_cast<char>(random().next()); });
     publisher.publish("down", noise);
   }
-  CHECK(receives(inbox, 200, 5s));
+  run_for(20s);
+  REQUIRE(inbox.messages.size() < 20);
+  shape(at('a'), at('x'), {.delay = 70ms});
+  CHECK(receives(inbox, 150, 40s));
 }
 
 }  // namespace plait::testing

@@ -171,7 +171,8 @@ TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises
   CHECK(gaps_of(stranger) == 0);
 }
 
-TEST_CASE_FIXTURE(Edged, "a gap comes though neither the edge nor its hub has a store to remember") {
+TEST_CASE_FIXTURE(Edged,
+                  "a gap comes though neither the edge nor its hub has a store to remember") {
   at('a').disk.reset();
   add_edge('x', "a").disk.reset();
   add_edge('y', "a").disk.reset();
@@ -278,6 +279,26 @@ TEST_CASE_FIXTURE(Edged,
   run_for(10s);
   check_gets(subscribe('c', "state"), {"live"});
   check_gets(subscribe('c', "t/state"), {"durable"});
+}
+
+TEST_CASE_FIXTURE(Edged, "an edge's offer of a retained message undoes no later one") {
+  for (const char name : {'a', 'b', 'c'})
+    at(name).options.qos.policies.push_back({.pattern = "state"});
+  at('a').disk.reset();
+  add_edge('x', "a");
+  settle();
+  retain('x', "state", "old");
+  // The hub takes nothing until it has waited for the core.
+  at('a').crash();
+  for (const char other : {'b', 'c'}) cut(at('a'), at(other));
+  at('a').start();
+  REQUIRE(
+      soon([&] { return at('x').logged("link to a is down") && !at('x').status().hub.empty(); }));
+  run_for(100ms);
+  retain('x', "state", "new");
+  for (const char other : {'b', 'c'}) heal(at('a'), at(other));
+  settle();
+  check_gets(subscribe('c', "state"), {"new"});
 }
 
 TEST_CASE_FIXTURE(Edged, "a retained message is back in the core once its publisher has retried") {
