@@ -86,7 +86,8 @@ wire::GreetingT Uplink::greeting() const {
           .continuity = record.continuity,
           .crashed = crashed_,
           .takes_queries = record.capacity > 0,
-          .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns}, .unserved = !ever_served_};
+          .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns},
+          .unserved = !ever_served_};
 }
 
 void Uplink::take_view(const overlay::Link& link, const wire::ViewT& view, Instant now) {

@@ -176,7 +176,8 @@ void Attachment::serve(const wire::ServeT& serve, Instant now) {
 }
 
 void Attachment::follow_last_hub() {
-  if (!serving() || hub_.overlay.link_state().find(last_hub_) != nullptr) last_hub_ = BrokerId::none;
+  if (!serving() || hub_.overlay.link_state().find(last_hub_) != nullptr)
+    last_hub_ = BrokerId::none;
   interests_.set_apart(last_hub_ != BrokerId::none);
 }
 

@@ -259,9 +259,9 @@ bool Interests::answer(Incarnation edge, bool asks) {
   const bool news = std::exchange(told_, confirmed()) != confirmed();
   if (!news && !asks) return false;
   wire::SummaryAnswerT answer{.incarnation = edge,
-                                       .version = told_,
-                                       .answerer = link_.overlay.self().incarnation,
-                                       .unreachable = unreachable_};
+                              .version = told_,
+                              .answerer = link_.overlay.self().incarnation,
+                              .unreachable = unreachable_};
   if (apart_) answer.unreachable.emplace_back(protocol::hubs_name);
   link_.send_note(std::move(answer));
   return news;

@@ -18,7 +18,8 @@ class LossReporter {
         view_(view),
         live_(live),
         summaries_(summaries),
-        outbound_(outbound), ready_(ready) {}
+        outbound_(outbound),
+        ready_(ready) {}
 
   /// Its origin is the edge, whatever it says. In a flood of reports, those of a cause merge.
   void report(const qos::Loss& loss, Instant now);
@@ -35,7 +36,9 @@ class LossReporter {
 
   void advance(Instant now);
   /// A hub that has just started would not know whom to tell.
-  [[nodiscard]] Instant next_deadline() const { return owed_.empty() || !ready_() ? never : quiet_until_; }
+  [[nodiscard]] Instant next_deadline() const {
+    return owed_.empty() || !ready_() ? never : quiet_until_;
+  }
 
  private:
   struct Owed {

@@ -184,7 +184,8 @@ void Workload::observe(User& user, const client::Event& event) {
                       unsure_of(user, confirmed->unreachable),
                       world_.last_start_of_hubs(user.client->broker().broker));
   } else if (const auto* missed = std::get_if<client::Missed>(&event)) {
-    world_.sim.log(user.client->name(), fmt::format("that gap is for #{}", std::uint32_t(missed->subscription)));
+    world_.sim.log(user.client->name(),
+                   fmt::format("that gap is for #{}", std::uint32_t(missed->subscription)));
     observe(user.readers.at(missed->subscription).second, missed->gap);
   }
 }
