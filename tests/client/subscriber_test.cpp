@@ -170,6 +170,25 @@ TEST_CASE_FIXTURE(ScriptedSession, "each subscription drops its own repeats from
   CHECK(delivered[1].wanted.size() == 2);
 }
 
+TEST_CASE_FIXTURE(ScriptedSession, "a durable retry is dropped until its publisher is forgotten") {
+  session.subscribe({.pattern = "t"});
+  feed(subscribed(first_id));
+  std::uint64_t serial = 0;
+  const auto is_delivered = [&](std::uint64_t publisher, std::uint64_t log) {
+    wire::DeliverT header = deliver_header(++serial, 1);
+    header.provenance = {PublisherId{publisher}, 1, BrokerId{22}, Incarnation{33}, serial, 1};
+    header.place = {LogId{log}, serial};
+    header.targets.emplace_back(first_id, header.present[0]);
+    feed(protocol::encode_frame(header, records_of({"x"})));
+    return !events<Delivered>().empty();
+  };
+  REQUIRE(is_delivered(1, 1));
+  for (std::uint64_t other = 2; other <= 1024; ++other) REQUIRE(is_delivered(other, 1));
+  CHECK(!is_delivered(1, 2));
+  for (std::uint64_t other = 2000; other < 4048; ++other) REQUIRE(is_delivered(other, 1));
+  CHECK(is_delivered(1, 3));
+}
+
 TEST_CASE_FIXTURE(TwoSubscriptions, "a refused subscription is forgotten") {
   feed(subscribed(second_id, "too many"));
   CHECK(events<Confirmed>().at(0).error == "too many");

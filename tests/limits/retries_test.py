@@ -1,5 +1,4 @@
 """For how long a repeated publish is recognised."""
-import itertools
 import struct
 import subprocess
 
@@ -71,8 +70,11 @@ class Retries(Rig):
         def times_read(at, publisher, frames):
             """Of the first message, up to the one that ends the frames."""
             self.publish(at, publisher, frames)
-            lines = itertools.takewhile(lambda line: line != b"end\n", reader.stdout)
-            return list(lines).count(b"first\n")
+            read = b""
+            while not read.endswith(end):
+                reader.send(frame("Consumed", serial=reader.next("Deliver").serial))
+                read += reader.body
+            return read.count(first)
 
         def repeats(frames, others=0):
             publisher = next(self.numbers)
@@ -90,10 +92,11 @@ class Retries(Rig):
 
         first, plain, end = (record("t/x", text) for text in (b"first", b"plain", b"end"))
         topics = "[[topic]]\npattern = 't/#'\ndelivery = 'durable'\n[[topic]]\npattern = 't/y'"
-        with self.broker(f"data_dir = 'a'\n{topics}") as a:
+        # The SDK would hide these repeats with a memory of its own.
+        with self.broker(f"data_dir = 'a'\n{topics}") as a, self.client(native=True) as reader:
             b = self.neighbour("b", f"data_dir = 'b'\n{topics}")
-            reader, _ = self.spawn("sub", "t/x", "--from", "earliest", "--idle", "30s",
-                                   until="subscribed")
+            subscribe = frame("Subscribe", id=1, pattern="t/x", **{"from": "earliest"})
+            self.assertEqual(self.converse(reader, [subscribe]), "")
             self.assertEqual([repeats(stays(count)) for count in (64, 65)], [0, 1])
             self.assertEqual([repeats(stretches(count)) for count in (1024, 1025)], [0, 1])
             self.assertEqual([repeats([batch(2, end)], others) for others in (2047, 4096)], [0, 1])
