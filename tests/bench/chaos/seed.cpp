@@ -76,9 +76,9 @@ class Story {
     // Behind a backlog that fills a tight buffer, even a fresh message may rightly be dropped.
     std::uint64_t before = 0;
     if (!wait_for([&] {
-          before = sim_.traffic().crossings;
+          before = sim_.traffic().data_bytes;
           sim_.run_for(3s);
-          return sim_.traffic().crossings == before;
+          return sim_.traffic().data_bytes == before;
         })) {
       return fail("messages never stop crossing links");
     }
