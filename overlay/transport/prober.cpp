@@ -77,6 +77,8 @@ void Prober::handle_trial(const SentPacket& answered, Instant now) {
     carrier_ = Carrier::datagram;
     sent(Carrier::datagram).abandon();
     silent_since_ = trial_at_ = never;
+    // A loss has held up the stream's answers, and they no longer count.
+    if (!round_trip_.known()) burst_ = first_burst;
     stream_answers_ = 0;
   } else if (!std::exchange(small_trial_passed_, true)) {
     trial_at_ = now;

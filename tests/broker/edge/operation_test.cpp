@@ -125,4 +125,13 @@ TEST_CASE_FIXTURE(Edged, "a budget of 200 ms holds across an edge's link of 60 m
   }
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge's link is ready at once though its stream stalls as it opens") {
+  Broker& edge = add_edge('x', "a", {.delay = 60ms});
+  // No probe on the stream is answered before the datagrams take over.
+  channel(at('a'), edge).tamper = frame_by_frame([](const protocol::Frame& frame) {
+    return frame.content.AsPacket() != nullptr ? Bytes() : Bytes(frame.encoded);
+  });
+  CHECK(converge(3s));
+}
+
 }  // namespace plait::testing
