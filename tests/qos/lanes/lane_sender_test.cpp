@@ -5,14 +5,20 @@
 #include "batches.hpp"
 
 namespace plait::qos {
+namespace {
 
-TEST_CASE("a message goes down a path again only when it is known to be lost") {
+struct OneSender {
   Counters counters;
-  const Options options;
-  Memory memory(1024 * MiB);
-  Backlog site(options.lane_window, options.destination_buffer, options, memory);
-  LaneSender sender(options, Incarnation{1}, 1, site, memory, counters);
-  const Instant now{1h};
+  Options options;
+  Memory memory{1024 * MiB};
+  Backlog site{options.lane_window, options.destination_buffer, options, memory};
+  LaneSender sender{options, Incarnation{1}, 1, site, memory, counters};
+  Instant now{1h};
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(OneSender, "a message goes down a path again only when it is known to be lost") {
   std::vector<Sending> out;
   const auto messages_sent = [&] {
     out.clear();
@@ -34,13 +40,7 @@ TEST_CASE("a message goes down a path again only when it is known to be lost") {
   CHECK(messages_sent() == 1);
 }
 
-TEST_CASE("barriers do not outgrow the messages that wait at them") {
-  Counters counters;
-  const Options options;
-  Memory memory(1024 * MiB);
-  Backlog site(options.lane_window, options.destination_buffer, options, memory);
-  LaneSender sender(options, Incarnation{1}, 1, site, memory, counters);
-  const Instant now{1h};
+TEST_CASE_FIXTURE(OneSender, "barriers do not outgrow the messages that wait at them") {
   const Arrival arrival = arrival_of(1);
   for (std::uint64_t round = 1; round <= 100; ++round) {
     sender.add_barrier({sender.next_sequence(), LaneId{7}, 10 * round, 2});
