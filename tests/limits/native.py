@@ -104,9 +104,10 @@ class Peer(Native):
         return frame("Packet", packet(next(self.numbers), chunk, content))
 
     def offer(self, data):
-        """If the link is closed, its last words can still be read."""
+        """If the link is closed, its last words can still be read. The deadline stays, or
+        acknowledgements would put it off for ever."""
         with contextlib.suppress(ConnectionError):
-            self.send(data)
+            self.socket.sendall(data)
 
     def note(self, kind, **fields):
         self.offer(frame("Routed", path=path("z", "a"), note=WIRE.table(kind, **fields)))

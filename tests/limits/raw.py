@@ -6,10 +6,9 @@ DEADLINE = 30
 
 
 class Raw:
-    """A loopback connection that has DEADLINE seconds for all that it does."""
+    """A loopback connection that waits DEADLINE seconds at most after each thing that it sends."""
 
     def __init__(self, port, first=b""):
-        self.deadline = time.monotonic() + DEADLINE
         self.socket = socket.create_connection(("127.0.0.1", port), DEADLINE)
         self.input = self.socket.makefile("rb")
         self.send(first)
@@ -23,6 +22,7 @@ class Raw:
 
     def send(self, data):
         self.socket.sendall(data)
+        self.deadline = time.monotonic() + DEADLINE
 
     def read(self, size=-1):
         """That many bytes, or all up to the end of the connection."""
