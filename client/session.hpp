@@ -128,7 +128,8 @@ class Session {
     std::optional<Scout> scout;
     /// The old broker has been sent Step::leave.
     bool leaving = false;
-    /// When its last frame, Step::cut, arrived.
+    /// Its last frame, Step::cut, and when that arrived.
+    wire::TransferT cut;
     Instant cut_at = never;
 
     [[nodiscard]] Instant deadline() const {

@@ -45,8 +45,9 @@ void Session::advance_handover(Instant now) {
   if (scout.ready() && !publisher_.in_flight() && !subscriber_.holds_group_messages() &&
       std::ranges::none_of(requests_, is_written)) {
     handover_->leaving = true;
-    protocol::append_frame(urgent_,
-                           wire::TransferT{.step = wire::Step::leave, .ticket = handover_->ticket});
+    protocol::append_frame(urgent_, wire::TransferT{.step = wire::Step::leave,
+                                                    .ticket = handover_->ticket,
+                                                    .sequence = publisher_.next_to_write()});
   } else if (now >= handover_->deadline()) {
     if (!scout.ready()) return abort_handover("the next broker did not answer");
     abort_handover(publisher_.in_flight()
@@ -64,7 +65,10 @@ void Session::handle_transfer(const wire::TransferT& transfer) {
     protocol::append_frame(urgent_, transfer);
   }
   if (current && transfer.step == wire::Step::stay) abort_handover({});
-  if (current && transfer.step == wire::Step::cut) handover_->cut_at = last_heard_;
+  if (current && transfer.step == wire::Step::cut) {
+    handover_->cut = transfer;
+    handover_->cut_at = last_heard_;
+  }
 }
 
 void Session::move_on() {
@@ -80,8 +84,11 @@ void Session::move_on() {
   hello_.incarnation = welcome.incarnation;
   reader_ = std::move(scout.reader);
   subscriber_.switch_session(0);
-  urgent_ = protocol::encode_frame(wire::TransferT{
-      .step = wire::Step::go, .ticket = handover.ticket, .sequence = publisher_.next_to_write()});
+  urgent_ = protocol::encode_frame(wire::TransferT{.step = wire::Step::go,
+                                                   .ticket = handover.ticket,
+                                                   .sequence = publisher_.next_to_write(),
+                                                   .epoch_first = handover.cut.epoch_first,
+                                                   .epoch_age_us = handover.cut.epoch_age_us});
   std::vector<std::string> lanes = std::move(scout.lanes);
   handover_.reset();
   events_.emplace_back(Connected{broker_, true, true});

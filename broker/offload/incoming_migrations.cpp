@@ -43,7 +43,7 @@ void IncomingMigrations::handle(Session& session, const wire::InviteT& invite, I
   guests_[session.publisher] = {passport.home(), now};
 }
 
-void IncomingMigrations::handle(Session& session, const wire::TransferT& transfer) {
+void IncomingMigrations::handle(Session& session, const wire::TransferT& transfer, Instant now) {
   const auto found = migrations_.find(transfer.ticket);
   if (found == migrations_.end() || found->second.connection != session.connection) return;
   Migration& migration = found->second;
@@ -58,7 +58,9 @@ void IncomingMigrations::handle(Session& session, const wire::TransferT& transfe
   } else if (transfer.step == wire::Step::settled) {
     if (migration.stage == Stage::settling) migration.stage = Stage::settled;
   } else if (!std::exchange(migration.arrived, true)) {
-    intake_.publishers().adopt(session, transfer.sequence);
+    intake_.publishers().adopt(session, transfer.sequence,
+                               {std::min(transfer.epoch_first, transfer.sequence),
+                                protocol::micros_before(now, transfer.epoch_age_us)});
     session.muted = false;
     session.wake(overlay_.connections());
   }

@@ -31,7 +31,7 @@ class IncomingMigrations {
 
   /// May end the session. Throws WireError.
   void handle(Session& session, const wire::InviteT& invite, Instant now);
-  void handle(Session& session, const wire::TransferT& transfer);
+  void handle(Session& session, const wire::TransferT& transfer, Instant now);
   /// Throws WireError.
   void handle(const Instance& from, control::CrossingT& crossing, Instant now);
   void handle(const Instance& from, const control::GapsT& message, Instant now);

@@ -65,7 +65,7 @@ void Offload::handle_transfer(Session& session, const wire::TransferT& transfer,
   if (transfer.step == stay || transfer.step == leave) {
     outgoing_.handle(session, transfer, now);
   } else if (transfer.step == subscribed || transfer.step == go || transfer.step == settled) {
-    incoming_.handle(session, transfer);
+    incoming_.handle(session, transfer, now);
   }
 }
 

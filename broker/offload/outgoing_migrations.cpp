@@ -60,6 +60,7 @@ void OutgoingMigrations::handle(const Session& session, const wire::TransferT& t
   }
   migration.stage = Stage::leaving;
   migration.backlog = session.outbox.added();
+  migration.epoch = intake_.publishers().epoch_at(session.publisher, transfer.sequence, now);
   review_at_ = {};
   // Without a fence, what the client publishes at its next broker could overtake its messages here.
   if (intake_.publishers().record_of(session.publisher) == Publishers::Record::silent) return;
@@ -119,7 +120,12 @@ bool OutgoingMigrations::in_progress(Instant now) const {
 void OutgoingMigrations::cut(std::uint64_t ticket, Migration& migration, Session& session,
                              Instant now) {
   Bridge& bridge = bridges_[migration.target];
-  session.outbox.add(wire::TransferT{.step = wire::Step::cut, .ticket = ticket}, now);
+  session.outbox.add(
+      wire::TransferT{.step = wire::Step::cut,
+                      .ticket = ticket,
+                      .epoch_first = migration.epoch.first,
+                      .epoch_age_us = static_cast<std::uint64_t>(migration.epoch.age(now) / 1us)},
+      now);
 
   session.parked = bridge.recent;
   // Its groups turn to their other members, among them its own at the next broker.

@@ -106,13 +106,10 @@ std::vector<Refused> Intake::take(Publisher& source, PublisherId publisher,
   }
 
   if (first > source.next_sequence) {
-    source.epoch_first = first;
-    source.epoch_began = now.steady;
+    source.epoch = {first, now.steady};
     source.returned = session.returning;
   }
-  const qos::ProducerEpoch epoch{
-      source.epoch_first, source.epoch_first == 0 ? Duration{} : now.steady - source.epoch_began,
-      header.retry};
+  const qos::ProducerEpoch epoch{source.epoch.first, source.epoch.age(now.steady), header.retry};
   next_offset_ += header.count;
   source.next_sequence = first + header.count;
 

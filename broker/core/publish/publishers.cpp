@@ -31,11 +31,19 @@ Publishers::Publisher& Publishers::attach(Session& session, PublisherId publishe
   return source;
 }
 
-void Publishers::adopt(Session& session, std::uint64_t next_sequence) {
+Publishers::Epoch Publishers::epoch_at(PublisherId publisher, std::uint64_t next_sequence,
+                                       Instant now) const {
+  const auto found = by_id_.find(publisher);
+  if (found != by_id_.end() && next_sequence <= found->second.next_sequence)
+    return found->second.epoch;
+  return {next_sequence > 1 ? next_sequence : 0, now};
+}
+
+void Publishers::adopt(Session& session, std::uint64_t next_sequence, Epoch epoch) {
   if (next_sequence <= 1) return;
   Publisher& source = attach(session, session.publisher);
   source.next_sequence = std::max(source.next_sequence, next_sequence);
-  source.epoch_first = 0;
+  source.epoch = epoch;
 }
 
 void Publishers::handle_departure(PublisherId publisher, bool may_return) {

@@ -31,17 +31,23 @@ class Publishers {
     protocol::Selection duplicates{};
   };
 
+  /// The start of a producer epoch: its sequences skipped those that another broker acknowledged.
+  struct Epoch {
+    /// 0 for a publisher's first epoch.
+    std::uint64_t first = 0;
+    Instant began;
+
+    [[nodiscard]] Duration age(Instant now) const { return first == 0 ? Duration{} : now - began; }
+  };
+
   struct Publisher {
     /// Null once the session has ended.
     Session* session = nullptr;
     std::uint64_t next_sequence = 1;
     bool stored = false;
-    /// The start of its producer epoch: its sequences skipped those that another broker
-    /// acknowledged.
-    std::uint64_t epoch_first = 0;
-    Instant epoch_began;
+    Epoch epoch;
     EpochLabels epoch_labels;
-    /// That broker was an earlier incarnation of this one.
+    /// The epoch before was taken by an earlier incarnation of this broker.
     bool returned = false;
     /// It may repeat what an earlier incarnation refused, not having heard so.
     bool ordered = false;
@@ -70,8 +76,11 @@ class Publishers {
 
   /// Finds or adds the publisher, and takes it off the departed.
   Publisher& attach(Session& session, PublisherId publisher);
-  /// Its earlier messages have all been delivered, so it goes on here as if it had begun here.
-  void adopt(Session& session, std::uint64_t next_sequence);
+  /// The epoch of its next message. It begins there if the last ones were taken elsewhere.
+  [[nodiscard]] Epoch epoch_at(PublisherId publisher, std::uint64_t next_sequence,
+                               Instant now) const;
+  /// The epoch's earlier messages have all been delivered, so it goes on here unbroken.
+  void adopt(Session& session, std::uint64_t next_sequence, Epoch epoch);
   /// The session is over. If the client `may_return`, it will repeat what was not acknowledged.
   void handle_departure(PublisherId publisher, bool may_return);
   /// Topics have moved under that durable policy.

@@ -221,7 +221,7 @@ void Receiver::restore(const stored::SessionT& record) {
     if (!each.taken) next_sequence_ = std::max(next_sequence_, each.sequence + 1);
   }
   first_own_sequence_ = next_sequence_;
-  intake_.publishers().adopt(session_, next_sequence_);
+  intake_.publishers().adopt(session_, next_sequence_, {});
 }
 
 void Receiver::handle_attached(Channel& channel) {

@@ -100,6 +100,42 @@ TEST_CASE_FIXTURE(Scenario,
   CHECK(gaps_before.front() == 1);
 }
 
+TEST_CASE_FIXTURE(Scenario, "a hand-over does not hide the hole of its publisher's last move") {
+  start({"ac", "bc"});
+  const Inbox& inbox = subscribe('c', "t");
+  Client& publisher = add_client({&at('a'), &at('b')});
+  REQUIRE(run_until([&] { return publisher.connected(); }));
+  channel(at('a'), at('c')).tamper = frame_by_frame([](const protocol::Frame& frame) {
+    return frame.content.AsData() != nullptr ? Bytes() : Bytes(frame.encoded);
+  });
+  publisher.publish("t", "late");
+  REQUIRE(flushes(publisher));
+  publisher.move_on();
+  REQUIRE(soon([&] { return publisher.broker().broker == "b"; }));
+  const Inbox* latecomer = nullptr;
+  SUBCASE("it only subscribes in between") {
+    subscribe(publisher, "other");
+  }
+  SUBCASE("it publishes on another topic in between") {
+    publisher.publish("other", "unread");
+    REQUIRE(flushes(publisher));
+    run_for(3s);
+    latecomer = &subscribe('c', "t");
+  }
+  connect('a').request("drain", {});
+  run_for(1s);
+  publisher.request("drain", {});
+  REQUIRE(soon([&] { return publisher.broker().broker == "c"; }));
+  publisher.publish("t", "next");
+
+  REQUIRE(receives(inbox, 1));
+  REQUIRE(inbox.gaps.size() == 1);
+  CHECK(inbox.gaps.front().cause == GapCause::publisher_moved);
+  if (latecomer == nullptr) return;
+  REQUIRE(receives(*latecomer, 1));
+  CHECK(latecomer->gaps.empty());
+}
+
 TEST_CASE_FIXTURE(Scenario, "a broker refuses an invitation that was meant for its last run") {
   start({"ab"});
   Client& mover = connect('b');
