@@ -54,6 +54,11 @@ void ControlStream::handle_segment(const protocol::Frame& frame, Instant now) {
   Incoming& in = incoming_[from];
   if (segment.stream < in.ack.stream) return;
   if (segment.stream > in.ack.stream) in = {{.to = segment.from, .stream = segment.stream}};
+  // A stale record of the sender's earlier incarnation may have displaced its own for a moment.
+  if (segment.first > in.ack.received) {
+    in.ack.received = segment.first;
+    in.partial.clear();
+  }
   in.way_back.assign(segment.path.rbegin(), segment.path.rend());
   in.ack.round = segment.round;
   in.ack.missing = segment.offset > in.ack.received;
@@ -110,17 +115,27 @@ void ControlStream::handle_ack(BrokerId from, const wire::ControlAckT& ack, Inst
     if (out.stream != ack.stream || ack.received > out.end()) continue;
     out.received = std::max(out.received, ack.received);
     out.sent = std::max(out.sent, out.received);
+    out.trim();
     out.poll.handle_answer();
     out.poll.handle_sent(router_.latency_to(from), now);
     if (out.sent == out.received) out.poll.send_at(never);
     if (ack.missing && ack.round == out.round) {
       ++out.round;
-      out.sent = out.received;
+      out.sent = out.received = std::max(ack.received, out.first);
     }
-    if (2 * (out.received - out.base) < out.bytes.size()) continue;
-    out.bytes = out.bytes.substr(out.received - out.base);
-    out.base = out.received;
   }
+}
+
+void ControlStream::Outgoing::trim() {
+  while (first < received) {
+    const std::uint64_t next = first + sizeof(std::uint32_t) +
+                               protocol::load<std::uint32_t>(ByteView(bytes).substr(first - base));
+    if (next > received) break;
+    first = next;
+  }
+  if (2 * (first - base) < bytes.size()) return;
+  bytes = bytes.substr(first - base);
+  base = first;
 }
 
 /// The timer only sends a poll. Resending on it would pile copies up on a slow link.
@@ -131,7 +146,8 @@ void ControlStream::transmit(const Instance& to, Outgoing& out, Instant now) {
                                         .to = to.incarnation(),
                                         .stream = out.stream,
                                         .round = out.round,
-                                        .offset = out.sent};
+                                        .offset = out.sent,
+                                        .first = out.first};
     const ByteView bytes = ByteView(out.bytes).substr(out.sent - out.base, size);
     forwarder_.carry(out.path, protocol::encode_frame(segment, bytes), control_flow, now);
     out.sent += size;

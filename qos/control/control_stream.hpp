@@ -52,9 +52,11 @@ class ControlStream {
   struct Outgoing {
     std::uint32_t stream;
     std::uint32_t round = 0;
-    /// The stream from offset `base` on. What is below `received` is trimmed from time to time.
+    /// The stream from offset `base` on. What is below `first` is trimmed from time to time.
     Bytes bytes{};
     std::uint64_t base = 0;
+    /// As in wire::ControlSegment.
+    std::uint64_t first = 0;
     std::uint64_t received = 0;
     std::uint64_t sent = 0;
     routing::Path path{};
@@ -62,6 +64,7 @@ class ControlStream {
     Request poll{{2, {150ms, 2s}}, never};
 
     [[nodiscard]] std::uint64_t end() const { return base + bytes.size(); }
+    void trim();
   };
   struct Incoming {
     wire::ControlAckT ack{};

@@ -136,6 +136,37 @@ TEST_CASE_FIXTURE(Scenario, "a hand-over does not hide the hole of its publisher
   CHECK(latecomer->gaps.empty());
 }
 
+TEST_CASE("hand-overs go on after a stale record has displaced a broker's own") {
+  // Which of two incarnations' records wins is a matter of chance.
+  for (std::uint64_t seed = 1; seed <= 6; ++seed) {
+    CAPTURE(seed);
+    Scenario net(seed);
+    net.build({"ab", "ac"});
+    net.at('c').options.offload.enabled = false;
+    REQUIRE(net.converge());
+    const auto hands_over = [&](std::uint64_t in_all) {
+      Client& mover = net.connect('a');
+      net.subscribe(mover, "t");
+      mover.request("drain", {});
+      const bool done =
+          net.soon([&] { return net.at('b').status().counters["clients_taken_over"] == in_all; });
+      mover.kill();
+      net.request('a', "drain", {"undo", ""});
+      return done;
+    };
+    net.cut(net.at('a'), net.at('c'));
+    for (const char name : {'a', 'b'}) net.at(name).crash();
+    for (const char name : {'a', 'b'}) net.at(name).start();
+    REQUIRE(net.soon([&] { return net.at('a').status().reaches("b"); }));
+    net.run_for(5s);
+    REQUIRE(hands_over(1));
+    net.heal(net.at('a'), net.at('c'));
+    REQUIRE(net.converge());
+    net.run_for(5s);
+    CHECK(hands_over(2));
+  }
+}
+
 TEST_CASE_FIXTURE(Scenario, "a broker refuses an invitation that was meant for its last run") {
   start({"ab"});
   Client& mover = connect('b');
