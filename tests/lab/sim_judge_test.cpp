@@ -183,14 +183,29 @@ TEST_CASE("the judge takes a new broker for out of touch only if its first conta
   CHECK(born(1s) == Kinds{"lost reliable"});
 }
 
-TEST_CASE("the judge excuses a run that left no trace only at an origin without a store") {
+TEST_CASE("the judge excuses a run that left no trace only in the core, and without a store") {
   Case run;
   run.gets({0, 2}).had(Incident::Kind::isolation, "a", 39, 41);
   CHECK(run.verdict() == Kinds{"lost reliable"});
   run.records.stores.erase("a");
   CHECK(run.verdict().empty());
-  run.records.incidents.back().from = second(41);
+  SUBCASE("the message is older") {
+    run.records.incidents.back().from = second(41);
+  }
+  SUBCASE("the origin is an edge") {
+    run.records.hubs["a"] = {"b"};
+  }
   CHECK(run.verdict() == Kinds{"lost reliable"});
+}
+
+TEST_CASE("the judge shares holes out among the gaps that could have counted them") {
+  Case run;
+  run.records.client_buffer = 1;
+  run.records.messages[1].origin = "c";
+  run.gets({2}).gap(GapCause::slow_consumer, 65, 1, "");
+  CHECK(run.verdict() == Kinds{"lost reliable"});
+  run.gap(GapCause::slow_consumer, 65, 1, "a");
+  CHECK(run.verdict().empty());
 }
 
 TEST_CASE("the judge lets origin_lost cover a handshake that hung, and no more") {

@@ -189,7 +189,8 @@ bool Facts::destroyed(const Sent& message, const Reader& reader) const {
 }
 
 bool Facts::left_no_trace(const Sent& message, const Reader& reader) const {
-  return !records_.stores.contains(message.origin) && reader.broker != message.origin &&
+  return !records_.stores.contains(message.origin) && !records_.hubs.contains(message.origin) &&
+         reader.broker != message.origin &&
          any(Kind::isolation, message.origin, [&](const Incident& isolation) {
            return isolation.from <= message.acknowledged && message.published <= isolation.until;
          });

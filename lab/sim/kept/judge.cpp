@@ -53,9 +53,7 @@ class ReaderCheck {
     check_causes();
     for (const Arrival& arrival : reader_.arrivals) check(arrival);
     if (reader_.qos == 0 || reader_.confirmations.empty()) return;
-    // The latest holes go first, since the fewest gaps can have counted them.
-    const std::vector<Hole> holes = find_holes();
-    std::for_each(holes.rbegin(), holes.rend(), [&](const Hole& hole) { account_for(hole); });
+    for (const Hole& hole : find_holes()) account_for(hole);
   }
 
  private:
@@ -73,7 +71,7 @@ class ReaderCheck {
 
   struct Allowance {
     Report gap;
-    std::uint64_t used = 0;
+    std::vector<Hole> counted{};
   };
 
   static Flow flow_of(const Sent& message) {
@@ -245,12 +243,8 @@ class ReaderCheck {
       return "destroyed by a rollback";
     if (facts_.left_no_trace(message, reader_)) return "taken by a run that left no trace";
     if (told_when_known(hole)) return "in a gap that had to wait for a copy's return";
-    // A gap that names no origin is kept for the messages that have no other.
-    const auto of_hub = [&](const std::string& origin) { return !origin.empty(); };
-    return count_in(hole, std::bind_front(std::equal_to(), message.origin)) ||
-                   count_in(hole, of_hub) || count_in(hole, std::not_fn(of_hub))
-               ? "in a gap"
-               : "";
+    std::set<const Allowance*> tried;
+    return count_in(hole, tried) ? "in a gap" : "";
   }
 
   /// An origin that was rolled back cannot know it, or report a gap, while the other holder of its
@@ -339,11 +333,20 @@ class ReaderCheck {
            before_in_touch(hole, *confirmed);
   }
 
-  bool count_in(const Hole& hole, const std::function<bool(const std::string&)>& names) {
-    for (auto& [gap, used] : true_gaps_) {
-      if (!names(gap.origin) || used == gap.count || !covers(gap, hole)) continue;
-      ++used;
-      return true;
+  /// Finds a counted gap with room for the hole. Another hole makes way if a second gap covers it
+  /// too: this is the augmenting path of a bipartite matching.
+  bool count_in(const Hole& hole, std::set<const Allowance*>& tried) {
+    for (Allowance& each : true_gaps_) {
+      if (each.gap.count == 0 || !covers(each.gap, hole) || !tried.insert(&each).second) continue;
+      if (each.counted.size() < each.gap.count) {
+        each.counted.push_back(hole);
+        return true;
+      }
+      for (Hole& other : each.counted) {
+        if (!count_in(other, tried)) continue;
+        other = hole;
+        return true;
+      }
     }
     return false;
   }
