@@ -28,10 +28,7 @@ overlay::Link* HubChoice::link_to(const std::string& hub) const {
 
 bool HubChoice::covered(const std::string& hub) const {
   const auto found = hubs_.find(hub);
-  if (found == hubs_.end() || !found->second.covers) return false;
-  const Held& covers = found->second.covers.value();
-  return covers.version >= confirmed_.version &&
-         std::ranges::includes(confirmed_.unreachable, covers.unreachable);
+  return found != hubs_.end() && found->second.covers_up_to(confirmed_);
 }
 
 void HubChoice::handle_greeting(const overlay::Link& link, const wire::GreetingT& greeting,

@@ -62,10 +62,11 @@ class HubChoice {
     Held holds{};
     std::optional<Held> covers{};
 
-    [[nodiscard]] bool covers_all() const {
-      return covers && covers->version >= holds.version &&
-             std::ranges::includes(holds.unreachable, covers->unreachable);
+    [[nodiscard]] bool covers_up_to(const Held& held) const {
+      return covers && covers->version >= held.version &&
+             std::ranges::includes(held.unreachable, covers->unreachable);
     }
+    [[nodiscard]] bool covers_all() const { return covers_up_to(holds); }
   };
   struct Query {
     std::string hub;

@@ -79,7 +79,7 @@ Uplink::Uplink(const Site& site, Now now)
   });
 }
 
-wire::GreetingT Uplink::greeting() const {
+wire::GreetingT Uplink::greeting(Instant now) const {
   const auto incarnation = static_cast<std::uint64_t>(site_.overlay.self().incarnation);
   const wire::LinkStateT& record = site_.overlay.announcer().record();
   return {.store = site_.storage.present() ? site_.storage.id() : incarnation,
@@ -87,7 +87,9 @@ wire::GreetingT Uplink::greeting() const {
           .crashed = crashed_,
           .takes_queries = record.capacity > 0,
           .sighting = {record.store, site_.overlay.self().incarnation, record.store_time_ns},
-          .unserved = !ever_served_};
+          .unserved = !ever_served_,
+          .vouches_us = static_cast<std::uint64_t>(
+              (now - site_.overlay.self().started.steady + site_.readiness.wait()) / 1us)};
 }
 
 void Uplink::take_view(const overlay::Link& link, const wire::ViewT& view, Instant now) {
@@ -114,7 +116,7 @@ void Uplink::wait_for_queries(Instant now) {
 void Uplink::handle_link_opened(BrokerId hub, Instant now) {
   const overlay::Link* link = site_.overlay.links().find(hub);
   if (link == nullptr) return;
-  site_.overlay.connections().send(link->connection, greeting());
+  site_.overlay.connections().send(link->connection, greeting(now));
   view_.handle_link_opened(*link, now);
 }
 
@@ -285,7 +287,7 @@ Instant Uplink::next_deadline() const {
 void Uplink::leave(bool owes) {
   uploader_.save();
   view_.leave();
-  wire::GreetingT last = greeting();
+  wire::GreetingT last = greeting(now_.steady);
   last.left = !owes;
   site_.overlay.links().flood(protocol::encode_frame(last));
 }

@@ -80,7 +80,7 @@ class Uplink {
  private:
   using Frames = protocol::HandlerTable<wire::ContentUnion, overlay::Link&, ByteView, Instant>;
 
-  [[nodiscard]] wire::GreetingT greeting() const;
+  [[nodiscard]] wire::GreetingT greeting(Instant now) const;
   void take_view(const overlay::Link& link, const wire::ViewT& view, Instant now);
   void start(const HubChoice::Start& start, Instant now);
   /// A broker that was in the core has copies of others' logs.

@@ -39,8 +39,6 @@ class Outbound {
     LaneId lane;
     std::uint32_t stream;
     std::uint64_t until;
-
-    bool operator==(const Stretch&) const = default;
   };
   using Fence = std::vector<Stretch>;
   /// The messages of one batch that each broker is sent, by ascending broker.

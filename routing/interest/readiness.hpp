@@ -18,6 +18,8 @@ class Readiness {
   /// Once ready, it stays so.
   void advance(Instant now);
   [[nodiscard]] bool ready() const { return deadline_ == never; }
+  /// How long a broker that meets nobody takes to be ready.
+  [[nodiscard]] Duration wait() const { return wait_until_ - overlay_.self().started.steady; }
   [[nodiscard]] Instant next_deadline() const { return deadline_; }
 
  private:

@@ -86,7 +86,7 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     greeting_.left = greeting.left;
     greeting_.continuity = greeting.continuity;
     sighting_ = greeting.sighting;
-    if (greeting.left) shared_.storeless.forget(link_.name);
+    if (greeting.left) shared_.storeless.handle_left(link_.name, now);
     return;
   }
   if (const Incarnation last = std::exchange(incarnation_, link.incarnation);
@@ -94,13 +94,14 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     const bool same_store = greeting.store == greeting_.store;
     const bool continued =
         same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
-    const stored::KnownEdgeT* known = shared_.storeless.find(link_.name);
+    const stored::KnownEdgeT* known = shared_.storeless.suspect(
+        link_.name, incarnation_, protocol::micros_before(now, greeting.vouches_us));
     told_of_crash_.reset();
     untraced_ = last == Incarnation::none && greeting.unserved && !hub_.storage.present() &&
                 greeting.store == fmt::underlying(incarnation_);
     if (greeting.crashed || (last != Incarnation::none && !continued && !greeting_.left)) {
       told_of_crash_ = losses_.handle_crash(view_.scopes(), now);
-    } else if (known != nullptr && known->incarnation != incarnation_) {
+    } else if (known != nullptr) {
       told_of_crash_ = losses_.handle_crash(known->scopes, now);
     }
     if (!same_store) {
@@ -305,7 +306,6 @@ void Attachment::send(Now now) {
   link_.router.advance(at);
   follow_latency();
   follow_store();
-  losses_.advance(at);
   if (greeted_) tell_refusals();
   if (hub_.ready() && greeted_ && !std::exchange(briefed_, true)) tell_of_crash(at);
   if (hub_.ready()) view_.advance(at);

@@ -89,6 +89,8 @@ class Downstream final : public Relay {
   void drain(Instant now);
   void answer_queries(Instant now);
   void rest();
+  /// Whether the serving hub has brought the edge that lane's messages below the offset.
+  [[nodiscard]] bool has_passed(qos::LaneKey lane, std::uint64_t end) const;
   void prune(Instant now);
   void ask_if_due(bool subscribed, Instant now);
   [[nodiscard]] std::uint64_t digest_of(const protocol::Batch& batch, std::size_t index,

@@ -1,5 +1,7 @@
 #include "broker/edge/hub/loss_reporter.hpp"
 
+#include <ranges>
+
 #include "protocol/pattern_set.hpp"
 #include "qos/lanes/loss_notice.hpp"
 
@@ -91,8 +93,11 @@ void LossReporter::handle_takeover(const wire::ServeT& serve,
 }
 
 void LossReporter::warn_newcomers(Instant now) {
-  if (!warned_ || warned_->size() == summaries_.all().size() + 1) return;
-  warn([&](BrokerId broker) { return !warned_->contains(broker); }, now);
+  const auto is_new = [&](BrokerId broker) { return !warned_->contains(broker); };
+  if (!warned_ ||
+      (!is_new(hub_) && std::ranges::none_of(summaries_.all() | std::views::keys, is_new)))
+    return;
+  warn(is_new, now);
   warned_ = {hub_};
   for (const auto& [broker, held] : summaries_.all()) warned_->insert(broker);
 }

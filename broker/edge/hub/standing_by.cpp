@@ -55,8 +55,8 @@ void Downstream::rest() {
   std::map<Incarnation, std::uint64_t> firsts;
   for (const qos::LaneSender* sender : resting_->outbound.senders_to(link_.id)) {
     for (const qos::Parcel& parcel : sender->parcels()) {
-      const wire::Provenance& provenance = parcel.batch->provenance();
       if (parcel.at_stake() == 0 || qos::is_loss_notice(*parcel.batch)) continue;
+      const wire::Provenance& provenance = parcel.batch->provenance();
       const std::uint64_t offset = provenance.first_offset() + parcel.wanted.first();
       std::uint64_t& first = firsts.try_emplace(provenance.incarnation(), offset).first->second;
       first = std::min(first, offset);
@@ -76,11 +76,8 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
   if (passed_.size() + marks.marks.size() > max_passed) passed_.clear();
   if (marks.marks.size() > max_passed) throw protocol::WireError("it has too many marks");
   for (const wire::LaneMark& mark : marks.marks) passed_[{mark.origin(), mark.lane()}] = mark.end();
-  const auto has_passed = [&](const auto& mark) {
-    const auto passed = passed_.find(mark.first);
-    return passed != passed_.end() && passed->second >= mark.second;
-  };
-  if (resting_ && std::ranges::all_of(resting_->unconsumed, has_passed)) resting_.reset();
+  const auto is_brought = [&](const auto& mark) { return has_passed(mark.first, mark.second); };
+  if (resting_ && std::ranges::all_of(resting_->unconsumed, is_brought)) resting_.reset();
   spilled_ = SIZE_MAX;
   prune(now);
 
@@ -98,19 +95,24 @@ void Downstream::handle(const wire::MarksT& marks, Instant now) {
                 : now + std::clamp<Duration>((now - uncovered_since_) / 2, 1s, marks_interval);
 }
 
+bool Downstream::has_passed(qos::LaneKey lane, std::uint64_t end) const {
+  const auto mark = passed_.find(lane);
+  return mark != passed_.end() && mark->second >= end;
+}
+
 void Downstream::prune(Instant now) {
   Outbox& outbox = session_.outbox;
   // Each page that comes back from the store may have more to drop.
   if (std::exchange(spilled_, outbox.backlog().spilled()) > outbox.backlog().spilled()) {
     link_.spend(100ns * static_cast<int>(outbox.slots().size()));
-    const auto has_passed = [&](const QueuedDelivery& queued) {
+    const auto is_brought = [&](const QueuedDelivery& queued) {
       const wire::Provenance& provenance = queued.arrival.batch->provenance();
-      const auto mark = passed_.find({provenance.incarnation(), queued.lane});
       return queued.retained ||
-             (!queued.grouped && mark != passed_.end() &&
-              provenance.first_offset() + queued.arrival.wanted.end() <= mark->second);
+             (!queued.grouped &&
+              has_passed({provenance.incarnation(), queued.lane},
+                         provenance.first_offset() + queued.arrival.wanted.end()));
     };
-    outbox.withdraw(has_passed, now);
+    outbox.withdraw(is_brought, now);
   }
 }
 

@@ -133,6 +133,34 @@ TEST_CASE_FIXTURE(Edged, "the crash of an edge without a store gives a gap on al
   check_gets(stranger, {});
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge without a store gives a gap if it could have run unseen") {
+  add_edge('x', "a").disk.reset();
+  SUBCASE("its hub has a store") {}
+  SUBCASE("its hub has none") {
+    at('a').disk.reset();
+  }
+  settle();
+  const Inbox& inbox = subscribe('c', "up");
+  send('x', "up", {"first"});
+  REQUIRE(receives(inbox, 1));
+  shut_down('x');
+  at('x').start();
+  settle();
+  CHECK(inbox.gaps.empty());
+
+  shut_down('x');
+  run_for(100ms);
+  cut_off('x');
+  at('x').start();
+  send('x', "up", {"lost"});
+  restart('x');
+  bring_back('x');
+  send('x', "up", {"next"});
+  REQUIRE(receives(inbox, 2, 1min));
+  CHECK(inbox.payloads() == Texts{"first", "next"});
+  CHECK(has_gap(inbox, GapCause::origin_lost));
+}
+
 TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises only later") {
   add_edge('x', "a").disk.reset();
   settle();
