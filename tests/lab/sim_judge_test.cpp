@@ -202,6 +202,7 @@ TEST_CASE("the judge shares holes out among the gaps that could have counted the
   Case run;
   run.records.client_buffer = 1;
   run.records.messages[1].origin = "c";
+  run.records.links.emplace_back("c", "b");
   run.gets({2}).gap(GapCause::slow_consumer, 65, 1, "");
   CHECK(run.verdict() == Kinds{"lost reliable"});
   run.gap(GapCause::slow_consumer, 65, 1, "a");
