@@ -44,6 +44,7 @@ Uplink::Uplink(const Site& site, Now now)
     refusals_by_hub_[link.name] = {};
   });
   from_any_.on<wire::CrashT>([this](auto& crash, auto&, ByteView, Instant) {
+    if (std::exchange(crashed_, false)) site_.storage.put(std::string(crashed_key), std::nullopt);
     crash_notices_.handle_crash(crash.told);
     crash_notices_.handle_advertised(view_.advertised());
   });
@@ -174,7 +175,6 @@ void Uplink::start(const HubChoice::Start& start, Instant now) {
               now_.steady);
       },
       now_.wall);
-  if (std::exchange(crashed_, false)) site_.storage.put(std::string(crashed_key), std::nullopt);
   if (!ever_served_) drop_others_copies();
   if (!std::exchange(ever_served_, true) || !start.seamless) offer_own_retained(now);
 }

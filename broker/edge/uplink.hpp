@@ -115,7 +115,7 @@ class Uplink {
   /// When the edge is to serve its own work queues, unless a hub is back.
   Instant alone_at_;
   bool ever_served_ = false;
-  /// An earlier incarnation may have lost messages, and no hub has served the edge since.
+  /// An earlier incarnation may have lost messages, and no hub has told of that yet.
   bool crashed_ = false;
   bool had_messages_ = false;
   bool durable_offer_due_ = false;

@@ -9,6 +9,7 @@ namespace {
 
 /// An edge's groups get no more from this long after it was last linked.
 constexpr Duration member_grace = 3s;
+constexpr Duration save_poll = 10ms;
 /// Of the frames that go ahead of messages, and so wait in no queue with a limit of its own.
 constexpr std::size_t max_unread = 32 * MiB;
 
@@ -97,6 +98,7 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     const stored::KnownEdgeT* known = shared_.storeless.suspect(
         link_.name, incarnation_, protocol::micros_before(now, greeting.vouches_us));
     told_of_crash_.reset();
+    crash_saved_at_.reset();
     untraced_ = last == Incarnation::none && greeting.unserved && !hub_.storage.present() &&
                 greeting.store == fmt::underlying(incarnation_);
     if (greeting.crashed || (last != Incarnation::none && !continued && !greeting_.left)) {
@@ -123,11 +125,17 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
 }
 
 void Attachment::tell_of_crash(Instant now) {
+  brief_at_ = never;
+  if (!greeted_ || briefed_) return;
   const wire::LinkStateT* own = hub_.overlay.link_state().find(hub_.overlay.self().id);
   // This hub's last incarnation may have been the only one to know the edge's.
   if (std::exchange(untraced_, false) && own != nullptr && own->generation > 0)
     told_of_crash_ = losses_.handle_crash({}, now);
-  if (told_of_crash_) link_.send(wire::CrashT{.told = *told_of_crash_});
+  // The edge will not tell of it again, so the gaps of stored sessions have to be on disk.
+  if (told_of_crash_ && !crash_saved_at_) crash_saved_at_ = hub_.saves.require();
+  briefed_ = !crash_saved_at_ || hub_.saves.reached(*crash_saved_at_) || hub_.saves.failing();
+  if (!briefed_) brief_at_ = now + save_poll;
+  if (briefed_ && told_of_crash_) link_.send(wire::CrashT{.told = *told_of_crash_});
 }
 
 void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant now) {
@@ -307,8 +315,8 @@ void Attachment::send(Now now) {
   follow_latency();
   follow_store();
   if (greeted_) tell_refusals();
-  if (hub_.ready() && greeted_ && !std::exchange(briefed_, true)) tell_of_crash(at);
-  if (hub_.ready()) view_.advance(at);
+  if (hub_.ready()) tell_of_crash(at);
+  if (may_send_view()) view_.advance(at);
   // What the edge keeps back by this view has been published here, for all that others can tell.
   if (view_.told() && !view_.scopes().empty()) hub_.intake.note_publish();
   follow_last_hub();
@@ -327,7 +335,7 @@ Instant Attachment::next_deadline() {
   Instant deadline =
       std::min({link_.overlay.next_deadline(), link_.overlay.next_transmission(),
                 link_.forwarder.next_deadline(), losses_.next_deadline(),
-                hub_.ready() ? view_.next_deadline() : never, fetches_.next_deadline(),
+                may_send_view() ? view_.next_deadline() : brief_at_, fetches_.next_deadline(),
                 members_.next_deadline(), downstream_.next_deadline(), upstream_.next_deadline(),
                 greeted_ ? interests_.next_deadline() : never});
   const overlay::Connection* connection = hub_.overlay.connections().find(connection_);

@@ -117,6 +117,7 @@ class Attachment final : private SessionListener {
   void greet(const overlay::Link& link, const wire::GreetingT& greeting, Instant now);
   void advertise(const wire::AdvertisementT& advertisement, Instant now);
   void tell_of_crash(Instant now);
+  [[nodiscard]] bool may_send_view() const { return hub_.ready() && brief_at_ == never; }
   void follow_store();
   void follow_last_hub();
   void serve(const wire::ServeT& serve, Instant now);
@@ -170,6 +171,9 @@ class Attachment final : private SessionListener {
   bool briefed_ = false;
   /// Set if its last incarnation has crashed.
   std::optional<std::vector<std::string>> told_of_crash_;
+  std::optional<qos::SavePoint> crash_saved_at_;
+  /// While the Crash waits for that save: when to look again.
+  Instant brief_at_ = never;
   /// It shows the edge's next incarnation whether its store has gone back.
   wire::Sighting sighting_;
   Instant away_since_;

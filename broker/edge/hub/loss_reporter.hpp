@@ -36,8 +36,9 @@ class LossReporter {
 
   void advance(Instant now);
   /// A hub that has just started would not know whom to tell.
+  [[nodiscard]] bool ready() const { return ready_(); }
   [[nodiscard]] Instant next_deadline() const {
-    return owed_.empty() || !ready_() ? never : quiet_until_;
+    return owed_.empty() || !ready() ? never : quiet_until_;
   }
 
  private:

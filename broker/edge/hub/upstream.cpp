@@ -44,7 +44,9 @@ void Upstream::handle_data(overlay::Link& link, protocol::Frame& frame, Instant 
 
 /// A subscription that the edge knew nothing of may be owed one.
 bool Upstream::awaits_gap(qos::LaneKey key, const qos::Arrival& next) const {
-  if (next.batch->durable() || qos::is_loss_notice(*next.batch)) return false;
+  // The edge keeps a notice that this hub could only hold in memory.
+  if (qos::is_loss_notice(*next.batch)) return !losses_.ready();
+  if (next.batch->durable()) return false;
   const auto& [incarnation, notices] = term_->notices;
   return view_.may_have_omitted_before(next) ||
          (notices.until() > 0 && key.origin == incarnation &&

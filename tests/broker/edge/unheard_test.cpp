@@ -161,6 +161,29 @@ TEST_CASE_FIXTURE(Edged, "an edge without a store gives a gap if it could have r
   CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge tells of its crash again if its hub dies before it could") {
+  add_edge('x', "a");
+  settle();
+  MqttClient& device = add_mqtt_client(at('a'));
+  device.subscribe("up", 1);
+  REQUIRE(run_until([&] { return device.settled(); }));
+  send('x', "up", {"first"});
+  run_for(1s);
+  at('a').crash();
+  send('x', "up", {"lost"});
+  restart('x');
+  // Without its neighbours, the hub is not ready at once.
+  for (const char other : {'b', 'c'}) cut(at('a'), at(other));
+  at('a').start();
+  REQUIRE(soon([&] { return hub_of('x') == 'a'; }));
+  REQUIRE(!at('a').status().ready);
+  run_for(100ms);
+  restart('a');
+  CHECK(
+      soon([&] { return std::ranges::count(device.gaps(), "x", &MqttClient::Notice::origin) > 0; },
+           1min));
+}
+
 TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises only later") {
   add_edge('x', "a").disk.reset();
   settle();
