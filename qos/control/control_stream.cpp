@@ -11,6 +11,9 @@ constexpr std::size_t segment_size = 60 * KiB;
 constexpr std::size_t control_window = 4 * MiB;
 constexpr std::size_t max_message_size = 64 * MiB;
 constexpr Duration ack_delay = 50ms;
+/// The link-state record of a sender's earlier incarnation can replace its present one for a
+/// moment. A stream in use is kept through that, or unacknowledged messages would arrive twice.
+constexpr Duration incoming_memory = 1min;
 
 }  // namespace
 
@@ -54,7 +57,8 @@ void ControlStream::handle_segment(const protocol::Frame& frame, Instant now) {
   Incoming& in = incoming_[from];
   if (segment.stream < in.ack.stream) return;
   if (segment.stream > in.ack.stream) in = {{.to = segment.from, .stream = segment.stream}};
-  // A stale record of the sender's earlier incarnation may have displaced its own for a moment.
+  in.heard = now;
+  // This broker has forgotten the stream, having taken its sender for gone.
   if (segment.first > in.ack.received) {
     in.ack.received = segment.first;
     in.partial.clear();
@@ -170,7 +174,10 @@ void ControlStream::advance(Instant now) {
     const wire::LinkStateT* record = link_state.find(instance.broker());
     return record == nullptr || record->incarnation != instance.incarnation();
   };
-  if (rerouted) std::erase_if(incoming_, [&](const auto& entry) { return has_ended(entry.first); });
+  if (rerouted)
+    std::erase_if(incoming_, [&](const auto& entry) {
+      return has_ended(entry.first) && now > entry.second.heard + incoming_memory;
+    });
   std::erase_if(outgoing_, [&](const auto& entry) {
     return has_ended(entry.first) || link_state.find(entry.first.broker())->forgotten;
   });

@@ -73,6 +73,7 @@ class ControlStream {
     routing::Path way_back{};
     std::size_t unacknowledged = 0;
     Instant ack_at = never;
+    Instant heard{};
   };
 
   template <class Content>
