@@ -63,7 +63,8 @@ class OutgoingMigrations {
     Stage stage = Stage::invited;
     /// While the client is leaving: what it has published and other brokers have yet to take.
     qos::Outbound::Fence fence{};
-    /// The fence covers nothing before this, which the next broker must not hide.
+    /// The client's producer epoch. The next broker goes on with it, so that subscribers still hear
+    /// of a hole before it.
     Publishers::Epoch epoch{};
     /// The end of its outbox when it began to leave. The cut waits until that has been written, as
     /// a parked session no longer slows its publishers.

@@ -85,13 +85,18 @@ RetryFilter::Span& RetryFilter::span_of(LaneKey lane, BrokerId origin, Publisher
   // A publisher that moves between a hub and its edge has several epochs in one incarnation.
   bool restarted =
       std::ranges::any_of(spans, [&](const Span& span) { return span.origin != lane.origin; });
+  Warned warned;
   for (Span& span : spans) {
     if (span.origin == lane.origin && span.epoch == epoch) return span;
+  }
+  for (const Span& span : spans) {
+    // An epoch that goes on at another origin has the same hole before it.
+    if (span.epoch == epoch) warned = span.warned;
     restarted = restarted && protocol::is_incarnation_of(origin, span.origin);
     seamless = seamless || (span.epoch <= epoch && span.end >= epoch && !span.after_hole);
   }
   if (spans.size() == max_spans) spans.erase(spans.begin());
-  return spans.emplace_back(Span{lane.origin, epoch, 0, !seamless, restarted, {}});
+  return spans.emplace_back(Span{lane.origin, epoch, 0, !seamless, restarted, std::move(warned)});
 }
 
 }  // namespace plait::qos

@@ -136,6 +136,27 @@ TEST_CASE_FIXTURE(Scenario, "a hand-over does not hide the hole of its publisher
   CHECK(latecomer->gaps.empty());
 }
 
+TEST_CASE_FIXTURE(Scenario, "a hand-over does not repeat the gap of its publisher's last move") {
+  start({"ac", "bc"});
+  const Inbox& inbox = subscribe('c', "t");
+  Client& publisher = add_client({&at('a'), &at('b')});
+  const auto reaches = [&](std::size_t count) {
+    publisher.publish("t", "read");
+    publisher.publish("u", "unread");
+    return receives(inbox, count) && flushes(publisher);
+  };
+  REQUIRE(reaches(1));
+  publisher.move_on();
+  REQUIRE(reaches(2));
+  REQUIRE(inbox.gaps.size() == 1);
+  connect('a').request("drain", {});
+  run_for(1s);
+  publisher.request("drain", {});
+  REQUIRE(soon([&] { return publisher.broker().broker == "c"; }));
+  REQUIRE(reaches(3));
+  CHECK(inbox.gaps.size() == 1);
+}
+
 TEST_CASE("hand-overs go on after a stale record has displaced a broker's own") {
   // Which of two incarnations' records wins is a matter of chance.
   for (std::uint64_t seed = 1; seed <= 6; ++seed) {
@@ -160,6 +181,8 @@ TEST_CASE("hand-overs go on after a stale record has displaced a broker's own") 
     REQUIRE(net.soon([&] { return net.at('a').status().reaches("b"); }));
     net.run_for(5s);
     REQUIRE(hands_over(1));
+    // Long enough for a receiver to forget a stream that is idle.
+    net.run_for(2min);
     net.heal(net.at('a'), net.at('c'));
     REQUIRE(net.converge());
     net.run_for(5s);
