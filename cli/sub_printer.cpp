@@ -55,7 +55,8 @@ void MessagePrinter::write(std::size_t size) {
 
 void GapPrinter::add(const Gap& gap) {
   if (gap.cause == GapCause::unreachable) return tell_gap(gap);
-  if (pending_ && pending_->reason != gap.reason) flush();
+  if (pending_ && (gap.count == 0 || pending_->reason != gap.reason)) flush();
+  if (gap.count == 0) return tell_gap(gap);
   if (pending_) {
     client::widen(*pending_, gap);
   } else {

@@ -37,7 +37,7 @@ class MessagePrinter {
   std::uint64_t written_ = 0;
 };
 
-/// Reports a gap at once, and sums those that follow it into one line a second.
+/// Reports a gap at once, and sums the counted ones that follow it into one line a second.
 class GapPrinter {
  public:
   GapPrinter() = default;
