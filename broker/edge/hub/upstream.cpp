@@ -131,17 +131,24 @@ void Upstream::hand_back(const qos::Arrival& arrival) {
   }
 }
 
-bool Upstream::is_outdated(const protocol::MessageView& message, const qos::Arrival& arrival) {
+bool Upstream::may_retain(const qos::Arrival& arrival, std::size_t index) {
+  const protocol::MessageView message = arrival.batch->message(index);
+  const wire::Provenance& provenance = arrival.batch->provenance();
+  const Retained ours{provenance.incarnation(), provenance.first_offset() + index, arrival.born};
   // An offer takes another lane than the site's later messages may, and those may not be stored
-  // yet.
-  Instant& newest = retained_born_[protocol::stable_hash(message.topic)];
-  if (arrival.latest_of == 0) newest = arrival.born;
-  if (newest != Instant() && newest > arrival.born) return true;
+  // yet. Times of birth are estimates, so offsets decide where they can.
+  Retained& newest = newest_retained_[protocol::stable_hash(message.topic)];
+  const bool comparable = newest.incarnation == ours.incarnation;
+  if (comparable ? ours.offset < newest.offset : arrival.latest_of > 0 && ours.born < newest.born)
+    return false;
+  const bool follows = comparable && ours.offset > newest.offset;
+  newest = ours;
   const retained::Entry* held = outlet_.retained.find(message.topic);
-  if (held == nullptr) return false;
-  if (!session_.has_published(*held->batch)) return held->born > arrival.born + qos::age_error;
-  return arrival.latest_of > 0 && held->message().payload == message.payload &&
-         held->born > arrival.born - qos::age_error;
+  if (held == nullptr) return true;
+  if (!session_.has_published(*held->batch)) return held->born <= arrival.born + qos::age_error;
+  const bool is_repeat = arrival.latest_of > 0 && held->message().payload == message.payload &&
+                         held->born > arrival.born - qos::age_error;
+  return follows || !is_repeat;
 }
 
 Bytes Upstream::added_properties(const protocol::MessageView& message, const qos::Arrival& arrival,
@@ -214,7 +221,7 @@ qos::Arrival Upstream::translate(qos::LaneKey key, const qos::Arrival& arrival) 
   Bytes properties;
   std::exchange(own.wanted, {}).for_each([&](std::size_t index) {
     protocol::MessageView message = batch.message(index);
-    if (message.retain && is_outdated(message, arrival)) {
+    if (message.retain && !may_retain(arrival, index)) {
       if (arrival.latest_of > 0) return;
       message.retain = false;
     }

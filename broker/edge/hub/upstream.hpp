@@ -45,7 +45,7 @@ class Upstream final : private qos::Subscribers {
   /// The core's id for the publisher with that secret. Each new one of `results` is a source of
   /// time to the queries that read it, and is charged for.
   PublisherId id_of(std::uint64_t secret, bool results);
-  void handle_restart() { retained_born_ = Births(retained_remembered); }
+  void handle_restart() { newest_retained_ = NewestRetained(retained_remembered); }
   /// The messages of the edge's `incarnation` wait for those notices, in place of any earlier ones.
   void await_notices(Incarnation incarnation, const wire::LaneBarrier& notices) {
     if (term_) term_->notices = {incarnation, notices};
@@ -61,7 +61,13 @@ class Upstream final : private qos::Subscribers {
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
  private:
-  using Births = protocol::Generations<std::uint64_t, Instant>;
+  /// A retained message's place at the edge.
+  struct Retained {
+    Incarnation incarnation{};
+    std::uint64_t offset = 0;
+    Instant born = Instant::min();
+  };
+  using NewestRetained = protocol::Generations<std::uint64_t, Retained>;
   static constexpr std::size_t retained_remembered = 20'000;
 
   /// One delivery of a lane.
@@ -116,8 +122,8 @@ class Upstream final : private qos::Subscribers {
   qos::Arrival translate(qos::LaneKey key, const qos::Arrival& arrival);
   [[nodiscard]] Bytes added_properties(const protocol::MessageView& message,
                                        const qos::Arrival& arrival, std::size_t index) const;
-  /// Whether the retained message that the core has is the younger.
-  bool is_outdated(const protocol::MessageView& message, const qos::Arrival& arrival);
+  /// Notes a retained message. False if the core has a younger one on its topic, or is about to.
+  bool may_retain(const qos::Arrival& arrival, std::size_t index);
   void publish(const std::shared_ptr<Passage>& passage);
   bool is_settled(const Passage& passage);
   void settle(Lane& lane);
@@ -137,8 +143,8 @@ class Upstream final : private qos::Subscribers {
   protocol::StreamMarks passed_{20'000};
   /// What the Intake has yet to pass on, of all terms. Its messages may outlive this.
   std::shared_ptr<std::size_t> in_intake_ = std::make_shared<std::size_t>();
-  /// When this incarnation of the edge took its last retained message on each topic, by its hash.
-  Births retained_born_{retained_remembered};
+  /// The last that this incarnation of the edge has sent on each topic, by its hash.
+  NewestRetained newest_retained_{retained_remembered};
   protocol::Generations<std::uint64_t, bool> result_publishers_{4096};
   Now now_;
   Instant check_at_ = never;
