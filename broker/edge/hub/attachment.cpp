@@ -87,7 +87,8 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     greeting_.left = greeting.left;
     greeting_.continuity = greeting.continuity;
     sighting_ = greeting.sighting;
-    if (greeting.left) shared_.storeless.handle_left(link_.name, now);
+    if (greeting.left)
+      shared_.storeless.handle_left(link_.name, incarnation_, told_of_crash_.has_value(), now);
     return;
   }
   if (const Incarnation last = std::exchange(incarnation_, link.incarnation);
@@ -95,16 +96,19 @@ void Attachment::greet(const overlay::Link& link, const wire::GreetingT& greetin
     const bool same_store = greeting.store == greeting_.store;
     const bool continued =
         same_store && greeting.continuity != 0 && greeting.continuity == greeting_.continuity;
-    const stored::KnownEdgeT* known = shared_.storeless.suspect(
-        link_.name, incarnation_, protocol::micros_before(now, greeting.vouches_us));
+    const StorelessEdges::Known* known = shared_.storeless.find(link_.name);
     told_of_crash_.reset();
     crash_saved_at_.reset();
     untraced_ = last == Incarnation::none && greeting.unserved && !hub_.storage.present() &&
                 greeting.store == fmt::underlying(incarnation_);
     if (greeting.crashed || (last != Incarnation::none && !continued && !greeting_.left)) {
       told_of_crash_ = losses_.handle_crash(view_.scopes(), now);
-    } else if (known != nullptr) {
-      told_of_crash_ = losses_.handle_crash(known->scopes, now);
+    } else if (known != nullptr && known->edge.incarnation != incarnation_) {
+      if (known->left < protocol::micros_before(now, greeting.vouches_us)) {
+        told_of_crash_ = losses_.handle_crash(known->edge.scopes, now);
+      } else if (known->after_crash) {
+        told_of_crash_ = losses_.with_owned(known->edge.scopes);
+      }
     }
     if (!same_store) {
       hand_back(downstream_.stand_by());
@@ -136,6 +140,14 @@ void Attachment::tell_of_crash(Instant now) {
   briefed_ = !crash_saved_at_ || hub_.saves.reached(*crash_saved_at_) || hub_.saves.failing();
   if (!briefed_) brief_at_ = now + save_poll;
   if (briefed_ && told_of_crash_) link_.send(wire::CrashT{.told = *told_of_crash_});
+  if (briefed_) remember();
+}
+
+/// Until a crash has been told of, the record of the last incarnation is all that shows it.
+void Attachment::remember() {
+  has_store()
+      ? shared_.storeless.forget(link_.name)
+      : shared_.storeless.note(link_.name, {.incarnation = incarnation_, .scopes = view_.scopes()});
 }
 
 void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant now) {
@@ -144,9 +156,7 @@ void Attachment::advertise(const wire::AdvertisementT& advertisement, Instant no
   losses_.handle_advertisement(before, now);
   // The hub's store may have to be written.
   if (!has_store() && view_.scopes() != before) link_.spend(1ms);
-  has_store()
-      ? shared_.storeless.forget(link_.name)
-      : shared_.storeless.note(link_.name, {.incarnation = incarnation_, .scopes = view_.scopes()});
+  if (briefed_) remember();
   within_limits([&] { interests_.set_advertised(view_.scopes()); });
 }
 

@@ -118,6 +118,7 @@ class Attachment final : private SessionListener {
   void advertise(const wire::AdvertisementT& advertisement, Instant now);
   void tell_of_crash(Instant now);
   [[nodiscard]] bool may_send_view() const { return hub_.ready() && brief_at_ == never; }
+  void remember();
   void follow_store();
   void follow_last_hub();
   void serve(const wire::ServeT& serve, Instant now);

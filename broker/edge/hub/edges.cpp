@@ -111,7 +111,9 @@ bool Edges::make_room(Instant now) {
   return true;
 }
 
-void Edges::retire(BrokerId edge, Instant now) {
+void Edges::retire(const std::string& name, Instant now) {
+  shared_.storeless.forget(name);
+  const BrokerId edge = protocol::broker_id(name);
   const Attachment* attachment = find(edge);
   if (attachment == nullptr) return;
   if (retired_.size() >= max_edges) retired_.clear();
@@ -156,7 +158,7 @@ void Edges::handle_closed(const overlay::Closed& closed, Instant now) {
   const BrokerId edge = attachment->link().id;
   attachment->handle_closed(closed, now);
   stirred_.insert(edge);
-  if (attachment->retired()) return retire(edge, now);
+  if (attachment->retired()) return retire(std::string(attachment->link().name), now);
   if (attachment->over()) attachments_.erase(edge);
 }
 

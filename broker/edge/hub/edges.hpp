@@ -25,8 +25,12 @@ class Edges {
   /// Topics under `moved` may be in other lanes now.
   void handle_table_change(std::span<const std::string> moved);
   /// Drops all that is kept for the edge, and refuses it until it is started again.
-  void retire(BrokerId edge, Instant now);
+  void retire(const std::string& name, Instant now);
   [[nodiscard]] bool has_retired(BrokerId edge) const { return retired_.contains(edge); }
+  /// Also if the edge has no store and has stopped, so that nothing else is kept for it.
+  [[nodiscard]] bool remembers(const std::string& name) const {
+    return shared_.storeless.find(name) != nullptr;
+  }
 
   /// As PlacedQueries::add_reports.
   void add_query_reports(boost::json::object& reports, std::string_view name, Instant now);

@@ -66,10 +66,15 @@ void LossReporter::report(const qos::Loss& loss, const std::vector<std::string>&
   advance(now);
 }
 
+std::vector<std::string> LossReporter::with_owned(const std::vector<std::string>& scopes) const {
+  std::vector<std::string> all = session_.rights->owned();
+  std::ranges::copy(protocol::beyond(scopes, all), std::back_inserter(all));
+  return all;
+}
+
 std::vector<std::string> LossReporter::handle_crash(const std::vector<std::string>& scopes,
                                                     Instant now) {
-  std::vector<std::string> told = session_.rights->owned();
-  std::ranges::copy(protocol::beyond(scopes, told), std::back_inserter(told));
+  std::vector<std::string> told = with_owned(scopes);
   report({{}, {}, wire::GapCause::origin_lost, 0}, told, now);
   return told;
 }

@@ -26,6 +26,8 @@ class LossReporter {
   /// Whatever the edge had for the core may be lost, under the topics that it owns and the `scopes`
   /// that it had. Returns those patterns. The edge tells of any others (crash_notices.hpp).
   std::vector<std::string> handle_crash(const std::vector<std::string>& scopes, Instant now);
+  /// The same patterns, with no report.
+  [[nodiscard]] std::vector<std::string> with_owned(const std::vector<std::string>& scopes) const;
   /// The scopes were those `before`. A lane may have told of a loss ahead of its topic.
   void handle_advertisement(const std::vector<std::string>& before, Instant now);
   /// Warns the brokers that may never get what the edge's last hub has acknowledged: those that it

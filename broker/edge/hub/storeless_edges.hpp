@@ -12,30 +12,38 @@ namespace plait::broker::edge {
 
 class StorelessEdges {
  public:
-  /// It keeps the `most` of them. Throws WireError if the store's records are malformed.
+  struct Known {
+    stored::KnownEdgeT edge;
+    /// When it left owing nothing, if this incarnation of the hub saw that.
+    Instant left = Instant::min();
+    /// It was still telling of an earlier crash as further topics turned up.
+    bool after_crash = false;
+  };
+
+  /// It keeps the `most` of them, and drops first those that have left.
+  /// Throws WireError if the store's records are malformed.
   StorelessEdges(qos::StableStorage& storage, std::size_t most) : storage_(storage), most_(most) {
     for (const auto& [name, value] : storage.take_saved(prefix))
       known_[name].edge = protocol::unpack<stored::KnownEdgeT>(value);
   }
 
-  /// The incarnation before this one, unless that left owing nothing at `vouched_since` or later.
-  [[nodiscard]] const stored::KnownEdgeT* suspect(const std::string& name, Incarnation incarnation,
-                                                  Instant vouched_since) const {
+  [[nodiscard]] const Known* find(const std::string& name) const {
     const auto found = known_.find(name);
-    if (found == known_.end()) return nullptr;
-    const auto& [edge, left] = found->second;
-    return edge.incarnation != incarnation && left < vouched_since ? &edge : nullptr;
+    return found != known_.end() ? &found->second : nullptr;
   }
   void note(const std::string& name, stored::KnownEdgeT edge) {
-    if (known_.size() >= most_ && !known_.contains(name))
-      forget(std::string(known_.begin()->first));
+    if (known_.size() >= most_ && !known_.contains(name)) make_room();
     Known& known = known_[name];
     if (known.edge.incarnation == edge.incarnation && known.edge.scopes == edge.scopes) return;
     known = {std::move(edge)};
     if (storage_.present()) storage_.put(std::string(prefix) + name, protocol::pack(known.edge));
   }
-  void handle_left(const std::string& name, Instant now) {
-    if (const auto found = known_.find(name); found != known_.end()) found->second.left = now;
+  void handle_left(const std::string& name, Incarnation incarnation, bool after_crash,
+                   Instant now) {
+    const auto found = known_.find(name);
+    if (found == known_.end() || found->second.edge.incarnation != incarnation) return;
+    found->second.left = now;
+    found->second.after_crash = after_crash;
   }
   void forget(const std::string& name) {
     if (known_.erase(name) > 0 && storage_.present())
@@ -43,11 +51,13 @@ class StorelessEdges {
   }
 
  private:
-  struct Known {
-    stored::KnownEdgeT edge;
-    Instant left = Instant::min();
-  };
   static constexpr std::string_view prefix = "edge/";
+
+  void make_room() {
+    const auto left = std::ranges::find_if(
+        known_, [](const auto& each) { return each.second.left != Instant::min(); });
+    forget(std::string((left != known_.end() ? left : known_.begin())->first));
+  }
 
   qos::StableStorage& storage_;
   std::size_t most_;

@@ -51,9 +51,11 @@ void ask_about_edge(Layers& layers, const Caller& caller, const std::string& nam
 boost::json::object answer_about_edge(Layers& layers, const wire::HostQueryT& asked, Instant now) {
   const BrokerId edge = protocol::broker_id(asked.name);
   const std::string& hub = layers.overlay.self().name;
-  if (asked.edge == wire::EdgeQuery::drop) layers.edges.retire(edge, now);
+  if (asked.edge == wire::EdgeQuery::drop) layers.edges.retire(asked.name, now);
   if (layers.edges.has_retired(edge)) return {{hub, boost::json::object{{"state", "retired"}}}};
   edge::Attachment* attachment = layers.edges.find(edge);
+  if (attachment == nullptr && layers.edges.remembers(asked.name))
+    return {{hub, boost::json::object{{"state", "stopped"}}}};
   if (attachment == nullptr) return {};
   if (asked.edge == wire::EdgeQuery::retire) attachment->link().send(wire::RetireT{});
   return {{hub, describe_edge(layers, *attachment, now)}};
@@ -68,7 +70,7 @@ void retire(Layers& layers, const Caller& caller, const std::string& name, bool 
     const bool linked = any_hub_says(reports, "serving") || any_hub_says(reports, "standby");
     const bool retired = any_hub_says(reports, "retired");
     if (linked && !force) return reply_retired(caller, name, false, true);
-    if (!retired && !force) {
+    if (!retired && !force && any_hub_says(reports, "away")) {
       throw protocol::Refusal(
           wire::RefusalCause::limit,
           fmt::format("edge {} cannot be reached; what it has not uploaded and the messages that "

@@ -102,11 +102,11 @@ void report_route(Layers& layers, const Caller& caller, const std::string& topic
   const auto conclude = [&layers, caller, topic, to](const json::object& reports, Now then) {
     const auto rank = [](const auto& report) {
       const json::value& state = report.value().at("state");
-      return std::pair(state == "serving", state == "away");
+      return std::tuple(state == "serving", state == "away", state == "standby");
     };
     const auto* hub = std::ranges::max_element(reports, {}, rank);
     const bool is_edge = caller.rights->allows(Action::admin, "#") && hub != reports.end() &&
-                         hub->value().at("state") != "retired";
+                         rank(*hub) != std::tuple(false, false, false);
     json::object route = describe_route(
         layers, topic,
         broker_named(layers.overlay.link_state(), is_edge ? std::string(hub->key()) : to),

@@ -46,6 +46,17 @@ TEST_CASE_FIXTURE(Edged, "an edge retires once it has uploaded all, and its hubs
   for (const char hub : {'a', 'b'}) CHECK(status(hub, "/edges/list").as_array().empty());
 }
 
+TEST_CASE_FIXTURE(Edged, "an edge without a store is retired after it has stopped") {
+  add_edge('x', "a").disk.reset();
+  settle();
+  shut_down('x');
+  run_for(1s);
+  const boost::json::value answer = ask('c', "retire", {"name", "x"});
+  CHECK(answer.at("retired") == true);
+  CHECK(answer.at("running") == false);
+  CHECK(ask('c', "retire", {"name", "x"}).as_string().starts_with("there is no broker"));
+}
+
 TEST_CASE_FIXTURE(Edged, "an edge that is away is retired only by force") {
   start_two();
   at('y').crash();

@@ -161,8 +161,12 @@ TEST_CASE_FIXTURE(Edged, "an edge without a store gives a gap if it could have r
   CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
-TEST_CASE_FIXTURE(Edged, "an edge tells of its crash again if its hub dies before it could") {
+TEST_CASE_FIXTURE(Edged, "an edge's crash is told of, though its hub dies before it can tell") {
   add_edge('x', "a");
+  SUBCASE("the edge has a store") {}
+  SUBCASE("the edge has none") {
+    at('x').disk.reset();
+  }
   settle();
   MqttClient& device = add_mqtt_client(at('a'));
   device.subscribe("up", 1);
@@ -182,6 +186,22 @@ TEST_CASE_FIXTURE(Edged, "an edge tells of its crash again if its hub dies befor
   CHECK(
       soon([&] { return std::ranges::count(device.gaps(), "x", &MqttClient::Notice::origin) > 0; },
            1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "a quick restart does not make an edge forget its earlier crash") {
+  add_edge('x', "a").disk.reset();
+  settle();
+  const Inbox& inbox = subscribe('c', "new/1");
+  cut_off('x');
+  send('x', "new/1", {"lost"});
+  restart('x');
+  bring_back('x');
+  settle();
+  shut_down('x');
+  at('x').start();
+  send('x', "new/1", {"next"});
+  REQUIRE(receives(inbox, 1));
+  CHECK(has_gap(inbox, GapCause::origin_lost));
 }
 
 TEST_CASE_FIXTURE(Edged, "a crash is told of on a topic that the edge advertises only later") {
@@ -330,6 +350,22 @@ TEST_CASE_FIXTURE(Edged,
   run_for(10s);
   check_gets(subscribe('c', "state"), {"live"});
   check_gets(subscribe('c', "t/state"), {"durable"});
+}
+
+TEST_CASE_FIXTURE(Edged, "the core ends on the last of an edge's retained messages in a burst") {
+  // Jitter moves the hub's estimate of the edge's clock, and with it the times of birth.
+  add_edge('x', "a", {.delay = 20ms, .jitter = 15ms});
+  settle();
+  Client& publisher = connect('x');
+  const Texts burst = numbered(8, 60'000);
+  for (std::size_t round = 0; round < 40; ++round) {
+    const std::string topic = "state/" + std::to_string(round);
+    for (const std::string& payload : burst) publisher.retain(topic, payload);
+    run_for(5s);
+  }
+  const Inbox& inbox = subscribe('c', "state/#");
+  REQUIRE(receives(inbox, 40));
+  CHECK(std::ranges::count(inbox.payloads(), burst.back()) == 40);
 }
 
 TEST_CASE_FIXTURE(Edged, "an edge's offer of a retained message undoes no later one") {
