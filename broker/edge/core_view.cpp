@@ -88,7 +88,7 @@ CoreView::Missed CoreView::handle(const overlay::Link& link, const wire::ViewT& 
   if (view.awaited_until_us)
     since = std::min(
         since, link.prober().peer_clock().to_local(overlay::Stamp(*view.awaited_until_us), now));
-  Missed missed{omissions_.find(view.added, applied_.value(), since), since};
+  Missed missed{omissions_.handle_added(view.added, applied_.value(), since), since};
   Held& held = views_[link.name];
   held = {std::move(held.entries), link.connection, view.answers, now};
   ViewEntries& entries = held.entries;

@@ -6,31 +6,33 @@
 namespace plait::broker::edge {
 
 void Omissions::handle_advertised(std::span<const std::string> patterns) {
-  for (const auto& [old, time] : std::exchange(taken_, {})) {
+  for (const auto& [old, taken] : std::exchange(taken_, {})) {
     const auto covering = std::ranges::find_if(
         patterns, [&part = old](const std::string& each) { return protocol::covers(each, part); });
-    Instant& newest =
-        taken_.try_emplace(covering != patterns.end() ? *covering : old, time).first->second;
-    newest = std::max(newest, time);
+    Taken& merged = taken_[covering != patterns.end() ? *covering : old];
+    merged = {std::max(merged.last, taken.last), std::max(merged.unsent, taken.unsent)};
   }
 }
 
 std::vector<std::string> Omissions::taken_after(Instant time) const {
   std::vector<std::string> patterns;
-  for (const auto& [pattern, newest] : taken_) {
-    if (newest > time) patterns.push_back(pattern);
+  for (const auto& [pattern, taken] : taken_) {
+    if (taken.last > time) patterns.push_back(pattern);
   }
   return patterns;
 }
 
-std::vector<std::string> Omissions::find(std::span<const wire::InterestT> added,
-                                         const ViewEntries& known, Instant time) const {
-  const std::vector<std::string> used = taken_after(time);
+std::vector<std::string> Omissions::handle_added(std::span<const wire::InterestT> added,
+                                                 const ViewEntries& known, Instant time) {
   protocol::PatternSet omitted(advertised_patterns);
   for (const wire::InterestT& wanted : added) {
     if (wanted.budget_us != 0 || !wanted.clock.empty()) continue;
-    for (const std::string& pattern : used) {
+    for (auto& [pattern, taken] : taken_) {
       if (!protocol::overlap(pattern, wanted.pattern)) continue;
+      if (taken.last <= time) {
+        taken.unsent = taken.last;
+        continue;
+      }
       const std::string part = protocol::intersection(pattern, wanted.pattern);
       // A hub gives a group whatever the edge has sent it.
       const auto has_sent = [&](const ViewEntry& entry) {
@@ -39,7 +41,7 @@ std::vector<std::string> Omissions::find(std::span<const wire::InterestT> added,
                (entry.group == GroupId::none || entry.group == wanted.group) &&
                protocol::covers(entry.pattern, part);
       };
-      if (std::ranges::none_of(known, has_sent)) omitted.add(part);
+      if (taken.unsent > time || std::ranges::none_of(known, has_sent)) omitted.add(part);
     }
   }
   return omitted.patterns();
