@@ -39,7 +39,7 @@ RetryFilter::Result RetryFilter::check(LaneKey lane, const Arrival& arrival, Ins
   // What has expired waits at no barrier.
   source.early = now > arrival.expiry();
   Result result{marks_.sort(*arrival.batch, arrival.wanted, source)};
-  if (source.contiguous) result.cause = wire::GapCause::origin_lost;
+  if (restarted) result.cause = wire::GapCause::origin_lost;
   result.maybe_seen =
       arrival.inherited ||
       (arrival.epoch.retry && (arrival.epoch.overtakes || !is_unseen(lane, provenance)));

@@ -26,8 +26,7 @@ class RetryFilter {
     /// Set if some are fresh, and messages from before their epoch may still be missing. Valid
     /// until the next call.
     Warned* warned = nullptr;
-    /// Why some are overtaken: the publisher went on elsewhere, or its broker restarted, or this
-    /// edge has lost its hub.
+    /// Why some are overtaken: the publisher went on elsewhere, or its broker restarted.
     wire::GapCause cause = wire::GapCause::publisher_moved;
     /// Our earlier incarnation may have delivered the fresh ones without saving a mark.
     bool maybe_seen = false;
