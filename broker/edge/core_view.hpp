@@ -46,7 +46,8 @@ class CoreView {
   /// Whether a hub has asked for all the messages of some topic under the pattern.
   [[nodiscard]] bool wants_all_of_some(std::string_view pattern) const;
 
-  void set_time(Instant now) { now_ = now; }
+  /// An earlier time than the last changes nothing.
+  void set_time(Instant now) { now_ = std::max(now_, now); }
   /// Saves what the next incarnation needs to find omissions.
   void leave();
   /// Sends the advertisement if it has grown, and saves what has changed.

@@ -36,6 +36,7 @@ class HubChoice {
   std::optional<Start> advance(std::uint64_t mirror, Instant now);
   [[nodiscard]] Instant next_deadline() const { return review_at_; }
 
+  [[nodiscard]] Incarnation term() const { return term_; }
   /// The link to the hub that serves; null if there is none.
   [[nodiscard]] overlay::Link* serving() const;
   /// Whether a failover to that hub would lose nothing.

@@ -11,6 +11,7 @@ namespace {
 constexpr Duration alone_after = 5s;
 constexpr Duration resumption_poll = 20ms;
 constexpr std::string_view crashed_key = "crashed";
+constexpr std::string_view term_key = "term";
 
 }  // namespace
 
@@ -25,6 +26,7 @@ Uplink::Uplink(const Site& site, Now now)
                 view_, site.summaries, site.table, site.outbound),
       recalls_(site.overlay, hubs_, site.retained, site.retained_delivery, site.subscriptions),
       commands_(site.overlay.connections(), hubs_),
+      saved_term_(site.storage.take_saved(term_key)[""]),
       now_(now),
       alone_at_(now.steady + alone_after) {
   const bool untold = !site.storage.take_saved(crashed_key).empty();
@@ -33,7 +35,10 @@ Uplink::Uplink(const Site& site, Now now)
   wait_for_queries(now.steady);
   view_.on_advertised = [this] { crash_notices_.handle_advertised(view_.advertised()); };
   site.intake.on_retained_again = [this] { durable_offer_due_ = true; };
-  site.intake.on_taken = [this](auto& batch, auto& messages) { view_.cover(batch, messages); };
+  site.intake.on_taken = [this](const qos::Arrival& arrival) {
+    view_.set_time(arrival.born);
+    view_.cover(*arrival.batch, arrival.wanted);
+  };
   site.log_cleaner.awaited_from = std::bind_front(&Uploader::awaited_from, &uploader_);
   site.distributor.is_private = uploader_.is_private =
       std::bind_front(&query_layer::Catalog::is_private, &site.catalog);
@@ -150,9 +155,18 @@ void Uplink::choose(Now now) {
     site_.members.stand_alone(uploader_.unsent().text(), uploader_.done_jobs());
   }
   commands_.advance();
+  if (term_saved_at_ && site_.saves.reached(*term_saved_at_)) save_term();
 }
 
-void Uplink::start(const HubChoice::Start& start, Instant now) {
+void Uplink::save_term() {
+  term_saved_at_.reset();
+  site_.storage.put(std::string(term_key), saved_term_ = term());
+}
+
+void Uplink::start(HubChoice::Start start, Instant now) {
+  // The last incarnation may have begun this term, and crashed before its gaps were saved.
+  if (!ever_served_ && term() != saved_term_) start.seamless = false;
+  if (site_.storage.present() && term() != saved_term_) term_saved_at_ = site_.saves.require();
   const overlay::Link& link = *hubs_.serving();
   served_on_ = link.connection;
   alone_at_ = never;
@@ -285,6 +299,7 @@ Instant Uplink::next_deadline() const {
 }
 
 void Uplink::leave(bool owes) {
+  if (term_saved_at_) save_term();
   uploader_.save();
   view_.leave();
   wire::GreetingT last = greeting(now_.steady);

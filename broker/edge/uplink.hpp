@@ -82,7 +82,10 @@ class Uplink {
 
   [[nodiscard]] wire::GreetingT greeting(Instant now) const;
   void take_view(const overlay::Link& link, const wire::ViewT& view, Instant now);
-  void start(const HubChoice::Start& start, Instant now);
+  void start(HubChoice::Start start, Instant now);
+  /// As the store has it.
+  [[nodiscard]] Bytes term() const { return std::to_string(fmt::underlying(hubs_.term())); }
+  void save_term();
   /// A broker that was in the core has copies of others' logs.
   void drop_others_copies();
   /// The core may lack the site's retained messages: they were denied, or went with the edge's last
@@ -109,6 +112,9 @@ class Uplink {
   /// The frames of any hub, and those that count only from the one that serves.
   Frames from_any_;
   Frames from_serving_;
+  /// A term is stored only after the gaps that its beginning gave to stored sessions.
+  Bytes saved_term_;
+  std::optional<qos::SavePoint> term_saved_at_;
   Now now_;
   /// The link on which a hub was last seen to serve.
   ConnectionId served_on_{};

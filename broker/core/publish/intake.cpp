@@ -140,7 +140,7 @@ void Intake::stamp(protocol::Batch& batch, Now now) {
 }
 
 void Intake::enqueue(const qos::Arrival& arrival) {
-  if (on_taken && !arrival.for_groups_only()) on_taken(*arrival.batch, arrival.wanted);
+  if (on_taken && !arrival.for_groups_only()) on_taken(arrival);
   Publisher* source = storage_.present() ? publishers_.publisher_of(arrival) : nullptr;
   // An edge's offer of a retained message is no new message for a log.
   for (qos::LanePart& part : arrival.latest_of > 0

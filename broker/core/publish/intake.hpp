@@ -57,8 +57,9 @@ class Intake {
                              qos::Arrival arrival, Tracker tracker, Now now);
   /// Half as much waits here as may.
   [[nodiscard]] bool crowded() const { return 2 * waiting() > max_waiting(); }
-  /// Called with each batch before it is matched, unless it is for groups alone.
-  std::function<void(const protocol::Batch&, const protocol::Selection&)> on_taken;
+  /// Called with each arrival before it is matched, unless it is for groups alone. That may be
+  /// between turns.
+  std::function<void(const qos::Arrival&)> on_taken;
   /// If it is set, it hears that a repeat has been retained, whose first copy is only in a log.
   std::function<void()> on_retained_again;
   /// Whether a client has ever published here.

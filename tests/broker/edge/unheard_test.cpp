@@ -98,6 +98,53 @@ TEST_CASE_FIXTURE(Edged, "a subscription that an edge hears of late gets a gap i
   check_gets(idle, {});
 }
 
+TEST_CASE_FIXTURE(Edged,
+                  "the first message of an idle edge that missed a subscription is told of") {
+  add_edge('x', "a");
+  settle();
+  Client& publisher = connect('x');
+  send('x', "up", {"unread"});
+  run_for(1s);
+  cut_off('x');
+  const Inbox& inbox = subscribe('c', "up");
+  publisher.publish("up", "omitted");
+  REQUIRE(flushes(publisher));
+  run_for(5s);
+  bring_back('x');
+  CHECK(soon([&] { return has_gap(inbox, GapCause::origin_lost); }, 1min));
+}
+
+TEST_CASE_FIXTURE(Edged, "an edge that crashes before it has saved a hub's gap gives it again") {
+  add_edge('x', "a");
+  settle();
+  MqttClient& device = add_mqtt_client(at('x'));
+  device.subscribe("down", 1);
+  REQUIRE(run_until([&] { return device.settled(); }));
+  const auto times_served = [&] {
+    return std::ranges::count(at('x').log(), "hub a serves this edge", &overlay::Log::text);
+  };
+  // A commit that a crash interrupts may or may not be on disk.
+  for (int round = 0; round < 6; ++round) {
+    CAPTURE(round);
+    const std::size_t gaps = device.gaps().size();
+    device.go_away();
+    run_for(1s);
+    at('a').crash();
+    send('c', "down", {"lost"});
+    const auto served = times_served();
+    at('a').start();
+    REQUIRE(run_until([&] { return times_served() > served; }, 1min));
+    at('x').crash(Peers::left_waiting);
+    run_for(1s);
+    REQUIRE(status('a', "/edges/serving") == 1);
+    at('x').start();
+    settle();
+    device.come_back();
+    run_for(5s);
+    CHECK(device.gaps().size() > gaps);
+  }
+}
+
 TEST_CASE_FIXTURE(Edged, "an edge's crash is told of though no hub knew its topics") {
   add_edge('x', "a");
   settle();
