@@ -148,6 +148,7 @@ void Session::handle_welcome(const wire::WelcomeT& welcome) {
   reader_.set_limit(protocol::max_frame_size);
   publisher_.rewind();
   hello_.incarnation = welcome.incarnation;
+  hello_.fell_back = false;
   stuck_after_ =
       welcome.stuck_after_ms > 0 ? welcome.stuck_after_ms * Duration(1ms) : default_stuck_after;
   broker_ = broker;

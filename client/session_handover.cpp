@@ -105,6 +105,7 @@ bool Session::fall_back() {
   if (!last || last->changes != subscriber_.changes()) return false;
   broker_ = last->broker;
   hello_.incarnation = last->incarnation;
+  hello_.fell_back = true;
   close_reason_.clear();
   subscriber_.switch_session(last->received);
   return true;

@@ -128,6 +128,7 @@ void OutgoingMigrations::cut(std::uint64_t ticket, Migration& migration, Session
       now);
 
   session.parked = bridge.recent;
+  session.returning = false;
   // Its groups turn to their other members, among them its own at the next broker.
   manager_.set_presence(session, Presence::interrupted);
   session.wake(overlay_.connections());

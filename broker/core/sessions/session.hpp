@@ -139,7 +139,7 @@ struct Session {
   /// An arriving client that does not read yet.
   bool muted = false;
 
-  /// Its client had its last session at this broker, perhaps in an earlier incarnation.
+  /// Its client came from an earlier incarnation of this broker, and has not been elsewhere since.
   bool returning = false;
 
   /// Its client is never given a message whose publisher's expiry has passed.

@@ -72,7 +72,8 @@ void Sessions::welcome(ConnectionId connection, const Greeting& greeting, const 
                 .rights = rights,
                 .name = protocol::quote(hello.name),
                 .outbox = manager_.make_outbox(),
-                .returning = protocol::is_incarnation_of(self_.id, hello.incarnation)};
+                .returning = protocol::is_incarnation_of(self_.id, hello.incarnation) &&
+                             hello.incarnation != self_.incarnation && !hello.fell_back};
   Client& client =
       clients_.try_emplace(hello.publisher, Client{std::move(fresh), hello.secret}).first->second;
   if (options_.overlay.edge && protocol::publisher_with(hello.secret) == hello.publisher)

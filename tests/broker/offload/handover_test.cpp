@@ -157,6 +157,36 @@ TEST_CASE_FIXTURE(Scenario, "a hand-over does not repeat the gap of its publishe
   CHECK(inbox.gaps.size() == 1);
 }
 
+TEST_CASE_FIXTURE(Scenario, "a publisher that falls back is not taken for one that never left") {
+  build({"ab", "ac", "bc"});
+  at('c').options.offload.enabled = false;
+  REQUIRE(converge());
+  const Inbox& inbox = subscribe('c', "t");
+  Client& publisher = connect('a');
+  const auto restart_a = [&] {
+    at('a').crash();
+    at('a').start();
+  };
+  restart_a();
+  publisher.publish("t", "first");
+  REQUIRE(receives(inbox, 1));
+  REQUIRE(converge());
+  publisher.request("drain", {});
+  REQUIRE(soon([&] { return publisher.broker().broker == "b"; }));
+  cut(at('b'), at('a'));
+  cut(at('b'), at('c'));
+  publisher.publish("t", "lost");
+  REQUIRE(flushes(publisher));
+  SUBCASE("its session is still there") {}
+  SUBCASE("its last broker has restarted") {
+    restart_a();
+  }
+  at('b').crash();
+  publisher.publish("t", "next");
+  REQUIRE(receives(inbox, 2));
+  CHECK(std::ranges::count(inbox.gaps, GapCause::publisher_moved, &Gap::cause) == 1);
+}
+
 TEST_CASE("hand-overs go on after a stale record has displaced a broker's own") {
   // Which of two incarnations' records wins is a matter of chance.
   for (std::uint64_t seed = 1; seed <= 6; ++seed) {
