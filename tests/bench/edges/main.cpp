@@ -19,6 +19,7 @@ using std::chrono::steady_clock;
 struct Stream {
   std::atomic<std::uint64_t> next = 0;
   std::atomic<std::uint64_t> faults = 0;
+  std::atomic<std::uint64_t> gaps = 0;
   std::atomic<Duration> slowest{};
 
   void take(const Message& message) {
@@ -30,7 +31,7 @@ struct Stream {
 
 Subscription follow(Client& client, const std::string& topic, Stream& stream) {
   const auto on_gap = [&stream](const Gap& gap) {
-    stream.faults += gap.cause == GapCause::unreachable ? 0 : 1;
+    stream.gaps += gap.cause == GapCause::unreachable ? 0 : 1;
   };
   Subscription subscription =
       client.subscribe(topic, std::bind_front(&Stream::take, &stream), {.on_gap = on_gap});
@@ -108,6 +109,7 @@ int run(std::size_t count) {
     std::this_thread::sleep_until(start + ((round + 1) * 200ms));
   }
   std::uint64_t faults = 0;
+  std::uint64_t gaps = 0;
   std::array<Duration, 4> slowest{};
   const Instant end = steady_clock::now() + 1min;
   for (Site& site : sites) {
@@ -116,16 +118,17 @@ int run(std::size_t count) {
       const bool whole =
           lab::eventually([&] { return stream.next == rounds; }, end - steady_clock::now());
       faults += stream.faults + (whole ? 0 : 1);
+      gaps += stream.gaps;
       slowest.at(kind) = std::max<Duration>(slowest.at(kind), stream.slowest);
     }
   }
   fmt::print(
       "{} edges, the largest {:.1f} MiB idle; the killed hub served {} in {} MiB\n"
-      "{} deliveries, with {} losses, repeats or gaps\n"
+      "{} deliveries, with {} losses or repeats, and {} gaps\n"
       "the slowest, live and durable: {} and {} ms up, {} and {} ms down\n",
       count, static_cast<double>(idle) / MiB, moved, hub_memory / MiB, 4 * rounds * count, faults,
-      slowest[0] / 1ms, slowest[1] / 1ms, slowest[2] / 1ms, slowest[3] / 1ms);
-  return faults == 0 && moved > 0 ? 0 : 1;
+      gaps, slowest[0] / 1ms, slowest[1] / 1ms, slowest[2] / 1ms, slowest[3] / 1ms);
+  return faults + gaps == 0 && moved > 0 ? 0 : 1;
 }
 
 }  // namespace
